@@ -1,0 +1,48 @@
+# `make demo` and `make test` need only Rust and a C/C++ compiler. scripts/install-toolchains adds the rest.
+
+CARGO ?= cargo
+TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
+RELEASE := $(TARGET)/release
+WARNINGS := -Wall -Wextra -Werror
+CFLAGS ?= -O2 -g
+LINK_JITCORE := -Iinclude -L$(RELEASE) -ljitcore -Wl,-rpath,$(RELEASE)
+
+.PHONY: build demo example test lint header clean
+
+build:
+	$(CARGO) build --release
+
+demo:
+	@$(MAKE) --no-print-directory example NAME=demo
+
+# Each example's arguments, which are built first.
+EXAMPLES := $(TARGET)/examples-c
+ARGUMENTS_demo := $(EXAMPLES)/guests/demo.o
+ARGUMENTS_sqlite = $(shell $(CC) -print-file-name=libsqlite3.a)
+
+example: $(EXAMPLES)/$(or $(NAME),demo) $(ARGUMENTS_$(or $(NAME),demo))
+	$^
+
+$(EXAMPLES)/guests/%.o: examples-c/guests/%.c
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(WARNINGS) -c $< -o $@
+
+$(EXAMPLES)/%: examples-c/%.c build
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(WARNINGS) $< -o $@ $(LINK_JITCORE)
+
+test:
+	CARGO=$(CARGO) scripts/test
+
+lint:
+	scripts/lint
+
+# cbindgen reads only src/ffi, so nothing else can leak into the header.
+HEADER ?= include/jitcore.h
+header:
+	cbindgen --quiet --config cbindgen.toml --output $(HEADER) src/ffi/mod.rs
+
+clean:
+	$(CARGO) clean
+
+-include bench/bench.mk

@@ -1,0 +1,18 @@
+//! Link flags for `libjitcore.so`.
+
+use std::path::PathBuf;
+
+const SONAME: &str = "libjitcore.so.0";
+
+fn main() {
+    println!("cargo::rerun-if-changed=build.rs");
+    println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,{SONAME}");
+    // Fork handlers, exit handlers and linked code point into the library, so `dlclose` must leave it mapped.
+    println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
+
+    // A program linked against the build folder asks for the library by its soname.
+    let out = PathBuf::from(std::env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
+    if let Some(profile) = out.ancestors().nth(3) {
+        std::os::unix::fs::symlink("libjitcore.so", profile.join(SONAME)).ok();
+    }
+}

@@ -1,0 +1,211 @@
+//! What differs between CPUs: relocations and the few instructions that a linker writes itself.
+//!
+//! Everything here works on bytes and made-up addresses, so any CPU's code can be linked on any host.
+
+pub mod x86_64;
+
+use std::ops::Range;
+
+use object::elf::{Machine, RelocationType};
+
+#[cfg(target_arch = "x86_64")]
+pub type Host = x86_64::X86_64;
+
+/// Bytes in a call stub. The address that it jumps to follows it.
+pub const STUB_SIZE: usize = 8;
+/// Bytes in a thunk.
+pub const THUNK_SIZE: usize = 32;
+
+bitflags::bitflags! {
+    /// What a relocation asks of its symbol. A symbol's needs are the union over its relocations.
+    #[derive(Clone, Copy, Default, PartialEq, Eq)]
+    pub struct Needs: u32 {
+        /// Some relocation names the symbol.
+        const USED = 1;
+        /// And not only from unwind tables, which may name discarded code.
+        const LIVE = 1 << 1;
+        /// The symbol must have an ordinary address.
+        const ADDRESS = 1 << 2;
+        /// A GOT entry.
+        const GOT = 1 << 3;
+        /// A call, which may go through a stub.
+        const CALL = 1 << 4;
+        /// The address must be within [`Arch::NEAR_REACH`] of the library.
+        const NEAR = 1 << 5;
+        /// The address must be below [`LOW_LIMIT`].
+        const LOW = 1 << 6;
+        /// The symbol must be thread-local.
+        const THREAD = 1 << 7;
+        /// Its offset from the thread pointer must be the same in every thread.
+        const THREAD_STATIC = 1 << 8;
+        /// A GOT entry with that offset.
+        const THREAD_GOT = 1 << 9;
+        /// A (module, offset) pair for `__tls_get_addr`.
+        const THREAD_PAIR = 1 << 10;
+        /// A (module, 0) pair.
+        const THREAD_MODULE = 1 << 11;
+        /// A TLS descriptor.
+        const THREAD_DESCRIPTOR = 1 << 12;
+        /// Placement cannot meet `NEAR` or `LOW`, so the accesses are rewritten.
+        const FAR = 1 << 13;
+        /// The relocation type is not known.
+        const UNKNOWN = 1 << 14;
+    }
+}
+
+/// Code that is not position-independent holds addresses in signed 32-bit fields.
+pub const LOW_LIMIT: u64 = 1 << 31;
+
+/// A size and a power-of-two alignment.
+#[derive(Clone, Copy)]
+pub struct Extent {
+    pub size: u64,
+    pub align: u64,
+}
+
+impl Extent {
+    pub const EMPTY: Self = Self { size: 0, align: 1 };
+
+    #[inline]
+    pub fn align_up(self, value: u64) -> u64 {
+        value.saturating_add(self.align - 1) & !(self.align - 1)
+    }
+
+    /// Makes room at the end, and gives its offset. Sizes saturate, for a later limit check to refuse.
+    #[inline]
+    pub fn append(&mut self, piece: Self) -> u64 {
+        let offset = piece.align_up(self.size);
+        self.size = offset.saturating_add(piece.size);
+        self.align = self.align.max(piece.align);
+        offset
+    }
+}
+
+/// The addresses of a function and of the `.eh_frame` entry that describes it.
+#[derive(Clone, Copy)]
+pub struct Frame {
+    pub function: u64,
+    pub entry: u64,
+}
+
+/// The place that a relocation changes.
+pub struct Site<'a> {
+    pub section: &'a mut [u8],
+    pub offset: usize,
+    /// P.
+    pub address: u64,
+}
+
+/// A relocation's symbol, with the addresses of whichever linkage entries its [`Needs`] asked for.
+#[derive(Default)]
+pub struct Target {
+    /// S. For a thread-local variable, the offset in its module's block.
+    pub value: u64,
+    /// Z.
+    pub size: u64,
+    /// GOT.
+    pub got_base: u64,
+    /// GOT + G.
+    pub got: u64,
+    /// L, if the symbol has a stub.
+    pub stub: Option<u64>,
+    pub thread: ThreadLocal,
+    pub thread_got: u64,
+    pub thread_pair: u64,
+    pub thread_module: u64,
+    pub thread_descriptor: u64,
+}
+
+/// Where the C library put a thread-local variable.
+#[derive(Clone, Copy, Default)]
+pub struct ThreadLocal {
+    pub module: u64,
+    pub offset: u64,
+    pub from_thread_pointer: u64,
+    pub descriptor: [u64; 2],
+}
+
+/// The dynamic relocations that yield the fields of a [`ThreadLocal`].
+pub struct ThreadRelocations {
+    pub module: RelocationType,
+    pub offset: RelocationType,
+    pub from_thread_pointer: RelocationType,
+    pub descriptor: RelocationType,
+}
+
+/// Why a relocation cannot be applied.
+#[derive(Debug, thiserror::Error)]
+pub enum Fault {
+    #[error("this relocation type is not known, or does not belong in an object file")]
+    Unknown,
+    #[error("the field lies outside its section")]
+    OutOfBounds,
+    #[error("the value {value:#x} is outside the field's range of {min}..={max}")]
+    Overflow { value: i64, min: i64, max: i64 },
+    #[error("the address is out of the instruction's reach, and {0}")]
+    CannotRewrite(&'static str),
+}
+
+/// An operand that cannot hold its address.
+#[derive(Clone, Copy)]
+pub struct FarOperand {
+    /// From the start of the instruction.
+    pub offset: usize,
+    pub kind: RelocationType,
+    /// S + A.
+    pub value: u64,
+}
+
+pub trait Arch {
+    const MACHINE: Machine;
+    /// Freed code is filled with this.
+    const TRAP_BYTE: u8;
+    /// How far either way code reaches data without a GOT entry.
+    const NEAR_REACH: u64;
+    const NOP: &[u8];
+    /// These make a function of the pieces of `.init` or `.fini`.
+    const PROLOGUE: &[u8];
+    const EPILOGUE: &[u8];
+    const STUB: [u8; STUB_SIZE];
+    const DETOUR_SIZE: usize;
+    const THREAD_RELOCATIONS: ThreadRelocations;
+    /// The dynamic relocation with which a program takes over a shared library's variable.
+    const COPY_RELOCATION: RelocationType;
+
+    fn needs(kind: RelocationType) -> Needs;
+
+    fn relocation_name(kind: RelocationType) -> Option<&'static str>;
+
+    /// The addend that a REL relocation keeps in `field`, the bytes from its offset on.
+    fn implicit_addend(kind: RelocationType, field: &[u8]) -> Result<i64, Fault>;
+
+    /// Applies the commonest relocations from S + A and P alone. `false` leaves the job to [`Arch::apply`].
+    fn apply_common(
+        section: &mut [u8],
+        offset: usize,
+        kind: RelocationType,
+        value: u64,
+        address: u64,
+    ) -> bool;
+
+    fn apply(site: Site<'_>, kind: RelocationType, addend: i64, target: &Target) -> Result<(), Fault>;
+
+    /// Code that sets integer argument number `argument` to `value`, and jumps to `function`.
+    fn thunk(argument: u8, value: u64, function: u64) -> [u8; THUNK_SIZE];
+
+    /// The instruction that holds `offset`, given the start of an earlier one.
+    fn instruction_at(code: &[u8], boundary: usize, offset: usize) -> Option<Range<usize>>;
+
+    /// Replaces the otherwise relocated instruction at `address` with a jump to `detour`, and writes code there
+    /// that has the same effect with full addresses.
+    fn write_detour(
+        instruction: &mut [u8],
+        address: u64,
+        operands: &[FarOperand],
+        detour: &mut [u8],
+        detour_address: u64,
+    ) -> Result<(), Fault>;
+
+    /// Makes freshly written instructions visible at `addresses`, on this host.
+    fn flush_instructions(addresses: Range<usize>);
+}

@@ -1,0 +1,147 @@
+//! Opening a link's inputs.
+
+use std::ffi::{CString, OsStr};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use bumpalo::Bump;
+use bumpalo::collections::Vec;
+
+use super::Engine;
+use super::scope::{Dependency, Scope};
+use crate::arch::{Arch, Host};
+use crate::error::{Error, Result};
+use crate::input::{self, Archive, Contents, Format, Label, Object};
+use crate::limits;
+use crate::link::Estimate;
+use crate::process::shared_library::SharedLibrary;
+
+/// Scripts that name each other would otherwise never end.
+const SCRIPT_LIMIT: u64 = 64;
+/// A guess, for archives, whose members are not read until they are needed.
+const TYPICAL_NAME_BYTES: usize = 24;
+
+#[derive(Clone, Copy)]
+pub struct Input<'a> {
+    pub source: Source<'a>,
+    /// Empty for none.
+    pub label: &'a [u8],
+}
+
+#[derive(Clone, Copy)]
+pub enum Source<'a> {
+    /// An object or an archive.
+    Object(&'a [u8]),
+    File(&'a Path),
+    Library(&'a [u8]),
+    Process,
+}
+
+pub enum Linkable<'a> {
+    Object(Object<'a>),
+    Archive(&'a Archive<'a>),
+}
+
+/// The inputs that hold code. The others go to the link's scope.
+pub struct Opened<'a> {
+    arena: &'a Bump,
+    pub linkables: Vec<'a, Linkable<'a>>,
+    pub estimate: Estimate,
+    scripts: u64,
+}
+
+impl<'a> Opened<'a> {
+    #[inline]
+    pub fn new(
+        arena: &'a Bump,
+        engine: &Engine,
+        inputs: &[Input<'a>],
+        scope: &mut Scope<'_>,
+    ) -> Result<Self> {
+        let linkables = Vec::with_capacity_in(inputs.len(), arena);
+        let mut opened = Self { arena, linkables, estimate: Estimate::default(), scripts: 0 };
+        for (position, input) in inputs.iter().enumerate() {
+            let label = Label { name: input.label, position, member: &[] };
+            match input.source {
+                Source::Object(bytes) => opened.add_bytes(bytes, label, None)?,
+                Source::File(path) => opened.add_file(path, label, scope)?,
+                Source::Library(name) => scope.dependencies.push(Dependency::Library(engine.find(name)?)),
+                Source::Process => scope.sees_process = true,
+            }
+        }
+        Ok(opened)
+    }
+
+    #[inline]
+    fn add_bytes(&mut self, bytes: &'a [u8], label: Label<'a>, path: Option<&'a Path>) -> Result<()> {
+        Error::check_limit(format_args!("the size of {label}"), bytes.len() as u64, limits::INPUT_BYTES)?;
+        let estimate = &mut self.estimate;
+        if Format::of(bytes) == Format::Archive {
+            let archive = self.arena.alloc(Archive::parse(self.arena, bytes, label, path, Host::MACHINE)?);
+            let symbols = archive.index.len() + archive.index.len() / 4;
+            estimate.objects += 2 + symbols / 16;
+            estimate.symbols += symbols;
+            estimate.name_bytes += symbols * TYPICAL_NAME_BYTES;
+            self.linkables.push(Linkable::Archive(archive));
+        } else {
+            let object = Object::parse(bytes, label, Host::MACHINE)?;
+            estimate.objects += 1;
+            estimate.symbols += object.symbols.len() - object.first_global;
+            estimate.name_bytes += object.symbol_names.len();
+            self.linkables.push(Linkable::Object(object));
+        }
+        Ok(())
+    }
+
+    fn add_file(&mut self, path: &'a Path, mut label: Label<'a>, scope: &mut Scope<'_>) -> Result<()> {
+        let text = path.as_os_str().as_bytes();
+        if label.name.is_empty() {
+            label.name = text;
+        }
+        let mut add_shared = |path: &[u8]| {
+            let path = CString::new(path).map_err(|_| Error::input(label, "the path holds a NUL"))?;
+            scope.dependencies.push(Dependency::Shared(SharedLibrary::open(&path)?));
+            Ok(())
+        };
+        let has_folder = text.contains(&b'/');
+        if !has_folder && memchr::memmem::find(text, b".so").is_some() && !path.exists() {
+            return add_shared(text);
+        }
+        let bytes = match input::read_file(self.arena, path)? {
+            // Without a folder, the dynamic loader would search its own.
+            Contents::SharedLibrary => {
+                return add_shared(&[if has_folder { &[][..] } else { b"./" }, text].concat());
+            }
+            Contents::Bytes(bytes) => bytes,
+        };
+        match (Format::of(bytes) == Format::Unknown).then(|| input::script_inputs(bytes)).flatten() {
+            Some(words) => self.add_script(path, &words, label, scope),
+            None => self.add_bytes(bytes, label, Some(path)),
+        }
+    }
+
+    #[cold]
+    fn add_script(
+        &mut self,
+        script: &Path,
+        words: &[&str],
+        label: Label<'a>,
+        scope: &mut Scope<'_>,
+    ) -> Result<()> {
+        self.scripts += 1;
+        Error::check_limit("the number of linker scripts", self.scripts, SCRIPT_LIMIT)?;
+        let folders: std::vec::Vec<_> = script.parent().map(Path::to_path_buf).into_iter().collect();
+        for word in words {
+            let name = word.strip_prefix("-l").map_or_else(|| format!(":{word}"), str::to_owned);
+            let path = input::find_library(name.as_ref(), &folders).ok_or_else(|| {
+                Error::input(
+                    label,
+                    format_args!("cannot find {}, which it names", crate::text::printable(word.as_bytes())),
+                )
+            })?;
+            let path = OsStr::from_bytes(self.arena.alloc_slice_copy(path.as_os_str().as_bytes()));
+            self.add_file(path.as_ref(), Label { name: &[], ..label }, scope)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,78 @@
+//! A namespace of libraries, and the path from inputs to a live library.
+
+mod builder;
+mod inputs;
+mod linking;
+mod options;
+mod scope;
+mod scratch;
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+
+pub use self::builder::LibraryBuilder;
+pub(crate) use self::inputs::{Input, Source};
+pub(crate) use self::linking::Request;
+pub use self::options::Options;
+use crate::error::{Error, ErrorKind, Result};
+use crate::library::Library;
+use crate::{memory, text};
+
+static LIVE_ENGINES: AtomicUsize = AtomicUsize::new(0);
+
+/// Links libraries and finds them by name. Any number of threads may use it at once, and its libraries may
+/// outlive it.
+pub struct Engine {
+    id: u64,
+    options: Options,
+}
+
+impl Engine {
+    /// An engine with default options.
+    pub fn new() -> Result<Self> {
+        Self::with_options(Options::default())
+    }
+
+    /// An engine with the given options.
+    pub fn with_options(options: Options) -> Result<Self> {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        memory::warm_up().map_err(|source| Error::system("reserve address space for code", source))?;
+        LIVE_ENGINES.fetch_add(1, Relaxed);
+        Ok(Self { id: NEXT_ID.fetch_add(1, Relaxed), options })
+    }
+
+    /// Starts describing a library to link under `name`.
+    pub fn library<'a>(&'a self, name: &'a (impl AsRef<[u8]> + ?Sized)) -> LibraryBuilder<'a> {
+        LibraryBuilder::new(self, name.as_ref())
+    }
+
+    /// A new handle to the live library called `name`.
+    #[inline]
+    pub fn find(&self, name: impl AsRef<[u8]>) -> Result<Library> {
+        Library::named(self.id, name.as_ref())
+    }
+
+    /// The address of `symbol` in the live library called `library`, with a handle that keeps it valid.
+    #[inline]
+    pub fn lookup(&self, library: impl AsRef<[u8]>, symbol: impl AsRef<[u8]>) -> Result<(Library, u64)> {
+        let library = self.find(library)?;
+        match library.address(&symbol) {
+            Some(address) => Ok((library, address)),
+            None => Err(no_such_symbols(library.name(), [symbol.as_ref()])),
+        }
+    }
+}
+
+impl Drop for Engine {
+    fn drop(&mut self) {
+        if LIVE_ENGINES.fetch_sub(1, Relaxed) == 1 {
+            memory::release_reserve();
+        }
+    }
+}
+
+#[cold]
+fn no_such_symbols<'a>(library: &[u8], symbols: impl IntoIterator<Item = &'a [u8]>) -> Error {
+    let symbols = symbols.into_iter().map(|name| format!("'{}'", text::symbol(name))).collect();
+    ErrorKind::NoSuchSymbol { library: text::printable(library), symbols }.into()
+}

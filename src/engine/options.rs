@@ -1,0 +1,20 @@
+//! An engine's settings.
+
+use std::ffi::CStr;
+
+type Resolver = dyn Fn(&CStr) -> Option<u64> + Send + Sync;
+
+/// Settings for [`Engine::with_options`](super::Engine::with_options).
+#[derive(Default)]
+pub struct Options {
+    pub(super) resolver: Option<Box<Resolver>>,
+}
+
+impl Options {
+    /// Asks `resolver` for the address of each symbol that nothing else defines. It runs on the linking thread
+    /// with no lock held, and may itself link.
+    pub fn resolver(mut self, resolver: impl Fn(&CStr) -> Option<u64> + Send + Sync + 'static) -> Self {
+        self.resolver = Some(Box::new(resolver));
+        self
+    }
+}

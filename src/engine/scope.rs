@@ -1,0 +1,158 @@
+//! Where a link looks for the symbols that its own inputs lack.
+
+use std::ffi::CString;
+
+use super::Options;
+use super::scratch::Caches;
+use crate::error::Result;
+use crate::library::{self, Attachments, Library};
+use crate::link::{Environment, External};
+use crate::os::loader::{self, SharedObject};
+use crate::process::shared_library::SharedLibrary;
+use crate::process::symbols::Export;
+use crate::process::tls::{ThreadStorage, Variable};
+use crate::process::{self, runtime};
+use crate::symbols::{Name, SymbolKind};
+
+pub enum Dependency {
+    Library(Library),
+    Shared(SharedLibrary),
+}
+
+/// A thread-local variable outside the library; a token is its place in a list of these.
+enum ThreadImport {
+    InLibrary { dependency: usize, offset: u64 },
+    Exported { dependency: Option<usize>, name: Vec<u8> },
+}
+
+pub struct Scope<'a> {
+    pub dependencies: Vec<Dependency>,
+    pub sees_process: bool,
+    options: &'a Options,
+    caches: &'a mut Caches,
+    providers: Vec<SharedObject>,
+    thread_imports: Vec<ThreadImport>,
+}
+
+impl<'a> Scope<'a> {
+    #[inline]
+    pub fn new(options: &'a Options, caches: &'a mut Caches) -> Self {
+        Self {
+            dependencies: Vec::new(),
+            sees_process: false,
+            options,
+            caches,
+            providers: Vec::new(),
+            thread_imports: Vec::new(),
+        }
+    }
+
+    #[inline]
+    fn find_visible(&mut self, name: Name<'_>) -> Option<External> {
+        for (position, dependency) in self.dependencies.iter().enumerate() {
+            match dependency {
+                Dependency::Library(library) => match library.export(name) {
+                    Some(entry) if entry.kind == Some(SymbolKind::ThreadLocal) => {
+                        return Some(self.thread_local(ThreadImport::InLibrary {
+                            dependency: position,
+                            offset: entry.address,
+                        }));
+                    }
+                    Some(entry) => return Some(External::Address(entry.address)),
+                    None => {}
+                },
+                Dependency::Shared(shared) => {
+                    if let Some(export) = shared.find(name) {
+                        return Some(self.accept(name, export, Some(position)));
+                    }
+                }
+            }
+        }
+        let export =
+            self.sees_process.then(|| self.caches.process.get_or_find(name, process::symbols::find))??;
+        Some(self.accept(name, export, None))
+    }
+
+    #[inline]
+    fn accept(&mut self, name: Name<'_>, export: Export, dependency: Option<usize>) -> External {
+        if let Some(provider) = export.keep_loaded
+            && !self.providers.iter().any(|known| std::ptr::eq(known.link_map(), provider.link_map()))
+        {
+            self.providers.push(provider);
+        }
+        if export.is_thread_local {
+            let name = name.split_version().map_or(name, |(name, _)| name).bytes.to_vec();
+            return self.thread_local(ThreadImport::Exported { dependency, name });
+        }
+        External::Address(export.address)
+    }
+
+    #[cold]
+    fn thread_local(&mut self, import: ThreadImport) -> External {
+        self.thread_imports.push(import);
+        External::ThreadLocal { token: self.thread_imports.len() as u64 - 1 }
+    }
+
+    /// The variable that `token` stands for.
+    pub fn thread_variable(&self, token: u64) -> Option<Variable<'_>> {
+        Some(match self.thread_imports.get(token as usize)? {
+            &ThreadImport::InLibrary { dependency, offset } => match &self.dependencies[dependency] {
+                Dependency::Library(library) => {
+                    Variable::InLibrary { storage: library.thread_storage()?, offset }
+                }
+                Dependency::Shared(_) => return None,
+            },
+            ThreadImport::Exported { dependency, name } => {
+                match dependency.map(|position| &self.dependencies[position]) {
+                    Some(Dependency::Shared(shared)) => {
+                        Variable::Exported { name, provider: Some(shared.path().to_bytes()) }
+                    }
+                    _ => Variable::Exported { name, provider: None },
+                }
+            }
+        })
+    }
+
+    /// Everything that the new library must keep alive.
+    #[inline]
+    pub fn into_attachments(self, thread_storage: Option<ThreadStorage>) -> Option<Box<Attachments>> {
+        if self.dependencies.is_empty() && self.providers.is_empty() && thread_storage.is_none() {
+            return None;
+        }
+        let mut attachments =
+            Box::new(Attachments { thread_storage, _providers: self.providers, ..Attachments::default() });
+        for dependency in self.dependencies {
+            match dependency {
+                Dependency::Library(library) => attachments.dependencies.push(library),
+                Dependency::Shared(shared) => attachments.shared_libraries.push(shared),
+            }
+        }
+        Some(attachments)
+    }
+}
+
+impl Environment for Scope<'_> {
+    #[inline]
+    fn find(&mut self, name: Name<'_>) -> Result<Option<External>> {
+        if let Some(found) = library::replacement_for(name.bytes).or_else(|| self.find_visible(name)) {
+            return Ok(Some(found));
+        }
+        if let Some(export) = self.caches.runtime.get_or_find(name, runtime::find) {
+            return Ok(Some(self.accept(name, export, None)));
+        }
+        let ask_host = |resolver: &dyn Fn(&_) -> _| resolver(CString::new(name.bytes).ok()?.as_c_str());
+        Ok(self.options.resolver.as_deref().and_then(|resolver| ask_host(resolver)).map(External::Address))
+    }
+
+    fn find_unique(&mut self, name: Name<'_>) -> Result<Option<External>> {
+        Ok(self.find_visible(name))
+    }
+
+    fn constant(&self, name: Name<'_>, address: u64) -> Option<Vec<u8>> {
+        let in_dependency = self.dependencies.iter().find_map(|dependency| match dependency {
+            Dependency::Library(library) => library.constant(name, address),
+            Dependency::Shared(_) => None,
+        });
+        in_dependency.or_else(|| loader::exported_bytes(address))
+    }
+}

@@ -1,0 +1,16 @@
+//! Strings that the caller owns.
+
+use std::ffi::{CString, c_char};
+
+pub fn to_c_string(text: String) -> *mut c_char {
+    CString::new(text.replace('\0', "\\0")).unwrap_or_default().into_raw()
+}
+
+/// Frees a string that jitcore returned, such as an error message. It cannot fail.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn jitcore_string_dispose(text: *mut c_char) {
+    if !text.is_null() {
+        // SAFETY: the string came from `to_c_string`.
+        drop(unsafe { CString::from_raw(text) });
+    }
+}

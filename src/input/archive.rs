@@ -1,0 +1,118 @@
+//! An `ar` archive, ordinary or thin.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use bumpalo::Bump;
+use bumpalo::collections::Vec;
+use object::elf::Machine;
+use object::read::archive::{ArchiveFile, ArchiveMember, ArchiveOffset};
+
+use super::{Contents, Format, Home, Label, Object, read_file};
+use crate::error::{Error, Result};
+
+pub struct Archive<'a> {
+    label: Label<'a>,
+    bytes: &'a [u8],
+    file: ArchiveFile<'a>,
+    /// A thin archive's members are found from here.
+    path: Option<&'a Path>,
+    machine: Machine,
+    /// What the members define, in the archive's order.
+    pub index: Vec<'a, IndexEntry<'a>>,
+    /// Members that had to be parsed to make up for a missing index.
+    parsed: Vec<'a, Object<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct IndexEntry<'a> {
+    pub name: &'a [u8],
+    /// What to pass to [`Archive::member`].
+    pub member: u64,
+}
+
+impl<'a> Archive<'a> {
+    pub fn parse(
+        arena: &'a Bump,
+        bytes: &'a [u8],
+        label: Label<'a>,
+        path: Option<&'a Path>,
+        machine: Machine,
+    ) -> Result<Self> {
+        let damaged = |cause| damaged(label, cause);
+        let file = ArchiveFile::parse(bytes).map_err(damaged)?;
+        let mut archive =
+            Self { label, bytes, file, path, machine, index: Vec::new_in(arena), parsed: Vec::new_in(arena) };
+        let Some(symbols) = file.symbols().map_err(damaged)? else {
+            archive.index_members(arena)?;
+            return Ok(archive);
+        };
+        archive.index.reserve(symbols.size_hint().0.min(bytes.len() / 5));
+        for symbol in symbols {
+            let symbol = symbol.map_err(damaged)?;
+            archive.index.push(IndexEntry { name: symbol.name(), member: symbol.offset().0 });
+        }
+        if archive.index.last().is_some_and(|last| last.member >= bytes.len() as u64) {
+            return Err(Error::input(
+                label,
+                "the archive is truncated: its index names members past its end",
+            ));
+        }
+        Ok(archive)
+    }
+
+    /// Whether some name in the index may carry a default version, as in `name@@VERSION`.
+    pub fn may_have_versions(&self) -> bool {
+        let index_end = self.index.first().map_or(0, |first| first.member as usize).min(self.bytes.len());
+        !self.parsed.is_empty() || memchr::memmem::find(&self.bytes[..index_end], b"@@").is_some()
+    }
+
+    pub fn member(&self, arena: &'a Bump, member: u64) -> Result<Object<'a>> {
+        if !self.parsed.is_empty() {
+            return Ok(self.parsed[member as usize]);
+        }
+        let member = self.file.member(ArchiveOffset(member)).map_err(|cause| damaged(self.label, cause))?;
+        let (label, bytes) = self.open(arena, &member)?;
+        Object::parse(bytes, label, self.machine)
+    }
+
+    fn open(&self, arena: &'a Bump, member: &ArchiveMember<'a>) -> Result<(Label<'a>, &'a [u8])> {
+        let label = Label { member: member.name(), ..self.label };
+        if !member.is_thin() {
+            return Ok((label, member.data(self.bytes).map_err(|cause| damaged(label, cause))?));
+        }
+        let folder = self.path.and_then(Path::parent);
+        let folder = folder.ok_or_else(|| Error::input(label, "a thin archive must be given by its path"))?;
+        match read_file(arena, &folder.join(OsStr::from_bytes(member.name()))) {
+            Ok(Contents::Bytes(bytes)) => Ok((label, bytes)),
+            Ok(Contents::SharedLibrary) => Err(Error::input(label, Format::SharedLibrary.not_an_object(&[]))),
+            Err(cause) => Err(Error::input(label, cause)),
+        }
+    }
+
+    fn index_members(&mut self, arena: &'a Bump) -> Result<()> {
+        for member in self.file.members() {
+            let (label, bytes) = self.open(arena, &member.map_err(|cause| damaged(self.label, cause))?)?;
+            if Format::of(bytes) == Format::Unknown {
+                continue;
+            }
+            let object = Object::parse(bytes, label, self.machine)?;
+            for (index, symbol) in object.symbols.iter().enumerate().skip(object.first_global) {
+                if object.home(index, symbol)? != Home::Undefined {
+                    self.index.push(IndexEntry {
+                        name: object.symbol_name(symbol)?,
+                        member: self.parsed.len() as u64,
+                    });
+                }
+            }
+            self.parsed.push(object);
+        }
+        Ok(())
+    }
+}
+
+#[cold]
+fn damaged(label: Label<'_>, cause: object::Error) -> Error {
+    Error::input(label, format_args!("the archive is truncated or damaged: {cause}"))
+}

@@ -1,0 +1,33 @@
+//! The runtime half of a JIT compiler: it links objects into the running process, finds their symbols, and
+//! unloads them.
+//!
+//! ```no_run
+//! let engine = jitcore::Engine::new()?;
+//! let library = engine.library("answer").file("answer.o").process().link()?;
+//! // SAFETY: the object defines `long entry(void)`.
+//! let entry = unsafe { library.function::<extern "C" fn() -> i64>("entry") }.expect("no entry");
+//! println!("{}", entry());
+//! # Ok::<(), jitcore::Error>(())
+//! ```
+//!
+//! Linked code, constructors included, runs with all the rights of the process. Link only what you would run.
+
+mod arch;
+mod engine;
+mod error;
+mod ffi;
+mod input;
+mod library;
+pub mod limits;
+mod link;
+mod memory;
+mod os;
+mod process;
+mod symbols;
+mod text;
+
+pub use engine::{Engine, LibraryBuilder, Options};
+pub use error::{Error, ErrorKind, Result, UndefinedSymbol};
+pub use input::find_library;
+pub use library::{Function, Library};
+pub use symbols::{Symbol, SymbolKind};

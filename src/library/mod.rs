@@ -1,0 +1,148 @@
+//! A linked library and its lifetime.
+#![allow(unsafe_code)]
+
+mod handle;
+mod names;
+mod startup;
+mod teardown;
+
+use std::marker::PhantomData;
+use std::ops::Deref;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+pub use self::handle::Library;
+pub(crate) use self::teardown::replacement_for;
+use crate::memory::Allocation;
+use crate::os::loader::SharedObject;
+use crate::process::shared_library::SharedLibrary;
+use crate::process::tls::ThreadStorage;
+use crate::symbols::{Entry, Name, Symbol, SymbolKind, SymbolTable};
+
+/// What a link produced.
+pub(crate) struct Contents {
+    pub symbols: SymbolTable,
+    pub memory: Allocation,
+    /// Most libraries have none of these.
+    pub attachments: Option<Box<Attachments>>,
+}
+
+/// What a library keeps alive, in the order of release.
+#[derive(Default)]
+pub(crate) struct Attachments {
+    pub thread_storage: Option<ThreadStorage>,
+    pub shared_libraries: Vec<SharedLibrary>,
+    /// Libraries of the process that supplied symbols.
+    pub _providers: Vec<SharedObject>,
+    pub dependencies: Vec<Library>,
+}
+
+/// What handles point to.
+pub(crate) struct Shared {
+    /// The number of handles, and `handle::CLOSING`.
+    references: AtomicUsize,
+    /// The thread that is running the constructors, or 0. No other thread can find the library meanwhile.
+    starter: AtomicUsize,
+    /// Whether `teardown` has anything to do.
+    has_exit_handlers: AtomicBool,
+    /// Whether the C library holds fork or quick-exit handlers for it.
+    known_to_libc: AtomicBool,
+    key: names::Key,
+    contents: Contents,
+}
+
+impl Library {
+    /// The name that it was linked under.
+    pub fn name(&self) -> &[u8] {
+        &self.shared().key.name
+    }
+
+    /// The address of a symbol that the library defines or imports. For a thread-local variable, this is the
+    /// calling thread's instance.
+    #[inline]
+    pub fn address(&self, name: impl AsRef<[u8]>) -> Option<u64> {
+        self.contents().symbols.definition(Name::new(name.as_ref())).map(|entry| self.address_of(entry))
+    }
+
+    /// A function that cannot outlive this handle.
+    ///
+    /// # Safety
+    /// `F` is a function pointer type that matches the function.
+    pub unsafe fn function<F: Copy>(&self, name: impl AsRef<[u8]>) -> Option<Function<'_, F>> {
+        const { assert!(size_of::<F>() == size_of::<u64>(), "F must be a function pointer") };
+        let address = self.address(name).filter(|&address| address != 0)?;
+        // SAFETY: the caller's.
+        Some(Function(unsafe { std::mem::transmute_copy(&address) }, PhantomData))
+    }
+
+    /// The global symbols that the library defines or imports.
+    pub fn symbols(&self) -> impl Iterator<Item = Symbol<'_>> {
+        let table = &self.contents().symbols;
+        table.entries.iter().filter_map(move |entry| {
+            let kind = entry.kind?;
+            Some(Symbol {
+                name: table.c_name(entry),
+                address: self.address_of(entry),
+                size: entry.size,
+                kind,
+                hidden: entry.hidden,
+            })
+        })
+    }
+
+    #[inline]
+    fn address_of(&self, entry: &Entry) -> u64 {
+        match entry.kind {
+            Some(SymbolKind::ThreadLocal) => {
+                self.thread_storage().map_or(0, |storage| storage.address(entry.address))
+            }
+            _ => entry.address,
+        }
+    }
+
+    /// What a dependent library may link to.
+    #[inline]
+    pub(crate) fn export(&self, name: Name<'_>) -> Option<&Entry> {
+        self.contents().symbols.definition(name).filter(|entry| !entry.hidden)
+    }
+
+    /// A copy of an exported constant.
+    pub(crate) fn constant(&self, name: Name<'_>, address: u64) -> Option<Vec<u8>> {
+        let entry = self
+            .export(name)
+            .filter(|entry| entry.address == address && entry.kind == Some(SymbolKind::Data))?;
+        let memory = &self.contents().memory;
+        let bytes = address as usize..address.checked_add(entry.size)? as usize;
+        let is_ours = [memory.code(), memory.data()]
+            .iter()
+            .any(|ours| ours.start <= bytes.start && bytes.end <= ours.end);
+        // SAFETY: the bytes are inside the library, which this handle keeps alive.
+        is_ours.then(|| unsafe { std::slice::from_raw_parts(bytes.start as *const u8, bytes.len()) }.to_vec())
+    }
+
+    pub(crate) fn thread_storage(&self) -> Option<&ThreadStorage> {
+        self.contents().attachments.as_ref()?.thread_storage.as_ref()
+    }
+
+    #[inline]
+    fn contents(&self) -> &Contents {
+        &self.shared().contents
+    }
+}
+
+impl std::fmt::Debug for Library {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Library({})", crate::text::printable(self.name()))
+    }
+}
+
+/// A function pointer that borrows its library.
+#[derive(Clone, Copy)]
+pub struct Function<'library, F>(F, PhantomData<&'library Library>);
+
+impl<F> Deref for Function<'_, F> {
+    type Target = F;
+
+    fn deref(&self) -> &F {
+        &self.0
+    }
+}

@@ -1,0 +1,18 @@
+//! Sizes past which input is refused.
+
+/// Bytes in one input file or buffer.
+pub const INPUT_BYTES: u64 = 4 << 30;
+/// Bytes of code and read-only data in one library. Code must reach its data with 32-bit offsets.
+pub const CODE_BYTES: u64 = 1 << 30;
+/// Bytes of writable data in one library, `.bss` included.
+pub const DATA_BYTES: u64 = 64 << 30;
+/// Bytes of thread-local data in one library.
+pub const THREAD_LOCAL_BYTES: u64 = 256 << 20;
+/// Alignment of a section or common symbol.
+pub const ALIGNMENT: u64 = 256 << 20;
+/// Sections in one object.
+pub const SECTIONS: u64 = 1 << 24;
+/// Symbols in one object.
+pub const SYMBOLS: u64 = 1 << 26;
+/// Bytes of global symbol names in one library.
+pub const NAME_BYTES: u64 = 2 << 30;

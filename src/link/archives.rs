@@ -1,0 +1,112 @@
+//! Loading archive members on demand.
+//!
+//! GNU ld sweeps an archive's index again and again, loading each member that defines a missing symbol. The order
+//! decides which constructors run first, so the same order is produced here, with a queue instead of sweeps.
+//! All the archives of a link form one group: any of them serves any input.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use bumpalo::Bump;
+use hashbrown::HashTable;
+use object::elf;
+
+use super::resolve::without_default_version;
+use super::{Link, Strength};
+use crate::arch::Arch;
+use crate::error::Result;
+use crate::input::{Archive, Home, IndexEntry, Object};
+use crate::symbols::{Name, SymbolId};
+
+pub struct LazyArchive<'a> {
+    archive: &'a Archive<'a>,
+    /// Each name's first place in the index.
+    first_entry: HashTable<(&'a [u8], u32), &'a Bump>,
+    loaded_members: HashTable<u64, &'a Bump>,
+    /// How many of the link's wanted symbols it has been asked for.
+    asked: usize,
+}
+
+impl<'a, A: Arch> Link<'a, A> {
+    pub fn add_archive(&mut self, archive: &'a Archive<'a>) -> Result<()> {
+        let mut first_entry = HashTable::with_capacity_in(archive.index.len(), self.arena);
+        let has_versions = archive.may_have_versions();
+        for (position, entry) in archive.index.iter().enumerate() {
+            let name = Name::new(entry.name);
+            let name = if has_versions { without_default_version(name) } else { name };
+            first_entry
+                .entry(name.hash, |&(known, _)| known == name.bytes, |&(known, _)| Name::new(known).hash)
+                .or_insert((name.bytes, position as u32));
+        }
+        let mut lazy =
+            LazyArchive { archive, first_entry, loaded_members: HashTable::new_in(self.arena), asked: 0 };
+        self.load_members(&mut lazy)?;
+        self.archives.push(lazy);
+        Ok(())
+    }
+
+    /// Goes round the archives until none has anything more to give.
+    pub(super) fn revisit_archives(&mut self) -> Result<()> {
+        let mut archives = std::mem::take(&mut self.archives);
+        while archives.iter().any(|lazy| lazy.asked < self.wanted.len()) {
+            archives.iter_mut().try_for_each(|lazy| self.load_members(lazy))?;
+        }
+        Ok(())
+    }
+
+    fn load_members(&mut self, lazy: &mut LazyArchive<'a>) -> Result<()> {
+        let mut queue = BinaryHeap::new();
+        // The sweep, and the position in it, that ld would have reached.
+        let (mut sweep, mut position) = (0u32, 0u32);
+        loop {
+            for &id in &self.wanted[lazy.asked..] {
+                let name = self.table.name(id);
+                let found =
+                    lazy.first_entry.find(self.bindings[id as usize].hash, |&(known, _)| known == name);
+                if let Some(&(_, entry)) = found {
+                    queue.push(Reverse((
+                        u64::from(sweep + u32::from(entry < position)) << 32 | u64::from(entry),
+                        id,
+                    )));
+                }
+            }
+            lazy.asked = self.wanted.len();
+            let Some(Reverse((key, id))) = queue.pop() else { return Ok(()) };
+            (sweep, position) = ((key >> 32) as u32, key as u32);
+            self.load_member_for(lazy, id, lazy.archive.index[position as usize])?;
+        }
+    }
+
+    fn load_member_for(
+        &mut self,
+        lazy: &mut LazyArchive<'a>,
+        id: SymbolId,
+        entry: IndexEntry<'a>,
+    ) -> Result<()> {
+        let strength = self.bindings[id as usize].strength;
+        let hash = |member: &u64| Name::new(&member.to_le_bytes()).hash;
+        if !matches!(strength, Strength::None | Strength::Common)
+            || lazy.loaded_members.find(hash(&entry.member), |&loaded| loaded == entry.member).is_some()
+        {
+            return Ok(());
+        }
+        let object = lazy.archive.member(self.arena, entry.member)?;
+        if strength == Strength::Common && !initialises(&object, entry.name)? {
+            return Ok(());
+        }
+        lazy.loaded_members.insert_unique(hash(&entry.member), entry.member, hash);
+        self.add_object(object)
+    }
+}
+
+/// Whether `object` has a real definition of the variable `name`, as opposed to another common one.
+#[cold]
+fn initialises(object: &Object<'_>, name: &[u8]) -> Result<bool> {
+    for (index, symbol) in object.symbols.iter().enumerate().skip(object.first_global) {
+        if object.symbol_name(symbol)? == name {
+            let is_variable = symbol.st_bind() == elf::STB_GLOBAL && symbol.st_type() != elf::STT_FUNC;
+            return Ok(is_variable && matches!(object.home(index, symbol)?, Home::Section(_)));
+        }
+    }
+    Ok(false)
+}

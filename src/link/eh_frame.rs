@@ -1,0 +1,118 @@
+//! Finding the function that each entry of a relocated `.eh_frame` describes.
+//!
+//! ```text
+//! CIE: u32 length | u32 0                  | version | augmentation | ...
+//! FDE: u32 length | u32 distance to its CIE | function's start | function's size | ...
+//! ```
+//!
+//! This runs for every function of every link, so it reads those four fields and nothing more.
+
+use std::ops::Range;
+
+use bumpalo::collections::Vec;
+use object::Bytes;
+
+use crate::arch::Frame;
+
+/// The `DW_EH_PE_*` byte that says how a pointer is stored.
+#[derive(Clone, Copy)]
+struct Encoding(u8);
+
+impl Encoding {
+    const ABSOLUTE: Self = Self(0);
+    const PC_RELATIVE: u8 = 0x10;
+
+    #[inline]
+    fn width(self) -> Option<usize> {
+        match self.0 & 0x07 {
+            3 => Some(4),
+            0 | 4 => Some(8),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    fn read(self, bytes: &[u8]) -> Option<u64> {
+        Some(match self.0 & 0x0f {
+            0x0b => i32::from_le_bytes(*bytes.first_chunk()?) as u64,
+            0x03 => u32::from_le_bytes(*bytes.first_chunk()?).into(),
+            _ => u64::from_le_bytes(*bytes.first_chunk()?),
+        })
+    }
+}
+
+#[inline]
+fn word(bytes: &[u8], at: usize) -> Option<usize> {
+    Some(u32::from_le_bytes(*bytes.get(at..)?.first_chunk()?) as usize)
+}
+
+/// Adds the frames of `table`, which lies at `address`. Entries for anything outside `code` are made empty.
+/// `None` means that the table is damaged.
+#[inline]
+pub fn collect(table: &mut [u8], address: u64, code: &Range<u64>, frames: &mut Vec<'_, Frame>) -> Option<()> {
+    // The last two CIEs seen: C++ alternates between one with a personality routine and one without.
+    let mut recent = [(usize::MAX, Encoding::ABSOLUTE); 2];
+    let mut next = 0;
+    while next < table.len() {
+        let (at, length) = (next, word(table, next)?);
+        next = at + 4 + length;
+        if length == 0 {
+            continue;
+        }
+        let distance = word(table.get(..next)?, at + 4)?;
+        if distance == 0 {
+            continue;
+        }
+        let cie = (at + 4).checked_sub(distance)?;
+        if cie != recent[0].0 {
+            recent = [
+                if cie == recent[1].0 { recent[1] } else { (cie, function_encoding(&table[cie..])?) },
+                recent[0],
+            ];
+        }
+        let (encoding, fields) = (recent[0].1, &mut table[at + 8..next]);
+        let width = encoding.width()?;
+        let base = if encoding.0 & Encoding::PC_RELATIVE != 0 { address + at as u64 + 8 } else { 0 };
+        let function = base.wrapping_add(encoding.read(fields)?);
+        let size = encoding.read(fields.get(width..)?)?;
+        if size != 0 && code.contains(&function) {
+            frames.push(Frame { function, entry: address + at as u64 });
+        } else {
+            fields[width..2 * width].fill(0);
+        }
+    }
+    Some(())
+}
+
+/// How the FDEs of the CIE at the start of `bytes` store their function's address.
+fn function_encoding(bytes: &[u8]) -> Option<Encoding> {
+    let (length, 0) = (word(bytes, 0)?, word(bytes, 4)?) else { return None };
+    let (&version, rest) = bytes.get(8..4 + length)?.split_first()?;
+    // What nearly every C compiler writes: "zR", two one-byte factors, a register, one byte of data.
+    if let (1, &[b'z', b'R', 0, 0..0x80, 0..0x80, _, 1, encoding @ 0..0x20, ..]) = (version, rest) {
+        return Some(Encoding(encoding));
+    }
+    let mut rest = Bytes(rest);
+    let Some(letters) = rest.read_string().ok()?.strip_prefix(b"z") else { return Some(Encoding::ABSOLUTE) };
+    if version >= 4 {
+        rest.skip(2).ok()?;
+    }
+    let (_code_factor, _data_factor) = (rest.read_uleb128().ok()?, rest.read_sleb128().ok()?);
+    let _return_register = if version == 1 { rest.skip(1) } else { rest.read_uleb128().map(drop) }.ok()?;
+    let _augmentation_length = rest.read_uleb128().ok()?;
+    for letter in letters {
+        match letter {
+            b'R' => {
+                return rest
+                    .0
+                    .first()
+                    .filter(|&&encoding| encoding < 0x20)
+                    .map(|&encoding| Encoding(encoding));
+            }
+            b'P' => rest.skip(1 + Encoding(*rest.0.first()?).width()?).ok()?,
+            b'L' => rest.skip(1).ok()?,
+            _ => {}
+        }
+    }
+    Some(Encoding::ABSOLUTE)
+}

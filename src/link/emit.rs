@@ -1,0 +1,144 @@
+//! Copying each section to its final place and relocating it there.
+
+use bumpalo::collections::Vec;
+use object::LittleEndian as LE;
+
+use super::sections::{Part, Place};
+use super::{Link, NO_BINDING, Unit, eh_frame, report};
+use crate::arch::{Arch, Fault, Frame, Needs, Site, Target};
+use crate::error::Result;
+use crate::input::Rela;
+
+/// The emitted code's unwind information.
+pub struct Frames<'a> {
+    /// Sorted by function.
+    pub frames: Vec<'a, Frame>,
+    /// The address after the last instruction.
+    pub code_end: u64,
+    /// The address of the whole zero-terminated table.
+    pub eh_frame: u64,
+}
+
+impl<'a, A: Arch> Link<'a, A> {
+    /// Writes the library into buffers of the sizes that the layout gave.
+    #[inline]
+    pub fn emit(&self, code: &mut [u8], data: &mut [u8]) -> Result<Frames<'a>> {
+        let code_start = self.part_addresses[Part::Code as usize];
+        let code_range = code_start..code_start + self.parts[Part::Code as usize].size;
+        let mut frames = Vec::with_capacity_in(self.frame_bound, self.arena);
+        self.frame_pieced_functions(code);
+        self.write_linkage(&mut code[self.part_offsets[Part::Linkage as usize] as usize..]);
+        for unit in &self.units {
+            for (index, place) in unit.places.iter().enumerate() {
+                if place.bytes.is_empty() || place.part > Part::Data {
+                    continue;
+                }
+                let segment = if place.part == Part::Data { &mut *data } else { &mut *code };
+                let section = self.emit_section(unit, index, place, segment)?;
+                if place.part == Part::EhFrame {
+                    eh_frame::collect(section, self.address_of(place), &code_range, &mut frames)
+                        .filter(|()| frames.len() <= self.frame_bound)
+                        .ok_or_else(|| {
+                            unit.object.section_error(&unit.object.sections[index], "is damaged")
+                        })?;
+                }
+            }
+        }
+        if !self.detours.is_empty() {
+            self.write_detours(code)?;
+        }
+        let eh_frame_end =
+            self.part_offsets[Part::EhFrame as usize] + self.parts[Part::EhFrame as usize].size;
+        code[eh_frame_end as usize..][..4].fill(0);
+        if !frames.is_sorted_by_key(|frame| frame.function) {
+            // The stable sort is the one that profits from long sorted runs.
+            frames.sort_by_key(|frame| frame.function);
+        }
+        Ok(Frames { frames, code_end: code_range.end, eh_frame: self.part_addresses[Part::EhFrame as usize] })
+    }
+
+    /// The initial contents of the thread block. The rest of the block is zero.
+    pub fn thread_template(&self) -> Result<std::vec::Vec<u8>> {
+        let mut template = vec![0; self.parts[Part::ThreadData as usize].size as usize];
+        for unit in &self.units {
+            for (index, place) in
+                unit.places.iter().enumerate().filter(|(_, place)| place.part == Part::ThreadData)
+            {
+                let is_thread =
+                    |relocation: &&Rela| A::needs(relocation.r_type(LE, false)).contains(Needs::THREAD);
+                if let Some(relocation) = place.relocations.iter().find(is_thread) {
+                    let cause = "thread-local data cannot hold the offset of a thread-local variable";
+                    return Err(report::relocation::<A>(&unit.object, index, relocation, cause));
+                }
+                self.emit_section(unit, index, place, &mut template)?;
+            }
+        }
+        Ok(template)
+    }
+
+    #[inline]
+    pub(super) fn address_of(&self, place: &Place<'_>) -> u64 {
+        self.part_addresses[place.part as usize] + place.offset
+    }
+
+    /// The section's offset in its segment.
+    #[inline]
+    pub(super) fn offset_of(&self, place: &Place<'_>) -> usize {
+        (self.part_offsets[place.part as usize] + place.offset) as usize
+    }
+
+    #[inline(always)]
+    fn emit_section<'s>(
+        &self,
+        unit: &Unit<'a>,
+        index: usize,
+        place: &Place<'a>,
+        segment: &'s mut [u8],
+    ) -> Result<&'s mut [u8]> {
+        let section = &mut segment[self.offset_of(place)..][..place.bytes.len()];
+        section.copy_from_slice(place.bytes);
+        let (address, uses) = (self.address_of(place), &*unit.uses);
+        for relocation in place.relocations {
+            let offset = relocation.r_offset.get(LE);
+            let value = uses[relocation.r_sym(LE, false) as usize]
+                .value
+                .wrapping_add_signed(relocation.r_addend.get(LE));
+            let kind = relocation.r_type(LE, false);
+            if !A::apply_common(section, offset as usize, kind, value, address.wrapping_add(offset)) {
+                self.relocate(unit, index, relocation, section)?;
+            }
+        }
+        Ok(section)
+    }
+
+    /// Applies a relocation that needs more than its symbol's address.
+    #[inline(never)]
+    fn relocate(&self, unit: &Unit<'a>, index: usize, relocation: &Rela, section: &mut [u8]) -> Result<()> {
+        let (place, symbol) = (&unit.places[index], relocation.r_sym(LE, false) as usize);
+        let used = &unit.uses[symbol];
+        let (offset, kind) = (relocation.r_offset.get(LE), relocation.r_type(LE, false));
+        let mut target = match used.binding {
+            NO_BINDING => Target {
+                value: used.value,
+                size: unit.object.symbols.get(symbol).map_or(0, |symbol| symbol.st_size.get(LE)),
+                got_base: self.part_addresses[Part::Linkage as usize],
+                ..Target::default()
+            },
+            id => self.target(id),
+        };
+        if !self.detours.is_empty() && self.is_far(used, relocation) {
+            if place.part == Part::Code {
+                return Ok(());
+            }
+            if place.describes_frames {
+                target.value = self.stand_in(used.binding, place, &target).unwrap_or(target.value);
+            }
+        }
+        let site =
+            Site { section, offset: offset as usize, address: self.address_of(place).wrapping_add(offset) };
+        A::apply(site, kind, relocation.r_addend.get(LE), &target).map_err(|fault| match fault {
+            Fault::Overflow { .. } => report::out_of_reach::<A>(&unit.object, index, relocation, fault),
+            _ => report::relocation::<A>(&unit.object, index, relocation, fault),
+        })
+    }
+}

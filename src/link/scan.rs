@@ -1,0 +1,82 @@
+//! One quick pass over the relocations, to learn what each symbol needs before anything is placed.
+
+use object::{I64, LittleEndian as LE, elf};
+
+use super::sections::{Part, Place};
+use super::{Link, NO_BINDING, Use, report};
+use crate::arch::{Arch, Fault, Needs};
+use crate::error::Result;
+use crate::input::{Object, Rela, Section};
+
+impl<'a, A: Arch> Link<'a, A> {
+    pub(super) fn scan_relocations(
+        &mut self,
+        object: &Object<'a>,
+        places: &mut [Place<'a>],
+    ) -> Result<&'a mut [Use]> {
+        let unused = Use { value: 0, needs: Needs::empty(), binding: NO_BINDING };
+        let uses = self.arena.alloc_slice_fill_copy(object.symbols.len().max(1), unused);
+        let mut stored_bytes = 0u64;
+        for section in object.sections {
+            let kind = section.sh_type.get(LE);
+            if !matches!(kind, elf::SHT_RELA | elf::SHT_REL | elf::SHT_CREL) {
+                continue;
+            }
+            let target = section.sh_info.get(LE);
+            let place = places.get_mut(target as usize);
+            let place = place
+                .ok_or_else(|| object.section_error(section, "applies to a section that does not exist"))?;
+            if !place.part.is_loaded() {
+                continue;
+            }
+            stored_bytes = stored_bytes.saturating_add(section.sh_size.get(LE));
+            if !place.relocations.is_empty() || stored_bytes > object.bytes.len() as u64 {
+                return Err(object
+                    .section_error(section, "repeats other relocations, or runs past the end of the file"));
+            }
+            place.relocations = if kind == elf::SHT_RELA {
+                object.table(section)?
+            } else {
+                self.widen(object, section, place)?
+            };
+            if place.part == Part::EhFrame {
+                // Every FDE has a relocation for its function.
+                self.frame_bound += place.relocations.len();
+            }
+
+            let mask = if place.describes_frames { !Needs::LIVE } else { Needs::all() };
+            let mut all_needs = Needs::empty();
+            for relocation in place.relocations {
+                let needs = A::needs(relocation.r_type(LE, false)) & mask;
+                let Some(used) = uses.get_mut(relocation.r_sym(LE, false) as usize) else {
+                    return Err(object.section_error(section, "names a symbol that does not exist"));
+                };
+                used.needs |= needs;
+                all_needs |= needs;
+            }
+            let is_unknown = |relocation: &&Rela| A::needs(relocation.r_type(LE, false)) == Needs::UNKNOWN;
+            if all_needs.contains(Needs::UNKNOWN)
+                && let Some(relocation) = place.relocations.iter().find(is_unknown)
+            {
+                return Err(report::relocation::<A>(object, target as usize, relocation, Fault::Unknown));
+            }
+            if place.bytes.is_empty() && all_needs.contains(Needs::USED) {
+                return Err(object.section_error(section, "applies to a section that has no contents"));
+            }
+        }
+        Ok(uses)
+    }
+
+    #[cold]
+    fn widen(&self, object: &Object<'a>, section: &Section, place: &Place<'a>) -> Result<&'a [Rela]> {
+        let (mut relocations, addends_in_place) = object.widen_relocations(section)?;
+        for relocation in relocations.iter_mut().filter(|_| addends_in_place) {
+            let field = place.bytes.get(relocation.r_offset.get(LE) as usize..).unwrap_or_default();
+            let addend = A::implicit_addend(relocation.r_type(LE, false), field).map_err(|fault| {
+                report::relocation::<A>(object, section.sh_info.get(LE) as usize, relocation, fault)
+            })?;
+            relocation.r_addend = I64::new(LE, addend);
+        }
+        Ok(self.arena.alloc_slice_copy(&relocations))
+    }
+}

@@ -1,0 +1,181 @@
+//! Sorting an object's sections into the parts of the library, and dropping duplicate COMDAT groups.
+
+use hashbrown::hash_table::Entry;
+use object::{LittleEndian as LE, U32, elf};
+
+use super::Link;
+use super::gather::{Gathered, Group};
+use crate::arch::{Arch, Extent};
+use crate::error::{Error, Result};
+use crate::input::{Object, Rela, Section};
+use crate::limits;
+use crate::symbols::Name;
+
+/// A run of like sections. Parts are laid out in this order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Part {
+    Code,
+    /// Stubs, GOT entries and whatever else the linker writes.
+    Linkage,
+    ReadOnly,
+    EhFrame,
+    Data,
+    Bss,
+    /// Last, since only this may lie beyond 32-bit reach.
+    LargeBss,
+    ThreadData,
+    ThreadBss,
+    /// Not part of the running program.
+    Unloaded,
+    /// A member of a COMDAT group that an earlier object supplied.
+    Discarded,
+}
+
+impl Part {
+    pub const COUNT: usize = Self::Discarded as usize + 1;
+
+    pub fn is_loaded(self) -> bool {
+        self < Self::Unloaded
+    }
+
+    pub fn is_thread_local(self) -> bool {
+        matches!(self, Self::ThreadData | Self::ThreadBss)
+    }
+}
+
+/// Where a section goes, and what goes there.
+#[derive(Clone, Copy)]
+pub struct Place<'a> {
+    pub part: Part,
+    /// Unwind and exception tables, which may mention discarded code.
+    pub describes_frames: bool,
+    /// In the part.
+    pub offset: u64,
+    pub bytes: &'a [u8],
+    pub relocations: &'a [Rela],
+}
+
+const SHF_X86_64_LARGE: elf::SectionFlags = elf::SectionFlags(0x1000_0000);
+
+impl<'a, A: Arch> Link<'a, A> {
+    pub(super) fn place_sections(&mut self, object: &Object<'a>) -> Result<&'a mut [Place<'a>]> {
+        let unloaded =
+            Place { part: Part::Unloaded, describes_frames: false, offset: 0, bytes: &[], relocations: &[] };
+        let places = self.arena.alloc_slice_fill_copy(object.sections.len(), unloaded);
+        // Sections that overlap would let a small file ask for much work.
+        let mut stored_bytes = 0;
+        for (index, section) in object.sections.iter().enumerate() {
+            let (kind, flags) = (section.sh_type.get(LE), section.sh_flags.get(LE));
+            if !flags.contains(elf::SHF_ALLOC) {
+                if kind == elf::SHT_GROUP {
+                    stored_bytes += self.keep_first_group(object, section, index, places)?;
+                } else if flags.contains(elf::SHF_EXECINSTR)
+                    && object.section_name(section) == b".note.GNU-stack"
+                {
+                    return Err(object.error(
+                        "the object needs an executable stack, which jitcore never grants; do not take the address \
+                         of a nested function, or assemble with --noexecstack",
+                    ));
+                }
+                continue;
+            }
+            let place = &mut places[index];
+            if place.part == Part::Discarded || flags.contains(elf::SHF_EXCLUDE) {
+                continue;
+            }
+            if kind != elf::SHT_NOBITS {
+                place.bytes = object.contents(section)?;
+                stored_bytes += place.bytes.len();
+            }
+            let name = object.section_name_onward(section);
+            place.part = part_for(object, section, name)?;
+            place.describes_frames = place.part == Part::EhFrame || name.starts_with(b".gcc_except_table");
+            let mut extent = extent_of(object, section)?;
+            if place.part == Part::EhFrame {
+                // Padding between two tables would read as the terminator.
+                extent.align = 4;
+            }
+            match Group::of(object, section, name) {
+                None => place.offset = self.parts[place.part as usize].append(extent),
+                Some(group) => {
+                    self.gathered.push(Gathered { group, unit: self.units.len(), section: index, extent });
+                }
+            }
+        }
+        if stored_bytes > object.bytes.len() {
+            return Err(object.error("its sections overlap"));
+        }
+        Ok(places)
+    }
+
+    /// Discards the group's members if its signature has been seen. Gives the group's size.
+    fn keep_first_group(
+        &mut self,
+        object: &Object<'a>,
+        group: &Section,
+        index: usize,
+        places: &mut [Place<'a>],
+    ) -> Result<usize> {
+        let Some(kept) = &mut self.groups else { return Ok(0) };
+        let words: &[U32<LE>] = object.table(group)?;
+        let Some((flags, members)) = words.split_first() else { return Ok(0) };
+        if flags.get(LE) & elf::GRP_COMDAT.0 == 0 {
+            return Ok(0);
+        }
+        let signature = Name::new(object.name_of(group.sh_info.get(LE) as usize)?);
+        match kept.entry(signature.hash, |&kept| kept == signature.bytes, |kept| Name::new(kept).hash) {
+            Entry::Vacant(vacant) => _ = vacant.insert(signature.bytes),
+            Entry::Occupied(_) => {
+                for member in members {
+                    // The gABI puts a group before its members.
+                    let place =
+                        places.get_mut(member.get(LE) as usize).filter(|_| member.get(LE) as usize > index);
+                    place.ok_or_else(|| object.section_error(group, "has a member out of place"))?.part =
+                        Part::Discarded;
+                }
+            }
+        }
+        Ok(size_of_val(words))
+    }
+}
+
+#[inline]
+fn part_for(object: &Object<'_>, section: &Section, name: &[u8]) -> Result<Part> {
+    let flags = section.sh_flags.get(LE);
+    let is_zero = section.sh_type.get(LE) == elf::SHT_NOBITS;
+    Ok(if flags.contains(elf::SHF_COMPRESSED) {
+        return Err(object.section_error(section, "is both loaded and compressed"));
+    } else if flags.contains(elf::SHF_WRITE | elf::SHF_EXECINSTR) {
+        return Err(
+            object.section_error(section, "is both writable and executable; put the data in its own section")
+        );
+    } else if flags.contains(elf::SHF_TLS) {
+        if is_zero { Part::ThreadBss } else { Part::ThreadData }
+    } else if is_zero {
+        if flags.contains(SHF_X86_64_LARGE) { Part::LargeBss } else { Part::Bss }
+    } else if flags.contains(elf::SHF_EXECINSTR) {
+        Part::Code
+    } else if name.starts_with(b".eh_frame\0") {
+        Part::EhFrame
+    } else if flags.contains(elf::SHF_WRITE) && !is_read_only_once_relocated(name) {
+        Part::Data
+    } else {
+        Part::ReadOnly
+    })
+}
+
+#[inline]
+fn is_read_only_once_relocated(name: &[u8]) -> bool {
+    matches!(name.strip_prefix(b".data.rel.ro"), Some([0 | b'.', ..]))
+}
+
+#[inline]
+fn extent_of(object: &Object<'_>, section: &Section) -> Result<Extent> {
+    let align = section.sh_addralign.get(LE).max(1);
+    if !align.is_power_of_two() {
+        return Err(object.section_error(section, "has an alignment that is not a power of two"));
+    }
+    Error::check_limit(format_args!("an alignment in {}", object.label), align, limits::ALIGNMENT)?;
+    let size = section.sh_size.get(LE);
+    Ok(Extent { size, align })
+}

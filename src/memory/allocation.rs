@@ -1,0 +1,183 @@
+//! One owner's code and data.
+
+use std::ffi::c_void;
+use std::io;
+use std::ops::Range;
+use std::ptr::NonNull;
+
+use super::pool::{self, Blocks};
+use super::{GRANULE, UNIT, bytes_for_frames};
+use crate::arch::{Arch, Extent, Frame, Host};
+use crate::error::{Error, Result};
+use crate::os::fork::Section;
+use crate::os::pages;
+
+/// Above this, handing pages back costs less than clearing them, and keeps untouched `.bss` free.
+const LARGEST_CLEARED: usize = 4 * UNIT;
+
+unsafe extern "C" {
+    fn __register_frame(eh_frame: *const c_void);
+    fn __deregister_frame(eh_frame: *const c_void);
+}
+
+pub struct Request {
+    /// Where the whole allocation must lie.
+    pub window: Range<u64>,
+    /// Code and read-only data.
+    pub code: Extent,
+    pub data: Extent,
+    /// The data from this offset on reads as zero.
+    pub zero_from: u64,
+    /// At most this many frames will be added.
+    pub frames: usize,
+}
+
+/// Dropping it withdraws its frames, fills the code with traps, and frees everything.
+pub struct Allocation {
+    blocks: Blocks,
+    code: Range<usize>,
+    data_start: usize,
+    frames: Frames,
+}
+
+enum Frames {
+    None,
+    InTable { slots: usize },
+    Registered { eh_frame: usize },
+}
+
+impl Allocation {
+    /// `None` means that the window has no room.
+    #[inline]
+    pub fn new(request: &Request) -> Result<Option<Self>> {
+        let padded = |extent: Extent| extent.size as usize + (extent.align as usize).saturating_sub(GRANULE);
+        let code_size = padded(request.code).max(bytes_for_frames(request.frames));
+        let blocks = pool::allocate(&request.window, code_size, padded(request.data)).map_err(no_memory)?;
+        let Some(blocks) = blocks else { return Ok(None) };
+        let code_start = request.code.align_up(blocks.code.start as u64) as usize;
+        let data_start = request.data.align_up(blocks.data.start as u64) as usize;
+
+        let zeroes = data_start + request.zero_from as usize..data_start + request.data.size as usize;
+        match zeroes.len() {
+            _ if blocks.untouched[1] => {}
+            0 => {}
+            // SAFETY: the data is ours.
+            len @ ..=LARGEST_CLEARED => unsafe { (zeroes.start as *mut u8).write_bytes(0, len) },
+            // SAFETY: as above.
+            _ => unsafe { pages::discard(zeroes) },
+        }
+        let code = code_start..code_start + request.code.size as usize;
+        Ok(Some(Self { blocks, code, data_start, frames: Frames::None }))
+    }
+
+    /// The addresses of the code and read-only data.
+    #[inline]
+    pub fn code(&self) -> Range<usize> {
+        self.code.clone()
+    }
+
+    #[inline]
+    pub fn data(&self) -> Range<usize> {
+        self.data_start..self.blocks.data.end.max(self.data_start)
+    }
+
+    /// Lets `fill` write the code and the data before anything uses them. It runs inside a fork section.
+    ///
+    /// `stored` is roughly how many bytes of code it writes; the rest is padding.
+    #[inline]
+    pub fn fill<T>(
+        &mut self,
+        stored: usize,
+        fill: impl FnOnce(&mut [u8], &mut [u8]) -> Result<T>,
+    ) -> Result<T> {
+        let section = Section::enter();
+        let alias = self.blocks.region.writable(self.code.start, &section).map_err(no_memory)?;
+        if std::mem::take(&mut self.blocks.untouched[0]) && stored > UNIT {
+            pages::prefault(alias..alias + stored.min(self.code.len()));
+        }
+        // SAFETY: both ranges are ours, and `&mut self` shows that nothing else uses them.
+        let result = unsafe {
+            let code = std::slice::from_raw_parts_mut(alias as *mut u8, self.code.len());
+            fill(code, std::slice::from_raw_parts_mut(self.data_start as *mut u8, self.data().len()))
+        };
+        Host::flush_instructions(self.code());
+        result
+    }
+
+    /// Stores a word in the code or read-only data, in one step.
+    pub fn patch_word(&self, address: usize, value: u64) -> Result<()> {
+        assert!(address.is_multiple_of(8) && self.code.start <= address && address + 8 <= self.code.end);
+        let section = Section::enter();
+        let alias = self.blocks.region.writable(address, &section).map_err(no_memory)?;
+        // SAFETY: the word is ours and aligned.
+        unsafe { (alias as *mut u64).write_volatile(value) };
+        Ok(())
+    }
+
+    /// Tells unwinders about `frames`: sorted, no more than were requested, and covering code below `code_end`.
+    /// `eh_frame` is the zero-terminated table that holds them.
+    #[inline]
+    pub fn add_frames(&mut self, frames: &[Frame], code_end: usize, eh_frame: usize) {
+        let block = &self.blocks.code;
+        assert!(
+            bytes_for_frames(frames.len()) <= block.len() && (block.start..=block.end).contains(&code_end)
+        );
+        if frames.is_empty() {
+            return;
+        }
+        self.frames = match &self.blocks.region.unwind_table {
+            // SAFETY: checked above.
+            Some(table) => Frames::InTable { slots: unsafe { table.add(block.start, code_end, frames) } },
+            None => {
+                // SAFETY: the table is terminated, and stays until `drop` deregisters it.
+                unsafe { __register_frame(eh_frame as *const c_void) };
+                Frames::Registered { eh_frame }
+            }
+        };
+    }
+
+    /// Makes [`with_owner`](super::with_owner) give `owner` for addresses in the code.
+    #[inline]
+    pub fn publish_owner(&self, owner: NonNull<u64>) {
+        self.blocks.region.owners.publish(self.blocks.code.start, owner);
+    }
+
+    /// When this returns, nothing looks at the owner any more.
+    #[inline]
+    pub fn withdraw_owner(&self) {
+        self.blocks.region.owners.withdraw(self.blocks.code.start);
+    }
+}
+
+impl Drop for Allocation {
+    #[inline]
+    fn drop(&mut self) {
+        let region = self.blocks.region;
+        match (&self.frames, &region.unwind_table) {
+            // SAFETY: this undoes `add_frames`.
+            (&Frames::InTable { slots }, Some(table)) => unsafe {
+                table.remove(self.blocks.code.start, slots)
+            },
+            // SAFETY: as above.
+            (&Frames::Registered { eh_frame }, _) => unsafe { __deregister_frame(eh_frame as *const c_void) },
+            _ => {}
+        }
+        let section = Section::enter();
+        // Memory that is never kept traps by being unmapped. Code that cannot be made private for want of
+        // memory stays as it is, since the other process may be running it.
+        if self.blocks.code.len() <= pool::LARGEST_KEPT
+            && let Ok(alias) = region.writable(self.code.start, &section)
+        {
+            // SAFETY: the code is ours, and no longer in use.
+            unsafe { (alias as *mut u8).write_bytes(Host::TRAP_BYTE, self.code.len()) };
+            Host::flush_instructions(self.code());
+        }
+        // SAFETY: this is the only place that frees the blocks.
+        unsafe { pool::free(&self.blocks) };
+    }
+}
+
+#[cold]
+fn no_memory(source: io::Error) -> Error {
+    Error::system("map memory for code and data", source)
+}

@@ -1,0 +1,34 @@
+//! The process-wide pool of code and data memory.
+//!
+//! A [`Region`](region::Region) is address space in which code can reach data. Threads take chunks from regions
+//! and carve them up in heaps of their own, so a warm allocation makes no system call and shares no lock.
+#![allow(unsafe_code)]
+
+mod allocation;
+mod heap;
+mod owners;
+mod placement;
+mod pool;
+mod region;
+mod unwind_table;
+
+pub use allocation::{Allocation, Request};
+pub use owners::with_owner;
+pub use pool::{release_reserve, warm_up};
+use unwind_table::bytes_for_frames;
+
+/// Allocations start on, and are made of, multiples of this.
+const GRANULE: usize = 64;
+/// A slab of small allocations, or one step of a larger one.
+const UNIT: usize = 16 << 10;
+/// What is mapped, unmapped and copied after a fork in one piece.
+const CHUNK: usize = 64 * UNIT;
+
+/// The two kinds of memory in a region.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Area {
+    /// Code and read-only data: executable at its address, writable only through an alias.
+    Code,
+    /// Private, writable data.
+    Data,
+}

@@ -1,0 +1,178 @@
+//! Each lane's heaps, and its small reserve of idle memory.
+
+use std::io;
+use std::ops::Range;
+
+use super::heap::{self, Heap};
+use super::placement::ANYWHERE;
+use super::region::{Capacity, Region};
+use super::{Area, CHUNK};
+use crate::os::fork::{self, LANES, Lock, Padded};
+
+/// A lane keeps this many idle chunks, or else the last two spans freed: one library's code and data.
+const RESERVE_CHUNKS: usize = 4;
+/// A span above this size is never kept.
+pub const LARGEST_KEPT: usize = 64 * CHUNK;
+
+static POOL: [Padded<Lock<Lane>>; LANES] =
+    [const { Padded(Lock::new(Lane { arenas: Vec::new(), reserve: Vec::new() })) }; LANES];
+
+struct Lane {
+    /// One for each region, in the same order.
+    arenas: Vec<Arena>,
+    /// Spans that have fallen idle, oldest first. Some may be in use again.
+    reserve: Vec<SpanId>,
+}
+
+struct Arena {
+    region: &'static Region,
+    heaps: [Heap; 2],
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct SpanId {
+    arena: usize,
+    area: Area,
+    first_chunk: usize,
+}
+
+/// A block in each area of one region. A block of size 0 takes no memory.
+pub struct Blocks {
+    pub region: &'static Region,
+    pub code: Range<usize>,
+    pub data: Range<usize>,
+    arena: u32,
+    lane: u8,
+    /// Whether each block is fresh from the system.
+    pub untouched: [bool; 2],
+}
+
+/// Prepares the region that most code goes to.
+pub fn warm_up() -> io::Result<()> {
+    if Region::all().next().is_none() {
+        Region::create(&ANYWHERE, Capacity::holding(0, 0))?;
+    }
+    Ok(())
+}
+
+/// Returns all idle memory to the system.
+pub fn release_reserve() {
+    POOL.iter().for_each(|lane| lane.0.lock().trim(0, 0));
+}
+
+/// `None` means that `window` has no room.
+#[inline]
+pub fn allocate(window: &Range<u64>, code_size: usize, data_size: usize) -> io::Result<Option<Blocks>> {
+    let lane = fork::lane();
+    let capacity = Capacity::holding(code_size, data_size);
+    loop {
+        let blocks = POOL[lane].0.lock().allocate(lane, window, capacity, [code_size, data_size])?;
+        if blocks.is_some() || Region::create(window, capacity)?.is_none() {
+            return Ok(blocks);
+        }
+    }
+}
+
+/// # Safety
+/// The blocks are no longer in use, and are freed once.
+#[inline]
+pub unsafe fn free(blocks: &Blocks) {
+    let mut lane = POOL[usize::from(blocks.lane)].0.lock();
+    lane.free(blocks.arena as usize, Area::Code, &blocks.code);
+    lane.free(blocks.arena as usize, Area::Data, &blocks.data);
+}
+
+impl Lane {
+    #[inline]
+    fn allocate(
+        &mut self,
+        lane: usize,
+        window: &Range<u64>,
+        capacity: Capacity,
+        [code_size, data_size]: [usize; 2],
+    ) -> io::Result<Option<Blocks>> {
+        for (arena, region) in Region::all().enumerate() {
+            if arena == self.arenas.len() {
+                self.arenas.push(Arena { region, heaps: [Heap::new(), Heap::new()] });
+            }
+            if !region.serves(window, capacity) {
+                continue;
+            }
+            let Some((code, fresh_code)) = self.arenas[arena].allocate(Area::Code, code_size)? else {
+                continue;
+            };
+            let data = self.arenas[arena].allocate(Area::Data, data_size);
+            if let Ok(Some((data, fresh_data))) = data {
+                region.owners.describe(code.start, heap::rounded(code_size), code_size <= heap::LARGEST_SLOT);
+                let (arena, lane) = (arena as u32, lane as u8);
+                return Ok(Some(Blocks {
+                    region,
+                    code,
+                    data,
+                    arena,
+                    lane,
+                    untouched: [fresh_code, fresh_data],
+                }));
+            }
+            self.free(arena, Area::Code, &code);
+            data?;
+        }
+        Ok(None)
+    }
+
+    #[inline]
+    fn free(&mut self, arena: usize, area: Area, block: &Range<usize>) {
+        let Arena { region, heaps } = &mut self.arenas[arena];
+        let offset = block.start - region.area(area).start;
+        if block.is_empty() || !heaps[area as usize].free(offset, block.len()) {
+            return;
+        }
+        let span = SpanId { arena, area, first_chunk: offset / CHUNK };
+        if !self.reserve.contains(&span) {
+            self.reserve.push(span);
+            self.trim(RESERVE_CHUNKS, 2);
+        }
+    }
+
+    /// Releases the oldest idle spans until at most `chunks` chunks or `spans` spans remain.
+    #[cold]
+    fn trim(&mut self, chunks: usize, spans: usize) {
+        let (mut chunks_kept, mut spans_kept) = (0, 0);
+        for index in (0..self.reserve.len()).rev() {
+            let SpanId { arena, area, first_chunk } = self.reserve[index];
+            let Arena { region, heaps } = &mut self.arenas[arena];
+            if let Some(idle) = heaps[area as usize].idle_span(first_chunk) {
+                let within_reserve = chunks_kept + idle.len() <= chunks || spans_kept < spans;
+                let keep = within_reserve && idle.len() * CHUNK <= LARGEST_KEPT;
+                // SAFETY: the span is idle. If the system refuses it, it stays in the reserve.
+                if keep || unsafe { region.return_span(area, idle.clone()) }.is_err() {
+                    chunks_kept += idle.len();
+                    spans_kept += 1;
+                    continue;
+                }
+                heaps[area as usize].remove_span(first_chunk);
+            }
+            self.reserve.remove(index);
+        }
+    }
+}
+
+impl Arena {
+    /// The block's addresses, and whether it is fresh from the system. `None` means that the area is full.
+    #[inline]
+    fn allocate(&mut self, area: Area, size: usize) -> io::Result<Option<(Range<usize>, bool)>> {
+        let start = self.region.area(area).start;
+        if size == 0 {
+            return Ok(Some((start..start, false)));
+        }
+        let heap = &mut self.heaps[area as usize];
+        loop {
+            if let Some(block) = heap.allocate(size) {
+                return Ok(Some((start + block.offset..start + block.offset + size, block.untouched)));
+            }
+            let count = size.div_ceil(CHUNK);
+            let Some(first) = self.region.take_span(area, count)? else { return Ok(None) };
+            heap.add_span(first..first + count);
+        }
+    }
+}

@@ -1,0 +1,250 @@
+//! Address space in which code can reach its data, handed out in chunks. Regions last as long as the process.
+//!
+//! ```text
+//! | stub | code | unwind table | owners | data |        elsewhere: | writable alias of the code |
+//! ```
+
+use std::io;
+use std::ops::Range;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use object::elf;
+use once_cell::race::OnceRef;
+
+use super::owners::Owners;
+use super::unwind_table::UnwindTable;
+use super::{Area, CHUNK, placement};
+use crate::arch::{Arch, Host};
+use crate::os::fork::{self, Lock, Section};
+use crate::os::pages::{self, Reservation};
+use crate::os::shared_pages;
+use crate::os::stub_object::{Span, Stub};
+
+/// The size of each area, unless one library needs more.
+const USUAL_CHUNKS: usize = 64;
+
+static FIRST: OnceRef<'static, Region> = OnceRef::new();
+
+pub struct Region {
+    next: OnceRef<'static, Region>,
+    code: Range<usize>,
+    data: Range<usize>,
+    alias: usize,
+    /// `None` where the dynamic loader could not be given a stub.
+    pub unwind_table: Option<UnwindTable>,
+    pub owners: Owners,
+    /// For each area, the span that each chunk belongs to.
+    spans: Lock<[Vec<Option<Range<usize>>>; 2]>,
+    /// For each code chunk, the fork generation in which its pages were last known to be this process's alone.
+    private_in: Box<[AtomicU64]>,
+}
+
+/// The chunks that each area of a region needs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Capacity([usize; 2]);
+
+impl Capacity {
+    pub fn holding(code_bytes: usize, data_bytes: usize) -> Self {
+        Self(
+            [code_bytes, data_bytes].map(|bytes| bytes.div_ceil(CHUNK).max(USUAL_CHUNKS).next_power_of_two()),
+        )
+    }
+}
+
+impl Region {
+    /// Takes no lock and allocates nothing.
+    pub fn all() -> impl Iterator<Item = &'static Region> {
+        std::iter::successors(FIRST.get(), |region| region.next.get())
+    }
+
+    /// Adds a region inside `window`, or gives `None` if there is no room there. Calls the dynamic loader.
+    pub fn create(window: &Range<u64>, capacity: Capacity) -> io::Result<Option<&'static Region>> {
+        let [code_len, data_len] = capacity.0.map(|chunks| chunks * CHUNK);
+        let table_len = UnwindTable::bytes_for(code_len);
+        let metadata_len = table_len + Owners::bytes_for(code_len);
+        let len = 2 * pages::MAX_SIZE + code_len + metadata_len + data_len;
+        // Only the start of a huge data area has to be within reach.
+        let window = window.start..window.end.saturating_add(data_len.saturating_sub(1 << 30) as u64);
+
+        // The alias is reserved second, so that the code lands closest to the system's libraries.
+        let Some(reservation) = placement::reserve(&window, len)? else { return Ok(None) };
+        let alias = Reservation::anywhere(code_len)?;
+        let code_offset = |start: usize| (start + pages::MAX_SIZE).next_multiple_of(pages::MAX_SIZE) - start;
+        let start = reservation.start();
+        drop(reservation);
+        let table_offset = code_offset(start) + code_len;
+        let stub = Stub {
+            machine: Host::MACHINE,
+            preferred_address: start as u64,
+            spans: &spans_for(table_offset, table_len, len),
+            ..Stub::default()
+        };
+        let fits = |start: usize| window.start <= start as u64 && (start + len) as u64 <= window.end;
+        let stub = stub.load().ok().filter(|stub| fits(stub.address));
+        let (code_start, fallback) = match &stub {
+            Some(stub) => (stub.address + code_offset(start), None),
+            None => {
+                let Some(reservation) = placement::reserve(&window, len)? else { return Ok(None) };
+                (reservation.start() + code_offset(reservation.start()), Some(reservation))
+            }
+        };
+
+        let code = code_start..code_start + code_len;
+        let data = code.end + metadata_len..code.end + metadata_len + data_len;
+        // SAFETY: the metadata lies in the new reservation, which is kept for ever below.
+        let (unwind_table, owners) = unsafe {
+            pages::commit(code.end..data.start)?;
+            (
+                stub.is_some().then(|| UnwindTable::new(code.clone())),
+                Owners::new(code.clone(), code.end + table_len),
+            )
+        };
+        std::mem::forget((stub, fallback));
+        let region: &Region = Box::leak(Box::new(Region {
+            next: OnceRef::new(),
+            code,
+            data,
+            alias: alias.keep(),
+            unwind_table,
+            owners,
+            spans: Lock::new(capacity.0.map(|chunks| vec![None; chunks])),
+            private_in: (0..capacity.0[0]).map(|_| AtomicU64::new(0)).collect(),
+        }));
+        let mut tail = &FIRST;
+        while tail.set(region).is_err() {
+            tail = tail.get().map_or(tail, |last| &last.next);
+        }
+        Ok(Some(region))
+    }
+
+    /// Whether the whole region is inside `window`, so that no allocation is within reach by luck.
+    #[inline]
+    pub fn serves(&self, window: &Range<u64>, capacity: Capacity) -> bool {
+        let near_end = self.data.end.min(self.data.start + (1 << 30));
+        capacity.0 == [self.code.len() / CHUNK, self.data.len() / CHUNK]
+            && window.start <= self.code.start as u64
+            && near_end as u64 <= window.end
+    }
+
+    #[inline]
+    pub(super) fn area(&self, area: Area) -> &Range<usize> {
+        match area {
+            Area::Code => &self.code,
+            Area::Data => &self.data,
+        }
+    }
+
+    fn addresses(&self, area: Area, chunks: &Range<usize>) -> Range<usize> {
+        let start = self.area(area).start;
+        start + chunks.start * CHUNK..start + chunks.end * CHUNK
+    }
+
+    #[inline]
+    fn alias_of(&self, address: usize) -> usize {
+        self.alias + (address - self.code.start)
+    }
+
+    /// Maps the lowest free run of `count` chunks, and gives the first one's number.
+    pub(super) fn take_span(&self, area: Area, count: usize) -> io::Result<Option<usize>> {
+        let spans = &mut self.spans.lock()[area as usize];
+        let is_free = |run: &[Option<Range<usize>>]| run.iter().all(Option::is_none);
+        let Some(first) = spans.windows(count).position(is_free) else { return Ok(None) };
+        let chunks = first..first + count;
+        match area {
+            // SAFETY: the chunks are free.
+            Area::Code => unsafe { self.map_code(&chunks, &[])? },
+            // SAFETY: as above.
+            Area::Data => unsafe { pages::commit(self.addresses(area, &chunks))? },
+        }
+        spans[chunks.clone()].fill(Some(chunks));
+        Ok(Some(first))
+    }
+
+    /// Returns a span's memory to the system.
+    ///
+    /// # Safety
+    /// Nothing in the span is in use.
+    pub(super) unsafe fn return_span(&self, area: Area, chunks: Range<usize>) -> io::Result<()> {
+        let spans = &mut self.spans.lock()[area as usize];
+        let addresses = self.addresses(area, &chunks);
+        // SAFETY: the caller's.
+        unsafe { pages::decommit(addresses.clone())? };
+        spans[chunks].fill(None);
+        if area == Area::Code {
+            let alias = self.alias_of(addresses.start);
+            let chunks_in_use = spans.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
+            // SAFETY: the caller's. An alias that stays mapped is replaced when the chunk is next taken.
+            unsafe {
+                pages::decommit(alias..alias + addresses.len()).ok();
+                self.owners.discard(addresses);
+                if let Some(table) = &self.unwind_table {
+                    table.shrink_to(self.code.start + chunks_in_use * CHUNK);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The address through which the allocated code at `address` can be written while the section lasts.
+    ///
+    /// After a fork both processes map the same pages, so the first write moves the span to a private copy.
+    #[inline]
+    pub fn writable(&self, address: usize, _: &Section) -> io::Result<usize> {
+        let chunk = (address - self.code.start) / CHUNK;
+        if self.private_in[chunk].load(Acquire) != fork::generation() {
+            self.unshare(chunk)?;
+        }
+        Ok(self.alias_of(address))
+    }
+
+    #[cold]
+    fn unshare(&self, chunk: usize) -> io::Result<()> {
+        let spans = self.spans.lock();
+        let Some(chunks) = &spans[Area::Code as usize][chunk] else {
+            return Err(io::ErrorKind::NotFound.into());
+        };
+        if self.private_in[chunk].load(Relaxed) == fork::generation() {
+            return Ok(());
+        }
+        let addresses = self.addresses(Area::Code, chunks);
+        let used = self.owners.used_bytes(addresses.clone());
+        // SAFETY: the span is mapped. Every writer comes through here first, and waits for the lock.
+        unsafe { self.map_code(chunks, std::slice::from_raw_parts(addresses.start as *const u8, used))? };
+        Host::flush_instructions(addresses.start..addresses.start + used);
+        Ok(())
+    }
+
+    unsafe fn map_code(&self, chunks: &Range<usize>, contents: &[u8]) -> io::Result<()> {
+        let addresses = self.addresses(Area::Code, chunks);
+        // SAFETY: the caller owns the chunks.
+        unsafe {
+            shared_pages::map_twice(
+                addresses.start,
+                self.alias_of(addresses.start),
+                addresses.len(),
+                contents,
+            )?
+        };
+        self.private_in[chunks.clone()].iter().for_each(|chunk| chunk.store(fork::generation(), Release));
+        Ok(())
+    }
+}
+
+/// Nothing is declared writable: conservative collectors and leak checkers read every writable segment.
+fn spans_for(table_offset: usize, table_len: usize, len: usize) -> [Span; 4] {
+    let span = |kind, flags, range: Range<usize>| Span {
+        kind,
+        flags,
+        offset: range.start as u64,
+        size: range.len() as u64,
+    };
+    let table_end = table_offset + table_len;
+    let no_access = elf::ProgramFlags::default();
+    [
+        span(elf::PT_LOAD, no_access, pages::size()..table_offset),
+        span(elf::PT_LOAD, elf::PF_R, table_offset..table_end),
+        span(elf::PT_LOAD, no_access, table_end..len),
+        span(elf::PT_GNU_EH_FRAME, elf::PF_R, table_offset + UnwindTable::HEADER_OFFSET..table_end),
+    ]
+}

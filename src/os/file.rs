@@ -1,0 +1,49 @@
+//! Files on disk and in memory.
+
+use std::ffi::{CStr, CString, OsString};
+use std::fs::{File, OpenOptions};
+use std::io;
+use std::os::fd::FromRawFd;
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use super::{check, pages};
+
+/// Opens a regular file and gives its size. A pipe or a device could stall the host, so it is refused.
+pub fn open_regular(path: &Path) -> io::Result<(File, u64)> {
+    let file = OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)?;
+    let metadata = file.metadata()?;
+    if !metadata.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    Ok((file, metadata.len()))
+}
+
+/// A nameless file of `len` zero bytes.
+pub fn memory_file(label: &CStr, len: usize) -> io::Result<File> {
+    check_file_size(len)?;
+    // SAFETY: the label is a C string, and the new descriptor is ours alone.
+    let file = unsafe { File::from_raw_fd(check(libc::memfd_create(label.as_ptr(), libc::MFD_CLOEXEC))?) };
+    file.set_len(len as u64)?;
+    Ok(file)
+}
+
+/// Growing a file past `ulimit -f` raises a signal that kills the host.
+pub fn check_file_size(len: usize) -> io::Result<()> {
+    if len as u64 > pages::soft_limit(libc::RLIMIT_FSIZE) {
+        return Err(io::Error::from_raw_os_error(libc::EFBIG));
+    }
+    Ok(())
+}
+
+/// Creates a file that only this user can open, under a fresh name in the temporary folder.
+pub fn temporary(prefix: &str) -> io::Result<(File, PathBuf)> {
+    let template = std::env::temp_dir().join(format!("{prefix}XXXXXX"));
+    let mut path = CString::new(template.into_os_string().into_vec())?.into_bytes_with_nul();
+    // SAFETY: the template is a writable C string, and the new descriptor is ours alone.
+    let file =
+        unsafe { File::from_raw_fd(check(libc::mkostemp(path.as_mut_ptr().cast(), libc::O_CLOEXEC))?) };
+    path.pop();
+    Ok((file, OsString::from_vec(path).into()))
+}

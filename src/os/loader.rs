@@ -1,0 +1,169 @@
+//! The system's dynamic loader. It has a lock of its own, held across constructors, so never call it inside a
+//! fork section.
+
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ops::ControlFlow;
+use std::ptr::NonNull;
+
+/// One reference to a loaded shared object.
+pub struct SharedObject(NonNull<c_void>);
+
+// SAFETY: the loader's handles may be used from any thread.
+unsafe impl Send for SharedObject {}
+// SAFETY: as above.
+unsafe impl Sync for SharedObject {}
+
+/// The public head of glibc's `struct link_map`.
+#[repr(C)]
+pub struct LinkMap {
+    /// What was added to the object's own addresses.
+    pub bias: usize,
+    pub name: *mut c_char,
+    /// The dynamic section, as (tag, value) pairs.
+    pub dynamic: *const [u64; 2],
+}
+
+impl SharedObject {
+    /// Loads an object, or gives the loader's message.
+    pub fn open(path: &CStr) -> Result<Self, String> {
+        Self::with_flags(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL)
+    }
+
+    /// Another reference to an object that is already loaded.
+    pub fn already_loaded(path: &CStr) -> Option<Self> {
+        Self::with_flags(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD).ok()
+    }
+
+    /// The program and the libraries in its global scope. Unlike `RTLD_DEFAULT`, a lookup here does not pin
+    /// the library it finds for ever.
+    pub fn global_scope() -> Result<Self, String> {
+        Self::with_flags(std::ptr::null(), libc::RTLD_LAZY)
+    }
+
+    fn with_flags(path: *const c_char, flags: c_int) -> Result<Self, String> {
+        // SAFETY: the path is a C string or null.
+        NonNull::new(unsafe { libc::dlopen(path, flags) }).map(Self).ok_or_else(take_error)
+    }
+
+    /// Looks in the object, then in what it depends on.
+    pub fn symbol(&self, name: &[u8], version: Option<&[u8]>) -> Option<u64> {
+        let name = CString::new(name).ok()?;
+        let version = version.map(CString::new).transpose().ok()?;
+        // SAFETY: the handle is live and the names are C strings.
+        unsafe {
+            let address = match version {
+                Some(version) => libc::dlvsym(self.0.as_ptr(), name.as_ptr(), version.as_ptr()),
+                None => libc::dlsym(self.0.as_ptr(), name.as_ptr()),
+            };
+            if address.is_null() {
+                // The host must not find our failure in its next `dlerror`.
+                libc::dlerror();
+                return None;
+            }
+            Some(address as u64)
+        }
+    }
+
+    pub fn link_map(&self) -> &LinkMap {
+        // SAFETY: glibc's handle is the object's link map, which lives as long as our reference.
+        unsafe { self.0.cast().as_ref() }
+    }
+
+    pub fn path(&self) -> &CStr {
+        // SAFETY: a link map's name is a C string.
+        unsafe { CStr::from_ptr(self.link_map().name) }
+    }
+}
+
+impl Drop for SharedObject {
+    fn drop(&mut self) {
+        // SAFETY: this releases the one reference that we hold.
+        unsafe { libc::dlclose(self.0.as_ptr()) };
+    }
+}
+
+fn take_error() -> String {
+    // SAFETY: the message is a C string, valid until this thread's next loader call.
+    let message = unsafe { NonNull::new(libc::dlerror()).map(|text| CStr::from_ptr(text.as_ptr())) };
+    crate::text::printable(message.unwrap_or_default().to_bytes())
+}
+
+/// Where an address lies among the loaded objects.
+pub struct Home {
+    /// Empty for the program itself.
+    pub path: CString,
+    /// Loaded at start-up, and so never unloaded.
+    pub permanent: bool,
+    pub area: Area,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Area {
+    Code,
+    Data,
+    /// The calling thread's instance of a thread-local variable.
+    ThreadLocal,
+}
+
+pub fn home_of(address: u64) -> Option<Home> {
+    // SAFETY: `getauxval` has no preconditions.
+    let loader_base = unsafe { libc::getauxval(libc::AT_BASE) };
+    // The list is in load order, and the loader itself stands among the start-up objects.
+    let mut before_loader = loader_base != 0;
+    let mut is_program = true;
+    find_loaded(|object, headers| {
+        let permanent = std::mem::take(&mut is_program) || before_loader;
+        before_loader &= object.dlpi_addr != loader_base || loader_base == 0;
+        let area = headers.iter().find_map(|header| {
+            let (start, area) = match header.p_type {
+                libc::PT_LOAD if header.p_flags & libc::PF_X != 0 => (object.dlpi_addr, Area::Code),
+                libc::PT_LOAD => (object.dlpi_addr, Area::Data),
+                libc::PT_TLS if !object.dlpi_tls_data.is_null() => {
+                    ((object.dlpi_tls_data as u64).wrapping_sub(header.p_vaddr), Area::ThreadLocal)
+                }
+                _ => return None,
+            };
+            (address.wrapping_sub(start.wrapping_add(header.p_vaddr)) < header.p_memsz).then_some(area)
+        })?;
+        // SAFETY: an object's name is a C string.
+        Some(Home { path: unsafe { CStr::from_ptr(object.dlpi_name) }.into(), permanent, area })
+    })
+}
+
+fn find_loaded<T>(mut visit: impl FnMut(&libc::dl_phdr_info, &[libc::Elf64_Phdr]) -> Option<T>) -> Option<T> {
+    type Visitor<'a> = &'a mut dyn FnMut(&libc::dl_phdr_info, &[libc::Elf64_Phdr]) -> ControlFlow<()>;
+
+    unsafe extern "C" fn forward(
+        object: *mut libc::dl_phdr_info,
+        _size: usize,
+        visitor: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the loader describes a loaded object, and passes on the pointer that we gave it.
+        unsafe {
+            let headers = std::slice::from_raw_parts((*object).dlpi_phdr, (*object).dlpi_phnum.into());
+            (*visitor.cast::<Visitor<'_>>())(&*object, headers).is_break().into()
+        }
+    }
+
+    let mut found = None;
+    let mut visitor: Visitor<'_> = &mut |object, headers| {
+        found = visit(object, headers);
+        if found.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    };
+    // SAFETY: `forward` reads the pointer as the type that it has.
+    unsafe { libc::dl_iterate_phdr(Some(forward), (&raw mut visitor).cast()) };
+    found
+}
+
+/// The bytes of the exported variable at `address`, whose library the caller keeps loaded.
+pub fn exported_bytes(address: u64) -> Option<Vec<u8>> {
+    const RTLD_DL_SYMENT: c_int = 1;
+    let mut info = std::mem::MaybeUninit::<libc::Dl_info>::zeroed();
+    let mut symbol: *const libc::Elf64_Sym = std::ptr::null();
+    // SAFETY: both outputs are live. A symbol found at `address` covers `st_size` readable bytes.
+    unsafe {
+        libc::dladdr1(address as *const _, info.as_mut_ptr(), (&raw mut symbol).cast(), RTLD_DL_SYMENT);
+        let size = symbol.as_ref().filter(|_| info.assume_init().dli_saddr as u64 == address)?.st_size;
+        Some(std::slice::from_raw_parts(address as *const u8, size as usize).to_vec())
+    }
+}

@@ -1,0 +1,273 @@
+//! Generated shared objects with no code.
+//!
+//! Two services exist only for objects that the dynamic loader loaded: every unwinder finds their tables, and
+//! glibc gives them thread-local storage. A stub obtains these on behalf of linked code.
+//!
+//! ```text
+//! ELF header | program headers | dynamic | symbols | hash | strings | relocations | results | TLS template
+//! ```
+
+use std::ffi::CString;
+use std::io::{self, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use object::elf::{self, DynamicTag, ProgramFlags, ProgramType, RelocationType};
+use object::{I64, LittleEndian as LE, U16, U32, U64, bytes_of, bytes_of_slice};
+
+use super::loader::SharedObject;
+use super::{file, pages};
+
+#[derive(Default)]
+pub struct Stub<'a> {
+    pub machine: elf::Machine,
+    /// Where to load. glibc before 2.36 ignores this in a position-independent program.
+    pub preferred_address: u64,
+    /// Segments with no contents, placed relative to the start of the stub.
+    pub spans: &'a [Span],
+    pub thread_block: Option<ThreadBlock<'a>>,
+    /// Paths or sonames of loaded objects that define symbols named in `queries`.
+    pub needed: &'a [&'a [u8]],
+    pub queries: &'a [Query<'a>],
+}
+
+pub struct Span {
+    pub kind: ProgramType,
+    pub flags: ProgramFlags,
+    pub offset: u64,
+    pub size: u64,
+}
+
+pub struct ThreadBlock<'a> {
+    /// Both the stub's soname and a symbol for the start of the block.
+    pub name: &'a [u8],
+    pub template: &'a [u8],
+    pub size: u64,
+    pub align: u64,
+}
+
+/// A dynamic relocation whose result is wanted.
+pub struct Query<'a> {
+    pub kind: RelocationType,
+    /// `None` means the stub's own thread block.
+    pub symbol: Option<&'a [u8]>,
+    pub addend: u64,
+}
+
+pub struct LoadedStub {
+    _object: SharedObject,
+    pub address: usize,
+    results: usize,
+    result_count: usize,
+}
+
+/// What the loader wrote for a query. Only a TLS descriptor uses the second word.
+pub type Answer = [u64; 2];
+
+impl LoadedStub {
+    pub fn answers(&self) -> &[Answer] {
+        // SAFETY: the results lie, aligned, in the stub's first segment, and no longer change.
+        unsafe { std::slice::from_raw_parts(self.results as *const Answer, self.result_count) }
+    }
+}
+
+impl Stub<'_> {
+    pub fn load(&self) -> Result<LoadedStub, String> {
+        let (image, results) = self.image();
+        let object = match load_from_memory(&image) {
+            Ok(loaded) => loaded,
+            Err(_) => load_from_temporary_file(&image).map_err(|error| error.to_string())?,
+        }?;
+        // The path now leads nowhere, or later to some unrelated pipe, on which a debugger would hang.
+        // SAFETY: the name is the loader's heap copy, and shortening it keeps it a C string.
+        unsafe { object.link_map().name.write_volatile(0) };
+        let address = object.link_map().bias.wrapping_add(self.preferred_address as usize);
+        Ok(LoadedStub {
+            _object: object,
+            address,
+            results: address + results,
+            result_count: self.queries.len(),
+        })
+    }
+
+    /// The file, and the offset of the results in it.
+    fn image(&self) -> (Vec<u8>, usize) {
+        let mut strings = vec![0];
+        let mut add_string = |text: &[u8]| {
+            let start = strings.len();
+            strings.extend([text, b"\0"].concat());
+            start as u64
+        };
+        let mut dynamic: Vec<(DynamicTag, u64)> =
+            self.needed.iter().map(|name| (elf::DT_NEEDED, add_string(name))).collect();
+        let mut symbols = vec![elf::Sym64::<LE>::default()];
+        if let Some(block) = &self.thread_block {
+            let name = add_string(block.name);
+            dynamic.push((elf::DT_SONAME, name));
+            symbols.push(thread_symbol(name, elf::SymbolSection(1)));
+        }
+        let definitions = symbols.len() as u32 - 1;
+        let symbol_of_query: Vec<u32> = (self.queries.iter())
+            .map(|query| {
+                let Some(name) = query.symbol else { return 0 };
+                symbols.push(thread_symbol(add_string(name), elf::SHN_UNDEF));
+                symbols.len() as u32 - 1
+            })
+            .collect();
+        // One bucket, which holds the one definition if there is one, and empty chains.
+        let mut hash = vec![1, symbols.len() as u32, definitions];
+        hash.resize(3 + symbols.len(), 0);
+        let hash: Vec<u8> = hash.into_iter().flat_map(u32::to_le_bytes).collect();
+
+        let header_count = 3 + self.spans.len() + usize::from(self.thread_block.is_some());
+        let dynamic_start =
+            size_of::<elf::FileHeader64<LE>>() + header_count * size_of::<elf::ProgramHeader64<LE>>();
+        let dynamic_size = (dynamic.len() + 9) * size_of::<elf::Dyn64<LE>>();
+        let mut image = vec![0; dynamic_start + dynamic_size];
+        let base = self.preferred_address;
+        let append = |image: &mut Vec<u8>, bytes: &[u8]| {
+            image.resize(image.len().next_multiple_of(16), 0);
+            image.extend(bytes);
+            base + (image.len() - bytes.len()) as u64
+        };
+        let results = append(&mut image, &vec![0; size_of::<Answer>() * self.queries.len()]);
+        let relocations: Vec<_> = (self.queries.iter().zip(symbol_of_query).zip((results..).step_by(16)))
+            .map(|((query, symbol), site)| elf::Rela64 {
+                r_offset: U64::new(LE, site),
+                r_info: elf::Rela64::r_info(LE, false, symbol, query.kind),
+                r_addend: I64::new(LE, query.addend as i64),
+            })
+            .collect();
+        dynamic.extend([
+            (elf::DT_SYMTAB, append(&mut image, bytes_of_slice(&symbols))),
+            (elf::DT_SYMENT, size_of::<elf::Sym64<LE>>() as u64),
+            (elf::DT_HASH, append(&mut image, &hash)),
+            (elf::DT_STRTAB, append(&mut image, &strings)),
+            (elf::DT_STRSZ, strings.len() as u64),
+            (elf::DT_RELA, append(&mut image, bytes_of_slice(&relocations))),
+            (elf::DT_RELASZ, size_of_val(relocations.as_slice()) as u64),
+            (elf::DT_RELAENT, size_of::<elf::Rela64<LE>>() as u64),
+        ]);
+
+        let read_write = elf::PF_R | elf::PF_W;
+        let mut late_headers = Vec::new();
+        if let Some(block) = &self.thread_block {
+            // The loader reads the template's misalignment from its address.
+            image.resize(image.len().next_multiple_of(block.align.max(16) as usize), 0);
+            let (start, len) = (append(&mut image, block.template) - base, block.template.len() as u64);
+            late_headers.push(self.segment(elf::PT_TLS, elf::PF_R, start, len, block.size, block.align));
+        }
+        let (len, page) = (image.len() as u64, pages::size() as u64);
+        let mut headers = vec![self.segment(elf::PT_LOAD, read_write, 0, len, len, page)];
+        headers.extend(self.spans.iter().map(|span| {
+            let align = if span.kind == elf::PT_LOAD { page } else { 4 };
+            self.segment(span.kind, span.flags, span.offset, 0, span.size, align)
+        }));
+        let (start, len) = (dynamic_start as u64, dynamic_size as u64);
+        headers.push(self.segment(elf::PT_DYNAMIC, read_write, start, len, len, 8));
+        // Without this, the loader would make every stack executable.
+        headers.push(self.segment(elf::PT_GNU_STACK, read_write, 0, 0, 0, 16));
+        headers.extend(late_headers);
+
+        let dynamic: Vec<_> = (dynamic.into_iter())
+            .map(|(tag, value)| elf::Dyn64 { d_tag: I64::new(LE, tag), d_val: U64::new(LE, value) })
+            .collect();
+        let file_header = self.file_header(header_count as u16);
+        let front = [bytes_of(&file_header), bytes_of_slice(&headers), bytes_of_slice(&dynamic)].concat();
+        image[..front.len()].copy_from_slice(&front);
+        (image, (results - base) as usize)
+    }
+
+    fn segment(
+        &self,
+        kind: ProgramType,
+        flags: ProgramFlags,
+        offset: u64,
+        stored: u64,
+        size: u64,
+        align: u64,
+    ) -> elf::ProgramHeader64<LE> {
+        let file_offset = if stored == 0 { offset % align } else { offset };
+        elf::ProgramHeader64 {
+            p_type: U32::new(LE, kind),
+            p_flags: U32::new(LE, flags),
+            p_offset: U64::new(LE, file_offset),
+            p_vaddr: U64::new(LE, self.preferred_address + offset),
+            p_paddr: U64::new(LE, 0),
+            p_filesz: U64::new(LE, stored),
+            p_memsz: U64::new(LE, size),
+            p_align: U64::new(LE, align),
+        }
+    }
+
+    fn file_header(&self, segments: u16) -> elf::FileHeader64<LE> {
+        let size = size_of::<elf::FileHeader64<LE>>();
+        elf::FileHeader64 {
+            e_ident: elf::Ident {
+                magic: elf::ELFMAG,
+                class: elf::ELFCLASS64,
+                data: elf::ELFDATA2LSB,
+                version: elf::EV_CURRENT,
+                os_abi: elf::ELFOSABI_NONE,
+                abi_version: 0,
+                padding: [0; 7],
+            },
+            e_type: U16::new(LE, elf::ET_DYN),
+            e_machine: U16::new(LE, self.machine),
+            e_version: U32::new(LE, 1),
+            e_entry: U64::new(LE, 0),
+            e_phoff: U64::new(LE, size as u64),
+            e_shoff: U64::new(LE, 0),
+            e_flags: U32::new(LE, Default::default()),
+            e_ehsize: U16::new(LE, size as u16),
+            e_phentsize: U16::new(LE, size_of::<elf::ProgramHeader64<LE>>() as u16),
+            e_phnum: U16::new(LE, segments),
+            e_shentsize: U16::new(LE, 0),
+            e_shnum: U16::new(LE, 0),
+            e_shstrndx: U16::new(LE, elf::SHN_UNDEF),
+        }
+    }
+}
+
+fn thread_symbol(name: u64, section: elf::SymbolSection) -> elf::Sym64<LE> {
+    elf::Sym64 {
+        st_name: U32::new(LE, name as u32),
+        st_info: elf::SymbolInfo::new(elf::STB_GLOBAL, elf::STT_TLS),
+        st_shndx: U16::new(LE, section),
+        ..Default::default()
+    }
+}
+
+/// The loader hands back an earlier object that had the same path, so no path is used twice.
+fn next_serial() -> u64 {
+    static SERIAL: AtomicU64 = AtomicU64::new(1);
+    SERIAL.fetch_add(1, Ordering::Relaxed)
+}
+
+/// The outer error means that this way of loading is closed; the inner one is the loader's verdict.
+fn load_from_memory(image: &[u8]) -> io::Result<Result<SharedObject, String>> {
+    let mut file = file::memory_file(c"jitcore-stub", image.len())?;
+    file.write_all(image)?;
+    // A debugger opens this path too, and `/proc/self` would mean the debugger.
+    let process = std::fs::read_link("/proc/self")?;
+    // The serial number is spelled in path components that lead nowhere.
+    let detour = format!("{:b}", next_serial()).replace('0', "/").replace('1', "./");
+    let path = format!("/proc/{}/fd/{detour}{}", process.display(), file.as_raw_fd());
+    match SharedObject::open(&CString::new(path)?) {
+        Err(message) if message.contains("cannot open shared object") => Err(io::Error::other(message)),
+        verdict => Ok(verdict),
+    }
+}
+
+fn load_from_temporary_file(image: &[u8]) -> io::Result<Result<SharedObject, String>> {
+    file::check_file_size(image.len())?;
+    let (mut file, path): (_, PathBuf) = file::temporary(&format!("jitcore-stub-{}-", next_serial()))?;
+    let written = file.write_all(image);
+    drop(file);
+    let loaded = written
+        .and_then(|()| Ok(SharedObject::open(&CString::new(path.clone().into_os_string().into_vec())?)));
+    std::fs::remove_file(path)?;
+    loaded
+}

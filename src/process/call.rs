@@ -1,0 +1,134 @@
+//! Calling constructors, destructors and resolvers, so that an exception from one cannot end the process.
+
+use std::arch::naked_asm;
+use std::ffi::{CString, c_char, c_int, c_void};
+use std::os::unix::ffi::OsStringExt;
+
+use once_cell::race::OnceBox;
+
+use crate::os::loader::{self, SharedObject};
+
+/// The function threw. The exception has been destroyed.
+pub struct Thrown;
+
+#[repr(C)]
+struct Outcome {
+    value: u64,
+    exception: *mut Exception,
+}
+
+/// The start of `struct _Unwind_Exception`.
+#[repr(C)]
+struct Exception {
+    class: u64,
+    cleanup: u64,
+}
+
+unsafe extern "C" {
+    static environ: *const *const c_char;
+    fn _Unwind_GetIP(context: *mut c_void) -> usize;
+    fn _Unwind_SetIP(context: *mut c_void, address: usize);
+    fn _Unwind_SetGR(context: *mut c_void, register: c_int, value: usize);
+    fn _Unwind_DeleteException(exception: *mut Exception);
+}
+
+/// # Safety
+/// `function` is the address of a C function that accepts the `arguments`.
+pub unsafe fn call(function: u64, arguments: [u64; 3]) -> Result<u64, Thrown> {
+    // SAFETY: the caller's.
+    let outcome = unsafe { call_and_catch(arguments[0], arguments[1], arguments[2], function) };
+    if outcome.exception.is_null() {
+        return Ok(outcome.value);
+    }
+    // SAFETY: we caught it, so it is ours to destroy.
+    unsafe { destroy(outcome.exception) };
+    Err(Thrown)
+}
+
+/// `argc`, `argv` and `envp`, which glibc passes to constructors.
+pub fn constructor_arguments() -> [u64; 3] {
+    static ARGV: OnceBox<Vec<u64>> = OnceBox::new();
+    let argv = ARGV.get_or_init(|| {
+        let leak = |argument: std::ffi::OsString| {
+            CString::new(argument.into_vec()).unwrap_or_default().into_raw() as u64
+        };
+        Box::new(std::env::args_os().map(leak).chain([0]).collect())
+    });
+    // SAFETY: this only reads the pointer.
+    [argv.len() as u64 - 1, argv.as_ptr() as u64, unsafe { environ } as u64]
+}
+
+/// What glibc passes to an indirect function's resolver.
+pub fn resolver_arguments() -> [u64; 3] {
+    [0; 3]
+}
+
+/// A C++ runtime counts exceptions in flight, and so must be told that this one was caught.
+unsafe fn destroy(exception: *mut Exception) {
+    // SAFETY: the runtime that owns the exception's cleanup function exports these two with these types.
+    unsafe {
+        let is_cxx = (*exception).class.to_be_bytes()[4..7] == *b"C++";
+        let runtime =
+            loader::home_of((*exception).cleanup).and_then(|home| SharedObject::already_loaded(&home.path));
+        let function = |name: &[u8]| runtime.as_ref().filter(|_| is_cxx)?.symbol(name, None);
+        match function(b"__cxa_begin_catch").zip(function(b"__cxa_end_catch")) {
+            Some((begin, end)) => {
+                [begin, end].into_iter().for_each(|step| _ = call_and_catch(exception as u64, 0, 0, step))
+            }
+            None => _Unwind_DeleteException(exception),
+        }
+    }
+}
+
+/// The size of the instruction that clears `Outcome::exception`, which a caught exception skips.
+#[cfg(target_arch = "x86_64")]
+const CLEAR_SIZE: usize = 2;
+
+#[cfg(target_arch = "x86_64")]
+#[unsafe(naked)]
+unsafe extern "C-unwind" fn call_and_catch(first: u64, second: u64, third: u64, function: u64) -> Outcome {
+    naked_asm!(
+        ".cfi_startproc",
+        ".cfi_personality 0x1b, .Ljitcore_personality",
+        "sub rsp, 8",
+        ".cfi_adjust_cfa_offset 8",
+        "call rcx",
+        "xor edx, edx",
+        "add rsp, 8",
+        ".cfi_adjust_cfa_offset -8",
+        "ret",
+        ".Ljitcore_personality:",
+        "jmp {personality}",
+        ".cfi_endproc",
+        personality = sym catch_everything,
+    )
+}
+
+/// The personality routine of `call_and_catch`. Thread cancellation passes through.
+unsafe extern "C" fn catch_everything(
+    _version: c_int,
+    actions: c_int,
+    _class: u64,
+    exception: usize,
+    context: *mut c_void,
+) -> c_int {
+    const SEARCH_PHASE: c_int = 1;
+    const HANDLER_FRAME: c_int = 4;
+    const HANDLER_FOUND: c_int = 6;
+    const INSTALL_CONTEXT: c_int = 7;
+    const CONTINUE_UNWIND: c_int = 8;
+    /// In DWARF's numbering, the register that returns a struct's second word: `rdx`, or `x1`.
+    const SECOND_RESULT: c_int = 1;
+    if actions & SEARCH_PHASE != 0 {
+        return HANDLER_FOUND;
+    }
+    if actions & HANDLER_FRAME == 0 {
+        return CONTINUE_UNWIND;
+    }
+    // SAFETY: the unwinder passes the context of our frame.
+    unsafe {
+        _Unwind_SetGR(context, SECOND_RESULT, exception);
+        _Unwind_SetIP(context, _Unwind_GetIP(context) + CLEAR_SIZE);
+    }
+    INSTALL_CONTEXT
+}

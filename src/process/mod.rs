@@ -1,0 +1,8 @@
+//! What the running process offers to linked code.
+#![allow(unsafe_code)]
+
+pub mod call;
+pub mod runtime;
+pub mod shared_library;
+pub mod symbols;
+pub mod tls;

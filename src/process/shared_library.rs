@@ -1,0 +1,132 @@
+//! A shared library given as an input.
+
+use std::ffi::{CStr, c_char};
+
+use object::{LittleEndian as LE, elf};
+
+use super::symbols::{self, Export};
+use crate::arch::{Arch, Host};
+use crate::error::{ErrorKind, Result};
+use crate::os::loader::SharedObject;
+use crate::symbols::Name;
+use crate::text;
+
+pub struct SharedLibrary {
+    object: SharedObject,
+    /// The process may have replaced parts of the C library, such as `malloc`, and must be agreed with.
+    is_c_library: bool,
+    /// `None` without a GNU hash table.
+    tables: Option<Tables>,
+}
+
+/// The addresses of a loaded object's dynamic symbol tables.
+struct Tables {
+    hash: usize,
+    symbols: usize,
+    names: usize,
+}
+
+impl SharedLibrary {
+    pub fn open(path: &CStr) -> Result<Self> {
+        let object = SharedObject::open(path).map_err(|message| ErrorKind::Loader {
+            action: format!("load {}", text::printable(path.to_bytes())),
+            message,
+        })?;
+        let table = |tag| dynamic_address(&object, tag);
+        let tables = (|| {
+            Some(Tables {
+                hash: table(elf::DT_GNU_HASH)?,
+                symbols: table(elf::DT_SYMTAB)?,
+                names: table(elf::DT_STRTAB)?,
+            })
+        })();
+        Ok(Self { is_c_library: symbols::file_name(object.path()) == b"libc.so.6", object, tables })
+    }
+
+    pub fn path(&self) -> &CStr {
+        self.object.path()
+    }
+
+    /// What the library itself exports under `name`; `dlsym` alone would also search its dependencies.
+    pub fn find(&self, name: Name<'_>) -> Option<Export> {
+        let kind = match &self.tables {
+            Some(tables) => Some(tables.kind_of(name.split_version().map_or(name, |(name, _)| name).bytes)?),
+            None => None,
+        };
+        if self.is_c_library {
+            return symbols::find(name);
+        }
+        let own = symbols::address_in(&self.object, name)?;
+        Some(match kind {
+            Some(elf::STT_FUNC | elf::STT_GNU_IFUNC) => Export::permanent(own),
+            Some(elf::STT_OBJECT) => Export::permanent(programs_copy(name, own).unwrap_or(own)),
+            _ => Export::at(programs_copy(name, own).unwrap_or(own)),
+        })
+    }
+}
+
+/// A program that uses a library's variable gets a copy of it, and the library's own is then dead.
+fn programs_copy(name: Name<'_>, own: u64) -> Option<u64> {
+    let program = symbols::global_scope()?;
+    let address = symbols::address_in(program, name).filter(|&address| address != own)?;
+    let count = dynamic_value(program, elf::DT_RELASZ)? / size_of::<elf::Rela64<LE>>();
+    // SAFETY: the program's dynamic relocations stay mapped.
+    let relocations = unsafe {
+        std::slice::from_raw_parts(dynamic_address(program, elf::DT_RELA)? as *const elf::Rela64<LE>, count)
+    };
+    let offset = address.wrapping_sub(program.link_map().bias as u64);
+    (relocations.iter().skip(dynamic_value(program, elf::DT_RELACOUNT).unwrap_or(0)))
+        .any(|relocation| {
+            relocation.r_type(LE, false) == Host::COPY_RELOCATION && relocation.r_offset.get(LE) == offset
+        })
+        .then_some(address)
+}
+
+fn dynamic_value(object: &SharedObject, tag: elf::DynamicTag) -> Option<usize> {
+    // SAFETY: a loaded object's dynamic section is mapped, and ends with a zero tag.
+    let entries = (0..).map(|index| unsafe { *object.link_map().dynamic.add(index) });
+    entries
+        .take_while(|entry| entry[0] != 0)
+        .find(|entry| entry[0] == tag.0 as u64)
+        .map(|entry| entry[1] as usize)
+}
+
+/// The loader relocates the dynamic section only where it is writable.
+fn dynamic_address(object: &SharedObject, tag: elf::DynamicTag) -> Option<usize> {
+    let bias = object.link_map().bias;
+    dynamic_value(object, tag).map(|value| if value < bias { value + bias } else { value })
+}
+
+impl Tables {
+    /// ```text
+    /// u32 buckets | u32 first hashed symbol | u32 filter words | u32 shift | u64 filter... | buckets... | chains...
+    /// ```
+    fn kind_of(&self, name: &[u8]) -> Option<elf::SymbolType> {
+        // SAFETY: the dynamic loader has used these tables the same way, and they stay mapped while we hold it.
+        unsafe {
+            let [bucket_count, first_hashed, filter_words, _] = *(self.hash as *const [u32; 4]);
+            let buckets = (self.hash + 16 + 8 * filter_words as usize) as *const u32;
+            let hash = elf::gnu_hash(name);
+            let first = *buckets.add(hash.checked_rem(bucket_count)? as usize);
+            let chain = buckets.add(
+                bucket_count as usize + first.checked_sub(first_hashed).filter(|_| first != 0)? as usize,
+            );
+            for step in 0.. {
+                let (link, symbol) =
+                    (*chain.add(step), &*(self.symbols as *const elf::Sym64<LE>).add(first as usize + step));
+                let symbol_name =
+                    || CStr::from_ptr((self.names + symbol.st_name.get(LE) as usize) as *const c_char);
+                if link | 1 == hash | 1
+                    && symbol.st_shndx.get(LE) != elf::SHN_UNDEF
+                    && symbol_name().to_bytes() == name
+                {
+                    return Some(symbol.st_type());
+                }
+                if link & 1 != 0 {
+                    break;
+                }
+            }
+        }
+        None
+    }
+}

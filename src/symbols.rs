@@ -1,0 +1,166 @@
+//! The table of global symbols. A link builds it, and the library then keeps it for lookups.
+
+use std::ffi::CStr;
+use std::hash::{BuildHasher, Hasher};
+
+use hashbrown::hash_table::{self, HashTable};
+
+/// A name with its hash, which is computed once and serves every table.
+#[derive(Clone, Copy)]
+pub(crate) struct Name<'a> {
+    pub bytes: &'a [u8],
+    pub hash: u64,
+}
+
+impl<'a> Name<'a> {
+    #[inline(always)]
+    pub fn new(bytes: &'a [u8]) -> Self {
+        let mut hasher = foldhash::fast::FixedState::default().build_hasher();
+        hasher.write(bytes);
+        Self { bytes, hash: hasher.finish() }
+    }
+
+    /// Splits `name@VERSION` or `name@@VERSION`.
+    pub fn split_version(self) -> Option<(Self, &'a [u8])> {
+        let at = memchr::memchr(b'@', self.bytes)?;
+        let version = &self.bytes[at + 1..];
+        Some((Self::new(&self.bytes[..at]), version.strip_prefix(b"@").unwrap_or(version)))
+    }
+}
+
+/// What a symbol names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SymbolKind {
+    /// Code.
+    Function,
+    /// A variable or constant.
+    Data,
+    /// A thread-local variable.
+    ThreadLocal,
+    /// A number rather than a place in the library.
+    Absolute,
+    /// An address that the host supplied.
+    Import,
+}
+
+/// A symbol that a library defines.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Symbol<'a> {
+    /// The name as the linker spells it.
+    pub name: &'a CStr,
+    /// For a thread-local variable, the calling thread's instance.
+    pub address: u64,
+    /// In bytes; 0 when unknown.
+    pub size: u64,
+    /// What it names.
+    pub kind: SymbolKind,
+    /// Hidden symbols can be looked up, but dependent libraries cannot link to them.
+    pub hidden: bool,
+}
+
+/// An index into a [`SymbolTable`].
+pub(crate) type SymbolId = u32;
+
+pub(crate) struct Entry {
+    /// For a thread-local variable, the offset in the library's block.
+    pub address: u64,
+    pub size: u64,
+    name_start: u32,
+    name_len: u32,
+    /// `None` for what lookups must not see: references to the outside, and local symbols.
+    pub kind: Option<SymbolKind>,
+    pub hidden: bool,
+    /// `STB_GNU_UNIQUE`: one instance serves the whole process.
+    pub unique: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct SymbolTable {
+    pub entries: Vec<Entry>,
+    index: HashTable<SymbolId>,
+    /// Each name is followed by a NUL.
+    names: Vec<u8>,
+}
+
+impl Entry {
+    fn named(name_start: usize, name_len: usize) -> Self {
+        let (name_start, name_len) = (name_start as u32, name_len as u32);
+        Self { address: 0, size: 0, name_start, name_len, kind: None, hidden: false, unique: false }
+    }
+
+    #[inline(always)]
+    fn name<'a>(&self, names: &'a [u8]) -> &'a [u8] {
+        &names[self.name_start as usize..][..self.name_len as usize]
+    }
+}
+
+impl SymbolTable {
+    pub fn with_capacity(symbols: usize, name_bytes: usize) -> Self {
+        Self {
+            entries: Vec::with_capacity(symbols),
+            index: HashTable::with_capacity(symbols),
+            names: Vec::with_capacity(name_bytes),
+        }
+    }
+
+    /// The id of `name`, and whether this call added it.
+    #[inline(always)]
+    pub fn intern(&mut self, name: Name<'_>) -> (SymbolId, bool) {
+        let Self { entries, index, names } = self;
+        let name_of = |&id: &SymbolId| entries[id as usize].name(names);
+        match index.entry(name.hash, |id| name_of(id) == name.bytes, |id| Name::new(name_of(id)).hash) {
+            hash_table::Entry::Occupied(found) => (*found.get(), false),
+            hash_table::Entry::Vacant(vacant) => {
+                let id = entries.len() as SymbolId;
+                vacant.insert(id);
+                entries.push(Entry::named(names.len(), name.bytes.len()));
+                names.extend_from_slice(name.bytes);
+                names.push(0);
+                (id, true)
+            }
+        }
+    }
+
+    /// Adds an entry that no name finds.
+    pub fn push_anonymous(&mut self) -> SymbolId {
+        self.entries.push(Entry::named(0, 0));
+        self.entries.len() as SymbolId - 1
+    }
+
+    #[inline(always)]
+    pub fn id(&self, name: Name<'_>) -> Option<SymbolId> {
+        self.index.find(name.hash, |&id| self.name(id) == name.bytes).copied()
+    }
+
+    /// The entry that defines `name`.
+    #[inline(always)]
+    pub fn definition(&self, name: Name<'_>) -> Option<&Entry> {
+        Some(&self.entries[self.id(name)? as usize]).filter(|entry| entry.kind.is_some())
+    }
+
+    #[inline(always)]
+    pub fn name(&self, id: SymbolId) -> &[u8] {
+        self.entries[id as usize].name(&self.names)
+    }
+
+    pub fn c_name(&self, entry: &Entry) -> &CStr {
+        CStr::from_bytes_until_nul(&self.names[entry.name_start as usize..]).unwrap_or_default()
+    }
+
+    pub fn name_bytes(&self) -> usize {
+        self.names.len()
+    }
+
+    /// Gives back capacity that a generous estimate left unused, such as a barely used archive's.
+    pub fn trim(&mut self) {
+        let Self { entries, index, names } = self;
+        if entries.capacity() > 4 * entries.len() + 64 {
+            entries.shrink_to_fit();
+            index.shrink_to_fit(|&id| Name::new(entries[id as usize].name(names)).hash);
+        }
+        if names.capacity() > 4 * names.len() + 1024 {
+            names.shrink_to_fit();
+        }
+    }
+}
