@@ -1,6 +1,7 @@
 //! A linked library and its lifetime.
 #![allow(unsafe_code)]
 
+mod dlsym;
 mod handle;
 mod names;
 mod startup;
@@ -10,6 +11,7 @@ use std::marker::PhantomData;
 use std::ops::Deref;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
+pub(crate) use self::dlsym::dlsym_with_inputs;
 pub use self::handle::Library;
 pub(crate) use self::teardown::replacement_for;
 use crate::memory::Allocation;

@@ -72,10 +72,9 @@ impl Handlers {
     /// `false` if the C library had no memory.
     fn add(&mut self, library: &Library, function: u64, argument: u64, takes_status: bool) -> bool {
         let serial = self.next;
+        let needs_own_place = serial < EXACTLY_ORDERED || self.exiting;
         // SAFETY: the function has the right type, and is never unmapped.
-        if (serial < EXACTLY_ORDERED || self.exiting)
-            && unsafe { __cxa_atexit(at_exit, serial, std::ptr::null()) } != 0
-        {
+        if needs_own_place && unsafe { __cxa_atexit(at_exit, serial, std::ptr::null()) } != 0 {
             return false;
         }
         self.next += 1;

@@ -53,8 +53,9 @@ impl<A: Arch> Link<'_, A> {
                 // The system linker, too, ignores a name that no relocation uses.
                 Origin::Undefined if binding.needs.is_empty() => continue,
                 Origin::Undefined => {
-                    if !self.bind_undefined(id, environment)? {
-                        any_undefined = true;
+                    let is_bound = self.bind_undefined(id, environment)?;
+                    any_undefined |= !is_bound;
+                    if !is_bound {
                         continue;
                     }
                 }

@@ -98,7 +98,8 @@ fn function_encoding(bytes: &[u8]) -> Option<Encoding> {
         rest.skip(2).ok()?;
     }
     let (_code_factor, _data_factor) = (rest.read_uleb128().ok()?, rest.read_sleb128().ok()?);
-    let _return_register = if version == 1 { rest.skip(1) } else { rest.read_uleb128().map(drop) }.ok()?;
+    let _return_register =
+        if version == 1 { rest.read::<u8>().map(|&byte| byte.into()) } else { rest.read_uleb128() }.ok()?;
     let _augmentation_length = rest.read_uleb128().ok()?;
     for letter in letters {
         match letter {

@@ -1,0 +1,70 @@
+//! Each folder in `cases/` is a program that in-process linkers get wrong. Its `case.txt` says how to `build` it,
+//! its `inputs` and shared `libs`, and what to `expect` from `long entry(void)`. Each is run by the system
+//! linker, by the command, and by a PIE and a non-PIE host.
+
+mod support;
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+use std::sync::LazyLock;
+
+use libtest_mimic::{Arguments, Trial};
+use support::{Folder, ROOT, have, jitcore, program, stdout_of};
+
+const MAIN: &str = "#include <stdio.h>\nlong entry(void);\nint main(void) { printf(\"%ld\\n\", entry()); }";
+
+fn check(case: &Path, hosts: &[std::path::PathBuf]) {
+    let text = fs::read_to_string(case.join("case.txt")).unwrap();
+    let field =
+        |name: &str| text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':')).unwrap().trim();
+    let build = field("build");
+    let needs_lld = build.contains("--crel");
+    let mut tools: Vec<_> = build.split_whitespace().filter(|word| word.ends_with("-22")).collect();
+    tools.extend(needs_lld.then_some("ld.lld-22"));
+    if !have(&tools) {
+        return;
+    }
+    let out = Folder::new();
+    stdout_of(Command::new("sh").args(["-ec", build]).current_dir(case).env("OUT", out.path("")));
+    let inputs: Vec<_> = field("inputs").split_whitespace().map(|input| out.path(input)).collect();
+    let libs: Vec<_> = field("libs").split_whitespace().collect();
+    let expected = format!("{}\n", field("expect"));
+
+    out.write("reference.c", MAIN);
+    let linker = if needs_lld { "clang-22 --ld-path=ld.lld-22" } else { "cc" };
+    let model = if build.contains("-fno-pic") { "-no-pie" } else { "" };
+    let lib_flags: String = libs.iter().map(|lib| format!(" -l:{lib}")).collect();
+    out.shell(&format!(
+        "{linker} {model} -w reference.c {}{lib_flags} -pthread -o reference 2>/dev/null",
+        field("inputs")
+    ));
+    assert_eq!(stdout_of(&mut program(out.path("reference"))), expected, "with the system linker");
+
+    assert_eq!(stdout_of(jitcore().args(["run", "--entry", "entry"]).args(&inputs).args(&libs)), expected);
+    for host in hosts {
+        assert_eq!(stdout_of(program(host).args(&inputs).args(&libs)), expected, "in {}", host.display());
+    }
+}
+
+fn main() -> std::process::ExitCode {
+    let folder = std::sync::Arc::new(Folder::new());
+    let built_in = folder.clone();
+    let build =
+        move || ["-fPIE -pie", "-fno-pic -no-pie"].map(|flags| built_in.host("tests/c/run_entry.c", flags));
+    let hosts = std::sync::Arc::new(LazyLock::new(build));
+    let mut cases: Vec<_> = fs::read_dir(Path::new(ROOT).join("tests/cases"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .collect();
+    cases.sort();
+    let trials = cases.into_iter().map(|case| {
+        let (hosts, name) = (hosts.clone(), case.file_name().unwrap().display().to_string());
+        Trial::test(name.clone(), move || {
+            // A skip is recorded under the thread's name.
+            let thread = std::thread::Builder::new().name(name).spawn(move || check(&case, &**hosts))?;
+            thread.join().map_err(|_| "see the panic above".into())
+        })
+    });
+    libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit_code()
+}

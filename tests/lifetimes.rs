@@ -1,0 +1,190 @@
+//! What keeps a library alive, and what runs when it goes.
+#![allow(unsafe_code)]
+
+mod support;
+
+use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
+use std::sync::{Barrier, LazyLock};
+
+use jitcore::Engine;
+use support::{assert_refused, c_object, call, object};
+
+/// An object that appends `digit` to the imported `trail` when it is unloaded.
+fn leaving_digit(digit: i64, rest: &str) -> Vec<u8> {
+    c_object(&format!(
+        "extern long trail; __attribute__((destructor)) static void d(void) {{ trail = trail * 10 + {digit}; }} {rest}"
+    ))
+}
+
+#[test]
+fn handles_and_dependents_keep_a_library_alive_beyond_its_engine() {
+    let (engine, trail) = (Engine::new().unwrap(), AtomicI64::new(0));
+    let (base, top) = (
+        leaving_digit(1, "long base(void) { return 41; }"),
+        leaving_digit(2, "long base(void); long f(void) { return base() + 1; }"),
+    );
+    let base = engine.library("base").object(&base).import("trail", trail.as_ptr() as u64).link().unwrap();
+    let top = engine.library("top").object(&top).dependency("base").link().unwrap();
+    let (second_handle, _) = engine.lookup("top", "f").unwrap();
+    drop((base, top));
+    assert!(engine.find("base").is_ok());
+    drop(engine);
+    assert_eq!((call(&second_handle, "f"), trail.load(SeqCst)), (42, 0));
+    second_handle.dispose().unwrap();
+    assert_eq!(trail.load(SeqCst), 21);
+}
+
+#[test]
+fn exit_handlers_run_at_the_last_release_newest_first() {
+    let rest = "int atexit(), on_exit();
+        static void late(void) { trail = trail * 10 + 4; }
+        static void second(int status, void *n) { trail = trail * 10 + (long)n + status; atexit(late); }
+        static void first(void) { trail = trail * 10 + 2; }
+        long f(void) { return atexit(first) + on_exit(second, 3L); }";
+    let (engine, trail) = (Engine::new().unwrap(), AtomicI64::new(0));
+    let library = engine
+        .library("a")
+        .object(&leaving_digit(1, rest))
+        .import("trail", trail.as_ptr() as u64)
+        .link()
+        .unwrap();
+    assert_eq!(call(&library, "f"), 0);
+    drop(library);
+    assert_eq!(trail.load(SeqCst), 3421);
+}
+
+#[test]
+fn a_pending_thread_local_destructor_keeps_its_library_alive() {
+    let source = r#"extern long trail; struct D { long digit; ~D() { trail = trail * 10 + digit; } };
+        D global{2}; thread_local D local{1}; extern "C" long f() { return local.digit; }"#;
+    let (engine, trail, barrier) = (Engine::new().unwrap(), AtomicI64::new(0), Barrier::new(2));
+    let library = engine
+        .library("a")
+        .object(&object("a.cpp", source, "-O1 -fPIC"))
+        .import("trail", trail.as_ptr() as u64)
+        .link()
+        .unwrap();
+    std::thread::scope(|scope| {
+        let thread = scope.spawn(|| {
+            assert_eq!(call(&library, "f"), 1);
+            library.dispose().unwrap();
+            barrier.wait();
+            barrier.wait();
+        });
+        barrier.wait();
+        let (while_pending, found) = (trail.load(SeqCst), engine.find("a").is_ok());
+        barrier.wait();
+        thread.join().unwrap();
+        assert_eq!((while_pending, found), (0, true));
+    });
+    assert_eq!(trail.load(SeqCst), 12);
+    assert!(engine.find("a").is_err());
+}
+
+#[test]
+fn constructors_and_destructors_may_use_the_engine() {
+    static ENGINE: LazyLock<Engine> = LazyLock::new(|| Engine::new().unwrap());
+    static TRAIL: AtomicI64 = AtomicI64::new(0);
+    extern "C" fn reenter(digit: i64) {
+        let inner = ENGINE.library("inner").import("n", digit as u64).link().unwrap();
+        let found_here = ENGINE.find("outer").is_ok();
+        let found_elsewhere = std::thread::spawn(|| ENGINE.find("outer").is_ok()).join().unwrap();
+        let seen = inner.address("n").unwrap() as i64 * 100
+            + i64::from(found_here) * 10
+            + i64::from(found_elsewhere);
+        TRAIL.store(TRAIL.load(SeqCst) * 1000 + seen, SeqCst);
+    }
+    let source = "void reenter(long);
+        __attribute__((constructor)) static void c(void) { reenter(1); }
+        __attribute__((destructor)) static void d(void) { reenter(2); }";
+    drop(
+        ENGINE
+            .library("outer")
+            .object(&c_object(source))
+            .import("reenter", reenter as *const () as u64)
+            .link()
+            .unwrap(),
+    );
+    assert_eq!(TRAIL.load(SeqCst), 110_200);
+}
+
+#[test]
+fn an_exception_from_a_constructor_or_destructor_is_an_error() {
+    let source = r#"#include <exception>
+        extern long fail_in, trail;
+        struct Early { ~Early() { trail++; } } early;
+        struct Late { Late() { if (fail_in == 1) throw 1; } } late;
+        __attribute__((destructor)) static void d() { if (fail_in != 3) throw 2; }
+        extern "C" long f() { return std::uncaught_exceptions(); }"#;
+    let (engine, bytes, trail) =
+        (Engine::new().unwrap(), object("a.cpp", source, "-O1 -fPIC -std=c++17"), AtomicI64::new(0));
+    let link = |fail_in: &'static i64| {
+        let link = engine.library("a").object(&bytes).file("libstdc++.so.6");
+        link.import("fail_in", std::ptr::from_ref(fail_in) as u64)
+            .import("trail", trail.as_ptr() as u64)
+            .link()
+    };
+    assert_refused(link(&1), &["a constructor of library 'a' threw"]);
+    assert_refused(link(&2).unwrap().dispose(), &["a destructor of library 'a' threw"]);
+    assert_eq!(call(&link(&3).unwrap(), "f"), 0);
+    assert_eq!(trail.load(SeqCst), 3);
+}
+
+#[test]
+fn a_long_chain_of_dependencies_unloads_without_recursion() {
+    let engine = Engine::new().unwrap();
+    let mut last = engine.library("0").link().unwrap();
+    for n in 1..100_000 {
+        last = engine.library(&n.to_string()).dependency(&(n - 1).to_string()).link().unwrap();
+    }
+    drop(last);
+    assert!(engine.find("0").is_err());
+}
+
+#[test]
+fn reused_memory_starts_as_the_object_says() {
+    let engine = Engine::new().unwrap();
+    for size in [8, 3_000, 40_000, 300_000, 3_000_000] {
+        let source = format!(
+            "long seeded = 5; char zero[{size}];
+             long f(void) {{ long sum = seeded++; for (long i = 0; i < {size}; i++) {{ sum += zero[i]; zero[i] = 1; }} return sum; }}"
+        );
+        let bytes = c_object(&source);
+        (0..3).for_each(|_| assert_eq!(call(&engine.library("a").object(&bytes).link().unwrap(), "f"), 5));
+    }
+}
+
+#[test]
+fn threads_link_look_up_and_dispose_at_once() {
+    let source = "extern long value, live; long f(void) { return value; }
+        __attribute__((constructor)) static void c(void) { __sync_fetch_and_add(&live, 1); }
+        __attribute__((destructor)) static void d(void) { __sync_fetch_and_sub(&live, 1); }";
+    let (engine, bytes, live) = (Engine::new().unwrap(), c_object(source), AtomicI64::new(0));
+    let values: Vec<i64> = (0..16).collect();
+    std::thread::scope(|scope| {
+        for seed in 0..6 {
+            let (engine, bytes, live, values) = (&engine, &bytes, &live, &values);
+            scope.spawn(move || {
+                let (mut random, mut held) = (fastrand::Rng::with_seed(seed), Vec::new());
+                for _ in 0..4_000 {
+                    let value = &values[random.usize(..values.len())];
+                    let name = value.to_string();
+                    let link = engine.library(&name).object(bytes).import("live", live.as_ptr() as u64);
+                    if let Ok(library) = link
+                        .import("value", std::ptr::from_ref(value) as u64)
+                        .link()
+                        .or_else(|_| engine.find(&name))
+                    {
+                        assert_eq!(call(&library, "f"), *value);
+                        held.push(library);
+                    }
+                    if held.len() > 2 {
+                        held.swap_remove(random.usize(..held.len()));
+                    }
+                }
+            });
+        }
+    });
+    assert_eq!(live.load(SeqCst), 0);
+    assert!(values.iter().all(|value| engine.find(value.to_string()).is_err()));
+}

@@ -1,0 +1,147 @@
+//! Building inputs and hosts for the tests.
+#![allow(dead_code, unsafe_code, reason = "each test program uses a part of this")]
+
+use std::ffi::OsStr;
+use std::fs::{self, OpenOptions};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+
+use jitcore::Library;
+
+pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+
+/// Records that the running test is skipped. `make test` lists these.
+pub fn skip(lacking: &str) {
+    let test = std::thread::current().name().unwrap_or("a test").to_owned();
+    eprintln!("skipped {test}: no {lacking}");
+    if let Some(log) = std::env::var_os("JITCORE_SKIP_LOG") {
+        let mut log = OpenOptions::new().append(true).create(true).open(log).unwrap();
+        log.write_all(format!("{test}: needs {lacking}\n").as_bytes()).unwrap();
+    }
+}
+
+/// Whether all the `programs` are on PATH. If not, the test is recorded as skipped.
+pub fn have(programs: &[&str]) -> bool {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let missing = programs
+        .iter()
+        .find(|program| !std::env::split_paths(&path).any(|folder| folder.join(program).is_file()));
+    missing.inspect(|program| skip(program)).is_none()
+}
+
+/// The path of a library that the C compiler knows. If there is none, the test is recorded as skipped.
+pub fn system_library(file: &str) -> Option<PathBuf> {
+    let path = PathBuf::from(stdout_of(Command::new("cc").arg(format!("-print-file-name={file}"))).trim());
+    path.is_absolute().then_some(path).or_else(|| {
+        skip(file);
+        None
+    })
+}
+
+/// Runs a command that must succeed.
+pub fn stdout_of(command: &mut Command) -> String {
+    let Output { status, stdout, stderr } =
+        command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    let stdout = String::from_utf8_lossy(&stdout).into_owned();
+    assert!(status.success(), "{command:?}: {status}\n{stdout}\n{}", String::from_utf8_lossy(&stderr));
+    stdout
+}
+
+/// A command that runs a program built for the CPU under test.
+pub fn program(path: impl AsRef<OsStr>) -> Command {
+    Command::new(path)
+}
+
+/// The `jitcore` command.
+pub fn jitcore() -> Command {
+    program(env!("CARGO_BIN_EXE_jitcore"))
+}
+
+/// The `libjitcore.so` that was built with this test.
+pub fn shared_library() -> PathBuf {
+    std::env::current_exe().unwrap().with_file_name("libjitcore.so")
+}
+
+/// Calls `long name(void)`.
+pub fn call(library: &Library, name: &str) -> i64 {
+    // SAFETY: the tests' functions have this type.
+    unsafe { library.function::<extern "C" fn() -> i64>(name) }.unwrap_or_else(|| panic!("no {name}"))()
+}
+
+/// Asserts that `result` is an error whose message has all the `fragments`.
+#[track_caller]
+pub fn assert_refused<T: std::fmt::Debug>(result: jitcore::Result<T>, fragments: &[&str]) {
+    let message = result.expect_err("it should have been refused").to_string();
+    for fragment in fragments {
+        assert!(message.contains(fragment), "{fragment:?} is not in: {message}");
+    }
+}
+
+/// A temporary folder to build in.
+pub struct Folder(tempfile::TempDir);
+
+impl Folder {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> PathBuf {
+        fs::write(self.path(name), contents).unwrap();
+        self.path(name)
+    }
+
+    /// Runs a shell command in the folder.
+    pub fn shell(&self, script: &str) -> String {
+        stdout_of(Command::new("sh").args(["-ec", script]).current_dir(&self.0))
+    }
+
+    /// Compiles `source`, whose language `name` gives, to an object beside it.
+    pub fn compile(&self, name: &str, source: &str, flags: &str) -> PathBuf {
+        let object = self.write(name, source).with_extension("o");
+        let compiler = if name.ends_with(".cpp") { "c++" } else { "cc" };
+        self.shell(&format!("{compiler} {flags} -c {name}"));
+        object
+    }
+
+    /// Builds a C or C++ program, given by its path from the project's root, against `libjitcore.so`.
+    pub fn host(&self, source: &str, flags: &str) -> PathBuf {
+        let soname = self.path("libjitcore.so.0");
+        if !soname.exists() {
+            std::os::unix::fs::symlink(shared_library(), &soname).unwrap();
+        }
+        let name = format!("{}{}", Path::new(source).file_stem().unwrap().display(), flags.replace(' ', ""));
+        let mut command = Command::new(if source.ends_with(".cpp") { "c++" } else { "cc" });
+        command.current_dir(ROOT).args([
+            "-O1",
+            "-g",
+            "-Wall",
+            "-Wextra",
+            "-Werror",
+            "-pthread",
+            "-Iinclude",
+            source,
+        ]);
+        // Only the old kind of run path outranks cargo's LD_LIBRARY_PATH, which may lead to an older build.
+        command
+            .arg(soname)
+            .args(["-Wl,--disable-new-dtags,-rpath,$ORIGIN", "-o"])
+            .arg(self.path(&name))
+            .args(flags.split_whitespace());
+        stdout_of(&mut command);
+        self.path(&name)
+    }
+}
+
+/// The bytes of the object that `source` compiles to.
+pub fn object(name: &str, source: &str, flags: &str) -> Vec<u8> {
+    fs::read(Folder::new().compile(name, source, flags)).unwrap()
+}
+
+pub fn c_object(source: &str) -> Vec<u8> {
+    object("a.c", source, "-O1 -fPIC")
+}

@@ -1,0 +1,236 @@
+//! What names mean: definitions, imports, dependencies, the process and the resolver.
+#![allow(unsafe_code)]
+
+mod support;
+
+use std::sync::{Arc, OnceLock};
+
+use jitcore::{Engine, Options, SymbolKind};
+use support::{Folder, assert_refused, c_object, call, object};
+
+extern "C" fn seven() -> i64 {
+    7
+}
+
+fn returning(name: &str, value: i64) -> Vec<u8> {
+    c_object(&format!("long {name}(void) {{ return {value}; }}"))
+}
+
+#[test]
+fn objects_link_at_any_alignment() {
+    let engine = Engine::new().unwrap();
+    let bytes =
+        c_object("static long v[] = {40, 2}; long *volatile p = v; long f(void) { return p[0] + p[1]; }");
+    for shift in 0..8 {
+        let shifted = [&vec![0; shift], &bytes[..]].concat();
+        assert_eq!(call(&engine.library("a").object(&shifted[shift..]).link().unwrap(), "f"), 42);
+    }
+}
+
+#[test]
+fn search_order_is_own_then_dependencies_then_process() {
+    let engine = Engine::new().unwrap();
+    let user = c_object("long getpid(void); long f(void) { return getpid(); }");
+    let _first = engine.library("first").object(&returning("getpid", -1)).link().unwrap();
+    let _second = engine.library("second").object(&returning("getpid", -2)).link().unwrap();
+    let own = returning("getpid", -3);
+    let link = || engine.library("user").object(&user).process();
+    assert_eq!(call(&link().link().unwrap(), "f") as u32, std::process::id());
+    assert_eq!(call(&link().dependency("first").dependency("second").link().unwrap(), "f"), -1);
+    assert_eq!(call(&link().dependency("second").dependency("first").link().unwrap(), "f"), -2);
+    assert_eq!(call(&link().dependency("first").object(&own).link().unwrap(), "f"), -3);
+    assert_eq!(
+        call(&link().dependency("first").import("getpid", seven as *const () as u64).link().unwrap(), "f"),
+        7
+    );
+    assert_refused(engine.library("user").object(&user).link(), &["undefined symbol", "getpid"]);
+}
+
+#[test]
+fn dependencies_are_not_transitive_and_hide_hidden_symbols() {
+    let engine = Engine::new().unwrap();
+    let base = c_object(
+        r#"long open_(void) { return 1; } __attribute__((visibility("hidden"))) long shut(void) { return 2; }"#,
+    );
+    let base = engine.library("base").object(&base).link().unwrap();
+    let _middle = engine.library("middle").dependency("base").link().unwrap();
+    let using = |name| c_object(&format!("long {name}(void); long f(void) {{ return {name}(); }}"));
+    assert_eq!(call(&base, "shut"), 2);
+    assert_refused(engine.library("top").object(&using("open_")).dependency("middle").link(), &["open_"]);
+    assert_refused(engine.library("top").object(&using("shut")).dependency("base").link(), &["shut"]);
+    assert_refused(engine.lookup("middle", "open_"), &["'middle' does not define 'open_'"]);
+}
+
+#[test]
+fn strong_beats_common_beats_weak_in_any_order() {
+    let engine = Engine::new().unwrap();
+    let weak = c_object("__attribute__((weak)) long v = 1; long f(void) { return v; }");
+    let common = object("a.c", "long v;", "-fPIC -fcommon");
+    let strong = c_object("long v = 3;");
+    for (objects, expected) in [
+        (vec![&weak], 1),
+        (vec![&weak, &common], 0),
+        (vec![&common, &weak], 0),
+        (vec![&weak, &common, &strong], 3),
+        (vec![&strong, &common, &weak], 3),
+    ] {
+        let library =
+            objects.iter().fold(engine.library("a"), |link, bytes| link.object(bytes)).link().unwrap();
+        assert_eq!(call(&library, "f"), expected);
+    }
+}
+
+#[test]
+fn a_library_with_no_code_exports_an_import() {
+    let engine = Engine::new().unwrap();
+    let library = engine
+        .library("host")
+        .import("seven", seven as *const () as u64)
+        .import("n", 1234)
+        .export("n")
+        .link()
+        .unwrap();
+    assert_eq!(library.address("n"), Some(1234));
+    let user = c_object("long seven(void); long f(void) { return seven() * 6; }");
+    assert_eq!(call(&engine.library("user").object(&user).dependency("host").link().unwrap(), "f"), 42);
+}
+
+#[test]
+fn symbols_are_listed_with_size_and_kind() {
+    let source = r#"
+        long table[5] = {1}; __thread int mine = 9; static long local;
+        long puts(); long f(void) { return puts(&local); }
+        __asm__(".globl number\n.set number, 0x1234");
+        __attribute__((visibility("hidden"))) const char secret[3] = "hi";"#;
+    let engine = Engine::new().unwrap();
+    let library = engine
+        .library("a")
+        .object(&object("a.c", source, "-fPIC -w"))
+        .import("given", 8)
+        .process()
+        .link()
+        .unwrap();
+    let mut listed: Vec<_> =
+        library.symbols().map(|symbol| (symbol.name.to_str().unwrap(), symbol.kind, symbol.hidden)).collect();
+    listed.sort_by_key(|symbol| symbol.0);
+    use SymbolKind::*;
+    let expected = [
+        ("f", Function, false),
+        ("given", Import, false),
+        ("mine", ThreadLocal, false),
+        ("number", Absolute, false),
+        ("secret", Data, true),
+        ("table", Data, false),
+    ];
+    assert_eq!(listed, expected);
+    assert_eq!(library.symbols().find(|symbol| symbol.name == c"table").unwrap().size, 40);
+    assert_eq!(library.address("number"), Some(0x1234));
+    // SAFETY: it is this thread's `int`.
+    assert_eq!(unsafe { *(library.address("mine").unwrap() as *const i32) }, 9);
+    assert_eq!(library.address("puts"), None);
+}
+
+#[test]
+fn the_resolver_supplies_missing_names_and_may_link() {
+    let cell = Arc::new(OnceLock::<std::sync::Weak<Engine>>::new());
+    let (engine_cell, late, kept) = (cell.clone(), returning("late", 35), OnceLock::new());
+    let options = Options::default().resolver(move |name| match name.to_bytes() {
+        b"seven" => Some(seven as *const () as u64),
+        b"late" => kept
+            .get_or_init(|| {
+                engine_cell.get().unwrap().upgrade().unwrap().library("late").object(&late).link().unwrap()
+            })
+            .address("late"),
+        _ => None,
+    });
+    let engine = Arc::new(Engine::with_options(options).unwrap());
+    cell.set(Arc::downgrade(&engine)).unwrap();
+    let user = c_object("long seven(void), late(void); long f(void) { return seven() + late(); }");
+    assert_eq!(call(&engine.library("user").object(&user).link().unwrap(), "f"), 42);
+    let other = c_object("long nothing(void); long f(void) { return nothing(); }");
+    assert_refused(engine.library("user").object(&other).link(), &["nothing"]);
+}
+
+#[test]
+fn calls_that_compilers_invent_resolve_without_the_process() {
+    let source = "
+        struct big { long v[999]; }; volatile __int128 n = 84, d = 2; volatile double x = 7.5;
+        __attribute__((noinline)) void copy(struct big *to, struct big *from, long len) { __builtin_memcpy(to, from, len); }
+        long f(void) { struct big a = {{n / d}}, b; copy(&b, &a, sizeof a); return b.v[0] + __builtin_fmod(x, 2) * 2; }";
+    let bytes = object("a.c", source, "-O1 -fPIC -fstack-protector-all");
+    assert_eq!(call(&Engine::new().unwrap().library("a").object(&bytes).link().unwrap(), "f"), 45);
+}
+
+#[test]
+fn archives_serve_inputs_and_exports_in_any_order() {
+    let folder = Folder::new();
+    folder.compile("one.c", "long two(void); long one(void) { return two() + 1; }", "-fPIC");
+    folder.compile("two.c", "long three(void); long two(void) { return three() + 10; }", "-fPIC");
+    folder.compile("three.c", "long three(void) { return 100; }", "-fPIC");
+    folder.compile("spare.c", "long spare(void) { return 5; }", "-fPIC");
+    let main = folder.compile("main.c", "long one(void); long f(void) { return one(); }", "-fPIC");
+    folder.shell("ar rcs odd.a three.o spare.o one.o; ar rcS even.a two.o");
+    let (odd, even) = (folder.path("odd.a"), std::fs::read(folder.path("even.a")).unwrap());
+    let engine = Engine::new().unwrap();
+    let library = engine.library("a").object(&even).file(&odd).file(&main).link().unwrap();
+    assert_eq!((call(&library, "f"), library.address("spare")), (111, None));
+    assert_eq!(call(&engine.library("b").file(&odd).export("spare").link().unwrap(), "spare"), 5);
+}
+
+#[test]
+fn an_archive_member_initialises_a_common_variable() {
+    let folder = Folder::new();
+    let main = folder.compile("main.c", "long v; long f(void) { return v; }", "-fPIC -fcommon");
+    folder.compile("v.c", "long v = 9;", "-fPIC");
+    folder.shell("ar rcs v.a v.o");
+    assert_eq!(
+        call(&Engine::new().unwrap().library("a").file(&main).file(&folder.path("v.a")).link().unwrap(), "f"),
+        9
+    );
+}
+
+#[test]
+fn a_shared_library_offers_only_its_own_symbols_and_is_unloaded_with_its_user() {
+    let folder = Folder::new();
+    folder.write(
+        "plugin.c",
+        "int getpid(void); long count = 4; long plugin(void) { return ++count + !getpid(); }",
+    );
+    folder.shell("cc -shared -fPIC plugin.c -o 'odd name.so'");
+    let (engine, plugin) = (Engine::new().unwrap(), folder.path("odd name.so"));
+    let user = object(
+        "a.c",
+        "extern long count; long plugin(void); long f(void) { plugin(); return count; }",
+        "-O1",
+    );
+    for _ in 0..2 {
+        assert_eq!(call(&engine.library("a").object(&user).file(&plugin).link().unwrap(), "f"), 5);
+    }
+    let nosy = c_object("int getpid(void); long f(void) { return getpid(); }");
+    assert_refused(engine.library("a").object(&nosy).file(&plugin).link(), &["getpid"]);
+}
+
+#[test]
+fn a_library_of_the_process_stays_while_used_and_can_then_be_replaced() {
+    let folder = Folder::new();
+    let engine = Engine::new().unwrap();
+    let user = c_object("long swapped_plugin(void); long f(void) { return swapped_plugin(); }");
+    for version in 1..=2 {
+        folder.write("p.c", format!("long swapped_plugin(void) {{ return {version}; }}"));
+        folder.shell(&format!("cc -shared -fPIC p.c -o p{version}.so"));
+        let path = std::ffi::CString::new(folder.path(&format!("p{version}.so")).to_str().unwrap()).unwrap();
+        // SAFETY: the library has no constructors.
+        let plugin = unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_GLOBAL) };
+        let library = engine.library("a").object(&user).process().link().unwrap();
+        // SAFETY: the handle is ours.
+        unsafe { libc::dlclose(plugin) };
+        assert_eq!(call(&library, "f"), version);
+    }
+}
+
+#[test]
+fn engines_have_separate_names() {
+    let engines = [Engine::new().unwrap(), Engine::new().unwrap()];
+    let _kept = [1, 2].map(|n| engines[n - 1].library("same").import("n", n as u64).link().unwrap());
+    assert_eq!(engines.each_ref().map(|engine| engine.lookup("same", "n").unwrap().1), [1, 2]);
+}
