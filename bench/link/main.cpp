@@ -10,7 +10,7 @@ namespace {
 constexpr const char *usage = R"(usage: bench-link [MEASURE]... [OPTION]... [OBJECT[,FILE]...[=RESULT]]...
 
 Measures (default: all): warm first lookup live cycles threads
-  --only NAME,...   contenders: jitcore orc orc-slab rtdyld tinycc dlopen bare
+  --only NAME,...   contenders: jitcore orc orc-slab rtdyld rtdyld-reserve tinycc dlopen bare
   --input NAME,...  inputs: tiny stdout tls module cxx zlib lua sqlite sqlite-archive
   --rounds N        interleaved rounds to take the median of (default 5)
   --seconds S       time per contender, input and round (default 0.04); raise it to profile

@@ -1,4 +1,6 @@
 // Many tiny libraries alive at once, then disposed of in shuffled order.
+#include <malloc.h>
+
 #include <random>
 
 #include "common/footprint.h"
@@ -8,7 +10,7 @@
 
 using bench::Cell;
 
-enum Figure { resident_each, proportional_each, mappings, link_each, dispose_each, total_each, resident_left };
+enum Figure { resident_each, proportional_each, mappings, link_each, dispose_each, total_each, kept, kept_trimmed };
 
 static bench::Figures hold_libraries(const Input &input, size_t count) {
     JitcoreInputs inputs(input);
@@ -32,6 +34,9 @@ static bench::Figures hold_libraries(const Input &input, size_t count) {
         for (const LinkedLibrary &library : libraries) library.dispose();
     });
     auto left = bench::Footprint::now() - before;
+    // Trimming tells what jitcore still holds from what malloc merely has not given back.
+    malloc_trim(0);
+    auto left_trimmed = bench::Footprint::now() - before;
 
     double to_microseconds_each = 1e6 / count;
     return {held.resident_bytes / count,
@@ -40,7 +45,8 @@ static bench::Figures hold_libraries(const Input &input, size_t count) {
             link_seconds * to_microseconds_each,
             dispose_seconds * to_microseconds_each,
             (link_seconds + dispose_seconds) * to_microseconds_each,
-            left.resident_bytes / 1024};
+            left.resident_bytes / 1024,
+            left_trimmed.resident_bytes / 1024};
 }
 
 void measure_live(const Plan &plan, bench::Report &report) {
@@ -54,7 +60,8 @@ void measure_live(const Plan &plan, bench::Report &report) {
         {link_each, "link each, us", "us", "-"},
         {dispose_each, "dispose each, us", "us", "-"},
         {total_each, "link + dispose each, us", "us", "ratio at most 2x"},
-        {resident_left, "RSS kept afterwards, KiB", "KiB", "-"},
+        {kept, "RSS kept afterwards, KiB", "KiB", "-"},
+        {kept_trimmed, "RSS kept after malloc_trim, KiB", "KiB", "-"},
     };
     for (const Input &input : plan.inputs) {
         if (input.name != "tiny") continue;

@@ -30,8 +30,8 @@ private:
 
 class Memory : public SectionMemoryManager {
 public:
-    // Reserving takes one mapping for all sections.
-    Memory() : SectionMemoryManager(nullptr, /*ReserveAlloc=*/true) {}
+    // Reserving takes one mapping for all sections, which is quicker on some inputs and slower on others.
+    explicit Memory(bool reserve) : SectionMemoryManager(nullptr, reserve) {}
 
     uint8_t *allocateDataSection(uintptr_t size, unsigned alignment, unsigned id, StringRef name,
                                  bool read_only) override {
@@ -52,13 +52,13 @@ size_t init_array_bytes(const object::ObjectFile &object) {
 
 class Dyld : public Linker {
 public:
-    explicit Dyld(const Input &input) : files(input.read()) {
+    Dyld(const Input &input, bool reserve) : files(input.read()), reserve(reserve) {
         if (files.size() > 1 || files[0].is_archive()) throw std::runtime_error("takes one object and no archive");
     }
 
     Entry link() override {
         auto object = check(object::ObjectFile::createObjectFile(MemoryBufferRef(files[0].bytes, files[0].path)));
-        linker.emplace(memory.emplace(), process);
+        linker.emplace(memory.emplace(reserve), process);
         linker->loadObject(*object);
         if (!linker->hasError()) linker->finalizeWithMemoryManagerLocking();
         if (linker->hasError()) throw std::runtime_error(linker->getErrorString().str());
@@ -76,6 +76,7 @@ public:
 
 private:
     std::vector<InputFile> files;
+    bool reserve;
     ProcessSymbols process;
     std::optional<Memory> memory;
     std::optional<RuntimeDyld> linker;
@@ -83,4 +84,5 @@ private:
 
 }  // namespace
 
-std::unique_ptr<Linker> make_runtime_dyld(const Input &input) { return std::make_unique<Dyld>(input); }
+std::unique_ptr<Linker> make_runtime_dyld(const Input &input) { return std::make_unique<Dyld>(input, false); }
+std::unique_ptr<Linker> make_runtime_dyld_reserve(const Input &input) { return std::make_unique<Dyld>(input, true); }

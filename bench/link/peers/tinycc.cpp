@@ -2,8 +2,6 @@
 #include <ar.h>
 #include <dlfcn.h>
 #include <libtcc.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include <set>
 #include <stdexcept>
@@ -48,23 +46,13 @@ std::vector<Import> imports_of(const std::vector<InputFile> &files) {
 
 class TinyCC : public Linker {
 public:
-    // It reads objects only from files.
-    explicit TinyCC(const Input &input) {
-        std::vector<InputFile> files = input.read();
-        imports = imports_of(files);
-        for (const InputFile &file : files) {
-            int descriptor = memfd_create("object", MFD_CLOEXEC);
-            if (write(descriptor, file.bytes.data(), file.bytes.size()) != ssize_t(file.bytes.size()))
-                throw std::runtime_error("cannot copy " + file.path + " to a memfd");
-            paths.push_back("/proc/self/fd/" + std::to_string(descriptor));
-        }
-    }
+    // It reads objects only from files. A path in the page cache is quicker than a memfd behind /proc.
+    explicit TinyCC(const Input &input) : paths(input.paths), imports(imports_of(input.read())) {}
 
     Entry link() override {
         state = tcc_new();
         // -nostdlib spares it reading libc on every link, but then it must be handed each import.
-        // -xb says that the files are not source code.
-        tcc_set_options(state, "-nostdlib -xb");
+        tcc_set_options(state, "-nostdlib");
         tcc_set_output_type(state, TCC_OUTPUT_MEMORY);
         for (const std::string &path : paths)
             if (tcc_add_file(state, path.c_str()) < 0) throw std::runtime_error("tcc_add_file failed");
