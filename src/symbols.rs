@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 use std::hash::{BuildHasher, Hasher};
 
-use hashbrown::hash_table::{self, HashTable};
+use hashbrown::HashTable;
 
 /// A name with its hash, which is computed once and serves every table.
 #[derive(Clone, Copy)]
@@ -18,6 +18,21 @@ impl<'a> Name<'a> {
         let mut hasher = foldhash::fast::FixedState::default().build_hasher();
         hasher.write(bytes);
         Self { bytes, hash: hasher.finish() }
+    }
+
+    /// Most names are short, and comparing those in line saves a call that costs as much as the rest of a lookup.
+    #[inline(always)]
+    pub fn is(self, other: &[u8]) -> bool {
+        fn ends<const N: usize>(bytes: &[u8]) -> Option<(&[u8; N], &[u8; N])> {
+            bytes.first_chunk().zip(bytes.last_chunk())
+        }
+        self.bytes.len() == other.len()
+            && match other.len() {
+                4..8 => ends::<4>(self.bytes) == ends(other),
+                8..16 => ends::<8>(self.bytes) == ends(other),
+                16..32 => ends::<16>(self.bytes) == ends(other),
+                _ => self.bytes == other,
+            }
     }
 
     /// Splits `name@VERSION` or `name@@VERSION`.
@@ -107,19 +122,16 @@ impl SymbolTable {
     /// The id of `name`, and whether this call added it.
     #[inline(always)]
     pub fn intern(&mut self, name: Name<'_>) -> (SymbolId, bool) {
-        let Self { entries, index, names } = self;
-        let name_of = |&id: &SymbolId| entries[id as usize].name(names);
-        match index.entry(name.hash, |id| name_of(id) == name.bytes, |id| Name::new(name_of(id)).hash) {
-            hash_table::Entry::Occupied(found) => (*found.get(), false),
-            hash_table::Entry::Vacant(vacant) => {
-                let id = entries.len() as SymbolId;
-                vacant.insert(id);
-                entries.push(Entry::named(names.len(), name.bytes.len()));
-                names.extend_from_slice(name.bytes);
-                names.push(0);
-                (id, true)
-            }
+        if let Some(id) = self.id(name) {
+            return (id, false);
         }
+        let Self { entries, index, names } = self;
+        let id = entries.len() as SymbolId;
+        index.insert_unique(name.hash, id, |&id| Name::new(entries[id as usize].name(names)).hash);
+        entries.push(Entry::named(names.len(), name.bytes.len()));
+        names.extend_from_slice(name.bytes);
+        names.push(0);
+        (id, true)
     }
 
     /// Adds an entry that no name finds.
@@ -129,8 +141,15 @@ impl SymbolTable {
     }
 
     #[inline(always)]
+    #[allow(clippy::manual_find)]
     pub fn id(&self, name: Name<'_>) -> Option<SymbolId> {
-        self.index.find(name.hash, |&id| self.name(id) == name.bytes).copied()
+        // Unlike `find`, this loop is inlined whole.
+        for &id in self.index.iter_hash(name.hash) {
+            if name.is(self.name(id)) {
+                return Some(id);
+            }
+        }
+        None
     }
 
     /// The entry that defines `name`.

@@ -53,6 +53,37 @@ bitflags::bitflags! {
     }
 }
 
+impl Needs {
+    /// The linkage entries, with their sizes, in the order that a symbol's are laid out.
+    const ENTRIES: [(Self, u64); 6] = [
+        (Self::CALL, STUB_SIZE as u64 + 8),
+        (Self::GOT, 8),
+        (Self::THREAD_GOT, 8),
+        (Self::THREAD_PAIR, 16),
+        (Self::THREAD_MODULE, 16),
+        (Self::THREAD_DESCRIPTOR, 16),
+    ];
+    pub const ANY_ENTRY: Self = Self::CALL
+        .union(Self::GOT)
+        .union(Self::THREAD_GOT)
+        .union(Self::THREAD_PAIR)
+        .union(Self::THREAD_MODULE)
+        .union(Self::THREAD_DESCRIPTOR);
+
+    /// The bytes of the entries that come before `kind`.
+    #[inline(always)]
+    fn entry_offset(self, kind: Self) -> u64 {
+        let before = Self::ENTRIES.iter().take_while(|entry| entry.0 != kind);
+        before.map(|&(entry, size)| if self.contains(entry) { size } else { 0 }).sum()
+    }
+
+    /// The bytes of all the entries.
+    #[inline(always)]
+    pub fn entry_bytes(self) -> u64 {
+        self.entry_offset(Self::empty())
+    }
+}
+
 /// Code that is not position-independent holds addresses in signed 32-bit fields.
 pub const LOW_LIMIT: u64 = 1 << 31;
 
@@ -81,11 +112,26 @@ impl Extent {
     }
 }
 
-/// The addresses of a function and of the `.eh_frame` entry that describes it.
-#[derive(Clone, Copy)]
-pub struct Frame {
-    pub function: u64,
-    pub entry: u64,
+/// Where a function and the `.eh_frame` entry that describes it lie, from the start of the code. Frames sort by
+/// function.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Frame(u64);
+
+impl Frame {
+    #[inline]
+    pub fn new(function: u32, entry: u32) -> Self {
+        Self(u64::from(function) << 32 | u64::from(entry))
+    }
+
+    #[inline]
+    pub fn function(self) -> usize {
+        (self.0 >> 32) as usize
+    }
+
+    #[inline]
+    pub fn entry(self) -> usize {
+        self.0 as u32 as usize
+    }
 }
 
 /// The place that a relocation changes.
@@ -96,33 +142,48 @@ pub struct Site<'a> {
     pub address: u64,
 }
 
-/// A relocation's symbol, with the addresses of whichever linkage entries its [`Needs`] asked for.
-#[derive(Default)]
-pub struct Target {
+/// A relocation's symbol.
+#[derive(Clone, Copy)]
+pub struct Target<'a> {
     /// S. For a thread-local variable, the offset in its module's block.
     pub value: u64,
     /// Z.
     pub size: u64,
     /// GOT.
     pub got_base: u64,
-    /// GOT + G.
-    pub got: u64,
+    /// Which linkage entries the symbol has.
+    pub needs: Needs,
+    /// The address of the first of them.
+    pub entries: u64,
+    pub thread: &'a ThreadLocal,
+}
+
+impl Target<'_> {
+    /// The address of one of the symbol's linkage entries, such as GOT + G for [`Needs::GOT`].
+    #[inline(always)]
+    pub fn entry(&self, kind: Needs) -> u64 {
+        self.entries + self.needs.entry_offset(kind)
+    }
+
     /// L, if the symbol has a stub.
-    pub stub: Option<u64>,
-    pub thread: ThreadLocal,
-    pub thread_got: u64,
-    pub thread_pair: u64,
-    pub thread_module: u64,
-    pub thread_descriptor: u64,
+    #[inline(always)]
+    pub fn stub(&self) -> Option<u64> {
+        self.needs.contains(Needs::CALL).then_some(self.entries)
+    }
 }
 
 /// Where the C library put a thread-local variable.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct ThreadLocal {
     pub module: u64,
     pub offset: u64,
     pub from_thread_pointer: u64,
     pub descriptor: [u64; 2],
+}
+
+impl ThreadLocal {
+    /// For symbols that are not thread-local.
+    pub const NONE: Self = Self { module: 0, offset: 0, from_thread_pointer: 0, descriptor: [0; 2] };
 }
 
 /// The dynamic relocations that yield the fields of a [`ThreadLocal`].
@@ -179,16 +240,10 @@ pub trait Arch {
     /// The addend that a REL relocation keeps in `field`, the bytes from its offset on.
     fn implicit_addend(kind: RelocationType, field: &[u8]) -> Result<i64, Fault>;
 
-    /// Applies the commonest relocations from S + A and P alone. `false` leaves the job to [`Arch::apply`].
-    fn apply_common(
-        section: &mut [u8],
-        offset: usize,
-        kind: RelocationType,
-        value: u64,
-        address: u64,
-    ) -> bool;
+    /// Applies the commonest relocations from S alone. `false` leaves the job to [`Arch::apply`].
+    fn apply_common(site: Site<'_>, kind: RelocationType, addend: i64, value: u64) -> bool;
 
-    fn apply(site: Site<'_>, kind: RelocationType, addend: i64, target: &Target) -> Result<(), Fault>;
+    fn apply(site: Site<'_>, kind: RelocationType, addend: i64, target: &Target<'_>) -> Result<(), Fault>;
 
     /// Code that sets integer argument number `argument` to `value`, and jumps to `function`.
     fn thunk(argument: u8, value: u64, function: u64) -> [u8; THUNK_SIZE];

@@ -14,9 +14,11 @@ pub use self::builder::LibraryBuilder;
 pub(crate) use self::inputs::{Input, Source};
 pub(crate) use self::linking::Request;
 pub use self::options::Options;
+use self::scratch::with_scratch;
 use crate::error::{Error, ErrorKind, Result};
 use crate::library::Library;
-use crate::{memory, text};
+use crate::symbols::Name;
+use crate::{memory, process, text};
 
 static LIVE_ENGINES: AtomicUsize = AtomicUsize::new(0);
 
@@ -36,9 +38,21 @@ impl Engine {
     /// An engine with the given options.
     pub fn with_options(options: Options) -> Result<Self> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        memory::warm_up().map_err(|source| Error::system("reserve address space for code", source))?;
-        LIVE_ENGINES.fetch_add(1, Relaxed);
-        Ok(Self { id: NEXT_ID.fetch_add(1, Relaxed), options })
+        let engine = Self { id: NEXT_ID.fetch_add(1, Relaxed), options };
+        if LIVE_ENGINES.fetch_add(1, Relaxed) == 0 {
+            engine.warm_up()?;
+        }
+        Ok(engine)
+    }
+
+    /// Maps the first memory and finds the process's symbols, so that a host's first link does not wait for it.
+    #[cold]
+    fn warm_up(&self) -> Result<()> {
+        with_scratch(|scratch| {
+            scratch.caches.process.get_or_find(Name::new(b"memcpy"), process::symbols::find)
+        });
+        memory::warm_up()?;
+        self.link(&Request { name: b"warm-up", inputs: &[], imports: &[], exports: &[] })?.dispose()
     }
 
     /// Starts describing a library to link under `name`.

@@ -189,9 +189,18 @@ impl<'a> Object<'a> {
     }
 }
 
+/// Names are too short to repay a call to `memchr`, so this tests eight bytes at a time in line.
 #[inline(always)]
 fn until_nul(bytes: &[u8]) -> Option<&[u8]> {
-    memchr::memchr(0, bytes).map(|end| &bytes[..end])
+    const ONES: u64 = u64::MAX / 0xff;
+    let (words, tail) = bytes.as_chunks::<8>();
+    for (index, &word) in words.iter().enumerate() {
+        let word = u64::from_le_bytes(word);
+        if let zeroes @ 1.. = word.wrapping_sub(ONES) & !word & (ONES << 7) {
+            return bytes.get(..8 * index + zeroes.trailing_zeros() as usize / 8);
+        }
+    }
+    bytes.get(..8 * words.len() + tail.iter().position(|&byte| byte == 0)?)
 }
 
 #[inline]

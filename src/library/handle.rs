@@ -10,7 +10,8 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use super::{Contents, Shared, names, teardown};
 use crate::error::{ErrorKind, Result};
-use crate::{memory, os, text};
+use crate::memory::{self, Owner};
+use crate::{os, text};
 
 /// Set once the last handle has been released. From then on the library cannot be found by name.
 const CLOSING: usize = 1 << (usize::BITS - 1);
@@ -44,7 +45,7 @@ impl Library {
             return Err(ErrorKind::NameInUse(text::printable(name)).into());
         }
         let library = Self(shared);
-        library.contents().memory.publish_owner(shared.cast());
+        library.contents().memory.publish_owner(Owner::Library(shared.cast()));
         Ok(library)
     }
 
@@ -62,8 +63,11 @@ impl Library {
 
     /// The library whose code holds `address`, even if its destructors are running.
     pub(super) fn at(address: u64) -> Option<Self> {
-        // SAFETY: `free` waits for the visit to end.
-        memory::with_owner(address as usize, |owner| unsafe { Self::retain(owner.cast(), true) })?
+        memory::with_owner(address as usize, |owner| match owner {
+            // SAFETY: `free` waits for the visit to end.
+            Owner::Library(shared) => unsafe { Self::retain(shared.cast(), true) },
+            Owner::Block(_) => None,
+        })?
     }
 
     /// # Safety

@@ -32,11 +32,12 @@ impl<'a, A: Arch> Link<'a, A> {
         let mut first_entry = HashTable::with_capacity_in(archive.index.len(), self.arena);
         let has_versions = archive.may_have_versions();
         for (position, entry) in archive.index.iter().enumerate() {
-            let name = Name::new(entry.name);
-            let name = if has_versions { without_default_version(name) } else { name };
-            first_entry
-                .entry(name.hash, |&(known, _)| known == name.bytes, |&(known, _)| Name::new(known).hash)
-                .or_insert((name.bytes, position as u32));
+            let name = Name::new(if has_versions { without_default_version(entry.name) } else { entry.name });
+            if first_entry.find(name.hash, |&(known, _)| name.is(known)).is_none() {
+                first_entry.insert_unique(name.hash, (name.bytes, position as u32), |&(known, _)| {
+                    Name::new(known).hash
+                });
+            }
         }
         let mut lazy =
             LazyArchive { archive, first_entry, loaded_members: HashTable::new_in(self.arena), asked: 0 };
@@ -60,9 +61,8 @@ impl<'a, A: Arch> Link<'a, A> {
         let (mut sweep, mut position) = (0u32, 0u32);
         loop {
             for &id in &self.wanted[lazy.asked..] {
-                let name = self.table.name(id);
-                let found =
-                    lazy.first_entry.find(self.bindings[id as usize].hash, |&(known, _)| known == name);
+                let name = self.name(id);
+                let found = lazy.first_entry.find(name.hash, |&(known, _)| name.is(known));
                 if let Some(&(_, entry)) = found {
                     queue.push(Reverse((
                         u64::from(sweep + u32::from(entry < position)) << 32 | u64::from(entry),

@@ -46,6 +46,8 @@ impl<A: Arch> Link<'_, A> {
             self.place_gathered()?;
         }
         self.promote_locals()?;
+        let has_thread_data =
+            self.parts[Part::ThreadData as usize].size | self.parts[Part::ThreadBss as usize].size != 0;
         let mut any_undefined = false;
         for id in 0..self.bindings.len() as SymbolId {
             let (binding, entry) = (&self.bindings[id as usize], &self.table.entries[id as usize]);
@@ -67,7 +69,7 @@ impl<A: Arch> Link<'_, A> {
                 }
                 _ => {}
             }
-            self.reserve_linkage(id)?;
+            self.reserve_linkage(id, has_thread_data)?;
         }
         if any_undefined { Err(self.undefined_symbols()) } else { Ok(()) }
     }

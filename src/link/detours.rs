@@ -5,13 +5,13 @@
 
 use std::ops::Range;
 
-use object::LittleEndian as LE;
+use object::{LittleEndian as LE, elf};
 
 use super::sections::{Part, Place};
-use super::{Environment, Link, NO_BINDING, Use, report};
-use crate::arch::{Arch, Extent, FarOperand, Fault, Needs, Target};
+use super::{Environment, Link, NO_BINDING, Unit, Use, report};
+use crate::arch::{Arch, Extent, FarOperand, Fault, Needs, Site, Target};
 use crate::error::Result;
-use crate::input::Rela;
+use crate::input::{Home, Rela};
 use crate::symbols::SymbolId;
 
 #[derive(Default)]
@@ -32,6 +32,29 @@ struct Instruction {
     detour: u64,
 }
 
+struct FarSite<'a> {
+    section: usize,
+    offset: u64,
+    /// Where decoding may start: the last symbol since the previous site, or else 0.
+    boundary: u64,
+    relocation: &'a Rela,
+}
+
+fn find_boundaries(Unit { object, places, .. }: &Unit<'_>, sorted: &mut [FarSite<'_>]) {
+    for (index, symbol) in object.symbols.iter().enumerate() {
+        if matches!(symbol.st_type(), elf::STT_FUNC | elf::STT_GNU_IFUNC | elf::STT_NOTYPE)
+            && let Ok(Home::Section(section)) = object.home(index, symbol)
+            && places[section as usize].part == Part::Code
+        {
+            let start = (section as usize, symbol.st_value.get(LE));
+            let next = sorted.partition_point(|site| (site.section, site.offset) < start);
+            if let Some(site) = sorted.get_mut(next).filter(|site| site.section == start.0) {
+                site.boundary = site.boundary.max(start.1);
+            }
+        }
+    }
+}
+
 impl Detours {
     #[inline]
     pub fn is_empty(&self) -> bool {
@@ -46,63 +69,19 @@ impl<A: Arch> Link<'_, A> {
             return false;
         }
         let kind = relocation.r_type(LE, false);
-        let value = self.table.entries[used.binding as usize]
-            .address
-            .wrapping_add_signed(relocation.r_addend.get(LE));
-        let needs = A::needs(kind);
+        let (address, needs) = (self.table.entries[used.binding as usize].address, A::needs(kind));
+        let trial = Site { section: &mut [0; 8], offset: 0, address: 0 };
         needs.contains(Needs::NEAR)
-            || needs.contains(Needs::LOW) && !A::apply_common(&mut [0; 8], 0, kind, value, 0)
+            || needs.contains(Needs::LOW)
+                && !A::apply_common(trial, kind, relocation.r_addend.get(LE), address)
     }
 
     #[cold]
     pub(super) fn plan_detours(&mut self, environment: &impl Environment) -> Result<()> {
         let mut linkage = self.parts[Part::Linkage as usize];
         let mut detours = Detours { planned: true, ..Detours::default() };
-        for (unit_index, unit) in self.units.iter().enumerate() {
-            let is_far_symbol = |used: &Use| {
-                self.bindings
-                    .get(used.binding as usize)
-                    .is_some_and(|binding| binding.needs.contains(Needs::FAR))
-            };
-            if !unit.uses.iter().any(is_far_symbol) {
-                continue;
-            }
-            let functions = report::Locator::new(&unit.object);
-            for (section, place) in
-                unit.places.iter().enumerate().filter(|(_, place)| place.part == Part::Code)
-            {
-                let is_far = |relocation: &&Rela| {
-                    self.is_far(&unit.uses[relocation.r_sym(LE, false) as usize], relocation)
-                };
-                let mut far: Vec<&Rela> = place.relocations.iter().filter(is_far).collect();
-                far.sort_by_key(|relocation| relocation.r_offset.get(LE));
-                let mut decoded_to = 0;
-                for relocation in far {
-                    let offset = relocation.r_offset.get(LE) as usize;
-                    if let Some(last) = detours.instructions.last_mut().filter(|_| offset < decoded_to) {
-                        last.relocations.push(*relocation);
-                        continue;
-                    }
-                    let function = functions
-                        .symbol_before(section, offset as u64)
-                        .map_or(0, |(start, _)| start as usize);
-                    let bytes = A::instruction_at(place.bytes, function.max(decoded_to), offset).ok_or_else(
-                        || {
-                            let fault = Fault::CannotRewrite("the code before it cannot be decoded");
-                            report::out_of_reach::<A>(&unit.object, section, relocation, fault)
-                        },
-                    )?;
-                    decoded_to = bytes.end;
-                    let detour = linkage.append(Extent { size: A::DETOUR_SIZE as u64, align: 16 });
-                    detours.instructions.push(Instruction {
-                        unit: unit_index,
-                        section,
-                        bytes,
-                        relocations: vec![*relocation],
-                        detour,
-                    });
-                }
-            }
+        for unit in 0..self.units.len() {
+            self.plan_unit(unit, &mut linkage, &mut detours.instructions)?;
         }
         for &id in &self.near {
             if self.bindings[id as usize].needs.contains(Needs::FAR)
@@ -121,11 +100,73 @@ impl<A: Arch> Link<'_, A> {
         Ok(())
     }
 
+    #[inline(never)]
+    fn plan_unit(
+        &self,
+        unit_index: usize,
+        linkage: &mut Extent,
+        planned: &mut Vec<Instruction>,
+    ) -> Result<()> {
+        let unit = &self.units[unit_index];
+        let binding_is_far = |used: &Use| {
+            self.bindings.get(used.binding as usize).is_some_and(|binding| binding.needs.contains(Needs::FAR))
+        };
+        let symbol_is_far = self.arena.alloc_slice_fill_iter(unit.uses.iter().map(binding_is_far));
+        if !symbol_is_far.contains(&true) {
+            return Ok(());
+        }
+        let mut sites = Vec::new();
+        for (section, place) in unit.places.iter().enumerate().filter(|(_, place)| place.part == Part::Code) {
+            let symbol = |relocation: &Rela| relocation.r_sym(LE, false) as usize;
+            let mut rest = place.relocations.iter();
+            while let Some(relocation) = rest.find(|relocation| symbol_is_far[symbol(relocation)]) {
+                if self.is_far(&unit.uses[symbol(relocation)], relocation) {
+                    sites.push(FarSite {
+                        section,
+                        offset: relocation.r_offset.get(LE),
+                        boundary: 0,
+                        relocation,
+                    });
+                }
+            }
+        }
+        sites.sort_unstable_by_key(|site| (site.section, site.offset));
+        find_boundaries(unit, &mut sites);
+
+        for FarSite { section, offset, boundary, relocation } in sites {
+            let previous =
+                planned.last_mut().filter(|last| (last.unit, last.section) == (unit_index, section));
+            let decoded_to = previous.as_ref().map_or(0, |previous| previous.bytes.end);
+            if let Some(previous) = previous.filter(|_| (offset as usize) < decoded_to) {
+                previous.relocations.push(*relocation);
+                continue;
+            }
+            let bytes = A::instruction_at(
+                unit.places[section].bytes,
+                decoded_to.max(boundary as usize),
+                offset as usize,
+            );
+            let bytes = bytes.ok_or_else(|| {
+                let fault = Fault::CannotRewrite("the code before it cannot be decoded");
+                report::out_of_reach::<A>(&unit.object, section, relocation, fault)
+            })?;
+            let detour = linkage.append(Extent { size: A::DETOUR_SIZE as u64, align: 16 });
+            planned.push(Instruction {
+                unit: unit_index,
+                section,
+                bytes,
+                relocations: vec![*relocation],
+                detour,
+            });
+        }
+        Ok(())
+    }
+
     /// What an unwind or exception table may name in place of a far symbol.
-    pub(super) fn stand_in(&self, id: SymbolId, place: &Place<'_>, target: &Target) -> Option<u64> {
+    pub(super) fn stand_in(&self, id: SymbolId, place: &Place<'_>, target: &Target<'_>) -> Option<u64> {
         if place.part == Part::EhFrame {
             // The only outside symbol here is a personality routine.
-            return target.stub;
+            return target.stub();
         }
         let copy = self.detours.copies.binary_search_by_key(&id, |&(id, ..)| id).ok()?;
         Some(self.part_addresses[Part::Linkage as usize] + self.detours.copies[copy].1)

@@ -76,12 +76,41 @@ pub fn collect(table: &mut [u8], address: u64, code: &Range<u64>, frames: &mut V
         let function = base.wrapping_add(encoding.read(fields)?);
         let size = encoding.read(fields.get(width..)?)?;
         if size != 0 && code.contains(&function) {
-            frames.push(Frame { function, entry: address + at as u64 });
+            frames
+                .push(Frame::new((function - code.start) as u32, (address + at as u64 - code.start) as u32));
         } else {
             fields[width..2 * width].fill(0);
         }
     }
     Some(())
+}
+
+/// Frames come nearly in order: only cold parts of functions stand apart. Those are set aside and merged back.
+#[inline]
+pub fn sort(frames: &mut Vec<'_, Frame>) {
+    if frames.is_sorted() {
+        return;
+    }
+    let mut strays = Vec::new_in(frames.bump());
+    let mut kept = 1;
+    for index in 1..frames.len() {
+        let frame = frames[index];
+        if frame >= frames[kept - 1] {
+            frames[kept] = frame;
+            kept += 1;
+        } else if kept == 1 || frame >= frames[kept - 2] {
+            strays.push(std::mem::replace(&mut frames[kept - 1], frame));
+        } else {
+            strays.push(frame);
+        }
+    }
+    strays.sort_unstable();
+    while let Some(stray) = strays.pop() {
+        let place = frames[..kept].partition_point(|&frame| frame < stray);
+        frames.copy_within(place..kept, place + strays.len() + 1);
+        frames[place + strays.len()] = stray;
+        kept = place;
+    }
 }
 
 /// How the FDEs of the CIE at the start of `bytes` store their function's address.
@@ -116,4 +145,18 @@ fn function_encoding(bytes: &[u8]) -> Option<Encoding> {
         }
     }
     Some(Encoding::ABSOLUTE)
+}
+
+#[test]
+fn sorting_agrees_with_the_standard_library() {
+    let (arena, mut random) = (bumpalo::Bump::new(), fastrand::Rng::with_seed(3));
+    for round in 0..2_000 {
+        let mut function = |index| if random.u32(..8) <= round % 8 { random.u32(..60) } else { index };
+        let mut frames =
+            Vec::from_iter_in((0..round % 50).map(|index| Frame::new(function(index), index)), &arena);
+        let mut expected = frames.to_vec();
+        expected.sort();
+        sort(&mut frames);
+        assert!(frames[..] == expected[..]);
+    }
 }

@@ -4,8 +4,8 @@ use bumpalo::collections::Vec;
 use object::LittleEndian as LE;
 
 use super::sections::{Part, Place};
-use super::{Link, NO_BINDING, Unit, eh_frame, report};
-use crate::arch::{Arch, Fault, Frame, Needs, Site, Target};
+use super::{Link, NO_BINDING, Unit, Use, eh_frame, report};
+use crate::arch::{Arch, Fault, Frame, Needs, Site, Target, ThreadLocal};
 use crate::error::Result;
 use crate::input::Rela;
 
@@ -50,10 +50,7 @@ impl<'a, A: Arch> Link<'a, A> {
         let eh_frame_end =
             self.part_offsets[Part::EhFrame as usize] + self.parts[Part::EhFrame as usize].size;
         code[eh_frame_end as usize..][..4].fill(0);
-        if !frames.is_sorted_by_key(|frame| frame.function) {
-            // The stable sort is the one that profits from long sorted runs.
-            frames.sort_by_key(|frame| frame.function);
-        }
+        eh_frame::sort(&mut frames);
         Ok(Frames { frames, code_end: code_range.end, eh_frame: self.part_addresses[Part::EhFrame as usize] })
     }
 
@@ -87,7 +84,7 @@ impl<'a, A: Arch> Link<'a, A> {
         (self.part_offsets[place.part as usize] + place.offset) as usize
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn emit_section<'s>(
         &self,
         unit: &Unit<'a>,
@@ -97,22 +94,18 @@ impl<'a, A: Arch> Link<'a, A> {
     ) -> Result<&'s mut [u8]> {
         let section = &mut segment[self.offset_of(place)..][..place.bytes.len()];
         section.copy_from_slice(place.bytes);
-        let (address, uses) = (self.address_of(place), &*unit.uses);
-        for relocation in place.relocations {
-            let offset = relocation.r_offset.get(LE);
-            let value = uses[relocation.r_sym(LE, false) as usize]
-                .value
-                .wrapping_add_signed(relocation.r_addend.get(LE));
-            let kind = relocation.r_type(LE, false);
-            if !A::apply_common(section, offset as usize, kind, value, address.wrapping_add(offset)) {
-                self.relocate(unit, index, relocation, section)?;
-            }
+        let mut rest = place.relocations;
+        while let [uncommon, after @ ..] =
+            relocate_common::<A>(section, self.address_of(place), unit.uses, rest)
+        {
+            self.relocate(unit, index, uncommon, section)?;
+            rest = after;
         }
         Ok(section)
     }
 
     /// Applies a relocation that needs more than its symbol's address.
-    #[inline(never)]
+    #[inline(always)]
     fn relocate(&self, unit: &Unit<'a>, index: usize, relocation: &Rela, section: &mut [u8]) -> Result<()> {
         let (place, symbol) = (&unit.places[index], relocation.r_sym(LE, false) as usize);
         let used = &unit.uses[symbol];
@@ -122,11 +115,13 @@ impl<'a, A: Arch> Link<'a, A> {
                 value: used.value,
                 size: unit.object.symbols.get(symbol).map_or(0, |symbol| symbol.st_size.get(LE)),
                 got_base: self.part_addresses[Part::Linkage as usize],
-                ..Target::default()
+                needs: Needs::empty(),
+                entries: 0,
+                thread: &ThreadLocal::NONE,
             },
             id => self.target(id),
         };
-        if !self.detours.is_empty() && self.is_far(used, relocation) {
+        if target.needs.contains(Needs::FAR) && self.is_far(used, relocation) {
             if place.part == Part::Code {
                 return Ok(());
             }
@@ -141,4 +136,24 @@ impl<'a, A: Arch> Link<'a, A> {
             _ => report::relocation::<A>(&unit.object, index, relocation, fault),
         })
     }
+}
+
+/// The hottest loop. It stops at the first relocation that needs more, and gives those still to do.
+#[inline(always)]
+fn relocate_common<'r, A: Arch>(
+    section: &mut [u8],
+    address: u64,
+    uses: &[Use],
+    mut rest: &'r [Rela],
+) -> &'r [Rela] {
+    while let [relocation, after @ ..] = rest {
+        let (offset, kind) = (relocation.r_offset.get(LE), relocation.r_type(LE, false));
+        let Some(used) = uses.get(relocation.r_sym(LE, false) as usize) else { break };
+        let site = Site { section, offset: offset as usize, address: address.wrapping_add(offset) };
+        if !A::apply_common(site, kind, relocation.r_addend.get(LE), used.value) {
+            break;
+        }
+        rest = after;
+    }
+    rest
 }

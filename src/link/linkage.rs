@@ -8,18 +8,9 @@
 
 use super::sections::Part;
 use super::{Binding, Link, Origin};
-use crate::arch::{Arch, Extent, Needs, STUB_SIZE, THUNK_SIZE, Target, ThreadLocal};
+use crate::arch::{Arch, Extent, Needs, THUNK_SIZE, Target, ThreadLocal};
 use crate::error::Result;
 use crate::symbols::SymbolId;
-
-const ENTRIES: [(Needs, u64); 6] = [
-    (Needs::CALL, STUB_SIZE as u64 + 8),
-    (Needs::GOT, 8),
-    (Needs::THREAD_GOT, 8),
-    (Needs::THREAD_PAIR, 16),
-    (Needs::THREAD_MODULE, 16),
-    (Needs::THREAD_DESCRIPTOR, 16),
-];
 
 #[derive(Clone, Copy)]
 pub struct Thunk {
@@ -44,18 +35,6 @@ pub enum ThreadHome {
     Outside { token: u64 },
 }
 
-/// The offset of each kind of entry from a symbol's first, then the size of them all.
-#[inline(always)]
-fn entry_offsets(needs: Needs) -> ([u64; 6], u64) {
-    let mut size = 0;
-    let offsets = ENTRIES.map(|(entry, entry_size)| {
-        let offset = size;
-        size += if needs.contains(entry) { entry_size } else { 0 };
-        offset
-    });
-    (offsets, size)
-}
-
 impl<A: Arch> Link<'_, A> {
     #[inline]
     pub(super) fn part_of(&self, binding: &Binding) -> Option<Part> {
@@ -67,41 +46,39 @@ impl<A: Arch> Link<'_, A> {
     }
 
     #[inline(always)]
-    pub(super) fn reserve_linkage(&mut self, id: SymbolId) -> Result<()> {
-        let mut binding = self.bindings[id as usize];
-        let has_own_thread_data =
-            self.parts[Part::ThreadData as usize].size | self.parts[Part::ThreadBss as usize].size != 0;
-        if binding.needs.contains(Needs::THREAD)
-            || binding.origin == Origin::OutsideThread
-            || has_own_thread_data
+    pub(super) fn reserve_linkage(&mut self, id: SymbolId, has_thread_data: bool) -> Result<()> {
+        let binding = &self.bindings[id as usize];
+        if has_thread_data || binding.needs.contains(Needs::THREAD) || binding.origin == Origin::OutsideThread
         {
-            self.note_thread_use(id, &mut binding)?;
+            self.note_thread_use(id)?;
         }
-        if binding.indirect {
-            // The stub stands for the function everywhere, so that all its addresses are equal.
-            binding.needs |= Needs::CALL;
-        } else if binding.origin != Origin::Absolute {
-            binding.needs -= Needs::CALL;
-        }
+        let binding = &mut self.bindings[id as usize];
+        let mut needs = binding.needs;
         if binding.origin != Origin::Absolute {
-            self.needs_low |= binding.needs.contains(Needs::LOW);
-        } else if binding.needs.intersects(Needs::NEAR | Needs::LOW) {
+            self.needs_low |= needs.contains(Needs::LOW);
+            // An indirect function's stub stands for it everywhere, so that all its addresses are equal.
+            needs.set(Needs::CALL, binding.indirect);
+        } else if binding.indirect {
+            needs |= Needs::CALL;
+        } else if needs.intersects(Needs::NEAR | Needs::LOW) {
             // If it turns out to be far, unwind tables name a function by its stub.
-            binding.needs |= Needs::CALL;
+            needs |= Needs::CALL;
             self.near.push(id);
         }
-        if let (_, size @ 1..) = entry_offsets(binding.needs) {
-            binding.linkage = self.parts[Part::Linkage as usize].append(Extent { size, align: 8 }) as u32;
+        binding.needs = needs;
+        if needs.intersects(Needs::ANY_ENTRY) {
+            let entries = Extent { size: needs.entry_bytes(), align: 8 };
+            binding.linkage = self.parts[Part::Linkage as usize].append(entries) as u32;
             self.linked.push(id);
         }
-        self.bindings[id as usize] = binding;
         Ok(())
     }
 
     #[cold]
-    fn note_thread_use(&mut self, id: SymbolId, binding: &mut Binding) -> Result<()> {
+    fn note_thread_use(&mut self, id: SymbolId) -> Result<()> {
+        let binding = self.bindings[id as usize];
         let is_outside = binding.origin == Origin::OutsideThread;
-        let is_thread_local = is_outside || self.part_of(binding).is_some_and(Part::is_thread_local);
+        let is_thread_local = is_outside || self.part_of(&binding).is_some_and(Part::is_thread_local);
         if is_thread_local && binding.needs.contains(Needs::ADDRESS) {
             return Err(self.misuse(
                 id,
@@ -117,12 +94,12 @@ impl<A: Arch> Link<'_, A> {
         }
         let token = self.table.entries[id as usize].address;
         let home = if is_outside { ThreadHome::Outside { token } } else { ThreadHome::Own { offset: 0 } };
-        binding.thread_use = self.thread_uses.len() as u32;
+        self.bindings[id as usize].thread_use = self.thread_uses.len() as u32;
         self.thread_uses.push(ThreadUse {
             symbol: id,
             needs: binding.needs,
             home,
-            location: ThreadLocal::default(),
+            location: ThreadLocal::NONE,
         });
         Ok(())
     }
@@ -138,27 +115,15 @@ impl<A: Arch> Link<'_, A> {
     }
 
     #[inline(always)]
-    pub(super) fn target(&self, id: SymbolId) -> Target {
+    pub(super) fn target(&self, id: SymbolId) -> Target<'_> {
         let (binding, entry) = (&self.bindings[id as usize], &self.table.entries[id as usize]);
         let got_base = self.part_addresses[Part::Linkage as usize];
-        let [stub, got, thread_got, thread_pair, thread_module, thread_descriptor] =
-            entry_offsets(binding.needs).0.map(|offset| got_base + u64::from(binding.linkage) + offset);
-        let thread =
-            self.thread_uses.get(binding.thread_use as usize).map(|used| used.location).unwrap_or_default();
-        let stub = binding.needs.contains(Needs::CALL).then_some(stub);
-        let (value, size) = (entry.address, entry.size);
-        Target {
-            value,
-            size,
-            got_base,
-            got,
-            stub,
-            thread,
-            thread_got,
-            thread_pair,
-            thread_module,
-            thread_descriptor,
-        }
+        let thread = self
+            .thread_uses
+            .get(binding.thread_use as usize)
+            .map_or(&ThreadLocal::NONE, |used| &used.location);
+        let entries = got_base + u64::from(binding.linkage);
+        Target { value: entry.address, size: entry.size, got_base, needs: binding.needs, entries, thread }
     }
 
     /// Fills the linkage part.

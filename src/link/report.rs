@@ -16,14 +16,14 @@ use crate::text;
 const USERS_SHOWN: usize = 3;
 
 /// Finds the symbol that a place in an object belongs to.
-pub struct Locator<'a> {
+struct Locator<'a> {
     object: &'a Object<'a>,
     /// Section, offset, whether it is global, and symbol number; sorted.
     starts: Vec<(usize, u64, bool, usize)>,
 }
 
 impl<'a> Locator<'a> {
-    pub fn new(object: &'a Object<'a>) -> Self {
+    fn new(object: &'a Object<'a>) -> Self {
         let mut starts: Vec<_> = (object.symbols.iter().enumerate())
             .filter(|(_, symbol)| {
                 // `$x` and `$d` only mark code and data on AArch64.
@@ -42,7 +42,7 @@ impl<'a> Locator<'a> {
     }
 
     /// The offset and number of the last symbol at or before `offset`.
-    pub fn symbol_before(&self, section: usize, offset: u64) -> Option<(u64, usize)> {
+    fn symbol_before(&self, section: usize, offset: u64) -> Option<(u64, usize)> {
         let after = self.starts.partition_point(|start| (start.0, start.1) <= (section, offset));
         self.starts[..after].last().filter(|start| start.0 == section).map(|start| (start.1, start.3))
     }

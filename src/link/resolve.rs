@@ -145,13 +145,10 @@ impl<'a, A: Arch> Link<'a, A> {
         let mut name_budget =
             (64 * object.symbol_names.len()).min(limits::NAME_BYTES as usize - self.table.name_bytes());
         for (index, symbol) in object.symbols.iter().enumerate().skip(object.first_global) {
-            let mut name = Name::new(object.symbol_name(symbol)?);
-            name_budget = (name_budget.checked_sub(name.bytes.len() + 1))
+            let name = object.symbol_name(symbol)?;
+            name_budget = (name_budget.checked_sub(name.len() + 1))
                 .ok_or_else(|| object.error("its symbol names are too long in total"))?;
-            if has_versions {
-                name = without_default_version(name);
-            }
-            let id = self.intern(name);
+            let id = self.intern(Name::new(if has_versions { without_default_version(name) } else { name }));
             let used = &mut unit.uses[index];
             used.binding = id;
             self.bindings[id as usize].needs |= used.needs;
@@ -258,6 +255,7 @@ impl<'a, A: Arch> Link<'a, A> {
 }
 
 /// `name@@VERSION` is what plain `name` means.
-pub(super) fn without_default_version(name: Name<'_>) -> Name<'_> {
-    memchr::memmem::find(name.bytes, b"@@").map_or(name, |end| Name::new(&name.bytes[..end]))
+#[cold]
+pub(super) fn without_default_version(name: &[u8]) -> &[u8] {
+    &name[..memchr::memmem::find(name, b"@@").unwrap_or(name.len())]
 }

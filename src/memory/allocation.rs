@@ -3,10 +3,10 @@
 use std::ffi::c_void;
 use std::io;
 use std::ops::Range;
-use std::ptr::NonNull;
 
+use super::placement::ANYWHERE;
 use super::pool::{self, Blocks};
-use super::{GRANULE, UNIT, bytes_for_frames};
+use super::{GRANULE, Owner, UNIT, bytes_for_frames};
 use crate::arch::{Arch, Extent, Frame, Host};
 use crate::error::{Error, Result};
 use crate::os::fork::Section;
@@ -126,8 +126,11 @@ impl Allocation {
             return;
         }
         self.frames = match &self.blocks.region.unwind_table {
-            // SAFETY: checked above.
-            Some(table) => Frames::InTable { slots: unsafe { table.add(block.start, code_end, frames) } },
+            Some(table) => {
+                // SAFETY: checked above.
+                let slots = unsafe { table.add(block.start, self.code.start..code_end, frames) };
+                Frames::InTable { slots }
+            }
             None => {
                 // SAFETY: the table is terminated, and stays until `drop` deregisters it.
                 unsafe { __register_frame(eh_frame as *const c_void) };
@@ -138,7 +141,7 @@ impl Allocation {
 
     /// Makes [`with_owner`](super::with_owner) give `owner` for addresses in the code.
     #[inline]
-    pub fn publish_owner(&self, owner: NonNull<u64>) {
+    pub fn publish_owner(&self, owner: Owner) {
         self.blocks.region.owners.publish(self.blocks.code.start, owner);
     }
 
@@ -175,6 +178,21 @@ impl Drop for Allocation {
         // SAFETY: this is the only place that frees the blocks.
         unsafe { pool::free(&self.blocks) };
     }
+}
+
+/// Maps and touches the calling thread's first code and data, in the region that most code goes to.
+#[cold]
+pub fn warm_up() -> Result<()> {
+    let page = Extent { size: pages::size() as u64, align: 1 };
+    let request = Request { window: ANYWHERE, code: page, data: page, zero_from: page.size, frames: 1 };
+    let Some(mut memory) = Allocation::new(&request)? else { return Ok(()) };
+    if let Some(table) = &memory.blocks.region.unwind_table {
+        table.prepare(memory.code.end);
+    }
+    memory.fill(0, |_, data| {
+        data.fill(0);
+        Ok(())
+    })
 }
 
 #[cold]

@@ -12,9 +12,9 @@ mod pool;
 mod region;
 mod unwind_table;
 
-pub use allocation::{Allocation, Request};
-pub use owners::with_owner;
-pub use pool::{release_reserve, warm_up};
+pub use allocation::{Allocation, Request, warm_up};
+pub use owners::{Owner, with_owner};
+pub use pool::release_reserve;
 use unwind_table::bytes_for_frames;
 
 /// Allocations start on, and are made of, multiples of this.

@@ -4,7 +4,7 @@ use std::io;
 use std::ops::Range;
 
 use super::heap::{self, Heap};
-use super::placement::ANYWHERE;
+
 use super::region::{Capacity, Region};
 use super::{Area, CHUNK};
 use crate::os::fork::{self, LANES, Lock, Padded};
@@ -45,14 +45,6 @@ pub struct Blocks {
     lane: u8,
     /// Whether each block is fresh from the system.
     pub untouched: [bool; 2],
-}
-
-/// Prepares the region that most code goes to.
-pub fn warm_up() -> io::Result<()> {
-    if Region::all().next().is_none() {
-        Region::create(&ANYWHERE, Capacity::holding(0, 0))?;
-    }
-    Ok(())
 }
 
 /// Returns all idle memory to the system.

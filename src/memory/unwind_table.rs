@@ -101,26 +101,34 @@ impl UnwindTable {
         (address - self.code.start) / GRANULE
     }
 
+    /// Makes the slots below `end`, an address in allocated code, ready for use.
+    #[inline]
+    pub fn prepare(&self, end: usize) {
+        if self.index_of(end) > self.initialised.load(Acquire) {
+            self.grow_to(self.index_of(end));
+        }
+    }
+
     /// Publishes sorted `frames`, and gives how many slots `remove` must restore.
     ///
     /// # Safety
-    /// The caller owns an allocation at `start` that holds the frames, the code up to `code_end` that they
+    /// The caller owns an allocation at `start` that holds the frames, the `code` that they
     /// cover, and at least `bytes_for_frames`.
     #[inline]
-    pub unsafe fn add(&self, start: usize, code_end: usize, frames: &[Frame]) -> usize {
+    pub unsafe fn add(&self, start: usize, code: Range<usize>, frames: &[Frame]) -> usize {
         let first = self.index_of(start);
-        let count = (code_end - start).div_ceil(GRANULE).max(frames.len() + 1);
-        if first + count > self.initialised.load(Acquire) {
-            self.grow_to(first + count);
-        }
+        let count = (code.end - start).div_ceil(GRANULE).max(frames.len() + 1);
+        self.prepare(start + count * GRANULE);
         // SAFETY: the slots are the caller's. An unwinder that passes through reads only their keys, and old
         // and new keys compare alike with any address outside the allocation.
         unsafe {
             let slots = self.slots().add(first);
             for (index, frame) in frames.iter().enumerate() {
-                slots.add(index + 1).write(self.slot(frame.function as usize, frame.entry as usize));
+                slots
+                    .add(index + 1)
+                    .write(self.slot(code.start + frame.function(), code.start + frame.entry()));
             }
-            let past_the_code = self.idle_slot(code_end);
+            let past_the_code = self.idle_slot(code.end);
             (frames.len() + 1..count).for_each(|index| slots.add(index).write(past_the_code));
         }
         count

@@ -67,7 +67,7 @@ pub struct Cache(HashTable<(Box<[u8]>, u64)>);
 impl Cache {
     #[inline]
     pub fn get_or_find(&mut self, name: Name<'_>, find: fn(Name<'_>) -> Option<Export>) -> Option<Export> {
-        match self.0.find(name.hash, |(known, _)| **known == *name.bytes) {
+        match self.0.find(name.hash, |(known, _)| name.is(known)) {
             Some(&(_, address)) => Some(Export::permanent(address)),
             None => self.remember(name, find(name)?),
         }

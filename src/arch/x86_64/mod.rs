@@ -53,18 +53,12 @@ impl Arch for X86_64 {
     }
 
     #[inline(always)]
-    fn apply_common(
-        section: &mut [u8],
-        offset: usize,
-        kind: RelocationType,
-        value: u64,
-        address: u64,
-    ) -> bool {
-        relocation::apply_common(section, offset, kind, value, address)
+    fn apply_common(site: Site<'_>, kind: RelocationType, addend: i64, value: u64) -> bool {
+        relocation::apply_common(site, kind, addend, value)
     }
 
     #[inline]
-    fn apply(site: Site<'_>, kind: RelocationType, addend: i64, target: &Target) -> Result<(), Fault> {
+    fn apply(site: Site<'_>, kind: RelocationType, addend: i64, target: &Target<'_>) -> Result<(), Fault> {
         relocation::apply(site, kind, addend, target)
     }
 

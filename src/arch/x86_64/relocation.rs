@@ -115,17 +115,21 @@ const fn needs_of(formula: Formula, field: Field) -> Needs {
     specific.union(Needs::USED).union(Needs::LIVE)
 }
 
-/// The last entry stands for every higher type.
-static NEEDS: [Needs; 64] = {
-    let mut table = [Needs::UNKNOWN; 64];
+/// By type. The last entry stands for every higher type.
+static DESCRIPTIONS: [Option<(Formula, Field)>; 64] = TABLES.0;
+static NEEDS: [Needs; 64] = TABLES.1;
+
+const TABLES: ([Option<(Formula, Field)>; 64], [Needs; 64]) = {
+    let (mut descriptions, mut needs) = ([None; 64], [Needs::UNKNOWN; 64]);
     let mut kind = 0;
-    while kind < table.len() {
-        if let Some((formula, field)) = describe(RelocationType(kind as u32)) {
-            table[kind] = needs_of(formula, field);
+    while kind < needs.len() {
+        descriptions[kind] = describe(RelocationType(kind as u32));
+        if let Some((formula, field)) = descriptions[kind] {
+            needs[kind] = needs_of(formula, field);
         }
         kind += 1;
     }
-    table
+    (descriptions, needs)
 };
 
 #[inline(always)]
@@ -139,9 +143,10 @@ impl Field {
         width
     }
 
-    #[inline]
-    fn write(self, section: &mut [u8], offset: usize, value: u64) -> Result<(), Fault> {
-        let field = section.get_mut(offset..).and_then(|rest| rest.get_mut(..self.width()));
+    #[inline(always)]
+    fn write(self, site: &mut Site<'_>, value: u64) -> Result<(), Fault> {
+        let field = (site.section.len().checked_sub(self.width()).filter(|&last| site.offset <= last))
+            .and_then(|_| site.section.get_mut(site.offset..site.offset + self.width()));
         let field = field.ok_or(Fault::OutOfBounds)?;
         if let width @ 1..8 = self.width() {
             let half = 1i64 << (8 * width - 1);
@@ -151,10 +156,7 @@ impl Field {
                 return Err(Fault::Overflow { value: value as i64, min, max });
             }
         }
-        match <&mut [u8; 4]>::try_from(&mut *field) {
-            Ok(word) => *word = (value as u32).to_le_bytes(),
-            Err(_) => field.copy_from_slice(&value.to_le_bytes()[..self.width()]),
-        }
+        field.copy_from_slice(&value.to_le_bytes()[..self.width()]);
         Ok(())
     }
 }
@@ -166,54 +168,63 @@ pub fn implicit_addend(kind: RelocationType, field: &[u8]) -> Result<i64, Fault>
     Ok(i64::from_le_bytes(bytes).checked_shr(64 - 8 * width as u32).unwrap_or(0))
 }
 
+/// Keeps the commonest case on the straight path.
+#[cold]
+fn less_common() {}
+
 #[inline(always)]
-pub fn apply_common(
-    section: &mut [u8],
-    offset: usize,
-    kind: RelocationType,
-    value: u64,
-    address: u64,
-) -> bool {
+pub fn apply_common(mut site: Site<'_>, kind: RelocationType, addend: i64, value: u64) -> bool {
+    let absolute = value.wrapping_add_signed(addend);
+    let relative = absolute.wrapping_sub(site.address);
     // Written so that the two commonest types, which come in no pattern, share one branch.
     if kind.0.wrapping_sub(elf::R_X86_64_PC32.0) & !(elf::R_X86_64_PLT32.0 - elf::R_X86_64_PC32.0) == 0 {
-        return Field::Signed(4).write(section, offset, value.wrapping_sub(address)).is_ok();
+        return Field::Signed(4).write(&mut site, relative).is_ok();
     }
+    less_common();
     match kind {
-        elf::R_X86_64_64 => Field::Either(8).write(section, offset, value).is_ok(),
-        elf::R_X86_64_32 => Field::Unsigned(4).write(section, offset, value).is_ok(),
-        elf::R_X86_64_32S => Field::Signed(4).write(section, offset, value).is_ok(),
+        elf::R_X86_64_64 => Field::Either(8).write(&mut site, absolute).is_ok(),
+        elf::R_X86_64_32 => Field::Unsigned(4).write(&mut site, absolute).is_ok(),
+        elf::R_X86_64_32S => Field::Signed(4).write(&mut site, absolute).is_ok(),
+        elf::R_X86_64_GOTPCRELX | elf::R_X86_64_REX_GOTPCRELX => {
+            addend == -4 && Field::Signed(4).write(&mut site, relative).is_ok() && bypass_got(&mut site, kind)
+        }
         _ => false,
     }
 }
 
-#[inline]
-pub fn apply(mut site: Site<'_>, kind: RelocationType, addend: i64, target: &Target) -> Result<(), Fault> {
-    let (formula, field) = describe(kind).ok_or(Fault::Unknown)?;
-    let (a, p) = (addend as u64, site.address);
-    let direct = target.value.wrapping_add(a).wrapping_sub(p);
-    let in_reach = i32::try_from(direct as i64).is_ok();
+#[inline(always)]
+pub fn apply(
+    mut site: Site<'_>,
+    kind: RelocationType,
+    addend: i64,
+    target: &Target<'_>,
+) -> Result<(), Fault> {
+    let (formula, field) = DESCRIPTIONS.get(kind.0 as usize).copied().flatten().ok_or(Fault::Unknown)?;
+    let (s, a, p) = (target.value, addend as u64, site.address);
+    let in_reach = i32::try_from(s.wrapping_add(a).wrapping_sub(p) as i64).is_ok();
     let base = match formula {
         Formula::Marker => return Ok(()),
-        Formula::Absolute => target.value,
-        Formula::Relative => target.value.wrapping_sub(p),
-        Formula::Call => target.stub.filter(|_| !in_reach).unwrap_or(target.value).wrapping_sub(p),
-        Formula::CallFromGot | Formula::FromGot => target.value.wrapping_sub(target.got_base),
+        Formula::Absolute => s,
+        Formula::Relative => s.wrapping_sub(p),
+        Formula::Call => target.stub().filter(|_| !in_reach).unwrap_or(s).wrapping_sub(p),
+        Formula::CallFromGot | Formula::FromGot => s.wrapping_sub(target.got_base),
         Formula::GotBase => target.got_base.wrapping_sub(p),
-        Formula::GotOffset => target.got.wrapping_sub(target.got_base),
-        Formula::GotEntry if in_reach && addend == -4 && bypass_got(&mut site, kind) => {
-            target.value.wrapping_sub(p)
-        }
-        Formula::GotEntry => target.got.wrapping_sub(p),
+        Formula::GotOffset => target.entry(Needs::GOT).wrapping_sub(target.got_base),
+        Formula::GotEntry => target.entry(Needs::GOT).wrapping_sub(p),
         Formula::Size => target.size,
         Formula::Module => target.thread.module,
         Formula::OffsetInModule => target.thread.offset,
         Formula::OffsetFromThreadPointer => target.thread.from_thread_pointer,
-        Formula::ThreadGot => target.thread_got.wrapping_sub(p),
-        Formula::ThreadPair => target.thread_pair.wrapping_sub(p),
-        Formula::ThreadModule => target.thread_module.wrapping_sub(p),
-        Formula::ThreadDescriptor => target.thread_descriptor.wrapping_sub(p),
+        Formula::ThreadGot => target.entry(Needs::THREAD_GOT).wrapping_sub(p),
+        Formula::ThreadPair => target.entry(Needs::THREAD_PAIR).wrapping_sub(p),
+        Formula::ThreadModule => target.entry(Needs::THREAD_MODULE).wrapping_sub(p),
+        Formula::ThreadDescriptor => target.entry(Needs::THREAD_DESCRIPTOR).wrapping_sub(p),
     };
-    field.write(site.section, site.offset, base.wrapping_add(a))
+    match field {
+        // Spelled out so that the usual field's checks are constants.
+        Field::Signed(4) => Field::Signed(4).write(&mut site, base.wrapping_add(a)),
+        _ => field.write(&mut site, base.wrapping_add(a)),
+    }
 }
 
 /// Turns a load, call or jump through the GOT into the direct form, where the assembler marked that as allowed.
