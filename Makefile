@@ -1,6 +1,5 @@
 # `make demo` and `make test` need only Rust and a C/C++ compiler. scripts/install-toolchains adds the rest.
 
-CARGO ?= cargo
 TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
 RELEASE := $(TARGET)/release
 WARNINGS := -Wall -Wextra -Werror
@@ -10,7 +9,7 @@ LINK_JITCORE := -Iinclude -L$(RELEASE) -ljitcore -Wl,-rpath,$(RELEASE)
 .PHONY: build demo example test lint header clean
 
 build:
-	$(CARGO) build --release
+	cargo build --release
 
 demo:
 	@$(MAKE) --no-print-directory example NAME=demo
@@ -19,6 +18,8 @@ demo:
 EXAMPLES := $(TARGET)/examples-c
 ARGUMENTS_demo := $(EXAMPLES)/guests/demo.o
 ARGUMENTS_sqlite = $(shell $(CC) -print-file-name=libsqlite3.a)
+
+include $(wildcard examples-c/*.mk)
 
 example: $(EXAMPLES)/$(or $(NAME),demo) $(ARGUMENTS_$(or $(NAME),demo))
 	$^
@@ -32,7 +33,7 @@ $(EXAMPLES)/%: examples-c/%.c build
 	$(CC) $(CFLAGS) $(WARNINGS) $< -o $@ $(LINK_JITCORE)
 
 test:
-	CARGO=$(CARGO) scripts/test
+	scripts/test
 
 lint:
 	scripts/lint
@@ -43,6 +44,6 @@ header:
 	cbindgen --quiet --config cbindgen.toml --output $(HEADER) src/ffi/mod.rs
 
 clean:
-	$(CARGO) clean
+	cargo clean
 
--include bench/bench.mk
+include bench/bench.mk $(wildcard packaging/*.mk)

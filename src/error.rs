@@ -42,6 +42,20 @@ pub enum ErrorKind {
     Loader { action: String, message: String },
     #[error("{0} threw an exception that nothing caught")]
     Thrown(String),
+    #[error("{input}: {message}")]
+    Compile { input: String, message: String },
+    #[error("{0}")]
+    CompilerUnavailable(String),
+    #[error("{what} is bad at offset {offset:#x}: {cause}")]
+    BadSection { what: String, offset: u64, cause: String },
+    #[error("cannot read the frame that returns to {address:#x}: {cause}")]
+    UnreadableFrame { address: u64, cause: &'static str },
+    #[error("{0} no longer exists")]
+    Stale(String),
+    #[error("{0}")]
+    Invalidated(String),
+    #[error("the code limit of {limit} bytes is reached")]
+    CodeLimit { limit: u64 },
     #[error("internal error in jitcore: {0}")]
     Internal(String),
 }

@@ -13,9 +13,14 @@
 //! Linked code, constructors included, runs with all the rights of the process. Link only what you would run.
 
 mod arch;
+pub mod blocks;
+pub mod compile;
+pub mod diff;
+pub mod disasm;
 mod engine;
 mod error;
 mod ffi;
+pub mod image;
 mod input;
 mod library;
 pub mod limits;
@@ -23,8 +28,10 @@ mod link;
 mod memory;
 mod os;
 mod process;
+pub mod roots;
+pub mod stackmap;
 mod symbols;
-mod text;
+pub mod text;
 
 pub use engine::{Engine, LibraryBuilder, Options};
 pub use error::{Error, ErrorKind, Result, UndefinedSymbol};

@@ -2,9 +2,14 @@
 #![allow(unsafe_code)]
 
 mod arguments;
+mod blocks;
+mod compile;
+mod diff;
 mod engine;
 mod guard;
+mod image;
 mod library;
 mod link;
 mod options;
+mod stackmap;
 mod string;

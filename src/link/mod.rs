@@ -17,6 +17,7 @@ mod detours;
 mod eh_frame;
 mod emit;
 mod gather;
+pub mod inspect;
 mod layout;
 mod linkage;
 mod report;
@@ -64,6 +65,8 @@ pub struct Link<'a, A> {
     frame_bound: usize,
     /// Some relocation holds an address of the library's own in 32 bits.
     needs_low: bool,
+    /// Some section is `.llvm_stackmaps` or `.wasmtime.stackmap`.
+    has_stack_maps: bool,
 
     /// Symbols with linkage entries.
     linked: Vec<'a, SymbolId>,
@@ -168,6 +171,7 @@ impl<'a, A: Arch> Link<'a, A> {
             part_addresses: [0; Part::COUNT],
             frame_bound: 0,
             needs_low: false,
+            has_stack_maps: false,
             linked: Vec::with_capacity_in(estimate.symbols, arena),
             near: Vec::new_in(arena),
             thunks: Vec::new_in(arena),

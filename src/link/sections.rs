@@ -90,6 +90,8 @@ impl<'a, A: Arch> Link<'a, A> {
             let name = object.section_name_onward(section);
             place.part = part_for(object, section, name)?;
             place.describes_frames = place.part == Part::EhFrame || name.starts_with(b".gcc_except_table");
+            self.has_stack_maps |=
+                name.starts_with(b".llvm_stackmaps\0") || name.starts_with(b".wasmtime.stackmap\0");
             let mut extent = extent_of(object, section)?;
             if place.part == Part::EhFrame {
                 // Padding between two tables would read as the terminator.

@@ -1,6 +1,10 @@
 //! The `jitcore` command.
 
+mod diff;
+mod disasm;
+mod image;
 mod run;
+mod stackmaps;
 
 use std::process::ExitCode;
 
@@ -20,6 +24,10 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Arguments),
+    Image(image::Arguments),
+    Stackmaps(stackmaps::Arguments),
+    Disasm(disasm::Arguments),
+    Diff(diff::Arguments),
 }
 
 type Outcome = Result<ExitCode, Box<dyn std::error::Error>>;
@@ -27,6 +35,10 @@ type Outcome = Result<ExitCode, Box<dyn std::error::Error>>;
 fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Run(arguments) => run::run(arguments),
+        Command::Image(arguments) => image::run(arguments),
+        Command::Stackmaps(arguments) => stackmaps::run(arguments),
+        Command::Disasm(arguments) => disasm::run(arguments),
+        Command::Diff(arguments) => diff::run(arguments),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("jitcore: {error}");

@@ -1,0 +1,10 @@
+//! `jitcore diff`.
+
+use crate::Outcome;
+
+#[derive(clap::Args)]
+pub struct Arguments {}
+
+pub fn run(_: Arguments) -> Outcome {
+    Err("this command is not built yet".into())
+}

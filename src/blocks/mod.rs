@@ -1,0 +1,1 @@
+//! Invalidatable code blocks.

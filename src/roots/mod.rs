@@ -1,0 +1,1 @@
+//! From a return address to the live roots.
