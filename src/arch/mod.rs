@@ -2,6 +2,7 @@
 //!
 //! Everything here works on bytes and made-up addresses, so any CPU's code can be linked on any host.
 
+pub mod aarch64;
 pub mod x86_64;
 
 use std::ops::Range;
@@ -10,6 +11,8 @@ use object::elf::{Machine, RelocationType};
 
 #[cfg(target_arch = "x86_64")]
 pub type Host = x86_64::X86_64;
+#[cfg(target_arch = "aarch64")]
+pub type Host = aarch64::AArch64;
 
 /// Bytes in a call stub. The address that it jumps to follows it.
 pub const STUB_SIZE: usize = 8;
@@ -50,6 +53,16 @@ bitflags::bitflags! {
         const FAR = 1 << 13;
         /// The relocation type is not known.
         const UNKNOWN = 1 << 14;
+        /// An instruction whose reach is so short that no placement can promise it.
+        const SHORT = 1 << 15;
+        /// A call or jump with a reach of [`Arch::BRANCH_REACH`].
+        const BRANCH = 1 << 16;
+        /// The linkage entry is for S + A, so each addend needs its own.
+        const ADDEND_IN_ENTRY = 1 << 17;
+        /// The GOT entry must be among the first 32 KiB of the GOT.
+        const SMALL_GOT = 1 << 18;
+        /// The symbol is weak, and nothing defines it.
+        const ABSENT = 1 << 19;
     }
 }
 
@@ -203,6 +216,8 @@ pub enum Fault {
     OutOfBounds,
     #[error("the value {value:#x} is outside the field's range of {min}..={max}")]
     Overflow { value: i64, min: i64, max: i64 },
+    #[error("the value {value:#x} is not a multiple of {align}, as the instruction needs; align the symbol")]
+    Misaligned { value: i64, align: i64 },
     #[error("the address is out of the instruction's reach, and {0}")]
     CannotRewrite(&'static str),
 }
@@ -223,6 +238,10 @@ pub trait Arch {
     const TRAP_BYTE: u8;
     /// How far either way code reaches data without a GOT entry.
     const NEAR_REACH: u64;
+    /// How far either way a call reaches, if a library can be larger than that.
+    const BRANCH_REACH: Option<u64> = None;
+    /// Whether offsets to an undefined weak symbol are 0, instead of leading to address 0.
+    const ABSENT_IS_NEAR: bool = false;
     const NOP: &[u8];
     /// These make a function of the pieces of `.init` or `.fini`.
     const PROLOGUE: &[u8];

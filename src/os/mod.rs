@@ -3,6 +3,8 @@
 
 pub mod file;
 pub mod fork;
+#[cfg(target_arch = "aarch64")]
+pub mod instruction_cache;
 pub mod loader;
 pub mod pages;
 pub mod shared_pages;

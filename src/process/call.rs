@@ -59,8 +59,25 @@ pub fn constructor_arguments() -> [u64; 3] {
 }
 
 /// What glibc passes to an indirect function's resolver.
+#[cfg(target_arch = "x86_64")]
 pub fn resolver_arguments() -> [u64; 3] {
     [0; 3]
+}
+
+/// What glibc passes to an indirect function's resolver: the first capabilities, and an `__ifunc_arg_t` with all.
+#[cfg(target_arch = "aarch64")]
+pub fn resolver_arguments() -> [u64; 3] {
+    const HAS_SECOND_ARGUMENT: u64 = 1 << 62;
+    const AT_HWCAP3: u64 = 29;
+    const AT_HWCAP4: u64 = 30;
+    static CAPABILITIES: OnceBox<[u64; 5]> = OnceBox::new();
+    let all = CAPABILITIES.get_or_init(|| {
+        // SAFETY: `getauxval` has no preconditions.
+        let [first, second, third, fourth] = [libc::AT_HWCAP, libc::AT_HWCAP2, AT_HWCAP3, AT_HWCAP4]
+            .map(|kind| unsafe { libc::getauxval(kind) });
+        Box::new([size_of::<[u64; 5]>() as u64, first, second, third, fourth])
+    });
+    [all[1] | HAS_SECOND_ARGUMENT, all.as_ptr() as u64, 0]
 }
 
 /// A C++ runtime counts exceptions in flight, and so must be told that this one was caught.
@@ -81,8 +98,7 @@ unsafe fn destroy(exception: *mut Exception) {
 }
 
 /// The size of the instruction that clears `Outcome::exception`, which a caught exception skips.
-#[cfg(target_arch = "x86_64")]
-const CLEAR_SIZE: usize = 2;
+const CLEAR_SIZE: usize = if cfg!(target_arch = "x86_64") { 2 } else { 4 };
 
 #[cfg(target_arch = "x86_64")]
 #[unsafe(naked)]
@@ -99,6 +115,32 @@ unsafe extern "C-unwind" fn call_and_catch(first: u64, second: u64, third: u64, 
         "ret",
         ".Ljitcore_personality:",
         "jmp {personality}",
+        ".cfi_endproc",
+        personality = sym catch_everything,
+    )
+}
+
+#[cfg(target_arch = "aarch64")]
+#[unsafe(naked)]
+unsafe extern "C-unwind" fn call_and_catch(first: u64, second: u64, third: u64, function: u64) -> Outcome {
+    naked_asm!(
+        ".cfi_startproc",
+        ".cfi_personality 0x1b, .Ljitcore_personality",
+        "stp x29, x30, [sp, #-16]!",
+        ".cfi_def_cfa_offset 16",
+        ".cfi_offset x29, -16",
+        ".cfi_offset x30, -8",
+        "mov x29, sp",
+        "blr x3",
+        "mov x1, xzr",
+        "ldp x29, x30, [sp], #16",
+        ".cfi_def_cfa_offset 0",
+        ".cfi_restore x29",
+        ".cfi_restore x30",
+        "ret",
+        ".Ljitcore_personality:",
+        "bti c",
+        "b {personality}",
         ".cfi_endproc",
         personality = sym catch_everything,
     )

@@ -4,5 +4,6 @@
 pub mod call;
 pub mod runtime;
 pub mod shared_library;
+mod static_helpers;
 pub mod symbols;
 pub mod tls;

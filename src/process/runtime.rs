@@ -5,6 +5,7 @@ use std::ffi::CStr;
 use once_cell::race::OnceBox;
 
 use super::shared_library::SharedLibrary;
+use super::static_helpers;
 use super::symbols::{self, Export};
 use crate::symbols::Name;
 
@@ -99,29 +100,10 @@ pub fn find(name: Name<'_>) -> Option<Export> {
         _ if text.starts_with("__cxa_") || text == "__gxx_personality_v0" => &LIBSTDCXX,
         _ if text.starts_with("__atomic_") => &LIBATOMIC,
         _ if text.starts_with("__") || text.starts_with("_Unwind_") => {
-            return LIBGCC.find(name).or_else(|| only_in_static_libgcc(text).map(Export::permanent));
+            return LIBGCC.find(name).or_else(|| static_helpers::find(text).map(Export::permanent));
         }
         _ => return None,
     };
     // The process's own choice of, say, C++ runtime comes first.
     symbols::find(name).or_else(|| runtime.find(name))
 }
-
-/// Lists helpers that libgcc ships only in its archive. Naming them here links them into jitcore.
-macro_rules! static_helpers {
-    ($($name:ident)*) => {
-        fn only_in_static_libgcc(name: &str) -> Option<u64> {
-            #[link(name = "gcc")]
-            unsafe extern "C" {
-                $(static $name: u8;)*
-            }
-            match name {
-                $(stringify!($name) => Some(&raw const $name as u64),)*
-                _ => None,
-            }
-        }
-    };
-}
-
-#[cfg(target_arch = "x86_64")]
-static_helpers!(__cpu_model __cpu_features2 __cpu_indicator_init);

@@ -92,6 +92,7 @@ impl Arch for X86_64 {
     #[allow(unsafe_code)]
     fn flush_instructions(addresses: Range<usize>) {
         const DISCARD_TRANSLATIONS: usize = 0x1002;
+        #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
         let request = [DISCARD_TRANSLATIONS, addresses.start, addresses.len(), 0, 0, 0];
         #[cfg(target_arch = "x86_64")]
         // SAFETY: the sequence changes only the flags and `rdx`.
