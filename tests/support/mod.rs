@@ -1,7 +1,9 @@
 //! Building inputs and hosts for the tests.
+//!
+//! Under `scripts/suites/aarch64`, the usual names of compilers and binary tools lead to their AArch64 versions.
 #![allow(dead_code, unsafe_code, reason = "each test program uses a part of this")]
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, OpenOptions};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -31,10 +33,13 @@ pub fn have(programs: &[&str]) -> bool {
 }
 
 /// The path of a library that the C compiler knows. If there is none, the test is recorded as skipped.
+/// A cross compiler comes with none but its own, so under emulation that is by design and is not recorded.
 pub fn system_library(file: &str) -> Option<PathBuf> {
     let path = PathBuf::from(stdout_of(Command::new("cc").arg(format!("-print-file-name={file}"))).trim());
     path.is_absolute().then_some(path).or_else(|| {
-        skip(file);
+        if emulator().is_none() {
+            skip(file);
+        }
         None
     })
 }
@@ -50,7 +55,15 @@ pub fn stdout_of(command: &mut Command) -> String {
 
 /// A command that runs a program built for the CPU under test.
 pub fn program(path: impl AsRef<OsStr>) -> Command {
-    Command::new(path)
+    let Some(emulator) = emulator() else { return Command::new(path) };
+    let mut command = Command::new(emulator);
+    command.arg(path);
+    command
+}
+
+/// The emulator that the tests run in, if any.
+pub fn emulator() -> Option<OsString> {
+    std::env::var_os("JITCORE_EMULATOR")
 }
 
 /// The `jitcore` command.
