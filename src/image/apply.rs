@@ -1,0 +1,290 @@
+//! Applying an image's relocations for a base address, with the linker's code for the CPU.
+//!
+//! Most relocations need only their symbol's address. The rest wait until it is known which stubs and GOT entries
+//! they need; those follow the image.
+
+use std::ffi::CStr;
+use std::fmt::Display;
+use std::marker::PhantomData;
+
+use object::elf::{self, RelocationType};
+
+use super::externals::GOT_NAME;
+use super::relocations::relative_type;
+use super::{Image, Relocation, SymbolKind, reserve};
+use crate::arch::x86_64::X86_64;
+use crate::arch::{Arch, Fault, Needs, Site, Target, ThreadLocal};
+use crate::error::{Error, ErrorKind, Result};
+use crate::text;
+
+const ENTRIES: Needs = Needs::CALL.union(Needs::GOT);
+const ENTRY_ALIGNMENT: u64 = 8;
+
+/// A CPU's relocations that store an address, as linked files use them.
+trait Dynamic: Arch {
+    const ADDRESS: RelocationType;
+    const GOT_SLOTS: [RelocationType; 2];
+}
+
+impl Dynamic for X86_64 {
+    const ADDRESS: RelocationType = elf::R_X86_64_64;
+    const GOT_SLOTS: [RelocationType; 2] = [elf::R_X86_64_GLOB_DAT, elf::R_X86_64_JUMP_SLOT];
+}
+
+enum Cpu {
+    X86_64,
+}
+
+impl Image {
+    /// The image as it must be at address `base`, followed by any stubs and GOT entries that it needs there.
+    /// `resolver` is asked once for each undefined symbol; a weak one that it does not know is 0.
+    ///
+    /// The file must be for x86-64 or AArch64, whichever CPU this runs on.
+    pub fn apply(&self, base: u64, resolver: impl FnMut(&CStr) -> Option<u64>) -> Result<Vec<u8>> {
+        let cpu = self.cpu()?;
+        self.check_base(base)?;
+        let externals = self.find_externals(resolver)?;
+        match cpu {
+            Cpu::X86_64 => Applier::<X86_64>::new(self, base, &externals)?.run(),
+        }
+    }
+
+    /// The most bytes that [`Image::apply`] can give, for any base and resolver.
+    pub fn applied_size_bound(&self) -> Result<usize> {
+        let needs_of = match self.cpu()? {
+            Cpu::X86_64 => X86_64::needs,
+        };
+        let mut needs = self.per_symbol(Needs::empty())?;
+        for relocation in &self.relocations {
+            needs[relocation.symbol as usize] |= needs_of(RelocationType(relocation.kind)) & ENTRIES;
+        }
+        let entries: u64 = needs.iter().map(|needs| needs.entry_bytes()).sum();
+        Ok(if entries == 0 { self.bytes.len() } else { (self.got_offset() + entries) as usize })
+    }
+
+    fn cpu(&self) -> Result<Cpu> {
+        let header = &self.header;
+        match (elf::Machine(header.machine), header.is_64_bit && !header.is_big_endian) {
+            (elf::EM_X86_64, true) => Ok(Cpu::X86_64),
+            _ => Err(self.error(format_args!(
+                "relocations can be applied only for 64-bit little-endian x86-64 and AArch64, and this is \
+                 ELF{} for machine {}; apply the listed relocations yourself",
+                if header.is_64_bit { 64 } else { 32 },
+                header.machine,
+            ))),
+        }
+    }
+
+    fn check_base(&self, base: u64) -> Result<()> {
+        // No symbol has more than a stub, its destination and a GOT entry.
+        let most = self.got_offset() + self.symbols.len() as u64 * ENTRIES.entry_bytes();
+        let cause = if self.header.file_type == elf::ET_EXEC.0 && base != self.origin {
+            format!("it is not position-independent, and runs only at {:#x}", self.origin)
+        } else if !base.wrapping_sub(self.origin).is_multiple_of(self.alignment) {
+            format!("it must be aligned to {} bytes", self.alignment)
+        } else if base.checked_add(most).is_none() {
+            "it would run past the end of the address space".into()
+        } else {
+            return Ok(());
+        };
+        Err(self.error(format_args!("the image cannot go at {base:#x}: {cause}")))
+    }
+
+    fn got_offset(&self) -> u64 {
+        let len = self.bytes.len() as u64;
+        len + self.origin.wrapping_add(len).wrapping_neg() % ENTRY_ALIGNMENT
+    }
+
+    fn per_symbol<T: Clone>(&self, value: T) -> Result<Vec<T>> {
+        let mut values = Vec::new();
+        reserve(&mut values, self.symbols.len())?;
+        values.resize(self.symbols.len(), value);
+        Ok(values)
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Binding {
+    address: u64,
+    /// Which linkage entries it has, and the address of the first.
+    needs: Needs,
+    entries: u64,
+}
+
+/// A relocation in the terms of [`Arch`].
+#[derive(Clone, Copy)]
+struct Change {
+    kind: RelocationType,
+    addend: i64,
+    value: u64,
+}
+
+struct Applier<'i, A> {
+    image: &'i Image,
+    base: u64,
+    got_base: u64,
+    bindings: Vec<Binding>,
+    bytes: Vec<u8>,
+    arch: PhantomData<A>,
+}
+
+impl<'i, A: Dynamic> Applier<'i, A> {
+    fn new(image: &'i Image, base: u64, externals: &[(usize, u64)]) -> Result<Self> {
+        let mut bytes = Vec::new();
+        reserve(&mut bytes, image.bytes.len())?;
+        bytes.extend_from_slice(&image.bytes);
+        let (got_base, mut bindings) = (base + image.got_offset(), image.per_symbol(Binding::default())?);
+        for (index, symbol) in image.symbols.iter().enumerate().filter(|(_, symbol)| symbol.used) {
+            let refuse = |cause| {
+                let first = image.relocations.iter().find(|it| it.symbol as usize == index);
+                first.map_or_else(|| image.error(cause), |first| report::<A>(image, first, cause))
+            };
+            bindings[index].address = match symbol.kind {
+                SymbolKind::Placed if symbol.is(elf::STT_GNU_IFUNC) => {
+                    return Err(refuse(
+                        "it is an indirect function, whose address only running code can find",
+                    ));
+                }
+                SymbolKind::Unplaced if !symbol.is(elf::STT_TLS) => {
+                    return Err(refuse("it is not in the image"));
+                }
+                SymbolKind::Placed => base.wrapping_add(symbol.value),
+                SymbolKind::Undefined if image.name(symbol.name) == GOT_NAME => got_base,
+                _ => symbol.value,
+            };
+        }
+        for &(index, address) in externals {
+            bindings[index].address = address;
+        }
+        Ok(Self { image, base, got_base, bindings, bytes, arch: PhantomData })
+    }
+
+    fn run(mut self) -> Result<Vec<u8>> {
+        let mut waiting = Vec::new();
+        for relocation in &self.image.relocations {
+            let change = self.change(relocation).map_err(|fault| self.fault(relocation, fault))?;
+            if A::apply_common(self.site(relocation), change.kind, change.addend, change.value) {
+                continue;
+            }
+            let needs = A::needs(change.kind);
+            if needs.contains(Needs::THREAD) {
+                return Err(report::<A>(self.image, relocation, "an image has no thread-local storage"));
+            }
+            if !needs.contains(Needs::GOT) {
+                match self.apply(relocation, change, Binding::default()) {
+                    Ok(()) => continue,
+                    Err(Fault::Overflow { .. }) if needs.contains(Needs::CALL) => {}
+                    Err(fault) => return Err(self.fault(relocation, fault)),
+                }
+            }
+            self.bindings[relocation.symbol as usize].needs |= needs & ENTRIES;
+            reserve(&mut waiting, 1)?;
+            waiting.push((relocation, change));
+        }
+        if !waiting.is_empty() {
+            self.append_linkage()?;
+        }
+        for (relocation, change) in waiting {
+            let binding = self.bindings[relocation.symbol as usize];
+            self.apply(relocation, change, binding).map_err(|fault| self.fault(relocation, fault))?;
+        }
+        Ok(self.bytes)
+    }
+
+    #[inline(always)]
+    fn change(&self, relocation: &Relocation) -> Result<Change, Fault> {
+        let (image, kind) = (self.image, RelocationType(relocation.kind));
+        let section = &image.sections[relocation.section as usize];
+        let mut change = Change {
+            kind,
+            addend: relocation.addend,
+            value: self.bindings[relocation.symbol as usize].address,
+        };
+        if image.is_linked {
+            if A::GOT_SLOTS.contains(&kind) {
+                return Ok(Change { kind: A::ADDRESS, ..change });
+            }
+            if Some(kind) == relative_type(image.header.machine) {
+                (change.kind, change.value) = (A::ADDRESS, self.base.wrapping_sub(image.origin));
+            }
+        } else if !section.is_allocated() {
+            // Debug sections name places in each other by offset.
+            let symbol = &image.symbols[relocation.symbol as usize];
+            let home = &image.sections[symbol.section as usize];
+            if home.placed && !home.is_allocated() {
+                change.value = symbol.value.wrapping_sub(home.offset);
+            }
+        }
+        if relocation.implicit_addend {
+            let field = &image.bytes[relocation.site as usize..(section.offset + section.size) as usize];
+            change.addend = A::implicit_addend(change.kind, field)?;
+        }
+        Ok(change)
+    }
+
+    #[inline(always)]
+    fn site(&mut self, relocation: &Relocation) -> Site<'_> {
+        let section = &self.image.sections[relocation.section as usize];
+        Site {
+            section: &mut self.bytes[section.offset as usize..][..section.size as usize],
+            offset: (relocation.site - section.offset) as usize,
+            address: self.base + relocation.site,
+        }
+    }
+
+    fn apply(&mut self, relocation: &Relocation, change: Change, binding: Binding) -> Result<(), Fault> {
+        let target = Target {
+            value: change.value,
+            size: self.image.symbols[relocation.symbol as usize].size,
+            got_base: self.got_base,
+            needs: binding.needs,
+            entries: binding.entries,
+            thread: &ThreadLocal::NONE,
+        };
+        A::apply(self.site(relocation), change.kind, change.addend, &target)
+    }
+
+    fn append_linkage(&mut self) -> Result<()> {
+        let entries: u64 = self.bindings.iter().map(|binding| binding.needs.entry_bytes()).sum();
+        reserve(&mut self.bytes, (ENTRY_ALIGNMENT + entries) as usize)?;
+        self.bytes.resize(self.image.got_offset() as usize, 0);
+        for binding in &mut self.bindings {
+            binding.entries = self.base + self.bytes.len() as u64;
+            if binding.needs.contains(Needs::CALL) {
+                self.bytes.extend(A::STUB);
+                self.bytes.extend(binding.address.to_le_bytes());
+            }
+            if binding.needs.contains(Needs::GOT) {
+                self.bytes.extend(binding.address.to_le_bytes());
+            }
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn fault(&self, relocation: &Relocation, fault: Fault) -> Error {
+        let remedy = match fault {
+            Fault::Overflow { .. } => "; compile with -fPIC, or choose another base",
+            Fault::Unknown if self.image.is_linked => {
+                return report::<A>(self.image, relocation, "only the dynamic loader can apply this type");
+            }
+            _ => "",
+        };
+        report::<A>(self.image, relocation, format_args!("{fault}{remedy}"))
+    }
+}
+
+#[cold]
+fn report<A: Arch>(image: &Image, relocation: &Relocation, cause: impl Display) -> Error {
+    let section = &image.sections[relocation.section as usize];
+    let name = |name| image.name(name).to_bytes();
+    let (section_name, offset) = (text::printable(name(section.name)), relocation.site - section.offset);
+    ErrorKind::Relocation {
+        site: format!("{}, at {section_name}+{offset:#x}", image.label),
+        relocation: A::relocation_name(RelocationType(relocation.kind))
+            .map_or_else(|| format!("unknown relocation type {}", relocation.kind), str::to_owned),
+        symbol: text::symbol(name(image.symbols[relocation.symbol as usize].name)),
+        cause: cause.to_string(),
+    }
+    .into()
+}
