@@ -3,6 +3,7 @@
 //! Most relocations need only their symbol's address. The rest wait until it is known which stubs and GOT entries
 //! they need; those follow the image.
 
+use std::collections::BTreeMap;
 use std::ffi::CStr;
 use std::fmt::Display;
 use std::marker::PhantomData;
@@ -12,12 +13,15 @@ use object::elf::{self, RelocationType};
 use super::externals::GOT_NAME;
 use super::relocations::relative_type;
 use super::{Image, Relocation, SymbolKind, reserve};
+use crate::arch::aarch64::AArch64;
 use crate::arch::x86_64::X86_64;
 use crate::arch::{Arch, Fault, Needs, Site, Target, ThreadLocal};
 use crate::error::{Error, ErrorKind, Result};
 use crate::text;
 
 const ENTRIES: Needs = Needs::CALL.union(Needs::GOT);
+/// The entry for such a relocation leads to S + A rather than S.
+const ENTRY_HAS_ADDEND: Needs = Needs::ADDEND_IN_ENTRY.union(Needs::BRANCH);
 const ENTRY_ALIGNMENT: u64 = 8;
 
 /// A CPU's relocations that store an address, as linked files use them.
@@ -31,7 +35,13 @@ impl Dynamic for X86_64 {
     const GOT_SLOTS: [RelocationType; 2] = [elf::R_X86_64_GLOB_DAT, elf::R_X86_64_JUMP_SLOT];
 }
 
+impl Dynamic for AArch64 {
+    const ADDRESS: RelocationType = elf::R_AARCH64_ABS64;
+    const GOT_SLOTS: [RelocationType; 2] = [elf::R_AARCH64_GLOB_DAT, elf::R_AARCH64_JUMP_SLOT];
+}
+
 enum Cpu {
+    AArch64,
     X86_64,
 }
 
@@ -46,6 +56,7 @@ impl Image {
         let externals = self.find_externals(resolver)?;
         match cpu {
             Cpu::X86_64 => Applier::<X86_64>::new(self, base, &externals)?.run(),
+            Cpu::AArch64 => Applier::<AArch64>::new(self, base, &externals)?.run(),
         }
     }
 
@@ -53,12 +64,18 @@ impl Image {
     pub fn applied_size_bound(&self) -> Result<usize> {
         let needs_of = match self.cpu()? {
             Cpu::X86_64 => X86_64::needs,
+            Cpu::AArch64 => AArch64::needs,
         };
-        let mut needs = self.per_symbol(Needs::empty())?;
+        let (mut shared, mut entries) = (self.per_symbol(Needs::empty())?, 0);
         for relocation in &self.relocations {
-            needs[relocation.symbol as usize] |= needs_of(RelocationType(relocation.kind)) & ENTRIES;
+            let needs = needs_of(RelocationType(relocation.kind));
+            if needs.intersects(ENTRY_HAS_ADDEND) && (relocation.addend != 0 || relocation.implicit_addend) {
+                entries += (needs & ENTRIES).entry_bytes();
+            } else {
+                shared[relocation.symbol as usize] |= needs & ENTRIES;
+            }
         }
-        let entries: u64 = needs.iter().map(|needs| needs.entry_bytes()).sum();
+        entries += shared.iter().map(|needs| needs.entry_bytes()).sum::<u64>();
         Ok(if entries == 0 { self.bytes.len() } else { (self.got_offset() + entries) as usize })
     }
 
@@ -66,6 +83,7 @@ impl Image {
         let header = &self.header;
         match (elf::Machine(header.machine), header.is_64_bit && !header.is_big_endian) {
             (elf::EM_X86_64, true) => Ok(Cpu::X86_64),
+            (elf::EM_AARCH64, true) => Ok(Cpu::AArch64),
             _ => Err(self.error(format_args!(
                 "relocations can be applied only for 64-bit little-endian x86-64 and AArch64, and this is \
                  ELF{} for machine {}; apply the listed relocations yourself",
@@ -76,8 +94,7 @@ impl Image {
     }
 
     fn check_base(&self, base: u64) -> Result<()> {
-        // No symbol has more than a stub, its destination and a GOT entry.
-        let most = self.got_offset() + self.symbols.len() as u64 * ENTRIES.entry_bytes();
+        let most = self.got_offset() + self.relocations.len() as u64 * ENTRIES.entry_bytes();
         let cause = if self.header.file_type == elf::ET_EXEC.0 && base != self.origin {
             format!("it is not position-independent, and runs only at {:#x}", self.origin)
         } else if !base.wrapping_sub(self.origin).is_multiple_of(self.alignment) {
@@ -103,10 +120,9 @@ impl Image {
     }
 }
 
+/// Which entries lead to one address, and where the first of them is.
 #[derive(Clone, Copy, Default)]
-struct Binding {
-    address: u64,
-    /// Which linkage entries it has, and the address of the first.
+struct Linkage {
     needs: Needs,
     entries: u64,
 }
@@ -123,7 +139,8 @@ struct Applier<'i, A> {
     image: &'i Image,
     base: u64,
     got_base: u64,
-    bindings: Vec<Binding>,
+    /// By symbol. An undefined weak symbol has none.
+    addresses: Vec<Option<u64>>,
     bytes: Vec<u8>,
     arch: PhantomData<A>,
 }
@@ -133,13 +150,13 @@ impl<'i, A: Dynamic> Applier<'i, A> {
         let mut bytes = Vec::new();
         reserve(&mut bytes, image.bytes.len())?;
         bytes.extend_from_slice(&image.bytes);
-        let (got_base, mut bindings) = (base + image.got_offset(), image.per_symbol(Binding::default())?);
+        let (got_base, mut addresses) = (base + image.got_offset(), image.per_symbol(None)?);
         for (index, symbol) in image.symbols.iter().enumerate().filter(|(_, symbol)| symbol.used) {
             let refuse = |cause| {
                 let first = image.relocations.iter().find(|it| it.symbol as usize == index);
                 first.map_or_else(|| image.error(cause), |first| report::<A>(image, first, cause))
             };
-            bindings[index].address = match symbol.kind {
+            addresses[index] = Some(match symbol.kind {
                 SymbolKind::Placed if symbol.is(elf::STT_GNU_IFUNC) => {
                     return Err(refuse(
                         "it is an indirect function, whose address only running code can find",
@@ -150,19 +167,20 @@ impl<'i, A: Dynamic> Applier<'i, A> {
                 }
                 SymbolKind::Placed => base.wrapping_add(symbol.value),
                 SymbolKind::Undefined if image.name(symbol.name) == GOT_NAME => got_base,
+                SymbolKind::Undefined => continue,
                 _ => symbol.value,
-            };
+            });
         }
         for &(index, address) in externals {
-            bindings[index].address = address;
+            addresses[index] = Some(address);
         }
-        Ok(Self { image, base, got_base, bindings, bytes, arch: PhantomData })
+        Ok(Self { image, base, got_base, addresses, bytes, arch: PhantomData })
     }
 
     fn run(mut self) -> Result<Vec<u8>> {
-        let mut waiting = Vec::new();
+        let (mut waiting, mut linkage) = (Vec::new(), BTreeMap::<u64, Linkage>::new());
         for relocation in &self.image.relocations {
-            let change = self.change(relocation).map_err(|fault| self.fault(relocation, fault))?;
+            let mut change = self.change(relocation).map_err(|fault| self.fault(relocation, fault))?;
             if A::apply_common(self.site(relocation), change.kind, change.addend, change.value) {
                 continue;
             }
@@ -171,22 +189,26 @@ impl<'i, A: Dynamic> Applier<'i, A> {
                 return Err(report::<A>(self.image, relocation, "an image has no thread-local storage"));
             }
             if !needs.contains(Needs::GOT) {
-                match self.apply(relocation, change, Binding::default()) {
+                match self.apply(relocation, change, Linkage::default()) {
                     Ok(()) => continue,
                     Err(Fault::Overflow { .. }) if needs.contains(Needs::CALL) => {}
                     Err(fault) => return Err(self.fault(relocation, fault)),
                 }
             }
-            self.bindings[relocation.symbol as usize].needs |= needs & ENTRIES;
+            if needs.intersects(ENTRY_HAS_ADDEND) {
+                change =
+                    Change { value: change.value.wrapping_add_signed(change.addend), addend: 0, ..change };
+            }
+            linkage.entry(change.value).or_default().needs |= needs & ENTRIES;
             reserve(&mut waiting, 1)?;
             waiting.push((relocation, change));
         }
         if !waiting.is_empty() {
-            self.append_linkage()?;
+            self.append(&mut linkage)?;
         }
         for (relocation, change) in waiting {
-            let binding = self.bindings[relocation.symbol as usize];
-            self.apply(relocation, change, binding).map_err(|fault| self.fault(relocation, fault))?;
+            self.apply(relocation, change, linkage[&change.value])
+                .map_err(|fault| self.fault(relocation, fault))?;
         }
         Ok(self.bytes)
     }
@@ -198,7 +220,7 @@ impl<'i, A: Dynamic> Applier<'i, A> {
         let mut change = Change {
             kind,
             addend: relocation.addend,
-            value: self.bindings[relocation.symbol as usize].address,
+            value: self.addresses[relocation.symbol as usize].unwrap_or(0),
         };
         if image.is_linked {
             if A::GOT_SLOTS.contains(&kind) {
@@ -232,30 +254,33 @@ impl<'i, A: Dynamic> Applier<'i, A> {
         }
     }
 
-    fn apply(&mut self, relocation: &Relocation, change: Change, binding: Binding) -> Result<(), Fault> {
+    fn apply(&mut self, relocation: &Relocation, change: Change, mut linkage: Linkage) -> Result<(), Fault> {
+        linkage
+            .needs
+            .set(Needs::ABSENT, A::ABSENT_IS_NEAR && self.addresses[relocation.symbol as usize].is_none());
         let target = Target {
             value: change.value,
             size: self.image.symbols[relocation.symbol as usize].size,
             got_base: self.got_base,
-            needs: binding.needs,
-            entries: binding.entries,
+            needs: linkage.needs,
+            entries: linkage.entries,
             thread: &ThreadLocal::NONE,
         };
         A::apply(self.site(relocation), change.kind, change.addend, &target)
     }
 
-    fn append_linkage(&mut self) -> Result<()> {
-        let entries: u64 = self.bindings.iter().map(|binding| binding.needs.entry_bytes()).sum();
+    fn append(&mut self, linkage: &mut BTreeMap<u64, Linkage>) -> Result<()> {
+        let entries: u64 = linkage.values().map(|linkage| linkage.needs.entry_bytes()).sum();
         reserve(&mut self.bytes, (ENTRY_ALIGNMENT + entries) as usize)?;
         self.bytes.resize(self.image.got_offset() as usize, 0);
-        for binding in &mut self.bindings {
-            binding.entries = self.base + self.bytes.len() as u64;
-            if binding.needs.contains(Needs::CALL) {
+        for (address, Linkage { needs, entries }) in linkage {
+            *entries = self.base + self.bytes.len() as u64;
+            if needs.contains(Needs::CALL) {
                 self.bytes.extend(A::STUB);
-                self.bytes.extend(binding.address.to_le_bytes());
+                self.bytes.extend(address.to_le_bytes());
             }
-            if binding.needs.contains(Needs::GOT) {
-                self.bytes.extend(binding.address.to_le_bytes());
+            if needs.contains(Needs::GOT) {
+                self.bytes.extend(address.to_le_bytes());
             }
         }
         Ok(())
