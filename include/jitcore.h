@@ -22,6 +22,47 @@
 #include <stdint.h>
 
 /**
+ * Place the sections that a program has in memory, and other PROGBITS such as debug information.
+ */
+#define JITCORE_IMAGE_SELECT_ALL 0
+
+/**
+ * Place only the sections that a program has in memory.
+ */
+#define JITCORE_IMAGE_SELECT_ALLOCATED 1
+
+/**
+ * As tinygrad does: place every PROGBITS section, and list no relocations for `.eh_frame`. Also place `.bss`
+ * and the constructor arrays.
+ */
+#define JITCORE_IMAGE_SELECT_PROGBITS 2
+
+/**
+ * The value is an offset in the image.
+ */
+#define JITCORE_IMAGE_SYMBOL_PLACED 0
+
+/**
+ * The value is a number that does not move with the image.
+ */
+#define JITCORE_IMAGE_SYMBOL_ABSOLUTE 1
+
+/**
+ * The value is 0, since no resolver has given an address.
+ */
+#define JITCORE_IMAGE_SYMBOL_UNDEFINED 2
+
+/**
+ * The value is the address that the resolver gave.
+ */
+#define JITCORE_IMAGE_SYMBOL_RESOLVED 3
+
+/**
+ * The value is `st_value`, of something that is not in the image.
+ */
+#define JITCORE_IMAGE_SYMBOL_UNPLACED 4
+
+/**
  * Code.
  */
 #define JITCORE_SYMBOL_FUNCTION 0
@@ -82,6 +123,11 @@
 typedef struct JitcoreEngine JitcoreEngine;
 
 /**
+ * An ELF file laid out as one flat image. It never changes, and needs no engine.
+ */
+typedef struct JitcoreImage JitcoreImage;
+
+/**
  * A handle that keeps a linked library alive.
  */
 typedef struct JitcoreLibrary JitcoreLibrary;
@@ -110,6 +156,258 @@ typedef struct JitcoreOptions {
    */
   void *resolver_context;
 } JitcoreOptions;
+
+/**
+ * How to lay a file out. Zero the struct, set `size`, then set what you need: zero always means the default.
+ */
+typedef struct JitcoreImageOptions {
+  /**
+   * `sizeof(JitcoreImageOptions)`.
+   */
+  size_t size;
+  /**
+   * Names the file in messages.
+   */
+  const char *label;
+  /**
+   * Each appended section is aligned to at least this power of two.
+   */
+  uint64_t min_alignment;
+  /**
+   * The fixed address that offset 0 stands for.
+   */
+  uint64_t origin;
+  /**
+   * The longest image to accept. The default is the file's size plus 256 MiB.
+   */
+  uint64_t size_limit;
+  /**
+   * Asked once for each undefined symbol that a relocation names; the address becomes the target. It must
+   * know all but the weak ones. Without it, they all stay undefined.
+   */
+  JitcoreResolver resolver;
+  /**
+   * Passed to `resolver`.
+   */
+  void *resolver_context;
+  /**
+   * A `JITCORE_IMAGE_SELECT_` constant.
+   */
+  uint32_t selection;
+  /**
+   * Must be 0.
+   */
+  uint32_t reserved;
+} JitcoreImageOptions;
+
+/**
+ * A section, in 88 bytes. The first 64 are an `Elf64_Shdr` in the host's byte order, with the offset in the
+ * image as its `sh_addr`.
+ */
+typedef struct JitcoreImageSection {
+  /**
+   * An offset into the view's `names`.
+   */
+  uint32_t name;
+  /**
+   * `sh_type`.
+   */
+  uint32_t kind;
+  /**
+   * `sh_flags`.
+   */
+  uint64_t flags;
+  /**
+   * Where it is in the image. If it is not placed, this is `address`.
+   */
+  uint64_t offset;
+  /**
+   * `sh_offset`.
+   */
+  uint64_t file_offset;
+  /**
+   * `sh_size`.
+   */
+  uint64_t size;
+  /**
+   * `sh_link`.
+   */
+  uint32_t link;
+  /**
+   * `sh_info`.
+   */
+  uint32_t info;
+  /**
+   * `sh_addralign`.
+   */
+  uint64_t alignment;
+  /**
+   * `sh_entsize`.
+   */
+  uint64_t entry_size;
+  /**
+   * `sh_addr`.
+   */
+  uint64_t address;
+  /**
+   * How many bytes at `file_offset` are its contents: `size`, or 0 for `.bss` and the like.
+   */
+  uint64_t file_size;
+  /**
+   * The length of its name.
+   */
+  uint32_t name_len;
+  /**
+   * Whether it is in the image.
+   */
+  bool placed;
+} JitcoreImageSection;
+
+/**
+ * A symbol, in 32 bytes.
+ */
+typedef struct JitcoreImageSymbol {
+  /**
+   * What `kind` says.
+   */
+  uint64_t value;
+  /**
+   * `st_size`.
+   */
+  uint64_t size;
+  /**
+   * An offset into the view's `names`. A section's symbol has the section's name.
+   */
+  uint32_t name;
+  /**
+   * A `JITCORE_IMAGE_SYMBOL_` constant.
+   */
+  uint32_t kind;
+  /**
+   * The number of its section, or 0.
+   */
+  uint32_t section;
+  /**
+   * `st_info`.
+   */
+  uint8_t info;
+  /**
+   * `st_other`.
+   */
+  uint8_t other;
+  /**
+   * Whether a relocation names it.
+   */
+  bool used;
+} JitcoreImageSymbol;
+
+/**
+ * A change that the image still needs, in 40 bytes.
+ */
+typedef struct JitcoreImageRelocation {
+  /**
+   * The offset in the image to change.
+   */
+  uint64_t site;
+  /**
+   * The symbol's value: an offset in the image, unless the symbol's kind says otherwise.
+   */
+  uint64_t target;
+  /**
+   * The type, as the machine's ABI numbers them.
+   */
+  uint32_t kind;
+  /**
+   * An index into the view's `symbols`.
+   */
+  uint32_t symbol;
+  /**
+   * 0 if it is implicit.
+   */
+  int64_t addend;
+  /**
+   * The number of the section that holds the site.
+   */
+  uint32_t section;
+  /**
+   * The addend is in the bytes at the site.
+   */
+  bool implicit_addend;
+} JitcoreImageRelocation;
+
+/**
+ * All of an image. The arrays are read-only, and valid until the image is disposed of.
+ */
+typedef struct JitcoreImageView {
+  /**
+   * The image, with no relocation applied.
+   */
+  const uint8_t *bytes;
+  /**
+   * Its length.
+   */
+  size_t len;
+  /**
+   * Every section of the file, placed or not, by its number.
+   */
+  const struct JitcoreImageSection *sections;
+  /**
+   * How many there are.
+   */
+  size_t section_count;
+  /**
+   * The file's symbols by their numbers, and then its dynamic symbols.
+   */
+  const struct JitcoreImageSymbol *symbols;
+  /**
+   * How many there are.
+   */
+  size_t symbol_count;
+  /**
+   * Those of the placed sections: first from REL tables, then the rest, each in file order.
+   */
+  const struct JitcoreImageRelocation *relocations;
+  /**
+   * How many there are.
+   */
+  size_t relocation_count;
+  /**
+   * The NUL-terminated names of sections and symbols.
+   */
+  const char *names;
+  /**
+   * The length of them all.
+   */
+  size_t names_len;
+  /**
+   * The image belongs at its origin plus a multiple of this.
+   */
+  uint64_t alignment;
+  /**
+   * `e_entry`.
+   */
+  uint64_t entry;
+  /**
+   * `e_flags`.
+   */
+  uint32_t flags;
+  /**
+   * `e_machine`.
+   */
+  uint16_t machine;
+  /**
+   * `e_type`.
+   */
+  uint16_t file_type;
+  /**
+   * ELF64 rather than ELF32.
+   */
+  bool is_64_bit;
+  /**
+   * The file's byte order. The arrays are in the host's.
+   */
+  bool is_big_endian;
+} JitcoreImageView;
 
 /**
  * A symbol that a library defines.
@@ -201,6 +499,58 @@ struct JitcoreLibrary *jitcore_lookup(struct JitcoreEngine *engine,
                                       const char *symbol,
                                       uint64_t *address,
                                       char **error);
+
+/**
+ * Lays out the `len` bytes at `file`: ELF32 or ELF64, in either byte order, for any machine. Nothing is run.
+ * `options` may be NULL. Returns a handle, which the caller disposes of; it does not borrow the file.
+ *
+ * Returns NULL if the file is damaged or past a limit, or if there is a resolver and it lacks a symbol.
+ */
+struct JitcoreImage *jitcore_image_new(const void *file,
+                                       size_t len,
+                                       const struct JitcoreImageOptions *options,
+                                       char **error);
+
+/**
+ * Stores in `*offset` where in the image the symbol called `name` is.
+ *
+ * Returns false if the image has no such symbol, or if an argument is NULL.
+ */
+bool jitcore_image_symbol(const struct JitcoreImage *image, const char *name, uint64_t *offset);
+
+/**
+ * Stores in `*size` the most bytes that jitcore_image_apply can write, for any base and resolver.
+ *
+ * Returns false unless the file is for x86-64 or AArch64.
+ */
+bool jitcore_image_applied_size_bound(const struct JitcoreImage *image, size_t *size, char **error);
+
+/**
+ * Writes to `buffer` the image as it must be at address `base`, followed by any stubs and GOT entries that it
+ * needs there, and stores the length in `*len` unless `len` is NULL. The file must be for x86-64 or AArch64,
+ * whichever CPU this runs on. `resolver` may be NULL; it is asked once for each symbol that is still undefined.
+ *
+ * Returns false if `capacity` is too small, `base` is misaligned, a symbol that is not weak stays undefined, a
+ * value does not fit its field, or the code uses thread-local storage or an indirect function.
+ */
+bool jitcore_image_apply(const struct JitcoreImage *image,
+                         uint64_t base,
+                         JitcoreResolver resolver,
+                         void *resolver_context,
+                         void *buffer,
+                         size_t capacity,
+                         size_t *len,
+                         char **error);
+
+/**
+ * Frees an image, and all that its views point to. It cannot fail.
+ */
+void jitcore_image_dispose(struct JitcoreImage *image);
+
+/**
+ * Fills in `*view`, copying nothing. It fails only if an argument is NULL.
+ */
+bool jitcore_image_view(const struct JitcoreImage *image, struct JitcoreImageView *view, char **error);
 
 /**
  * The address of a symbol that the library defines or imports, valid for as long as the library is. For a
