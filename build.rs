@@ -9,6 +9,8 @@ fn main() {
     println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,{SONAME}");
     // Fork handlers, exit handlers and linked code point into the library, so `dlclose` must leave it mapped.
     println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
+    // The dynamic loader runs the library itself as the LLVM helper; see src/compile/launch.rs.
+    println!("cargo::rustc-cdylib-link-arg=-Wl,-e,jitcore_helper_entry");
 
     // A program linked against the build folder asks for the library by its soname.
     let out = PathBuf::from(std::env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::{Engine, Input, Request, Source};
+use crate::compile::Language;
 use crate::error::Result;
 use crate::library::Library;
 
@@ -35,7 +36,18 @@ impl<'a> LibraryBuilder<'a> {
         self.input(Source::Object(bytes))
     }
 
-    /// Adds an object, an archive or a shared library by its path, or a shared library by its soname.
+    /// Adds LLVM IR, as text or bitcode.
+    pub fn ir(self, source: &'a (impl AsRef<[u8]> + ?Sized)) -> Self {
+        self.input(Source::Code(Language::Ir, source.as_ref()))
+    }
+
+    /// Adds assembly for this CPU, in GNU syntax.
+    pub fn assembly(self, source: &'a (impl AsRef<[u8]> + ?Sized)) -> Self {
+        self.input(Source::Code(Language::Assembly, source.as_ref()))
+    }
+
+    /// Adds an object, an archive, a shared library, or a `.ll`, `.bc` or `.s` file by its path; or a shared
+    /// library by its soname.
     pub fn file(self, path: &'a (impl AsRef<Path> + ?Sized)) -> Self {
         self.input(Source::File(path.as_ref()))
     }

@@ -10,8 +10,9 @@ use bumpalo::collections::Vec;
 use super::Engine;
 use super::scope::{Dependency, Scope};
 use crate::arch::{Arch, Host};
+use crate::compile::{Compiler, Language};
 use crate::error::{Error, Result};
-use crate::input::{self, Archive, Contents, Format, Label, Object};
+use crate::input::{self, Archive, CompileBitcode, Contents, Format, Label, Object};
 use crate::limits;
 use crate::link::Estimate;
 use crate::process::shared_library::SharedLibrary;
@@ -32,6 +33,7 @@ pub struct Input<'a> {
 pub enum Source<'a> {
     /// An object or an archive.
     Object(&'a [u8]),
+    Code(Language, &'a [u8]),
     File(&'a Path),
     Library(&'a [u8]),
     Process,
@@ -45,25 +47,44 @@ pub enum Linkable<'a> {
 /// The inputs that hold code. The others go to the link's scope.
 pub struct Opened<'a> {
     arena: &'a Bump,
+    compiler: &'a Compiler,
     pub linkables: Vec<'a, Linkable<'a>>,
     pub estimate: Estimate,
     scripts: u64,
+}
+
+impl Engine {
+    /// The object that one input of IR or assembly compiles to.
+    pub(crate) fn compile(&self, input: Input<'_>) -> Result<std::vec::Vec<u8>> {
+        let Source::Code(language, source) = input.source else {
+            return Err(Error::argument("only IR and assembly can be compiled"));
+        };
+        self.compiler().compile(language, source, Label { name: input.label, ..Label::default() })
+    }
+}
+
+impl CompileBitcode for Compiler {
+    fn compile_bitcode(&self, bitcode: &[u8], label: Label<'_>) -> Result<std::vec::Vec<u8>> {
+        self.compile(Language::Ir, bitcode, label)
+    }
 }
 
 impl<'a> Opened<'a> {
     #[inline]
     pub fn new(
         arena: &'a Bump,
-        engine: &Engine,
+        engine: &'a Engine,
         inputs: &[Input<'a>],
         scope: &mut Scope<'_>,
     ) -> Result<Self> {
         let linkables = Vec::with_capacity_in(inputs.len(), arena);
-        let mut opened = Self { arena, linkables, estimate: Estimate::default(), scripts: 0 };
+        let compiler = engine.compiler();
+        let mut opened = Self { arena, compiler, linkables, estimate: Estimate::default(), scripts: 0 };
         for (position, input) in inputs.iter().enumerate() {
             let label = Label { name: input.label, position, member: &[] };
             match input.source {
                 Source::Object(bytes) => opened.add_bytes(bytes, label, None)?,
+                Source::Code(language, source) => opened.add_code(language, source, label)?,
                 Source::File(path) => opened.add_file(path, label, scope)?,
                 Source::Library(name) => scope.dependencies.push(Dependency::Library(engine.find(name)?)),
                 Source::Process => scope.sees_process = true,
@@ -75,9 +96,13 @@ impl<'a> Opened<'a> {
     #[inline]
     fn add_bytes(&mut self, bytes: &'a [u8], label: Label<'a>, path: Option<&'a Path>) -> Result<()> {
         Error::check_limit(format_args!("the size of {label}"), bytes.len() as u64, limits::INPUT_BYTES)?;
-        let estimate = &mut self.estimate;
-        if Format::of(bytes) == Format::Archive {
-            let archive = self.arena.alloc(Archive::parse(self.arena, bytes, label, path, Host::MACHINE)?);
+        let (estimate, format) = (&mut self.estimate, Format::of(bytes));
+        if format == Format::Bitcode {
+            return self.add_code(Language::Ir, bytes, label);
+        }
+        if format == Format::Archive {
+            let archive = Archive::parse(self.arena, bytes, label, path, Host::MACHINE, self.compiler)?;
+            let archive = self.arena.alloc(archive);
             let symbols = archive.index.len() + archive.index.len() / 4;
             estimate.objects += 2 + symbols / 16;
             estimate.symbols += symbols;
@@ -91,6 +116,12 @@ impl<'a> Opened<'a> {
             self.linkables.push(Linkable::Object(object));
         }
         Ok(())
+    }
+
+    #[cold]
+    fn add_code(&mut self, language: Language, source: &[u8], label: Label<'a>) -> Result<()> {
+        let object = self.compiler.compile(language, source, label)?;
+        self.add_bytes(self.arena.alloc_slice_copy(&object), label, None)
     }
 
     fn add_file(&mut self, path: &'a Path, mut label: Label<'a>, scope: &mut Scope<'_>) -> Result<()> {
@@ -114,7 +145,14 @@ impl<'a> Opened<'a> {
             }
             Contents::Bytes(bytes) => bytes,
         };
-        match (Format::of(bytes) == Format::Unknown).then(|| input::script_inputs(bytes)).flatten() {
+        let is_text = Format::of(bytes) == Format::Unknown;
+        if is_text && let Some(language) = Language::of_path(path) {
+            return self.add_code(language, bytes, label);
+        }
+        if is_text && path.extension() == Some("S".as_ref()) {
+            return Err(Error::input(label, "a .S file needs the C preprocessor; compile it with `cc -c`"));
+        }
+        match is_text.then(|| input::script_inputs(bytes)).flatten() {
             Some(words) => self.add_script(path, &words, label, scope),
             None => self.add_bytes(bytes, label, Some(path)),
         }

@@ -15,6 +15,7 @@ pub(crate) use self::inputs::{Input, Source};
 pub(crate) use self::linking::Request;
 pub use self::options::Options;
 use self::scratch::with_scratch;
+use crate::compile::Compiler;
 use crate::error::{Error, ErrorKind, Result};
 use crate::library::Library;
 use crate::symbols::Name;
@@ -27,6 +28,7 @@ static LIVE_ENGINES: AtomicUsize = AtomicUsize::new(0);
 pub struct Engine {
     id: u64,
     options: Options,
+    compiler: Compiler,
 }
 
 impl Engine {
@@ -36,9 +38,10 @@ impl Engine {
     }
 
     /// An engine with the given options.
-    pub fn with_options(options: Options) -> Result<Self> {
+    pub fn with_options(mut options: Options) -> Result<Self> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        let engine = Self { id: NEXT_ID.fetch_add(1, Relaxed), options };
+        let compiler = Compiler::new(std::mem::take(&mut options.compiler));
+        let engine = Self { id: NEXT_ID.fetch_add(1, Relaxed), options, compiler };
         if LIVE_ENGINES.fetch_add(1, Relaxed) == 0 {
             engine.warm_up()?;
         }
@@ -58,6 +61,11 @@ impl Engine {
     /// Starts describing a library to link under `name`.
     pub fn library<'a>(&'a self, name: &'a (impl AsRef<[u8]> + ?Sized)) -> LibraryBuilder<'a> {
         LibraryBuilder::new(self, name.as_ref())
+    }
+
+    /// What compiles this engine's IR and assembly. It also gives objects to keep, and the target.
+    pub fn compiler(&self) -> &Compiler {
+        &self.compiler
     }
 
     /// A new handle to the live library called `name`.

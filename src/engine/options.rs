@@ -2,12 +2,15 @@
 
 use std::ffi::CStr;
 
+use crate::compile::Settings;
+
 type Resolver = dyn Fn(&CStr) -> Option<u64> + Send + Sync;
 
 /// Settings for [`Engine::with_options`](super::Engine::with_options).
 #[derive(Default)]
 pub struct Options {
     pub(super) resolver: Option<Box<Resolver>>,
+    pub(super) compiler: Settings,
 }
 
 impl Options {
@@ -16,5 +19,10 @@ impl Options {
     pub fn resolver(mut self, resolver: impl Fn(&CStr) -> Option<u64> + Send + Sync + 'static) -> Self {
         self.resolver = Some(Box::new(resolver));
         self
+    }
+
+    /// Says how IR and assembly are compiled.
+    pub fn compiler(self, compiler: Settings) -> Self {
+        Self { compiler, ..self }
     }
 }

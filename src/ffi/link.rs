@@ -10,12 +10,13 @@ use super::arguments::{array, optional_text, reference, text};
 use super::engine::JitcoreEngine;
 use super::guard::guard;
 use super::library::{JitcoreLibrary, into_handle};
+use crate::compile::Language;
 use crate::engine::{Input, Request, Source};
 use crate::error::{Error, Result};
 
-/// LLVM IR, as text or bitcode.
+/// LLVM IR, as text or bitcode. Text needs no final NUL.
 pub const JITCORE_INPUT_IR: u32 = 0;
-/// Native assembly text.
+/// Native assembly text, in GNU syntax.
 pub const JITCORE_INPUT_ASSEMBLY: u32 = 1;
 /// The bytes of an ELF object or an archive, at any alignment.
 pub const JITCORE_INPUT_OBJECT: u32 = 2;
@@ -23,7 +24,8 @@ pub const JITCORE_INPUT_OBJECT: u32 = 2;
 pub const JITCORE_INPUT_LIBRARY: u32 = 3;
 /// No data: lets the code see the symbols of the process.
 pub const JITCORE_INPUT_PROCESS: u32 = 4;
-/// The path of an object, an archive or a shared library, or the soname of a shared library.
+/// The path of an object, an archive or a shared library, or a `.ll`, `.bc` or `.s` file; or the soname of a
+/// shared library.
 pub const JITCORE_INPUT_FILE: u32 = 5;
 
 /// One input to a link. Its bytes are borrowed for the call only.
@@ -96,8 +98,10 @@ pub unsafe extern "C" fn jitcore_link(
     }
 }
 
+/// # Safety
+/// The header's conventions.
 #[inline]
-unsafe fn convert<'a>(input: &JitcoreInput) -> Result<Input<'a>> {
+pub unsafe fn convert<'a>(input: &JitcoreInput) -> Result<Input<'a>> {
     // SAFETY: the header's conventions.
     let bytes = || unsafe { array(input.data.cast::<u8>(), input.len, "an input's data") };
     // C programmers often count the NUL.
@@ -107,9 +111,8 @@ unsafe fn convert<'a>(input: &JitcoreInput) -> Result<Input<'a>> {
         JITCORE_INPUT_LIBRARY => Source::Library(name()?),
         JITCORE_INPUT_PROCESS => Source::Process,
         JITCORE_INPUT_FILE => Source::File(OsStr::from_bytes(name()?).as_ref()),
-        JITCORE_INPUT_IR | JITCORE_INPUT_ASSEMBLY => {
-            return Err(Error::argument("compile IR and assembly to an object first"));
-        }
+        JITCORE_INPUT_IR => Source::Code(Language::Ir, bytes()?),
+        JITCORE_INPUT_ASSEMBLY => Source::Code(Language::Assembly, bytes()?),
         kind => return Err(Error::argument(format_args!("{kind} is not a known input kind"))),
     };
     // SAFETY: as above.

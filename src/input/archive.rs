@@ -12,6 +12,11 @@ use object::read::archive::{ArchiveFile, ArchiveMember, ArchiveOffset};
 use super::{Contents, Format, Home, Label, Object, read_file};
 use crate::error::{Error, Result};
 
+/// Makes objects of the members that `-flto` left as bitcode.
+pub trait CompileBitcode {
+    fn compile_bitcode(&self, bitcode: &[u8], label: Label<'_>) -> Result<std::vec::Vec<u8>>;
+}
+
 pub struct Archive<'a> {
     label: Label<'a>,
     bytes: &'a [u8],
@@ -19,6 +24,7 @@ pub struct Archive<'a> {
     /// A thin archive's members are found from here.
     path: Option<&'a Path>,
     machine: Machine,
+    compiler: &'a dyn CompileBitcode,
     /// What the members define, in the archive's order.
     pub index: Vec<'a, IndexEntry<'a>>,
     /// Members that had to be parsed to make up for a missing index.
@@ -39,12 +45,24 @@ impl<'a> Archive<'a> {
         label: Label<'a>,
         path: Option<&'a Path>,
         machine: Machine,
+        compiler: &'a dyn CompileBitcode,
     ) -> Result<Self> {
         let damaged = |cause| damaged(label, cause);
         let file = ArchiveFile::parse(bytes).map_err(damaged)?;
-        let mut archive =
-            Self { label, bytes, file, path, machine, index: Vec::new_in(arena), parsed: Vec::new_in(arena) };
-        let Some(symbols) = file.symbols().map_err(damaged)? else {
+        let mut archive = Self {
+            label,
+            bytes,
+            file,
+            path,
+            machine,
+            compiler,
+            index: Vec::new_in(arena),
+            parsed: Vec::new_in(arena),
+        };
+        // An `ar` that cannot read bitcode leaves the index empty.
+        let Some(symbols) =
+            file.symbols().map_err(damaged)?.filter(|symbols| symbols.clone().next().is_some())
+        else {
             archive.index_members(arena)?;
             return Ok(archive);
         };
@@ -74,6 +92,13 @@ impl<'a> Archive<'a> {
         }
         let member = self.file.member(ArchiveOffset(member)).map_err(|cause| damaged(self.label, cause))?;
         let (label, bytes) = self.open(arena, &member)?;
+        self.to_object(arena, bytes, label)
+    }
+
+    fn to_object(&self, arena: &'a Bump, mut bytes: &'a [u8], label: Label<'a>) -> Result<Object<'a>> {
+        if Format::of(bytes) == Format::Bitcode {
+            bytes = arena.alloc_slice_copy(&self.compiler.compile_bitcode(bytes, label)?);
+        }
         Object::parse(bytes, label, self.machine)
     }
 
@@ -97,7 +122,7 @@ impl<'a> Archive<'a> {
             if Format::of(bytes) == Format::Unknown {
                 continue;
             }
-            let object = Object::parse(bytes, label, self.machine)?;
+            let object = self.to_object(arena, bytes, label)?;
             for (index, symbol) in object.symbols.iter().enumerate().skip(object.first_global) {
                 if object.home(index, symbol)? != Home::Undefined {
                     self.index.push(IndexEntry {

@@ -15,7 +15,7 @@ use ::object::read::elf::{FileHeader, ProgramHeader};
 use ::object::{LittleEndian as LE, ReadCache, elf};
 use bumpalo::Bump;
 
-pub use self::archive::{Archive, IndexEntry};
+pub use self::archive::{Archive, CompileBitcode, IndexEntry};
 pub use self::format::Format;
 pub use self::label::Label;
 pub use self::object::{Home, Object, Rela, Section, Symbol};

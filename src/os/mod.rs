@@ -1,12 +1,14 @@
 //! Every system call and every call into the dynamic loader.
 #![allow(unsafe_code)]
 
+pub mod child;
 pub mod file;
 pub mod fork;
 #[cfg(target_arch = "aarch64")]
 pub mod instruction_cache;
 pub mod loader;
 pub mod pages;
+pub mod relaunch;
 pub mod shared_pages;
 pub mod stub_object;
 

@@ -1,1 +1,4 @@
 //! The C functions for `compile`.
+
+mod compiled;
+mod target;

@@ -1,0 +1,113 @@
+//! Compiling with a loaded LLVM.
+
+use std::ffi::{CStr, CString};
+
+use super::library::{Handle, Llvm, Outcome};
+use super::triple;
+use crate::compile::Target;
+use crate::compile::protocol::{Machine, Reply, Request};
+
+/// A target machine takes longer to make than a small module takes to compile.
+const MACHINES_KEPT: usize = 8;
+
+pub struct Session {
+    llvm: Box<dyn Llvm>,
+    /// Oldest first.
+    machines: Vec<TargetMachine>,
+    /// Each module gets a new one, so that none affects the next and memory does not grow.
+    context: Handle,
+}
+
+struct TargetMachine {
+    settings: Machine,
+    handle: Handle,
+    cpu: CString,
+    features: CString,
+    data_layout: CString,
+}
+
+impl Session {
+    pub fn new(llvm: Box<dyn Llvm>) -> Outcome<Self> {
+        llvm.initialise()?;
+        Ok(Self { context: llvm.new_context()?, llvm, machines: Vec::new() })
+    }
+
+    /// Must follow each answer.
+    pub fn clean_up(&mut self) -> Outcome<()> {
+        self.llvm.dispose_context(self.context)?;
+        self.context = self.llvm.new_context()?;
+        Ok(())
+    }
+
+    pub fn answer(&mut self, request: &Request<'_>) -> Result<Reply, Reply> {
+        let index = self.machine_for(&request.machine).map_err(Reply::BadSetting)?;
+        let machine = &self.machines[index];
+        let Some(source) = request.module else { return Ok(Reply::Target(self.describe(machine))) };
+        let module = self.read(source, machine).map_err(Reply::Rejected)?;
+        if !request.passes.is_empty() {
+            (self.llvm.run_passes(module, machine.handle, &request.passes))
+                .map_err(|cause| Reply::BadSetting(format!("the pass pipeline: {cause}")))?;
+        }
+        self.llvm.emit(module, machine.handle).map(Reply::Object).map_err(Reply::Rejected)
+    }
+
+    fn machine_for(&mut self, settings: &Machine) -> Outcome<usize> {
+        if let Some(index) = self.machines.iter().position(|machine| machine.settings == *settings) {
+            return Ok(index);
+        }
+        if self.machines.len() == MACHINES_KEPT {
+            self.llvm.dispose_machine(self.machines.remove(0).handle)?;
+        }
+        let changes = settings.features.to_string_lossy();
+        if let Some(change) =
+            changes.split(',').find(|change| !change.is_empty() && !change.starts_with(['+', '-']))
+        {
+            return Err(format!("the feature '{change}' must begin with + or -"));
+        }
+        let (cpu, features) = if settings.cpu == c"native" {
+            self.llvm.host()?
+        } else {
+            (settings.cpu.clone(), CString::default())
+        };
+        let features = [features.to_bytes(), settings.features.to_bytes()];
+        let features = features.into_iter().filter(|list| !list.is_empty()).collect::<Vec<_>>().join(&b',');
+        let features = CString::new(features).unwrap_or_default();
+        let handle = self.llvm.new_machine(triple::HOST, &cpu, &features, settings.level)?;
+        let data_layout = self.llvm.data_layout(handle)?;
+        self.machines.push(TargetMachine { settings: settings.clone(), handle, cpu, features, data_layout });
+        Ok(self.machines.len() - 1)
+    }
+
+    fn describe(&self, machine: &TargetMachine) -> Target {
+        let text = |text: &CStr| text.to_string_lossy().into_owned();
+        Target {
+            triple: text(triple::HOST),
+            data_layout: text(&machine.data_layout),
+            cpu: text(&machine.cpu),
+            features: text(&machine.features),
+            llvm_version: self.llvm.version(),
+        }
+    }
+
+    /// A valid module for `machine`.
+    fn read(&self, source: &[u8], machine: &TargetMachine) -> Outcome<Handle> {
+        let module = self.llvm.parse(self.context, source)?;
+        let (triple, data_layout) = self.llvm.target_of(module)?;
+        if !triple::suits_host(&triple.to_string_lossy()) {
+            return Err(format!(
+                "the IR is for another target, {triple:?}; generate it for {:?}",
+                triple::HOST
+            ));
+        }
+        // LLVM would swap in its own, and lay out structures otherwise than the front end believed.
+        if !data_layout.is_empty() && data_layout != machine.data_layout {
+            let (ours, version) = (&machine.data_layout, self.llvm.version());
+            return Err(format!(
+                "the IR has the data layout {data_layout:?}, but LLVM {version} needs {ours:?}"
+            ));
+        }
+        self.llvm.set_target(module, triple::HOST, &machine.data_layout)?;
+        self.llvm.verify(module).map_err(|cause| format!("the IR is invalid: {cause}"))?;
+        Ok(module)
+    }
+}
