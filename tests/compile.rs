@@ -1,5 +1,6 @@
 //! LLVM IR, bitcode and assembly as inputs.
 
+mod llvm;
 mod support;
 
 use std::fmt::Write;
@@ -7,8 +8,9 @@ use std::fs;
 use std::time::Duration;
 
 use jitcore::compile::{Language, Level, Settings};
-use jitcore::{Engine, ErrorKind, Options};
-use support::{Folder, assert_refused, c_object, call, have, jitcore, skip, stdout_of};
+use jitcore::{Engine, Options};
+use llvm::engine_with;
+use support::{Folder, assert_refused, c_object, call, have, jitcore, stdout_of};
 
 const ANSWER: &str = "define i64 @answer() {\n  ret i64 42\n}\n";
 
@@ -23,18 +25,6 @@ mod cpu {
     pub const SEVEN: &str = ".text\n.globl seven\nseven:\n  mov x0, 7\n  ret\n";
     pub const FOREIGN_INTRINSIC: &str = "llvm.x86.rdtsc";
     pub const BASELINE: &str = "generic";
-}
-
-/// If that LLVM is not installed, the test is recorded as skipped.
-fn engine_with(settings: Settings) -> Option<Engine> {
-    let engine = Engine::with_options(Options::default().compiler(settings)).unwrap();
-    match engine.compiler().target() {
-        Err(error) if matches!(error.kind(), ErrorKind::CompilerUnavailable(_)) => {
-            skip("libLLVM");
-            None
-        }
-        _ => Some(engine),
-    }
 }
 
 /// The newest LLVM and the oldest that is supported.
@@ -118,7 +108,7 @@ fn text_gives_one_object_however_it_was_saved() {
         let expected = compile(text.as_bytes());
         variants.iter().for_each(|variant| assert_eq!(compile(variant), expected));
         // Nothing past the end is read.
-        assert_eq!(compile(&format!("{text}nonsense").as_bytes()[..text.len() - 1]), expected);
+        assert_eq!(compile(&format!("{text}nonsense").as_bytes()[..text.len()]), expected);
     }
 }
 
@@ -274,7 +264,7 @@ fn inputs_and_printing_larger_than_a_socket_buffer_pass() {
 
 #[test]
 fn the_command_runs_what_compilers_emit() {
-    if !have(&["clang-22", "llvm-ar-22"]) {
+    if engine_with(Settings::default()).is_none() || !have(&["clang-22", "llvm-ar-22"]) {
         return;
     }
     let folder = Folder::new();

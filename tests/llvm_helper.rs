@@ -1,19 +1,16 @@
 //! The process that runs LLVM, as C hosts see it; see `c/helper.c`.
 
+mod llvm;
 mod support;
 
 use std::path::Path;
 use std::process::Command;
 
-use jitcore::compile::{Compiler, Settings};
-use support::{Folder, ROOT, program, shared_library, skip, stdout_of};
+use jitcore::compile::Settings;
+use support::{Folder, ROOT, program, shared_library, stdout_of};
 
 fn have_llvm() -> bool {
-    let error = Compiler::new(Settings::default()).target().err();
-    error
-        .inspect(|error| assert!(error.to_string().contains("no LLVM"), "{error}"))
-        .inspect(|_| skip("libLLVM"))
-        .is_none()
+    llvm::engine_with(Settings::default()).is_some()
 }
 
 fn check(host: &mut Command, name: &str) {
