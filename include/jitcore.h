@@ -22,6 +22,31 @@
 #include <stdint.h>
 
 /**
+ * For a module's `target triple`.
+ */
+#define JITCORE_TARGET_TRIPLE 0
+
+/**
+ * For a module's `target datalayout`.
+ */
+#define JITCORE_TARGET_DATA_LAYOUT 1
+
+/**
+ * The CPU that code is generated for.
+ */
+#define JITCORE_TARGET_CPU 2
+
+/**
+ * The features that are added to and taken from that CPU's.
+ */
+#define JITCORE_TARGET_FEATURES 3
+
+/**
+ * The major version of the LLVM in use, in decimal.
+ */
+#define JITCORE_TARGET_LLVM_VERSION 4
+
+/**
  * Place the sections that a program has in memory, and other PROGBITS such as debug information.
  */
 #define JITCORE_IMAGE_SELECT_ALL 0
@@ -88,12 +113,12 @@
 #define JITCORE_SYMBOL_IMPORT 4
 
 /**
- * LLVM IR, as text or bitcode.
+ * LLVM IR, as text or bitcode. Text needs no final NUL.
  */
 #define JITCORE_INPUT_IR 0
 
 /**
- * Native assembly text.
+ * Native assembly text, in GNU syntax.
  */
 #define JITCORE_INPUT_ASSEMBLY 1
 
@@ -113,9 +138,35 @@
 #define JITCORE_INPUT_PROCESS 4
 
 /**
- * The path of an object, an archive or a shared library, or the soname of a shared library.
+ * The path of an object, an archive or a shared library, or a `.ll`, `.bc` or `.s` file; or the soname of a
+ * shared library.
  */
 #define JITCORE_INPUT_FILE 5
+
+/**
+ * Code generation as in `llc -O0`: the fastest to compile.
+ */
+#define JITCORE_LEVEL_O0 1
+
+/**
+ * As in `llc -O1`.
+ */
+#define JITCORE_LEVEL_O1 2
+
+/**
+ * As in `llc -O2`: the default.
+ */
+#define JITCORE_LEVEL_O2 3
+
+/**
+ * As in `llc -O3`.
+ */
+#define JITCORE_LEVEL_O3 4
+
+/**
+ * The ELF object that some IR or assembly compiled to.
+ */
+typedef struct JitcoreCompiled JitcoreCompiled;
 
 /**
  * A namespace of libraries.
@@ -131,6 +182,28 @@ typedef struct JitcoreImage JitcoreImage;
  * A handle that keeps a linked library alive.
  */
 typedef struct JitcoreLibrary JitcoreLibrary;
+
+/**
+ * One input to a link. Its bytes are borrowed for the call only.
+ */
+typedef struct JitcoreInput {
+  /**
+   * A `JITCORE_INPUT_` constant.
+   */
+  uint32_t kind;
+  /**
+   * What `kind` says. A name or a path needs no final NUL.
+   */
+  const void *data;
+  /**
+   * The number of bytes at `data`.
+   */
+  size_t len;
+  /**
+   * Names the input in messages. May be NULL.
+   */
+  const char *label;
+} JitcoreInput;
 
 /**
  * Supplies the address of a symbol that nothing else defines: it stores `*address` and returns true, or returns
@@ -155,6 +228,35 @@ typedef struct JitcoreOptions {
    * Passed to `resolver`. It must stay valid until the engine is disposed of.
    */
   void *resolver_context;
+  /**
+   * The LLVM for IR and assembly: a major version, or the path or soname of libLLVM or of llvmlite's library.
+   * The default is the one that `JITCORE_LLVM` names, or else the newest that is installed.
+   */
+  const char *llvm;
+  /**
+   * A library to add to the search for the newest LLVM, such as one that comes with the host. It wins a tie.
+   */
+  const char *extra_llvm;
+  /**
+   * A pipeline to run on IR, written as for `opt -passes`, such as `default<O2>`. By default none runs.
+   */
+  const char *passes;
+  /**
+   * The CPU to generate code for. The default is this machine's, with this machine's features.
+   */
+  const char *cpu;
+  /**
+   * Changes to the CPU's features, such as `+avx2,-fma`.
+   */
+  const char *features;
+  /**
+   * A `JITCORE_LEVEL_` constant.
+   */
+  uint32_t level;
+  /**
+   * How long LLVM may take over one input, in milliseconds. The default is ten minutes.
+   */
+  uint32_t compile_time_limit_ms;
 } JitcoreOptions;
 
 /**
@@ -436,28 +538,6 @@ typedef struct JitcoreSymbolInfo {
 } JitcoreSymbolInfo;
 
 /**
- * One input to a link. Its bytes are borrowed for the call only.
- */
-typedef struct JitcoreInput {
-  /**
-   * A `JITCORE_INPUT_` constant.
-   */
-  uint32_t kind;
-  /**
-   * What `kind` says. A name or a path needs no final NUL.
-   */
-  const void *data;
-  /**
-   * The number of bytes at `data`.
-   */
-  size_t len;
-  /**
-   * Names the input in messages. May be NULL.
-   */
-  const char *label;
-} JitcoreInput;
-
-/**
  * A name and its address.
  */
 typedef struct JitcoreSymbol {
@@ -474,6 +554,36 @@ typedef struct JitcoreSymbol {
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
+
+/**
+ * Compiles a `JITCORE_INPUT_IR` or `JITCORE_INPUT_ASSEMBLY` input with the engine's settings, and links nothing.
+ * The caller disposes of the result, which may outlive the engine. Threads compile in parallel.
+ *
+ * Returns NULL if there is no LLVM, if it rejects or crashes on the input, or if the time limit passes.
+ */
+struct JitcoreCompiled *jitcore_compile(struct JitcoreEngine *engine,
+                                        const struct JitcoreInput *input,
+                                        char **error);
+
+/**
+ * The object's bytes, valid until `compiled` is disposed of. Their number is stored in `*len`.
+ *
+ * Returns NULL if an argument is NULL.
+ */
+const uint8_t *jitcore_compiled_bytes(const struct JitcoreCompiled *compiled, size_t *len);
+
+/**
+ * Frees an object. Libraries that were linked from it do not need it. It cannot fail.
+ */
+void jitcore_compiled_dispose(struct JitcoreCompiled *compiled);
+
+/**
+ * One `JITCORE_TARGET_` property of what the engine compiles IR for. The caller frees it with
+ * jitcore_string_dispose. This starts LLVM if need be.
+ *
+ * Returns NULL if there is no LLVM, or if it does not know the engine's CPU or features.
+ */
+char *jitcore_engine_target(struct JitcoreEngine *engine, uint32_t property, char **error);
 
 /**
  * Creates an engine, which the caller disposes of. `options` may be NULL, and is read during the call only.
