@@ -109,7 +109,7 @@ impl Image {
 
     fn got_offset(&self) -> u64 {
         let len = self.bytes.len() as u64;
-        len + self.origin.wrapping_add(len).wrapping_neg() % ENTRY_ALIGNMENT
+        len + self.origin.wrapping_add(len).wrapping_neg() % self.min_alignment.max(ENTRY_ALIGNMENT)
     }
 
     fn per_symbol<T: Clone>(&self, value: T) -> Result<Vec<T>> {
@@ -271,7 +271,7 @@ impl<'i, A: Dynamic> Applier<'i, A> {
 
     fn append(&mut self, linkage: &mut BTreeMap<u64, Linkage>) -> Result<()> {
         let entries: u64 = linkage.values().map(|linkage| linkage.needs.entry_bytes()).sum();
-        reserve(&mut self.bytes, (ENTRY_ALIGNMENT + entries) as usize)?;
+        reserve(&mut self.bytes, (self.image.got_offset() + entries) as usize - self.image.bytes.len())?;
         self.bytes.resize(self.image.got_offset() as usize, 0);
         for (address, Linkage { needs, entries }) in linkage {
             *entries = self.base + self.bytes.len() as u64;

@@ -16,7 +16,7 @@ const LINKED_ALIGNMENT: u64 = 4096;
 
 impl Image {
     pub(super) fn lay_out(&mut self, file: &[u8], options: &Options) -> Result<()> {
-        self.origin = options.origin;
+        (self.origin, self.min_alignment) = (options.origin, options.min_alignment);
         if !self.is_linked {
             for symbol in self.symbols.iter().filter(|symbol| symbol.used && symbol.section != 0) {
                 self.sections[symbol.section as usize].placed = true;
@@ -35,7 +35,7 @@ impl Image {
         // This counts addresses, from the origin on.
         let mut whole =
             Extent { size: self.origin, align: if self.is_linked { LINKED_ALIGNMENT } else { 1 } };
-        self.place_sections(&order, options.min_alignment, &mut whole)?;
+        self.place_sections(&order, &mut whole)?;
         self.place_symbols(&mut whole)?;
         self.alignment = whole.align;
         if whole.size == u64::MAX {
@@ -63,14 +63,14 @@ impl Image {
         section.address != 0 || self.is_linked && section.is_allocated()
     }
 
-    fn place_sections(&mut self, order: &[usize], min_alignment: u64, whole: &mut Extent) -> Result<()> {
+    fn place_sections(&mut self, order: &[usize], whole: &mut Extent) -> Result<()> {
         let mut previous_name = 0;
         for &number in order {
             let section = &self.sections[number];
             let align =
                 checked_alignment(section.alignment).map_err(|cause| self.section_error(section, cause))?;
             let address = if !self.is_fixed(section) {
-                whole.append(Extent { size: section.size, align: align.max(min_alignment) })
+                whole.append(Extent { size: section.size, align: align.max(self.min_alignment) })
             } else if section.address < self.origin {
                 let cause = format_args!("is at {:#x}, below the origin", section.address);
                 return Err(self.section_error(section, cause));
@@ -92,6 +92,8 @@ impl Image {
 
     fn place_symbols(&mut self, whole: &mut Extent) -> Result<()> {
         let values_are_addresses = self.header.file_type != elf::ET_REL.0;
+        // Together, the common symbols are aligned like a section.
+        let mut at_least = self.min_alignment;
         for index in 0..self.symbols.len() {
             let mut symbol = self.symbols[index];
             let section = &self.sections[symbol.section as usize];
@@ -100,6 +102,7 @@ impl Image {
                     let name = printable(self.name(symbol.name).to_bytes());
                     self.error(format_args!("common symbol '{name}' {cause}"))
                 })?;
+                let align = align.max(std::mem::take(&mut at_least));
                 symbol.value = whole.append(Extent { size: symbol.size, align }).wrapping_sub(self.origin);
             } else if self.is_linked && symbol.is(elf::STT_TLS) {
                 // Its value is an offset in each thread's block.

@@ -40,6 +40,7 @@ pub struct Image {
     /// A linker has given the sections their addresses, and applied all but the dynamic relocations.
     is_linked: bool,
     origin: u64,
+    min_alignment: u64,
     alignment: u64,
     bytes: Vec<u8>,
     sections: Vec<Section>,

@@ -56,6 +56,7 @@ pub fn read<Elf: FileHeader<Endian = Endianness>>(
         },
         is_linked: false,
         origin: 0,
+        min_alignment: 1,
         alignment: 1,
         bytes: Vec::new(),
         sections: Vec::new(),

@@ -1,0 +1,1 @@
+ARGUMENTS_image := $(EXAMPLES)/guests/image.o
