@@ -6,12 +6,21 @@
 #include <string.h>
 #include <sys/mman.h>
 
+/* The largest that any system uses. */
+#define PAGE 65536
+
 static void report(const char *what, long value) { printf("%s = %ld\n", what, value); }
 
 static bool resolve(void *context, const char *name, uint64_t *address) {
     (void)context;
     *address = (uint64_t)report;
     return strcmp(name, "report") == 0;
+}
+
+static void make_executable(char *start, char *end) {
+    if (start >= end) return;
+    __builtin___clear_cache(start, end);
+    if (mprotect(start, (size_t)(end - start), PROT_READ | PROT_EXEC) != 0) perror("mprotect");
 }
 
 static int fail(char *error) {
@@ -33,25 +42,25 @@ int main(int argc, char **argv) {
     /* With every section on pages of its own, each can have its own protection. */
     char *error;
     JitcoreImageOptions options = {
-        .size = sizeof options, .label = argv[1], .min_alignment = 65536, .selection = JITCORE_IMAGE_SELECT_ALLOCATED};
+        .size = sizeof options, .label = argv[1], .min_alignment = PAGE, .selection = JITCORE_IMAGE_SELECT_ALLOCATED};
     JitcoreImage *image = jitcore_image_new(file, file_len, &options, &error);
     JitcoreImageView view;
-    size_t capacity;
+    size_t capacity, len;
     if (!image || !jitcore_image_view(image, &view, &error)) return fail(error);
     if (!jitcore_image_applied_size_bound(image, &capacity, &error)) return fail(error);
 
     char *room = mmap(NULL, capacity + view.alignment, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (room == MAP_FAILED) return perror("mmap"), 1;
     char *base = room + -(uintptr_t)room % view.alignment;
-    if (!jitcore_image_apply(image, (uint64_t)base, resolve, NULL, base, capacity, NULL, &error)) return fail(error);
+    if (!jitcore_image_apply(image, (uint64_t)base, resolve, NULL, base, capacity, &len, &error)) return fail(error);
 
-    __builtin___clear_cache(base, base + capacity);
-    if (mprotect(base, capacity, PROT_READ | PROT_EXEC) != 0) return perror("mprotect"), 1;
     for (size_t i = 0; i < view.section_count; i++) {
         const JitcoreImageSection *section = &view.sections[i];
-        if (section->placed && section->flags & SHF_WRITE)
-            mprotect(base + section->offset, section->size, PROT_READ | PROT_WRITE);
+        if (section->flags & SHF_EXECINSTR)
+            make_executable(base + section->offset, base + section->offset + section->size);
     }
+    /* Any stubs follow the image. */
+    make_executable(base + view.len + -view.len % PAGE, base + len);
 
     uint64_t entry;
     if (!jitcore_image_symbol(image, "entry", &entry)) return fputs("image: no entry\n", stderr), 1;
