@@ -14,7 +14,7 @@
 mod archives;
 mod bind;
 mod detours;
-mod eh_frame;
+pub mod eh_frame;
 mod emit;
 mod gather;
 pub mod inspect;
