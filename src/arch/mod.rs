@@ -242,6 +242,10 @@ pub trait Arch {
     const BRANCH_REACH: Option<u64> = None;
     /// Whether offsets to an undefined weak symbol are 0, instead of leading to address 0.
     const ABSENT_IS_NEAR: bool = false;
+    /// Whether any relocation has [`Needs::ADDEND_IN_ENTRY`].
+    const ADDENDS_IN_ENTRIES: bool = false;
+    /// What to tell the user when a relocation cannot reach.
+    const REACH_REMEDY: &str;
     const NOP: &[u8];
     /// These make a function of the pieces of `.init` or `.fini`.
     const PROLOGUE: &[u8];

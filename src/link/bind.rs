@@ -1,6 +1,6 @@
 //! Giving every symbol that is still undefined a meaning.
 
-use super::linkage::Thunk;
+use super::linkage::{GOT_SYMBOL, Thunk};
 use super::sections::Part;
 use super::{Link, Origin};
 use crate::arch::{Arch, Extent, Needs, THUNK_SIZE};
@@ -71,7 +71,16 @@ impl<A: Arch> Link<'_, A> {
             }
             self.reserve_linkage(id, has_thread_data)?;
         }
-        if any_undefined { Err(self.undefined_symbols()) } else { Ok(()) }
+        if any_undefined {
+            return Err(self.undefined_symbols());
+        }
+        if A::ADDENDS_IN_ENTRIES {
+            self.bind_sums()?;
+        }
+        if self.all_needs.contains(Needs::SMALL_GOT) {
+            self.gather_small_got();
+        }
+        Ok(())
     }
 
     #[inline]
@@ -100,7 +109,7 @@ impl<A: Arch> Link<'_, A> {
     #[inline]
     fn linker_defined(&self, name: &[u8]) -> Option<(Part, u64)> {
         match name {
-            b"_GLOBAL_OFFSET_TABLE_" => Some((Part::Linkage, 0)),
+            GOT_SYMBOL => Some((Part::Linkage, 0)),
             // Any address in the library identifies it.
             b"__dso_handle" => Some((Part::Code, 0)),
             _ => self.section_bound(name),
@@ -151,6 +160,7 @@ impl<A: Arch> Link<'_, A> {
         let may_be_absent = !binding.required && !binding.needs.contains(Needs::THREAD);
         if may_be_absent {
             self.set_origin(id, Origin::Absolute, 0);
+            self.bindings[id as usize].needs |= Needs::ABSENT;
         }
         may_be_absent
     }

@@ -1,6 +1,6 @@
-//! Accesses to outside symbols that no placement brings within reach.
+//! Accesses that no placement brings within reach: to outside symbols, or by instructions with a short reach.
 //!
-//! A static linker would copy such a variable next to the code and make everyone use the copy. The rest of the
+//! A static linker would copy an outside variable next to the code and make everyone use the copy. The rest of the
 //! process cannot be told to here, so each instruction is redirected to code that uses the full address.
 
 use std::ops::Range;
@@ -8,7 +8,7 @@ use std::ops::Range;
 use object::{LittleEndian as LE, elf};
 
 use super::sections::{Part, Place};
-use super::{Environment, Link, NO_BINDING, Unit, Use, report};
+use super::{Binding, Environment, Link, NO_BINDING, Unit, Use, report};
 use crate::arch::{Arch, Extent, FarOperand, Fault, Needs, Site, Target};
 use crate::error::Result;
 use crate::input::{Home, Rela};
@@ -17,19 +17,21 @@ use crate::symbols::SymbolId;
 #[derive(Default)]
 pub struct Detours {
     planned: bool,
+    /// Relocations with any of these needs have a detour, whatever their symbol.
+    short_kinds: Needs,
     instructions: Vec<Instruction>,
     /// Copies of C++ type information, which exception tables name in 32 bits. It is constant, and compared by
     /// its contents, so a copy is as good. Sorted by symbol.
     copies: Vec<(SymbolId, u64, Vec<u8>)>,
 }
 
-struct Instruction {
-    unit: usize,
-    section: usize,
-    bytes: Range<usize>,
-    relocations: Vec<Rela>,
-    /// The detour's offset in the linkage part.
-    detour: u64,
+pub struct Instruction {
+    pub unit: usize,
+    pub section: usize,
+    pub bytes: Range<usize>,
+    pub relocations: Vec<Rela>,
+    /// The detour's part, and its offset there.
+    pub detour: (Part, u64),
 }
 
 struct FarSite<'a> {
@@ -76,40 +78,55 @@ impl<A: Arch> Link<'_, A> {
                 && !A::apply_common(trial, kind, relocation.r_addend.get(LE), address)
     }
 
+    /// The needs of this link's relocations that may fall short wherever the library lies.
+    #[inline]
+    pub(super) fn short_kinds(&self) -> Needs {
+        match A::BRANCH_REACH {
+            None => Needs::empty(),
+            Some(_) if self.outgrows_branches() => self.all_needs & (Needs::SHORT | Needs::BRANCH),
+            Some(_) => self.all_needs & Needs::SHORT,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn may_fall_short(&self, used: &Use, relocation: &Rela) -> bool {
+        let is_absent = |binding: &Binding| binding.needs.contains(Needs::ABSENT);
+        A::BRANCH_REACH.is_some()
+            && A::needs(relocation.r_type(LE, false)).intersects(self.detours.short_kinds)
+            && !self.bindings.get(used.binding as usize).is_some_and(is_absent)
+    }
+
     #[cold]
     pub(super) fn plan_detours(&mut self, environment: &impl Environment) -> Result<()> {
-        let mut linkage = self.parts[Part::Linkage as usize];
-        let mut detours = Detours { planned: true, ..Detours::default() };
+        self.detours = Detours { planned: true, short_kinds: self.short_kinds(), ..Detours::default() };
+        let mut instructions = Vec::new();
         for unit in 0..self.units.len() {
-            self.plan_unit(unit, &mut linkage, &mut detours.instructions)?;
+            self.plan_unit(unit, &mut instructions)?;
         }
+        self.place_detours(&mut instructions);
+        self.detours.instructions = instructions;
         for &id in &self.near {
             if self.bindings[id as usize].needs.contains(Needs::FAR)
                 && self.table.name(id).starts_with(b"_ZTI")
                 && let Some(bytes) =
                     environment.constant(self.name(id), self.table.entries[id as usize].address)
             {
-                detours.copies.push((
-                    id,
-                    linkage.append(Extent { size: bytes.len() as u64, align: 8 }),
-                    bytes,
-                ));
+                let copy = Extent { size: bytes.len() as u64, align: 8 };
+                self.detours.copies.push((id, self.parts[Part::Linkage as usize].append(copy), bytes));
             }
         }
-        (self.parts[Part::Linkage as usize], self.detours) = (linkage, detours);
         Ok(())
     }
 
     #[inline(never)]
-    fn plan_unit(
-        &self,
-        unit_index: usize,
-        linkage: &mut Extent,
-        planned: &mut Vec<Instruction>,
-    ) -> Result<()> {
+    fn plan_unit(&self, unit_index: usize, planned: &mut Vec<Instruction>) -> Result<()> {
         let unit = &self.units[unit_index];
         let binding_is_far = |used: &Use| {
-            self.bindings.get(used.binding as usize).is_some_and(|binding| binding.needs.contains(Needs::FAR))
+            used.needs.intersects(self.detours.short_kinds)
+                || self
+                    .bindings
+                    .get(used.binding as usize)
+                    .is_some_and(|binding| binding.needs.contains(Needs::FAR))
         };
         let symbol_is_far = self.arena.alloc_slice_fill_iter(unit.uses.iter().map(binding_is_far));
         if !symbol_is_far.contains(&true) {
@@ -120,7 +137,8 @@ impl<A: Arch> Link<'_, A> {
             let symbol = |relocation: &Rela| relocation.r_sym(LE, false) as usize;
             let mut rest = place.relocations.iter();
             while let Some(relocation) = rest.find(|relocation| symbol_is_far[symbol(relocation)]) {
-                if self.is_far(&unit.uses[symbol(relocation)], relocation) {
+                let used = &unit.uses[symbol(relocation)];
+                if self.is_far(used, relocation) || self.may_fall_short(used, relocation) {
                     sites.push(FarSite {
                         section,
                         offset: relocation.r_offset.get(LE),
@@ -148,15 +166,14 @@ impl<A: Arch> Link<'_, A> {
             );
             let bytes = bytes.ok_or_else(|| {
                 let fault = Fault::CannotRewrite("the code before it cannot be decoded");
-                report::out_of_reach::<A>(&unit.object, section, relocation, fault)
+                report::fault::<A>(&unit.object, section, relocation, fault)
             })?;
-            let detour = linkage.append(Extent { size: A::DETOUR_SIZE as u64, align: 16 });
             planned.push(Instruction {
                 unit: unit_index,
                 section,
                 bytes,
                 relocations: vec![*relocation],
-                detour,
+                detour: (Part::Linkage, 0),
             });
         }
         Ok(())
@@ -174,7 +191,7 @@ impl<A: Arch> Link<'_, A> {
 
     #[cold]
     pub(super) fn write_detours(&self, code: &mut [u8]) -> Result<()> {
-        let (code, linkage) = code.split_at_mut(self.part_offsets[Part::Linkage as usize] as usize);
+        let linkage = &mut code[self.part_offsets[Part::Linkage as usize] as usize..];
         for (_, offset, bytes) in &self.detours.copies {
             linkage[*offset as usize..][..bytes.len()].copy_from_slice(bytes);
         }
@@ -190,20 +207,23 @@ impl<A: Arch> Link<'_, A> {
                         .wrapping_add_signed(relocation.r_addend.get(LE)),
                 })
                 .collect();
+            let (part, offset) = instruction.detour;
+            let (start, detour) =
+                (self.offset_of(place), (self.part_offsets[part as usize] + offset) as usize);
+            let ranges = [
+                start + instruction.bytes.start..start + instruction.bytes.end,
+                detour..detour + A::DETOUR_SIZE,
+            ];
+            let [bytes, detour] = code.get_disjoint_mut(ranges).expect("a detour lies outside every section");
             A::write_detour(
-                &mut code[self.offset_of(place)..][instruction.bytes.clone()],
+                bytes,
                 self.address_of(place) + instruction.bytes.start as u64,
                 &operands,
-                &mut linkage[instruction.detour as usize..][..A::DETOUR_SIZE],
-                self.part_addresses[Part::Linkage as usize] + instruction.detour,
+                detour,
+                self.part_addresses[part as usize] + offset,
             )
             .map_err(|fault| {
-                report::out_of_reach::<A>(
-                    &unit.object,
-                    instruction.section,
-                    &instruction.relocations[0],
-                    fault,
-                )
+                report::fault::<A>(&unit.object, instruction.section, &instruction.relocations[0], fault)
             })?;
         }
         Ok(())

@@ -3,9 +3,10 @@
 use bumpalo::collections::Vec;
 use object::LittleEndian as LE;
 
+use super::addends::Addends;
 use super::sections::{Part, Place};
 use super::{Link, NO_BINDING, Unit, Use, eh_frame, report};
-use crate::arch::{Arch, Fault, Frame, Needs, Site, Target, ThreadLocal};
+use crate::arch::{Arch, Frame, Needs, Site, Target, ThreadLocal};
 use crate::error::Result;
 use crate::input::Rela;
 
@@ -114,13 +115,17 @@ impl<'a, A: Arch> Link<'a, A> {
             NO_BINDING => Target {
                 value: used.value,
                 size: unit.object.symbols.get(symbol).map_or(0, |symbol| symbol.st_size.get(LE)),
-                got_base: self.part_addresses[Part::Linkage as usize],
+                got_base: self.got_base(),
                 needs: Needs::empty(),
                 entries: 0,
                 thread: &ThreadLocal::NONE,
             },
+            id if Addends::applies::<A>(relocation) => self.target(self.addends.sum(id, relocation)),
             id => self.target(id),
         };
+        if place.part == Part::Code && self.may_fall_short(used, relocation) {
+            return Ok(());
+        }
         if target.needs.contains(Needs::FAR) && self.is_far(used, relocation) {
             if place.part == Part::Code {
                 return Ok(());
@@ -131,10 +136,8 @@ impl<'a, A: Arch> Link<'a, A> {
         }
         let site =
             Site { section, offset: offset as usize, address: self.address_of(place).wrapping_add(offset) };
-        A::apply(site, kind, relocation.r_addend.get(LE), &target).map_err(|fault| match fault {
-            Fault::Overflow { .. } => report::out_of_reach::<A>(&unit.object, index, relocation, fault),
-            _ => report::relocation::<A>(&unit.object, index, relocation, fault),
-        })
+        A::apply(site, kind, relocation.r_addend.get(LE), &target)
+            .map_err(|fault| report::fault::<A>(&unit.object, index, relocation, fault))
     }
 }
 

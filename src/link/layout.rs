@@ -44,7 +44,8 @@ impl<A: Arch> Link<'_, A> {
     #[inline]
     pub fn lay_out(&mut self, stay_near: bool, environment: &impl Environment) -> Result<Layout> {
         let mut window = 0..if self.needs_low { LOW_LIMIT - ADDEND_MARGIN } else { u64::MAX };
-        if !self.near.is_empty() && self.narrow(&mut window, stay_near) {
+        let any_far = !self.near.is_empty() && self.narrow(&mut window, stay_near);
+        if any_far || !self.short_kinds().is_empty() {
             self.plan_detours(environment)?;
         }
 

@@ -10,7 +10,9 @@ use super::sections::Part;
 use super::{Binding, Link, Origin};
 use crate::arch::{Arch, Extent, Needs, THUNK_SIZE, Target, ThreadLocal};
 use crate::error::Result;
-use crate::symbols::SymbolId;
+use crate::symbols::{Name, SymbolId};
+
+pub const GOT_SYMBOL: &[u8] = b"_GLOBAL_OFFSET_TABLE_";
 
 #[derive(Clone, Copy)]
 pub struct Thunk {
@@ -60,7 +62,9 @@ impl<A: Arch> Link<'_, A> {
             needs.set(Needs::CALL, binding.indirect);
         } else if binding.indirect {
             needs |= Needs::CALL;
-        } else if needs.intersects(Needs::NEAR | Needs::LOW) {
+        } else if needs.intersects(Needs::NEAR | Needs::LOW)
+            && !(A::ABSENT_IS_NEAR && needs.contains(Needs::ABSENT))
+        {
             // If it turns out to be far, unwind tables name a function by its stub.
             needs |= Needs::CALL;
             self.near.push(id);
@@ -72,6 +76,30 @@ impl<A: Arch> Link<'_, A> {
             self.linked.push(id);
         }
         Ok(())
+    }
+
+    /// `-fpic` code reaches 32 KiB from the GOT's page. If other entries crowd that, the GOT starts again after them.
+    #[cold]
+    pub(super) fn gather_small_got(&mut self) {
+        const PAGE: u64 = 4 << 10;
+        let linkage = &mut self.parts[Part::Linkage as usize];
+        if linkage.size <= 7 * PAGE {
+            return;
+        }
+        self.got_offset = linkage.append(Extent { size: 0, align: PAGE });
+        for binding in self.bindings.iter_mut().filter(|binding| binding.needs.contains(Needs::SMALL_GOT)) {
+            binding.linkage = linkage.append(Extent { size: binding.needs.entry_bytes(), align: 8 }) as u32;
+        }
+        if let Some(id) = self.table.id(Name::new(GOT_SYMBOL))
+            && self.bindings[id as usize].origin == Origin::Part(Part::Linkage)
+        {
+            self.table.entries[id as usize].address = self.got_offset;
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn got_base(&self) -> u64 {
+        self.part_addresses[Part::Linkage as usize] + self.got_offset
     }
 
     #[cold]
@@ -117,12 +145,12 @@ impl<A: Arch> Link<'_, A> {
     #[inline(always)]
     pub(super) fn target(&self, id: SymbolId) -> Target<'_> {
         let (binding, entry) = (&self.bindings[id as usize], &self.table.entries[id as usize]);
-        let got_base = self.part_addresses[Part::Linkage as usize];
+        let got_base = self.got_base();
         let thread = self
             .thread_uses
             .get(binding.thread_use as usize)
             .map_or(&ThreadLocal::NONE, |used| &used.location);
-        let entries = got_base + u64::from(binding.linkage);
+        let entries = self.part_addresses[Part::Linkage as usize] + u64::from(binding.linkage);
         Target { value: entry.address, size: entry.size, got_base, needs: binding.needs, entries, thread }
     }
 

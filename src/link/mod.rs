@@ -11,6 +11,7 @@
 //!
 //! All working memory comes from one arena, in flat arrays indexed by section or symbol number.
 
+mod addends;
 mod archives;
 mod bind;
 mod detours;
@@ -18,6 +19,7 @@ pub mod eh_frame;
 mod emit;
 mod gather;
 pub mod inspect;
+mod islands;
 mod layout;
 mod linkage;
 mod report;
@@ -63,6 +65,8 @@ pub struct Link<'a, A> {
     part_addresses: [u64; Part::COUNT],
     /// At least the number of FDEs.
     frame_bound: usize,
+    /// The union over all relocations.
+    all_needs: Needs,
     /// Some relocation holds an address of the library's own in 32 bits.
     needs_low: bool,
     /// Some section is `.llvm_stackmaps` or `.wasmtime.stackmap`.
@@ -70,6 +74,9 @@ pub struct Link<'a, A> {
 
     /// Symbols with linkage entries.
     linked: Vec<'a, SymbolId>,
+    /// The offset in the linkage part of what relocations call the GOT.
+    got_offset: u64,
+    addends: addends::Addends,
     /// Outside symbols that are reached without a GOT entry.
     near: Vec<'a, SymbolId>,
     thunks: Vec<'a, linkage::Thunk>,
@@ -170,9 +177,12 @@ impl<'a, A: Arch> Link<'a, A> {
             part_offsets: [0; Part::COUNT],
             part_addresses: [0; Part::COUNT],
             frame_bound: 0,
+            all_needs: Needs::empty(),
             needs_low: false,
             has_stack_maps: false,
             linked: Vec::with_capacity_in(estimate.symbols, arena),
+            got_offset: 0,
+            addends: addends::Addends::default(),
             near: Vec::new_in(arena),
             thunks: Vec::new_in(arena),
             thread_uses: Vec::new_in(arena),

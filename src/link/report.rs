@@ -77,9 +77,13 @@ pub fn relocation<A: Arch>(
 }
 
 #[cold]
-pub fn out_of_reach<A: Arch>(object: &Object<'_>, section: usize, rela: &Rela, fault: Fault) -> Error {
-    let remedy = "compile with -fPIC, and with -mcmodel=large if the library is over 2 GiB";
-    relocation::<A>(object, section, rela, format_args!("{fault}; {remedy}"))
+pub fn fault<A: Arch>(object: &Object<'_>, section: usize, rela: &Rela, fault: Fault) -> Error {
+    match fault {
+        Fault::Overflow { .. } | Fault::CannotRewrite(_) => {
+            relocation::<A>(object, section, rela, format_args!("{fault}; {}", A::REACH_REMEDY))
+        }
+        _ => relocation::<A>(object, section, rela, fault),
+    }
 }
 
 impl<A: Arch> Link<'_, A> {

@@ -2,6 +2,7 @@
 
 use object::{I64, LittleEndian as LE, elf};
 
+use super::addends::Addends;
 use super::sections::{Part, Place};
 use super::{Link, NO_BINDING, Use, report};
 use crate::arch::{Arch, Fault, Needs};
@@ -53,7 +54,11 @@ impl<'a, A: Arch> Link<'a, A> {
                 };
                 used.needs |= needs;
                 all_needs |= needs;
+                if Addends::applies::<A>(relocation) {
+                    self.addends.want(self.units.len(), relocation);
+                }
             }
+            self.all_needs |= all_needs;
             let is_unknown = |relocation: &&Rela| A::needs(relocation.r_type(LE, false)) == Needs::UNKNOWN;
             if all_needs.contains(Needs::UNKNOWN)
                 && let Some(relocation) = place.relocations.iter().find(is_unknown)

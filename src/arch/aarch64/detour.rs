@@ -73,9 +73,9 @@ impl Assembler<'_> {
 
 fn no_room(fault: Fault) -> Fault {
     match fault {
-        Fault::Overflow { .. } => Fault::CannotRewrite(
-            "its section leaves no place for a veneer within 128 MiB of it (-ffunction-sections splits a section)",
-        ),
+        Fault::Overflow { .. } => {
+            Fault::CannotRewrite("its section leaves no place for a veneer within 128 MiB of it")
+        }
         _ => fault,
     }
 }

@@ -38,6 +38,9 @@ impl Arch for AArch64 {
     const NEAR_REACH: u64 = 1 << 31;
     const BRANCH_REACH: Option<u64> = Some(128 << 20);
     const ABSENT_IS_NEAR: bool = true;
+    const ADDENDS_IN_ENTRIES: bool = true;
+    const REACH_REMEDY: &str = "compile with -fPIC -ffunction-sections in the default code model, or with \
+                                -fno-pic -mcmodel=large if the library is over 4 GiB";
     const NOP: &[u8] = &instruction::NOP.to_le_bytes();
     /// `stp x29, x30, [sp, #-16]!; mov x29, sp`
     const PROLOGUE: &[u8] = &pair(0xa9bf_7bfd, 0x9100_03fd);

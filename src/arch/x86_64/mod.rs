@@ -23,6 +23,7 @@ impl Arch for X86_64 {
     /// `int3`
     const TRAP_BYTE: u8 = 0xcc;
     const NEAR_REACH: u64 = 1 << 31;
+    const REACH_REMEDY: &str = "compile with -fPIC, and with -mcmodel=large if the library is over 2 GiB";
     const NOP: &[u8] = &[0x90];
     /// `sub $8, %rsp`
     const PROLOGUE: &[u8] = &[0x48, 0x83, 0xec, 0x08];
