@@ -1,9 +1,13 @@
 //! Each folder in `cases/` is a program that in-process linkers get wrong. Its `case.txt` says how to `build` it,
 //! its `inputs` and shared `libs`, and what to `expect` from `long entry(void)`. Each is run by the system
 //! linker, by the command, and by a PIE and a non-PIE host.
+//!
+//! A field such as `build-aarch64` takes the place of the plain one on that CPU. A case with a `cpu` field is about
+//! that CPU alone.
 
 mod support;
 
+use std::env::consts::ARCH;
 use std::fs;
 use std::path::Path;
 use std::process::Command;
@@ -14,11 +18,15 @@ use support::{Folder, ROOT, have, jitcore, program, stdout_of};
 
 const MAIN: &str = "#include <stdio.h>\nlong entry(void);\nint main(void) { printf(\"%ld\\n\", entry()); }";
 
-fn check(case: &Path, hosts: &[std::path::PathBuf]) {
+fn find_field(case: &Path, name: &str) -> Option<String> {
     let text = fs::read_to_string(case.join("case.txt")).unwrap();
-    let field =
-        |name: &str| text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':')).unwrap().trim();
-    let build = field("build");
+    let find = |key: String| text.lines().find_map(|line| line.strip_prefix(&key));
+    Some(find(format!("{name}-{ARCH}:")).or_else(|| find(format!("{name}:")))?.trim().to_owned())
+}
+
+fn check(case: &Path, hosts: &[std::path::PathBuf]) {
+    let [build, names, libs, expected] =
+        &["build", "inputs", "libs", "expect"].map(|name| find_field(case, name).unwrap());
     let needs_lld = build.contains("--crel");
     let mut tools: Vec<_> = build.split_whitespace().filter(|word| word.ends_with("-22")).collect();
     tools.extend(needs_lld.then_some("ld.lld-22"));
@@ -27,18 +35,15 @@ fn check(case: &Path, hosts: &[std::path::PathBuf]) {
     }
     let out = Folder::new();
     stdout_of(Command::new("sh").args(["-ec", build]).current_dir(case).env("OUT", out.path("")));
-    let inputs: Vec<_> = field("inputs").split_whitespace().map(|input| out.path(input)).collect();
-    let libs: Vec<_> = field("libs").split_whitespace().collect();
-    let expected = format!("{}\n", field("expect"));
+    let inputs: Vec<_> = names.split_whitespace().map(|input| out.path(input)).collect();
+    let libs: Vec<_> = libs.split_whitespace().collect();
+    let expected = format!("{expected}\n");
 
     out.write("reference.c", MAIN);
     let linker = if needs_lld { "clang-22 --ld-path=ld.lld-22" } else { "cc" };
     let model = if build.contains("-fno-pic") { "-no-pie" } else { "" };
     let lib_flags: String = libs.iter().map(|lib| format!(" -l:{lib}")).collect();
-    out.shell(&format!(
-        "{linker} {model} -w reference.c {}{lib_flags} -pthread -o reference 2>/dev/null",
-        field("inputs")
-    ));
+    out.shell(&format!("{linker} {model} -w reference.c {names}{lib_flags} -pthread -o reference"));
     assert_eq!(stdout_of(&mut program(out.path("reference"))), expected, "with the system linker");
 
     assert_eq!(stdout_of(jitcore().args(["run", "--entry", "entry"]).args(&inputs).args(&libs)), expected);
@@ -56,6 +61,7 @@ fn main() -> std::process::ExitCode {
     let mut cases: Vec<_> = fs::read_dir(Path::new(ROOT).join("tests/cases"))
         .unwrap()
         .map(|entry| entry.unwrap().path())
+        .filter(|case| find_field(case, "cpu").is_none_or(|cpu| cpu == ARCH))
         .collect();
     cases.sort();
     let trials = cases.into_iter().map(|case| {

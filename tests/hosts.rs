@@ -19,7 +19,6 @@ fn check_memory(check: &str, source: &str) {
     run(folder.host("tests/c/memory.c", ""), &[&check, &folder.compile("a.c", source, "-O2")]);
 }
 
-const TINY: &str = include_str!("../bench/workloads/tiny.c");
 const WITH_DATA: &str = "#include <stdio.h>
     long variable = 41; const long *const constant = &variable; char zero[999];
     long entry(void) { return *(long *volatile)constant + fileno(stdout) + zero[5]; }";
@@ -34,31 +33,6 @@ fn the_header_conventions_hold() {
 #[test]
 fn code_and_constants_are_read_only_and_freed_code_traps() {
     check_memory("protection", WITH_DATA);
-}
-
-#[test]
-fn a_warm_link_makes_no_system_call() {
-    check_memory("no-system-calls", WITH_DATA);
-}
-
-#[test]
-fn cycles_leave_no_growth() {
-    let with_handlers =
-        format!("{WITH_DATA} __attribute__((destructor)) static void d(void) {{ variable++; }}");
-    check_memory("no-growth", &with_handlers);
-}
-
-#[test]
-fn a_hundred_thousand_tiny_libraries_are_small_and_come_back() {
-    check_memory("many-tiny", TINY);
-}
-
-#[test]
-fn large_libraries_return_their_memory() {
-    check_memory(
-        "many-large",
-        "const char text[200000] = {40}; char data[200000] = {2}; long entry(void) { return *text + *data; }",
-    );
 }
 
 #[test]
@@ -91,7 +65,10 @@ fn exceptions_and_backtraces_pass_through_linked_code() {
     let object = folder.compile("a.c", source, "-Os");
     let host = folder.host("tests/c/unwind.cpp", "");
     run(host.clone(), &[&object]);
-    run(host, &[&"--deprived", &object]);
+    // An emulator cannot map pages twice without a descriptor.
+    if cfg!(target_arch = "x86_64") {
+        run(host, &[&"--deprived", &object]);
+    }
     run(folder.host("tests/c/unwind.cpp", "-static-libgcc -static-libstdc++"), &[&object]);
 }
 
@@ -105,7 +82,7 @@ fn the_demo_runs_and_is_clean_under_valgrind() {
         printed.contains("168 primes") && printed.ends_with("guest: destructor\nhost: unloaded\n"),
         "{printed}"
     );
-    if have(&["valgrind"]) {
+    if cfg!(target_arch = "x86_64") && have(&["valgrind"]) {
         let checks = ["-q", "--error-exitcode=9", "--leak-check=full", "--errors-for-leak-kinds=definite"];
         assert_eq!(stdout_of(Command::new("valgrind").args(checks).arg(host).arg(guest)), printed);
     }
@@ -115,4 +92,37 @@ fn the_demo_runs_and_is_clean_under_valgrind() {
 fn the_systems_static_sqlite_answers_a_query() {
     let Some(sqlite) = system_library("libsqlite3.a") else { return };
     assert_eq!(run(Folder::new().host("examples-c/sqlite.c", ""), &[&sqlite]), "sum = 5050\nroot = 10.0\n");
+}
+
+/// AArch64 is tested in an emulator, which has no seccomp and whose own memory would be measured.
+#[cfg(target_arch = "x86_64")]
+mod resources {
+    use super::{WITH_DATA, check_memory};
+
+    const TINY: &str = include_str!("../bench/workloads/tiny.c");
+
+    #[test]
+    fn a_warm_link_makes_no_system_call() {
+        check_memory("no-system-calls", WITH_DATA);
+    }
+
+    #[test]
+    fn cycles_leave_no_growth() {
+        let with_handlers =
+            format!("{WITH_DATA} __attribute__((destructor)) static void d(void) {{ variable++; }}");
+        check_memory("no-growth", &with_handlers);
+    }
+
+    #[test]
+    fn a_hundred_thousand_tiny_libraries_are_small_and_come_back() {
+        check_memory("many-tiny", TINY);
+    }
+
+    #[test]
+    fn large_libraries_return_their_memory() {
+        check_memory(
+            "many-large",
+            "const char text[200000] = {40}; char data[200000] = {2}; long entry(void) { return *text + *data; }",
+        );
+    }
 }

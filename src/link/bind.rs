@@ -110,6 +110,8 @@ impl<A: Arch> Link<'_, A> {
     fn linker_defined(&self, name: &[u8]) -> Option<(Part, u64)> {
         match name {
             GOT_SYMBOL => Some((Part::Linkage, 0)),
+            // Local-dynamic code that uses descriptors starts from this.
+            b"_TLS_MODULE_BASE_" => Some((Part::ThreadData, 0)),
             // Any address in the library identifies it.
             b"__dso_handle" => Some((Part::Code, 0)),
             _ => self.section_bound(name),

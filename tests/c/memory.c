@@ -50,6 +50,8 @@ static int signal_from(void (*action)(uint64_t), uint64_t address) {
     pid_t child = fork();
     if (child == 0) {
         setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+        /* An emulator reports the signal there. */
+        close(STDERR_FILENO);
         action(address);
         _exit(0);
     }
