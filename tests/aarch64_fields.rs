@@ -102,7 +102,10 @@ fn compare(folder: &Folder, object: &[u8], rounds: usize) {
                 Some(if other == site { value } else { in_range(other) })
             });
             let field = |bytes: &[u8]| bytes[8 * site..][..8].to_vec();
-            let is_refused = complaints.contains(&format!("(.text+{:#x})", 8 * site));
+            // lld also lets these be read as unsigned; GNU ld does not.
+            let is_too_far = matches!(kind.0, "PREL16" | "PREL32")
+                && value.wrapping_sub(in_range(site)) as i64 >= 1 << kind.2;
+            let is_refused = is_too_far || complaints.contains(&format!("(.text+{:#x})", 8 * site));
             refused += usize::from(is_refused);
             let found = applied.as_deref().map(field).ok();
             assert_eq!(found, (!is_refused).then(|| field(&expected)), "{kind:?} with {value:#x}");
