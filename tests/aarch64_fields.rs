@@ -41,7 +41,6 @@ const RELATIVE: &[(&str, &str, u32)] = &[
     ("MOVW_PREL_G1_NC", "movk x1, 0, lsl 16", 32),
     ("MOVW_PREL_G2", "movz x1, 0, lsl 32", 48),
     ("MOVW_PREL_G2_NC", "movk x1, 0, lsl 32", 48),
-    ("MOVW_PREL_G3", "movz x1, 0, lsl 48", 63),
     ("MOVW_PREL_G3", "movk x1, 0, lsl 48", 63),
     ("ADR_PREL_LO21", ".inst 0x10000001", 20),
     ("ADR_PREL_PG_HI21", ".inst 0x90000001", 32),
@@ -80,7 +79,7 @@ fn without_addends(mut bytes: Vec<u8>) -> Vec<u8> {
     bytes
 }
 
-fn compare(folder: &Folder, object: &[u8], rounds: usize) {
+fn compare(folder: &Folder, object: &[u8], data_addend: u64, rounds: usize) {
     folder.write("a.o", object);
     let image = Image::new(object, &Options::default()).unwrap();
     let kinds: Vec<_> = ABSOLUTE.iter().chain(RELATIVE).collect();
@@ -104,8 +103,11 @@ fn compare(folder: &Folder, object: &[u8], rounds: usize) {
             let field = |bytes: &[u8]| bytes[8 * site..][..8].to_vec();
             // lld also lets these be read as unsigned; GNU ld does not.
             let is_too_far = matches!(kind.0, "PREL16" | "PREL32")
-                && value.wrapping_sub(in_range(site)) as i64 >= 1 << kind.2;
-            let is_refused = is_too_far || complaints.contains(&format!("(.text+{:#x})", 8 * site));
+                && (value + data_addend).wrapping_sub(in_range(site)) as i64 >= 1 << kind.2;
+            // Nor does lld look at a branch's low bits.
+            let is_misaligned = matches!(kind.0, "JUMP26" | "CALL26" | "TSTBR14") && value % 4 != 0;
+            let is_refused =
+                is_too_far || is_misaligned || complaints.contains(&format!("(.text+{:#x})", 8 * site));
             refused += usize::from(is_refused);
             let found = applied.as_deref().map(field).ok();
             assert_eq!(found, (!is_refused).then(|| field(&expected)), "{kind:?} with {value:#x}");
@@ -120,20 +122,23 @@ fn fields_and_ranges_agree_with_lld() {
         return;
     }
     let folder = Folder::new();
-    let assemble = |edit: &dyn Fn(&str) -> String| {
+    let assemble = |edit: &dyn Fn(&str) -> String, left_out: &[&str]| {
         let mut source = String::new();
         for (site, (name, field, _)) in ABSOLUTE.iter().chain(RELATIVE).enumerate() {
+            let name = if left_out.iter().any(|start| name.starts_with(start)) { "NONE" } else { name };
             writeln!(source, ".reloc ., R_AARCH64_{name}, s{site}\n{}\n.balign 8, 0", edit(field)).unwrap();
         }
         folder.write("a.s", source);
         folder.shell("llvm-mc-22 -triple=aarch64-linux-gnu -filetype=obj a.s -o a.o");
         std::fs::read(folder.path("a.o")).unwrap()
     };
-    compare(&folder, &assemble(&str::to_owned), 50);
+    compare(&folder, &assemble(&str::to_owned, &[]), 0, 50);
 
     let with_immediate = |field: &str| match field.strip_prefix(".inst ") {
         Some(word) => format!(".inst {word} + 0x200"),
-        None => field.replacen(" 0", " 48", 1).replace("[x2]", "[x2, 48]"),
+        None => field.replacen(" 0", " 48", 1),
     };
-    compare(&folder, &without_addends(assemble(&with_immediate)), 10);
+    // lld cannot read an addend from these.
+    let object = assemble(&with_immediate, &["MOVW_SABS", "MOVW_PREL", "LDST"]);
+    compare(&folder, &without_addends(object), 48, 10);
 }

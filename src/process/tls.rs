@@ -17,6 +17,8 @@ use crate::os::stub_object::{LoadedStub, Query, Stub, ThreadBlock};
 
 /// Blocks are multiples of this, because glibc never takes back the padding between two.
 const STEP: u64 = 16;
+/// The most that static TLS offers, unless the program or its libraries asked for more at start-up.
+const STATIC_ALIGNMENT: u64 = if cfg!(target_arch = "x86_64") { 64 } else { 32 };
 
 /// Our blocks in static TLS, by the distance of their far edge from the thread pointer. Those of unloaded
 /// libraries hold their stub.
@@ -161,7 +163,7 @@ impl ThreadStorage {
 fn pad_static_area(align: u64) -> Result<()> {
     let edge = STATIC_BLOCKS.lock().last_key_value().map_or(0, |(&edge, _)| edge);
     let size = edge.next_multiple_of(align) - edge;
-    if size == 0 || align > 4 * STEP || !size.is_multiple_of(STEP) {
+    if size == 0 || align > STATIC_ALIGNMENT || !size.is_multiple_of(STEP) {
         return Ok(());
     }
     let (mut filler, _) = ThreadStorage::new(
@@ -200,7 +202,7 @@ fn refusal(message: String, block: Extent) -> Error {
     let message = if message.contains("static TLS") {
         format!(
             "the process has no room in static TLS, which local-exec and initial-exec code needs (this library's \
-             block is {} bytes, aligned to {}; glibc keeps about 1.6 KiB spare, aligned to 64, and cannot move a \
+             block is {} bytes, aligned to {}; glibc keeps about 1.6 KiB spare, aligned to {STATIC_ALIGNMENT}, and cannot move a \
              block that is already in use). Compile with -fPIC, dispose of other such libraries, or start the \
              process with GLIBC_TUNABLES=glibc.rtld.optional_static_tls=BYTES",
             block.size, block.align
