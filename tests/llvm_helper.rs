@@ -68,3 +68,15 @@ fn the_static_library_serves_in_a_program_and_in_a_plugin() {
     check(program(loader_of(&host)).arg(&host), "lifetime");
     check(&mut program(folder.path("plugged")), "lifetime");
 }
+
+#[test]
+fn the_manuals_example_runs() {
+    if !have_llvm() {
+        return;
+    }
+    let example = include_str!("../docs/ir.md").split("```c\n").nth(1).unwrap().split("```").next().unwrap();
+    let folder = Folder::new();
+    let includes = "#include <jitcore.h>\n#include <stdio.h>\n#include <string.h>";
+    let source = folder.write("example.c", format!("{includes}\nint main(void) {{ {example} }}"));
+    assert_eq!(stdout_of(&mut program(folder.host(source.to_str().unwrap(), ""))), "42\n");
+}

@@ -58,7 +58,7 @@ impl Settings {
         Self { llvm: Some(library.into()), ..self }
     }
 
-    /// Adds a library to the search for the newest LLVM, such as one that comes with the host. It wins a tie.
+    /// Adds a library to the search for the newest LLVM, such as one that comes with the host. It loses a tie.
     pub fn extra_llvm(self, library: impl Into<PathBuf>) -> Self {
         Self { extra_llvm: Some(library.into()), ..self }
     }

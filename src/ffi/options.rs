@@ -36,7 +36,7 @@ pub struct JitcoreOptions {
     /// The LLVM for IR and assembly: a major version, or the path or soname of libLLVM or of llvmlite's library.
     /// The default is the one that `JITCORE_LLVM` names, or else the newest that is installed.
     pub llvm: *const c_char,
-    /// A library to add to the search for the newest LLVM, such as one that comes with the host. It wins a tie.
+    /// A library to add to the search for the newest LLVM, such as one that comes with the host. It loses a tie.
     pub extra_llvm: *const c_char,
     /// A pipeline to run on IR, written as for `opt -passes`, such as `default<O2>`. By default none runs.
     pub passes: *const c_char,

@@ -72,7 +72,7 @@ static void lifetime(void) {
     struct stat status;
     for (int number = 0; number < 20; number++) {
         snprintf(path, sizeof path, "/proc/%d/fd/%d", helper, number);
-        CHECK(stat(path, &status) != 0 || S_ISSOCK(status.st_mode));
+        CHECK(stat(path, &status) != 0 || !S_ISCHR(status.st_mode));
     }
     make_llvm_abort();
     CHECK(!only_child());

@@ -5,6 +5,7 @@ use std::cell::RefCell;
 use std::ffi::{CStr, CString, c_char, c_int};
 
 use super::library::{Handle, Library, Llvm, Message, Outcome, call, copy};
+use super::pipeline::Pipelines;
 use crate::compile::Level;
 use crate::compile::diagnostics::MODULE_NAME;
 
@@ -21,6 +22,7 @@ pub struct LibLlvm {
     version: u32,
     /// What the diagnostic handler was given. A call may report an error there and still return success.
     errors: RefCell<String>,
+    pipelines: RefCell<Option<Pipelines>>,
 }
 
 impl LibLlvm {
@@ -34,7 +36,8 @@ impl LibLlvm {
             // SAFETY: as llvm-c declares it.
             unsafe { call!(library, "LLVMGetVersion"(&raw mut version, &raw mut minor, &raw mut patch)) };
         }
-        Ok(Box::new(Self { library, version, errors: RefCell::default() }))
+        let pipelines = Pipelines::new(library, version).ok().into();
+        Ok(Box::new(Self { library, version, errors: RefCell::default(), pipelines }))
     }
 
     extern "C" fn on_diagnostic(diagnostic: Handle, this: &Self) {
@@ -104,6 +107,7 @@ impl Llvm for LibLlvm {
     }
 
     fn dispose_machine(&self, machine: Handle) -> Outcome<()> {
+        self.pipelines.borrow_mut().iter_mut().try_for_each(|pipelines| pipelines.forget(machine))?;
         // SAFETY: as llvm-c declares it.
         unsafe { call!(self.library, "LLVMDisposeTargetMachine"(machine)) };
         Ok(())
@@ -195,5 +199,13 @@ impl Llvm for LibLlvm {
             call!(self.library, "LLVMDisposeMemoryBuffer"(buffer));
             self.unless_reported(message.unless(status != 0, object))
         }
+    }
+
+    fn emit_quickly(&self, module: Handle, machine: Handle) -> Option<Outcome<Vec<u8>>> {
+        let mut pipelines = self.pipelines.borrow_mut();
+        let pipelines = pipelines.as_mut()?;
+        let passes = pipelines.passes_for(machine).ok()?;
+        let outcome = self.unless_reported(pipelines.emit(passes, module));
+        Some(outcome.or_else(|cause| pipelines.forget(machine).and(Err(cause))))
     }
 }

@@ -10,7 +10,7 @@ use crate::os::loader::SharedObject;
 pub type Outcome<T> = Result<T, String>;
 
 /// One of LLVM's objects. Only [`Llvm`]'s methods make them, and a module lasts as long as its context.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 #[repr(transparent)]
 pub struct Handle(*mut c_void);
 
@@ -43,6 +43,10 @@ pub trait Llvm {
     fn verify(&self, module: Handle) -> Outcome<()>;
     fn run_passes(&self, module: Handle, machine: Handle, passes: &CStr) -> Outcome<()>;
     fn emit(&self, module: Handle, machine: Handle) -> Outcome<Vec<u8>>;
+    /// The same object, if there is a quicker way to it for a module that [`suits`](super::pipeline::suits).
+    fn emit_quickly(&self, _module: Handle, _machine: Handle) -> Option<Outcome<Vec<u8>>> {
+        None
+    }
 }
 
 /// It is never unloaded, which LLVM does not survive.

@@ -3,6 +3,7 @@
 mod c_api;
 mod library;
 mod llvmlite;
+mod pipeline;
 mod search;
 mod session;
 mod triple;

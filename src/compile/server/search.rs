@@ -23,10 +23,13 @@ pub fn load(choice: &Choice) -> Outcome<Box<dyn Llvm>> {
 }
 
 fn newest(choice: &Choice) -> Option<Box<dyn Llvm>> {
+    if let Some(newest) = installed(*VERSIONS.end()) {
+        return Some(newest);
+    }
     let extra = (!choice.extra.is_empty()).then(|| open(&choice.extra).ok()).flatten();
-    let to_beat = extra.as_ref().filter(|extra| extra.has_passes() || !choice.needs_passes);
-    let to_beat = to_beat.map_or(0, |extra| extra.version());
-    VERSIONS.rev().take_while(|&version| version > to_beat).find_map(installed).or(extra)
+    let rival = extra.as_ref().filter(|extra| extra.has_passes() || !choice.needs_passes);
+    let rival = rival.map_or(0, |extra| extra.version());
+    VERSIONS.rev().take_while(|&version| version >= rival).find_map(installed).or(extra)
 }
 
 /// Looks where the dynamic loader does, then where distributions keep versions side by side.

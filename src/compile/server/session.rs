@@ -2,13 +2,19 @@
 
 use std::ffi::{CStr, CString};
 
+use memchr::memmem;
+
 use super::library::{Handle, Llvm, Outcome};
-use super::triple;
+use super::{pipeline, triple};
 use crate::compile::Target;
 use crate::compile::protocol::{Machine, Reply, Request};
 
 /// A target machine takes longer to make than a small module takes to compile.
 const MACHINES_KEPT: usize = 8;
+
+/// A target machine remembers these from one module to the next, so a module that names one gets its own.
+/// Bitcode spells them out too.
+const STICKY: [&str; 2] = ["llvm.used", "override-stack-alignment"];
 
 pub struct Session {
     llvm: Box<dyn Llvm>,
@@ -40,15 +46,33 @@ impl Session {
     }
 
     pub fn answer(&mut self, request: &Request<'_>) -> Result<Reply, Reply> {
+        let source = request.module.unwrap_or_default();
+        if STICKY.iter().any(|mark| memmem::find(source, mark.as_bytes()).is_some()) {
+            let machine = self.new_machine(&request.machine).map_err(Reply::BadSetting)?;
+            let reply = self.compile(source, request, &machine);
+            self.llvm.dispose_machine(machine.handle).map_err(Reply::Unavailable)?;
+            return reply;
+        }
         let index = self.machine_for(&request.machine).map_err(Reply::BadSetting)?;
-        let machine = &self.machines[index];
-        let Some(source) = request.module else { return Ok(Reply::Target(self.describe(machine))) };
+        match request.module {
+            Some(source) => self.compile(source, request, &self.machines[index]),
+            None => Ok(Reply::Target(self.describe(&self.machines[index]))),
+        }
+    }
+
+    fn compile(&self, source: &[u8], request: &Request<'_>, machine: &TargetMachine) -> Result<Reply, Reply> {
         let module = self.read(source, machine).map_err(Reply::Rejected)?;
         if !request.passes.is_empty() {
             (self.llvm.run_passes(module, machine.handle, &request.passes))
                 .map_err(|cause| Reply::BadSetting(format!("the pass pipeline: {cause}")))?;
         }
-        self.llvm.emit(module, machine.handle).map(Reply::Object).map_err(Reply::Rejected)
+        // Passes may add what the source did not show.
+        let is_ordinary = request.passes.is_empty() && pipeline::suits(source);
+        let object = is_ordinary.then(|| self.llvm.emit_quickly(module, machine.handle)).flatten();
+        object
+            .unwrap_or_else(|| self.llvm.emit(module, machine.handle))
+            .map(Reply::Object)
+            .map_err(Reply::Rejected)
     }
 
     fn machine_for(&mut self, settings: &Machine) -> Outcome<usize> {
@@ -58,6 +82,11 @@ impl Session {
         if self.machines.len() == MACHINES_KEPT {
             self.llvm.dispose_machine(self.machines.remove(0).handle)?;
         }
+        self.machines.push(self.new_machine(settings)?);
+        Ok(self.machines.len() - 1)
+    }
+
+    fn new_machine(&self, settings: &Machine) -> Outcome<TargetMachine> {
         let changes = settings.features.to_string_lossy();
         if let Some(change) =
             changes.split(',').find(|change| !change.is_empty() && !change.starts_with(['+', '-']))
@@ -74,8 +103,7 @@ impl Session {
         let features = CString::new(features).unwrap_or_default();
         let handle = self.llvm.new_machine(triple::HOST, &cpu, &features, settings.level)?;
         let data_layout = self.llvm.data_layout(handle)?;
-        self.machines.push(TargetMachine { settings: settings.clone(), handle, cpu, features, data_layout });
-        Ok(self.machines.len() - 1)
+        Ok(TargetMachine { settings: settings.clone(), handle, cpu, features, data_layout })
     }
 
     fn describe(&self, machine: &TargetMachine) -> Target {
