@@ -1,0 +1,10 @@
+# The Python package beside llvmlite and tinygrad. `make bench-python ARGS=--help` lists the measures.
+
+BENCH_SUITES += bench-python
+
+.PHONY: bench-python
+bench-python: build
+	@. scripts/toolchain-paths; \
+	if command -v jitcore-python >/dev/null; then \
+		JITCORE_LIBRARY=$(RELEASE)/libjitcore.so PYTHONPATH=bindings/python jitcore-python bench/python/main.py $(ARGS); \
+	else echo "bench-python: skipped; run scripts/install-toolchains python"; fi

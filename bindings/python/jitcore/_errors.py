@@ -1,0 +1,28 @@
+"""Failures of the C ABI, as exceptions."""
+
+from ctypes import c_void_p, string_at
+from typing import Any
+
+from . import _abi
+
+
+class Error(RuntimeError):
+    """jitcore refused something. The message names the cause."""
+
+    __module__ = "jitcore"
+
+
+def take_string(address: int) -> str:
+    """Frees a string that jitcore gave away."""
+    text = string_at(address).decode()
+    _abi.jitcore_string_dispose(address)
+    return text
+
+
+def checked(function: Any, *arguments: Any) -> Any:
+    """Calls a function whose last parameter is `char **error`."""
+    error = c_void_p()
+    result = function(*arguments, error)
+    if error.value:
+        raise Error(take_string(error.value))
+    return result

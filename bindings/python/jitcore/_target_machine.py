@@ -1,0 +1,74 @@
+"""The settings of an llvmlite `TargetMachine`.
+
+llvmlite does not tell them, and compiling with the machine itself would let LLVM abort this process. So they
+are read from LLVM's object, at offsets that are learnt from machines whose settings are known.
+"""
+
+import ctypes
+import functools
+import os
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from ._convert import borrow
+from ._errors import Error
+
+# LLVM's object is larger, and has its settings in this first part.
+_SEARCHED_BYTES = 1024
+
+
+class Settings(NamedTuple):
+    level: int
+    cpu: str
+    features: str
+
+
+def settings_of(machine: Any) -> Settings:
+    if machine.closed:
+        raise Error("the target machine is already closed")
+    level, cpu, features = _offsets()
+    start = _address(machine)
+    texts = (ctypes.c_char_p.from_address(start + offset).value or b"" for offset in (cpu, features))
+    return Settings(ctypes.c_int.from_address(start + level).value, *(text.decode() for text in texts))
+
+
+def _address(machine: Any) -> int:
+    return ctypes.cast(machine._as_parameter_, ctypes.c_void_p).value or 0
+
+
+@functools.cache
+def _offsets() -> tuple[int, int, int]:
+    import llvmlite.binding as llvm
+
+    cpu, features = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+    target = llvm.Target.from_triple(llvm.get_process_triple())
+    machines = [target.create_target_machine(cpu, features, opt=level) for level in range(4)]
+
+    def find(field: Any, matches: Callable[[int, int], bool]) -> int:
+        for offset in range(0, _SEARCHED_BYTES, ctypes.sizeof(field)):
+            values = (field.from_address(_address(machine) + offset).value for machine in machines)
+            if all(matches(level, value) for level, value in enumerate(values)):
+                return offset
+        raise Error(
+            "cannot read this llvmlite's target machines; use jitcore.Engine(level=, cpu=, features=)"
+        )
+
+    # Every layout of libstdc++'s string begins with a pointer to its characters.
+    return (
+        find(ctypes.c_int, lambda level, value: value == level),
+        find(ctypes.c_size_t, lambda _, value: _points_to(value, cpu)),
+        find(ctypes.c_size_t, lambda _, value: _points_to(value, features)),
+    )
+
+
+def _points_to(address: int, text: str) -> bool:
+    """The kernel does the reading, so a word that is no pointer gives an error and not a crash."""
+    expected = text.encode() + b"\0"
+    reader, writer = os.pipe()
+    try:
+        return address != 0 and os.read(reader, os.write(writer, borrow(address, len(expected)))) == expected
+    except OSError:
+        return False
+    finally:
+        os.close(reader)
+        os.close(writer)

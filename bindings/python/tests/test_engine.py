@@ -1,0 +1,206 @@
+"""The native API."""
+
+import copy
+import ctypes
+import gc
+import multiprocessing
+import os
+import threading
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+from ctypes import c_long
+
+import jitcore
+import pytest
+from jitcore import Engine, Input, SymbolKind
+
+
+def returning(number):
+    return Input.ir(f"define i64 @f() {{ ret i64 {number} }}")
+
+
+def test_every_kind_of_input_links(engine, compile_c, tmp_path):
+    (tmp_path / "é.ll").write_text("@four = constant i64 4")
+    base = engine.link("base", Input.compiled(bytearray(compile_c("long one = 1;"))))
+    main = "extern long one, two, four, eight; long atol(const char *);"
+    main += 'long f(void) { return one + two + four + eight + atol("16"); }'
+    library = engine.link(
+        "all",
+        Input.compiled(compile_c(main)),
+        Input.assembly(".data\n.globl two\n.p2align 3\ntwo: .quad 2"),
+        Input.file(tmp_path / "é.ll"),
+        Input.library(base.name),
+        Input.process(),
+        imports={"eight": c_long(8)},
+    )
+    assert library.function("f", c_long)() == 31
+    assert "f" in library and "one" not in library
+    symbols = {symbol.name: symbol for symbol in library.symbols()}
+    assert symbols["four"] == ("four", library["four"], 8, SymbolKind.DATA, False)
+    assert symbols["eight"].kind is SymbolKind.IMPORT
+
+
+def test_a_function_keeps_its_library_until_it_goes(engine):
+    with engine.link("a", returning(5)) as library:
+        function = library.function("f", c_long)
+    gc.collect()
+    assert not library and function() == 5
+    with pytest.raises(jitcore.Error, match="closed"):
+        library["f"]
+    del function
+    with pytest.raises(jitcore.Error, match="no such library"):
+        engine.lookup("a", "f")
+
+
+@pytest.mark.parametrize("holder", ["dependent", "lookup"])
+def test_an_imported_callback_lasts_as_long_as_its_library(engine, holder):
+    callback = ctypes.CFUNCTYPE(c_long)(lambda: 9)
+    watched = weakref.ref(callback)
+    ir = "declare i64 @host() define i64 @f() { %v = call i64 @host() ret i64 %v }"
+    first = engine.link("a", Input.ir(ir), imports={"host": callback})
+    address = first["f"]
+    second = engine.link("b", Input.library("a")) if holder == "dependent" else engine.lookup("a", "f")[0]
+    del callback, first
+    gc.collect()
+    assert watched() is not None and ctypes.CFUNCTYPE(c_long)(address)() == 9
+    second.close()
+    gc.collect()
+    assert watched() is None
+
+
+def test_a_destructor_that_throws_fails_close(engine, compile_c):
+    code = compile_c("__attribute__((destructor)) static void d() { throw 1; }", "c++")
+    library = engine.link("a", Input.compiled(code), Input.file("libstdc++.so.6"))
+    with pytest.raises(jitcore.Error, match="destructor"):
+        library.close()
+    assert library.closed
+
+
+def test_the_resolver_supplies_symbols_and_its_exception_reaches_the_caller():
+    value = c_long(3)
+    engine = Engine(resolver=lambda name: {"known": ctypes.addressof(value), "absent": None}[name])
+
+    def using(name):
+        return Input.ir(f"@{name} = external global i64 @p = constant ptr @{name}")
+
+    with pytest.raises(KeyError, match="other"):
+        engine.link("a", using("other"))
+    with pytest.raises(jitcore.Error, match="undefined symbol"):
+        engine.link("a", using("absent"))
+    with engine.link("a", using("known")) as library:
+        assert ctypes.POINTER(c_long).from_address(library["p"])[0] == 3
+
+
+def test_options_reach_llvm(tmp_path):
+    engine = Engine(cpu="generic", passes="globaldce", level=0, llvm=15)
+    assert (engine.target.cpu, engine.target.llvm_version) == ("generic", 15)
+    assert b"unused" not in engine.compile(Input.ir("@unused = internal global i8 0"))
+    assert engine.link("a", Input.compiled(engine.compile(returning(6)))).function("f", c_long)() == 6
+    os.mkfifo(tmp_path / "never")
+    with pytest.raises(jitcore.Error, match=r"slow\.s: .* time limit of 200ms"):
+        Engine(time_limit=0.2).compile(Input.assembly(f'.include "{tmp_path}/never"', "slow.s"))
+
+
+def test_values_that_c_would_misread_are_refused(engine):
+    for attempt in (
+        lambda: engine.link("a\0b"),
+        lambda: engine.link("a", imports={"x": -1}),
+        lambda: engine.link("a", imports={"x": 1 << 64}),
+        lambda: Engine(level=4),
+        lambda: Engine(time_limit=0),
+    ):
+        with pytest.raises(ValueError):
+            attempt()
+    for attempt in (lambda: copy.copy(engine), lambda: engine.link("a", exports="name")):
+        with pytest.raises(TypeError):
+            attempt()
+
+
+def test_threads_link_and_close_at_once(engine):
+    def cycle(number):
+        library = engine.link(str(number), returning(number))
+        function = library.function("f", c_long)
+        closers = [threading.Thread(target=library.close) for _ in range(2)]
+        for closer in closers:
+            closer.start()
+        for closer in closers:
+            closer.join()
+        return function()
+
+    with ThreadPoolExecutor(4) as threads:
+        assert list(threads.map(cycle, range(100))) == list(range(100))
+
+
+def test_closing_an_engine_waits_for_no_link_and_harms_none():
+    engine = Engine(resolver=lambda name: engine.close() or 8)
+    library = engine.link("a", Input.ir("@x = external global i8 @p = constant ptr @x"))
+    assert engine.closed and c_long.from_address(library["p"]).value == 8
+
+
+def test_forked_workers_link_and_close_without_touching_the_parent(engine):
+    inherited = engine.link("shared", returning(1))
+    context = multiprocessing.get_context("fork")
+    results = context.SimpleQueue()
+
+    def work(number):
+        before = inherited.function("f", c_long)()
+        inherited.close()
+        results.put((before, engine.link("shared", returning(number)).function("f", c_long)()))
+
+    workers = [context.Process(target=work, args=(number,)) for number in (10, 20, 30)]
+    for worker in workers:
+        worker.start()
+    for worker in workers:
+        worker.join()
+    assert [worker.exitcode for worker in workers] == [0, 0, 0]
+    assert sorted(results.get() for _ in workers) == [(1, 10), (1, 20), (1, 30)]
+    assert inherited.function("f", c_long)() == 1
+    assert engine.link("later", returning(2)).function("f", c_long)() == 2
+
+
+DESTRUCTOR = """
+    define internal void @finish() { call i32 @report(ptr @text) ret void }
+    @text = constant [5 x i8] c"done\\\\00"
+    @llvm.global_dtors = appending global [1 x {i32, ptr, ptr}]
+        [{i32, ptr, ptr} {i32 1, ptr @finish, ptr null}]
+    declare i32 @report(ptr)
+"""
+
+
+def test_at_exit_a_destructor_can_still_call_python(run_python):
+    program = f"""if True:
+    import ctypes, os, jitcore
+    report = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p)(lambda text: os.write(1, text))
+    builder = jitcore.JITLibraryBuilder().add_ir('''{DESTRUCTOR}''')
+    builder.import_symbol("report", ctypes.cast(report, ctypes.c_void_p).value)
+    tracker = builder.link(jitcore.create_lljit_compiler(), "a")
+    """
+    assert run_python(program) == "done"
+
+
+def test_at_exit_code_stays_for_daemon_threads_and_finalisers(run_python):
+    ir = DESTRUCTOR.replace("@report", "@puts") + "define void @spin() { br label %l l: br label %l }"
+    program = f"""if True:
+    import ctypes, os, threading, jitcore
+    ir = jitcore.Input.ir('''{ir} define i64 @f() {{ ret i64 7 }}''')
+    library = jitcore.Engine().link("a", ir, jitcore.Input.process())
+    threading.Thread(target=ctypes.CFUNCTYPE(None)(library["spin"]), daemon=True).start()
+    class Late:
+        def __del__(self, f=library.function("f", ctypes.c_long)):
+            os.write(1, b"%d " % f())
+    late = Late()
+    """
+    assert run_python(program) == "7 done\n"
+
+
+def test_cycles_leave_no_growth(compile_c):
+    jit, code = jitcore.create_lljit_compiler(), compile_c("long f(void) { return 1; }")
+
+    def resident_after(cycles):
+        for number in range(cycles):
+            jitcore.JITLibraryBuilder().add_object_img(code).export_symbol("f").link(jit, number).close()
+        with open("/proc/self/statm") as status:
+            return int(status.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+    before = resident_after(1000)
+    assert resident_after(20_000) - before < 256 << 10
