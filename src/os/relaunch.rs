@@ -67,11 +67,9 @@ fn host_program() -> io::Result<Command> {
 
 /// The dynamic loader needs no execute permission on what it runs.
 fn through_loader(file: &Path) -> io::Result<Command> {
-    unsafe extern "C" {
-        fn __tls_get_addr();
-    }
+    let own_function = || loader::SharedObject::global_scope().ok()?.symbol(b"__tls_get_addr", None);
     let in_loader = match auxiliary(libc::AT_BASE) {
-        0 => __tls_get_addr as *const () as u64,
+        0 => own_function().unwrap_or_default(),
         base => base,
     };
     let mut command = Command::new(file_at(in_loader)?);

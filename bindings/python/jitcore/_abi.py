@@ -144,14 +144,7 @@ jitcore_engine_new = _declare("jitcore_engine_new", c_void_p, POINTER(JitcoreOpt
 jitcore_engine_dispose = _declare("jitcore_engine_dispose", None, c_void_p)
 jitcore_engine_target = _declare("jitcore_engine_target", c_void_p, c_void_p, c_uint32, _Error)
 
-jitcore_link = _declare(
-    "jitcore_link",
-    c_void_p,
-    c_void_p,
-    c_char_p,
-    *(c_void_p, c_size_t) * 3,
-    _Error,
-)
+jitcore_link = _declare("jitcore_link", c_void_p, c_void_p, c_char_p, *(c_void_p, c_size_t) * 3, _Error)
 jitcore_lookup = _declare("jitcore_lookup", c_void_p, c_void_p, c_char_p, c_char_p, POINTER(c_uint64), _Error)
 jitcore_library_symbol = _declare("jitcore_library_symbol", c_uint64, c_void_p, c_char_p)
 jitcore_library_symbols = _declare(
