@@ -234,7 +234,7 @@ typedef struct JitcoreOptions {
    */
   const char *llvm;
   /**
-   * A library to add to the search for the newest LLVM, such as one that comes with the host. It wins a tie.
+   * A library to add to the search for the newest LLVM, such as one that comes with the host. It loses a tie.
    */
   const char *extra_llvm;
   /**
