@@ -41,8 +41,9 @@ impl Addends {
 
 impl<A: Arch> Link<'_, A> {
     /// Runs once every other symbol is bound.
-    pub(super) fn bind_sums(&mut self) -> Result<()> {
-        let mut wanted: Vec<_> = (self.addends.wanted.iter())
+    #[cold]
+    pub(super) fn bind_sums(&mut self, mut addends: Box<Addends>) -> Result<()> {
+        let mut wanted: Vec<_> = (addends.wanted.iter())
             .map(|(unit, relocation)| {
                 let id = self.units[*unit].uses[relocation.r_sym(LE, false) as usize].binding;
                 ((id, relocation.r_addend.get(LE)), A::needs(relocation.r_type(LE, false)))
@@ -62,8 +63,9 @@ impl<A: Arch> Link<'_, A> {
                 self.table.entries[id as usize].address.wrapping_add_signed(addend);
             self.bindings.push(Binding { needs: uses.iter().map(|used| used.1).collect(), ..binding });
             self.reserve_linkage(sum, false)?;
-            self.addends.sums.push(((id, addend), sum));
+            addends.sums.push(((id, addend), sum));
         }
+        self.addends = Some(addends);
         Ok(())
     }
 }

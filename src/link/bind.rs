@@ -74,10 +74,12 @@ impl<A: Arch> Link<'_, A> {
         if any_undefined {
             return Err(self.undefined_symbols());
         }
-        if A::ADDENDS_IN_ENTRIES {
-            self.bind_sums()?;
+        if A::ADDENDS_IN_ENTRIES
+            && let Some(addends) = self.addends.take()
+        {
+            self.bind_sums(addends)?;
         }
-        if self.all_needs.contains(Needs::SMALL_GOT) {
+        if A::BRANCH_REACH.is_some() && self.all_needs.contains(Needs::SMALL_GOT) {
             self.gather_small_got();
         }
         Ok(())

@@ -120,7 +120,9 @@ impl<'a, A: Arch> Link<'a, A> {
                 entries: 0,
                 thread: &ThreadLocal::NONE,
             },
-            id if Addends::applies::<A>(relocation) => self.target(self.addends.sum(id, relocation)),
+            id if Addends::applies::<A>(relocation) => {
+                self.target(self.addends.as_ref().map_or(id, |addends| addends.sum(id, relocation)))
+            }
             id => self.target(id),
         };
         if place.part == Part::Code && self.may_fall_short(used, relocation) {

@@ -65,7 +65,7 @@ pub struct Link<'a, A> {
     part_addresses: [u64; Part::COUNT],
     /// At least the number of FDEs.
     frame_bound: usize,
-    /// The union over all relocations.
+    /// The union over all relocations, on a CPU whose instructions have a short reach.
     all_needs: Needs,
     /// Some relocation holds an address of the library's own in 32 bits.
     needs_low: bool,
@@ -76,7 +76,7 @@ pub struct Link<'a, A> {
     linked: Vec<'a, SymbolId>,
     /// The offset in the linkage part of what relocations call the GOT.
     got_offset: u64,
-    addends: addends::Addends,
+    addends: Option<Box<addends::Addends>>,
     /// Outside symbols that are reached without a GOT entry.
     near: Vec<'a, SymbolId>,
     thunks: Vec<'a, linkage::Thunk>,
@@ -182,7 +182,7 @@ impl<'a, A: Arch> Link<'a, A> {
             has_stack_maps: false,
             linked: Vec::with_capacity_in(estimate.symbols, arena),
             got_offset: 0,
-            addends: addends::Addends::default(),
+            addends: None,
             near: Vec::new_in(arena),
             thunks: Vec::new_in(arena),
             thread_uses: Vec::new_in(arena),

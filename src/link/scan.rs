@@ -55,10 +55,12 @@ impl<'a, A: Arch> Link<'a, A> {
                 used.needs |= needs;
                 all_needs |= needs;
                 if Addends::applies::<A>(relocation) {
-                    self.addends.want(self.units.len(), relocation);
+                    self.addends.get_or_insert_default().want(self.units.len(), relocation);
                 }
             }
-            self.all_needs |= all_needs;
+            if A::BRANCH_REACH.is_some() {
+                self.all_needs |= all_needs;
+            }
             let is_unknown = |relocation: &&Rela| A::needs(relocation.r_type(LE, false)) == Needs::UNKNOWN;
             if all_needs.contains(Needs::UNKNOWN)
                 && let Some(relocation) = place.relocations.iter().find(is_unknown)
