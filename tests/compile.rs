@@ -10,7 +10,7 @@ use std::time::Duration;
 use jitcore::compile::{Language, Level, Settings};
 use jitcore::{Engine, Options};
 use llvm::engine_with;
-use support::{Folder, assert_refused, c_object, call, have, jitcore, stdout_of};
+use support::{Folder, assert_refused, c_object, call, emulator, have, jitcore, stdout_of};
 
 const ANSWER: &str = "define i64 @answer() {\n  ret i64 42\n}\n";
 
@@ -196,6 +196,10 @@ fn the_target_is_clangs_and_a_kept_object_needs_no_llvm() {
 
 #[test]
 fn a_missing_llvm_says_what_to_install() {
+    // An emulated program cannot start another.
+    if emulator().is_some() {
+        return;
+    }
     for (llvm, cause) in
         [("/nowhere/libLLVM.so", "/nowhere/libLLVM.so"), ("3", "LLVM 3"), ("libm.so.6", "not LLVM")]
     {
@@ -274,7 +278,8 @@ fn the_command_runs_what_compilers_emit() {
     folder.write("unused.c", "long lost(void); long unused(void) { return lost(); }");
     folder.shell(
         "clang-22 -g -S -emit-llvm main.c; clang-22 -O2 -c -emit-llvm part.c; clang-22 -flto -c part.c unused.c
-        cc -g -O2 -S main.c -o gcc.s; clang-22 -g -S part.c -o clang.s; cp gcc.s gcc.S
+        cc -g -O2 -S main.c -o gcc.s; clang-22 -g -S part.c -o clang.s; cp gcc.s PLAIN.S; cp main.ll MAIN.LL
+        echo '#define printf puts' | cat - gcc.s >gcc.S
         llvm-ar-22 rc indexed.a unused.o part.o; llvm-ar-22 rcS bare.a unused.o part.o; ar rcs gnu.a part.o 2>&1",
     );
     let run = |words: &str| {
@@ -285,6 +290,8 @@ fn the_command_runs_what_compilers_emit() {
     for words in [
         "main.ll part.bc",
         "gcc.s clang.s",
+        "PLAIN.S part.bc",
+        "MAIN.LL part.bc",
         "-O0 --passes default<O2> --compile-time-limit 60 --llvm 22 main.ll part.o",
         "gcc.s indexed.a",
         "main.ll bare.a",

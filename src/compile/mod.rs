@@ -19,6 +19,7 @@ use self::helper::Failure;
 use self::protocol::{Reply, Request};
 pub use self::settings::{Level, Settings};
 pub use self::source::Language;
+pub(crate) use self::source::needs_preprocessor;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits;
 

@@ -19,12 +19,22 @@ pub enum Language {
 impl Language {
     /// The language that a file's name promises.
     pub fn of_path(path: &Path) -> Option<Self> {
-        match path.extension()?.to_str()? {
+        match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
             "ll" | "bc" => Some(Self::Ir),
             "s" => Some(Self::Assembly),
             _ => None,
         }
     }
+}
+
+/// Whether a `.S` file has directives for the C preprocessor, which the assembler would skip as comments.
+pub fn needs_preprocessor(source: &[u8]) -> bool {
+    let text = clean_text(source).unwrap_or_default();
+    let lines = text.split(|&byte| byte == b'\n');
+    lines.filter_map(|line| line.trim_ascii_start().strip_prefix(b"#")).any(|directive| {
+        let word = directive.trim_ascii_start().split(|byte| !byte.is_ascii_alphabetic()).next();
+        matches!(word, Some(b"define" | b"error" | b"if" | b"ifdef" | b"ifndef" | b"include"))
+    })
 }
 
 pub fn to_module(language: Language, source: &[u8]) -> Result<Cow<'_, [u8]>, String> {

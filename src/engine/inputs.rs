@@ -10,7 +10,7 @@ use bumpalo::collections::Vec;
 use super::Engine;
 use super::scope::{Dependency, Scope};
 use crate::arch::{Arch, Host};
-use crate::compile::{Compiler, Language};
+use crate::compile::{Compiler, Language, needs_preprocessor};
 use crate::error::{Error, Result};
 use crate::input::{self, Archive, CompileBitcode, Contents, Format, Label, Object};
 use crate::limits;
@@ -93,35 +93,40 @@ impl<'a> Opened<'a> {
         Ok(opened)
     }
 
-    #[inline]
+    #[inline(always)]
     fn add_bytes(&mut self, bytes: &'a [u8], label: Label<'a>, path: Option<&'a Path>) -> Result<()> {
         Error::check_limit(format_args!("the size of {label}"), bytes.len() as u64, limits::INPUT_BYTES)?;
-        let (estimate, format) = (&mut self.estimate, Format::of(bytes));
-        if format == Format::Bitcode {
-            return self.add_code(Language::Ir, bytes, label);
+        match Format::of(bytes) {
+            Format::Archive => self.add_archive(bytes, label, path),
+            Format::Bitcode => self.add_code(Language::Ir, bytes, label),
+            _ => self.add_object(bytes, label),
         }
-        if format == Format::Archive {
-            let archive = Archive::parse(self.arena, bytes, label, path, Host::MACHINE, self.compiler)?;
-            let archive = self.arena.alloc(archive);
-            let symbols = archive.index.len() + archive.index.len() / 4;
-            estimate.objects += 2 + symbols / 16;
-            estimate.symbols += symbols;
-            estimate.name_bytes += symbols * TYPICAL_NAME_BYTES;
-            self.linkables.push(Linkable::Archive(archive));
-        } else {
-            let object = Object::parse(bytes, label, Host::MACHINE)?;
-            estimate.objects += 1;
-            estimate.symbols += object.symbols.len() - object.first_global;
-            estimate.name_bytes += object.symbol_names.len();
-            self.linkables.push(Linkable::Object(object));
-        }
+    }
+
+    #[inline(always)]
+    fn add_object(&mut self, bytes: &'a [u8], label: Label<'a>) -> Result<()> {
+        let object = Object::parse(bytes, label, Host::MACHINE)?;
+        self.estimate.objects += 1;
+        self.estimate.symbols += object.symbols.len() - object.first_global;
+        self.estimate.name_bytes += object.symbol_names.len();
+        self.linkables.push(Linkable::Object(object));
+        Ok(())
+    }
+
+    fn add_archive(&mut self, bytes: &'a [u8], label: Label<'a>, path: Option<&'a Path>) -> Result<()> {
+        let archive = Archive::parse(self.arena, bytes, label, path, Host::MACHINE, self.compiler)?;
+        let symbols = archive.index.len() + archive.index.len() / 4;
+        self.estimate.objects += 2 + symbols / 16;
+        self.estimate.symbols += symbols;
+        self.estimate.name_bytes += symbols * TYPICAL_NAME_BYTES;
+        self.linkables.push(Linkable::Archive(self.arena.alloc(archive)));
         Ok(())
     }
 
     #[cold]
     fn add_code(&mut self, language: Language, source: &[u8], label: Label<'a>) -> Result<()> {
         let object = self.compiler.compile(language, source, label)?;
-        self.add_bytes(self.arena.alloc_slice_copy(&object), label, None)
+        self.add_object(self.arena.alloc_slice_copy(&object), label)
     }
 
     fn add_file(&mut self, path: &'a Path, mut label: Label<'a>, scope: &mut Scope<'_>) -> Result<()> {
@@ -146,11 +151,11 @@ impl<'a> Opened<'a> {
             Contents::Bytes(bytes) => bytes,
         };
         let is_text = Format::of(bytes) == Format::Unknown;
+        if is_text && path.extension() == Some("S".as_ref()) && needs_preprocessor(bytes) {
+            return Err(Error::input(label, "this file needs the C preprocessor; compile it with `cc -c`"));
+        }
         if is_text && let Some(language) = Language::of_path(path) {
             return self.add_code(language, bytes, label);
-        }
-        if is_text && path.extension() == Some("S".as_ref()) {
-            return Err(Error::input(label, "a .S file needs the C preprocessor; compile it with `cc -c`"));
         }
         match is_text.then(|| input::script_inputs(bytes)).flatten() {
             Some(words) => self.add_script(path, &words, label, scope),

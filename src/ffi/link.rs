@@ -100,7 +100,7 @@ pub unsafe extern "C" fn jitcore_link(
 
 /// # Safety
 /// The header's conventions.
-#[inline]
+#[inline(always)]
 pub unsafe fn convert<'a>(input: &JitcoreInput) -> Result<Input<'a>> {
     // SAFETY: the header's conventions.
     let bytes = || unsafe { array(input.data.cast::<u8>(), input.len, "an input's data") };
