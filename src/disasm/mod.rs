@@ -1,1 +1,27 @@
-//! Disassembly.
+//! Disassembly of x86-64, AArch64 and wasm32, from memory or from object files.
+//!
+//! ```
+//! use jitcore::disasm::{Code, Cpu};
+//!
+//! let listing = Code::new(Cpu::X86_64, 0x1000, &[0x8d, 0x47, 0x01, 0xc3]).disassemble()?;
+//! assert_eq!(listing.instructions[0].to_string(), "lea     eax, [rdi+1]");
+//! assert_eq!(listing.instructions[1].address, 0x1003);
+//! # Ok::<(), jitcore::Error>(())
+//! ```
+
+mod code;
+pub(crate) mod cpu;
+mod files;
+mod listing;
+mod live;
+pub(crate) mod parallel;
+pub(crate) mod printer;
+pub(crate) mod program;
+pub(crate) mod read;
+pub(crate) mod unit;
+
+pub use self::code::{Annotation, AnnotationKind, Code, Part, PartKind, Relocation};
+pub use self::cpu::Cpu;
+pub use self::files::Files;
+pub use self::listing::{Instruction, Listing};
+pub use self::program::{Item, Program, Progress};

@@ -1,1 +1,5 @@
-//! The C functions for `diff`.
+//! Disassembly and near-diff.
+
+mod code;
+mod listing;
+mod near_diff;

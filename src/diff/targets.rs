@@ -1,0 +1,208 @@
+//! Whether two operands lead to the same thing.
+
+use foldhash::{HashMap, HashSet};
+
+use super::align::Alignment;
+use super::matching::Place;
+use super::rows::Reason;
+use crate::disasm::unit::{AtomId, Base, Identity, Reference, Unit};
+
+/// An atom of each side.
+pub type Pair = [AtomId; 2];
+
+pub type Accept<'a> = &'a dyn Fn(&Operand<'_>, &Operand<'_>) -> bool;
+
+/// An operand that differs from the one opposite it, in two instructions or values that are otherwise the same.
+#[derive(Clone, Copy, Debug)]
+pub struct Operand<'a> {
+    /// The index of the part that holds it.
+    pub part: usize,
+    /// Of its instruction or value, in that part.
+    pub offset: u64,
+    /// The address that it leads to, its addend if it has a `symbol`, or the constant.
+    pub value: u64,
+    /// Its relocation's symbol.
+    pub symbol: Option<&'a [u8]>,
+    /// Its relocation's kind.
+    pub relocation: Option<u32>,
+}
+
+/// The hot and cold parts that are being compared, and how their lines correspond.
+#[derive(Default)]
+pub struct Own {
+    pub atoms: [Option<Pair>; 2],
+    pub alignments: [Alignment; 2],
+}
+
+/// Verdicts on constants, so that a table with many users is compared once.
+#[derive(Default)]
+pub struct Memo {
+    objects: [u32; 2],
+    lasting: HashMap<Pair, bool>,
+    /// Those that depend on the function at hand.
+    passing: HashMap<Pair, bool>,
+    has_used_own: bool,
+}
+
+impl Memo {
+    pub fn start(&mut self, objects: [u32; 2]) {
+        if std::mem::replace(&mut self.objects, objects) != objects {
+            self.lasting = HashMap::default();
+        }
+        if !self.passing.is_empty() {
+            self.passing = HashMap::default();
+        }
+    }
+}
+
+pub struct Targets<'a> {
+    pub units: [&'a Unit<'a>; 2],
+    /// For each atom of A's unit.
+    pub partners: &'a [Option<Place>],
+    pub object_b: u32,
+    pub own: &'a Own,
+    pub accept: Option<Accept<'a>>,
+    pub memo: &'a mut Memo,
+}
+
+impl<'a> Targets<'a> {
+    pub fn compare(&mut self, users: Pair, references: [&Reference; 2]) -> Result<(), Reason> {
+        let verdict = match self.compare_places(references) {
+            Ok(Some(constants)) if !self.same_constants(constants) => Err(Reason::Data),
+            verdict => verdict.map(drop),
+        };
+        verdict.or_else(|reason| if self.accepts(users, references) { Ok(()) } else { Err(reason) })
+    }
+
+    /// Gives the constants, if any, whose contents must also be equal.
+    fn compare_places(&mut self, [a, b]: [&Reference; 2]) -> Result<Option<Pair>, Reason> {
+        if a.kind != b.kind && !(a.is_direct && b.is_direct) {
+            return Err(Reason::Relocation);
+        }
+        let offsets = [a.target.offset, b.target.offset];
+        let (is_same, constants) = match (a.target.base, b.target.base) {
+            (Base::Absolute, Base::Absolute) => (true, None),
+            (Base::Name(a), Base::Name(b)) => (self.units[0].name(a) == self.units[1].name(b), None),
+            (Base::Atom(a), Base::Atom(b)) => {
+                if let Some(part) = self.own.atoms.iter().position(|&own| own == Some([a, b])) {
+                    self.memo.has_used_own = true;
+                    return if self.is_same_own_place(part, [a, b], offsets) { Ok(None) } else { Err(Reason::Target) };
+                }
+                let atoms = [self.units[0].atom(a), self.units[1].atom(b)];
+                let are_constants = atoms.iter().all(|atom| atom.is_constant);
+                let are_nameless = are_constants && atoms.iter().all(|atom| atom.identity != Identity::Named);
+                (are_nameless || self.are_partners([a, b]), are_constants.then_some([a, b]))
+            }
+            _ => (false, None),
+        };
+        if is_same && offsets[0] == offsets[1] { Ok(constants) } else { Err(Reason::Target) }
+    }
+
+    fn are_partners(&self, atoms: Pair) -> bool {
+        let [a, b] = match [0, 1].map(|side| self.units[side].atom(atoms[side]).identity) {
+            [Identity::ColdPartOf(a), Identity::ColdPartOf(b)] => [a, b],
+            _ => atoms,
+        };
+        self.partners[a as usize] == Some((self.object_b, b))
+    }
+
+    fn is_same_own_place(&self, part: usize, atoms: Pair, offsets: [i64; 2]) -> bool {
+        let [a, b] = [0, 1].map(|side| {
+            let (unit, offset) = (self.units[side], offsets[side]);
+            let atom = unit.atom(atoms[side]);
+            match unit.bytes(atom).len() as i64 {
+                _ if offset < 0 => (None, offset),
+                len if offset >= len => (None, offset - len),
+                _ => {
+                    let line = unit.line_at(atom, offset as u32);
+                    (Some(line - atom.lines.start), offset - i64::from(unit.offset(line)))
+                }
+            }
+        });
+        match (a, b) {
+            ((Some(a), within_a), (Some(b), within_b)) => within_a == within_b && self.own.alignments[part].corresponds([a, b]),
+            _ => a == b,
+        }
+    }
+
+    /// Whether two constants hold the same bytes and lead to the same things, however deep.
+    pub fn same_constants(&mut self, root: Pair) -> bool {
+        let atom = self.units[0].atom(root[0]);
+        if atom.size <= 256 && self.units[0].references(atom.lines.clone()).is_empty() {
+            return self.same_bytes(root);
+        }
+        if let Some(&known) = self.memo.lasting.get(&root).or(self.memo.passing.get(&root)) {
+            return known;
+        }
+        self.memo.has_used_own = false;
+        let is_same = self.walk(root);
+        if self.memo.has_used_own { &mut self.memo.passing } else { &mut self.memo.lasting }.insert(root, is_same);
+        is_same
+    }
+
+    fn walk(&mut self, root: Pair) -> bool {
+        let (mut pending, mut seen) = (vec![root], HashSet::default());
+        while let Some(atoms) = pending.pop() {
+            if !self.same_bytes(atoms) {
+                return false;
+            }
+            let [left, right] = self.references(atoms);
+            for (a, b) in left.iter().zip(right) {
+                match self.compare_places([a, b]) {
+                    _ if (a.at, a.size) != (b.at, b.size) => return false,
+                    // A constant with a name is reported on its own.
+                    Ok(Some(next)) if self.units[0].atom(next[0]).identity != Identity::Named && seen.insert(next) => pending.push(next),
+                    Err(_) if !self.accepts(atoms, [a, b]) => return false,
+                    _ => {}
+                }
+            }
+        }
+        true
+    }
+
+    fn references(&self, atoms: Pair) -> [&'a [Reference]; 2] {
+        [0, 1].map(|side| self.units[side].references(self.units[side].atom(atoms[side]).lines.clone()))
+    }
+
+    /// A constant with no recorded size may end in the zeros that align whatever follows it.
+    fn same_bytes(&self, ids: Pair) -> bool {
+        let atoms = [0, 1].map(|side| self.units[side].atom(ids[side]));
+        let shapes = [0, 1].map(|side| self.units[side].shape(atoms[side].lines.clone()));
+        let long = usize::from(shapes[1].len() > shapes[0].len());
+        let (short, unit) = (shapes[1 - long], self.units[long]);
+        let Some(extra) = shapes[long].strip_prefix(short) else { return false };
+        let end = atoms[long].start + atoms[long].size;
+        let is_padding = || {
+            let is_unended_string = !short.is_empty() && short.iter().all(|byte| matches!(byte, b' '..=b'~'));
+            atoms[long].is_piece
+                && extra.iter().all(|&byte| byte == 0)
+                && extra.len() < 1 << end.trailing_zeros().min(6)
+                && (unit.is_placed || end < unit.section_of(atoms[long]).size)
+                && !is_unended_string
+        };
+        let [a, b] = self.references(ids);
+        a.len() == b.len() && (extra.is_empty() || is_padding())
+    }
+
+    fn operand(&self, side: usize, user: AtomId, line: u32, value: u64) -> Operand<'a> {
+        let atom = self.units[side].atom(user);
+        let offset = atom.start + u64::from(self.units[side].offset(line));
+        Operand { part: atom.section as usize, offset, value, symbol: None, relocation: None }
+    }
+
+    fn accepts(&self, users: Pair, references: [&Reference; 2]) -> bool {
+        let operand = |side: usize| {
+            let (unit, &Reference { at, kind, target, .. }) = (self.units[side], references[side]);
+            let line = unit.line_at(unit.atom(users[side]), at);
+            let symbol = if let Base::Name(name) = target.base { Some(unit.name(name)) } else { None };
+            let value = unit.address_of(target).unwrap_or(target.offset as u64);
+            Operand { symbol, relocation: kind, ..self.operand(side, users[side], line, value) }
+        };
+        self.accept.is_some_and(|accept| accept(&operand(0), &operand(1)))
+    }
+
+    pub fn accepts_constants(&self, users: Pair, lines: [u32; 2], values: [u64; 2]) -> bool {
+        let [a, b] = [0, 1].map(|side| self.operand(side, users[side], lines[side], values[side]));
+        self.accept.is_some_and(|accept| accept(&a, &b))
+    }
+}

@@ -1,0 +1,107 @@
+//! AArch64. Address operands are found by their bit patterns, and Capstone spells the instructions.
+
+mod pairs;
+mod word;
+
+use capstone::arch::BuildsCapstone;
+use capstone::{Capstone, arch};
+use foldhash::HashMap;
+
+use self::word::{Class, Word};
+use super::{Decoded, Fields, Form, Pointee, Pointer, Spelled, Spelling, Sweep};
+
+const NOP: u32 = 0xd503_201f;
+
+pub struct Decoder<'a> {
+    bytes: &'a [u8],
+    address: u64,
+    is_placed: bool,
+    pairs: HashMap<usize, Pointee>,
+    last: Word,
+}
+
+impl<'a> Decoder<'a> {
+    pub fn new(bytes: &'a [u8], address: u64, is_placed: bool) -> Self {
+        let pairs = if is_placed { pairs::find(bytes, address) } else { HashMap::default() };
+        Self { bytes, address, is_placed, pairs, last: Word(0) }
+    }
+}
+
+impl Sweep for Decoder<'_> {
+    #[inline]
+    fn decode(&mut self, offset: usize) -> Decoded {
+        let Some(word) = Word::at(self.bytes, offset).filter(|_| offset.is_multiple_of(4)) else {
+            return Decoded::plain(Form::Data, 1);
+        };
+        self.last = word;
+        let address = self.address.wrapping_add(offset as u64);
+        let to = self.pairs.get(&offset).copied().or_else(|| {
+            let from = match word.class() {
+                Class::Adrp if self.is_placed => address & !0xfff,
+                Class::Adrp => return None,
+                _ => address,
+            };
+            Some(Pointee::Relative(from.wrapping_add_signed(word.distance()?)))
+        });
+        Decoded { form: Form::Instruction, len: 4, pointer: to.map(|to| Pointer { at: 0, to }) }
+    }
+
+    fn field_size(&self, at: usize) -> usize {
+        if at == 0 && self.last.field_mask() != 0 { 4 } else { 0 }
+    }
+
+    fn access_width(&self) -> u8 {
+        self.last.access_width()
+    }
+
+    fn shape(&self, _: &[u8], fields: &Fields, shape: &mut Vec<u8>) {
+        let mask = if fields.is_empty() { 0 } else { self.last.field_mask() };
+        shape.extend((self.last.0 & !mask).to_le_bytes());
+    }
+}
+
+pub fn padding(bytes: &[u8]) -> (usize, usize) {
+    let (words, rest) = bytes.as_chunks();
+    let is_filler = |word: &&[u8; 4]| u32::from_le_bytes(**word) == NOP;
+    let leading = words.iter().take_while(is_filler).count();
+    let trailing = if rest.is_empty() { words[leading..].iter().rev().take_while(is_filler).count() } else { 0 };
+    (4 * leading, 4 * trailing)
+}
+
+pub fn differing_constant(a: &[u8], b: &[u8]) -> Option<(u64, u64)> {
+    let (a, b) = (Word::at(a, 0)?, Word::at(b, 0)?);
+    a.constant().zip(b.constant()).filter(|_| (a.0 ^ b.0) & !a.field_mask() == 0)
+}
+
+pub struct Speller(Capstone);
+
+impl Speller {
+    pub fn new() -> Self {
+        Self(Capstone::new().arm64().mode(arch::arm64::ArchMode::Arm).build().expect("Capstone is built for AArch64"))
+    }
+
+    pub fn spell(&self, spelling: Spelling<'_>) -> Spelled {
+        let decoded = self.0.disasm_count(spelling.bytes, spelling.address, 1);
+        let (Some(instruction), Some(word)) = (decoded.as_ref().ok().and_then(|all| all.first()), Word::at(spelling.bytes, 0)) else {
+            return Spelled::No;
+        };
+        spelling.mnemonic.push_str(instruction.mnemonic().unwrap_or_default());
+        let operands = instruction.op_str().unwrap_or_default();
+        let text = spelling.operands;
+        let without_number = operands.rsplit_once('#').map_or(operands, |(before, _)| before);
+        match (spelling.substitute, word.class()) {
+            (Some(substitute), _) if word.distance().is_some() => text.extend([without_number, substitute.name]),
+            (Some(substitute), Class::Access) => {
+                text.extend([without_number.trim_end_matches([']', ',', ' ']), ", :lo12:", substitute.name, "]");
+            }
+            (Some(substitute), Class::Add) if word.bits(22, 1) == 0 && operands.contains('#') => {
+                text.extend([without_number, ":lo12:", substitute.name]);
+            }
+            _ => {
+                text.push_str(operands);
+                return Spelled::Plainly;
+            }
+        }
+        Spelled::WithSubstitute
+    }
+}

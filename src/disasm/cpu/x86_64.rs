@@ -1,0 +1,188 @@
+//! x86-64, through iced.
+
+use iced_x86::{
+    Code, DecoderOptions, Formatter, FormatterOutput, FormatterTextKind, Instruction, IntelFormatter,
+    MemorySizeOptions, Mnemonic, NumberKind, OpKind, Register,
+};
+
+use super::{Decoded, Fields, Form, Pointee, Pointer, Spelled, Spelling, Sweep, cut_out};
+
+fn decoder(bytes: &[u8], address: u64) -> iced_x86::Decoder<'_> {
+    iced_x86::Decoder::with_ip(64, bytes, address, DecoderOptions::NONE)
+}
+
+pub struct Decoder<'a> {
+    decoder: iced_x86::Decoder<'a>,
+    address: u64,
+    is_placed: bool,
+    last: Instruction,
+}
+
+impl<'a> Decoder<'a> {
+    pub fn new(bytes: &'a [u8], address: u64, is_placed: bool) -> Self {
+        Self { decoder: decoder(bytes, address), address, is_placed, last: Instruction::new() }
+    }
+
+    #[inline]
+    fn pointer(&self) -> Option<Pointer> {
+        let last = &self.last;
+        let offsets = || self.decoder.get_constant_offsets(last);
+        let (at, to) = if last.op0_kind() == OpKind::NearBranch64 {
+            (offsets().immediate_offset(), Pointee::Relative(last.near_branch64()))
+        } else if last.memory_base() == Register::RIP {
+            (offsets().displacement_offset(), Pointee::Relative(last.memory_displacement64()))
+        } else if !self.is_placed {
+            return None;
+        } else if last.code() == Code::Mov_r64_imm64 {
+            (offsets().immediate_offset(), Pointee::Absolute(last.immediate64()))
+        } else if last.memory_displ_size() == 8
+            && last.memory_base() == Register::None
+            && last.mnemonic() != Mnemonic::Lea
+            && !matches!(last.segment_prefix(), Register::FS | Register::GS)
+        {
+            (offsets().displacement_offset(), Pointee::Absolute(last.memory_displacement64()))
+        } else {
+            return None;
+        };
+        Some(Pointer { at, to })
+    }
+}
+
+impl Sweep for Decoder<'_> {
+    #[inline]
+    fn decode(&mut self, offset: usize) -> Decoded {
+        if self.decoder.position() != offset {
+            self.decoder.set_position(offset).expect("the offset is inside the code");
+            self.decoder.set_ip(self.address.wrapping_add(offset as u64));
+        }
+        self.decoder.decode_out(&mut self.last);
+        if self.last.is_invalid() {
+            return Decoded::plain(Form::Data, 1);
+        }
+        Decoded { form: Form::Instruction, len: self.last.len(), pointer: self.pointer() }
+    }
+
+    fn field_size(&self, at: usize) -> usize {
+        let offsets = self.decoder.get_constant_offsets(&self.last);
+        if offsets.has_displacement() && at == offsets.displacement_offset() {
+            offsets.displacement_size()
+        } else if at == offsets.immediate_offset() {
+            offsets.immediate_size()
+        } else {
+            0
+        }
+    }
+
+    fn access_width(&self) -> u8 {
+        let is_fixed = matches!(self.last.memory_base(), Register::None | Register::RIP)
+            && self.last.memory_index() == Register::None;
+        if is_fixed { self.last.memory_size().size().try_into().unwrap_or(0) } else { 0 }
+    }
+
+    /// A short branch takes the shape of the long one, since the distance to its target decides between them.
+    #[inline]
+    fn shape(&self, bytes: &[u8], fields: &Fields, shape: &mut Vec<u8>) {
+        match bytes {
+            [prefixes @ .., _, _] if self.last.is_jmp_short() && fields.contains(&(bytes.len() - 1..bytes.len())) => {
+                shape.extend(prefixes.iter().chain(&[0xe9]));
+            }
+            [prefixes @ .., opcode, _] if self.last.is_jcc_short() && fields.contains(&(bytes.len() - 1..bytes.len())) => {
+                shape.extend(prefixes.iter().chain(&[0x0f, opcode + 0x10]));
+            }
+            _ => cut_out(bytes, fields, shape),
+        }
+    }
+}
+
+pub fn padding(bytes: &[u8]) -> (usize, usize) {
+    let is_filler = |instruction: &Instruction| matches!(instruction.mnemonic(), Mnemonic::Nop | Mnemonic::Int3);
+    let mut code = decoder(bytes, 0).into_iter().filter(|instruction| !is_filler(instruction));
+    let Some(first) = code.next() else { return (bytes.len(), 0) };
+    (first.ip() as usize, bytes.len() - code.last().unwrap_or(first).next_ip() as usize)
+}
+
+pub fn is_needlessly_wide(bytes: &[u8]) -> bool {
+    let branch = decoder(bytes, 0).decode();
+    (branch.is_jmp_near() || branch.is_jcc_near())
+        && i8::try_from(branch.near_branch64().wrapping_sub(branch.next_ip()) as i64).is_ok()
+}
+
+pub fn differing_constant(a: &[u8], b: &[u8]) -> Option<(u64, u64)> {
+    let mut decoder_a = decoder(a, 0);
+    let (left, right) = (decoder_a.decode(), decoder(b, 0).decode());
+    let offsets = decoder_a.get_constant_offsets(&left);
+    let differs_only_in = |at: usize, size: usize| {
+        size > 0 && a.len() == b.len() && a[..at] == b[..at] && a[at + size..] == b[at + size..]
+    };
+    if differs_only_in(offsets.displacement_offset(), offsets.displacement_size()) {
+        return Some((left.memory_displacement64(), right.memory_displacement64()));
+    }
+    let immediate = |instruction: Instruction| (0..instruction.op_count()).find_map(|operand| instruction.try_immediate(operand).ok());
+    immediate(left).zip(immediate(right)).filter(|_| differs_only_in(offsets.immediate_offset(), offsets.immediate_size()))
+}
+
+/// Stands in for the operand that a name replaces, so that the formatter writes it even where it was zero.
+const MARKER: u32 = 0x5eed_1e57;
+
+pub struct Speller(IntelFormatter);
+
+impl Speller {
+    pub fn new() -> Self {
+        let mut formatter = IntelFormatter::new();
+        let options = formatter.options_mut();
+        options.set_hex_prefix("0x");
+        options.set_hex_suffix("");
+        options.set_uppercase_hex(false);
+        options.set_branch_leading_zeros(false);
+        options.set_show_branch_size(false);
+        options.set_space_after_operand_separator(true);
+        options.set_rip_relative_addresses(true);
+        options.set_memory_size_options(MemorySizeOptions::Always);
+        Self(formatter)
+    }
+
+    pub fn spell(&mut self, spelling: Spelling<'_>) -> Spelled {
+        let mut decoder = decoder(spelling.bytes, spelling.address);
+        let mut instruction = decoder.decode();
+        let name = spelling.substitute.and_then(|substitute| {
+            let offsets = decoder.get_constant_offsets(&instruction);
+            if offsets.displacement_size() >= 4 && substitute.at == offsets.displacement_offset() {
+                let base = if instruction.memory_base() == Register::RIP { instruction.next_ip() } else { 0 };
+                instruction.set_memory_displacement64(base.wrapping_add(MARKER.into()));
+            } else if substitute.at != offsets.immediate_offset() {
+                return None;
+            } else if instruction.op0_kind() == OpKind::NearBranch64 {
+                instruction.set_near_branch64(MARKER.into());
+            } else if offsets.immediate_size() == 8 {
+                instruction.set_immediate64(MARKER.into());
+            } else if offsets.immediate_size() == 4 {
+                instruction.set_immediate32(MARKER);
+            }
+            Some(substitute.name)
+        });
+        self.0.format_mnemonic(&instruction, spelling.mnemonic);
+        let mut output = Output { text: spelling.operands, name, spelled: Spelled::Plainly };
+        self.0.format_all_operands(&instruction, &mut output);
+        output.spelled
+    }
+}
+
+struct Output<'a> {
+    text: &'a mut String,
+    name: Option<&'a str>,
+    spelled: Spelled,
+}
+
+impl FormatterOutput for Output<'_> {
+    fn write(&mut self, text: &str, _: FormatterTextKind) {
+        self.text.push_str(text);
+    }
+
+    fn write_number(&mut self, _: &Instruction, _: u32, _: Option<u32>, text: &str, value: u64, _: NumberKind, _: FormatterTextKind) {
+        let name = self.name.take_if(|_| value == MARKER.into());
+        if name.is_some() {
+            self.spelled = Spelled::WithSubstitute;
+        }
+        self.text.push_str(name.unwrap_or(text));
+    }
+}

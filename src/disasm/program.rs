@@ -1,0 +1,109 @@
+//! Objects, divided into functions and data.
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::cpu::Cpu;
+use super::files::{Files, is_wasm};
+use super::listing::Listing;
+use super::printer::Printer;
+use super::unit::{AtomId, Identity, Unit};
+use super::{parallel, read};
+use crate::error::Result;
+use crate::text;
+
+/// Told how many steps are done and how many there are, from any thread.
+pub type Progress<'p> = &'p (dyn Fn(usize, usize) + Sync);
+
+/// The functions and data in some [`Files`].
+pub struct Program<'a> {
+    pub(crate) objects: Vec<Object<'a>>,
+}
+
+pub(crate) struct Object<'a> {
+    pub name: &'a [u8],
+    pub unit: Unit<'a>,
+}
+
+/// A function or a data symbol.
+#[derive(Clone, Copy)]
+pub struct Item<'a> {
+    pub(crate) object: &'a Object<'a>,
+    pub(crate) atom: AtomId,
+}
+
+impl<'a> Program<'a> {
+    /// Decodes every object, on all cores.
+    ///
+    /// # Errors
+    /// If an object is damaged, or is for another CPU than the three that are known.
+    pub fn new(files: &'a Files, progress: Progress<'_>) -> Result<Self> {
+        let done = AtomicUsize::new(0);
+        let objects = parallel::map(&files.members, 1, || (), |(), member| {
+            let bytes = files.bytes(member);
+            let read = if is_wasm(bytes) { read::wasm::read } else { read::elf::read };
+            let unit = read(bytes, member.label())?.finish();
+            progress(done.fetch_add(1, Relaxed) + 1, files.members.len());
+            Ok(Object { name: &member.name, unit })
+        });
+        Ok(Self { objects: objects.into_iter().collect::<Result<_>>()? })
+    }
+
+    /// The CPUs that its objects are for.
+    pub fn cpus(&self) -> Vec<Cpu> {
+        let cpus: std::collections::BTreeSet<Cpu> = self.objects.iter().map(|object| object.unit.cpu).collect();
+        cpus.into_iter().collect()
+    }
+
+    /// Its functions and data symbols, object by object. A constant with no name of its own is left to its users.
+    pub fn items(&self) -> impl Iterator<Item = Item<'_>> {
+        self.objects.iter().flat_map(Object::items)
+    }
+}
+
+impl Object<'_> {
+    pub fn items(&self) -> impl Iterator<Item = Item<'_>> {
+        let atoms = (0..).zip(&self.unit.atoms).filter(|(_, atom)| matches!(atom.identity, Identity::Named | Identity::Unnamed));
+        atoms.map(|(atom, _)| Item { object: self, atom })
+    }
+}
+
+impl<'a> Item<'a> {
+    /// As the linker spells it. Code or data that no symbol covers has its section's name.
+    pub fn symbol(&self) -> &'a [u8] {
+        self.object.unit.name(self.object.unit.atom(self.atom).name)
+    }
+
+    /// Demangled, and safe to print.
+    pub fn name(&self) -> String {
+        text::demangle(self.symbol()).unwrap_or_else(|| text::printable(self.symbol()))
+    }
+
+    /// Which object of an archive or a folder holds it, safe to print. It is empty for a lone object.
+    pub fn object(&self) -> String {
+        text::printable(self.object.name)
+    }
+
+    /// Whether it is code.
+    pub fn is_function(&self) -> bool {
+        self.object.unit.atom(self.atom).is_code
+    }
+
+    /// Its size, with any cold part.
+    pub fn bytes(&self) -> u64 {
+        let unit = &self.object.unit;
+        unit.parts(self.atom).fold(0, |sum, part| sum.saturating_add(unit.atom(part).size))
+    }
+
+    /// How many instructions it has, with any cold part.
+    pub fn instructions(&self) -> u64 {
+        let unit = &self.object.unit;
+        let lines = unit.parts(self.atom).flat_map(|part| unit.atom(part).lines.clone());
+        lines.filter(|&line| unit.form(line) == super::cpu::Form::Instruction).count() as u64
+    }
+
+    /// Its lines, with addresses counted from its start.
+    pub fn disassemble(&self) -> Listing {
+        Printer::default().list(&self.object.unit, self.object.unit.parts(self.atom))
+    }
+}

@@ -1,0 +1,219 @@
+//! WebAssembly objects, as compilers write them for a linker, and finished modules.
+
+mod module;
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+use wasmparser::{Import, RelocationType, SegmentFlags, SymbolFlags, SymbolInfo, TypeRef};
+
+use self::module::{Module, Outcome};
+use crate::disasm::cpu::Cpu;
+use crate::disasm::unit::{Attachment, Base, Content, Definition, Draft, NameId, Origin, Site, Target};
+use crate::error::{Error, Result};
+use crate::input::Label;
+use crate::text::printable;
+
+/// The draft's section that holds every body. Data segments follow it in order.
+const CODE: u32 = 0;
+
+pub fn read<'a>(bytes: &'a [u8], label: Label<'a>) -> Result<Draft<'a>> {
+    let damaged = |cause: Box<dyn std::error::Error>| {
+        Error::input(label, format_args!("the WebAssembly file is truncated or damaged: {}", printable(cause.to_string().as_bytes())))
+    };
+    Module::parse(bytes).and_then(|module| Reader::read(&module)).map_err(damaged)
+}
+
+/// `MemoryAddrLeb` is `R_WASM_MEMORY_ADDR_LEB`.
+pub fn spell_kind(kind: u32, text: &mut String) {
+    text.push_str("R_WASM");
+    for letter in RelocationType::try_from(kind as u8).map(|kind| format!("{kind:?}")).unwrap_or_default().chars() {
+        write!(text, "{}{}", if letter.is_ascii_uppercase() { "_" } else { "" }, letter.to_ascii_uppercase()).ok();
+    }
+}
+
+struct Reader<'m, 'a> {
+    module: &'m Module<'a>,
+    draft: Draft<'a>,
+    /// What each symbol stands for.
+    targets: Vec<Target>,
+    /// The imported functions, globals, tags and tables, each in the order of their indices.
+    imports: [Vec<&'m Import<'a>>; 4],
+}
+
+impl<'m, 'a> Reader<'m, 'a> {
+    fn read(module: &'m Module<'a>) -> Outcome<Draft<'a>> {
+        let mut reader = Self { module, draft: Draft::new(Cpu::Wasm32), targets: Vec::new(), imports: Default::default() };
+        for import in &module.imports {
+            match import.ty {
+                TypeRef::Func(_) | TypeRef::FuncExact(_) => reader.imports[0].push(import),
+                TypeRef::Global(_) => reader.imports[1].push(import),
+                TypeRef::Tag(_) => reader.imports[2].push(import),
+                TypeRef::Table(_) => reader.imports[3].push(import),
+                TypeRef::Memory(_) => {}
+            }
+        }
+        reader.add_sections();
+        module.symbols.iter().try_for_each(|symbol| reader.add_symbol(symbol))?;
+        reader.define_other_functions()?;
+        reader.add_relocations()?;
+        reader.add_interface()?;
+        Ok(reader.draft)
+    }
+
+    fn add_sections(&mut self) {
+        let (module, draft) = (self.module, &mut self.draft);
+        let name = draft.add_name(&b"code"[..]);
+        draft.add_section(name, Content::Code, module.slice(self.module.code()));
+        for (index, (_, range)) in module.segments.iter().enumerate() {
+            let info = module.segment_infos.get(index);
+            let content = match info {
+                Some(info) if info.flags.contains(SegmentFlags::STRINGS) => Content::Strings(1),
+                Some(info) if info.name.starts_with(".rodata") => Content::Pool,
+                _ => Content::Variables,
+            };
+            let name = draft.add_name(info.map_or_else(|| format!("(segment {index})").into_bytes().into(), |info| Cow::from(info.name.as_bytes())));
+            draft.add_section(name, content, module.slice(range.clone()));
+        }
+        draft.types = module.signatures.iter().map(|signature| draft.named(signature.clone().into_bytes())).collect();
+        draft.functions = self.imports[0].iter().map(|import| draft.named(import_name(import, None))).collect();
+        draft.functions.extend(module.bodies.iter().map(|body| Target::label(CODE, body.start - module.code().start)));
+    }
+
+    fn add_symbol(&mut self, symbol: &SymbolInfo<'a>) -> Outcome {
+        let (flags, index, name, space) = match *symbol {
+            SymbolInfo::Func { flags, index, name } => (flags, index, name, 0),
+            SymbolInfo::Global { flags, index, name } => (flags, index, name, 1),
+            SymbolInfo::Event { flags, index, name } => (flags, index, name, 2),
+            SymbolInfo::Table { flags, index, name } => (flags, index, name, 3),
+            SymbolInfo::Data { flags, name, symbol: Some(place) } => {
+                let (section, start) = (place.index.saturating_add(1), u64::from(place.offset));
+                let segment = self.draft.sections.get(section as usize).filter(|segment| start + u64::from(place.size) <= segment.size);
+                let kind = if segment.ok_or("a data symbol lies outside its segment")?.content == Content::Variables { " writable" } else { "" };
+                let name = self.draft.add_name(name.as_bytes());
+                let definition = Definition { section, start, size: Some(place.size.into()), ..self.definition(name, flags, kind) };
+                self.add_defined(definition);
+                return Ok(());
+            }
+            SymbolInfo::Data { flags, name, symbol: None } => (flags, u32::MAX, Some(name), 0),
+            SymbolInfo::Section { flags, .. } => (flags, u32::MAX, None, 1),
+        };
+        let own_name = name.unwrap_or_default().as_bytes();
+        let target = match self.imports[space].get(index as usize) {
+            Some(import) => self.draft.named(import_name(import, name)),
+            None if space == 0 && !flags.contains(SymbolFlags::UNDEFINED) => {
+                let name = self.draft.add_name(own_name);
+                let definition = self.function(index as usize - self.imports[0].len(), name, flags)?;
+                self.add_defined(definition);
+                return Ok(());
+            }
+            None if index == u32::MAX => self.draft.named(own_name),
+            // The section that defines it is compared whole, so its place there is part of what it is.
+            None => self.draft.named(own_name).plus(i64::from(index) - self.imports[space].len() as i64),
+        };
+        self.targets.push(target);
+        Ok(())
+    }
+
+    fn add_defined(&mut self, definition: Definition) {
+        let named = Target { base: Base::Name(definition.name), offset: 0 };
+        self.targets.push(if definition.is_local { Target::label(definition.section, definition.start) } else { named });
+        self.draft.definitions.push(definition);
+    }
+
+    fn definition(&mut self, name: NameId, flags: SymbolFlags, more: &str) -> Definition {
+        let is_local = flags.contains(SymbolFlags::BINDING_LOCAL);
+        let mut text = String::from(if is_local { ".local" } else { ".global" });
+        let words = [
+            (SymbolFlags::BINDING_WEAK, " weak"),
+            (SymbolFlags::VISIBILITY_HIDDEN, " hidden"),
+            (SymbolFlags::EXPORTED, " exported"),
+            (SymbolFlags::TLS, " thread-local"),
+        ];
+        text.extend(words.iter().filter(|word| flags.contains(word.0)).map(|word| word.1).chain([more]));
+        let properties = self.draft.add_name(text.into_bytes());
+        Definition { name, section: CODE, start: 0, size: None, is_code: false, is_local, properties }
+    }
+
+    fn function(&mut self, body: usize, name: NameId, flags: SymbolFlags) -> Outcome<Definition> {
+        let module = self.module;
+        let signature = module.function_types.get(body).and_then(|&index| module.signatures.get(index as usize));
+        let (range, signature) = module.bodies.get(body).zip(signature).ok_or("a function has no body or no type")?;
+        let (start, size) = (range.start - module.code().start, Some(range.end - range.start));
+        Ok(Definition { start, size, is_code: true, ..self.definition(name, flags, &format!(" {signature}")) })
+    }
+
+    /// A function with no symbol goes by its debug name or its export, or else by its first user.
+    fn define_other_functions(&mut self) -> Outcome {
+        let module = self.module;
+        let defined: foldhash::HashSet<u64> = self.draft.definitions.iter().filter(|symbol| symbol.is_code).map(|symbol| symbol.start).collect();
+        for (body, range) in module.bodies.iter().enumerate() {
+            if !defined.contains(&(range.start - module.code().start)) {
+                let index = self.imports[0].len() + body;
+                let name = self.draft.add_name(match module.function_names.get(&(index as u32)) {
+                    Some(name) => Cow::from(name.as_bytes()),
+                    None => format!("function.{index}").into_bytes().into(),
+                });
+                let definition = self.function(body, name, SymbolFlags::BINDING_LOCAL)?;
+                self.draft.definitions.push(definition);
+            }
+        }
+        Ok(())
+    }
+
+    fn add_relocations(&mut self) -> Outcome {
+        let module = self.module;
+        for &(section, entry) in &module.relocations {
+            let at = module.section_starts.get(section as usize).ok_or("relocations name no section")? + u64::from(entry.offset);
+            let segment = module.segments.partition_point(|(_, range)| range.end <= at);
+            let (section, start, size) = match module.segments.get(segment) {
+                _ if module.code().contains(&at) => (CODE, module.code().start, 0),
+                Some((_, range)) if range.contains(&at) => (segment as u32 + 1, range.start, entry.ty.extent() as u8),
+                _ => continue,
+            };
+            let targets = if entry.ty == RelocationType::TypeIndexLeb { &self.draft.types } else { &self.targets };
+            let target = targets.get(entry.index as usize).ok_or("a relocation names no symbol")?.plus(entry.addend);
+            let site = Site { offset: at - start, size, kind: entry.ty as u32, origin: Origin::None, is_direct: false, target };
+            self.draft.sections[section as usize].sites.push(site);
+        }
+        Ok(())
+    }
+
+    /// Adds what lies outside functions and data. A linker works most of it out afresh for an object.
+    fn add_interface(&mut self) -> Outcome {
+        let module = self.module;
+        for (name, range) in &module.opaque {
+            let name = self.draft.add_name(name.as_bytes());
+            self.draft.add_item(name, module.slice(range.clone()));
+        }
+        let mut facts = Vec::new();
+        for constructor in &module.constructors {
+            let target = self.targets.get(constructor.symbol_index as usize).ok_or("a constructor names no symbol")?;
+            facts.push((format!(".constructor {},", constructor.priority), Some(*target)));
+        }
+        for (text, function) in module.uses.iter().filter(|(text, _)| !module.is_object || !text.starts_with(".element")) {
+            let target = function.map(|index| self.draft.functions.get(index as usize).ok_or("a function does not exist"));
+            facts.push((text.clone(), target.transpose()?.copied()));
+        }
+        if !module.is_object {
+            let imports = module.imports.iter().filter(|import| !matches!(import.ty, TypeRef::Func(_)));
+            facts.extend(imports.map(|import| (format!(".import {}.{} {:?}", import.module, import.name, import.ty), None)));
+            facts.extend(module.segments.iter().map(|(header, _)| (format!(".segment {header:02x?}"), None)));
+        }
+        if !facts.is_empty() {
+            let name = self.draft.add_name(&b"(module)"[..]);
+            let section = self.draft.add_item(name, &[]);
+            self.draft.attachments.extend(facts.into_iter().map(|(text, target)| Attachment { section, start: 0, text: text.into(), target }));
+        }
+        Ok(())
+    }
+}
+
+/// The symbol's name, with the import's own where that is not the default.
+fn import_name<'a>(import: &Import<'a>, symbol: Option<&'a str>) -> Cow<'a, [u8]> {
+    match (import.module, symbol.filter(|&symbol| symbol != import.name)) {
+        ("env", None) => import.name.as_bytes().into(),
+        (module, None) => format!("{module}.{}", import.name).into_bytes().into(),
+        (module, Some(symbol)) => format!("{symbol}={module}.{}", import.name).into_bytes().into(),
+    }
+}

@@ -1,0 +1,186 @@
+//! Dividing sections into the atoms that symbols define, and the gaps between them.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use foldhash::HashMap;
+
+use super::{Atom, AtomId, Content, Definition, Draft, Identity, NameId, Target, without_serial_number};
+use crate::disasm::cpu;
+
+#[derive(Default)]
+pub struct Carving {
+    pub atoms: Vec<Atom>,
+    pub properties: HashMap<AtomId, Vec<Property>>,
+    /// Data that no symbol covers, by section and in order.
+    pub gaps: Vec<(u32, Range<u64>)>,
+}
+
+pub struct Property {
+    pub text: Cow<'static, str>,
+    pub name: NameId,
+    pub target: Option<Target>,
+}
+
+/// The largest gap that is taken for alignment.
+const PADDING: u64 = 64;
+
+pub fn carve(draft: &mut Draft<'_>) -> Carving {
+    let mut definitions = std::mem::take(&mut draft.definitions);
+    // Of the symbols at one place, the first gives the atom its name.
+    definitions.sort_by_key(|symbol| {
+        let size = std::cmp::Reverse(symbol.size.filter(|&size| size > 0));
+        (symbol.section, symbol.start, size, symbol.is_local, &draft.names[symbol.name as usize])
+    });
+    let mut carving = Carving::default();
+    let mut rest = &definitions[..];
+    for section in 0..draft.sections.len() as u32 {
+        let own;
+        (own, rest) = rest.split_at(rest.partition_point(|symbol| symbol.section == section));
+        if draft.sections[section as usize].content != Content::Ignored {
+            carving.carve_section(draft, section, own);
+        }
+    }
+    carving.attach(draft);
+    carving.join_cold_parts(draft);
+    carving
+}
+
+impl Carving {
+    fn carve_section(&mut self, draft: &Draft<'_>, section: u32, symbols: &[Definition]) {
+        let section_size = draft.sections[section as usize].size;
+        let mut end = 0;
+        let mut holder: Option<(AtomId, u64)> = None;
+        for (index, symbol) in symbols.iter().enumerate() {
+            let mut later = symbols[index + 1..].iter();
+            if let Some((atom, start)) = holder.filter(|&(_, start)| symbol.start < end || symbol.start == start && symbol.size.is_none()) {
+                // A label inside an atom is nothing, and any other symbol there is a second name for that place.
+                if !symbol.is_bare_label() {
+                    let own_end = symbol.start + symbol.size.unwrap_or(0);
+                    end = end.max(own_end);
+                    self.atoms[atom as usize].size = self.atoms[atom as usize].size.max(own_end - start);
+                    let alias = self.define(draft, symbol, 0);
+                    let target = Target::label(section, start).plus((symbol.start - start) as i64);
+                    self.add_property(alias, ".alias", Some(target));
+                }
+                continue;
+            }
+            self.add_gap(draft, section, end..symbol.start);
+            let size = symbol.size.unwrap_or_else(|| {
+                let next = later.find(|next| next.start > symbol.start && !(next.is_bare_label() && symbol.is_code));
+                next.map_or(section_size, |next| next.start) - symbol.start
+            });
+            end = symbol.start + size;
+            let filler = match (symbol.size, symbol.is_code) {
+                (None, true) => cpu::padding(draft.cpu, draft.sections[section as usize].slice(symbol.start, size)).1,
+                _ => 0,
+            };
+            holder = Some((self.define(draft, symbol, size - filler as u64), symbol.start));
+        }
+        self.add_gap(draft, section, end..section_size);
+    }
+
+    fn define(&mut self, draft: &Draft<'_>, symbol: &Definition, size: u64) -> AtomId {
+        let name = &*draft.names[symbol.name as usize];
+        let content = draft.sections[symbol.section as usize].content;
+        let is_constant = symbol.is_local && !symbol.is_code && content != Content::Variables;
+        let is_made_up = name.is_empty() || name.starts_with(b".L") || without_serial_number(name) != name;
+        let identity = match symbol.is_local && is_made_up {
+            true if is_constant => Identity::None,
+            true => Identity::Unnamed,
+            false => Identity::Named,
+        };
+        let atom = self.add(Atom {
+            name: symbol.name,
+            is_code: symbol.is_code,
+            is_piece: symbol.size.is_none(),
+            is_constant,
+            identity,
+            ..nameless(draft, symbol.section, symbol.start..symbol.start + size)
+        });
+        if identity != Identity::None && symbol.properties != Draft::NO_NAME {
+            self.properties.insert(atom, vec![Property { text: "".into(), name: symbol.properties, target: None }]);
+        }
+        atom
+    }
+
+    pub fn add(&mut self, atom: Atom) -> AtomId {
+        self.atoms.push(atom);
+        self.atoms.len() as AtomId - 1
+    }
+
+    pub fn add_property(&mut self, atom: AtomId, text: impl Into<Cow<'static, str>>, target: Option<Target>) {
+        self.properties.entry(atom).or_default().push(Property { text: text.into(), name: Draft::NO_NAME, target });
+    }
+
+    fn add_gap(&mut self, draft: &Draft<'_>, index: u32, gap: Range<u64>) {
+        if gap.is_empty() {
+            return;
+        }
+        let (section, size) = (&draft.sections[index as usize], gap.end - gap.start);
+        let bytes = section.slice(gap.start, size);
+        let has_sites = !section.sites_in(gap.start, size).is_empty();
+        match section.content {
+            Content::Code => {
+                let (leading, trailing) = cpu::padding(draft.cpu, bytes);
+                let code = if has_sites { gap } else { gap.start + leading as u64..gap.end - trailing as u64 };
+                if !code.is_empty() {
+                    self.add(Atom { is_code: true, is_constant: false, identity: Identity::Unnamed, ..nameless(draft, index, code) });
+                }
+            }
+            Content::Variables if gap.start > 0 && size < PADDING && !has_sites && bytes.iter().all(|&byte| byte == 0) => {}
+            _ => self.gaps.push((index, gap)),
+        }
+    }
+
+    fn attach(&mut self, draft: &mut Draft<'_>) {
+        for attachment in std::mem::take(&mut draft.attachments) {
+            let place = (attachment.section, attachment.start);
+            let first = self.atoms.partition_point(|atom| (atom.section, atom.start) < place);
+            let is_exact = self.atoms.get(first).is_some_and(|atom| (atom.section, atom.start) == place);
+            let owner = if is_exact { Some(first) } else { first.checked_sub(1) };
+            if let Some(owner) = owner {
+                self.add_property(owner as AtomId, attachment.text, attachment.target);
+            }
+        }
+    }
+
+    /// GCC and Clang call the cold part of `f` `f.cold`.
+    fn join_cold_parts(&mut self, draft: &Draft<'_>) {
+        let name = |atom: &Atom| &*draft.names[atom.name as usize];
+        let functions = || (0..).zip(&self.atoms).filter(|(_, atom)| atom.is_code);
+        let mut cold: HashMap<&[u8], AtomId> =
+            functions().filter_map(|(id, atom)| Some((name(atom).strip_suffix(b".cold")?, id))).collect();
+        let hot = functions().filter(|(_, atom)| !name(atom).ends_with(b".cold"));
+        let pairs: Vec<(AtomId, AtomId)> = hot.filter_map(|(id, atom)| Some((id, cold.remove(name(atom))?))).collect();
+        for (hot, cold) in pairs {
+            self.atoms[hot as usize].cold = Some(cold);
+            self.atoms[cold as usize].identity = Identity::ColdPartOf(hot);
+        }
+    }
+}
+
+impl Definition {
+    fn is_bare_label(&self) -> bool {
+        self.is_local && self.size.is_none() && self.properties == Draft::NO_NAME
+    }
+}
+
+/// Data that no symbol defines.
+pub fn nameless(draft: &Draft<'_>, section: u32, range: Range<u64>) -> Atom {
+    let super::Section { name, content, .. } = draft.sections[section as usize];
+    let is_constant = content != Content::Variables;
+    Atom {
+        name,
+        section,
+        start: range.start,
+        size: range.end - range.start,
+        is_code: false,
+        is_piece: !matches!(content, Content::Records(_) | Content::Strings(_)),
+        is_constant,
+        identity: if is_constant { Identity::None } else { Identity::Unnamed },
+        cold: None,
+        lines: 0..0,
+        digest: 0,
+    }
+}

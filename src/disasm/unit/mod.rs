@@ -1,0 +1,195 @@
+//! One object or code buffer, in a form that does not depend on where anything lies.
+//!
+//! A *unit* is divided into *atoms*: functions, variables and nameless constants. An atom is a run of *lines*. A
+//! line's *shape* is its bytes without the operands that hold addresses, and its *references* say where those lead.
+//!
+//! A reader describes its input as a [`Draft`]. Then `carve` finds the atoms that symbols define, `lines` decodes
+//! the code, `pieces` divides the nameless data, and `identity` gives each atom a key to be matched by.
+
+mod carve;
+mod draft;
+mod identity;
+mod lines;
+mod pieces;
+
+use std::borrow::Cow;
+use std::hash::{BuildHasher, Hash};
+use std::ops::Range;
+
+pub use self::draft::{Attachment, Content, Definition, Draft, Origin, Section, Site};
+use super::cpu::{Cpu, Form};
+
+pub type AtomId = u32;
+pub type NameId = u32;
+
+pub struct Unit<'a> {
+    pub cpu: Cpu,
+    /// A buffer at its final address, rather than an object.
+    pub is_placed: bool,
+    pub names: Vec<Cow<'a, [u8]>>,
+    pub sections: Vec<Section<'a>>,
+    pub atoms: Vec<Atom>,
+    lines: Vec<Line>,
+    shapes: Vec<u8>,
+    references: Vec<Reference>,
+}
+
+#[derive(Clone)]
+pub struct Atom {
+    /// Its symbol, or else its section's name.
+    pub name: NameId,
+    pub section: u32,
+    pub start: u64,
+    pub size: u64,
+    pub is_code: bool,
+    /// Whether no symbol gives its size, so that padding may be part of it.
+    pub is_piece: bool,
+    /// Whether references to it are compared by what it holds.
+    pub is_constant: bool,
+    pub identity: Identity,
+    /// A function's cold part.
+    pub cold: Option<AtomId>,
+    pub lines: Range<u32>,
+    /// Equal in atoms that may stand for each other. It only guides matching and alignment.
+    pub digest: u64,
+}
+
+/// How an atom finds its partner on the other side.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Identity {
+    Named,
+    /// Its name is missing or has a serial number, so it goes by its first user.
+    Unnamed,
+    /// It has none, and is compared only through what refers to it.
+    None,
+    /// It is compared as a part of this function.
+    ColdPartOf(AtomId),
+}
+
+#[derive(Clone, Copy)]
+struct Line {
+    /// From the start of the atom.
+    offset: u32,
+    shape_start: u32,
+    first_reference: u32,
+    form: Form,
+}
+
+#[derive(Clone, Copy)]
+pub struct Reference {
+    /// The operand's offset in the atom.
+    pub at: u32,
+    /// The size of the operand that was left out of the shape.
+    pub size: u8,
+    /// How many bytes are accessed at the target, if that is known.
+    pub width: u8,
+    /// The relocation's kind.
+    pub kind: Option<u32>,
+    /// Whether it goes straight to a place in this object, which an assembler may do with or without a relocation.
+    pub is_direct: bool,
+    pub target: Target,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Target {
+    pub base: Base,
+    pub offset: i64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Base {
+    Absolute,
+    Name(NameId),
+    Atom(AtomId),
+    /// In a draft: whichever atom holds that offset in the section.
+    Section(u32),
+    /// In a draft: the atom that holds the label, even if the offset leads out of it.
+    Label { section: u32, at: u32 },
+}
+
+impl Unit<'_> {
+    pub fn name(&self, name: NameId) -> &[u8] {
+        &self.names[name as usize]
+    }
+
+    #[inline]
+    pub fn atom(&self, atom: AtomId) -> &Atom {
+        &self.atoms[atom as usize]
+    }
+
+    pub fn section_of(&self, atom: &Atom) -> &Section<'_> {
+        &self.sections[atom.section as usize]
+    }
+
+    /// An atom, then its cold part.
+    pub fn parts(&self, atom: AtomId) -> impl Iterator<Item = AtomId> + use<> {
+        [atom].into_iter().chain(self.atom(atom).cold)
+    }
+
+    /// Empty for zero-filled data.
+    pub fn bytes(&self, atom: &Atom) -> &[u8] {
+        self.section_of(atom).slice(atom.start, atom.size)
+    }
+
+    #[inline]
+    pub fn form(&self, line: u32) -> Form {
+        self.lines[line as usize].form
+    }
+
+    #[inline]
+    pub fn offset(&self, line: u32) -> u32 {
+        self.lines[line as usize].offset
+    }
+
+    pub fn line_bytes(&self, atom: &Atom, line: u32) -> &[u8] {
+        let bytes = self.bytes(atom);
+        let end = if line + 1 < atom.lines.end { self.offset(line + 1) as usize } else { bytes.len() };
+        &bytes[self.offset(line) as usize..end]
+    }
+
+    /// The line that holds `offset` of an atom that has bytes.
+    pub fn line_at(&self, atom: &Atom, offset: u32) -> u32 {
+        let lines = &self.lines[atom.lines.start as usize..atom.lines.end as usize];
+        atom.lines.start + lines.partition_point(|line| line.offset <= offset).saturating_sub(1) as u32
+    }
+
+    #[inline]
+    pub fn shape(&self, lines: Range<u32>) -> &[u8] {
+        let start = |line: u32| self.lines.get(line as usize).map_or(self.shapes.len(), |line| line.shape_start as usize);
+        &self.shapes[start(lines.start)..start(lines.end)]
+    }
+
+    #[inline]
+    pub fn references(&self, lines: Range<u32>) -> &[Reference] {
+        &self.references[self.reference_range(lines)]
+    }
+
+    #[inline]
+    fn reference_range(&self, lines: Range<u32>) -> Range<usize> {
+        let start = |line: u32| self.lines.get(line as usize).map_or(self.references.len(), |line| line.first_reference as usize);
+        start(lines.start)..start(lines.end)
+    }
+
+    pub fn address_of(&self, target: Target) -> Option<u64> {
+        let start = match target.base {
+            Base::Absolute => 0,
+            Base::Atom(atom) => self.section_of(self.atom(atom)).address? + self.atom(atom).start,
+            _ => return None,
+        };
+        Some(start.wrapping_add_signed(target.offset))
+    }
+}
+
+pub fn digest(value: impl Hash) -> u64 {
+    foldhash::quality::FixedState::default().hash_one(value)
+}
+
+/// `counter.12` is `counter`: compilers number their private symbols in the order that they meet them.
+pub fn without_serial_number(name: &[u8]) -> &[u8] {
+    let digits = name.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
+    name[..name.len() - digits].strip_suffix(b".").filter(|_| digits > 0).unwrap_or(name)
+}
+
+fn without_trailing_zeros(bytes: &[u8]) -> &[u8] {
+    &bytes[..bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)]
+}
