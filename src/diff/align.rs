@@ -50,7 +50,9 @@ impl Alignment {
         if let Some(side) = [0, 1].into_iter().find(|&side| counts[1 - side] == 0) {
             let (start, count) = (next[side], counts[side]);
             let earliest = self.slides.last().map_or(0, |slide| self.ranks[slide.0][slide.2.start as usize]);
-            let repeats = |&back: &u32| keys[side][(start - back) as usize] == keys[side][(start + count - back) as usize];
+            let repeats = |&back: &u32| {
+                keys[side][(start - back) as usize] == keys[side][(start + count - back) as usize]
+            };
             let room = (1..=self.settled - earliest).take_while(repeats).count() as u32;
             self.slides.push((side, self.settled - room, start..start + count));
         }
@@ -105,11 +107,21 @@ impl Aligner {
                 *self.interned.entry(keys[level]).or_insert(fresh)
             }));
         }
-        self.diff.compute_with(Algorithm::Myers, &self.tokens[0], &self.tokens[1], self.interned.len() as u32);
+        self.diff.compute_with(
+            Algorithm::Myers,
+            &self.tokens[0],
+            &self.tokens[1],
+            self.interned.len() as u32,
+        );
         let hunks: Vec<_> = self.diff.hunks().collect();
         for hunk in hunks {
             alignment.pair(starts[0] + hunk.before.start - alignment.next()[0]);
-            self.align_by(level + 1, keys, [starts[0] + hunk.before.end, starts[1] + hunk.after.end], alignment);
+            self.align_by(
+                level + 1,
+                keys,
+                [starts[0] + hunk.before.end, starts[1] + hunk.after.end],
+                alignment,
+            );
         }
         alignment.pair(ends[0] - alignment.next()[0]);
     }

@@ -63,13 +63,18 @@ pub fn near_diff(a: &Code<'_>, b: &Code<'_>) -> Result<NearDiff> {
 ///
 /// # Errors
 /// As for [`near_diff`].
-pub fn near_diff_with(a: &Code<'_>, b: &Code<'_>, accept: impl Fn(&Operand<'_>, &Operand<'_>) -> bool) -> Result<NearDiff> {
+pub fn near_diff_with(
+    a: &Code<'_>,
+    b: &Code<'_>,
+    accept: impl Fn(&Operand<'_>, &Operand<'_>) -> bool,
+) -> Result<NearDiff> {
     compare([a, b], Some(&accept))
 }
 
 fn compare(codes: [&Code<'_>; 2], accept: Option<Accept<'_>>) -> Result<NearDiff> {
     check_cpus(&[codes[0].cpu], &[codes[1].cpu])?;
-    let [a, b] = codes.map(|code| read::buffer::read(code).map(|draft| [Object { name: &[], unit: draft.finish() }]));
+    let [a, b] =
+        codes.map(|code| read::buffer::read(code).map(|draft| [Object { name: &[], unit: draft.finish() }]));
     let (a, b) = (a?, b?);
     let sides = [&a[..], &b[..]];
     let mut matching = pair_up(sides);
@@ -80,7 +85,11 @@ fn compare(codes: [&Code<'_>; 2], accept: Option<Accept<'_>>) -> Result<NearDiff
     let mut differences = Vec::new();
     for &places in &matching.pairs {
         lines.visit(&Entry::new(sides, places, comparer.compare(places)), 0, |line| {
-            differences.extend(line.reason.map(|reason| Difference { reason, a: line.a.cloned(), b: line.b.cloned() }));
+            differences.extend(line.reason.map(|reason| Difference {
+                reason,
+                a: line.a.cloned(),
+                b: line.b.cloned(),
+            }));
         });
     }
     Ok(NearDiff { differences })

@@ -34,7 +34,9 @@ impl<'a> Comparer<'a> {
             [atom, units[side].zip(atom).and_then(|(unit, atom)| unit.atom(atom).cold)]
         };
         let parts = [parts(0), parts(1)];
-        let (Some(a), Some(b), [Some((object_a, atom_a)), Some((object_b, atom_b))]) = (units[0], units[1], places) else {
+        let (Some(a), Some(b), [Some((object_a, atom_a)), Some((object_b, atom_b))]) =
+            (units[0], units[1], places)
+        else {
             let side = usize::from(units[0].is_none());
             return (0..2).flat_map(|part| unmatched(units[side], side, part, parts[side][part])).collect();
         };
@@ -63,7 +65,9 @@ impl<'a> Comparer<'a> {
             for part in 0..2 {
                 match own.atoms[part] {
                     Some(atoms) => compare_part(&mut targets, atoms, part, &own.alignments[part], &mut rows),
-                    None => rows.extend((0..2).flat_map(|side| unmatched(Some(units[side]), side, part, parts[side][part]))),
+                    None => rows.extend(
+                        (0..2).flat_map(|side| unmatched(Some(units[side]), side, part, parts[side][part])),
+                    ),
                 }
             }
         }
@@ -71,11 +75,18 @@ impl<'a> Comparer<'a> {
         if rows.iter().all(|row| row.reason.is_none()) { Vec::new() } else { rows }
     }
 
-    fn align(&mut self, units: [&Unit<'_>; 2], atoms: Pair, parts: &[[Option<AtomId>; 2]; 2], alignment: &mut Alignment) {
+    fn align(
+        &mut self,
+        units: [&Unit<'_>; 2],
+        atoms: Pair,
+        parts: &[[Option<AtomId>; 2]; 2],
+        alignment: &mut Alignment,
+    ) {
         let atom = |side: usize| units[side].atom(atoms[side]);
         let lines = [0, 1].map(|side| atom(side).lines.clone());
         let is_alike = |(a, b): (u32, u32)| {
-            units[0].shape(a..a + 1) == units[1].shape(b..b + 1) || differing_constant(units, atoms, [a, b]).is_some()
+            units[0].shape(a..a + 1) == units[1].shape(b..b + 1)
+                || differing_constant(units, atoms, [a, b]).is_some()
         };
         if lines[0].len() == lines[1].len()
             && (units[0].shape(lines[0].clone()) == units[1].shape(lines[1].clone())
@@ -93,24 +104,36 @@ impl<'a> Comparer<'a> {
 
 fn keys_of(unit: &Unit<'_>, line: u32, own: [Option<AtomId>; 2]) -> Keys {
     let shape = digest(unit.shape(line..line + 1));
-    let exact = unit.references(line..line + 1).iter().fold(shape, |key, reference| match reference.target.base {
-        Base::Atom(atom) if own.contains(&Some(atom)) => key,
-        Base::Atom(atom) => digest((key, unit.atom(atom).digest, reference.target.offset)),
-        Base::Name(name) => digest((key, unit.name(name), reference.target.offset)),
-        _ => digest((key, reference.target.offset)),
-    });
+    let exact =
+        unit.references(line..line + 1).iter().fold(shape, |key, reference| match reference.target.base {
+            Base::Atom(atom) if own.contains(&Some(atom)) => key,
+            Base::Atom(atom) => digest((key, unit.atom(atom).digest, reference.target.offset)),
+            Base::Name(name) => digest((key, unit.name(name), reference.target.offset)),
+            _ => digest((key, reference.target.offset)),
+        });
     [exact, shape]
 }
 
 /// The rows of a part that only one side has.
-fn unmatched(unit: Option<&Unit<'_>>, side: usize, part: usize, atom: Option<AtomId>) -> impl Iterator<Item = Row> + use<> {
+fn unmatched(
+    unit: Option<&Unit<'_>>,
+    side: usize,
+    part: usize,
+    atom: Option<AtomId>,
+) -> impl Iterator<Item = Row> + use<> {
     unit.zip(atom).map_or(0..0, |(unit, atom)| unit.atom(atom).lines.clone()).map(move |line| {
         let reason = Some([Reason::Removed, Reason::Added][side]);
         Row::new([0, 1].map(|own| (own == side).then_some(line)), part, reason)
     })
 }
 
-fn compare_part(targets: &mut Targets<'_>, atoms: Pair, part: usize, alignment: &Alignment, rows: &mut Vec<Row>) {
+fn compare_part(
+    targets: &mut Targets<'_>,
+    atoms: Pair,
+    part: usize,
+    alignment: &Alignment,
+    rows: &mut Vec<Row>,
+) {
     let firsts = [0, 1].map(|side| targets.units[side].atom(atoms[side]).lines.start);
     rows.extend(alignment.rows.iter().map(|row| {
         let lines = [0, 1].map(|side| row[side].map(|line| firsts[side] + line));
@@ -134,14 +157,17 @@ fn compare_lines(targets: &mut Targets<'_>, atoms: Pair, lines: [u32; 2]) -> Res
     let units = targets.units;
     let form = units[0].form(lines[0]);
     let references = [0, 1].map(|side| units[side].references(lines[side]..lines[side] + 1));
-    let relocations = || references.map(|references| references.iter().filter(|reference| reference.kind.is_some()).count());
+    let relocations = || {
+        references.map(|references| references.iter().filter(|reference| reference.kind.is_some()).count())
+    };
     if form != units[1].form(lines[1]) {
         return Err(Reason::Opcode);
     }
     if units[0].shape(lines[0]..lines[0] + 1) != units[1].shape(lines[1]..lines[1] + 1) {
         let is_accepted = targets.accept.is_some()
             && references.iter().all(|references| references.is_empty())
-            && differing_constant(units, atoms, lines).is_some_and(|values| targets.accepts_constants(atoms, lines, values.into()));
+            && differing_constant(units, atoms, lines)
+                .is_some_and(|values| targets.accepts_constants(atoms, lines, values.into()));
         return match form {
             _ if is_accepted => Ok(()),
             Form::Property => Err(Reason::Property),
@@ -159,8 +185,13 @@ fn compare_lines(targets: &mut Targets<'_>, atoms: Pair, lines: [u32; 2]) -> Res
 
     let bytes = [0, 1].map(|side| units[side].line_bytes(units[side].atom(atoms[side]), lines[side]));
     // On x86-64, only a short branch and a long one have the same shape and different lengths.
-    let is_relaxed = units[0].cpu == Cpu::X86_64 && form == Form::Instruction && bytes[0].len() != bytes[1].len();
-    if is_relaxed && (0..2).any(|side| references[side][0].kind.is_none() && cpu::is_needlessly_wide(units[0].cpu, bytes[side])) {
+    let is_relaxed =
+        units[0].cpu == Cpu::X86_64 && form == Form::Instruction && bytes[0].len() != bytes[1].len();
+    if is_relaxed
+        && (0..2).any(|side| {
+            references[side][0].kind.is_none() && cpu::is_needlessly_wide(units[0].cpu, bytes[side])
+        })
+    {
         return Err(Reason::Opcode);
     }
     // Where in the shape each operand was taken out must agree too.

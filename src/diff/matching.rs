@@ -29,7 +29,8 @@ pub fn pair_up(sides: [&[Object<'_>]; 2]) -> Matching {
             candidates.iter_mut().filter(|_| !is_within_objects).for_each(|candidate| candidate.object = 0);
             candidates.sort_unstable_by(|a, b| (a.object, &a.key, a.place).cmp(&(b.object, &b.key, b.place)));
         }
-        let [mut a, mut b] = std::mem::take(&mut left_over).map(|candidates| candidates.into_iter().peekable());
+        let [mut a, mut b] =
+            std::mem::take(&mut left_over).map(|candidates| candidates.into_iter().peekable());
         while let (Some(left), Some(right)) = (a.peek(), b.peek()) {
             match (left.object, &left.key).cmp(&(right.object, &right.key)) {
                 std::cmp::Ordering::Less => left_over[0].extend(a.next()),
@@ -46,7 +47,10 @@ pub fn pair_up(sides: [&[Object<'_>]; 2]) -> Matching {
     }
     left_over[1].sort_unstable_by_key(|candidate| candidate.place);
     let pairs = order.into_iter().map(|place| [Some(place), partners[place.0 as usize][place.1 as usize]]);
-    Matching { pairs: pairs.chain(left_over[1].iter().map(|added| [None, Some(added.place)])).collect(), partners }
+    Matching {
+        pairs: pairs.chain(left_over[1].iter().map(|added| [None, Some(added.place)])).collect(),
+        partners,
+    }
 }
 
 fn candidates<'a>(objects: &'a [Object<'a>]) -> Vec<Candidate<'a>> {

@@ -48,10 +48,15 @@ impl<'a> Comparison<'a> {
         let sides = [&a.objects[..], &b.objects[..]];
         let matching = pair_up(sides);
         let done = AtomicUsize::new(0);
-        let entries = parallel::map(&matching.pairs, 64, || Comparer::new(sides, &matching, None), |comparer, &places| {
-            progress(done.fetch_add(1, Relaxed) + 1, matching.pairs.len());
-            Entry::new(sides, places, comparer.compare(places))
-        });
+        let entries = parallel::map(
+            &matching.pairs,
+            64,
+            || Comparer::new(sides, &matching, None),
+            |comparer, &places| {
+                progress(done.fetch_add(1, Relaxed) + 1, matching.pairs.len());
+                Entry::new(sides, places, comparer.compare(places))
+            },
+        );
         Ok(Self { entries })
     }
 
@@ -66,12 +71,17 @@ pub(super) fn check_cpus(a: &[Cpu], b: &[Cpu]) -> Result<()> {
         return Ok(());
     }
     let [a, b] = [a, b].map(|cpus| cpus.iter().map(Cpu::to_string).collect::<Vec<_>>().join(" and "));
-    Err(Error::input("cannot compare code for different CPUs", format_args!("the first is {a} and the second is {b}")))
+    Err(Error::input(
+        "cannot compare code for different CPUs",
+        format_args!("the first is {a} and the second is {b}"),
+    ))
 }
 
 impl<'a> Entry<'a> {
     pub(super) fn new(sides: [&'a [Object<'a>]; 2], places: [Option<Place>; 2], rows: Vec<Row>) -> Self {
-        let [a, b] = [0, 1].map(|side| places[side].map(|(object, atom)| Item { object: &sides[side][object as usize], atom }));
+        let [a, b] = [0, 1].map(|side| {
+            places[side].map(|(object, atom)| Item { object: &sides[side][object as usize], atom })
+        });
         Self { a, b, rows }
     }
 
@@ -98,7 +108,10 @@ impl Lines<'_> {
     }
 
     /// Maps `entries` in order, on all cores.
-    pub fn map<R: Send>(entries: &[&Entry<'_>], work: impl Fn(&mut Lines<'_>, &Entry<'_>) -> R + Sync) -> Vec<R> {
+    pub fn map<R: Send>(
+        entries: &[&Entry<'_>],
+        work: impl Fn(&mut Lines<'_>, &Entry<'_>) -> R + Sync,
+    ) -> Vec<R> {
         parallel::map(entries, 8, Lines::default, |lines, entry| work(lines, entry))
     }
 }

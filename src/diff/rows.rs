@@ -91,7 +91,13 @@ impl<'a> Lines<'a> {
     }
 
     /// Visits each row that differs, and `context` rows on either side of it.
-    pub(super) fn visit_rows(&mut self, items: [Option<Item<'_>>; 2], rows: &[Row], context: usize, mut visit: impl FnMut(Line<'_>)) {
+    pub(super) fn visit_rows(
+        &mut self,
+        items: [Option<Item<'_>>; 2],
+        rows: &[Row],
+        context: usize,
+        mut visit: impl FnMut(Line<'_>),
+    ) {
         let mut shown = 0;
         for (index, _) in rows.iter().enumerate().filter(|(_, row)| row.reason.is_some()) {
             let start = index.saturating_sub(context).max(shown);
@@ -114,7 +120,11 @@ impl<'a> Lines<'a> {
         let [a, b] = [0, 1].map(|side| (row.lines[side] != NONE).then_some(&self.texts[side]));
         // The comparison knows only that the encodings differ.
         let reason = match (row.reason, a.zip(b)) {
-            (Some(Reason::Operand | Reason::Relocation), Some((a, b))) if a.mnemonic != b.mnemonic && !(a.is_data && b.is_data) => Some(Reason::Opcode),
+            (Some(Reason::Operand | Reason::Relocation), Some((a, b)))
+                if a.mnemonic != b.mnemonic && !(a.is_data && b.is_data) =>
+            {
+                Some(Reason::Opcode)
+            }
             (Some(Reason::Operand), Some((a, _))) if a.mnemonic == ".inst" => Some(Reason::Data),
             (reason, _) => reason,
         };

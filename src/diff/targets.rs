@@ -86,7 +86,11 @@ impl<'a> Targets<'a> {
             (Base::Atom(a), Base::Atom(b)) => {
                 if let Some(part) = self.own.atoms.iter().position(|&own| own == Some([a, b])) {
                     self.memo.has_used_own = true;
-                    return if self.is_same_own_place(part, [a, b], offsets) { Ok(None) } else { Err(Reason::Target) };
+                    return if self.is_same_own_place(part, [a, b], offsets) {
+                        Ok(None)
+                    } else {
+                        Err(Reason::Target)
+                    };
                 }
                 let atoms = [self.units[0].atom(a), self.units[1].atom(b)];
                 let are_constants = atoms.iter().all(|atom| atom.is_constant);
@@ -120,7 +124,9 @@ impl<'a> Targets<'a> {
             }
         });
         match (a, b) {
-            ((Some(a), within_a), (Some(b), within_b)) => within_a == within_b && self.own.alignments[part].corresponds([a, b]),
+            ((Some(a), within_a), (Some(b), within_b)) => {
+                within_a == within_b && self.own.alignments[part].corresponds([a, b])
+            }
             _ => a == b,
         }
     }
@@ -136,7 +142,8 @@ impl<'a> Targets<'a> {
         }
         self.memo.has_used_own = false;
         let is_same = self.walk(root);
-        if self.memo.has_used_own { &mut self.memo.passing } else { &mut self.memo.lasting }.insert(root, is_same);
+        if self.memo.has_used_own { &mut self.memo.passing } else { &mut self.memo.lasting }
+            .insert(root, is_same);
         is_same
     }
 
@@ -151,7 +158,11 @@ impl<'a> Targets<'a> {
                 match self.compare_places([a, b]) {
                     _ if (a.at, a.size) != (b.at, b.size) => return false,
                     // A constant with a name is reported on its own.
-                    Ok(Some(next)) if self.units[0].atom(next[0]).identity != Identity::Named && seen.insert(next) => pending.push(next),
+                    Ok(Some(next))
+                        if self.units[0].atom(next[0]).identity != Identity::Named && seen.insert(next) =>
+                    {
+                        pending.push(next)
+                    }
                     Err(_) if !self.accepts(atoms, [a, b]) => return false,
                     _ => {}
                 }

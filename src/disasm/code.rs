@@ -102,7 +102,13 @@ impl<'a> Code<'a> {
     /// Adds a side table.
     #[must_use]
     pub fn table(mut self, name: &'a str, bytes: &'a [u8]) -> Self {
-        self.parts.push(Part { kind: PartKind::Table, name: name.as_bytes(), address: 0, bytes, relocations: Vec::new() });
+        self.parts.push(Part {
+            kind: PartKind::Table,
+            name: name.as_bytes(),
+            address: 0,
+            bytes,
+            relocations: Vec::new(),
+        });
         self
     }
 

@@ -63,7 +63,10 @@ fn not_an_object(label: Label<'_>, bytes: &[u8]) -> Error {
         Format::Unknown if bytes.is_empty() => "empty",
         Format::Unknown => "in an unknown format",
     };
-    Error::input(label, format_args!("it is {what}, and an ELF object, a wasm object or an archive was expected"))
+    Error::input(
+        label,
+        format_args!("it is {what}, and an ELF object, a wasm object or an archive was expected"),
+    )
 }
 
 impl Files {
@@ -98,7 +101,8 @@ impl Files {
         if !ancestors.insert(real.clone()) {
             return Ok(());
         }
-        let entries = folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
+        let entries =
+            folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
         let mut entries: Vec<_> = entries.map_err(unreadable(folder))?;
         entries.sort();
         for entry in entries {
@@ -115,7 +119,9 @@ impl Files {
 
     fn looks_readable(&mut self, path: &Path) -> Result<bool> {
         let mut head = Vec::new();
-        os::file::open_regular(path).and_then(|(file, _)| file.take(64).read_to_end(&mut head)).map_err(unreadable(path))?;
+        os::file::open_regular(path)
+            .and_then(|(file, _)| file.take(64).read_to_end(&mut head))
+            .map_err(unreadable(path))?;
         let is_readable = is_object(&head) || Format::of(&head) == Format::Archive;
         if !is_readable && Format::of(&head) != Format::Unknown {
             self.skipped.push(path.into());
@@ -136,16 +142,27 @@ impl Files {
         let (file, name) = (self.load(path)?, name.as_os_str().as_bytes());
         let bytes = &self.contents[file];
         if Format::of(bytes) != Format::Archive {
-            return self.add_member(Member { name: name.into(), path: path.into(), member: Vec::new(), file, range: 0..bytes.len() });
+            return self.add_member(Member {
+                name: name.into(),
+                path: path.into(),
+                member: Vec::new(),
+                file,
+                range: 0..bytes.len(),
+            });
         }
         for (member, range) in archive_members(bytes, Label::of_path(path))? {
             let member_path = Path::new(OsStr::from_bytes(&member));
             let (file, range) = match range {
                 Some(range) => (file, range),
-                None => self.load(&path.with_file_name(member_path)).map(|file| (file, 0..self.contents[file].len()))?,
+                None => self
+                    .load(&path.with_file_name(member_path))
+                    .map(|file| (file, 0..self.contents[file].len()))?,
             };
-            if is_named_as_object(member_path) || Format::of(&self.contents[file][range.clone()]) != Format::Unknown {
-                let name = if name.is_empty() { member.clone() } else { [name, b"(", &member, b")"].concat() };
+            if is_named_as_object(member_path)
+                || Format::of(&self.contents[file][range.clone()]) != Format::Unknown
+            {
+                let name =
+                    if name.is_empty() { member.clone() } else { [name, b"(", &member, b")"].concat() };
                 self.add_member(Member { name, path: path.into(), member, file, range })?;
             }
         }
@@ -157,7 +174,11 @@ impl Files {
         if !is_object(bytes) {
             return Err(not_an_object(member.label(), bytes));
         }
-        Error::check_limit(format_args!("the size of {}", member.label()), bytes.len() as u64, 2 * limits::CODE_BYTES)?;
+        Error::check_limit(
+            format_args!("the size of {}", member.label()),
+            bytes.len() as u64,
+            2 * limits::CODE_BYTES,
+        )?;
         self.members.push(member);
         Ok(())
     }
@@ -167,7 +188,9 @@ impl Files {
 type Listed = (Vec<u8>, Option<Range<usize>>);
 
 fn archive_members(bytes: &[u8], label: Label<'_>) -> Result<Vec<Listed>> {
-    let damaged = |cause: &dyn std::fmt::Display| Error::input(label, format_args!("the archive is truncated or damaged: {cause}"));
+    let damaged = |cause: &dyn std::fmt::Display| {
+        Error::input(label, format_args!("the archive is truncated or damaged: {cause}"))
+    };
     let list = || {
         let archive = ArchiveFile::parse(bytes)?;
         let mut last_indexed = 0;
@@ -183,7 +206,9 @@ fn archive_members(bytes: &[u8], label: Label<'_>) -> Result<Vec<Listed>> {
         Ok((last_indexed, members.collect::<object::Result<_>>()?))
     };
     match list().map_err(|cause: object::Error| damaged(&cause))? {
-        (last_indexed, _) if last_indexed >= bytes.len() as u64 => Err(damaged(&"its index names members past its end")),
+        (last_indexed, _) if last_indexed >= bytes.len() as u64 => {
+            Err(damaged(&"its index names members past its end"))
+        }
         (_, members) => Ok(members),
     }
 }

@@ -65,8 +65,15 @@ pub struct Listing {
 impl fmt::Display for Listing {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const SHOWN: usize = 11;
-        let digits = self.instructions.iter().map(|line| line.address.max(1).ilog(16) as usize + 1).max().unwrap_or(0).max(4);
-        let width = 2 * self.instructions.iter().map(|line| line.bytes.len().min(SHOWN)).max().unwrap_or(0) + 1;
+        let digits = self
+            .instructions
+            .iter()
+            .map(|line| line.address.max(1).ilog(16) as usize + 1)
+            .max()
+            .unwrap_or(0)
+            .max(4);
+        let width =
+            2 * self.instructions.iter().map(|line| line.bytes.len().min(SHOWN)).max().unwrap_or(0) + 1;
         for line in &self.instructions {
             if !line.label.is_empty() {
                 writeln!(f, "{}:", line.label)?;

@@ -13,14 +13,19 @@ pub fn map<'i, T: Sync, S, R: Send>(
     let next = AtomicUsize::new(0);
     let worker = || {
         let mut state = state();
-        let starts = std::iter::repeat_with(|| next.fetch_add(batch, Relaxed)).take_while(|&start| start < items.len());
-        let mut run = |start: usize| items[start..].iter().take(batch).map(|item| work(&mut state, item)).collect();
+        let starts = std::iter::repeat_with(|| next.fetch_add(batch, Relaxed))
+            .take_while(|&start| start < items.len());
+        let mut run =
+            |start: usize| items[start..].iter().take(batch).map(|item| work(&mut state, item)).collect();
         starts.map(|start| (start, run(start))).collect::<Vec<(usize, Vec<R>)>>()
     };
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(items.len().div_ceil(batch));
+    let threads =
+        std::thread::available_parallelism().map_or(1, usize::from).min(items.len().div_ceil(batch));
     let mut batches = std::thread::scope(|scope| {
         // A thread that cannot be started only leaves more for the others.
-        let helpers: Vec<_> = (1..threads).filter_map(|_| std::thread::Builder::new().spawn_scoped(scope, worker).ok()).collect();
+        let helpers: Vec<_> = (1..threads)
+            .filter_map(|_| std::thread::Builder::new().spawn_scoped(scope, worker).ok())
+            .collect();
         let mut batches = worker();
         for helper in helpers {
             batches.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));

@@ -59,7 +59,8 @@ impl<'a> Printer<'a> {
 
         // An operand with no relocation already shows where it leads, in a buffer and within a function.
         let is_plain = |reference: &Reference| {
-            reference.kind.is_none() && (unit.is_placed || reference.target.base == Base::Atom(id) && unit.cpu != Cpu::Wasm32)
+            reference.kind.is_none()
+                && (unit.is_placed || reference.target.base == Base::Atom(id) && unit.cpu != Cpu::Wasm32)
         };
         let named = references.first().filter(|reference| !is_plain(reference));
         let mut name = std::mem::take(&mut self.name);
@@ -67,11 +68,20 @@ impl<'a> Printer<'a> {
         named.inspect(|reference| self.push_target(unit, reference.target, &mut name));
         let spelled = match form {
             Form::Property => spell_property(unit.shape(line..line + 1), &name, out),
-            Form::Data => spell_data(bytes, named.filter(|reference| reference.size > 0).map(|_| &*name), out),
+            Form::Data => {
+                spell_data(bytes, named.filter(|reference| reference.size > 0).map(|_| &*name), out)
+            }
             _ => {
-                let substitute = named.map(|reference| Substitute { at: (reference.at - unit.offset(line)) as usize, name: &name });
+                let substitute = named.map(|reference| Substitute {
+                    at: (reference.at - unit.offset(line)) as usize,
+                    name: &name,
+                });
                 let Instruction { address, mnemonic, operands, .. } = out;
-                self.speller.spell(unit.cpu, form, Spelling { bytes, address: *address, substitute, mnemonic, operands })
+                self.speller.spell(
+                    unit.cpu,
+                    form,
+                    Spelling { bytes, address: *address, substitute, mnemonic, operands },
+                )
             }
         };
         self.name = name;
@@ -82,7 +92,9 @@ impl<'a> Printer<'a> {
         }
         for (index, reference) in references.iter().enumerate() {
             let is_shown = index == 0 && spelled == Spelled::WithSubstitute
-                || is_plain(reference) && reference.width == 0 && self.is_unremarkable(unit, id, reference.target, out);
+                || is_plain(reference)
+                    && reference.width == 0
+                    && self.is_unremarkable(unit, id, reference.target, out);
             self.comment_on(unit, reference, is_shown, &mut out.comment);
         }
         self.annotate(unit, atom, line, out);
@@ -92,7 +104,9 @@ impl<'a> Printer<'a> {
     fn is_unremarkable(&self, unit: &Unit<'_>, id: AtomId, target: Target, out: &Instruction) -> bool {
         (target.base == Base::Atom(id) || target.base == Base::Absolute)
             && !out.operands.contains("rip")
-            && unit.address_of(target).is_none_or(|address| self.symbol_at(address).is_none_or(|(_, offset)| offset > 0 && target.base != Base::Absolute))
+            && unit.address_of(target).is_none_or(|address| {
+                self.symbol_at(address).is_none_or(|(_, offset)| offset > 0 && target.base != Base::Absolute)
+            })
     }
 
     fn comment_on(&self, unit: &Unit<'_>, reference: &Reference, is_shown: bool, comment: &mut String) {
@@ -105,7 +119,11 @@ impl<'a> Printer<'a> {
             }
         }
         if !is_shown {
-            if reference.kind.is_some() { comment.push(' ') } else { separate(comment) }
+            if reference.kind.is_some() {
+                comment.push(' ')
+            } else {
+                separate(comment)
+            }
             self.push_target(unit, reference.target, comment);
         }
     }
@@ -127,13 +145,21 @@ impl<'a> Printer<'a> {
             }
         }
         let is_start = line == atom.lines.start && (atom.start == 0 || !unit.is_placed);
-        if is_start && out.label.is_empty() && (unit.is_placed || matches!(atom.identity, Identity::ColdPartOf(_))) {
-            push_name(Some(unit.name(atom.name)).filter(|name| !name.is_empty()).unwrap_or(b"constant"), &mut out.label);
+        if is_start
+            && out.label.is_empty()
+            && (unit.is_placed || matches!(atom.identity, Identity::ColdPartOf(_)))
+        {
+            push_name(
+                Some(unit.name(atom.name)).filter(|name| !name.is_empty()).unwrap_or(b"constant"),
+                &mut out.label,
+            );
         }
     }
 
     fn within(&self, kind: AnnotationKind, range: Range<u64>) -> &[&'a Annotation<'a>] {
-        let before = |end| self.annotations.partition_point(|annotation| (annotation.kind, annotation.address) < (kind, end));
+        let before = |end| {
+            self.annotations.partition_point(|annotation| (annotation.kind, annotation.address) < (kind, end))
+        };
         &self.annotations[before(range.start)..before(range.end)]
     }
 
@@ -152,7 +178,7 @@ impl<'a> Printer<'a> {
             }
             (_, Base::Name(name)) => push_name(unit.name(name), text),
             (_, Base::Atom(atom)) => push_atom(unit, unit.atom(atom), text),
-            _ => return _ = write!(text, "{offset:#x}"),
+            _ => return write!(text, "{offset:#x}").unwrap_or_default(),
         }
         if offset != 0 {
             write!(text, "{}{:#x}", if offset < 0 { '-' } else { '+' }, offset.unsigned_abs()).ok();
@@ -194,8 +220,11 @@ fn push_atom(unit: &Unit<'_>, atom: &Atom, text: &mut String) {
 
 fn as_string(bytes: &[u8]) -> Option<&[u8]> {
     let (string, rest) = bytes.split_at(memchr::memchr(0, bytes)?);
-    let is_text = str::from_utf8(string).is_ok_and(|text| text.chars().all(|character| !character.is_control() || "\n\r\t\x1b".contains(character)));
-    (is_text && (!string.is_empty() || rest.len() == 1) && rest.iter().all(|&byte| byte == 0)).then_some(string)
+    let is_text = str::from_utf8(string).is_ok_and(|text| {
+        text.chars().all(|character| !character.is_control() || "\n\r\t\x1b".contains(character))
+    });
+    (is_text && (!string.is_empty() || rest.len() == 1) && rest.iter().all(|&byte| byte == 0))
+        .then_some(string)
 }
 
 /// As one little-endian number.

@@ -39,19 +39,25 @@ impl<'a> Program<'a> {
     /// If an object is damaged, or is for another CPU than the three that are known.
     pub fn new(files: &'a Files, progress: Progress<'_>) -> Result<Self> {
         let done = AtomicUsize::new(0);
-        let objects = parallel::map(&files.members, 1, || (), |(), member| {
-            let bytes = files.bytes(member);
-            let read = if is_wasm(bytes) { read::wasm::read } else { read::elf::read };
-            let unit = read(bytes, member.label())?.finish();
-            progress(done.fetch_add(1, Relaxed) + 1, files.members.len());
-            Ok(Object { name: &member.name, unit })
-        });
+        let objects = parallel::map(
+            &files.members,
+            1,
+            || (),
+            |(), member| {
+                let bytes = files.bytes(member);
+                let read = if is_wasm(bytes) { read::wasm::read } else { read::elf::read };
+                let unit = read(bytes, member.label())?.finish();
+                progress(done.fetch_add(1, Relaxed) + 1, files.members.len());
+                Ok(Object { name: &member.name, unit })
+            },
+        );
         Ok(Self { objects: objects.into_iter().collect::<Result<_>>()? })
     }
 
     /// The CPUs that its objects are for.
     pub fn cpus(&self) -> Vec<Cpu> {
-        let cpus: std::collections::BTreeSet<Cpu> = self.objects.iter().map(|object| object.unit.cpu).collect();
+        let cpus: std::collections::BTreeSet<Cpu> =
+            self.objects.iter().map(|object| object.unit.cpu).collect();
         cpus.into_iter().collect()
     }
 
@@ -63,7 +69,9 @@ impl<'a> Program<'a> {
 
 impl Object<'_> {
     pub fn items(&self) -> impl Iterator<Item = Item<'_>> {
-        let atoms = (0..).zip(&self.unit.atoms).filter(|(_, atom)| matches!(atom.identity, Identity::Named | Identity::Unnamed));
+        let atoms = (0..)
+            .zip(&self.unit.atoms)
+            .filter(|(_, atom)| matches!(atom.identity, Identity::Named | Identity::Unnamed));
         atoms.map(|(atom, _)| Item { object: self, atom })
     }
 }

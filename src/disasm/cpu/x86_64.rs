@@ -83,10 +83,14 @@ impl Sweep for Decoder<'_> {
     #[inline]
     fn shape(&self, bytes: &[u8], fields: &Fields, shape: &mut Vec<u8>) {
         match bytes {
-            [prefixes @ .., _, _] if self.last.is_jmp_short() && fields.contains(&(bytes.len() - 1..bytes.len())) => {
+            [prefixes @ .., _, _]
+                if self.last.is_jmp_short() && fields.contains(&(bytes.len() - 1..bytes.len())) =>
+            {
                 shape.extend(prefixes.iter().chain(&[0xe9]));
             }
-            [prefixes @ .., opcode, _] if self.last.is_jcc_short() && fields.contains(&(bytes.len() - 1..bytes.len())) => {
+            [prefixes @ .., opcode, _]
+                if self.last.is_jcc_short() && fields.contains(&(bytes.len() - 1..bytes.len())) =>
+            {
                 shape.extend(prefixes.iter().chain(&[0x0f, opcode + 0x10]));
             }
             _ => cut_out(bytes, fields, shape),
@@ -95,7 +99,8 @@ impl Sweep for Decoder<'_> {
 }
 
 pub fn padding(bytes: &[u8]) -> (usize, usize) {
-    let is_filler = |instruction: &Instruction| matches!(instruction.mnemonic(), Mnemonic::Nop | Mnemonic::Int3);
+    let is_filler =
+        |instruction: &Instruction| matches!(instruction.mnemonic(), Mnemonic::Nop | Mnemonic::Int3);
     let mut code = decoder(bytes, 0).into_iter().filter(|instruction| !is_filler(instruction));
     let Some(first) = code.next() else { return (bytes.len(), 0) };
     (first.ip() as usize, bytes.len() - code.last().unwrap_or(first).next_ip() as usize)
@@ -117,8 +122,12 @@ pub fn differing_constant(a: &[u8], b: &[u8]) -> Option<(u64, u64)> {
     if differs_only_in(offsets.displacement_offset(), offsets.displacement_size()) {
         return Some((left.memory_displacement64(), right.memory_displacement64()));
     }
-    let immediate = |instruction: Instruction| (0..instruction.op_count()).find_map(|operand| instruction.try_immediate(operand).ok());
-    immediate(left).zip(immediate(right)).filter(|_| differs_only_in(offsets.immediate_offset(), offsets.immediate_size()))
+    let immediate = |instruction: Instruction| {
+        (0..instruction.op_count()).find_map(|operand| instruction.try_immediate(operand).ok())
+    };
+    immediate(left)
+        .zip(immediate(right))
+        .filter(|_| differs_only_in(offsets.immediate_offset(), offsets.immediate_size()))
 }
 
 /// Stands in for the operand that a name replaces, so that the formatter writes it even where it was zero.
@@ -178,7 +187,16 @@ impl FormatterOutput for Output<'_> {
         self.text.push_str(text);
     }
 
-    fn write_number(&mut self, _: &Instruction, _: u32, _: Option<u32>, text: &str, value: u64, _: NumberKind, _: FormatterTextKind) {
+    fn write_number(
+        &mut self,
+        _: &Instruction,
+        _: u32,
+        _: Option<u32>,
+        text: &str,
+        value: u64,
+        _: NumberKind,
+        _: FormatterTextKind,
+    ) {
         let name = self.name.take_if(|_| value == MARKER.into());
         if name.is_some() {
             self.spelled = Spelled::WithSubstitute;

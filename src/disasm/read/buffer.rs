@@ -21,15 +21,32 @@ pub fn read<'a>(code: &Code<'a>) -> Result<Draft<'a>> {
         let name = draft.add_name(name);
         let section = draft.add_section(name, content, part.bytes);
         if part.kind != PartKind::Data && (part.kind == PartKind::Hot || !part.bytes.is_empty()) {
-            let (size, is_code, is_local) = (Some(part.bytes.len() as u64), content == Content::Code, part.kind == PartKind::Constant);
-            draft.definitions.push(Definition { name, section, start: 0, size, is_code, is_local, properties: Draft::NO_NAME });
+            let (size, is_code, is_local) =
+                (Some(part.bytes.len() as u64), content == Content::Code, part.kind == PartKind::Constant);
+            draft.definitions.push(Definition {
+                name,
+                section,
+                start: 0,
+                size,
+                is_code,
+                is_local,
+                properties: Draft::NO_NAME,
+            });
         }
         let sites = part.relocations.iter().map(|relocation| {
             let &Relocation { offset, size, kind, symbol, target, addend } = relocation;
             let target = symbol.map_or(Target::absolute(target), |symbol| draft.named(symbol)).plus(addend);
             // Only x86-64 has operands of several sizes at one place.
-            let is_operand = content == Content::Code && (code.cpu == Cpu::Wasm32 || code.cpu == Cpu::AArch64 && size <= 4);
-            Site { offset: offset.into(), size: if is_operand { 0 } else { size }, kind, origin: Origin::None, is_direct: false, target }
+            let is_operand = content == Content::Code
+                && (code.cpu == Cpu::Wasm32 || code.cpu == Cpu::AArch64 && size <= 4);
+            Site {
+                offset: offset.into(),
+                size: if is_operand { 0 } else { size },
+                kind,
+                origin: Origin::None,
+                is_direct: false,
+                target,
+            }
         });
         draft.sections[section as usize].sites = sites.collect();
         draft.sections[section as usize].address = has_address(code.cpu, part).then_some(part.address);
@@ -54,18 +71,30 @@ fn check(code: &Code<'_>) -> Result<()> {
     Error::check_limit("the size of the code", size, limits::CODE_BYTES)?;
     let mut extents = Vec::new();
     for (index, part) in code.parts.iter().enumerate() {
-        let is_outside = |relocation: &&Relocation<'_>| relocation.offset as usize + usize::from(relocation.size.max(1)) > part.bytes.len();
+        let is_outside = |relocation: &&Relocation<'_>| {
+            relocation.offset as usize + usize::from(relocation.size.max(1)) > part.bytes.len()
+        };
         if let Some(relocation) = part.relocations.iter().find(is_outside) {
-            return Err(Error::argument(format_args!("the relocation at offset {} lies outside part {index}", relocation.offset)));
+            return Err(Error::argument(format_args!(
+                "the relocation at offset {} lies outside part {index}",
+                relocation.offset
+            )));
         }
         if has_address(code.cpu, part) {
             let end = part.address.checked_add(part.bytes.len() as u64);
-            extents.push((part.address, end.ok_or_else(|| Error::argument(format_args!("part {index} runs past the last address")))?, index));
+            extents.push((
+                part.address,
+                end.ok_or_else(|| Error::argument(format_args!("part {index} runs past the last address")))?,
+                index,
+            ));
         }
     }
     extents.sort_unstable();
     match extents.windows(2).find(|pair| pair[0].1 > pair[1].0) {
-        Some(pair) => Err(Error::argument(format_args!("the addresses of parts {} and {} overlap", pair[0].2, pair[1].2))),
+        Some(pair) => Err(Error::argument(format_args!(
+            "the addresses of parts {} and {} overlap",
+            pair[0].2, pair[1].2
+        ))),
         None => Ok(()),
     }
 }

@@ -15,7 +15,9 @@ pub fn read<'a>(bytes: &'a [u8], label: Label<'a>) -> Result<Draft<'a>> {
     let (cpu, machine) = match bytes.get(18..20) {
         Some([183, 0]) => (Cpu::AArch64, elf::EM_AARCH64),
         Some([62, 0]) | None => (Cpu::X86_64, elf::EM_X86_64),
-        _ => return Err(Error::input(label, "the object is for a CPU other than x86-64, AArch64 and wasm32")),
+        _ => {
+            return Err(Error::input(label, "the object is for a CPU other than x86-64, AArch64 and wasm32"));
+        }
     };
     let object = Object::parse(bytes, label, machine)?;
     let mut reader = Reader { object, draft: Draft::new(cpu), targets: Vec::new(), bytes_left: bytes.len() };
@@ -42,7 +44,8 @@ struct Reader<'a> {
 impl<'a> Reader<'a> {
     fn contents(&mut self, section: &input::Section) -> Result<&'a [u8]> {
         let bytes = self.object.contents(section)?;
-        self.bytes_left = (self.bytes_left.checked_sub(bytes.len())).ok_or_else(|| self.object.section_error(section, "overlaps another"))?;
+        self.bytes_left = (self.bytes_left.checked_sub(bytes.len()))
+            .ok_or_else(|| self.object.section_error(section, "overlaps another"))?;
         Ok(bytes)
     }
 
@@ -56,7 +59,13 @@ impl<'a> Reader<'a> {
                 self.draft.has_anchors |= memchr::memmem::find(self.contents(header)?, b"GCC").is_some();
             }
             let name = self.draft.add_name(name);
-            self.draft.sections.push(Section { name, content, bytes, size: header.sh_size.get(LE), ..Section::default() });
+            self.draft.sections.push(Section {
+                name,
+                content,
+                bytes,
+                size: header.sh_size.get(LE),
+                ..Section::default()
+            });
         }
         Ok(())
     }
@@ -66,16 +75,21 @@ impl<'a> Reader<'a> {
         let mut spellings = HashMap::default();
         let mut mappings = Vec::new();
         for (index, symbol) in object.symbols.iter().enumerate() {
-            let (name, value, size) = (object.symbol_name(symbol)?, symbol.st_value.get(LE), symbol.st_size.get(LE));
+            let (name, value, size) =
+                (object.symbol_name(symbol)?, symbol.st_value.get(LE), symbol.st_size.get(LE));
             let (kind, is_local) = (symbol.st_type(), symbol.st_bind() == elf::STB_LOCAL);
             let home = object.home(index, symbol)?;
             if name == b"__gnu_lto_slim" {
-                return Err(object.error("the object holds only GCC's link-time IR; compile it without -flto"));
+                return Err(
+                    object.error("the object holds only GCC's link-time IR; compile it without -flto")
+                );
             }
             self.targets.push(match home {
                 _ if index == 0 => Target::absolute(0),
                 Home::Section(section) if kind == elf::STT_SECTION => Target::in_section(section, value),
-                Home::Section(section) if is_local && kind != elf::STT_GNU_IFUNC => Target::label(section, value),
+                Home::Section(section) if is_local && kind != elf::STT_GNU_IFUNC => {
+                    Target::label(section, value)
+                }
                 Home::Absolute if is_local => Target::absolute(value),
                 _ => self.draft.named(name),
             });
@@ -84,8 +98,17 @@ impl<'a> Reader<'a> {
                 Home::Common | Home::Absolute if !is_local => {
                     let name = self.draft.add_name(name);
                     let section = self.draft.add_item(name, &[]);
-                    let text = if home == Home::Common { format!(".comm {size}") } else { format!(".set {value:#x}") };
-                    self.draft.attachments.push(Attachment { section, start: 0, text: text.into(), target: None });
+                    let text = if home == Home::Common {
+                        format!(".comm {size}")
+                    } else {
+                        format!(".set {value:#x}")
+                    };
+                    self.draft.attachments.push(Attachment {
+                        section,
+                        start: 0,
+                        text: text.into(),
+                        target: None,
+                    });
                     continue;
                 }
                 _ => continue,
@@ -96,28 +119,49 @@ impl<'a> Reader<'a> {
                 mappings.push((section, value, name[1] == b'd'));
                 continue;
             }
-            let is_named_label = !name.starts_with(b".L") && matches!(content, Content::Code | Content::Variables);
+            let is_named_label =
+                !name.starts_with(b".L") && matches!(content, Content::Code | Content::Variables);
             if content == Content::Ignored || is_label && !is_named_label {
                 continue;
             }
             if value.checked_add(size).is_none_or(|end| end > section_size) {
-                return Err(object.error(format_args!("symbol '{}' runs past the end of its section", crate::text::symbol(name))));
+                return Err(object.error(format_args!(
+                    "symbol '{}' runs past the end of its section",
+                    crate::text::symbol(name)
+                )));
             }
-            let properties = if is_label { Draft::NO_NAME } else { self.properties(symbol, section, &mut spellings) };
-            let (name, is_code) = (self.draft.add_name(name), content == Content::Code && kind != elf::STT_OBJECT);
+            let properties =
+                if is_label { Draft::NO_NAME } else { self.properties(symbol, section, &mut spellings) };
+            let (name, is_code) =
+                (self.draft.add_name(name), content == Content::Code && kind != elf::STT_OBJECT);
             let size = Some(size).filter(|&size| size > 0);
-            self.draft.definitions.push(Definition { name, section, start: value, size, is_code, is_local, properties });
+            self.draft.definitions.push(Definition {
+                name,
+                section,
+                start: value,
+                size,
+                is_code,
+                is_local,
+                properties,
+            });
         }
         mappings.sort_unstable();
         for (index, &(section, start, _)) in mappings.iter().enumerate().filter(|(_, mapping)| mapping.2) {
-            let end = mappings.get(index + 1).filter(|next| next.0 == section).map_or(u64::MAX, |next| next.1);
+            let end =
+                mappings.get(index + 1).filter(|next| next.0 == section).map_or(u64::MAX, |next| next.1);
             self.draft.sections[section as usize].data.push(start..end);
         }
         Ok(())
     }
 
-    fn properties(&mut self, symbol: &input::Symbol, section: u32, known: &mut HashMap<[&'a [u8]; 5], NameId>) -> NameId {
-        const ORDINARY: [&str; 9] = [".text", ".data", ".bss", ".rodata", ".tdata", ".tbss", ".ltext", ".ldata", ".lbss"];
+    fn properties(
+        &mut self,
+        symbol: &input::Symbol,
+        section: u32,
+        known: &mut HashMap<[&'a [u8]; 5], NameId>,
+    ) -> NameId {
+        const ORDINARY: [&str; 9] =
+            [".text", ".data", ".bss", ".rodata", ".tdata", ".tbss", ".ltext", ".ldata", ".lbss"];
         let name = self.object.section_name(&self.object.sections[section as usize]);
         let is_ordinary = ORDINARY.iter().any(|prefix| name.starts_with(prefix.as_bytes()));
         let binding = match symbol.st_bind() {
@@ -155,9 +199,11 @@ impl<'a> Reader<'a> {
         } else if let (entries, false) = object.widen_relocations(table)? {
             entries.into()
         } else {
-            return Err(object.section_error(table, "keeps its addends in the code, which no compiler for this CPU does"));
+            return Err(object
+                .section_error(table, "keeps its addends in the code, which no compiler for this CPU does"));
         };
-        let holds_tables = [".rodata", ".lrodata", ".data.rel.ro"].iter().any(|prefix| name.starts_with(prefix.as_bytes()));
+        let holds_tables =
+            [".rodata", ".lrodata", ".data.rel.ro"].iter().any(|prefix| name.starts_with(prefix.as_bytes()));
         let relative = match content {
             Content::Code => Origin::NextInstruction,
             _ if holds_tables => Origin::Table,
@@ -166,10 +212,16 @@ impl<'a> Reader<'a> {
         let stored = object.contents(header)?;
         let mut sites = Vec::with_capacity(entries.len());
         for entry in entries.iter().filter(|entry| entry.r_type(LE, false).0 != 0) {
-            let (offset, symbol, kind) = (entry.r_offset.get(LE), entry.r_sym(LE, false) as usize, entry.r_type(LE, false));
+            let (offset, symbol, kind) =
+                (entry.r_offset.get(LE), entry.r_sym(LE, false) as usize, entry.r_type(LE, false));
             let described = describe(self.draft.cpu, kind);
-            let target = self.targets.get(symbol).filter(|_| offset.saturating_add(described.size.max(1).into()) <= stored.len() as u64);
-            let mut target = *target.ok_or_else(|| object.section_error(table, "has an entry whose place or symbol does not exist"))?;
+            let target = self
+                .targets
+                .get(symbol)
+                .filter(|_| offset.saturating_add(described.size.max(1).into()) <= stored.len() as u64);
+            let mut target = *target.ok_or_else(|| {
+                object.section_error(table, "has an entry whose place or symbol does not exist")
+            })?;
             if content == Content::Ignored
                 && let Home::Section(section) = object.home(symbol, &object.symbols[symbol])?
                 && self.draft.sections[section as usize].content == Content::Code
@@ -208,10 +260,16 @@ impl<'a> Reader<'a> {
             if let [function, table] = own
                 && let Some((section, at, beyond)) = function.target.anchor()
             {
-                let personality = common.and_then(|(_, sites)| sites.first()).map(|site| (".personality", site));
+                let personality =
+                    common.and_then(|(_, sites)| sites.first()).map(|site| (".personality", site));
                 for (text, site) in personality.into_iter().chain([(".exceptions", table)]) {
                     let start = at.wrapping_add_signed(beyond);
-                    self.draft.attachments.push(Attachment { section, start, text: text.into(), target: Some(site.target) });
+                    self.draft.attachments.push(Attachment {
+                        section,
+                        start,
+                        text: text.into(),
+                        target: Some(site.target),
+                    });
                 }
             }
             start = end;
@@ -228,7 +286,10 @@ fn content(header: &input::Section, name: &[u8]) -> Content {
         Content::Variables
     } else if has(elf::SHF_EXECINSTR) {
         Content::Code
-    } else if has(elf::SHF_WRITE) && !name.starts_with(b".data.rel.ro") && !name.starts_with(b".gcc_except_table") {
+    } else if has(elf::SHF_WRITE)
+        && !name.starts_with(b".data.rel.ro")
+        && !name.starts_with(b".gcc_except_table")
+    {
         Content::Variables
     } else if !has(elf::SHF_MERGE) || !(1..=u16::MAX.into()).contains(&entry_size) {
         Content::Pool

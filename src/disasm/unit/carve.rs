@@ -53,7 +53,9 @@ impl Carving {
         let mut holder: Option<(AtomId, u64)> = None;
         for (index, symbol) in symbols.iter().enumerate() {
             let mut later = symbols[index + 1..].iter();
-            if let Some((atom, start)) = holder.filter(|&(_, start)| symbol.start < end || symbol.start == start && symbol.size.is_none()) {
+            if let Some((atom, start)) = holder
+                .filter(|&(_, start)| symbol.start < end || symbol.start == start && symbol.size.is_none())
+            {
                 // A label inside an atom is nothing, and any other symbol there is a second name for that place.
                 if !symbol.is_bare_label() {
                     let own_end = symbol.start + symbol.size.unwrap_or(0);
@@ -67,12 +69,15 @@ impl Carving {
             }
             self.add_gap(draft, section, end..symbol.start);
             let size = symbol.size.unwrap_or_else(|| {
-                let next = later.find(|next| next.start > symbol.start && !(next.is_bare_label() && symbol.is_code));
+                let next =
+                    later.find(|next| next.start > symbol.start && !(next.is_bare_label() && symbol.is_code));
                 next.map_or(section_size, |next| next.start) - symbol.start
             });
             end = symbol.start + size;
             let filler = match (symbol.size, symbol.is_code) {
-                (None, true) => cpu::padding(draft.cpu, draft.sections[section as usize].slice(symbol.start, size)).1,
+                (None, true) => {
+                    cpu::padding(draft.cpu, draft.sections[section as usize].slice(symbol.start, size)).1
+                }
                 _ => 0,
             };
             holder = Some((self.define(draft, symbol, size - filler as u64), symbol.start));
@@ -99,7 +104,8 @@ impl Carving {
             ..nameless(draft, symbol.section, symbol.start..symbol.start + size)
         });
         if identity != Identity::None && symbol.properties != Draft::NO_NAME {
-            self.properties.insert(atom, vec![Property { text: "".into(), name: symbol.properties, target: None }]);
+            self.properties
+                .insert(atom, vec![Property { text: "".into(), name: symbol.properties, target: None }]);
         }
         atom
     }
@@ -110,7 +116,11 @@ impl Carving {
     }
 
     pub fn add_property(&mut self, atom: AtomId, text: impl Into<Cow<'static, str>>, target: Option<Target>) {
-        self.properties.entry(atom).or_default().push(Property { text: text.into(), name: Draft::NO_NAME, target });
+        self.properties.entry(atom).or_default().push(Property {
+            text: text.into(),
+            name: Draft::NO_NAME,
+            target,
+        });
     }
 
     fn add_gap(&mut self, draft: &Draft<'_>, index: u32, gap: Range<u64>) {
@@ -123,12 +133,19 @@ impl Carving {
         match section.content {
             Content::Code => {
                 let (leading, trailing) = cpu::padding(draft.cpu, bytes);
-                let code = if has_sites { gap } else { gap.start + leading as u64..gap.end - trailing as u64 };
+                let code =
+                    if has_sites { gap } else { gap.start + leading as u64..gap.end - trailing as u64 };
                 if !code.is_empty() {
-                    self.add(Atom { is_code: true, is_constant: false, identity: Identity::Unnamed, ..nameless(draft, index, code) });
+                    self.add(Atom {
+                        is_code: true,
+                        is_constant: false,
+                        identity: Identity::Unnamed,
+                        ..nameless(draft, index, code)
+                    });
                 }
             }
-            Content::Variables if gap.start > 0 && size < PADDING && !has_sites && bytes.iter().all(|&byte| byte == 0) => {}
+            Content::Variables
+                if gap.start > 0 && size < PADDING && !has_sites && bytes.iter().all(|&byte| byte == 0) => {}
             _ => self.gaps.push((index, gap)),
         }
     }
@@ -152,7 +169,8 @@ impl Carving {
         let mut cold: HashMap<&[u8], AtomId> =
             functions().filter_map(|(id, atom)| Some((name(atom).strip_suffix(b".cold")?, id))).collect();
         let hot = functions().filter(|(_, atom)| !name(atom).ends_with(b".cold"));
-        let pairs: Vec<(AtomId, AtomId)> = hot.filter_map(|(id, atom)| Some((id, cold.remove(name(atom))?))).collect();
+        let pairs: Vec<(AtomId, AtomId)> =
+            hot.filter_map(|(id, atom)| Some((id, cold.remove(name(atom))?))).collect();
         for (hot, cold) in pairs {
             self.atoms[hot as usize].cold = Some(cold);
             self.atoms[cold as usize].identity = Identity::ColdPartOf(hot);

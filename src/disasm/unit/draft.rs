@@ -129,7 +129,15 @@ impl<'a> Draft<'a> {
     pub fn add_item(&mut self, name: NameId, bytes: &'a [u8]) -> u32 {
         let section = self.add_section(name, Content::Variables, bytes);
         let (size, properties) = (Some(bytes.len() as u64), Self::NO_NAME);
-        self.definitions.push(Definition { name, section, start: 0, size, is_code: false, is_local: false, properties });
+        self.definitions.push(Definition {
+            name,
+            section,
+            start: 0,
+            size,
+            is_code: false,
+            is_local: false,
+            properties,
+        });
         section
     }
 
@@ -144,7 +152,8 @@ impl<'a> Draft<'a> {
         builder.add_atoms(&mut carving, false);
         let lines::Builder { lines, shapes, references, .. } = builder;
         let Self { cpu, is_placed, names, sections, .. } = self;
-        let mut unit = Unit { cpu, is_placed, names, sections, atoms: carving.atoms, lines, shapes, references };
+        let mut unit =
+            Unit { cpu, is_placed, names, sections, atoms: carving.atoms, lines, shapes, references };
         identity::resolve(&mut unit);
         identity::identify(&mut unit);
         for section in &mut unit.sections {
@@ -176,7 +185,8 @@ impl Target {
     }
 
     pub fn label(section: u32, at: u64) -> Self {
-        at.try_into().map_or(Self::in_section(section, at), |at| Self { base: Base::Label { section, at }, offset: 0 })
+        at.try_into()
+            .map_or(Self::in_section(section, at), |at| Self { base: Base::Label { section, at }, offset: 0 })
     }
 
     pub fn plus(self, addend: i64) -> Self {

@@ -1,17 +1,21 @@
 //! Pointing references at atoms, and giving atoms keys that survive renumbering.
 
-use super::{Atom, AtomId, Base, Identity, Target, Unit, digest, without_serial_number, without_trailing_zeros};
+use super::{
+    Atom, AtomId, Base, Identity, Target, Unit, digest, without_serial_number, without_trailing_zeros,
+};
 
 /// Replaces each place in a section by a place in an atom.
 pub fn resolve(unit: &mut Unit<'_>) {
     let with_bytes = (0..).zip(&unit.atoms).filter(|(_, atom)| atom.size > 0);
-    let mut starts: Vec<(u32, u64, AtomId)> = with_bytes.map(|(id, atom)| (atom.section, atom.start, id)).collect();
+    let mut starts: Vec<(u32, u64, AtomId)> =
+        with_bytes.map(|(id, atom)| (atom.section, atom.start, id)).collect();
     starts.sort_unstable();
     for id in 0..unit.atoms.len() as AtomId {
         let user = unit.atom(id);
         // The function that a jump table serves. An entry may point just past its end, at what can never run.
         let mut served: Option<AtomId> = None;
-        let (is_table, range) = (!user.is_code && user.identity == Identity::None, unit.reference_range(user.lines.clone()));
+        let (is_table, range) =
+            (!user.is_code && user.identity == Identity::None, unit.reference_range(user.lines.clone()));
         let own = user.is_code.then_some(id);
         let holder = |unit: &Unit<'_>, section, at| {
             let holds = |&own: &AtomId| {
@@ -27,17 +31,21 @@ pub fn resolve(unit: &mut Unit<'_>) {
         if is_table {
             served = unit.references[range.clone()].iter().find_map(|entry| {
                 let (section, at, _) = entry.target.anchor()?;
-                holder(unit, section, at).filter(|&atom| unit.atom(atom).is_code && at > unit.atom(atom).start)
+                holder(unit, section, at)
+                    .filter(|&atom| unit.atom(atom).is_code && at > unit.atom(atom).start)
             });
         }
         for index in range {
             let Some((section, at, beyond)) = unit.references[index].target.anchor() else { continue };
-            let ends_here = |&atom: &AtomId| (unit.atom(atom).section, unit.atom(atom).start + unit.atom(atom).size) == (section, at);
+            let ends_here = |&atom: &AtomId| {
+                (unit.atom(atom).section, unit.atom(atom).start + unit.atom(atom).size) == (section, at)
+            };
             let (base, start) = match served.filter(ends_here).or_else(|| holder(unit, section, at)) {
                 Some(atom) => (Base::Atom(atom), unit.atom(atom).start),
                 None => (Base::Name(unit.sections[section as usize].name), 0),
             };
-            unit.references[index].target = Target { base, offset: at.wrapping_sub(start) as i64 }.plus(beyond);
+            unit.references[index].target =
+                Target { base, offset: at.wrapping_sub(start) as i64 }.plus(beyond);
         }
     }
 }
@@ -52,7 +60,8 @@ pub fn identify(unit: &mut Unit<'_>) {
             _ => digest(unit.stem(atom)),
         };
     }
-    let mut roots: Vec<AtomId> = ids.clone().filter(|&id| unit.atom(id).identity == Identity::Named).collect();
+    let mut roots: Vec<AtomId> =
+        ids.clone().filter(|&id| unit.atom(id).identity == Identity::Named).collect();
     roots.sort_by_key(|&id| unit.stem(unit.atom(id)));
     let mut reached = vec![false; unit.atoms.len()];
     for root in roots {
@@ -65,7 +74,8 @@ pub fn identify(unit: &mut Unit<'_>) {
                 continue;
             }
             if identity == Identity::None {
-                let is_blank = unit.references(atom.lines.clone()).is_empty() && unit.bytes(atom).iter().all(|&byte| byte == 0);
+                let is_blank = unit.references(atom.lines.clone()).is_empty()
+                    && unit.bytes(atom).iter().all(|&byte| byte == 0);
                 if is_blank {
                     continue;
                 }
@@ -88,7 +98,9 @@ fn spread(unit: &mut Unit<'_>, root: AtomId, reached: &mut [bool]) {
         for index in unit.reference_range(unit.atom(user).lines.clone()) {
             let Base::Atom(id) = unit.references[index].target.base else { continue };
             let (identity, stem) = (unit.atom(id).identity, unit.atom(id).digest);
-            if !matches!(identity, Identity::Unnamed | Identity::None) || std::mem::replace(&mut reached[id as usize], true) {
+            if !matches!(identity, Identity::Unnamed | Identity::None)
+                || std::mem::replace(&mut reached[id as usize], true)
+            {
                 continue;
             }
             if identity == Identity::Unnamed {

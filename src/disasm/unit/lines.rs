@@ -21,10 +21,17 @@ pub struct Builder<'d, 'a> {
 impl<'d, 'a> Builder<'d, 'a> {
     pub fn new(draft: &'d Draft<'a>) -> Self {
         let sections = || (0..).zip(&draft.sections);
-        let extent = |(index, section): (u32, &Section<'_>)| section.address.map(|start| (start, start.saturating_add(section.size), index));
+        let extent = |(index, section): (u32, &Section<'_>)| {
+            section.address.map(|start| (start, start.saturating_add(section.size), index))
+        };
         let mut placed: Vec<_> = sections().filter_map(extent).collect();
         placed.sort_unstable();
-        let bytes = |is_code| sections().filter(|(_, section)| (section.content == Content::Code) == is_code).map(|(_, section)| section.bytes.len()).sum::<usize>();
+        let bytes = |is_code| {
+            sections()
+                .filter(|(_, section)| (section.content == Content::Code) == is_code)
+                .map(|(_, section)| section.bytes.len())
+                .sum::<usize>()
+        };
         let (code, data) = (bytes(true), bytes(false));
         Self {
             draft,
@@ -42,7 +49,14 @@ impl<'d, 'a> Builder<'d, 'a> {
             let draft = self.draft;
             let section = &draft.sections[atom.section as usize];
             let bytes = section.slice(atom.start, atom.size);
-            let mut cursor = Cursor { builder: self, atom, section, bytes, sites: section.sites_in(atom.start, bytes.len() as u64), offset: 0 };
+            let mut cursor = Cursor {
+                builder: self,
+                atom,
+                section,
+                bytes,
+                sites: section.sites_in(atom.start, bytes.len() as u64),
+                offset: 0,
+            };
             if is_code {
                 let address = section.address.unwrap_or(0).wrapping_add(atom.start);
                 cpu::sweep(draft.cpu, bytes, address, draft.is_placed, cursor);
@@ -50,7 +64,14 @@ impl<'d, 'a> Builder<'d, 'a> {
                 cursor.add_data(bytes.len());
             }
             if bytes.is_empty() && atom.size > 0 {
-                self.add_property(0, &Property { text: format!(".zero {}", atom.size).into(), name: Draft::NO_NAME, target: None });
+                self.add_property(
+                    0,
+                    &Property {
+                        text: format!(".zero {}", atom.size).into(),
+                        name: Draft::NO_NAME,
+                        target: None,
+                    },
+                );
             }
             for property in carving.properties.get(&id).into_iter().flatten() {
                 self.add_property(bytes.len(), property);
@@ -69,13 +90,15 @@ impl<'d, 'a> Builder<'d, 'a> {
         self.start_line(offset, Form::Property);
         self.shapes.extend_from_slice(property.text.as_bytes());
         self.shapes.extend_from_slice(&self.draft.names[property.name as usize]);
-        let reference = |target| Reference { at: offset as u32, size: 0, width: 0, kind: None, is_direct: true, target };
+        let reference =
+            |target| Reference { at: offset as u32, size: 0, width: 0, kind: None, is_direct: true, target };
         self.references.extend(property.target.map(reference));
     }
 
     /// The place in the buffer's own parts at `address`, or at the end of one.
     fn locate(&self, address: u64) -> Option<Target> {
-        let &(start, end, section) = self.placed[..self.placed.partition_point(|&(start, ..)| start <= address)].last()?;
+        let &(start, end, section) =
+            self.placed[..self.placed.partition_point(|&(start, ..)| start <= address)].last()?;
         (address <= end).then(|| Target::in_section(section, address - start))
     }
 
@@ -87,7 +110,11 @@ impl<'d, 'a> Builder<'d, 'a> {
     /// Where a relocation leads, once its addend is `correction` more.
     fn target_of(&self, site: &Site, correction: i64) -> Target {
         let target = site.target.plus(correction);
-        if target.base == Base::Absolute { self.locate_number(target.offset as u64).unwrap_or(target) } else { target }
+        if target.base == Base::Absolute {
+            self.locate_number(target.offset as u64).unwrap_or(target)
+        } else {
+            target
+        }
     }
 }
 
@@ -125,9 +152,17 @@ impl<'d> Cursor<'_, 'd, '_> {
                 let at = self.site_offset(site);
                 let size = usize::from(site.size).min(self.bytes.len() - at);
                 line_end = line_end.max(at + size);
-                let target = self.builder.target_of(site, if site.origin == Origin::Table { -(at as i64) } else { 0 });
+                let target =
+                    self.builder.target_of(site, if site.origin == Origin::Table { -(at as i64) } else { 0 });
                 let (kind, is_direct) = (Some(site.kind), false);
-                self.builder.references.push(Reference { at: at as u32, size: size as u8, width: 0, kind, is_direct, target });
+                self.builder.references.push(Reference {
+                    at: at as u32,
+                    size: size as u8,
+                    width: 0,
+                    kind,
+                    is_direct,
+                    target,
+                });
             }
             if line_end == start {
                 let next_site = self.sites.first().map_or(end, |site| self.site_offset(site));
@@ -152,7 +187,9 @@ impl<'d> Cursor<'_, 'd, '_> {
     fn pointer_target(&self, pointee: Pointee) -> Option<Target> {
         let draft = self.builder.draft;
         match pointee {
-            Pointee::Relative(address) if draft.is_placed => Some(self.builder.locate(address).unwrap_or(Target::absolute(address))),
+            Pointee::Relative(address) if draft.is_placed => {
+                Some(self.builder.locate(address).unwrap_or(Target::absolute(address)))
+            }
             Pointee::Relative(offset) => Some(Target::in_section(self.atom.section, offset)),
             Pointee::Absolute(number) => self.builder.locate_number(number),
             Pointee::Function(index) => draft.functions.get(index as usize).copied(),
@@ -168,12 +205,21 @@ impl<'d> Cursor<'_, 'd, '_> {
         while let Some(site) = self.take_site_before(start + decoded.len) {
             let at = self.site_offset(site) - start;
             // A relocation hides only a whole operand, never an opcode or a register.
-            let size = Some(sweep.field_size(at)).filter(|&size| site.size == 0 || size == site.size.into()).unwrap_or(0);
+            let size = Some(sweep.field_size(at))
+                .filter(|&size| site.size == 0 || size == site.size.into())
+                .unwrap_or(0);
             fields.extend((size > 0).then_some(at..at + size));
             let correction = if site.origin == Origin::NextInstruction { decoded.len - at } else { 0 };
             let target = self.builder.target_of(site, correction as i64);
             let (kind, is_direct) = (Some(site.kind), site.is_direct);
-            self.builder.references.push(Reference { at: (start + at) as u32, size: size as u8, width, kind, is_direct, target });
+            self.builder.references.push(Reference {
+                at: (start + at) as u32,
+                size: size as u8,
+                width,
+                kind,
+                is_direct,
+                target,
+            });
         }
         if let Some(pointer) = &decoded.pointer
             && !fields.iter().any(|field| field.contains(&pointer.at))
@@ -181,7 +227,14 @@ impl<'d> Cursor<'_, 'd, '_> {
         {
             let (at, size) = (pointer.at, sweep.field_size(pointer.at));
             fields.insert(fields.partition_point(|field| field.start < at), at..at + size);
-            let reference = Reference { at: (start + at) as u32, size: size as u8, width, kind: None, is_direct: true, target };
+            let reference = Reference {
+                at: (start + at) as u32,
+                size: size as u8,
+                width,
+                kind: None,
+                is_direct: true,
+                target,
+            };
             self.builder.references.push(reference);
             self.builder.references[first..].sort_by_key(|reference| reference.at);
         }
@@ -195,9 +248,10 @@ impl SweepUser for Cursor<'_, '_, '_> {
         let marked = &self.section.data[self.section.data.partition_point(|data| data.end <= base)..];
         let relative = |offset: u64| offset.saturating_sub(base).min(len as u64) as usize;
         // What lies ahead and is data: what the object marks so, and the literals that the code loads.
-        let mut data: BinaryHeap<Reverse<(usize, usize)>> = (marked.iter().take_while(|data| relative(data.start) < len))
-            .map(|data| Reverse((relative(data.start), relative(data.end))))
-            .collect();
+        let mut data: BinaryHeap<Reverse<(usize, usize)>> =
+            (marked.iter().take_while(|data| relative(data.start) < len))
+                .map(|data| Reverse((relative(data.start), relative(data.end))))
+                .collect();
         while self.offset < len {
             let start = self.offset;
             let next_data = data.peek().map_or(len, |next| next.0.0);
@@ -217,13 +271,16 @@ impl SweepUser for Cursor<'_, '_, '_> {
             }
             self.builder.start_line(start, decoded.form);
             let mut fields = Fields::new();
-            if decoded.pointer.is_some() || self.sites.first().is_some_and(|site| self.site_offset(site) < end) {
+            if decoded.pointer.is_some()
+                || self.sites.first().is_some_and(|site| self.site_offset(site) < end)
+            {
                 let first = self.builder.references.len();
                 fields = self.add_references(&sweep, &decoded);
                 for reference in &self.builder.references[first..] {
                     if reference.width > 0 && reference.target.base == Base::Section(self.atom.section) {
                         let literal = reference.target.offset as u64;
-                        let literal = (relative(literal), relative(literal.saturating_add(reference.width.into())));
+                        let literal =
+                            (relative(literal), relative(literal.saturating_add(reference.width.into())));
                         data.extend((end..len).contains(&literal.0).then_some(Reverse(literal)));
                     }
                 }

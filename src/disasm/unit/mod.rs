@@ -104,7 +104,10 @@ pub enum Base {
     /// In a draft: whichever atom holds that offset in the section.
     Section(u32),
     /// In a draft: the atom that holds the label, even if the offset leads out of it.
-    Label { section: u32, at: u32 },
+    Label {
+        section: u32,
+        at: u32,
+    },
 }
 
 impl Unit<'_> {
@@ -155,7 +158,9 @@ impl Unit<'_> {
 
     #[inline]
     pub fn shape(&self, lines: Range<u32>) -> &[u8] {
-        let start = |line: u32| self.lines.get(line as usize).map_or(self.shapes.len(), |line| line.shape_start as usize);
+        let start = |line: u32| {
+            self.lines.get(line as usize).map_or(self.shapes.len(), |line| line.shape_start as usize)
+        };
         &self.shapes[start(lines.start)..start(lines.end)]
     }
 
@@ -166,7 +171,9 @@ impl Unit<'_> {
 
     #[inline]
     fn reference_range(&self, lines: Range<u32>) -> Range<usize> {
-        let start = |line: u32| self.lines.get(line as usize).map_or(self.references.len(), |line| line.first_reference as usize);
+        let start = |line: u32| {
+            self.lines.get(line as usize).map_or(self.references.len(), |line| line.first_reference as usize)
+        };
         start(lines.start)..start(lines.end)
     }
 

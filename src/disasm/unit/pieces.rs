@@ -52,9 +52,11 @@ fn cuts(draft: &Draft<'_>, carving: &Carving, from_code: &[Reference]) -> Vec<Cu
     // Where an entry of a relative table leads is not known until the table's own start is.
     let from_data = data.flat_map(|section| &section.sites).filter(|site| site.origin != Origin::Table);
     let from_properties = carving.properties.values().flatten().filter_map(|property| property.target);
-    let mut cuts: Vec<Cut> = (from_code.iter().filter_map(|reference| cut(reference.target, reference.width)))
-        .chain(from_data.map(|site| site.target).chain(from_properties).filter_map(|target| cut(target, 0)))
-        .collect();
+    let mut cuts: Vec<Cut> = (from_code
+        .iter()
+        .filter_map(|reference| cut(reference.target, reference.width)))
+    .chain(from_data.map(|site| site.target).chain(from_properties).filter_map(|target| cut(target, 0)))
+    .collect();
     cuts.sort_unstable();
     cuts.dedup();
     cuts
@@ -70,18 +72,31 @@ fn cuts_in(cuts: &[Cut], section: u32, range: Range<u64>) -> &[Cut] {
 fn add_layouts(draft: &Draft<'_>, carving: &mut Carving, from_code: &[Reference], cuts: &[Cut]) {
     let mut is_anchored = vec![false; draft.sections.len()];
     for (section, ..) in from_code.iter().filter_map(|reference| reference.target.anchor()) {
-        is_anchored[section as usize] = matches!(draft.sections[section as usize].content, Content::Pool | Content::Variables);
+        is_anchored[section as usize] =
+            matches!(draft.sections[section as usize].content, Content::Pool | Content::Variables);
     }
     let anchored = carving.atoms.iter().filter(|atom| is_anchored[atom.section as usize] && atom.size > 0);
-    let is_data = |atom: &&Atom| !atom.is_piece || draft.sections[atom.section as usize].slice(atom.start, atom.size).iter().any(|&byte| byte != 0);
-    let mut places: Vec<(u32, u64)> = anchored.filter(is_data).map(|atom| (atom.section, atom.start)).collect();
+    let is_data = |atom: &&Atom| {
+        !atom.is_piece
+            || draft.sections[atom.section as usize]
+                .slice(atom.start, atom.size)
+                .iter()
+                .any(|&byte| byte != 0)
+    };
+    let mut places: Vec<(u32, u64)> =
+        anchored.filter(is_data).map(|atom| (atom.section, atom.start)).collect();
     places.sort_unstable();
     for places in places.chunk_by(|a, b| a.0 == b.0) {
         if places.iter().any(|&(section, start)| cuts_in(cuts, section, start..start + 1).is_empty()) {
             let empty = nameless(draft, places[0].0, 0..0);
-            let layout = carving.add(Atom { is_constant: false, is_piece: false, identity: Identity::Named, ..empty });
+            let layout =
+                carving.add(Atom { is_constant: false, is_piece: false, identity: Identity::Named, ..empty });
             for &(section, start) in places {
-                carving.add_property(layout, format!(".at {start},"), Some(Target::in_section(section, start)));
+                carving.add_property(
+                    layout,
+                    format!(".at {start},"),
+                    Some(Target::in_section(section, start)),
+                );
             }
         }
     }

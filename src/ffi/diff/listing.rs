@@ -5,11 +5,11 @@ use std::ptr::{null, null_mut};
 
 use once_cell::race::OnceBox;
 
-use super::code::{self, JitcoreCode};
+use super::buffer::{self, JitcoreCodeBuffer};
 use crate::disasm::{Code, Instruction, Listing};
 use crate::error::Result;
 use crate::ffi::arguments::{self, array, text};
-use crate::ffi::guard::guard;
+use crate::ffi::guard::{guard, silence_panics};
 use crate::ffi::library::{self, JitcoreLibrary};
 
 /// Disassembled code. It holds copies, so it outlives what it was made from.
@@ -55,7 +55,13 @@ pub struct Lines {
 impl Lines {
     pub fn new<'a>(lines: impl Iterator<Item = &'a Instruction> + Clone) -> Self {
         let fields = |line: &'a Instruction| {
-            [&line.bytes[..], line.mnemonic.as_bytes(), line.operands.as_bytes(), line.comment.as_bytes(), line.label.as_bytes()]
+            [
+                &line.bytes[..],
+                line.mnemonic.as_bytes(),
+                line.operands.as_bytes(),
+                line.comment.as_bytes(),
+                line.label.as_bytes(),
+            ]
         };
         let mut storage = Vec::new();
         for field in lines.clone().flat_map(fields) {
@@ -117,9 +123,14 @@ pub unsafe extern "C" fn jitcore_disassemble(
     len: usize,
     error: *mut *mut c_char,
 ) -> *mut JitcoreListing {
+    silence_panics();
     // SAFETY: the header's conventions.
     unsafe {
-        guard(error, null_mut(), || into_handle(Code::new(code::read_cpu(cpu)?, address, array(data.cast(), len, "data")?).disassemble()?))
+        guard(error, null_mut(), || {
+            into_handle(
+                Code::new(buffer::read_cpu(cpu)?, address, array(data.cast(), len, "data")?).disassemble()?,
+            )
+        })
     }
 }
 
@@ -127,9 +138,13 @@ pub unsafe extern "C" fn jitcore_disassemble(
 ///
 /// Fails if parts overlap, a relocation lies outside its part, or there is not exactly one hot part.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_disassemble_code(code: *const JitcoreCode, error: *mut *mut c_char) -> *mut JitcoreListing {
+pub unsafe extern "C" fn jitcore_disassemble_buffer(
+    code: *const JitcoreCodeBuffer,
+    error: *mut *mut c_char,
+) -> *mut JitcoreListing {
+    silence_panics();
     // SAFETY: the header's conventions.
-    unsafe { guard(error, null_mut(), || into_handle(code::read(code, "code")?.disassemble()?)) }
+    unsafe { guard(error, null_mut(), || into_handle(buffer::read(code, "code")?.disassemble()?)) }
 }
 
 /// Disassembles a linked function, with the library's symbols and safepoints.
@@ -141,6 +156,7 @@ pub unsafe extern "C" fn jitcore_disassemble_function(
     symbol: *const c_char,
     error: *mut *mut c_char,
 ) -> *mut JitcoreListing {
+    silence_panics();
     // SAFETY: the header's conventions.
     unsafe {
         guard(error, null_mut(), || {
@@ -154,7 +170,10 @@ pub unsafe extern "C" fn jitcore_disassemble_function(
 ///
 /// Returns NULL, with a count of 0, if `listing` is NULL.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_listing_instructions(listing: *const JitcoreListing, count: *mut usize) -> *const JitcoreInstruction {
+pub unsafe extern "C" fn jitcore_listing_instructions(
+    listing: *const JitcoreListing,
+    count: *mut usize,
+) -> *const JitcoreInstruction {
     // SAFETY: the header's conventions.
     unsafe { lend(listing.as_ref().map(|listing| &listing.lines.instructions[..]), count) }
 }
@@ -165,7 +184,11 @@ pub unsafe extern "C" fn jitcore_listing_instructions(listing: *const JitcoreLis
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn jitcore_listing_text(listing: *const JitcoreListing) -> *const c_char {
     // SAFETY: the header's conventions.
-    unsafe { guard(null_mut(), null(), || Ok(listing.as_ref().map_or(null(), |handle| lazy_text(&handle.text, &handle.listing)))) }
+    unsafe {
+        guard(null_mut(), null(), || {
+            Ok(listing.as_ref().map_or(null(), |handle| lazy_text(&handle.text, &handle.listing)))
+        })
+    }
 }
 
 /// Frees a listing. It cannot fail.

@@ -1,5 +1,5 @@
 //! Disassembly and near-diff.
 
-mod code;
+mod buffer;
 mod listing;
 mod near_diff;

@@ -5,10 +5,10 @@ use std::ptr::{null, null_mut};
 
 use once_cell::race::OnceBox;
 
-use super::code::{self, JitcoreCode};
+use super::buffer::{self, JitcoreCodeBuffer};
 use super::listing::{JitcoreInstruction, Lines, lazy_text, lend};
 use crate::diff::{NearDiff, Operand, Reason, near_diff, near_diff_with};
-use crate::ffi::guard::guard;
+use crate::ffi::guard::{guard, silence_panics};
 
 /// The outcome of a near-diff. It holds copies, so it outlives what was compared.
 pub struct JitcoreDiff {
@@ -64,8 +64,9 @@ pub struct JitcoreOperand {
 /// Returns true if two operands mean the same, such as two handles for one class. It is never asked about opcodes
 /// or registers. The operands are borrowed for the call. It runs on the comparing thread with no lock held, and
 /// must not throw or `longjmp`.
-pub type JitcoreAcceptOperands =
-    Option<unsafe extern "C" fn(context: *mut c_void, a: *const JitcoreOperand, b: *const JitcoreOperand) -> bool>;
+pub type JitcoreAcceptOperands = Option<
+    unsafe extern "C" fn(context: *mut c_void, a: *const JitcoreOperand, b: *const JitcoreOperand) -> bool,
+>;
 
 fn with_operand<T>(operand: &Operand<'_>, body: impl FnOnce(&JitcoreOperand) -> T) -> T {
     let symbol = operand.symbol.and_then(|symbol| CString::new(symbol).ok());
@@ -92,10 +93,12 @@ fn reason_constant(reason: Reason) -> u32 {
 }
 
 fn into_handle(diff: NearDiff) -> *mut JitcoreDiff {
-    let lines = Lines::new(diff.differences.iter().flat_map(|difference| difference.a.iter().chain(&difference.b)));
+    let lines =
+        Lines::new(diff.differences.iter().flat_map(|difference| difference.a.iter().chain(&difference.b)));
     let mut next = lines.instructions.iter();
     let differences = diff.differences.iter().map(|difference| {
-        let [a, b] = [&difference.a, &difference.b].map(|line| line.as_ref().and_then(|_| next.next()).map_or(null(), std::ptr::from_ref));
+        let [a, b] = [&difference.a, &difference.b]
+            .map(|line| line.as_ref().and_then(|_| next.next()).map_or(null(), std::ptr::from_ref));
         JitcoreDifference { reason: reason_constant(difference.reason), a, b }
     });
     let differences = differences.collect();
@@ -105,21 +108,24 @@ fn into_handle(diff: NearDiff) -> *mut JitcoreDiff {
 /// Compares two functions, ignoring where they and their targets lie. `accept`, which may be NULL, is asked about
 /// each pair of operands that would otherwise be a difference.
 ///
-/// Fails if they are for different CPUs, or if jitcore_disassemble_code would fail on either.
+/// Fails if they are for different CPUs, or if jitcore_disassemble_buffer would fail on either.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn jitcore_near_diff(
-    a: *const JitcoreCode,
-    b: *const JitcoreCode,
+    a: *const JitcoreCodeBuffer,
+    b: *const JitcoreCodeBuffer,
     accept: JitcoreAcceptOperands,
     context: *mut c_void,
     error: *mut *mut c_char,
 ) -> *mut JitcoreDiff {
+    silence_panics();
     // SAFETY: the header's conventions, and the host promised a callback of this type.
     unsafe {
         guard(error, null_mut(), || {
-            let (a, b) = (code::read(a, "a")?, code::read(b, "b")?);
+            let (a, b) = (buffer::read(a, "a")?, buffer::read(b, "b")?);
             let diff = match accept {
-                Some(accept) => near_diff_with(&a, &b, |a, b| with_operand(a, |a| with_operand(b, |b| accept(context, a, b)))),
+                Some(accept) => near_diff_with(&a, &b, |a, b| {
+                    with_operand(a, |a| with_operand(b, |b| accept(context, a, b)))
+                }),
                 None => near_diff(&a, &b),
             };
             diff.map(into_handle)
@@ -139,7 +145,10 @@ pub unsafe extern "C" fn jitcore_diff_equivalent(diff: *const JitcoreDiff) -> bo
 ///
 /// Returns NULL, with a count of 0, if `diff` is NULL.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_diff_differences(diff: *const JitcoreDiff, count: *mut usize) -> *const JitcoreDifference {
+pub unsafe extern "C" fn jitcore_diff_differences(
+    diff: *const JitcoreDiff,
+    count: *mut usize,
+) -> *const JitcoreDifference {
     // SAFETY: the header's conventions.
     unsafe { lend(diff.as_ref().map(|diff| &diff.differences[..]), count) }
 }
@@ -150,7 +159,11 @@ pub unsafe extern "C" fn jitcore_diff_differences(diff: *const JitcoreDiff, coun
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn jitcore_diff_text(diff: *const JitcoreDiff) -> *const c_char {
     // SAFETY: the header's conventions.
-    unsafe { guard(null_mut(), null(), || Ok(diff.as_ref().map_or(null(), |handle| lazy_text(&handle.text, &handle.diff)))) }
+    unsafe {
+        guard(null_mut(), null(), || {
+            Ok(diff.as_ref().map_or(null(), |handle| lazy_text(&handle.text, &handle.diff)))
+        })
+    }
 }
 
 /// Frees a diff. It cannot fail.

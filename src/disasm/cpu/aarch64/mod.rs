@@ -64,7 +64,8 @@ pub fn padding(bytes: &[u8]) -> (usize, usize) {
     let (words, rest) = bytes.as_chunks();
     let is_filler = |word: &&[u8; 4]| u32::from_le_bytes(**word) == NOP;
     let leading = words.iter().take_while(is_filler).count();
-    let trailing = if rest.is_empty() { words[leading..].iter().rev().take_while(is_filler).count() } else { 0 };
+    let trailing =
+        if rest.is_empty() { words[leading..].iter().rev().take_while(is_filler).count() } else { 0 };
     (4 * leading, 4 * trailing)
 }
 
@@ -77,12 +78,20 @@ pub struct Speller(Capstone);
 
 impl Speller {
     pub fn new() -> Self {
-        Self(Capstone::new().arm64().mode(arch::arm64::ArchMode::Arm).build().expect("Capstone is built for AArch64"))
+        Self(
+            Capstone::new()
+                .arm64()
+                .mode(arch::arm64::ArchMode::Arm)
+                .build()
+                .expect("Capstone is built for AArch64"),
+        )
     }
 
     pub fn spell(&self, spelling: Spelling<'_>) -> Spelled {
         let decoded = self.0.disasm_count(spelling.bytes, spelling.address, 1);
-        let (Some(instruction), Some(word)) = (decoded.as_ref().ok().and_then(|all| all.first()), Word::at(spelling.bytes, 0)) else {
+        let (Some(instruction), Some(word)) =
+            (decoded.as_ref().ok().and_then(|all| all.first()), Word::at(spelling.bytes, 0))
+        else {
             return Spelled::No;
         };
         spelling.mnemonic.push_str(instruction.mnemonic().unwrap_or_default());
@@ -90,9 +99,16 @@ impl Speller {
         let text = spelling.operands;
         let without_number = operands.rsplit_once('#').map_or(operands, |(before, _)| before);
         match (spelling.substitute, word.class()) {
-            (Some(substitute), _) if word.distance().is_some() => text.extend([without_number, substitute.name]),
+            (Some(substitute), _) if word.distance().is_some() => {
+                text.extend([without_number, substitute.name])
+            }
             (Some(substitute), Class::Access) => {
-                text.extend([without_number.trim_end_matches([']', ',', ' ']), ", :lo12:", substitute.name, "]");
+                text.extend([
+                    without_number.trim_end_matches([']', ',', ' ']),
+                    ", :lo12:",
+                    substitute.name,
+                    "]",
+                ]);
             }
             (Some(substitute), Class::Add) if word.bits(22, 1) == 0 && operands.contains('#') => {
                 text.extend([without_number, ":lo12:", substitute.name]);

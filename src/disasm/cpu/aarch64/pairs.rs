@@ -16,10 +16,14 @@ pub fn find(bytes: &[u8], address: u64) -> HashMap<usize, Pointee> {
     let mut page_of_user = HashMap::<usize, Option<u64>>::new();
     for (offset, word) in words(bytes, 0) {
         if word.class() == Class::Adrp {
-            let page = (address.wrapping_add(offset as u64) & !0xfff).wrapping_add_signed(word.distance().unwrap_or(0));
+            let page = (address.wrapping_add(offset as u64) & !0xfff)
+                .wrapping_add_signed(word.distance().unwrap_or(0));
             let users = users(bytes, offset, word.destination()).unwrap_or_default();
             for &(user, _) in &users {
-                page_of_user.entry(user).and_modify(|known| *known = known.filter(|&known| known == page)).or_insert(Some(page));
+                page_of_user
+                    .entry(user)
+                    .and_modify(|known| *known = known.filter(|&known| known == page))
+                    .or_insert(Some(page));
             }
             pages.push((offset, page, users));
         } else if word.is(0xff80_0000, 0xd280_0000) {
@@ -71,7 +75,8 @@ fn users(bytes: &[u8], adrp: usize, register: u32) -> Option<Vec<(usize, u64)>> 
         } else if reads(word, register) {
             return None;
         }
-        if let (Class::Jump | Class::Conditional | Class::TestBit, Some(distance)) = (class, word.distance()) {
+        if let (Class::Jump | Class::Conditional | Class::TestBit, Some(distance)) = (class, word.distance())
+        {
             pending.extend(offset.checked_add_signed(distance as isize));
         }
         let is_call = class == Class::Call || word.is(0xfe20_0000, 0xd620_0000);

@@ -60,7 +60,9 @@ impl Word {
         match () {
             () if self.is(0xfc00_0000, 0x1400_0000) => Class::Jump,
             () if self.is(0xfc00_0000, 0x9400_0000) => Class::Call,
-            () if self.is(0xff00_0000, 0x5400_0000) || self.is(0x7e00_0000, 0x3400_0000) => Class::Conditional,
+            () if self.is(0xff00_0000, 0x5400_0000) || self.is(0x7e00_0000, 0x3400_0000) => {
+                Class::Conditional
+            }
             () if self.is(0x7e00_0000, 0x3600_0000) => Class::TestBit,
             () if self.is(0x3b00_0000, 0x1800_0000) => Class::Literal,
             () if self.is(0x9f00_0000, 0x1000_0000) => Class::Adr,

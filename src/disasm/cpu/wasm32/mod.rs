@@ -108,7 +108,8 @@ fn read_locals(bytes: &[u8], mut each: impl FnMut(u32, ValType)) -> Option<usize
 }
 
 pub fn differing_constant(a: &[u8], b: &[u8]) -> Option<(u64, u64)> {
-    let value = |bytes: &[u8]| BinaryReader::new(&bytes[1..], 0).read_var_i64().ok().map(|value| value as u64);
+    let value =
+        |bytes: &[u8]| BinaryReader::new(&bytes[1..], 0).read_var_i64().ok().map(|value| value as u64);
     value(a).zip(value(b)).filter(|_| a[0] == b[0] && matches!(a[0], I32_CONST | I64_CONST))
 }
 

@@ -19,7 +19,13 @@ const CODE: u32 = 0;
 
 pub fn read<'a>(bytes: &'a [u8], label: Label<'a>) -> Result<Draft<'a>> {
     let damaged = |cause: Box<dyn std::error::Error>| {
-        Error::input(label, format_args!("the WebAssembly file is truncated or damaged: {}", printable(cause.to_string().as_bytes())))
+        Error::input(
+            label,
+            format_args!(
+                "the WebAssembly file is truncated or damaged: {}",
+                printable(cause.to_string().as_bytes())
+            ),
+        )
     };
     Module::parse(bytes).and_then(|module| Reader::read(&module)).map_err(damaged)
 }
@@ -27,8 +33,11 @@ pub fn read<'a>(bytes: &'a [u8], label: Label<'a>) -> Result<Draft<'a>> {
 /// `MemoryAddrLeb` is `R_WASM_MEMORY_ADDR_LEB`.
 pub fn spell_kind(kind: u32, text: &mut String) {
     text.push_str("R_WASM");
-    for letter in RelocationType::try_from(kind as u8).map(|kind| format!("{kind:?}")).unwrap_or_default().chars() {
-        write!(text, "{}{}", if letter.is_ascii_uppercase() { "_" } else { "" }, letter.to_ascii_uppercase()).ok();
+    for letter in
+        RelocationType::try_from(kind as u8).map(|kind| format!("{kind:?}")).unwrap_or_default().chars()
+    {
+        write!(text, "{}{}", if letter.is_ascii_uppercase() { "_" } else { "" }, letter.to_ascii_uppercase())
+            .ok();
     }
 }
 
@@ -43,7 +52,8 @@ struct Reader<'m, 'a> {
 
 impl<'m, 'a> Reader<'m, 'a> {
     fn read(module: &'m Module<'a>) -> Outcome<Draft<'a>> {
-        let mut reader = Self { module, draft: Draft::new(Cpu::Wasm32), targets: Vec::new(), imports: Default::default() };
+        let mut reader =
+            Self { module, draft: Draft::new(Cpu::Wasm32), targets: Vec::new(), imports: Default::default() };
         for import in &module.imports {
             match import.ty {
                 TypeRef::Func(_) | TypeRef::FuncExact(_) => reader.imports[0].push(import),
@@ -72,12 +82,19 @@ impl<'m, 'a> Reader<'m, 'a> {
                 Some(info) if info.name.starts_with(".rodata") => Content::Pool,
                 _ => Content::Variables,
             };
-            let name = draft.add_name(info.map_or_else(|| format!("(segment {index})").into_bytes().into(), |info| Cow::from(info.name.as_bytes())));
+            let name = draft.add_name(info.map_or_else(
+                || format!("(segment {index})").into_bytes().into(),
+                |info| Cow::from(info.name.as_bytes()),
+            ));
             draft.add_section(name, content, module.slice(range.clone()));
         }
-        draft.types = module.signatures.iter().map(|signature| draft.named(signature.clone().into_bytes())).collect();
-        draft.functions = self.imports[0].iter().map(|import| draft.named(import_name(import, None))).collect();
-        draft.functions.extend(module.bodies.iter().map(|body| Target::label(CODE, body.start - module.code().start)));
+        draft.types =
+            module.signatures.iter().map(|signature| draft.named(signature.clone().into_bytes())).collect();
+        draft.functions =
+            self.imports[0].iter().map(|import| draft.named(import_name(import, None))).collect();
+        draft
+            .functions
+            .extend(module.bodies.iter().map(|body| Target::label(CODE, body.start - module.code().start)));
     }
 
     fn add_symbol(&mut self, symbol: &SymbolInfo<'a>) -> Outcome {
@@ -88,10 +105,25 @@ impl<'m, 'a> Reader<'m, 'a> {
             SymbolInfo::Table { flags, index, name } => (flags, index, name, 3),
             SymbolInfo::Data { flags, name, symbol: Some(place) } => {
                 let (section, start) = (place.index.saturating_add(1), u64::from(place.offset));
-                let segment = self.draft.sections.get(section as usize).filter(|segment| start + u64::from(place.size) <= segment.size);
-                let kind = if segment.ok_or("a data symbol lies outside its segment")?.content == Content::Variables { " writable" } else { "" };
+                let segment = self
+                    .draft
+                    .sections
+                    .get(section as usize)
+                    .filter(|segment| start + u64::from(place.size) <= segment.size);
+                let kind = if segment.ok_or("a data symbol lies outside its segment")?.content
+                    == Content::Variables
+                {
+                    " writable"
+                } else {
+                    ""
+                };
                 let name = self.draft.add_name(name.as_bytes());
-                let definition = Definition { section, start, size: Some(place.size.into()), ..self.definition(name, flags, kind) };
+                let definition = Definition {
+                    section,
+                    start,
+                    size: Some(place.size.into()),
+                    ..self.definition(name, flags, kind)
+                };
                 self.add_defined(definition);
                 return Ok(());
             }
@@ -117,7 +149,11 @@ impl<'m, 'a> Reader<'m, 'a> {
 
     fn add_defined(&mut self, definition: Definition) {
         let named = Target { base: Base::Name(definition.name), offset: 0 };
-        self.targets.push(if definition.is_local { Target::label(definition.section, definition.start) } else { named });
+        self.targets.push(if definition.is_local {
+            Target::label(definition.section, definition.start)
+        } else {
+            named
+        });
         self.draft.definitions.push(definition);
     }
 
@@ -137,16 +173,29 @@ impl<'m, 'a> Reader<'m, 'a> {
 
     fn function(&mut self, body: usize, name: NameId, flags: SymbolFlags) -> Outcome<Definition> {
         let module = self.module;
-        let signature = module.function_types.get(body).and_then(|&index| module.signatures.get(index as usize));
-        let (range, signature) = module.bodies.get(body).zip(signature).ok_or("a function has no body or no type")?;
+        let signature =
+            module.function_types.get(body).and_then(|&index| module.signatures.get(index as usize));
+        let (range, signature) =
+            module.bodies.get(body).zip(signature).ok_or("a function has no body or no type")?;
         let (start, size) = (range.start - module.code().start, Some(range.end - range.start));
-        Ok(Definition { start, size, is_code: true, ..self.definition(name, flags, &format!(" {signature}")) })
+        Ok(Definition {
+            start,
+            size,
+            is_code: true,
+            ..self.definition(name, flags, &format!(" {signature}"))
+        })
     }
 
     /// A function with no symbol goes by its debug name or its export, or else by its first user.
     fn define_other_functions(&mut self) -> Outcome {
         let module = self.module;
-        let defined: foldhash::HashSet<u64> = self.draft.definitions.iter().filter(|symbol| symbol.is_code).map(|symbol| symbol.start).collect();
+        let defined: foldhash::HashSet<u64> = self
+            .draft
+            .definitions
+            .iter()
+            .filter(|symbol| symbol.is_code)
+            .map(|symbol| symbol.start)
+            .collect();
         for (body, range) in module.bodies.iter().enumerate() {
             if !defined.contains(&(range.start - module.code().start)) {
                 let index = self.imports[0].len() + body;
@@ -164,16 +213,28 @@ impl<'m, 'a> Reader<'m, 'a> {
     fn add_relocations(&mut self) -> Outcome {
         let module = self.module;
         for &(section, entry) in &module.relocations {
-            let at = module.section_starts.get(section as usize).ok_or("relocations name no section")? + u64::from(entry.offset);
+            let at = module.section_starts.get(section as usize).ok_or("relocations name no section")?
+                + u64::from(entry.offset);
             let segment = module.segments.partition_point(|(_, range)| range.end <= at);
             let (section, start, size) = match module.segments.get(segment) {
                 _ if module.code().contains(&at) => (CODE, module.code().start, 0),
-                Some((_, range)) if range.contains(&at) => (segment as u32 + 1, range.start, entry.ty.extent() as u8),
+                Some((_, range)) if range.contains(&at) => {
+                    (segment as u32 + 1, range.start, entry.ty.extent() as u8)
+                }
                 _ => continue,
             };
-            let targets = if entry.ty == RelocationType::TypeIndexLeb { &self.draft.types } else { &self.targets };
-            let target = targets.get(entry.index as usize).ok_or("a relocation names no symbol")?.plus(entry.addend);
-            let site = Site { offset: at - start, size, kind: entry.ty as u32, origin: Origin::None, is_direct: false, target };
+            let targets =
+                if entry.ty == RelocationType::TypeIndexLeb { &self.draft.types } else { &self.targets };
+            let target =
+                targets.get(entry.index as usize).ok_or("a relocation names no symbol")?.plus(entry.addend);
+            let site = Site {
+                offset: at - start,
+                size,
+                kind: entry.ty as u32,
+                origin: Origin::None,
+                is_direct: false,
+                target,
+            };
             self.draft.sections[section as usize].sites.push(site);
         }
         Ok(())
@@ -188,22 +249,35 @@ impl<'m, 'a> Reader<'m, 'a> {
         }
         let mut facts = Vec::new();
         for constructor in &module.constructors {
-            let target = self.targets.get(constructor.symbol_index as usize).ok_or("a constructor names no symbol")?;
+            let target =
+                self.targets.get(constructor.symbol_index as usize).ok_or("a constructor names no symbol")?;
             facts.push((format!(".constructor {},", constructor.priority), Some(*target)));
         }
-        for (text, function) in module.uses.iter().filter(|(text, _)| !module.is_object || !text.starts_with(".element")) {
-            let target = function.map(|index| self.draft.functions.get(index as usize).ok_or("a function does not exist"));
+        for (text, function) in
+            module.uses.iter().filter(|(text, _)| !module.is_object || !text.starts_with(".element"))
+        {
+            let target = function
+                .map(|index| self.draft.functions.get(index as usize).ok_or("a function does not exist"));
             facts.push((text.clone(), target.transpose()?.copied()));
         }
         if !module.is_object {
             let imports = module.imports.iter().filter(|import| !matches!(import.ty, TypeRef::Func(_)));
-            facts.extend(imports.map(|import| (format!(".import {}.{} {:?}", import.module, import.name, import.ty), None)));
+            facts.extend(
+                imports.map(|import| {
+                    (format!(".import {}.{} {:?}", import.module, import.name, import.ty), None)
+                }),
+            );
             facts.extend(module.segments.iter().map(|(header, _)| (format!(".segment {header:02x?}"), None)));
         }
         if !facts.is_empty() {
             let name = self.draft.add_name(&b"(module)"[..]);
             let section = self.draft.add_item(name, &[]);
-            self.draft.attachments.extend(facts.into_iter().map(|(text, target)| Attachment { section, start: 0, text: text.into(), target }));
+            self.draft.attachments.extend(facts.into_iter().map(|(text, target)| Attachment {
+                section,
+                start: 0,
+                text: text.into(),
+                target,
+            }));
         }
         Ok(())
     }

@@ -57,15 +57,25 @@ impl<'a> Module<'a> {
                         module.signatures.extend(group?.types().map(ToString::to_string));
                     }
                 }
-                Payload::ImportSection(imports) => module.imports = imports.into_imports().collect::<Result<_, _>>()?,
-                Payload::FunctionSection(types) => module.function_types = types.into_iter().collect::<Result<_, _>>()?,
-                Payload::CodeSectionStart { unchecked_range, size, .. } => next_body = unchecked_range.end - u64::from(size),
-                Payload::CodeSectionEntry(body) => module.bodies.push(std::mem::replace(&mut next_body, body.range().end)..body.range().end),
+                Payload::ImportSection(imports) => {
+                    module.imports = imports.into_imports().collect::<Result<_, _>>()?
+                }
+                Payload::FunctionSection(types) => {
+                    module.function_types = types.into_iter().collect::<Result<_, _>>()?
+                }
+                Payload::CodeSectionStart { unchecked_range, size, .. } => {
+                    next_body = unchecked_range.end - u64::from(size)
+                }
+                Payload::CodeSectionEntry(body) => {
+                    module.bodies.push(std::mem::replace(&mut next_body, body.range().end)..body.range().end)
+                }
                 Payload::DataSection(segments) => {
                     for segment in segments {
                         let segment = segment?;
                         let start = segment.range.end - segment.data.len() as u64;
-                        module.segments.push((module.slice(segment.range.start..start), start..segment.range.end));
+                        module
+                            .segments
+                            .push((module.slice(segment.range.start..start), start..segment.range.end));
                     }
                 }
                 Payload::TableSection(section) => module.opaque.push(("(tables)", section.range())),
@@ -85,7 +95,9 @@ impl<'a> Module<'a> {
                     }
                     module.uses.sort();
                 }
-                Payload::ElementSection(elements) => elements.into_iter().try_for_each(|element| module.parse_element(element?))?,
+                Payload::ElementSection(elements) => {
+                    elements.into_iter().try_for_each(|element| module.parse_element(element?))?
+                }
                 Payload::CustomSection(section) => module.parse_custom(&section)?,
                 _ => {}
             }
@@ -96,12 +108,19 @@ impl<'a> Module<'a> {
     fn parse_element(&mut self, element: wasmparser::Element<'a>) -> Outcome {
         let spell = |expression: &wasmparser::ConstExpr<'a>| {
             let operators = expression.get_binary_reader();
-            format!("{:02x?}", self.bytes.get(operators.range().start as usize..operators.range().end as usize).unwrap_or_default())
+            format!(
+                "{:02x?}",
+                self.bytes
+                    .get(operators.range().start as usize..operators.range().end as usize)
+                    .unwrap_or_default()
+            )
         };
         let header = match &element.kind {
             ElementKind::Passive => ".elements passive".into(),
             ElementKind::Declared => ".elements declared".into(),
-            ElementKind::Active { table_index, offset_expr } => format!(".elements {}, {}", table_index.unwrap_or(0), spell(offset_expr)),
+            ElementKind::Active { table_index, offset_expr } => {
+                format!(".elements {}, {}", table_index.unwrap_or(0), spell(offset_expr))
+            }
         };
         self.uses.push((header, None));
         match element.items {
@@ -129,9 +148,15 @@ impl<'a> Module<'a> {
                 self.is_object = true;
                 for subsection in linking {
                     match subsection? {
-                        Linking::SymbolTable(table) => self.symbols = table.into_iter().collect::<Result<_, _>>()?,
-                        Linking::SegmentInfo(table) => self.segment_infos = table.into_iter().collect::<Result<_, _>>()?,
-                        Linking::InitFuncs(table) => self.constructors = table.into_iter().collect::<Result<_, _>>()?,
+                        Linking::SymbolTable(table) => {
+                            self.symbols = table.into_iter().collect::<Result<_, _>>()?
+                        }
+                        Linking::SegmentInfo(table) => {
+                            self.segment_infos = table.into_iter().collect::<Result<_, _>>()?
+                        }
+                        Linking::InitFuncs(table) => {
+                            self.constructors = table.into_iter().collect::<Result<_, _>>()?
+                        }
                         _ => {}
                     }
                 }
@@ -144,7 +169,8 @@ impl<'a> Module<'a> {
             KnownCustom::Name(names) => {
                 for subsection in names {
                     if let Name::Function(names) = subsection? {
-                        self.function_names.extend(names.into_iter().flatten().map(|entry| (entry.index, entry.name)));
+                        self.function_names
+                            .extend(names.into_iter().flatten().map(|entry| (entry.index, entry.name)));
                     }
                 }
             }

@@ -1,4 +1,4 @@
-//! `JitcoreCode` and its pieces.
+//! `JitcoreCodeBuffer` and its pieces.
 
 use std::ffi::{c_char, c_void};
 
@@ -35,7 +35,7 @@ pub const JITCORE_ANNOTATION_SAFEPOINT: u32 = 2;
 
 /// A place that holds an address, or will. What the bytes there hold is ignored.
 #[repr(C)]
-pub struct JitcoreCodeRelocation {
+pub struct JitcoreBufferRelocation {
     /// In its part: of the operand or value, or on AArch64 of the instruction.
     pub offset: u32,
     /// The bytes that a value in data takes. For an operand it may be 0.
@@ -52,7 +52,7 @@ pub struct JitcoreCodeRelocation {
 
 /// A stretch of a function's code or data.
 #[repr(C)]
-pub struct JitcoreCodePart {
+pub struct JitcoreBufferPart {
     /// A `JITCORE_PART_` constant.
     pub kind: u32,
     /// Where it runs or is read, which need not be where `data` is. Tables and wasm code have no address.
@@ -62,7 +62,7 @@ pub struct JitcoreCodePart {
     /// In bytes.
     pub len: usize,
     /// In any order.
-    pub relocations: *const JitcoreCodeRelocation,
+    pub relocations: *const JitcoreBufferRelocation,
     /// How many there are.
     pub relocation_count: usize,
     /// A table's name. It may be NULL.
@@ -84,11 +84,11 @@ pub struct JitcoreAnnotation {
 
 /// One compiled function: its code, the data that it owns, and what its compiler recorded about them.
 #[repr(C)]
-pub struct JitcoreCode {
+pub struct JitcoreCodeBuffer {
     /// A `JITCORE_CPU_` constant.
     pub cpu: u32,
     /// Their addresses must not overlap.
-    pub parts: *const JitcoreCodePart,
+    pub parts: *const JitcoreBufferPart,
     /// How many there are.
     pub part_count: usize,
     /// In any order.
@@ -97,46 +97,76 @@ pub struct JitcoreCode {
     pub annotation_count: usize,
 }
 
-/// The choice that a constant, counted from 0, stands for.
-fn choose<T: Copy>(choices: &[T], constant: u32, what: &str) -> Result<T> {
-    choices.get(constant as usize).copied().ok_or_else(|| Error::argument(format_args!("{constant} is not a {what} constant")))
+fn unknown(constant: u32, prefix: &str) -> Error {
+    Error::argument(format_args!("{constant} is not a {prefix} constant"))
 }
 
 pub fn read_cpu(cpu: u32) -> Result<Cpu> {
-    choose(&[Cpu::HOST, Cpu::X86_64, Cpu::AArch64, Cpu::Wasm32], cpu, "JITCORE_CPU_")
+    Ok(match cpu {
+        JITCORE_CPU_HOST => Cpu::HOST,
+        JITCORE_CPU_X86_64 => Cpu::X86_64,
+        JITCORE_CPU_AARCH64 => Cpu::AArch64,
+        JITCORE_CPU_WASM32 => Cpu::Wasm32,
+        other => return Err(unknown(other, "JITCORE_CPU_")),
+    })
 }
 
 /// # Safety
 /// `code` is null, or it and all that it points to last for `'a`.
-pub unsafe fn read<'a>(code: *const JitcoreCode, name: &str) -> Result<Code<'a>> {
+pub unsafe fn read<'a>(code: *const JitcoreCodeBuffer, name: &str) -> Result<Code<'a>> {
     // SAFETY: the caller's.
     unsafe {
         let code = reference(code, name)?;
-        let annotations = array(code.annotations, code.annotation_count, "annotations")?.iter().map(|annotation| {
-            let kinds = [AnnotationKind::Symbol, AnnotationKind::Note, AnnotationKind::Safepoint];
-            Ok(Annotation {
-                kind: choose(&kinds, annotation.kind, "JITCORE_ANNOTATION_")?,
-                address: annotation.address,
-                size: annotation.size,
-                text: text(annotation.text, "an annotation's text")?.into(),
-            })
-        });
+        let annotations =
+            array(code.annotations, code.annotation_count, "annotations")?.iter().map(|annotation| {
+                let kind = match annotation.kind {
+                    JITCORE_ANNOTATION_SYMBOL => AnnotationKind::Symbol,
+                    JITCORE_ANNOTATION_NOTE => AnnotationKind::Note,
+                    JITCORE_ANNOTATION_SAFEPOINT => AnnotationKind::Safepoint,
+                    other => return Err(unknown(other, "JITCORE_ANNOTATION_")),
+                };
+                Ok(Annotation {
+                    kind,
+                    address: annotation.address,
+                    size: annotation.size,
+                    text: text(annotation.text, "an annotation's text")?.into(),
+                })
+            });
         let parts = array(code.parts, code.part_count, "parts")?.iter().map(|part| read_part(part));
-        Ok(Code { cpu: read_cpu(code.cpu)?, parts: parts.collect::<Result<_>>()?, annotations: annotations.collect::<Result<_>>()? })
+        Ok(Code {
+            cpu: read_cpu(code.cpu)?,
+            parts: parts.collect::<Result<_>>()?,
+            annotations: annotations.collect::<Result<_>>()?,
+        })
     }
 }
 
-unsafe fn read_part<'a>(part: &JitcoreCodePart) -> Result<Part<'a>> {
-    let kinds = [PartKind::Hot, PartKind::Cold, PartKind::Data, PartKind::Constant, PartKind::Table];
+unsafe fn read_part<'a>(part: &JitcoreBufferPart) -> Result<Part<'a>> {
+    let kind = match part.kind {
+        JITCORE_PART_HOT => PartKind::Hot,
+        JITCORE_PART_COLD => PartKind::Cold,
+        JITCORE_PART_DATA => PartKind::Data,
+        JITCORE_PART_CONSTANT => PartKind::Constant,
+        JITCORE_PART_TABLE => PartKind::Table,
+        other => return Err(unknown(other, "JITCORE_PART_")),
+    };
     // SAFETY: as for `read`.
     unsafe {
-        let relocations = array(part.relocations, part.relocation_count, "relocations")?.iter().map(|relocation| {
-            let &JitcoreCodeRelocation { offset, size, kind, target, addend, symbol } = relocation;
-            Error::check_limit("a relocation's size", size.into(), u8::MAX.into())?;
-            Ok(Relocation { offset, size: size as u8, kind, symbol: optional_text(symbol), target, addend })
-        });
+        let relocations =
+            array(part.relocations, part.relocation_count, "relocations")?.iter().map(|relocation| {
+                let &JitcoreBufferRelocation { offset, size, kind, target, addend, symbol } = relocation;
+                Error::check_limit("a relocation's size", size.into(), u8::MAX.into())?;
+                Ok(Relocation {
+                    offset,
+                    size: size as u8,
+                    kind,
+                    symbol: optional_text(symbol),
+                    target,
+                    addend,
+                })
+            });
         Ok(Part {
-            kind: choose(&kinds, part.kind, "JITCORE_PART_")?,
+            kind,
             name: optional_text(part.name).unwrap_or_default(),
             address: part.address,
             bytes: array(part.data.cast(), part.len, "a part's data")?,

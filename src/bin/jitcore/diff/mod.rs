@@ -1,0 +1,169 @@
+//! `jitcore diff`.
+
+mod filter;
+mod html;
+mod json;
+mod progress;
+mod summary;
+mod text;
+
+use std::fs::File;
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::ColorChoice;
+use jitcore::diff::{Comparison, Entry, Lines, Status};
+use jitcore::disasm::{Files, Program};
+use jitcore::text::printable;
+
+pub use self::filter::Filter;
+use self::progress::Progress;
+use self::summary::Summary;
+use crate::Outcome;
+
+/// Find the functions and data that really changed, ignoring where things lie
+///
+/// Exits with 0 if A and B are equivalent, 1 if they differ, and 2 on trouble.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  jitcore diff old.o new.o
+  jitcore diff --side-by-side --function 'parse_*' old/libengine.a new/libengine.a
+  jitcore diff --summary --html report.html build-O2 build-O3")]
+pub struct Arguments {
+    /// The baseline: an ELF object, a wasm file, an archive or a folder of them
+    a: PathBuf,
+
+    /// What to compare with it
+    b: PathBuf,
+
+    #[command(flatten)]
+    filter: Filter,
+
+    /// Leave out the listings
+    #[arg(short, long)]
+    summary: bool,
+
+    /// List A on the left and B on the right
+    #[arg(short = 'y', long, conflicts_with = "json")]
+    side_by_side: bool,
+
+    /// The columns that a side-by-side listing takes
+    #[arg(short = 'W', long, value_name = "N", default_value_t = 160, value_parser = clap::value_parser!(u16).range(40..))]
+    width: u16,
+
+    /// Equivalent lines to show around each difference
+    #[arg(short = 'U', long, value_name = "N", default_value_t = 3)]
+    context: usize,
+
+    /// How many of the largest regressions and improvements to name
+    #[arg(long, value_name = "N", default_value_t = 10)]
+    top: usize,
+
+    /// When to use colour
+    #[arg(long, alias = "colour", value_name = "WHEN", default_value_t)]
+    color: ColorChoice,
+
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+
+    /// Also write a self-contained report page to this file
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+}
+
+/// What every format shows.
+struct Report<'a> {
+    arguments: &'a Arguments,
+    /// A's and B's paths.
+    names: [String; 2],
+    summary: Summary<'a>,
+    /// Every entry that is not the same.
+    differing: Vec<&'a Entry<'a>>,
+    progress: &'a Progress,
+}
+
+impl Report<'_> {
+    /// An entry's index in `differing`, which points into one array in order.
+    fn number_of(&self, entry: &Entry<'_>) -> usize {
+        self.differing
+            .partition_point(|&other| std::ptr::from_ref(other).addr() < std::ptr::from_ref(entry).addr())
+    }
+
+    /// Renders the differing entries on all cores, a batch at a time, and writes them in order.
+    fn write_entries(
+        &self,
+        out: &mut impl Write,
+        render: impl Fn(&mut Lines<'_>, &Entry<'_>) -> String + Sync,
+    ) -> io::Result<()> {
+        const BATCH: usize = 1024;
+        for (index, batch) in self.differing.chunks(BATCH).enumerate() {
+            self.progress.show("listing", index * BATCH, self.differing.len());
+            let texts = Lines::map(batch, &render);
+            self.progress.clear();
+            texts.iter().try_for_each(|text| out.write_all(text.as_bytes()))?;
+        }
+        Ok(())
+    }
+}
+
+pub fn run(arguments: Arguments) -> Outcome {
+    let progress = Progress::new();
+    let files = [Files::read(&arguments.a)?, Files::read(&arguments.b)?];
+    for path in files.iter().flat_map(Files::skipped) {
+        eprintln!("jitcore: skipped {path:?}, which is not an object or an archive");
+    }
+    let (a, b) = std::thread::scope(|scope| {
+        let a = scope.spawn(|| Program::new(&files[0], &|_, _| {}));
+        let b = Program::new(&files[1], &|done, total| progress.show("reading", done, total));
+        (a.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), b)
+    });
+    let (a, b) = (a?, b?);
+    let mut comparison = Comparison::new(&a, &b, &|done, total| progress.show("comparing", done, total))?;
+    progress.clear();
+    arguments.filter.apply(&mut comparison.entries, Entry::item)?;
+
+    let report = Report {
+        arguments: &arguments,
+        names: [&arguments.a, &arguments.b].map(|path| printable(path.as_os_str().as_encoded_bytes())),
+        summary: Summary::new(&comparison.entries, arguments.top),
+        differing: comparison.entries.iter().filter(|entry| entry.status() != Status::Same).collect(),
+        progress: &progress,
+    };
+    if let Some(path) = &arguments.html {
+        let write = |mut file: BufWriter<File>| html::write(&mut file, &report).and_then(|()| file.flush());
+        File::create(path)
+            .map(BufWriter::new)
+            .and_then(write)
+            .map_err(|cause| format!("cannot write {path:?}: {cause}"))?;
+    }
+    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    let written = if arguments.json {
+        json::write(&mut out, &report)
+    } else {
+        text::write(&mut out, &report, has_colour(arguments.color))
+    };
+    ignore_closed_pipe(written.and_then(|()| out.flush()))?;
+    Ok(ExitCode::from(u8::from(!comparison.is_equivalent())))
+}
+
+fn has_colour(choice: ColorChoice) -> bool {
+    let is_unwanted = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
+        || std::env::var_os("TERM").is_some_and(|terminal| terminal == "dumb");
+    choice == ColorChoice::Always || choice == ColorChoice::Auto && io::stdout().is_terminal() && !is_unwanted
+}
+
+/// A reader such as `head` may stop early, which changes no verdict.
+pub fn ignore_closed_pipe(result: io::Result<()>) -> io::Result<()> {
+    result.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
+}
+
+fn status_name(status: Status) -> &'static str {
+    match status {
+        Status::Same => "same",
+        Status::Changed => "changed",
+        Status::Added => "added",
+        Status::Removed => "removed",
+    }
+}
