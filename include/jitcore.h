@@ -47,6 +47,101 @@
 #define JITCORE_TARGET_LLVM_VERSION 4
 
 /**
+ * The CPU that this library runs on.
+ */
+#define JITCORE_CPU_HOST 0
+
+/**
+ * x86-64, listed in Intel syntax.
+ */
+#define JITCORE_CPU_X86_64 1
+
+/**
+ * AArch64.
+ */
+#define JITCORE_CPU_AARCH64 2
+
+/**
+ * WebAssembly: a run of function bodies, each with its length and its locals.
+ */
+#define JITCORE_CPU_WASM32 3
+
+/**
+ * The main code. There is exactly one such part.
+ */
+#define JITCORE_PART_HOT 0
+
+/**
+ * Code that was moved out of line. There is at most one such part.
+ */
+#define JITCORE_PART_COLD 1
+
+/**
+ * Read-only data. Each constant in it runs from one place that is referred to up to the next.
+ */
+#define JITCORE_PART_DATA 2
+
+/**
+ * Read-only data that is all one constant.
+ */
+#define JITCORE_PART_CONSTANT 3
+
+/**
+ * A side table, such as a stack map. It is matched by name and compared exactly, apart from its relocations.
+ */
+#define JITCORE_PART_TABLE 4
+
+/**
+ * Labels its address, and names the operands that lead there.
+ */
+#define JITCORE_ANNOTATION_SYMBOL 0
+
+/**
+ * A comment on the instruction that holds its address.
+ */
+#define JITCORE_ANNOTATION_NOTE 1
+
+/**
+ * A comment on the call that returns to its address.
+ */
+#define JITCORE_ANNOTATION_SAFEPOINT 2
+
+/**
+ * Only B has the line.
+ */
+#define JITCORE_DIFFERENCE_ADDED 0
+
+/**
+ * Only A has the line.
+ */
+#define JITCORE_DIFFERENCE_REMOVED 1
+
+/**
+ * They are different instructions.
+ */
+#define JITCORE_DIFFERENCE_OPCODE 2
+
+/**
+ * A register or a constant differs.
+ */
+#define JITCORE_DIFFERENCE_OPERAND 3
+
+/**
+ * An operand leads somewhere else.
+ */
+#define JITCORE_DIFFERENCE_TARGET 4
+
+/**
+ * A relocation is on one side only, or is of another kind.
+ */
+#define JITCORE_DIFFERENCE_RELOCATION 5
+
+/**
+ * Data differs: the line itself, or the constant that it refers to.
+ */
+#define JITCORE_DIFFERENCE_DATA 6
+
+/**
  * Place the sections that a program has in memory, and other PROGBITS such as debug information.
  */
 #define JITCORE_IMAGE_SELECT_ALL 0
@@ -169,6 +264,11 @@
 typedef struct JitcoreCompiled JitcoreCompiled;
 
 /**
+ * The outcome of a near-diff. It holds copies, so it outlives what was compared.
+ */
+typedef struct JitcoreDiff JitcoreDiff;
+
+/**
  * A namespace of libraries.
  */
 typedef struct JitcoreEngine JitcoreEngine;
@@ -182,6 +282,11 @@ typedef struct JitcoreImage JitcoreImage;
  * A handle that keeps a linked library alive.
  */
 typedef struct JitcoreLibrary JitcoreLibrary;
+
+/**
+ * Disassembled code. It holds copies, so it outlives what it was made from.
+ */
+typedef struct JitcoreListing JitcoreListing;
 
 /**
  * One input to a link. Its bytes are borrowed for the call only.
@@ -204,6 +309,225 @@ typedef struct JitcoreInput {
    */
   const char *label;
 } JitcoreInput;
+
+/**
+ * A place that holds an address, or will. What the bytes there hold is ignored.
+ */
+typedef struct JitcoreBufferRelocation {
+  /**
+   * In its part: of the operand or value, or on AArch64 of the instruction.
+   */
+  uint32_t offset;
+  /**
+   * The bytes that a value in data takes. For an operand it may be 0.
+   */
+  uint32_t size;
+  /**
+   * Any number that the host chooses. It is only compared.
+   */
+  uint32_t kind;
+  /**
+   * An address, or any handle.
+   */
+  uint64_t target;
+  /**
+   * Added to the target to give the place that is meant.
+   */
+  int64_t addend;
+  /**
+   * Names the target, in place of `target`. It may be NULL.
+   */
+  const char *symbol;
+} JitcoreBufferRelocation;
+
+/**
+ * A stretch of a function's code or data.
+ */
+typedef struct JitcoreBufferPart {
+  /**
+   * A `JITCORE_PART_` constant.
+   */
+  uint32_t kind;
+  /**
+   * Where it runs or is read, which need not be where `data` is. Tables and wasm code have no address.
+   */
+  uint64_t address;
+  /**
+   * Its contents.
+   */
+  const void *data;
+  /**
+   * In bytes.
+   */
+  size_t len;
+  /**
+   * In any order.
+   */
+  const struct JitcoreBufferRelocation *relocations;
+  /**
+   * How many there are.
+   */
+  size_t relocation_count;
+  /**
+   * A table's name. It may be NULL.
+   */
+  const char *name;
+} JitcoreBufferPart;
+
+/**
+ * Text for an address. It shows in listings, and plays no part in a comparison.
+ */
+typedef struct JitcoreAnnotation {
+  /**
+   * A `JITCORE_ANNOTATION_` constant.
+   */
+  uint32_t kind;
+  /**
+   * Where it applies.
+   */
+  uint64_t address;
+  /**
+   * A symbol's size, or 0.
+   */
+  uint64_t size;
+  /**
+   * The name or the note.
+   */
+  const char *text;
+} JitcoreAnnotation;
+
+/**
+ * One compiled function: its code, the data that it owns, and what its compiler recorded about them.
+ */
+typedef struct JitcoreCodeBuffer {
+  /**
+   * A `JITCORE_CPU_` constant.
+   */
+  uint32_t cpu;
+  /**
+   * Their addresses must not overlap.
+   */
+  const struct JitcoreBufferPart *parts;
+  /**
+   * How many there are.
+   */
+  size_t part_count;
+  /**
+   * In any order.
+   */
+  const struct JitcoreAnnotation *annotations;
+  /**
+   * How many there are.
+   */
+  size_t annotation_count;
+} JitcoreCodeBuffer;
+
+/**
+ * One line of a listing. Its pointers are never NULL, and last as long as the handle that it came from.
+ */
+typedef struct JitcoreInstruction {
+  /**
+   * Where it runs.
+   */
+  uint64_t address;
+  /**
+   * The address that an operand leads to, or 0.
+   */
+  uint64_t target;
+  /**
+   * Its encoding.
+   */
+  const uint8_t *bytes;
+  /**
+   * With any prefixes. Data starts with a dot.
+   */
+  const char *mnemonic;
+  /**
+   * With a name in place of a relocated operand.
+   */
+  const char *operands;
+  /**
+   * Targets, relocations, notes and safepoints.
+   */
+  const char *comment;
+  /**
+   * The symbols that start here.
+   */
+  const char *label;
+  /**
+   * In bytes.
+   */
+  uint32_t length;
+  /**
+   * The index of its part.
+   */
+  uint32_t part;
+  /**
+   * From the start of its part.
+   */
+  uint32_t offset;
+  /**
+   * Whether it is anything but a decoded instruction.
+   */
+  bool is_data;
+} JitcoreInstruction;
+
+/**
+ * An operand that differs from the one opposite it, in two instructions or values that are otherwise the same.
+ */
+typedef struct JitcoreOperand {
+  /**
+   * The address that it leads to, its addend if it has a `symbol`, or the constant.
+   */
+  uint64_t value;
+  /**
+   * Its relocation's symbol, or NULL.
+   */
+  const char *symbol;
+  /**
+   * The index of the part that holds it.
+   */
+  uint32_t part;
+  /**
+   * Of its instruction or value, in that part.
+   */
+  uint32_t offset;
+  /**
+   * Its relocation's kind, if it has one.
+   */
+  uint32_t relocation_kind;
+  /**
+   * Whether it has a relocation.
+   */
+  bool has_relocation;
+} JitcoreOperand;
+
+/**
+ * Returns true if two operands mean the same, such as two handles for one class. It is never asked about opcodes
+ * or registers. The operands are borrowed for the call. It runs on the comparing thread with no lock held, and
+ * must not throw or `longjmp`.
+ */
+typedef bool (*JitcoreAcceptOperands)(void *context,
+                                      const struct JitcoreOperand *a,
+                                      const struct JitcoreOperand *b);
+
+/**
+ * One line that differs.
+ */
+typedef struct JitcoreDifference {
+  /**
+   * A `JITCORE_DIFFERENCE_` constant.
+   */
+  uint32_t reason;
+  /**
+   * A's line, or NULL if it was added.
+   */
+  const struct JitcoreInstruction *a;
+  /**
+   * B's line, or NULL if it was removed.
+   */
+  const struct JitcoreInstruction *b;
+} JitcoreDifference;
 
 /**
  * Supplies the address of a symbol that nothing else defines: it stores `*address` and returns true, or returns
@@ -584,6 +908,89 @@ void jitcore_compiled_dispose(struct JitcoreCompiled *compiled);
  * Returns NULL if there is no LLVM, or if it does not know the engine's CPU or features.
  */
 char *jitcore_engine_target(struct JitcoreEngine *engine, uint32_t property, char **error);
+
+/**
+ * Disassembles `len` bytes that run at `address` on a `JITCORE_CPU_` CPU. Bytes that do not decode become data.
+ */
+struct JitcoreListing *jitcore_disassemble(uint32_t cpu,
+                                           uint64_t address,
+                                           const void *data,
+                                           size_t len,
+                                           char **error);
+
+/**
+ * Disassembles every part of `code`, with its relocations and annotations.
+ *
+ * Fails if parts overlap, a relocation lies outside its part, or there is not exactly one hot part.
+ */
+struct JitcoreListing *jitcore_disassemble_buffer(const struct JitcoreCodeBuffer *code, char **error);
+
+/**
+ * Disassembles a linked function, with the library's symbols and safepoints.
+ *
+ * Fails if the library defines no such function, or its object did not record the function's size.
+ */
+struct JitcoreListing *jitcore_disassemble_function(const struct JitcoreLibrary *library,
+                                                    const char *symbol,
+                                                    char **error);
+
+/**
+ * The listing's lines, which last as long as it does. Stores how many there are in `*count`.
+ *
+ * Returns NULL, with a count of 0, if `listing` is NULL.
+ */
+const struct JitcoreInstruction *jitcore_listing_instructions(const struct JitcoreListing *listing,
+                                                              size_t *count);
+
+/**
+ * The listing as text, with labels, addresses and bytes. It lasts as long as the listing; do not free it.
+ *
+ * Returns NULL if `listing` is NULL.
+ */
+const char *jitcore_listing_text(const struct JitcoreListing *listing);
+
+/**
+ * Frees a listing. It cannot fail.
+ */
+void jitcore_listing_dispose(struct JitcoreListing *listing);
+
+/**
+ * Compares two functions, ignoring where they and their targets lie. `accept`, which may be NULL, is asked about
+ * each pair of operands that would otherwise be a difference.
+ *
+ * Fails if they are for different CPUs, or if jitcore_disassemble_buffer would fail on either.
+ */
+struct JitcoreDiff *jitcore_near_diff(const struct JitcoreCodeBuffer *a,
+                                      const struct JitcoreCodeBuffer *b,
+                                      JitcoreAcceptOperands accept,
+                                      void *context,
+                                      char **error);
+
+/**
+ * The verdict. Returns false if `diff` is NULL.
+ */
+bool jitcore_diff_equivalent(const struct JitcoreDiff *diff);
+
+/**
+ * Every difference: those in code, in order, then those in tables and in data that no code refers to. They last as
+ * long as `diff` does. Stores how many there are in `*count`.
+ *
+ * Returns NULL, with a count of 0, if `diff` is NULL.
+ */
+const struct JitcoreDifference *jitcore_diff_differences(const struct JitcoreDiff *diff,
+                                                         size_t *count);
+
+/**
+ * The differences as text, with a line for each side of each. It lasts as long as `diff`; do not free it.
+ *
+ * Returns NULL if `diff` is NULL.
+ */
+const char *jitcore_diff_text(const struct JitcoreDiff *diff);
+
+/**
+ * Frees a diff. It cannot fail.
+ */
+void jitcore_diff_dispose(struct JitcoreDiff *diff);
 
 /**
  * Creates an engine, which the caller disposes of. `options` may be NULL, and is read during the call only.
