@@ -10,7 +10,7 @@ use super::scratch::{Scratch, with_scratch};
 use super::{Engine, no_such_symbols};
 use crate::arch::Host;
 use crate::error::{Error, ErrorKind, Result};
-use crate::library::{Contents, Library};
+use crate::library::{Contents, Library, StackMaps};
 use crate::link::{Layout, Link, Resolver, Startup, ThreadHome};
 use crate::memory::{self, Allocation};
 use crate::process::tls::{ThreadStorage, Variable};
@@ -54,7 +54,9 @@ impl Engine {
             memory.fill(layout.stored, |code, data| Ok((link.emit(code, data)?, link.startup(code))))?;
         memory.add_frames(&unwind.frames, unwind.code_end as usize, unwind.eh_frame as usize);
 
+        let stack_maps = link.has_stack_maps().then(|| StackMaps::of(&link, &memory)).transpose()?;
         let contents = Contents {
+            stack_maps,
             symbols: link.take_symbols(),
             memory,
             attachments: scope.into_attachments(thread_storage),

@@ -63,9 +63,17 @@ impl Library {
 
     /// The library whose code holds `address`, even if its destructors are running.
     pub(super) fn at(address: u64) -> Option<Self> {
+        // SAFETY: `free` waits for the visit to end.
+        Self::with_owner_of(address, |library| unsafe { Self::retain(library.0, true) })?
+    }
+
+    /// Calls `visit` with the library whose code holds `address`. Safe in a signal handler.
+    ///
+    /// The library may already have lost its last reference, so `visit` must not clone it.
+    #[inline]
+    pub(crate) fn with_owner_of<T>(address: u64, visit: impl FnOnce(&Self) -> T) -> Option<T> {
         memory::with_owner(address as usize, |owner| match owner {
-            // SAFETY: `free` waits for the visit to end.
-            Owner::Library(shared) => unsafe { Self::retain(shared.cast(), true) },
+            Owner::Library(shared) => Some(visit(&ManuallyDrop::new(Self(shared.cast())))),
             Owner::Block(_) => None,
         })?
     }

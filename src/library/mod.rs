@@ -4,6 +4,7 @@
 mod dlsym;
 mod handle;
 mod names;
+mod stack_maps;
 mod startup;
 mod teardown;
 
@@ -13,16 +14,20 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 pub(crate) use self::dlsym::dlsym_with_inputs;
 pub use self::handle::Library;
+pub(crate) use self::stack_maps::StackMaps;
 pub(crate) use self::teardown::replacement_for;
 use crate::memory::Allocation;
 use crate::os::loader::SharedObject;
 use crate::process::shared_library::SharedLibrary;
 use crate::process::tls::ThreadStorage;
-use crate::symbols::{Entry, Name, Symbol, SymbolKind, SymbolTable};
+use crate::stackmap::StackMap;
+use crate::symbols::{Entry, FunctionSymbol, Name, Symbol, SymbolKind, SymbolTable};
 
 /// What a link produced.
 pub(crate) struct Contents {
     pub symbols: SymbolTable,
+    /// Before `memory`, which it may borrow from.
+    pub stack_maps: Option<Box<StackMaps>>,
     pub memory: Allocation,
     /// Most libraries have none of these.
     pub attachments: Option<Box<Attachments>>,
@@ -89,6 +94,25 @@ impl Library {
                 hidden: entry.hidden,
             })
         })
+    }
+
+    /// The stack maps that the link registered: one for all of LLVM's sections, and one for each of Wasmtime's.
+    pub fn stack_maps(&self) -> impl Iterator<Item = &StackMap<'_>> {
+        self.contents().stack_maps.iter().flat_map(|maps| maps.iter())
+    }
+
+    /// The map for the code at `address`.
+    #[inline]
+    pub(crate) fn stack_map_at(&self, address: u64) -> Option<&StackMap<'_>> {
+        self.contents().stack_maps.as_ref()?.covering(address)
+    }
+
+    /// The function that holds `address`. Only a library with stack maps keeps its local functions' names.
+    pub fn function_at(&self, address: u64) -> Option<FunctionSymbol<'_>> {
+        match &self.contents().stack_maps {
+            Some(maps) => maps.functions.at(address),
+            None => self.contents().symbols.function_at(address),
+        }
     }
 
     #[inline]

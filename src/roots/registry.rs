@@ -21,10 +21,11 @@ const FAN_OUT: usize = 1 << 12;
 const ADDRESS_LIMIT: u64 = (FAN_OUT.pow(3) as u64) << PAGE_BITS;
 
 type Level<T> = [T; FAN_OUT];
+type Branch<T> = Level<OnceBox<T>>;
 type List = SmallVec<[Span; 1]>;
 
 /// Inner levels stay for good: 32 KiB for each 16 MiB of addresses that has ever had a map.
-static PAGES: Level<OnceBox<Level<OnceBox<Level<AtomicPtr<List>>>>>> = [const { OnceBox::new() }; FAN_OUT];
+static PAGES: Branch<Branch<Level<AtomicPtr<List>>>> = [const { OnceBox::new() }; FAN_OUT];
 static WRITER: Lock<Retired<Unlinked>> = Lock::new(Retired::new());
 
 #[derive(Clone, Copy)]

@@ -3,6 +3,7 @@
 //! [`wasmtime`] and [`llvm`] read the two formats in place. A [`StackMap`] is one indexed view over either.
 //! [`roots`](crate::roots) ties maps to running code.
 
+mod file;
 mod index;
 pub mod llvm;
 mod map;
@@ -12,6 +13,7 @@ pub mod wasmtime;
 
 use std::fmt::Display;
 
+pub use self::file::{Entry, File};
 pub use self::map::StackMap;
 pub use self::root::{Place, Root, RootKind, Roots, STACK_POINTER};
 pub use self::safepoint::{Record, Safepoint};
@@ -44,6 +46,18 @@ impl Format {
     fn error(self, offset: usize, cause: impl Display) -> Error {
         let what = self.section_name().into();
         ErrorKind::BadSection { what, offset: offset as u64, cause: cause.to_string() }.into()
+    }
+}
+
+/// Adds the name of the input that a bad section came from.
+#[cold]
+pub(crate) fn in_input(input: impl Display, error: Error) -> Error {
+    match error.kind() {
+        ErrorKind::BadSection { what, offset, cause } => {
+            ErrorKind::BadSection { what: format!("{input}: {what}"), offset: *offset, cause: cause.clone() }
+                .into()
+        }
+        _ => Error::input(input, error),
     }
 }
 

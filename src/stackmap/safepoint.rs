@@ -41,16 +41,14 @@ impl Record<'_> {
         roots
     }
 
-    /// Fills an empty list. `false` means that the record is not about roots.
+    /// Fills an empty list.
     #[inline]
-    pub(crate) fn list_roots(&self, roots: &mut Roots) -> bool {
+    pub(crate) fn list_roots(&self, roots: &mut Roots) {
         match *self {
             Self::Wasmtime(record) => root::of_bitmap(record, roots),
-            Self::Llvm(record) => match record.statepoint() {
-                Some(statepoint) => root::of_statepoint(statepoint, roots),
-                None => return false,
-            },
+            Self::Llvm(record) => {
+                record.statepoint().into_iter().for_each(|parts| root::of_statepoint(parts, roots))
+            }
         }
-        true
     }
 }

@@ -1,10 +1,157 @@
 //! `jitcore stackmaps`.
 
+use std::io::{self, BufWriter, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use jitcore::stackmap::llvm::{Location, LocationKind, Locations};
+use jitcore::stackmap::{Entry, File, Place, Record, Root, RootKind};
+use jitcore::text;
+use serde_json::{Value, json};
+
 use crate::Outcome;
 
-#[derive(clap::Args)]
-pub struct Arguments {}
+/// Longer function names push only their own row out of line.
+const WIDEST_ALIGNED_NAME: usize = 48;
 
-pub fn run(_: Arguments) -> Outcome {
-    Err("this command is not built yet".into())
+/// List the safepoints and roots in a file's stack maps
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Print an array with an object for each safepoint
+    #[arg(long)]
+    json: bool,
+    /// An ELF object, program or shared library, or a module that Wasmtime compiled
+    file: PathBuf,
+}
+
+pub fn run(arguments: Arguments) -> Outcome {
+    let label = text::printable(arguments.file.as_os_str().as_bytes());
+    let bytes = std::fs::read(&arguments.file).map_err(|cause| format!("cannot read {label}: {cause}"))?;
+    let file = File::parse(&bytes, &label)?;
+    let mut out = BufWriter::new(io::stdout().lock());
+    let written = if arguments.json { write_json(&mut out, &file) } else { write_table(&mut out, &file) };
+    match written.and_then(|()| out.flush()) {
+        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => Err(cause.into()),
+        _ => Ok(ExitCode::SUCCESS),
+    }
+}
+
+fn kind_name(record: Record<'_>) -> &'static str {
+    match record {
+        Record::Wasmtime(_) => "wasmtime",
+        Record::Llvm(record) if record.statepoint().is_some() => "statepoint",
+        Record::Llvm(_) => "stackmap",
+    }
+}
+
+fn write_table(out: &mut impl Write, file: &File<'_>) -> io::Result<()> {
+    if file.entries.is_empty() {
+        return writeln!(out, "no safepoints");
+    }
+    let name_of = |entry: &Entry<'_>| match entry.function {
+        Some((name, offset)) => {
+            format!("{}+{offset:#x}", text::demangle(name).unwrap_or_else(|| text::printable(name)))
+        }
+        None => "-".into(),
+    };
+    let width =
+        file.entries.iter().map(|entry| name_of(entry).len()).fold(8, usize::max).min(WIDEST_ALIGNED_NAME);
+    writeln!(out, "{:>10}  {:width$}  {:10}  {:>8}  live", "pc", "function", "kind", "frame")?;
+    for entry in &file.entries {
+        let frame = entry.record.frame_size().map_or("variable".into(), |size| size.to_string());
+        let (name, kind, live) = (name_of(entry), kind_name(entry.record), live_text(file, entry.record));
+        writeln!(out, "{:#10x}  {name:width$}  {kind:10}  {frame:>8}  {live}", entry.pc)?;
+    }
+    Ok(())
+}
+
+fn live_text(file: &File<'_>, record: Record<'_>) -> String {
+    let place = |place| match place {
+        Place::Register(register) => file.register_name(register),
+        Place::Memory { register, offset } => format!("[{}{offset:+}]", file.register_name(register)),
+    };
+    let root = |root: &Root| match root.kind {
+        RootKind::Reference => place(root.place),
+        RootKind::Derived => format!("{} from {}", place(root.place), place(root.base)),
+        RootKind::Alloca => format!("alloca {}", place(root.place)),
+    };
+    let location = |Location { kind, register, value, .. }| match kind {
+        LocationKind::Register => file.register_name(register),
+        LocationKind::Direct => format!("{}{value:+}", file.register_name(register)),
+        LocationKind::Indirect => place(Place::Memory { register, offset: value }),
+        LocationKind::Constant | LocationKind::ConstantIndex => value.to_string(),
+    };
+    let mut groups: Vec<(&str, Vec<String>)> = vec![("roots", record.roots().iter().map(root).collect())];
+    if let Record::Llvm(record) = record {
+        let (label, values) =
+            record.statepoint().map_or(("values", record.locations()), |parts| ("deopt", parts.deopt));
+        groups.push((label, values.iter().map(location).collect()));
+        groups
+            .push(("live-outs", record.live_outs().map(|live| file.register_name(live.register)).collect()));
+        groups.push(("id", vec![record.id().to_string()]));
+    }
+    groups.retain(|(_, items)| !items.is_empty());
+    groups.iter().map(|(label, items)| format!("{label} {}", items.join(", "))).collect::<Vec<_>>().join("; ")
+}
+
+/// One safepoint a line, so that a large file is never held as JSON values.
+fn write_json(out: &mut impl Write, file: &File<'_>) -> io::Result<()> {
+    write!(out, "[")?;
+    for (index, entry) in file.entries.iter().enumerate() {
+        write!(out, "{}\n{}", if index == 0 { "" } else { "," }, entry_json(file, entry))?;
+    }
+    writeln!(out, "\n]")
+}
+
+fn entry_json(file: &File<'_>, entry: &Entry<'_>) -> Value {
+    let place = |place| match place {
+        Place::Register(register) => json!({"register": file.register_name(register)}),
+        Place::Memory { register, offset } => {
+            json!({"register": file.register_name(register), "offset": offset})
+        }
+    };
+    let roots = entry.record.roots().into_iter().map(|root| {
+        let kind = format!("{:?}", root.kind).to_lowercase();
+        json!({"kind": kind, "place": place(root.place), "base": place(root.base), "width": root.width})
+    });
+    let mut object = json!({
+        "pc": entry.pc,
+        "function": entry.function.map(|(name, _)| String::from_utf8_lossy(name)),
+        "offset": entry.function.map(|(_, offset)| offset),
+        "kind": kind_name(entry.record),
+        "frame_size": entry.record.frame_size(),
+        "roots": Value::from_iter(roots),
+    });
+    match entry.record {
+        Record::Wasmtime(record) => object["slots"] = record.offsets().collect(),
+        Record::Llvm(record) => {
+            object["id"] = record.id().into();
+            object["locations"] = locations_json(record.locations());
+            object["live_outs"] = record
+                .live_outs()
+                .map(|live| json!({"dwarf_register": live.register, "size": live.size}))
+                .collect();
+            if let Some(statepoint) = record.statepoint() {
+                object["calling_convention"] = statepoint.calling_convention.into();
+                object["flags"] = statepoint.flags.into();
+                object["deopt"] = locations_json(statepoint.deopt);
+            }
+        }
+    }
+    object
+}
+
+fn locations_json(locations: Locations<'_>) -> Value {
+    let convert = |Location { kind, size, register, value }| {
+        let kind = match kind {
+            LocationKind::Register => "register",
+            LocationKind::Direct => "direct",
+            LocationKind::Indirect => "indirect",
+            LocationKind::Constant => "constant",
+            LocationKind::ConstantIndex => "constant_index",
+        };
+        json!({"kind": kind, "size": size, "dwarf_register": register, "value": value})
+    };
+    locations.iter().map(convert).collect()
 }

@@ -1,0 +1,220 @@
+//! Stepping out of a frame by its `.eh_frame` entry.
+//!
+//! The system's unwinder gives a register's value but not where it is saved, and a collector has to write there.
+
+use std::ffi::c_void;
+use std::ops::Range;
+
+use gimli::{
+    BaseAddresses, CfaRule, EhFrame, EhFrameOffset, EndianSlice, Evaluation, EvaluationResult, LittleEndian,
+    RegisterRule, UnwindContext, UnwindExpression, UnwindSection, UnwindTableRow, Value,
+};
+use smallvec::SmallVec;
+
+use super::registers::{Registers, read};
+use super::{Cause, cpu};
+
+type Reader = EndianSlice<'static, LittleEndian>;
+
+const DAMAGED: Cause = "its unwind information is damaged or too complex";
+const REGISTER_LOST: Cause = "it needs a register that a frame without unwind information may have changed; give that code unwind tables";
+
+unsafe extern "C" {
+    fn _Unwind_Find_FDE(address: *const c_void, bases: *mut [usize; 3]) -> *const u8;
+}
+
+/// Keeps gimli's working memory on the stack.
+struct OnStack;
+
+impl gimli::UnwindContextStorage<usize> for OnStack {
+    type Rules = [(gimli::Register, RegisterRule<usize>); 64];
+    type Stack = [UnwindTableRow<usize, Self>; 4];
+}
+
+impl gimli::EvaluationStorage<Reader> for OnStack {
+    type Stack = [Value; 16];
+    type ExpressionStack = [(Reader, Reader); 0];
+    type Result = [gimli::Piece<Reader>; 1];
+}
+
+/// Part of the table.
+#[derive(Clone, Copy)]
+struct Expression {
+    offset: u32,
+    length: u16,
+}
+
+/// How to find where the caller's value of a register is kept.
+#[derive(Clone, Copy)]
+enum Rule {
+    /// In no place that could be updated.
+    Lost,
+    FromCfa(i32),
+    InRegister(u16),
+    At(Expression),
+}
+
+/// The canonical frame address, which is the caller's stack pointer.
+#[derive(Clone, Copy)]
+enum Cfa {
+    FromRegister(u16, i64),
+    Computed(Expression),
+}
+
+/// The rules that hold at one address.
+pub struct Recipe {
+    /// The code that the entry covers.
+    pub function: Range<u64>,
+    /// From the entry's CIE to the end of the entry.
+    table: &'static [u8],
+    cfa: Cfa,
+    /// `None` in the outermost frame.
+    return_address: Option<Rule>,
+    saved: SmallVec<[(u16, Rule); 16]>,
+    is_signal_frame: bool,
+}
+
+impl Recipe {
+    /// `None` if no entry covers `address`.
+    ///
+    /// # Safety
+    /// The code at `address` stays loaded for as long as the result is used.
+    #[inline(never)]
+    pub unsafe fn find(address: u64) -> Result<Option<Self>, Cause> {
+        // SAFETY: the unwinder gives a whole entry, whose second word is the distance back to its CIE.
+        let (table, entry) = unsafe {
+            let entry = _Unwind_Find_FDE(address as *const c_void, &mut [0; 3]);
+            if entry.is_null() {
+                return Ok(None);
+            }
+            let [length, distance] = entry.cast::<[u32; 2]>().read_unaligned();
+            if length == u32::MAX || (distance as i32) < 4 {
+                return Err(DAMAGED);
+            }
+            let before = distance as usize - 4;
+            (std::slice::from_raw_parts(entry.sub(before), before + 4 + length as usize), before)
+        };
+        Self::parse(table, entry, address).map(Some).ok_or(DAMAGED)
+    }
+
+    fn parse(table: &'static [u8], entry: usize, address: u64) -> Option<Self> {
+        let mut section = EhFrame::new(table, LittleEndian);
+        section.set_vendor(cpu::VENDOR);
+        let bases = BaseAddresses::default().set_eh_frame(table.as_ptr() as u64);
+        let entry = section.fde_from_offset(&bases, EhFrameOffset(entry), EhFrame::cie_from_offset).ok()?;
+        let mut context = UnwindContext::<usize, OnStack>::new_in();
+        let row = entry.unwind_info_for_address(&section, &bases, &mut context, address).ok()?;
+
+        let expression = |UnwindExpression { offset, length }: UnwindExpression<usize>| {
+            Some(Expression { offset: offset.try_into().ok()?, length: length.try_into().ok()? })
+        };
+        let cfa = match *row.cfa() {
+            CfaRule::RegisterAndOffset { register, offset } => Cfa::FromRegister(register.0, offset),
+            CfaRule::Expression(computed) => Cfa::Computed(expression(computed)?),
+        };
+        let link = entry.cie().return_address_register().0;
+        let (mut return_address, mut saved) = (Some(Rule::InRegister(link)), SmallVec::new());
+        for &(gimli::Register(register), ref given) in row.registers() {
+            let rule = match *given {
+                RegisterRule::SameValue => continue,
+                RegisterRule::Offset(offset) => Rule::FromCfa(offset.try_into().ok()?),
+                RegisterRule::Register(other) => Rule::InRegister(other.0),
+                RegisterRule::Expression(at) => Rule::At(expression(at)?),
+                _ => Rule::Lost,
+            };
+            if register == link {
+                return_address = (*given != RegisterRule::Undefined).then_some(rule);
+            } else if register < 32 {
+                saved.push((register, rule));
+            }
+        }
+        let function = entry.initial_address()..entry.end_address();
+        Some(Self {
+            function,
+            table,
+            cfa,
+            return_address,
+            saved,
+            is_signal_frame: entry.is_signal_trampoline(),
+        })
+    }
+
+    /// Whether the caller may be on another stack, as after a signal or at the bottom of a fiber.
+    pub fn may_switch_stacks(&self) -> bool {
+        matches!(self.cfa, Cfa::Computed(_))
+    }
+
+    /// Turns a frame's registers into its caller's. In the outermost frame, `pc` becomes 0.
+    ///
+    /// # Safety
+    /// The registers are those of a live frame at this recipe's address.
+    #[inline]
+    pub unsafe fn step(&self, registers: &mut Registers) -> Result<(), Cause> {
+        if self.is_signal_frame && !cpu::DESCRIBES_SIGNAL_FRAMES {
+            return Err("it is a signal's frame; start the walk from the handler's context");
+        }
+        let Some(return_address) = self.return_address else {
+            (registers.pc, registers.interrupted) = (0, false);
+            return Ok(());
+        };
+        // SAFETY: the compiler's rules lead to words of the frame.
+        unsafe {
+            let callee = *registers;
+            let cfa = match self.cfa {
+                Cfa::FromRegister(register, offset) => {
+                    callee.value(register).ok_or(REGISTER_LOST)?.wrapping_add_signed(offset)
+                }
+                Cfa::Computed(expression) => self.evaluate(expression, &callee, None)?,
+            };
+            let slot = |rule| match rule {
+                Rule::Lost => Ok(None),
+                Rule::FromCfa(offset) => Ok(Some(cfa.wrapping_add_signed(offset.into()))),
+                Rule::InRegister(other) => Ok(callee.slot(other)),
+                Rule::At(expression) => self.evaluate(expression, &callee, Some(cfa)).map(Some),
+            };
+            registers.pc = cpu::without_signature(read(slot(return_address)?.ok_or(REGISTER_LOST)?));
+            (registers.sp, registers.interrupted) = (cfa, self.is_signal_frame);
+            for &(register, rule) in &self.saved {
+                let slot = slot(rule)?;
+                registers.saved_at[usize::from(register)] = slot.unwrap_or(0);
+                match register {
+                    cpu::FP => registers.fp = slot.map_or(0, |slot| read(slot)),
+                    cpu::SP => registers.sp = slot.map_or(cfa, |slot| read(slot)),
+                    _ => {}
+                }
+            }
+        }
+        Ok(())
+    }
+
+    #[cold]
+    unsafe fn evaluate(&self, code: Expression, frame: &Registers, cfa: Option<u64>) -> Result<u64, Cause> {
+        let code = EndianSlice::new(&self.table[code.offset as usize..][..code.length.into()], LittleEndian);
+        let encoding = gimli::Encoding { address_size: 8, format: gimli::Format::Dwarf32, version: 4 };
+        let mut evaluation = Evaluation::<_, OnStack>::new_in(code, encoding);
+        if let Some(cfa) = cfa {
+            evaluation.set_initial_value(cfa);
+        }
+        let mut state = evaluation.evaluate();
+        loop {
+            state = match state {
+                Ok(EvaluationResult::RequiresMemory { address, size: 8, .. }) => {
+                    // SAFETY: as in `step`.
+                    evaluation.resume_with_memory(Value::Generic(unsafe { read(address) }))
+                }
+                Ok(EvaluationResult::RequiresRegister { register, .. }) => {
+                    // SAFETY: as above.
+                    let value = unsafe { frame.value(register.0) }.ok_or(REGISTER_LOST)?;
+                    evaluation.resume_with_register(Value::Generic(value))
+                }
+                Ok(EvaluationResult::Complete) => {
+                    return evaluation
+                        .value_result()
+                        .and_then(|value| value.to_u64(u64::MAX).ok())
+                        .ok_or(DAMAGED);
+                }
+                _ => return Err(DAMAGED),
+            };
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! The state of one frame.
+
+use super::cpu;
+
+/// A frame's registers. Zero always means unknown.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Registers {
+    /// The address that the frame's callee returns to.
+    pub pc: u64,
+    /// The stack pointer just before the call.
+    pub sp: u64,
+    /// `rbp` or `x29`.
+    pub fp: u64,
+    /// By DWARF number, the address from which each register will be reloaded.
+    pub saved_at: [u64; 32],
+    /// `pc` is where a signal stopped the frame, and not a return address.
+    pub interrupted: bool,
+}
+
+/// # Safety
+/// The word is readable.
+#[inline]
+pub(super) unsafe fn read(address: u64) -> u64 {
+    // SAFETY: the caller's.
+    unsafe { (address as *const u64).read_unaligned() }
+}
+
+impl Registers {
+    /// Calls `body` with the registers of the calling frame. What it stores through `saved_at` takes effect.
+    pub(super) fn with_current<T, F: FnOnce(Self) -> T>(body: F) -> T {
+        unsafe extern "C-unwind" fn enter<T, F: FnOnce(Registers) -> T>(words: *mut u64, context: *mut ()) {
+            let word = |index: usize| words as u64 + 8 * index as u64;
+            let mut registers = Registers { sp: word(cpu::SAVED_WORDS), ..Registers::default() };
+            for (index, register) in cpu::SAVED.into_iter().enumerate() {
+                registers.saved_at[usize::from(register)] = word(index);
+            }
+            // SAFETY: `call_with_saved` has stored the words, and passes on the context made below.
+            let (body, result) = unsafe {
+                registers.pc = read(word(cpu::RETURN_ADDRESS_WORD));
+                registers.fp = read(registers.saved_at[usize::from(cpu::FP)]);
+                &mut *context.cast::<(Option<F>, Option<T>)>()
+            };
+            *result = body.take().map(|body| body(registers));
+        }
+        let mut context = (Some(body), None::<T>);
+        // SAFETY: the context has the type that `enter` expects.
+        unsafe { cpu::call_with_saved(enter::<T, F>, (&raw mut context).cast()) };
+        context.1.expect("the body has run")
+    }
+
+    #[inline]
+    pub(super) fn slot(&self, register: u16) -> Option<u64> {
+        self.saved_at.get(usize::from(register)).copied().filter(|&slot| slot != 0)
+    }
+
+    /// # Safety
+    /// The addresses in `saved_at` are readable.
+    #[inline]
+    pub(super) unsafe fn value(&self, register: u16) -> Option<u64> {
+        match register {
+            cpu::SP => Some(self.sp).filter(|&sp| sp != 0),
+            cpu::FP if self.fp != 0 => Some(self.fp),
+            // SAFETY: the caller's.
+            _ => self.slot(register).map(|slot| unsafe { read(slot) }),
+        }
+    }
+}
