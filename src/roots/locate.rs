@@ -22,36 +22,56 @@ pub struct Location<'a> {
 ///
 /// It takes no lock and allocates nothing. Disposing of the library waits for `visit`, which must not do so itself.
 pub fn locate<T>(address: u64, mut visit: impl FnMut(Location<'_>) -> T) -> Option<T> {
-    let in_library = Library::with_owner_of(address, |library| {
-        let mut visit = |safepoint: Option<Safepoint<'_>>| {
-            let (function, handle) = (library.function_at(address), library.as_raw().as_ptr() as usize);
-            visit(Location { library: Some(library.name()), function, safepoint, handle })
-        };
-        with_safepoint(address, |safepoint| visit(Some(safepoint))).unwrap_or_else(|| visit(None))
+    // The library is looked up once, so that the answer is whole even if it comes or goes meanwhile.
+    let mut report = |library: Option<&Library>, safepoint: Option<Safepoint<'_>>| {
+        visit(Location {
+            library: library.map(Library::name),
+            function: library.and_then(|library| library.function_at(address)),
+            safepoint,
+            handle: library.map_or(0, |library| library.as_raw().as_ptr() as usize),
+        })
+    };
+    let in_library = Library::with_owner_of(address, |library| match safepoint_in(library, address) {
+        None => with_registered(address, |safepoint| report(Some(library), Some(safepoint)))
+            .unwrap_or_else(|| report(Some(library), None)),
+        own => report(Some(library), own),
     });
-    in_library.or_else(|| {
-        let mut visit = |safepoint: Option<Safepoint<'_>>| {
-            visit(Location { library: None, function: None, safepoint, handle: 0 })
-        };
-        with_safepoint(address, |safepoint| visit(Some(safepoint)))
-            .or_else(|| registry::with_map(address, |_| visit(None)))
-    })
+    in_library
+        .or_else(|| with_registered(address, |safepoint| report(None, Some(safepoint))))
+        .or_else(|| registry::with_map(address, |map| report(None, map.find(address))))
 }
 
 /// Calls `visit` with the safepoint at exactly `address`, if any registered map has one. See [`locate`].
 #[inline]
 pub fn with_safepoint<T>(address: u64, mut visit: impl FnMut(Safepoint<'_>) -> T) -> Option<T> {
-    // A call may be the last instruction of its code, and a patchpoint the first.
+    let in_library =
+        Library::with_owner_of(address, |library| safepoint_in(library, address).map(&mut visit));
+    in_library.flatten().or_else(|| with_registered(address, visit))
+}
+
+/// Tries the code before `address` and then the code at it: a call may be the last instruction of its code, and a
+/// patchpoint the first.
+#[inline(always)]
+fn on_either_side<T>(address: u64, mut find: impl FnMut(u64) -> Option<T>) -> Option<T> {
     for inside in [address.wrapping_sub(1), address] {
-        if let Some(found) = with_map(inside, |map| map.find(address).map(&mut visit)).flatten() {
-            return Some(found);
+        if let found @ Some(_) = find(inside) {
+            return found;
         }
     }
     None
 }
 
-/// Calls `visit` with the map for the code at `address`.
 #[inline(always)]
+fn safepoint_in(library: &Library, address: u64) -> Option<Safepoint<'_>> {
+    on_either_side(address, |inside| library.stack_map_at(inside)?.find(address))
+}
+
+#[inline(always)]
+fn with_registered<T>(address: u64, mut visit: impl FnMut(Safepoint<'_>) -> T) -> Option<T> {
+    on_either_side(address, |inside| registry::with_map(inside, |map| map.find(address).map(&mut visit))?)
+}
+
+/// Calls `visit` with the map for the code at `address`.
 pub(super) fn with_map<T>(address: u64, mut visit: impl FnMut(&StackMap<'_>) -> T) -> Option<T> {
     let in_library = Library::with_owner_of(address, |library| library.stack_map_at(address).map(&mut visit));
     in_library.flatten().or_else(|| registry::with_map(address, |map| visit(map)))

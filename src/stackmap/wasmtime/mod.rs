@@ -55,7 +55,10 @@ impl<'a> Section<'a> {
         for (entry, index) in section.indices.iter().enumerate() {
             let index = value(index) as usize;
             if index >= section.data.len() {
-                return refuse(4 + 4 * (section.len() + entry), "this index is past the end of the data");
+                return refuse(
+                    4 + 4 * (section.len() + entry),
+                    "this index is past the end of the data, which may be cut short",
+                );
             }
             let Some(record) = section.record(entry) else {
                 return refuse(data_start + 4 * index, "this record is cut short");

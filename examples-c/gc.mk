@@ -1,0 +1,1 @@
+ARGUMENTS_gc := examples-c/guests/gc.ll

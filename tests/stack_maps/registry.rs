@@ -1,0 +1,88 @@
+//! Registering maps, and finding what is at an address.
+
+use jitcore::Engine;
+use jitcore::roots::{Registration, locate, with_safepoint};
+use jitcore::stackmap::{Format, StackMap};
+
+use crate::support::{Folder, assert_refused, have, program, stdout_of};
+use crate::{SHAPES, llc, section_with};
+
+fn register(start: u64, size: u32) -> jitcore::Result<Registration> {
+    let map = StackMap::new(Format::Wasmtime, section_with([size], 4 * size, &[0]), start)?;
+    Registration::new(start..start + u64::from(size), map)
+}
+
+#[test]
+fn registrations_come_and_go_in_any_order() {
+    let mut random = fastrand::Rng::with_seed(8);
+    let mut end = 1 << 40;
+    let mut live = Vec::new();
+    for index in 0..100_000 {
+        let size = random.u32(2..if index % 1000 == 0 { 20_000 } else { 400 });
+        live.push((end + u64::from(size), size, register(end, size).unwrap()));
+        end += u64::from(size);
+    }
+    assert_refused(register(end - 1, 8), &["overlaps"]);
+    random.shuffle(&mut live);
+    for (end, size, registration) in live {
+        let frame_size = || with_safepoint(end, |safepoint| safepoint.record.frame_size());
+        assert_eq!(frame_size(), Some(Some(4 * u64::from(size))));
+        assert_eq!(locate(end - 1, |location| location.safepoint.is_some()), Some(false));
+        drop(registration);
+        assert_eq!((frame_size(), locate(end - 1, |_| ())), (None, None));
+    }
+    let stray = StackMap::new(Format::Wasmtime, section_with([9], 8, &[0]), end).unwrap();
+    assert_refused(Registration::new(end..end + 8, stray), &["offset 0x4", "outside the code"]);
+}
+
+#[test]
+fn a_link_registers_its_maps_and_disposal_removes_them() {
+    if !have(&["llc-22"]) {
+        return;
+    }
+    let (folder, engine) = (Folder::new(), Engine::new().unwrap());
+    let object = llc(&folder, "a", SHAPES, "-O2");
+    let library = engine.library("shapes").file(&object).import("collect", 1).link().unwrap();
+    let safepoints: Vec<_> =
+        library.stack_maps().flat_map(StackMap::iter).map(|found| found.address).collect();
+    let describe = |address| {
+        locate(address, |at| {
+            (at.library == Some(b"shapes"), at.function.unwrap().name.to_owned(), at.safepoint.is_some())
+        })
+    };
+    assert_eq!(describe(safepoints[0]), Some((true, c"derived".into(), true)));
+    assert_eq!(describe(safepoints[0] - 1), Some((true, c"derived".into(), false)));
+    assert_eq!(describe(safepoints[5]), Some((true, c"patched".into(), true)));
+    drop(library);
+    assert_ne!(locate(safepoints[0], |at| at.library == Some(b"shapes")), Some(true));
+}
+
+#[test]
+fn a_bad_section_fails_the_link() {
+    let (folder, engine) = (Folder::new(), Engine::new().unwrap());
+    let object = folder.compile("bad.s", ".section .llvm_stackmaps,\"a\"\n.quad 2, 0\n", "");
+    assert_refused(
+        engine.library("bad").file(&object).link(),
+        &["bad.o: .llvm_stackmaps", "0x0", "version is 2"],
+    );
+}
+
+#[test]
+fn the_c_interface_works_and_is_safe_in_a_signal_handler() {
+    if !have(&["llc-22"]) {
+        return;
+    }
+    let folder = Folder::new();
+    let plain = folder.compile("plain.c", "long entry(void) { return 1; }", "");
+    let host = folder.host("tests/c/stack_maps.c", "");
+    stdout_of(program(host).arg(llc(&folder, "a", SHAPES, "-O2")).arg(plain));
+}
+
+#[test]
+fn the_manuals_snippets_compile() {
+    let snippets = include_str!("../../docs/stack-maps.md").split("```c\n").skip(1);
+    let source: String = snippets.map(|rest| rest.split("```").next().unwrap()).collect();
+    assert!(source.contains("jitcore_walk_roots"));
+    let flags = format!("-Wall -Werror -include jitcore.h -I{}/include", crate::support::ROOT);
+    Folder::new().compile("manual.c", &source, &flags);
+}

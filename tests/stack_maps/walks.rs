@@ -1,0 +1,146 @@
+//! Walks of real stacks.
+
+use std::cell::Cell;
+use std::path::PathBuf;
+
+use jitcore::roots::{Registers, Registration, Walk};
+use jitcore::stackmap::{Format, StackMap};
+use jitcore::{Engine, Library};
+
+use crate::support::{Folder, ROOT, assert_refused, emulator, have, program, stdout_of};
+use crate::{IN_REGISTERS, SHAPES, llc, section_with};
+
+const BASE: u64 = 0x10_0000;
+const MOVED: u64 = BASE + 0x1000;
+
+thread_local! {
+    static WALK: Cell<Walk> = Cell::new(Walk::new());
+    static OUTCOME: Cell<Option<jitcore::Result<()>>> = const { Cell::new(None) };
+}
+
+/// Moves every object, and so moves a root twice as far if it is visited twice.
+extern "C" fn collect() {
+    // SAFETY: the stack is this thread's, and the low half of each root is a number.
+    let outcome =
+        unsafe { WALK.get().update_roots(|slot| *(slot.address as *mut u32) += (MOVED - BASE) as u32) };
+    OUTCOME.set(Some(outcome));
+}
+
+fn link(objects: &[PathBuf]) -> Library {
+    let engine = Engine::new().unwrap();
+    let builder = objects.iter().fold(engine.library("walked"), |builder, object| builder.file(object));
+    builder.import("collect", collect as *const () as u64).link().unwrap()
+}
+
+fn run(library: &Library, name: &str) -> jitcore::Result<u64> {
+    // SAFETY: every function under test has this type.
+    let sum = unsafe { library.function::<extern "C" fn(u64, u64) -> u64>(name) }.unwrap()(BASE, 48);
+    OUTCOME.take().unwrap().map(|()| sum)
+}
+
+#[test]
+fn every_kind_of_root_is_updated_once() {
+    if !have(&["llc-22"]) {
+        return;
+    }
+    for flags in ["-O0", "-O2", "-O2 -frame-pointer=all", IN_REGISTERS] {
+        let library = link(&[llc(&Folder::new(), "a", SHAPES, flags)]);
+        assert_eq!(run(&library, "derived").unwrap(), 3 * MOVED + 48 - 8, "{flags}");
+        assert_eq!(run(&library, "vector").unwrap(), 2 * (MOVED + 48), "{flags}");
+        assert_eq!(run(&library, "variable").unwrap(), 2 * MOVED, "{flags}");
+        assert_refused(run(&library, "leaf_call"), &["this call is not one"]);
+    }
+}
+
+#[test]
+fn an_overridden_function_does_not_lend_its_map_to_the_winner() {
+    if !have(&["llc-22"]) {
+        return;
+    }
+    let folder = Folder::new();
+    let weak = SHAPES.replace("define i64", "define weak i64");
+    let comdat = weak.replace("uwtable gc", "uwtable comdat($all) gc") + "$all = comdat any\n";
+    for ir in [weak, comdat] {
+        let objects = [llc(&folder, "a", &ir, IN_REGISTERS), llc(&folder, "b", &ir, "-O0")];
+        let library = link(&objects);
+        assert_eq!(run(&library, "derived").unwrap(), 3 * MOVED + 48 - 8);
+        let map = library.stack_maps().next().unwrap();
+        let in_winner =
+            |address| library.function_at(address).map(|found| found.address) == library.address("vector");
+        assert_eq!(map.iter().filter(|safepoint| in_winner(safepoint.address)).count(), 1);
+    }
+}
+
+/// Keeps its first argument at SP+8 of a 32-byte frame across a call, with no unwind information.
+const WASM_LIKE: &str = if cfg!(target_arch = "x86_64") {
+    ".globl keep, resume\n keep: push %rbp\n mov %rsp, %rbp\n sub $32, %rsp\n mov %edi, 8(%rsp)\n call collect
+     resume: mov 8(%rsp), %eax\n leave\n ret\n"
+} else {
+    ".globl keep, resume\n keep: stp x29, x30, [sp, #-16]!\n mov x29, sp\n sub sp, sp, #32\n str w0, [sp, #8]\n bl collect
+     resume: ldr w0, [sp, #8]\n mov sp, x29\n ldp x29, x30, [sp], #16\n ret\n"
+};
+
+#[test]
+fn wasmtime_frames_are_read_by_their_frame_pointers() {
+    let folder = Folder::new();
+    let section = ".section .wasmtime.stackmap,\"a\"\n.long 1, resume - keep, 0, 32, 1, 4\n";
+    let other = folder.compile("other.s", "nop\n.section .wasmtime.stackmap,\"a\"\n.long 0\n", "");
+    let linked = link(&[other, folder.compile("mapped.s", &format!("{WASM_LIKE}{section}"), "")]);
+    assert_eq!(run(&linked, "keep").unwrap(), MOVED);
+
+    let library = link(&[folder.compile("bare.s", WASM_LIKE, "")]);
+    assert_refused(run(&library, "keep"), &["neither unwind information nor a stack map"]);
+    let [start, resume] = ["keep", "resume"].map(|name| library.address(name).unwrap());
+    let register = |frame_size| {
+        let section = section_with([(resume - start) as u32], frame_size, &[8]);
+        Registration::new(start..resume, StackMap::new(Format::Wasmtime, section, start).unwrap()).unwrap()
+    };
+    let registration = register(32);
+    assert_eq!(run(&library, "keep").unwrap(), MOVED);
+    for (start, cause) in [
+        (Registers { pc: resume, fp: 64, ..Registers::default() }, "not on the calling thread's stack"),
+        (Registers { pc: resume - 1, interrupted: true, ..Registers::default() }, "between safepoints"),
+    ] {
+        WALK.set(Walk::new().starting_at(start));
+        assert_refused(run(&library, "keep"), &[cause]);
+    }
+    WALK.set(Walk::new().trusting_frame_pointers());
+    drop(registration);
+    assert_eq!(run(&library, "keep").unwrap(), BASE);
+    let _too_large = register(48);
+    assert_refused(run(&library, "keep"), &["does not point into its frame"]);
+}
+
+#[test]
+fn a_register_root_behind_a_frame_without_unwind_information_is_an_error() {
+    if !have(&["llc-22"]) {
+        return;
+    }
+    let folder = Folder::new();
+    let calls_keep = SHAPES.replace("@collect", "@keep");
+    let mapped = format!("{WASM_LIKE}.section .wasmtime.stackmap,\"a\"\n.long 0\n");
+    let keep = folder.compile("keep.s", &mapped, "");
+    let library = link(&[llc(&folder, "a", &calls_keep, "-O2"), keep.clone()]);
+    assert_eq!(run(&library, "derived").unwrap(), 3 * MOVED + 48 - 8);
+    let library = link(&[llc(&folder, "a", &calls_keep, IN_REGISTERS), keep]);
+    assert_refused(run(&library, "derived"), &["register whose place is not known"]);
+}
+
+#[test]
+fn the_copying_collector_gets_the_right_answer() {
+    if !have(&["llc-22", "opt-22"]) {
+        return;
+    }
+    let (folder, source) = (Folder::new(), format!("{ROOT}/examples-c/guests/gc.ll"));
+    let host = folder.host("examples-c/gc.c", "-fomit-frame-pointer");
+    let check = |guest: PathBuf| assert!(stdout_of(program(&host).arg(guest)).starts_with("sum 5020,"));
+    let ir = folder.shell(&format!("opt-22 -S -passes=rewrite-statepoints-for-gc '{source}'"));
+    for flags in ["-O0", "-O2", IN_REGISTERS] {
+        check(llc(&folder, "a", &ir, flags));
+    }
+    let flags = if cfg!(target_arch = "x86_64") { "-O2" } else { "-O2 -frame-pointer=all" };
+    check(llc(&folder, "a", ir.replace("uwtable", "nounwind"), flags));
+    if emulator().is_none() {
+        check(source.into());
+    }
+}
