@@ -259,6 +259,87 @@
 #define JITCORE_LEVEL_O3 4
 
 /**
+ * The contents of a `.wasmtime.stackmap` section.
+ */
+#define JITCORE_STACK_MAP_WASMTIME 0
+
+/**
+ * The contents of a `.llvm_stackmaps` section, version 3: one table or several.
+ */
+#define JITCORE_STACK_MAP_LLVM 1
+
+/**
+ * An entry of a Wasmtime map.
+ */
+#define JITCORE_SAFEPOINT_WASMTIME 0
+
+/**
+ * An LLVM record. If `jitcore_safepoint_statepoint` fails for it, it is a patchpoint's or a `stackmap` call's.
+ */
+#define JITCORE_SAFEPOINT_LLVM 1
+
+/**
+ * The `frame_size` of a frame whose size varies.
+ */
+#define JITCORE_FRAME_SIZE_VARIABLE 18446744073709551615ull
+
+/**
+ * A reference to an object, or null.
+ */
+#define JITCORE_ROOT_REFERENCE 0
+
+/**
+ * A pointer that keeps its distance from its base when the object moves.
+ */
+#define JITCORE_ROOT_DERIVED 1
+
+/**
+ * The start of an alloca that holds references. LLVM does not record its size.
+ */
+#define JITCORE_ROOT_ALLOCA 2
+
+/**
+ * In place of a DWARF register number: the stack pointer of a Wasmtime frame.
+ */
+#define JITCORE_REGISTER_SP 65535
+
+/**
+ * The value is in the register.
+ */
+#define JITCORE_LOCATION_REGISTER 1
+
+/**
+ * The value is the register plus `value`: the address of an alloca.
+ */
+#define JITCORE_LOCATION_DIRECT 2
+
+/**
+ * The value is stored at the register plus `value`.
+ */
+#define JITCORE_LOCATION_INDIRECT 3
+
+/**
+ * The value is `value`.
+ */
+#define JITCORE_LOCATION_CONSTANT 4
+
+/**
+ * The value is `value`, which was fetched from the table of large constants.
+ */
+#define JITCORE_LOCATION_CONSTANT_INDEX 5
+
+/**
+ * `pc` is where a signal stopped the first frame, and not a return address.
+ */
+#define JITCORE_WALK_INTERRUPTED 1
+
+/**
+ * Code with neither unwind information nor a stack map has no roots, and has a frame record at the top of its frame.
+ * If that is not so, the walk may skip a frame.
+ */
+#define JITCORE_WALK_TRUST_FRAME_POINTERS 2
+
+/**
  * The ELF object that some IR or assembly compiled to.
  */
 typedef struct JitcoreCompiled JitcoreCompiled;
@@ -287,6 +368,16 @@ typedef struct JitcoreLibrary JitcoreLibrary;
  * Disassembled code. It holds copies, so it outlives what it was made from.
  */
 typedef struct JitcoreListing JitcoreListing;
+
+/**
+ * A checked stack-map section, with an index by address. Reading one takes no lock.
+ */
+typedef struct JitcoreStackMap JitcoreStackMap;
+
+/**
+ * Keeps a map registered for code that the host placed.
+ */
+typedef struct JitcoreStackMapRegistration JitcoreStackMapRegistration;
 
 /**
  * One input to a link. Its bytes are borrowed for the call only.
@@ -875,6 +966,289 @@ typedef struct JitcoreSymbol {
   uint64_t address;
 } JitcoreSymbol;
 
+/**
+ * One call, for `jitcore_stack_map_build`.
+ */
+typedef struct JitcoreStackMapEntry {
+  /**
+   * The return address, from the start of the code.
+   */
+  uint32_t pc;
+  /**
+   * The bytes from the stack pointer to the frame pointer.
+   */
+  uint32_t frame_size;
+  /**
+   * The offsets of the live 32-bit slots from the stack pointer: multiples of 4, in any order.
+   */
+  const uint32_t *slots;
+  /**
+   * An entry with none is left out.
+   */
+  size_t slot_count;
+} JitcoreStackMapEntry;
+
+/**
+ * A place in the code that a map describes. The functions that take one need its map to be alive still.
+ */
+typedef struct JitcoreSafepoint {
+  /**
+   * Borrowed. NULL where a struct has no safepoint to report.
+   */
+  const struct JitcoreStackMap *map;
+  /**
+   * For a call, the return address. For a patchpoint, where it starts.
+   */
+  uint64_t address;
+  /**
+   * Wasmtime: from the stack pointer to the frame pointer. LLVM: the function's stack size.
+   */
+  uint64_t frame_size;
+  /**
+   * LLVM: the record's id. Otherwise 0.
+   */
+  uint64_t id;
+  /**
+   * LLVM: the address of the function. Otherwise 0.
+   */
+  uint64_t function;
+  /**
+   * Its number in the map.
+   */
+  uint32_t index;
+  /**
+   * A `JITCORE_SAFEPOINT_` constant.
+   */
+  uint32_t kind;
+} JitcoreSafepoint;
+
+/**
+ * What is at an address. The names are copies, so they outlive the library.
+ */
+typedef struct JitcoreAddressInfo {
+  /**
+   * Equal to the library's handles, but not a new one. NULL in code that the host placed.
+   */
+  const struct JitcoreLibrary *library;
+  /**
+   * Where the function starts, or 0 if it is not known.
+   */
+  uint64_t function;
+  /**
+   * In bytes.
+   */
+  uint64_t function_size;
+  /**
+   * The safepoint at exactly this address. Its `map` is NULL if there is none.
+   */
+  struct JitcoreSafepoint safepoint;
+  /**
+   * The length of the whole name, which may be more than was copied.
+   */
+  size_t library_name_len;
+  /**
+   * As above.
+   */
+  size_t function_name_len;
+  /**
+   * NUL-terminated, and cut short if need be.
+   */
+  char library_name[128];
+  /**
+   * As above. Empty if it is not known.
+   */
+  char function_name[512];
+} JitcoreAddressInfo;
+
+/**
+ * Where a root is kept.
+ */
+typedef struct JitcorePlace {
+  /**
+   * `JITCORE_LOCATION_REGISTER`, or `JITCORE_LOCATION_INDIRECT` for memory at the register plus `offset`.
+   */
+  uint32_t kind;
+  /**
+   * A DWARF number, or `JITCORE_REGISTER_SP`.
+   */
+  uint32_t dwarf_register;
+  /**
+   * In bytes.
+   */
+  int64_t offset;
+} JitcorePlace;
+
+/**
+ * One value that a collector must know about, in either format.
+ */
+typedef struct JitcoreRoot {
+  /**
+   * Where it is.
+   */
+  struct JitcorePlace place;
+  /**
+   * Where its base is: the same place, unless it is derived.
+   */
+  struct JitcorePlace base;
+  /**
+   * In bytes: 4 or 8.
+   */
+  uint32_t width;
+  /**
+   * A `JITCORE_ROOT_` constant.
+   */
+  uint32_t kind;
+} JitcoreRoot;
+
+/**
+ * A location or a live-out of an LLVM record.
+ */
+typedef struct JitcoreLocation {
+  /**
+   * A `JITCORE_LOCATION_` constant.
+   */
+  uint32_t kind;
+  /**
+   * In bytes.
+   */
+  uint16_t size;
+  /**
+   * A DWARF number.
+   */
+  uint16_t dwarf_register;
+  /**
+   * An offset or a constant.
+   */
+  int64_t value;
+} JitcoreLocation;
+
+/**
+ * How a statepoint's locations divide: three constants, the deopt values, (base, derived) pairs, then the allocas.
+ */
+typedef struct JitcoreStatepoint {
+  /**
+   * LLVM's number for the callee's calling convention.
+   */
+  uint32_t calling_convention;
+  /**
+   * Bit 0 marks a GC transition, and bit 1 deopt values that are live only on entry.
+   */
+  uint32_t flags;
+  /**
+   * One location each, from location 3 on.
+   */
+  uint32_t deopt_count;
+  /**
+   * Two locations each.
+   */
+  uint32_t pair_count;
+  /**
+   * One location each.
+   */
+  uint32_t alloca_count;
+} JitcoreStatepoint;
+
+/**
+ * Where a walk starts and ends. Zero the struct, set `size`, then set what you need.
+ */
+typedef struct JitcoreWalkOptions {
+  /**
+   * `sizeof(JitcoreWalkOptions)`.
+   */
+  size_t size;
+  /**
+   * The walk ends after the frame that holds this address. 0: at the outermost frame.
+   */
+  uint64_t stack_end;
+  /**
+   * The address that the first frame's callee returns to. 0: the walk starts at its own caller, and the next three
+   * fields are not read.
+   */
+  uint64_t pc;
+  /**
+   * The first frame's stack pointer just before its call. A Wasmtime frame needs only `fp`.
+   */
+  uint64_t sp;
+  /**
+   * The first frame's `rbp` or `x29`.
+   */
+  uint64_t fp;
+  /**
+   * NULL, or 32 addresses: by DWARF number, where each register will be reloaded from, or 0 if that is not known.
+   */
+  const uint64_t *saved_registers;
+  /**
+   * `JITCORE_WALK_` constants.
+   */
+  uint32_t flags;
+} JitcoreWalkOptions;
+
+/**
+ * A root of a live frame. For one in a register, the address is where the register is saved.
+ */
+typedef struct JitcoreSlot {
+  /**
+   * Where it is.
+   */
+  void *address;
+  /**
+   * Where its base is: `address` itself, unless it is derived.
+   */
+  void *base;
+  /**
+   * In bytes: 4 or 8.
+   */
+  uint32_t width;
+  /**
+   * A `JITCORE_ROOT_` constant.
+   */
+  uint32_t kind;
+} JitcoreSlot;
+
+/**
+ * Reads a root, and may overwrite it. `slot` is borrowed for the call. It must not throw or `longjmp`.
+ */
+typedef void (*JitcoreRootVisitor)(void *context, const struct JitcoreSlot *slot);
+
+/**
+ * A frame that a walk has reached.
+ */
+typedef struct JitcoreFrame {
+  /**
+   * The address that its callee returns to.
+   */
+  uint64_t pc;
+  /**
+   * Its stack pointer just before the call.
+   */
+  uint64_t sp;
+  /**
+   * `rbp` or `x29`, or 0 if that is not known.
+   */
+  uint64_t fp;
+  /**
+   * 32 addresses, as in `JitcoreWalkOptions`.
+   */
+  const uint64_t *saved_registers;
+  /**
+   * Its `map` is NULL in host code, and at a call for which a Wasmtime map has nothing live.
+   */
+  struct JitcoreSafepoint safepoint;
+  /**
+   * Every root, derived ones included, each once.
+   */
+  const struct JitcoreSlot *slots;
+  /**
+   * How many there are.
+   */
+  size_t slot_count;
+} JitcoreFrame;
+
+/**
+ * Returns whether to go on. `frame` and its arrays are borrowed for the call. It must not throw or `longjmp`.
+ */
+typedef bool (*JitcoreFrameVisitor)(void *context, const struct JitcoreFrame *frame);
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -1117,6 +1491,168 @@ struct JitcoreLibrary *jitcore_link(struct JitcoreEngine *engine,
                                     struct JitcoreSymbol *exports,
                                     size_t export_count,
                                     char **error);
+
+/**
+ * Writes a section in Wasmtime's format from entries with ascending pcs, and returns its size. A first call with a
+ * `capacity` of 0 gives the size to allocate.
+ *
+ * Returns 0 on failure, which includes any other `capacity` that is too small.
+ */
+size_t jitcore_stack_map_build(const struct JitcoreStackMapEntry *entries,
+                               size_t entry_count,
+                               void *section,
+                               size_t capacity,
+                               char **error);
+
+/**
+ * Finds the library, function and safepoint at `address`, in any engine. Returns false if the address is in neither
+ * a library nor registered code. Only a library with stack maps keeps the names of its local functions.
+ *
+ * It takes no lock and allocates nothing, so it is safe in a signal handler and while other threads link and dispose.
+ * `info->library` and `info->safepoint.map` may be used only while something keeps that code alive.
+ */
+bool jitcore_find_address(uint64_t address,
+                          struct JitcoreAddressInfo *info);
+
+/**
+ * Stores the safepoint at exactly `address` in any registered map, or returns false. It is the quick part of
+ * `jitcore_find_address`, and as safe.
+ */
+bool jitcore_find_safepoint(uint64_t address, struct JitcoreSafepoint *safepoint);
+
+/**
+ * Checks and indexes a section, without registering it. The bytes are read in place, at any alignment, so they must
+ * stay unchanged until the map is disposed of.
+ *
+ * `base` is added to each address in the section. For Wasmtime it is the address of `.text`, or 0 to work with
+ * offsets. For a relocated LLVM section it is 0.
+ *
+ * A cut, unsorted or inconsistent section is refused with its offset and cause.
+ */
+struct JitcoreStackMap *jitcore_stack_map_new(uint32_t format,
+                                              const void *data,
+                                              size_t len,
+                                              uint64_t base,
+                                              char **error);
+
+/**
+ * Frees a map that `jitcore_stack_map_new` made.
+ */
+void jitcore_stack_map_dispose(struct JitcoreStackMap *map);
+
+/**
+ * One of the maps that the link registered, or NULL past the last. There is one for all the library's LLVM sections,
+ * and one for each Wasmtime section. It belongs to the library.
+ */
+const struct JitcoreStackMap *jitcore_library_stack_map(const struct JitcoreLibrary *library,
+                                                        size_t index);
+
+/**
+ * The number of safepoints, or 0 if `map` is NULL.
+ */
+size_t jitcore_stack_map_count(const struct JitcoreStackMap *map);
+
+/**
+ * Stores the safepoint with this number, in order of address. Returns false past the last.
+ */
+bool jitcore_stack_map_get(const struct JitcoreStackMap *map,
+                           size_t index,
+                           struct JitcoreSafepoint *safepoint);
+
+/**
+ * Stores the safepoint at exactly `address`, or returns false. In a Wasmtime map, that means that nothing is live.
+ * Where several LLVM records share an address, a statepoint comes first and the others have the next indices.
+ */
+bool jitcore_stack_map_find(const struct JitcoreStackMap *map,
+                            uint64_t address,
+                            struct JitcoreSafepoint *safepoint);
+
+/**
+ * Makes lookups and walks, in the whole process, use a copy of a section for the `code_size` bytes at `code`.
+ * Wasmtime's pcs are measured from `code`. An LLVM section must already be relocated.
+ *
+ * Fails if the section is bad, a safepoint is outside the code, or the code overlaps another registration's.
+ */
+struct JitcoreStackMapRegistration *jitcore_stack_map_register(uint32_t format,
+                                                               const void *data,
+                                                               size_t len,
+                                                               uint64_t code,
+                                                               uint64_t code_size,
+                                                               char **error);
+
+/**
+ * The registered map, which belongs to the registration. NULL if that is NULL.
+ */
+const struct JitcoreStackMap *jitcore_stack_map_registered(const struct JitcoreStackMapRegistration *registration);
+
+/**
+ * Removes the map and frees the registration. Other threads may be looking up addresses meanwhile, but none may be
+ * walking a stack that has the code on it.
+ */
+void jitcore_stack_map_unregister(struct JitcoreStackMapRegistration *registration);
+
+/**
+ * Lists the safepoint's roots as far as `capacity` allows, and returns how many there are. Each place comes once, and
+ * a vector gives a root for each lane. The untyped values of a patchpoint or a `stackmap` call are not roots.
+ */
+size_t jitcore_safepoint_roots(const struct JitcoreSafepoint *safepoint,
+                               struct JitcoreRoot *roots,
+                               size_t capacity);
+
+/**
+ * The stack pointer of a frame at a Wasmtime safepoint. Returns 0 for any other safepoint.
+ */
+uint64_t jitcore_safepoint_sp(const struct JitcoreSafepoint *safepoint, uint64_t fp);
+
+/**
+ * Lists the addresses of a Wasmtime safepoint's 32-bit slots as far as `capacity` allows, in ascending order, and
+ * returns how many there are. An `sp` of 0 gives their offsets. Returns 0 for any other safepoint.
+ */
+size_t jitcore_safepoint_slots(const struct JitcoreSafepoint *safepoint,
+                               uint64_t sp,
+                               uint64_t *slots,
+                               size_t capacity);
+
+/**
+ * Lists an LLVM record's locations as far as `capacity` allows, and returns how many there are.
+ */
+size_t jitcore_safepoint_locations(const struct JitcoreSafepoint *safepoint,
+                                   struct JitcoreLocation *locations,
+                                   size_t capacity);
+
+/**
+ * Lists the registers that are live after a patchpoint as far as `capacity` allows, and returns how many there are.
+ */
+size_t jitcore_safepoint_live_outs(const struct JitcoreSafepoint *safepoint,
+                                   struct JitcoreLocation *live_outs,
+                                   size_t capacity);
+
+/**
+ * Stores how an LLVM statepoint's locations divide. Returns false for any other safepoint.
+ */
+bool jitcore_safepoint_statepoint(const struct JitcoreSafepoint *safepoint,
+                                  struct JitcoreStatepoint *statepoint);
+
+/**
+ * Calls `visitor` once for each reference and alloca on a stack, across libraries, registered code and host frames.
+ * The visitor may overwrite the root. Each derived pointer then moves as far as its base did. With NULL `options` it
+ * is the whole of the calling thread's stack. No lock is held during the visitor.
+ *
+ * Each frame needs unwind information or a stack map. The stack must stand still, and its code must stay loaded.
+ * Returns false at the first frame that cannot be read; only the frames before it have then been visited.
+ */
+bool jitcore_walk_roots(const struct JitcoreWalkOptions *options,
+                        JitcoreRootVisitor visitor,
+                        void *context,
+                        char **error);
+
+/**
+ * Like `jitcore_walk_roots`, but calls `visitor` for each frame, host frames included, and changes nothing itself.
+ */
+bool jitcore_walk_frames(const struct JitcoreWalkOptions *options,
+                         JitcoreFrameVisitor visitor,
+                         void *context,
+                         char **error);
 
 /**
  * Frees a string that jitcore returned, such as an error message. It cannot fail.
