@@ -151,9 +151,6 @@ fn push_side_by_side(line: Line<'_>, column: usize, palette: Palette, text: &mut
 }
 
 fn push_instruction(instruction: &Instruction, text: &mut String) {
-    if !instruction.label.is_empty() {
-        text.extend([&instruction.label, ":"]);
-    }
     // This runs for every line of a large report, so it does without `write!`.
     let digits = instruction.offset.max(1).ilog(16) + 1;
     text.push_str(&"      "[digits.min(5) as usize..]);
@@ -164,4 +161,7 @@ fn push_instruction(instruction: &Instruction, text: &mut String) {
     );
     text.push_str("  ");
     instruction.push_text(text);
+    if !instruction.label.is_empty() {
+        text.extend(["  <", &instruction.label, ">"]);
+    }
 }

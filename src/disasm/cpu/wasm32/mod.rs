@@ -23,6 +23,8 @@ const FIRST_PREFIX: u8 = 0xfb;
 
 pub struct Decoder<'a> {
     bytes: &'a [u8],
+    /// Whether the bodies fill `bytes` exactly.
+    is_framed: bool,
     body_end: usize,
     /// What the next bytes of this body should be.
     expected: Form,
@@ -32,7 +34,10 @@ pub struct Decoder<'a> {
 
 impl<'a> Decoder<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
-        Self { bytes, body_end: 0, expected: Form::Body, last: &[], last_form: Form::Data }
+        let mut reader = BinaryReader::new(bytes, 0);
+        let is_framed =
+            std::iter::from_fn(|| (!reader.eof()).then(|| reader.read_reader().is_ok())).all(|fits| fits);
+        Self { bytes, is_framed, body_end: 0, expected: Form::Body, last: &[], last_form: Form::Data }
     }
 
     fn try_decode(&mut self, offset: usize) -> Option<(Form, usize)> {
@@ -87,7 +92,7 @@ impl Sweep for Decoder<'_> {
 
     /// A body's length follows from its instructions, so it is no difference of its own.
     fn shape(&self, bytes: &[u8], fields: &Fields, shape: &mut Vec<u8>) {
-        if self.last_form != Form::Body {
+        if self.last_form != Form::Body || !self.is_framed {
             cut_out(bytes, fields, shape);
         }
     }

@@ -1,0 +1,59 @@
+// `jitcore diff` beside `llvm-objdump -dr` on both sides plus `diff`. Both write their whole output to a file.
+#include <sys/wait.h>
+
+#include <cstdlib>
+#include <filesystem>
+
+#include "common/table.h"
+#include "common/timing.h"
+
+namespace {
+
+struct Case {
+    std::string name, a, b;
+    int status;
+};
+
+double milliseconds(const std::string &command, int status, int runs) {
+    std::vector<double> samples;
+    for (int run = 0; run < runs; run++) {
+        std::filesystem::remove("output");
+        int result = 0;
+        samples.push_back(1e3 * bench::seconds_for([&] { result = std::system((command + " >output").c_str()); }));
+        if (!WIFEXITED(result) || WEXITSTATUS(result) != status) throw std::runtime_error("wrong status from " + command);
+    }
+    return bench::median(samples);
+}
+
+// The two dumps run at once, and leave out the addresses and bytes that would only slow `diff` down.
+std::string peer(const Case &pair) {
+    auto dump = [](const std::string &side, const std::string &to) {
+        return "(cd " + side + " && \"$OBJDUMP\" -dr --no-leading-addr --no-show-raw-insn lib.a) >" + to;
+    };
+    return dump(pair.a, "a.txt") + " & " + dump(pair.b, "b.txt") + " && wait $! && diff a.txt b.txt";
+}
+
+}  // namespace
+
+int main() try {
+    const Case cases[] = {
+        {"libcrypto.a, nothing differs", "crypto", "crypto-copy", 0},
+        {"generated, nothing differs", "O2", "O2-copy", 0},
+        {"generated, -O1 and -O2: all differ", "O1", "O2", 1},
+    };
+    bench::Table table{"diff", "Comparing two archives (ms)", {"jitcore", "objdump + diff", "speed-up", "jitcore, 10x input", "growth"}};
+    for (const Case &pair : cases) {
+        if (!std::filesystem::exists(pair.a)) continue;
+        auto ours = [&](const std::string &size, int runs) {
+            return milliseconds("\"$JITCORE\" diff " + pair.a + size + " " + pair.b + size, pair.status, runs);
+        };
+        double once = ours("", 5), theirs = milliseconds(peer(pair), pair.status, 3), tenfold = ours("-x10", 3);
+        using bench::Cell;
+        table.rows.push_back({pair.name, {Cell::number(once, "ms"), Cell::number(theirs, "ms"), Cell::ratio(theirs, once),
+                                          Cell::number(tenfold, "ms"), Cell::ratio(tenfold, once)}});
+    }
+    bench::Report("results.tsv").add(table);
+} catch (const std::exception &error) {
+    std::fprintf(stderr, "bench-diff: %s\n", error.what());
+    return 1;
+}

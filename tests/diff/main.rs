@@ -1,0 +1,10 @@
+//! Disassembly and near-diff.
+
+mod buffers;
+mod command;
+mod model;
+mod objdump;
+mod objects;
+mod properties;
+#[path = "../support/mod.rs"]
+mod support;

@@ -1,0 +1,80 @@
+//! Instructions, checked against llvm-objdump.
+
+use jitcore::disasm::{Files, Instruction, Program};
+
+use crate::support::{Folder, have};
+
+const SOURCE: &str = "
+void saxpy(float *restrict y, const float *x, float a, int n) { for (int i = 0; i < n; i++) y[i] += a * x[i]; }
+int sum(const unsigned char *x, int n) { int s = 0; for (int i = 0; i < n; i++) s += x[i] > 9 ? x[i] : 1; return s; }
+void gather(double *restrict y, const double *x, const int *at, int n) { for (int i = 0; i < n; i++) y[i] = x[at[i]] / 3; }
+long call(long (*f)(long), long x) { return f(x << 3) % 7 + __builtin_popcountl(x); }
+";
+
+/// Ours, with llvm-objdump's length and text.
+fn both(flags: &str) -> Vec<(Instruction, usize, String)> {
+    let folder = Folder::new();
+    folder.write("a.c", SOURCE);
+    let syntax = if flags.contains("x86") { "-M intel" } else { "" };
+    let dump = folder
+        .shell(&format!("clang-22 -O3 -ffunction-sections {flags} -c a.c; llvm-objdump-22 -dz {syntax} a.o"));
+    let theirs: Vec<_> = (dump.lines())
+        .filter_map(|line| line.split_once(": ")?.1.split_once('\t'))
+        .map(|(bytes, text)| {
+            (bytes.chars().filter(char::is_ascii_hexdigit).count() / 2, text.replace('\t', " "))
+        })
+        .collect();
+    let files = Files::read(folder.path("a.o")).unwrap();
+    let program = Program::new(&files, &|_, _| {}).unwrap();
+    let lines =
+        program.items().filter(|item| item.is_function()).flat_map(|item| item.disassemble().instructions);
+    let ours: Vec<_> = lines.filter(|line| !line.is_data).collect();
+    assert_eq!(ours.len(), theirs.len(), "{dump}");
+    ours.into_iter().zip(theirs).map(|(ours, (len, text))| (ours, len, text)).collect()
+}
+
+/// The registers, whose names start with one of `prefixes` and end in a number.
+fn registers<'a>(text: &'a str, prefixes: &[&str]) -> Vec<&'a str> {
+    let words = text.split(['#', '<']).next().unwrap().split(|character: char| !character.is_alphanumeric());
+    words
+        .filter(|word| {
+            prefixes
+                .iter()
+                .any(|prefix| word.strip_prefix(prefix).is_some_and(|rest| rest.parse::<u8>().is_ok()))
+        })
+        .collect()
+}
+
+fn check(flags: &str, prefixes: &[&str], wanted: &str, synonyms: &[(&str, &str)]) {
+    if !have(&["clang-22", "llvm-objdump-22"]) {
+        return;
+    }
+    let lines = both(flags);
+    assert!(lines.iter().any(|(ours, ..)| ours.to_string().contains(wanted)));
+    for (ours, len, text) in lines {
+        let theirs = text.split_whitespace().next().unwrap();
+        let is_same = ours.mnemonic == theirs || synonyms.contains(&(&ours.mnemonic, theirs));
+        assert!(is_same && ours.bytes.len() == len, "{ours} is {text}");
+        assert!(
+            theirs == "nop" || registers(&ours.operands, prefixes) == registers(&text, prefixes),
+            "{ours} is {text}"
+        );
+    }
+}
+
+#[test]
+fn x86_64_with_avx_512() {
+    let flags = "--target=x86_64-linux-gnu -march=skylake-avx512 -mprefer-vector-width=512";
+    check(flags, &["r", "k", "xmm", "ymm", "zmm"], "zmm", &[("mov", "movabs"), ("xchg", "nop")]);
+}
+
+#[test]
+fn aarch64_with_sve() {
+    check("--target=aarch64-linux-gnu -march=armv9-a", &["x", "w", "v", "z", "p"], "z0.s", &[]);
+}
+
+#[test]
+fn wasm32_with_simd() {
+    let synonyms = [("select", "f32.select"), ("select", "i32.select"), ("select", "i64.select")];
+    check("--target=wasm32 -msimd128", &[], "f32x4.mul", &synonyms);
+}
