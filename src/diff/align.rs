@@ -11,6 +11,10 @@ pub type Keys = [u64; 2];
 /// Lines are counted from the start of their atom.
 #[derive(Default)]
 pub struct Alignment {
+    /// Whether the sides can differ only in their references.
+    pub has_same_shapes: bool,
+    /// Whether, besides, each line starts where its partner does.
+    pub has_same_layout: bool,
     pub rows: Vec<[Option<u32>; 2]>,
     /// For each line, how many settled pairs come before it. Two branches agree if their targets' ranks do, so an
     /// inserted line belongs to the pair after it. Where nothing is inserted, every line has a rank of its own.

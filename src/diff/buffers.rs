@@ -9,6 +9,7 @@ use super::rows::{Lines, Reason};
 use super::targets::{Accept, Operand};
 use crate::disasm::printer::Printer;
 use crate::disasm::program::Object;
+use crate::disasm::sort::Arrange;
 use crate::disasm::{Code, Instruction, read};
 use crate::error::Result;
 
@@ -79,7 +80,7 @@ fn compare(codes: [&Code<'_>; 2], accept: Option<Accept<'_>>) -> Result<NearDiff
     let sides = [&a[..], &b[..]];
     let mut matching = pair_up(sides);
     // The tables are judged by how the code lines up, so it goes first.
-    matching.pairs.sort_by_key(|&places| !Entry::new(sides, places, Vec::new()).item().is_function());
+    matching.pairs.arrange_by(|&places| !Entry::new(sides, places, Vec::new()).item().is_function());
     let mut comparer = Comparer::new(sides, &matching, accept);
     let mut lines = Lines::new(codes.map(|code| Printer::new(&code.annotations)));
     let mut differences = Vec::new();

@@ -6,7 +6,7 @@ use super::rows::{Reason, Row};
 use super::targets::{Accept, Memo, Own, Pair, Targets};
 use crate::disasm::cpu::{self, Cpu, Form};
 use crate::disasm::program::Object;
-use crate::disasm::unit::{AtomId, Base, Unit, digest};
+use crate::disasm::unit::{AtomId, Base, Reference, Unit, digest};
 
 pub struct Comparer<'a> {
     sides: [&'a [Object<'a>]; 2],
@@ -88,9 +88,14 @@ impl<'a> Comparer<'a> {
             units[0].shape(a..a + 1) == units[1].shape(b..b + 1)
                 || differing_constant(units, atoms, [a, b]).is_some()
         };
-        if lines[0].len() == lines[1].len()
-            && (units[0].shape(lines[0].clone()) == units[1].shape(lines[1].clone())
-                || self.accept.is_some() && lines[0].clone().zip(lines[1].clone()).all(is_alike))
+        alignment.has_same_shapes = units[0].has_same_shapes(atom(0), units[1], atom(1));
+        alignment.has_same_layout = alignment.has_same_shapes
+            && atom(0).size == atom(1).size
+            && lines[0].clone().zip(lines[1].clone()).all(|(a, b)| units[0].offset(a) == units[1].offset(b));
+        if alignment.has_same_shapes
+            || self.accept.is_some()
+                && lines[0].len() == lines[1].len()
+                && lines[0].clone().zip(lines[1].clone()).all(is_alike)
         {
             return alignment.pair(lines[0].len() as u32);
         }
@@ -138,6 +143,9 @@ fn compare_part(
     rows.extend(alignment.rows.iter().map(|row| {
         let lines = [0, 1].map(|side| row[side].map(|line| firsts[side] + line));
         let reason = match lines {
+            [Some(a), Some(b)] if alignment.has_same_shapes => {
+                compare_references(targets, atoms, [a, b]).err()
+            }
             [Some(a), Some(b)] => compare_lines(targets, atoms, [a, b]).err(),
             [None, _] => Some(Reason::Added),
             [_, None] => Some(Reason::Removed),
@@ -157,9 +165,6 @@ fn compare_lines(targets: &mut Targets<'_>, atoms: Pair, lines: [u32; 2]) -> Res
     let units = targets.units;
     let form = units[0].form(lines[0]);
     let references = [0, 1].map(|side| units[side].references(lines[side]..lines[side] + 1));
-    let relocations = || {
-        references.map(|references| references.iter().filter(|reference| reference.kind.is_some()).count())
-    };
     if form != units[1].form(lines[1]) {
         return Err(Reason::Opcode);
     }
@@ -171,18 +176,34 @@ fn compare_lines(targets: &mut Targets<'_>, atoms: Pair, lines: [u32; 2]) -> Res
         return match form {
             _ if is_accepted => Ok(()),
             Form::Property => Err(Reason::Property),
-            _ if relocations()[0] != relocations()[1] => Err(Reason::Relocation),
+            _ if !has_as_many_relocations(references) => Err(Reason::Relocation),
             Form::Data => Err(Reason::Data),
             _ => Err(Reason::Operand),
         };
     }
+    compare_references(targets, atoms, lines)
+}
+
+fn has_as_many_relocations(references: [&[Reference]; 2]) -> bool {
+    let [a, b] =
+        references.map(|references| references.iter().filter(|reference| reference.kind.is_some()).count());
+    a == b
+}
+
+/// The lines have the same form and shape.
+#[inline(always)]
+fn compare_references(targets: &mut Targets<'_>, atoms: Pair, lines: [u32; 2]) -> Result<(), Reason> {
+    let units = targets.units;
+    let references =
+        [units[0].references(lines[0]..lines[0] + 1), units[1].references(lines[1]..lines[1] + 1)];
     if references[0].len() != references[1].len() {
-        return Err(if relocations()[0] == relocations()[1] { Reason::Target } else { Reason::Relocation });
+        return Err(if has_as_many_relocations(references) { Reason::Target } else { Reason::Relocation });
     }
     if references[0].is_empty() {
         return Ok(());
     }
 
+    let form = units[0].form(lines[0]);
     let bytes = [0, 1].map(|side| units[side].line_bytes(units[side].atom(atoms[side]), lines[side]));
     // On x86-64, only a short branch and a long one have the same shape and different lengths.
     let is_relaxed =

@@ -1,6 +1,7 @@
 //! Finding each function's and each variable's partner on the other side.
 
 use crate::disasm::program::Object;
+use crate::disasm::sort::Arrange;
 use crate::disasm::unit::{AtomId, digest};
 
 /// An object's index, and an atom of it.
@@ -13,6 +14,7 @@ pub struct Matching {
     pub partners: Vec<Vec<Option<Place>>>,
 }
 
+#[derive(Clone, Copy)]
 struct Candidate<'a> {
     object: u64,
     key: (u64, bool, &'a [u8]),
@@ -27,7 +29,7 @@ pub fn pair_up(sides: [&[Object<'_>]; 2]) -> Matching {
     for is_within_objects in [true, false] {
         for candidates in &mut left_over {
             candidates.iter_mut().filter(|_| !is_within_objects).for_each(|candidate| candidate.object = 0);
-            candidates.sort_unstable_by(|a, b| (a.object, &a.key, a.place).cmp(&(b.object, &b.key, b.place)));
+            candidates.arrange_by(|candidate| (candidate.object, candidate.key, candidate.place));
         }
         let [mut a, mut b] =
             std::mem::take(&mut left_over).map(|candidates| candidates.into_iter().peekable());
@@ -45,7 +47,7 @@ pub fn pair_up(sides: [&[Object<'_>]; 2]) -> Matching {
         left_over[0].extend(a);
         left_over[1].extend(b);
     }
-    left_over[1].sort_unstable_by_key(|candidate| candidate.place);
+    left_over[1].arrange_by(|candidate| candidate.place);
     let pairs = order.into_iter().map(|place| [Some(place), partners[place.0 as usize][place.1 as usize]]);
     Matching {
         pairs: pairs.chain(left_over[1].iter().map(|added| [None, Some(added.place)])).collect(),

@@ -83,6 +83,8 @@ pub struct Line<'a> {
 pub struct Lines<'a> {
     printers: [Printer<'a>; 2],
     texts: [Instruction; 2],
+    /// Leaves out A's side of equivalent lines, which a unified listing does not show.
+    pub is_unified: bool,
 }
 
 impl<'a> Lines<'a> {
@@ -111,13 +113,15 @@ impl<'a> Lines<'a> {
     }
 
     fn line(&mut self, items: [Option<Item<'_>>; 2], row: &Row, skipped: usize) -> Line<'_> {
+        let is_shown = [row.reason.is_some() || !self.is_unified, true];
+        let is_shown = [0, 1].map(|side| is_shown[side] && row.lines[side] != NONE);
         for (side, item) in items.into_iter().enumerate() {
-            if let Some(Item { object, atom }) = item.filter(|_| row.lines[side] != NONE) {
+            if let Some(Item { object, atom }) = item.filter(|_| is_shown[side]) {
                 let part = object.unit.atom(atom).cold.filter(|_| row.is_cold).unwrap_or(atom);
                 self.printers[side].print(&object.unit, part, row.lines[side], &mut self.texts[side]);
             }
         }
-        let [a, b] = [0, 1].map(|side| (row.lines[side] != NONE).then_some(&self.texts[side]));
+        let [a, b] = [0, 1].map(|side| is_shown[side].then_some(&self.texts[side]));
         // The comparison knows only that the encodings differ.
         let reason = match (row.reason, a.zip(b)) {
             (Some(Reason::Operand | Reason::Relocation), Some((a, b)))

@@ -111,6 +111,9 @@ impl<'a> Targets<'a> {
     }
 
     fn is_same_own_place(&self, part: usize, atoms: Pair, offsets: [i64; 2]) -> bool {
+        if self.own.alignments[part].has_same_layout {
+            return offsets[0] == offsets[1];
+        }
         let [a, b] = [0, 1].map(|side| {
             let (unit, offset) = (self.units[side], offsets[side]);
             let atom = unit.atom(atoms[side]);

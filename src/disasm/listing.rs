@@ -5,6 +5,7 @@ use std::fmt;
 use super::code::Code;
 use super::printer::Printer;
 use super::read;
+use crate::disasm::sort::Arrange;
 use crate::error::Result;
 
 /// One line of a listing: an instruction, some data, or a directive that states a fact about a symbol. All its text
@@ -96,7 +97,7 @@ impl Code<'_> {
     pub fn disassemble(&self) -> Result<Listing> {
         let unit = read::buffer::read(self)?.finish();
         let mut atoms: Vec<_> = (0..unit.atoms.len() as u32).collect();
-        atoms.sort_by_key(|&atom| (unit.atom(atom).section, unit.atom(atom).start));
+        atoms.arrange_by(|&atom| (unit.atom(atom).section, unit.atom(atom).start));
         Ok(Printer::new(&self.annotations).list(&unit, atoms))
     }
 }

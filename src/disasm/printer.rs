@@ -8,6 +8,7 @@ use super::cpu::{Cpu, Form, Spelled, Speller, Spelling, Substitute};
 use super::listing::{Instruction, Listing};
 use super::read;
 use super::unit::{Atom, AtomId, Base, Identity, Reference, Target, Unit};
+use crate::disasm::sort::Arrange;
 use crate::text::{demangle, printable};
 
 /// How much of a constant an operand shows.
@@ -24,7 +25,7 @@ pub struct Printer<'a> {
 impl<'a> Printer<'a> {
     pub fn new(annotations: &'a [Annotation<'a>]) -> Self {
         let mut annotations: Vec<_> = annotations.iter().collect();
-        annotations.sort_by_key(|annotation| (annotation.kind, annotation.address));
+        annotations.arrange_by(|annotation| (annotation.kind, annotation.address));
         Self { annotations, ..Self::default() }
     }
 

@@ -108,6 +108,32 @@ fn renumbered_variables_keep_their_identity() {
 }
 
 #[test]
+fn assembly_that_runs_on_into_another_function_differs() {
+    let step = if cfg!(target_arch = "aarch64") { "mov x0, x1" } else { "cld" };
+    let source = |first, second| format!(".globl f, g, h\nf: {step}\n{first}: ret\n{second}: ret\n");
+    assert_eq!(between("a.s", [&source("g", "h"), &source("h", "g")], ""), ["f"]);
+}
+
+#[test]
+fn wasm_modules_are_compared_by_name_and_type() {
+    if !have(&["wat2wasm"]) {
+        return;
+    }
+    let folder = Folder::new();
+    let build = |name: &str, kind: &str, functions: [&str; 2]| {
+        let imports = format!(r#"(import "env" "get" (func $get (result {kind})))"#);
+        let main = r#"(func (export "main") call $get drop call $one drop)"#;
+        folder.write("a.wat", format!("(module {imports} {main} {})", functions.concat()));
+        folder.shell(&format!("wat2wasm --debug-names a.wat -o {name}"));
+        folder.path(name)
+    };
+    let [one, two] = ["(func $one (result i32) i32.const 1)", "(func $two (result i64) i64.const 2)"];
+    let base = build("base.wasm", "i32", [one, two]);
+    assert_eq!(differing(&base, &build("moved.wasm", "i32", [two, one])).unwrap(), [""; 0]);
+    assert_eq!(differing(&base, &build("typed.wasm", "f32", [one, two])).unwrap(), ["main"]);
+}
+
+#[test]
 fn linkage_and_constructors_count() {
     let source = "void out(void); void f(void) { out(); }";
     let with = |attribute| source.replace("void f", &format!("__attribute__(({attribute})) void f"));

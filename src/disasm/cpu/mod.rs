@@ -113,6 +113,7 @@ pub fn sweep(cpu: Cpu, bytes: &[u8], address: u64, is_placed: bool, user: impl S
     }
 }
 
+#[inline(always)]
 fn cut_out(bytes: &[u8], fields: &Fields, shape: &mut Vec<u8>) {
     let mut next = 0;
     for field in fields {
@@ -129,6 +130,15 @@ pub fn padding(cpu: Cpu, bytes: &[u8]) -> (usize, usize) {
         Cpu::X86_64 => x86_64::padding(bytes),
         Cpu::AArch64 => aarch64::padding(bytes),
         Cpu::Wasm32 => (0, 0),
+    }
+}
+
+/// Whether running off the end of `bytes` looks intended.
+pub fn falls_through(cpu: Cpu, bytes: &[u8]) -> bool {
+    match cpu {
+        Cpu::X86_64 => x86_64::falls_through(bytes),
+        Cpu::AArch64 => aarch64::falls_through(bytes),
+        Cpu::Wasm32 => false,
     }
 }
 

@@ -1,8 +1,8 @@
 //! x86-64, through iced.
 
 use iced_x86::{
-    Code, DecoderOptions, Formatter, FormatterOutput, FormatterTextKind, Instruction, IntelFormatter,
-    MemorySizeOptions, Mnemonic, NumberKind, OpKind, Register,
+    Code, DecoderOptions, FlowControl, Formatter, FormatterOutput, FormatterTextKind, Instruction,
+    IntelFormatter, MemorySizeOptions, Mnemonic, NumberKind, OpKind, Register,
 };
 
 use super::{Decoded, Fields, Form, Pointee, Pointer, Spelled, Spelling, Sweep, cut_out};
@@ -104,6 +104,11 @@ pub fn padding(bytes: &[u8]) -> (usize, usize) {
     let mut code = decoder(bytes, 0).into_iter().filter(|instruction| !is_filler(instruction));
     let Some(first) = code.next() else { return (bytes.len(), 0) };
     (first.ip() as usize, bytes.len() - code.last().unwrap_or(first).next_ip() as usize)
+}
+
+pub fn falls_through(bytes: &[u8]) -> bool {
+    let last = decoder(bytes, 0).into_iter().last();
+    last.is_some_and(|last| matches!(last.flow_control(), FlowControl::Next | FlowControl::ConditionalBranch))
 }
 
 pub fn is_needlessly_wide(bytes: &[u8]) -> bool {

@@ -2,6 +2,7 @@
 
 use crate::disasm::code::{Code, Part, PartKind, Relocation};
 use crate::disasm::cpu::Cpu;
+use crate::disasm::sort::Arrange;
 use crate::disasm::unit::{Content, Definition, Draft, Origin, Site, Target};
 use crate::error::{Error, Result};
 use crate::limits;
@@ -89,7 +90,7 @@ fn check(code: &Code<'_>) -> Result<()> {
             ));
         }
     }
-    extents.sort_unstable();
+    extents.arrange_by(|&entry| entry);
     match extents.windows(2).find(|pair| pair[0].1 > pair[1].0) {
         Some(pair) => Err(Error::argument(format_args!(
             "the addresses of parts {} and {} overlap",

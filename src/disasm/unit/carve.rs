@@ -7,6 +7,7 @@ use foldhash::HashMap;
 
 use super::{Atom, AtomId, Content, Definition, Draft, Identity, NameId, Target, without_serial_number};
 use crate::disasm::cpu;
+use crate::disasm::sort::Arrange;
 
 #[derive(Default)]
 pub struct Carving {
@@ -28,7 +29,7 @@ const PADDING: u64 = 64;
 pub fn carve(draft: &mut Draft<'_>) -> Carving {
     let mut definitions = std::mem::take(&mut draft.definitions);
     // Of the symbols at one place, the first gives the atom its name.
-    definitions.sort_by_key(|symbol| {
+    definitions.arrange_by(|symbol| {
         let size = std::cmp::Reverse(symbol.size.filter(|&size| size > 0));
         (symbol.section, symbol.start, size, symbol.is_local, &draft.names[symbol.name as usize])
     });
@@ -80,7 +81,16 @@ impl Carving {
                 }
                 _ => 0,
             };
-            holder = Some((self.define(draft, symbol, size - filler as u64), symbol.start));
+            let atom = self.define(draft, symbol, size - filler as u64);
+            let bytes = draft.sections[section as usize].slice(symbol.start, size - filler as u64);
+            if symbol.is_code
+                && symbol.size.is_none()
+                && end < section_size
+                && cpu::falls_through(draft.cpu, bytes)
+            {
+                self.add_property(atom, ".continues", Some(Target::in_section(section, end)));
+            }
+            holder = Some((atom, symbol.start));
         }
         self.add_gap(draft, section, end..section_size);
     }

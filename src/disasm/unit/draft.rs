@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::{Base, NameId, Target, Unit, carve, identity, lines, pieces};
 use crate::disasm::cpu::Cpu;
+use crate::disasm::sort::Arrange;
 
 pub struct Draft<'a> {
     pub cpu: Cpu,
@@ -143,7 +144,7 @@ impl<'a> Draft<'a> {
 
     pub fn finish(mut self) -> Unit<'a> {
         for section in &mut self.sections {
-            section.sites.sort_by_key(|site| site.offset);
+            section.sites.arrange_by(|site| site.offset);
         }
         let mut carving = carve::carve(&mut self);
         let mut builder = lines::Builder::new(&self);

@@ -3,13 +3,14 @@
 use super::{
     Atom, AtomId, Base, Identity, Target, Unit, digest, without_serial_number, without_trailing_zeros,
 };
+use crate::disasm::sort::Arrange;
 
 /// Replaces each place in a section by a place in an atom.
 pub fn resolve(unit: &mut Unit<'_>) {
     let with_bytes = (0..).zip(&unit.atoms).filter(|(_, atom)| atom.size > 0);
     let mut starts: Vec<(u32, u64, AtomId)> =
         with_bytes.map(|(id, atom)| (atom.section, atom.start, id)).collect();
-    starts.sort_unstable();
+    starts.arrange_by(|&entry| entry);
     for id in 0..unit.atoms.len() as AtomId {
         let user = unit.atom(id);
         // The function that a jump table serves. An entry may point just past its end, at what can never run.
@@ -62,7 +63,7 @@ pub fn identify(unit: &mut Unit<'_>) {
     }
     let mut roots: Vec<AtomId> =
         ids.clone().filter(|&id| unit.atom(id).identity == Identity::Named).collect();
-    roots.sort_by_key(|&id| unit.stem(unit.atom(id)));
+    roots.arrange_by(|&id| unit.stem(unit.atom(id)));
     let mut reached = vec![false; unit.atoms.len()];
     for root in roots {
         spread(unit, root, &mut reached);

@@ -6,6 +6,7 @@ use std::collections::BinaryHeap;
 use super::carve::{Carving, Property};
 use super::{Atom, Base, Content, Draft, Line, Origin, Reference, Section, Site, Target};
 use crate::disasm::cpu::{self, Cpu, Fields, Form, Pointee, Sweep, SweepUser};
+use crate::disasm::sort::Arrange;
 
 const DATA_LINE: usize = 16;
 
@@ -25,7 +26,7 @@ impl<'d, 'a> Builder<'d, 'a> {
             section.address.map(|start| (start, start.saturating_add(section.size), index))
         };
         let mut placed: Vec<_> = sections().filter_map(extent).collect();
-        placed.sort_unstable();
+        placed.arrange_by(|&entry| entry);
         let bytes = |is_code| {
             sections()
                 .filter(|(_, section)| (section.content == Content::Code) == is_code)
@@ -236,7 +237,7 @@ impl<'d> Cursor<'_, 'd, '_> {
                 target,
             };
             self.builder.references.push(reference);
-            self.builder.references[first..].sort_by_key(|reference| reference.at);
+            self.builder.references[first..].arrange_by(|reference| reference.at);
         }
         fields
     }

@@ -177,6 +177,17 @@ impl Unit<'_> {
         start(lines.start)..start(lines.end)
     }
 
+    /// Whether two atoms' lines have the same forms and shapes, one for one.
+    pub fn has_same_shapes(&self, atom: &Atom, other: &Self, other_atom: &Atom) -> bool {
+        fn outline<'u>(unit: &'u Unit<'_>, atom: &Atom) -> impl Iterator<Item = (Form, u32)> + use<'u> {
+            let lines = &unit.lines[atom.lines.start as usize..atom.lines.end as usize];
+            lines.iter().map(|line| (line.form, line.shape_start - lines[0].shape_start))
+        }
+        atom.lines.len() == other_atom.lines.len()
+            && self.shape(atom.lines.clone()) == other.shape(other_atom.lines.clone())
+            && outline(self, atom).eq(outline(other, other_atom))
+    }
+
     pub fn address_of(&self, target: Target) -> Option<u64> {
         let start = match target.base {
             Base::Absolute => 0,

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::carve::{Carving, nameless};
 use super::{Atom, Content, Draft, Identity, Origin, Reference, Target};
+use crate::disasm::sort::Arrange;
 
 /// A place that something refers to, and how many bytes are read there at once.
 type Cut = (u32, u64, u8);
@@ -57,7 +58,7 @@ fn cuts(draft: &Draft<'_>, carving: &Carving, from_code: &[Reference]) -> Vec<Cu
         .filter_map(|reference| cut(reference.target, reference.width)))
     .chain(from_data.map(|site| site.target).chain(from_properties).filter_map(|target| cut(target, 0)))
     .collect();
-    cuts.sort_unstable();
+    cuts.arrange_by(|&entry| entry);
     cuts.dedup();
     cuts
 }
@@ -85,7 +86,7 @@ fn add_layouts(draft: &Draft<'_>, carving: &mut Carving, from_code: &[Reference]
     };
     let mut places: Vec<(u32, u64)> =
         anchored.filter(is_data).map(|atom| (atom.section, atom.start)).collect();
-    places.sort_unstable();
+    places.arrange_by(|&entry| entry);
     for places in places.chunk_by(|a, b| a.0 == b.0) {
         if places.iter().any(|&(section, start)| cuts_in(cuts, section, start..start + 1).is_empty()) {
             let empty = nameless(draft, places[0].0, 0..0);

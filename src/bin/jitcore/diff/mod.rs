@@ -9,6 +9,7 @@ mod text;
 
 use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Write};
+use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -110,16 +111,17 @@ impl Report<'_> {
 
 pub fn run(arguments: Arguments) -> Outcome {
     let progress = Progress::new();
-    let files = [Files::read(&arguments.a)?, Files::read(&arguments.b)?];
+    let (a, b) = both(|| Files::read(&arguments.a), || Files::read(&arguments.b));
+    let files = [a?, b?];
     for path in files.iter().flat_map(Files::skipped) {
         eprintln!("jitcore: skipped {path:?}, which is not an object or an archive");
     }
-    let (a, b) = std::thread::scope(|scope| {
-        let a = scope.spawn(|| Program::new(&files[0], &|_, _| {}));
-        let b = Program::new(&files[1], &|done, total| progress.show("reading", done, total));
-        (a.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), b)
-    });
-    let (a, b) = (a?, b?);
+    let (a, b) = both(
+        || Program::new(&files[0], &|_, _| {}),
+        || Program::new(&files[1], &|done, total| progress.show("reading", done, total)),
+    );
+    // The process is about to end, so freeing these would only take time.
+    let (a, b) = (ManuallyDrop::new(a?), ManuallyDrop::new(b?));
     let mut comparison = Comparison::new(&a, &b, &|done, total| progress.show("comparing", done, total))?;
     progress.clear();
     arguments.filter.apply(&mut comparison.entries, Entry::item)?;
@@ -146,6 +148,13 @@ pub fn run(arguments: Arguments) -> Outcome {
     };
     ignore_closed_pipe(written.and_then(|()| out.flush()))?;
     Ok(ExitCode::from(u8::from(!comparison.is_equivalent())))
+}
+
+fn both<T: Send>(a: impl FnOnce() -> T + Send, b: impl FnOnce() -> T) -> (T, T) {
+    std::thread::scope(|scope| {
+        let (a, b) = (scope.spawn(a), b());
+        (a.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), b)
+    })
 }
 
 fn has_colour(choice: ColorChoice) -> bool {

@@ -85,6 +85,7 @@ fn listing(
     );
     // A unified listing shows a run of A's lines, then the run of B's.
     let mut held = String::new();
+    lines.is_unified = column.is_none();
     lines.visit(entry, context, |line| {
         if line.reason.is_none() || line.skipped > 0 {
             text.push_str(&held);

@@ -69,6 +69,15 @@ pub fn padding(bytes: &[u8]) -> (usize, usize) {
     (4 * leading, 4 * trailing)
 }
 
+pub fn falls_through(bytes: &[u8]) -> bool {
+    let is_register_branch_or_trap =
+        |word: Word| word.is(0xfe00_0000, 0xd600_0000) || word.is(0xffe0_0000, 0xd420_0000);
+    let last = Word::at(bytes, bytes.len().saturating_sub(4));
+    last.is_some_and(|last| {
+        !matches!(last.class(), Class::Jump | Class::Call) && !is_register_branch_or_trap(last)
+    })
+}
+
 pub fn differing_constant(a: &[u8], b: &[u8]) -> Option<(u64, u64)> {
     let (a, b) = (Word::at(a, 0)?, Word::at(b, 0)?);
     a.constant().zip(b.constant()).filter(|_| (a.0 ^ b.0) & !a.field_mask() == 0)

@@ -4,6 +4,7 @@ use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 
 use super::word::{Class, Word};
 use crate::disasm::cpu::Pointee;
+use crate::disasm::sort::Arrange;
 
 /// How many instructions a page is followed through. Past that, the `adrp` is compared by its page.
 const REACH: usize = 1024;
@@ -86,7 +87,7 @@ fn users(bytes: &[u8], adrp: usize, register: u32) -> Option<Vec<(usize, u64)>> 
             pending.push(offset + 4);
         }
     }
-    users.sort_unstable();
+    users.arrange_by(|&entry| entry);
     Some(users)
 }
 

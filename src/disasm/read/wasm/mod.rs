@@ -91,7 +91,7 @@ impl<'m, 'a> Reader<'m, 'a> {
         draft.types =
             module.signatures.iter().map(|signature| draft.named(signature.clone().into_bytes())).collect();
         draft.functions =
-            self.imports[0].iter().map(|import| draft.named(import_name(import, None))).collect();
+            self.imports[0].iter().map(|import| draft.named(import_name(module, import, None))).collect();
         draft
             .functions
             .extend(module.bodies.iter().map(|body| Target::label(CODE, body.start - module.code().start)));
@@ -124,31 +124,37 @@ impl<'m, 'a> Reader<'m, 'a> {
                     size: Some(place.size.into()),
                     ..self.definition(name, flags, kind)
                 };
-                self.add_defined(definition);
+                self.add_defined(definition, name);
                 return Ok(());
             }
             SymbolInfo::Data { flags, name, symbol: None } => (flags, u32::MAX, Some(name), 0),
             SymbolInfo::Section { flags, .. } => (flags, u32::MAX, None, 1),
         };
-        let own_name = name.unwrap_or_default().as_bytes();
+        let own_name = name.unwrap_or_default();
         let target = match self.imports[space].get(index as usize) {
-            Some(import) => self.draft.named(import_name(import, name)),
+            Some(import) => self.draft.named(import_name(self.module, import, name)),
             None if space == 0 && !flags.contains(SymbolFlags::UNDEFINED) => {
-                let name = self.draft.add_name(own_name);
-                let definition = self.function(index as usize - self.imports[0].len(), name, flags)?;
-                self.add_defined(definition);
+                let (name, body) =
+                    (self.draft.add_name(own_name.as_bytes()), index as usize - self.imports[0].len());
+                let definition = self.function(body, name, flags)?;
+                let typed = with_type(self.module, own_name, self.module.function_types.get(body));
+                let typed = self.draft.add_name(typed);
+                self.add_defined(definition, typed);
                 return Ok(());
             }
-            None if index == u32::MAX => self.draft.named(own_name),
+            None if index == u32::MAX => self.draft.named(own_name.as_bytes()),
             // The section that defines it is compared whole, so its place there is part of what it is.
-            None => self.draft.named(own_name).plus(i64::from(index) - self.imports[space].len() as i64),
+            None => self
+                .draft
+                .named(own_name.as_bytes())
+                .plus(i64::from(index) - self.imports[space].len() as i64),
         };
         self.targets.push(target);
         Ok(())
     }
 
-    fn add_defined(&mut self, definition: Definition) {
-        let named = Target { base: Base::Name(definition.name), offset: 0 };
+    fn add_defined(&mut self, definition: Definition, global_name: NameId) {
+        let named = Target { base: Base::Name(global_name), offset: 0 };
         self.targets.push(if definition.is_local {
             Target::label(definition.section, definition.start)
         } else {
@@ -284,10 +290,27 @@ impl<'m, 'a> Reader<'m, 'a> {
 }
 
 /// The symbol's name, with the import's own where that is not the default.
-fn import_name<'a>(import: &Import<'a>, symbol: Option<&'a str>) -> Cow<'a, [u8]> {
-    match (import.module, symbol.filter(|&symbol| symbol != import.name)) {
-        ("env", None) => import.name.as_bytes().into(),
-        (module, None) => format!("{module}.{}", import.name).into_bytes().into(),
-        (module, Some(symbol)) => format!("{symbol}={module}.{}", import.name).into_bytes().into(),
+fn import_name(module: &Module<'_>, import: &Import<'_>, symbol: Option<&str>) -> Vec<u8> {
+    let name = match (import.module, symbol.filter(|&symbol| symbol != import.name)) {
+        ("env", None) => import.name.into(),
+        (module, None) => format!("{module}.{}", import.name),
+        (module, Some(symbol)) => format!("{symbol}={module}.{}", import.name),
+    };
+    match import.ty {
+        TypeRef::Func(index) => with_type(module, &name, Some(&index)),
+        _ => name.into_bytes(),
     }
+}
+
+/// The bytes of a call do not say what it passes, so a function's type is part of its name.
+fn with_type(module: &Module<'_>, name: &str, index: Option<&u32>) -> Vec<u8> {
+    let signature = index.and_then(|&index| module.signatures.get(index as usize));
+    format!(
+        "{name}{}",
+        signature.map_or("", |signature| signature
+            .trim_start_matches("(func")
+            .strip_suffix(')')
+            .unwrap_or(signature))
+    )
+    .into_bytes()
 }

@@ -1,0 +1,25 @@
+//! One sort for every type. Each use of the standard library's would add some 7 KB to `libjitcore.so`.
+
+use std::cmp::Ordering;
+
+pub trait Arrange<T> {
+    /// A stable sort, which is quickest on what is already in order.
+    fn arrange_by<K: Ord>(&mut self, key: impl Fn(&T) -> K);
+}
+
+impl<T: Copy> Arrange<T> for [T] {
+    fn arrange_by<K: Ord>(&mut self, key: impl Fn(&T) -> K) {
+        if !self.is_sorted_by_key(&key) {
+            let items = self.to_vec();
+            let order = order(items.len(), &|a, b| key(&items[a]).cmp(&key(&items[b])));
+            self.iter_mut().zip(order).for_each(|(slot, index)| *slot = items[index]);
+        }
+    }
+}
+
+#[inline(never)]
+fn order(len: usize, compare: &dyn Fn(usize, usize) -> Ordering) -> Vec<usize> {
+    let mut order: Vec<usize> = (0..len).collect();
+    order.sort_by(|&a, &b| compare(a, b));
+    order
+}
