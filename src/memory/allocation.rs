@@ -1,9 +1,9 @@
 //! One owner's code and data.
 
-use std::ffi::c_void;
 use std::io;
 use std::ops::Range;
 
+use super::frames::Frames;
 use super::placement::ANYWHERE;
 use super::pool::{self, Blocks};
 use super::{GRANULE, Owner, UNIT, bytes_for_frames};
@@ -14,11 +14,6 @@ use crate::os::pages;
 
 /// Above this, handing pages back costs less than clearing them, and keeps untouched `.bss` free.
 const LARGEST_CLEARED: usize = 4 * UNIT;
-
-unsafe extern "C" {
-    fn __register_frame(eh_frame: *const c_void);
-    fn __deregister_frame(eh_frame: *const c_void);
-}
 
 pub struct Request {
     /// Where the whole allocation must lie.
@@ -38,12 +33,6 @@ pub struct Allocation {
     code: Range<usize>,
     data_start: usize,
     frames: Frames,
-}
-
-enum Frames {
-    None,
-    InTable { slots: usize },
-    Registered { eh_frame: usize },
 }
 
 impl Allocation {
@@ -118,25 +107,9 @@ impl Allocation {
     /// `eh_frame` is the zero-terminated table that holds them.
     #[inline]
     pub fn add_frames(&mut self, frames: &[Frame], code_end: usize, eh_frame: usize) {
-        let block = &self.blocks.code;
-        assert!(
-            bytes_for_frames(frames.len()) <= block.len() && (block.start..=block.end).contains(&code_end)
-        );
-        if frames.is_empty() {
-            return;
-        }
-        self.frames = match &self.blocks.region.unwind_table {
-            Some(table) => {
-                // SAFETY: checked above.
-                let slots = unsafe { table.add(block.start, self.code.start..code_end, frames) };
-                Frames::InTable { slots }
-            }
-            None => {
-                // SAFETY: the table is terminated, and stays until `drop` deregisters it.
-                unsafe { __register_frame(eh_frame as *const c_void) };
-                Frames::Registered { eh_frame }
-            }
-        };
+        let Blocks { region, code: block, .. } = &self.blocks;
+        // SAFETY: the block is ours, and `drop` withdraws the frames before it frees them.
+        self.frames = unsafe { Frames::add(region, block.clone(), self.code.start..code_end, frames, eh_frame) };
     }
 
     /// Makes [`with_owner`](super::with_owner) give `owner` for addresses in the code.
@@ -156,15 +129,8 @@ impl Drop for Allocation {
     #[inline]
     fn drop(&mut self) {
         let region = self.blocks.region;
-        match (&self.frames, &region.unwind_table) {
-            // SAFETY: this undoes `add_frames`.
-            (&Frames::InTable { slots }, Some(table)) => unsafe {
-                table.remove(self.blocks.code.start, slots)
-            },
-            // SAFETY: as above.
-            (&Frames::Registered { eh_frame }, _) => unsafe { __deregister_frame(eh_frame as *const c_void) },
-            _ => {}
-        }
+        // SAFETY: this undoes `add_frames`.
+        unsafe { self.frames.withdraw(region, self.blocks.code.start) };
         let section = Section::enter();
         // Memory that is never kept traps by being unmapped. Code that cannot be made private for want of
         // memory stays as it is, since the other process may be running it.
@@ -172,12 +138,20 @@ impl Drop for Allocation {
             && let Ok(alias) = region.writable(self.code.start, &section)
         {
             // SAFETY: the code is ours, and no longer in use.
-            unsafe { (alias as *mut u8).write_bytes(Host::TRAP_BYTE, self.code.len()) };
-            Host::flush_instructions(self.code());
+            unsafe { fill_with_traps(self.code(), alias) };
         }
         // SAFETY: this is the only place that frees the blocks.
         unsafe { pool::free(&self.blocks) };
     }
+}
+
+/// # Safety
+/// The code is the caller's, is no longer in use, and is writable at `alias`.
+#[inline]
+pub(super) unsafe fn fill_with_traps(code: Range<usize>, alias: usize) {
+    // SAFETY: the caller's.
+    unsafe { (alias as *mut u8).write_bytes(Host::TRAP_BYTE, code.len()) };
+    Host::flush_instructions(code);
 }
 
 /// Maps and touches the calling thread's first code and data, in the region that most code goes to.
@@ -196,6 +170,6 @@ pub fn warm_up() -> Result<()> {
 }
 
 #[cold]
-fn no_memory(source: io::Error) -> Error {
+pub(super) fn no_memory(source: io::Error) -> Error {
     Error::system("map memory for code and data", source)
 }

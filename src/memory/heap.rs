@@ -98,6 +98,16 @@ impl Heap {
         self.spans[first].as_ref().filter(|span| span.taken == 0).map(|span| first..first + span.chunks)
     }
 
+    /// The chunks of each span.
+    pub fn spans(&self) -> impl Iterator<Item = Range<usize>> {
+        self.owned.iter().filter_map(|&first| Some(first..first + self.spans[first].as_ref()?.chunks))
+    }
+
+    /// The memory that the bookkeeping takes.
+    pub fn metadata_bytes(&self) -> usize {
+        self.owned.len() * size_of::<Span>() + (self.spans.capacity() + self.owned.capacity()) * 8
+    }
+
     pub fn remove_span(&mut self, first: usize) {
         self.spans[first] = None;
         self.owned.retain(|&owned| owned != first);

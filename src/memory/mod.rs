@@ -5,6 +5,8 @@
 #![allow(unsafe_code)]
 
 mod allocation;
+mod code_space;
+mod frames;
 mod heap;
 mod owners;
 mod placement;
@@ -13,12 +15,15 @@ mod region;
 mod unwind_table;
 
 pub use allocation::{Allocation, Request, warm_up};
+pub use code_space::{CodeSpace, Shelf};
+pub use frames::Frames;
+pub use heap::rounded;
 pub use owners::{Owner, with_owner};
 pub use pool::release_reserve;
-use unwind_table::bytes_for_frames;
+pub use unwind_table::bytes_for_frames;
 
 /// Allocations start on, and are made of, multiples of this.
-const GRANULE: usize = 64;
+pub const GRANULE: usize = 64;
 /// A slab of small allocations, or one step of a larger one.
 const UNIT: usize = 16 << 10;
 /// What is mapped, unmapped and copied after a fork in one piece.

@@ -157,14 +157,7 @@ impl Arena {
         if size == 0 {
             return Ok(Some((start..start, false)));
         }
-        let heap = &mut self.heaps[area as usize];
-        loop {
-            if let Some(block) = heap.allocate(size) {
-                return Ok(Some((start + block.offset..start + block.offset + size, block.untouched)));
-            }
-            let count = size.div_ceil(CHUNK);
-            let Some(first) = self.region.take_span(area, count)? else { return Ok(None) };
-            heap.add_span(first..first + count);
-        }
+        let block = self.region.allocate(area, &mut self.heaps[area as usize], size)?;
+        Ok(block.map(|block| (start + block.offset..start + block.offset + size, block.untouched)))
     }
 }

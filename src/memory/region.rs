@@ -12,6 +12,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use object::elf;
 use once_cell::race::OnceRef;
 
+use super::heap::{Block, Heap};
 use super::owners::Owners;
 use super::unwind_table::UnwindTable;
 use super::{Area, CHUNK, placement};
@@ -49,6 +50,11 @@ impl Capacity {
         Self(
             [code_bytes, data_bytes].map(|bytes| bytes.div_ceil(CHUNK).max(USUAL_CHUNKS).next_power_of_two()),
         )
+    }
+
+    /// For a region that one code space has to itself. No library asks for so small a data area.
+    pub fn exclusive(code_bytes: usize) -> Self {
+        Self([code_bytes.div_ceil(CHUNK).next_power_of_two(), USUAL_CHUNKS - 1])
     }
 }
 
@@ -145,8 +151,21 @@ impl Region {
         self.alias + (address - self.code.start)
     }
 
+    /// Allocates from `heap`, giving it more of the area if need be. `None` means that the area is full.
+    #[inline]
+    pub(super) fn allocate(&self, area: Area, heap: &mut Heap, size: usize) -> io::Result<Option<Block>> {
+        loop {
+            if let Some(block) = heap.allocate(size) {
+                return Ok(Some(block));
+            }
+            let count = size.div_ceil(CHUNK);
+            let Some(first) = self.take_span(area, count)? else { return Ok(None) };
+            heap.add_span(first..first + count);
+        }
+    }
+
     /// Maps the lowest free run of `count` chunks, and gives the first one's number.
-    pub(super) fn take_span(&self, area: Area, count: usize) -> io::Result<Option<usize>> {
+    fn take_span(&self, area: Area, count: usize) -> io::Result<Option<usize>> {
         let spans = &mut self.spans.lock()[area as usize];
         let is_free = |run: &[Option<Range<usize>>]| run.iter().all(Option::is_none);
         let Some(first) = spans.windows(count).position(is_free) else { return Ok(None) };
@@ -191,6 +210,14 @@ impl Region {
     /// After a fork both processes map the same pages, so the first write moves the span to a private copy.
     #[inline]
     pub fn writable(&self, address: usize, _: &Section) -> io::Result<usize> {
+        // SAFETY: the section is open.
+        unsafe { self.writable_in_section(address) }
+    }
+
+    /// # Safety
+    /// The caller is inside a section, and writes only while it lasts.
+    #[inline]
+    pub(super) unsafe fn writable_in_section(&self, address: usize) -> io::Result<usize> {
         let chunk = (address - self.code.start) / CHUNK;
         if self.private_in[chunk].load(Acquire) != fork::generation() {
             self.unshare(chunk)?;

@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 pub mod child;
+pub mod barrier;
 pub mod file;
 pub mod fork;
 #[cfg(target_arch = "aarch64")]

@@ -1,0 +1,211 @@
+//! What blocks assume. A draft's assumptions are entered at once, so an invalidation finds it like any block.
+
+use hashbrown::HashTable;
+
+use super::MOST_KINDS;
+use super::cache::CodeCache;
+use super::code::{BlockId, Code};
+use super::publish::Published;
+use super::record::{Life, Record};
+use super::state::{State, stale};
+use super::tables::{Lists, NONE, Pool, hash};
+use crate::error::{Error, ErrorKind, Result};
+use crate::text;
+
+/// A kind of assumption, from [`CodeCache::define_kind`]. It is never 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Kind(pub u32);
+
+#[derive(Default)]
+pub struct Assumptions {
+    pub kinds: Vec<KindTable>,
+    pub keys: Pool<Key>,
+    pub links: Lists<()>,
+}
+
+pub struct KindTable {
+    pub name: Box<[u8]>,
+    pub keys_are_objects: bool,
+    /// After a collector has moved keys, two may be equal.
+    pub keys: HashTable<u32>,
+    pub invalidations: u64,
+}
+
+pub struct Key {
+    pub value: u64,
+    kind: u32,
+    /// The list of links to the blocks that assume it. A key whose list is empty is freed.
+    pub first: u32,
+}
+
+impl Assumptions {
+    #[inline]
+    pub fn kind(&self, Kind(kind): Kind) -> Result<usize> {
+        let index = (kind as usize).checked_sub(1).filter(|&index| index < self.kinds.len());
+        index.ok_or_else(|| Error::argument(format_args!("no kind of assumption has the number {kind}")))
+    }
+
+    #[inline]
+    pub fn find(&self, kind: usize, value: u64) -> Option<u32> {
+        self.kinds[kind].keys.find(hash(value), |&key| self.keys[key].value == value).copied()
+    }
+
+    #[inline]
+    fn add(&mut self, block: u32, chain: &mut u32, kind: usize, value: u64) {
+        let key = self.find(kind, value).unwrap_or_else(|| {
+            let key = self.keys.insert(Key { value, kind: kind as u32, first: NONE });
+            self.enter(key);
+            key
+        });
+        let first = &mut self.keys[key].first;
+        if *first == NONE || self.links[*first].block != block {
+            let link = self.links.add(block, chain, ());
+            self.links.join(link, key, first);
+        }
+    }
+
+    /// Frees a block's chain, and the keys that nothing else assumes.
+    #[inline]
+    pub fn remove(&mut self, chain: &mut u32) {
+        while let Some(link) = self.links.pop(chain) {
+            if let Some((key, first)) = self.links.leave(link) {
+                self.keys[key].first = first;
+                if first == NONE {
+                    self.take_out(key);
+                    self.keys.release(key);
+                }
+            }
+        }
+    }
+
+    fn enter(&mut self, key: u32) {
+        let Key { value, kind, .. } = self.keys[key];
+        self.kinds[kind as usize].keys.insert_unique(hash(value), key, |&key| hash(self.keys[key].value));
+    }
+
+    fn take_out(&mut self, key: u32) {
+        let Key { value, kind, .. } = self.keys[key];
+        let table = &mut self.kinds[kind as usize].keys;
+        if let Ok(entry) = table.find_entry(hash(value), |&other| other == key) {
+            entry.remove();
+        }
+        // Walking a kind's keys must cost what it has now, not what it once had.
+        if table.capacity() > 64 + 8 * table.len() {
+            table.shrink_to(2 * table.len(), |&key| hash(self.keys[key].value));
+        }
+    }
+
+    /// Follows an object that has moved, unless the key has been freed since it was read.
+    pub fn move_key(&mut self, key: u32, from: u64, to: u64) {
+        let Key { value, kind, first } = self.keys[key];
+        if value == from && first != NONE && self.kinds[kind as usize].keys_are_objects {
+            self.take_out(key);
+            self.keys[key].value = to;
+            self.enter(key);
+        }
+    }
+
+    pub fn bytes(&self) -> usize {
+        let tables = self.kinds.iter().map(|kind| size_of_val(kind) + kind.name.len() + kind.keys.allocation_size());
+        tables.sum::<usize>() + self.keys.bytes() + self.links.bytes()
+    }
+}
+
+impl State {
+    /// A draft whose assumptions all still hold.
+    #[inline]
+    pub fn draft(&self, id: BlockId) -> Result<u32> {
+        match self.records.find(id.0).map(|index| (index, self.records[index].life())) {
+            Some((index, Life::Draft)) => Ok(index),
+            Some((_, Life::Doomed)) => Err(doomed()),
+            _ => Err(stale("draft", id.0)),
+        }
+    }
+}
+
+#[cold]
+fn doomed() -> Error {
+    ErrorKind::Invalidated("an assumption was invalidated while the block was being compiled".into()).into()
+}
+
+/// A block that is being compiled. Dropping it unpublished forgets its assumptions.
+#[derive(Debug)]
+pub struct Draft<'cache> {
+    cache: &'cache CodeCache,
+    id: BlockId,
+}
+
+impl CodeCache {
+    /// The kind of assumption called `name`, which the first call defines. If its keys are objects,
+    /// [`visit_objects`](Self::visit_objects) visits them.
+    pub fn define_kind(&self, name: impl AsRef<[u8]>, keys_are_objects: bool) -> Result<Kind> {
+        let (name, kinds) = (name.as_ref(), &mut self.lock().assumptions.kinds);
+        let index = kinds.iter().position(|kind| *kind.name == *name).unwrap_or(kinds.len());
+        if index == kinds.len() {
+            Error::check_limit("the number of kinds of assumption", index as u64 + 1, MOST_KINDS)?;
+            kinds.push(KindTable { name: name.into(), keys_are_objects, keys: HashTable::new(), invalidations: 0 });
+        }
+        if kinds[index].keys_are_objects != keys_are_objects {
+            let name = text::printable(name);
+            return Err(Error::argument(format_args!("the kind '{name}' is already defined with other keys")));
+        }
+        Ok(Kind(index as u32 + 1))
+    }
+
+    /// Starts a block that will make assumptions.
+    #[inline]
+    pub fn draft(&self) -> Draft<'_> {
+        let records = &mut self.lock().records;
+        let index = records.insert(Record::DRAFT);
+        Draft { cache: self, id: BlockId(records.id(index)) }
+    }
+
+    /// Frees a draft, if `id` still names one.
+    pub(crate) fn discard(&self, id: BlockId) -> Result<()> {
+        let state = &mut *self.lock();
+        let index = state.records.find(id.0).filter(|&index| state.records[index].is_draft());
+        let index = index.ok_or_else(|| stale("draft", id.0))?;
+        state.assumptions.remove(&mut state.records[index].assumptions);
+        state.records.release(index);
+        Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn assume(&self, draft: BlockId, kind: Kind, key: u64) -> Result<()> {
+        let state = &mut *self.lock();
+        let (index, kind) = (state.draft(draft)?, state.assumptions.kind(kind)?);
+        state.assumptions.add(index, &mut state.records[index].assumptions, kind, key);
+        Ok(())
+    }
+}
+
+impl Draft<'_> {
+    /// The id that the block will have.
+    pub fn id(&self) -> BlockId {
+        self.id
+    }
+
+    /// Makes the block depend on a fact. Call it *before* reading the fact: from then on, no invalidation of it
+    /// is lost.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Invalidated`], if an earlier assumption has been invalidated already.
+    pub fn assume(&self, kind: Kind, key: u64) -> Result<()> {
+        self.cache.assume(self.id, kind, key)
+    }
+
+    /// As [`CodeCache::publish`]. A failure leaves the draft as it was.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Invalidated`], if an assumption has been invalidated.
+    pub fn publish(&self, code: &Code<'_>) -> Result<Published> {
+        self.cache.publish_draft(Some(self.id), code)
+    }
+}
+
+impl Drop for Draft<'_> {
+    fn drop(&mut self) {
+        // It fails if the draft was published.
+        self.cache.discard(self.id).ok();
+    }
+}

@@ -1,0 +1,134 @@
+//! The ways from one block or stub into another. An edge keeps its target's memory from being reclaimed.
+
+use super::cpu::{self, Form, JUMP_FIELD};
+use super::record::{ENTRY_OFFSET, Life};
+use super::state::State;
+use super::tables::NONE;
+use crate::error::Result;
+
+#[derive(Clone, Copy)]
+pub struct Edge {
+    /// The place of a jump's field, which can be patched in one step; or `HOLD` or `STUB`.
+    pub site: u32,
+    /// `NONE` once the edge leads to no record.
+    pub target: u32,
+}
+
+impl Edge {
+    /// A reference to the target's entry that is never patched.
+    pub const HOLD: u32 = u32::MAX;
+    /// From a stub to its present target.
+    pub const STUB: u32 = u32::MAX - 1;
+
+    fn is_branch(self) -> bool {
+        self.site < Self::STUB
+    }
+}
+
+impl State {
+    pub fn add_edge(&mut self, source: u32, site: u32, target: u32) -> u32 {
+        let mut chain = self.extras_mut(source).outgoing;
+        let edge = self.edges.add(source, &mut chain, Edge { site, target: NONE });
+        self.extras_mut(source).outgoing = chain;
+        self.move_edge(edge, target);
+        edge
+    }
+
+    /// Changes the books only. `target` may be `NONE`.
+    pub fn move_edge(&mut self, edge: u32, target: u32) {
+        let old = std::mem::replace(&mut self.edges[edge].value.target, target);
+        if old != NONE {
+            if let Some((_, first)) = self.edges.leave(edge) {
+                self.extras_mut(old).incoming = first;
+            }
+            if self.records[old].life() == Life::Dead {
+                self.extras_mut(old).unpinned_at = self.graveyard.clock;
+            }
+        }
+        if target != NONE {
+            let mut first = self.extras_mut(target).incoming;
+            self.edges.join(edge, target, &mut first);
+            self.extras_mut(target).incoming = first;
+        }
+    }
+
+    #[inline]
+    pub fn incoming(&self, index: u32) -> impl Iterator<Item = u32> {
+        self.edges.list(self.extras(index).map_or(NONE, |extras| extras.incoming))
+    }
+
+    /// Whether a jump from anywhere in the cache gets to `address`.
+    #[inline]
+    pub fn reaches(&self, address: u64) -> bool {
+        let code = self.space.code();
+        code.contains(&(address as usize))
+            || [code.start, code.end].iter().all(|&end| address.abs_diff(end as u64) < cpu::JUMP_REACH - 8)
+    }
+
+    /// Where a branch to a record goes. It skips a stub that leads to a block.
+    pub fn destination(&self, index: u32) -> usize {
+        match self.stub_state(index).map(|stub| self.edges[stub.edge].value.target) {
+            None | Some(NONE) => self.entry(index),
+            Some(target) => self.entry(target),
+        }
+    }
+
+    /// Readies the branches to a record for patching, which then cannot fail.
+    pub fn unshare_branches_to(&self, index: u32) -> Result<()> {
+        let mut branches = self.incoming(index).map(|edge| self.edges[edge].value).filter(|edge| edge.is_branch());
+        branches.try_for_each(|edge| self.space.writable(self.address(edge.site as usize)).map(drop))
+    }
+
+    /// Points the branches to a record at `address`, which all of them reach. Tells whether there were any.
+    pub fn aim_branches_to(&self, index: u32, address: usize) -> Result<bool> {
+        let mut patched = false;
+        for edge in self.incoming(index).map(|edge| self.edges[edge].value).filter(|edge| edge.is_branch()) {
+            let site = self.address(edge.site as usize);
+            self.patch(site, |word, offset| {
+                Form::JUMP.fill(word, site - offset, offset, address as u64).expect("the jump is within reach");
+            })?;
+            patched = true;
+        }
+        Ok(patched)
+    }
+
+    /// Resets the stubs that lead to a dying record, and sends the branches to it straight to its exit.
+    ///
+    /// Everything is made writable first, so a failure changes nothing.
+    pub fn divert_incoming(&mut self, index: u32) -> Result<()> {
+        let stubs = self.incoming(index).filter(|&edge| self.edges[edge].value.site == Edge::STUB);
+        let stubs: Vec<u32> = stubs.map(|edge| self.edges[edge].block).collect();
+        stubs.iter().chain([&index]).try_for_each(|&record| self.unshare_branches_to(record))?;
+        for stub in stubs {
+            self.aim_stub(stub, None)?;
+        }
+        if !self.records[index].has_exit() {
+            return Ok(());
+        }
+        let exit = self.extras_mut(index).exit;
+        let address = if exit == NONE { self.exit_address(index) } else { self.destination(exit) };
+        self.aim_branches_to(index, address)?;
+        // Branches to an exit that is in this block, or in a library that it holds, keep it from being reclaimed.
+        let holds_exit = self.placement(index).iter().any(|part| part.contains(&address))
+            || self.attachments(index).is_some_and(|held| !held.libraries.is_empty());
+        if exit == NONE && holds_exit {
+            return Ok(());
+        }
+        let mut next = self.extras_mut(index).incoming;
+        while next != NONE {
+            let edge = next;
+            next = self.edges.next(edge);
+            if self.edges[edge].value.is_branch() {
+                self.move_edge(edge, exit);
+            }
+        }
+        Ok(())
+    }
+
+    fn exit_address(&self, index: u32) -> usize {
+        let entry = self.entry(index);
+        // SAFETY: a block with an exit has the jump to it just before its entry.
+        let field = unsafe { ((entry - ENTRY_OFFSET + JUMP_FIELD) as *const u32).read_unaligned() };
+        entry.wrapping_add_signed(cpu::jump_distance(field))
+    }
+}

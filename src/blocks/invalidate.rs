@@ -1,0 +1,171 @@
+//! Invalidation. It writes only to words that were set aside when the block was published, each in one step.
+
+use std::ops::Range;
+
+use super::assumptions::Kind;
+use super::cache::CodeCache;
+use super::code::{BlockId, OwnerId};
+use super::record::{ENTRY_OFFSET, Life, ResumeJump};
+use super::state::State;
+use super::tables::NONE;
+use crate::error::{Error, Result};
+use crate::os::barrier;
+
+/// A block that has just been invalidated.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Invalidated {
+    /// Its id.
+    pub block: BlockId,
+    /// Its owner.
+    pub owner: Option<OwnerId>,
+    /// The owner's value, or 0.
+    pub owner_value: u64,
+    /// The bytecode that it covered.
+    pub bytecode: Range<u32>,
+    /// Its version key.
+    pub version: u64,
+}
+
+/// One invalidation in progress.
+struct Sweep<'a> {
+    state: &'a mut State,
+    blocks: u64,
+    /// `None` if the host does not listen.
+    notices: Option<Vec<Invalidated>>,
+}
+
+/// Each of these gives the number of blocks that it invalidated. When it returns, no thread enters them or passes
+/// their resume points. It needs no code memory, and fails only on a bad argument, or if the system refuses the
+/// copy of a chunk that follows a fork; calling it again then finishes the job.
+impl CodeCache {
+    /// Invalidates the blocks and drafts that assume this key.
+    pub fn invalidate_key(&self, kind: Kind, key: u64) -> Result<u64> {
+        self.sweep(|sweep| {
+            let kind = sweep.state.assumptions.kind(kind)?;
+            while let Some(key) = sweep.state.assumptions.find(kind, key) {
+                sweep.key(kind, key)?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Invalidates the blocks and drafts that assume any key of this kind.
+    pub fn invalidate_kind(&self, kind: Kind) -> Result<u64> {
+        self.sweep(|sweep| {
+            let kind = sweep.state.assumptions.kind(kind)?;
+            let keys: Vec<u32> = sweep.state.assumptions.kinds[kind].keys.iter().copied().collect();
+            keys.into_iter().try_for_each(|key| sweep.key(kind, key))
+        })
+    }
+
+    /// Invalidates every draft, and every block that has an exit.
+    pub fn invalidate_all(&self) -> Result<u64> {
+        self.sweep(|sweep| {
+            for index in sweep.state.records.places() {
+                let record = &sweep.state.records[index];
+                if sweep.state.records.is_taken(index) && (record.has_exit() || record.is_draft()) {
+                    sweep.record(index)?;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// Invalidates one block, which must have an exit.
+    pub fn invalidate_block(&self, id: BlockId) -> Result<u64> {
+        self.sweep(|sweep| {
+            let index = sweep.state.block(id)?;
+            if !sweep.state.records[index].has_exit() {
+                return Err(Error::argument(format_args!("block {:#x} has no exit to lead to", id.0)));
+            }
+            sweep.record(index)
+        })
+    }
+
+    fn sweep(&self, work: impl FnOnce(&mut Sweep<'_>) -> Result<()>) -> Result<u64> {
+        let listener = self.0.options.on_invalidate.as_deref();
+        let mut state = self.lock();
+        let mut sweep = Sweep { state: &mut state, blocks: 0, notices: listener.map(|_| Vec::new()) };
+        let outcome = work(&mut sweep);
+        let Sweep { blocks, notices, .. } = sweep;
+        state.totals.invalidated_blocks += blocks;
+        if blocks > 0 {
+            // Under the lock, so that a second invalidation of the same key cannot return before this.
+            barrier::synchronise_instructions();
+        }
+        drop(state);
+        if let (Some(listener), Some(notices @ [_, ..])) = (listener, notices.as_deref()) {
+            listener(self, notices);
+        }
+        outcome.map(|()| blocks)
+    }
+}
+
+impl Sweep<'_> {
+    /// No key is added meanwhile, so one that has been freed reads as empty.
+    fn key(&mut self, kind: usize, key: u32) -> Result<()> {
+        while let link @ ..NONE = self.state.assumptions.keys[key].first {
+            let before = self.blocks;
+            self.record(self.state.assumptions.links[link].block)?;
+            self.state.assumptions.kinds[kind].invalidations += self.blocks - before;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn record(&mut self, index: u32) -> Result<()> {
+        let state = &mut *self.state;
+        match state.records[index].life() {
+            Life::Doomed | Life::Dead => return Ok(()),
+            Life::Draft => {
+                state.assumptions.remove(&mut state.records[index].assumptions);
+                state.records[index].set_life(Life::Doomed);
+                return Ok(());
+            }
+            Life::Live => state.kill(index)?,
+        }
+        state.bury(index);
+        self.blocks += 1;
+        if let Some(notices) = &mut self.notices {
+            let record = &state.records[index];
+            let (owner, owner_value) = state.owner_of(record);
+            let (block, bytecode) = (BlockId(state.records.id(index)), record.bytecode[0]..record.bytecode[1]);
+            notices.push(Invalidated { block, owner, owner_value, bytecode, version: record.version });
+        }
+        Ok(())
+    }
+}
+
+impl State {
+    /// Leads every way into a live block or stub elsewhere, and takes it out of the tables. The patches come first
+    /// and can be repeated, so after a failure it is still there to be found.
+    #[inline]
+    pub fn kill(&mut self, index: u32) -> Result<()> {
+        if self.records[index].has_exit() {
+            let entry = self.entry(index);
+            // SAFETY: the jump to the exit is the word before the entry. Reading it through the alias spares a
+            // page fault for code that never ran.
+            let jump = unsafe { self.space.writable(entry - ENTRY_OFFSET)?.cast::<[u8; 8]>().read() };
+            self.patch(entry, |word, _| *word = jump)?;
+        }
+        if let Some(extras) = self.extras(index) {
+            for &ResumeJump { place, armed } in &extras.resume_points {
+                self.patch(self.address(place as usize), |word, at| word[at..][..armed.len()].copy_from_slice(&armed))?;
+            }
+            if extras.incoming != NONE {
+                self.divert_incoming(index)?;
+            }
+        }
+        if self.records[index].is_stub() {
+            self.aim_stub(index, None)?;
+            self.totals.stubs -= 1;
+        } else {
+            self.remove_version(index);
+            self.assumptions.remove(&mut self.records[index].assumptions);
+            self.totals.live_blocks -= 1;
+        }
+        self.records[index].set_life(Life::Dead);
+        self.totals.dead_blocks += 1;
+        Ok(())
+    }
+}

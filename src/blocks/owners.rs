@@ -1,0 +1,206 @@
+//! Owners, and the ways to find a block: by version, by owner and by address.
+
+use std::iter::successors;
+use std::ops::Range;
+use std::ptr::NonNull;
+
+use hashbrown::HashTable;
+
+use super::cache::CodeCache;
+use super::code::{BlockId, OwnerId};
+use super::publish::Published;
+use super::record::{Life, Record};
+use super::state::{State, stale};
+use super::tables::{NONE, Slab, hash};
+use crate::error::Result;
+use crate::memory;
+
+#[derive(Default)]
+pub struct Owners {
+    pub all: Slab<Owner>,
+    /// The live blocks that have an owner.
+    versions: HashTable<u32>,
+}
+
+#[repr(Rust, packed(4))]
+pub struct Owner {
+    pub value: u64,
+    pub is_object: bool,
+    /// The newest of its blocks and stubs. Dead ones stay in the list, since their objects may still be used.
+    first: u32,
+}
+
+/// An owner, the start of a bytecode range, and a version key.
+pub type Version = (u32, u32, u64);
+
+#[inline]
+fn version_of(record: &Record) -> Version {
+    (record.owner, record.bytecode[0], record.version)
+}
+
+impl Owners {
+    pub fn bytes(&self) -> usize {
+        self.all.bytes() + self.versions.allocation_size()
+    }
+}
+
+/// A published block.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BlockInfo {
+    /// Its id.
+    pub id: BlockId,
+    /// Where to call it or jump to it.
+    pub entry: u64,
+    /// Where the inline bytes are. They can be read until the block is reclaimed.
+    pub inline: Range<u64>,
+    /// Where the outlined bytes are.
+    pub outlined: Range<u64>,
+    /// Its owner, unless that has been freed.
+    pub owner: Option<OwnerId>,
+    /// The owner's value, or 0.
+    pub owner_value: u64,
+    /// The bytecode that it covers.
+    pub bytecode: Range<u32>,
+    /// Its version key.
+    pub version: u64,
+    /// Whether it has been neither invalidated nor freed with its owner.
+    pub valid: bool,
+}
+
+impl State {
+    #[inline]
+    pub fn owner(&self, id: OwnerId) -> Result<u32> {
+        self.owners.all.find(id.0).ok_or_else(|| stale("owner", id.0))
+    }
+
+    /// A record's owner, and the owner's value.
+    #[inline]
+    pub fn owner_of(&self, record: &Record) -> (Option<OwnerId>, u64) {
+        match record.owner {
+            NONE => (None, 0),
+            owner => (Some(OwnerId(self.owners.all.id(owner))), self.owners.all[owner].value),
+        }
+    }
+
+    /// An owner's blocks and stubs, newest first.
+    pub fn owned_by(&self, owner: u32) -> impl Iterator<Item = u32> {
+        let some = |index: u32| (index != NONE).then_some(index);
+        successors(some(self.owners.all[owner].first), move |&index| some(self.records[index].next))
+    }
+
+    #[inline]
+    pub fn join_owner(&mut self, index: u32, owner: u32) {
+        let next = std::mem::replace(&mut self.owners.all[owner].first, index);
+        (self.records[index].owner, self.records[index].next) = (owner, next);
+        if next != NONE {
+            self.records[next].previous = index;
+        }
+    }
+
+    #[inline]
+    pub fn leave_owner(&mut self, index: u32) {
+        let Record { owner, previous, next, .. } = self.records[index];
+        match previous {
+            _ if owner == NONE => return,
+            NONE => self.owners.all[owner].first = next,
+            _ => self.records[previous].next = next,
+        }
+        if next != NONE {
+            self.records[next].previous = previous;
+        }
+        self.records[index].owner = NONE;
+    }
+
+    #[inline]
+    pub fn find_version(&self, version: Version) -> Option<u32> {
+        self.owners.versions.find(hash(version), |&index| version_of(&self.records[index]) == version).copied()
+    }
+
+    #[inline]
+    pub fn add_version(&mut self, index: u32) {
+        let hash_of = |&index: &u32| hash(version_of(&self.records[index]));
+        self.owners.versions.insert_unique(hash_of(&index), index, hash_of);
+    }
+
+    #[inline]
+    pub fn remove_version(&mut self, index: u32) {
+        let record = &self.records[index];
+        if record.owner != NONE
+            && let Ok(entry) = self.owners.versions.find_entry(hash(version_of(record)), |&other| other == index)
+        {
+            entry.remove();
+        }
+    }
+
+    /// What the pool's owner table holds for a record: its index, since records move.
+    #[inline]
+    pub fn pool_owner(index: u32) -> memory::Owner {
+        memory::Owner::Block(NonNull::<u64>::dangling().map_addr(|one| one.saturating_add(index as usize * 8)))
+    }
+
+    /// The block or stub whose memory holds `address`.
+    pub fn record_at(&self, address: u64) -> Option<u32> {
+        let address = Some(address as usize).filter(|address| self.space.code().contains(address))?;
+        let memory::Owner::Block(record) = memory::with_owner(address, |owner| owner)? else { return None };
+        let index = (record.addr().get() / 8 - 1) as u32;
+        let holds = |part| {
+            let start = self.address(self.records[index].start(part));
+            (start..start + self.size(index, part)).contains(&address)
+        };
+        (holds(0) || holds(1)).then_some(index)
+    }
+
+    fn info(&self, index: u32) -> BlockInfo {
+        let record = &self.records[index];
+        let [inline, outlined] = [0, 1].map(|part| {
+            let start = self.address(record.start(part) + record.header_size(part)) as u64;
+            if record.lens[part] == 0 { 0..0 } else { start..start + u64::from(record.lens[part]) }
+        });
+        let (Published { id, entry }, (owner, owner_value)) = (self.published(index), self.owner_of(record));
+        let (bytecode, valid) = (record.bytecode[0]..record.bytecode[1], record.life() == Life::Live);
+        BlockInfo { id, entry, inline, outlined, owner, owner_value, bytecode, version: record.version, valid }
+    }
+}
+
+impl CodeCache {
+    /// A new owner. `value` is the host's own; if it is an object, [`visit_objects`](Self::visit_objects)
+    /// visits it.
+    pub fn new_owner(&self, value: u64, is_object: bool) -> OwnerId {
+        let owners = &mut self.lock().owners.all;
+        let index = owners.insert(Owner { value, is_object, first: NONE });
+        OwnerId(owners.id(index))
+    }
+
+    /// The valid block that starts at `bytecode` and has this version key.
+    pub fn find_version(&self, owner: OwnerId, bytecode: u32, version: u64) -> Result<Option<Published>> {
+        let state = self.lock();
+        Ok(state.find_version((state.owner(owner)?, bytecode, version)).map(|index| state.published(index)))
+    }
+
+    /// An owner's valid blocks, oldest first.
+    pub fn blocks_of(&self, owner: OwnerId) -> Result<Vec<BlockInfo>> {
+        let state = self.lock();
+        let blocks = state.owned_by(state.owner(owner)?).filter(|&index| !state.records[index].is_stub());
+        let mut blocks: Vec<_> = blocks.map(|index| state.info(index)).filter(|block| block.valid).collect();
+        blocks.reverse();
+        Ok(blocks)
+    }
+
+    /// A block that has not been reclaimed.
+    pub fn block(&self, id: BlockId) -> Result<BlockInfo> {
+        let state = self.lock();
+        Ok(state.info(state.block(id)?))
+    }
+
+    /// The name that a block was published with.
+    pub fn block_name(&self, id: BlockId) -> Result<Option<Vec<u8>>> {
+        let state = self.lock();
+        Ok(state.attachments(state.block(id)?).and_then(|held| held.name.as_deref()).map(Vec::from))
+    }
+
+    /// The block, valid or not, whose code holds `address`.
+    pub fn block_at(&self, address: u64) -> Option<BlockInfo> {
+        let state = self.lock();
+        state.record_at(address).filter(|&index| !state.records[index].is_stub()).map(|index| state.info(index))
+    }
+}

@@ -1,0 +1,157 @@
+//! Everything that a cache's lock guards.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Relaxed, Release};
+
+use super::assumptions::Assumptions;
+use super::code::{BlockId, Target};
+use super::counters::Counters;
+use super::edges::Edge;
+use super::owners::Owners;
+use super::reclaim::Graveyard;
+use super::record::{Attachments, ENTRY_OFFSET, Extras, Life, Record};
+use super::statistics::Totals;
+use super::tables::{Lists, NONE, Pool, Slab};
+use crate::arch::{Arch, Host};
+use crate::error::{Error, ErrorKind, Result};
+use crate::library::Library;
+use crate::memory::CodeSpace;
+use crate::text;
+
+pub struct State {
+    pub space: CodeSpace,
+    pub records: Slab<Record>,
+    pub extras: Pool<Extras>,
+    pub edges: Lists<Edge>,
+    pub assumptions: Assumptions,
+    pub owners: Owners,
+    pub graveyard: Graveyard,
+    pub counters: Counters,
+    /// The totals that are kept up to date; `statistics` works out the rest.
+    pub totals: Totals,
+}
+
+/// A target outside the block, as an address and the record that has it.
+#[derive(Clone, Copy)]
+pub struct Resolved {
+    pub address: u64,
+    pub record: u32,
+}
+
+#[cold]
+pub fn stale(what: &str, id: u64) -> Error {
+    ErrorKind::Stale(format!("{what} {id:#x}")).into()
+}
+
+impl State {
+    pub fn new(space: CodeSpace, code_limit: u64) -> Self {
+        Self {
+            space,
+            records: Slab::default(),
+            extras: Pool::default(),
+            edges: Lists::default(),
+            assumptions: Assumptions::default(),
+            owners: Owners::default(),
+            graveyard: Graveyard::default(),
+            counters: Counters::default(),
+            totals: Totals { code_limit, ..Totals::default() },
+        }
+    }
+
+    /// A published block, live or dead.
+    #[inline]
+    pub fn block(&self, id: BlockId) -> Result<u32> {
+        let is_block = |&index: &u32| !self.records[index].is_draft() && !self.records[index].is_stub();
+        self.records.find(id.0).filter(is_block).ok_or_else(|| stale("block", id.0))
+    }
+
+    /// The address of an offset in the code space.
+    #[inline]
+    pub fn address(&self, place: usize) -> usize {
+        self.space.code().start + place
+    }
+
+    #[inline]
+    pub fn place(&self, address: usize) -> u32 {
+        (address - self.space.code().start) as u32
+    }
+
+    #[inline]
+    pub fn entry(&self, index: u32) -> usize {
+        let record = &self.records[index];
+        self.address(record.start(0)) + if record.has_exit() { ENTRY_OFFSET } else { 0 }
+    }
+
+    /// The size that a part was allocated with, or 0.
+    #[inline]
+    pub fn size(&self, index: u32, part: usize) -> usize {
+        let record = &self.records[index];
+        let tail = self.extras(index).map_or(0, |extras| extras.tails[part]);
+        record.header_size(part) + (record.lens[part] + tail) as usize
+    }
+
+    #[inline]
+    pub fn extras(&self, index: u32) -> Option<&Extras> {
+        let extras = self.records[index].extras;
+        (extras != NONE).then(|| &self.extras[extras])
+    }
+
+    #[inline]
+    pub fn extras_mut(&mut self, index: u32) -> &mut Extras {
+        let record = &mut self.records[index];
+        if record.extras == NONE {
+            record.extras = self.extras.insert(Extras::default());
+        }
+        &mut self.extras[record.extras]
+    }
+
+    pub fn attachments(&self, index: u32) -> Option<&Attachments> {
+        self.extras(index)?.attachments.as_deref()
+    }
+
+    pub fn attachments_mut(&mut self, index: u32) -> &mut Attachments {
+        self.extras_mut(index).attachments.get_or_insert_default()
+    }
+
+    #[inline]
+    pub fn resolve(&self, target: &Target<'_>) -> Result<Resolved> {
+        let record = match *target {
+            Target::Own(_) => return Err(Error::argument("a stub cannot lead to a position in itself")),
+            Target::Address(address) => return Ok(Resolved { address, record: NONE }),
+            Target::Symbol(library, name) => return resolve_symbol(library, name),
+            Target::Stub(id) => self.stub(id)?,
+            Target::Block(id) => self.block(id)?,
+        };
+        if self.records[record].life() == Life::Dead {
+            let id = self.records.id(record);
+            return Err(ErrorKind::Invalidated(format!("block {id:#x} has been invalidated")).into());
+        }
+        Ok(Resolved { address: self.entry(record) as u64, record })
+    }
+
+    /// Changes the aligned word of code that holds `address` in one step, so that a running thread sees all of
+    /// the change or none. `change` is given the word and the offset of `address` in it.
+    #[inline]
+    pub fn patch(&self, address: usize, change: impl FnOnce(&mut [u8; 8], usize)) -> Result<()> {
+        let start = address & !7;
+        // SAFETY: the word is aligned and lies in a block, which only the holder of the lock writes to.
+        let word = unsafe { AtomicU64::from_ptr(self.space.writable(start)?.cast()) };
+        let mut bytes = word.load(Relaxed).to_le_bytes();
+        change(&mut bytes, address - start);
+        word.store(u64::from_le_bytes(bytes), Release);
+        Host::flush_instructions(start..start + 8);
+        Ok(())
+    }
+}
+
+fn resolve_symbol(library: &Library, name: &[u8]) -> Result<Resolved> {
+    // Asking for a thread-local variable's address may call the dynamic loader, and no address would suit.
+    if library.export(crate::symbols::Name::new(name)).is_some_and(|entry| entry.kind == Some(crate::SymbolKind::ThreadLocal)) {
+        return Err(Error::argument(format_args!("'{}' is thread-local, so it has no one address", text::symbol(name))));
+    }
+    let missing = || ErrorKind::NoSuchSymbol {
+        library: text::printable(library.name()),
+        symbols: vec![text::symbol(name)],
+    };
+    Ok(Resolved { address: library.address(name).ok_or_else(missing)?, record: NONE })
+}

@@ -1,0 +1,17 @@
+//! Containers that name their items by 32-bit index, which keeps a block's bookkeeping small.
+
+mod lists;
+mod pool;
+
+use std::hash::{BuildHasher, Hash};
+
+pub use lists::Lists;
+pub use pool::{Pool, Slab};
+
+/// The index of nothing.
+pub const NONE: u32 = u32::MAX;
+
+#[inline]
+pub fn hash(value: impl Hash) -> u64 {
+    foldhash::fast::FixedState::default().hash_one(value)
+}
