@@ -9,7 +9,7 @@ use super::publish::Published;
 use super::record::{Life, Record};
 use super::state::{State, stale};
 use super::tables::{Lists, NONE, Pool, hash};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::text;
 
 /// A kind of assumption, from [`CodeCache::define_kind`]. It is never 0.
@@ -106,26 +106,20 @@ impl Assumptions {
     }
 
     pub fn bytes(&self) -> usize {
-        let tables = self.kinds.iter().map(|kind| size_of_val(kind) + kind.name.len() + kind.keys.allocation_size());
+        let tables =
+            self.kinds.iter().map(|kind| size_of_val(kind) + kind.name.len() + kind.keys.allocation_size());
         tables.sum::<usize>() + self.keys.bytes() + self.links.bytes()
     }
 }
 
 impl State {
-    /// A draft whose assumptions all still hold.
     #[inline]
     pub fn draft(&self, id: BlockId) -> Result<u32> {
-        match self.records.find(id.0).map(|index| (index, self.records[index].life())) {
-            Some((index, Life::Draft)) => Ok(index),
-            Some((_, Life::Doomed)) => Err(doomed()),
-            _ => Err(stale("draft", id.0)),
-        }
+        self.records
+            .find(id.0)
+            .filter(|&index| self.records[index].is_draft())
+            .ok_or_else(|| stale("draft", id.0))
     }
-}
-
-#[cold]
-fn doomed() -> Error {
-    ErrorKind::Invalidated("an assumption was invalidated while the block was being compiled".into()).into()
 }
 
 /// A block that is being compiled. Dropping it unpublished forgets its assumptions.
@@ -143,11 +137,18 @@ impl CodeCache {
         let index = kinds.iter().position(|kind| *kind.name == *name).unwrap_or(kinds.len());
         if index == kinds.len() {
             Error::check_limit("the number of kinds of assumption", index as u64 + 1, MOST_KINDS)?;
-            kinds.push(KindTable { name: name.into(), keys_are_objects, keys: HashTable::new(), invalidations: 0 });
+            kinds.push(KindTable {
+                name: name.into(),
+                keys_are_objects,
+                keys: HashTable::new(),
+                invalidations: 0,
+            });
         }
         if kinds[index].keys_are_objects != keys_are_objects {
             let name = text::printable(name);
-            return Err(Error::argument(format_args!("the kind '{name}' is already defined with other keys")));
+            return Err(Error::argument(format_args!(
+                "the kind '{name}' is already defined with other keys"
+            )));
         }
         Ok(Kind(index as u32 + 1))
     }
@@ -163,8 +164,7 @@ impl CodeCache {
     /// Frees a draft, if `id` still names one.
     pub(crate) fn discard(&self, id: BlockId) -> Result<()> {
         let state = &mut *self.lock();
-        let index = state.records.find(id.0).filter(|&index| state.records[index].is_draft());
-        let index = index.ok_or_else(|| stale("draft", id.0))?;
+        let index = state.draft(id)?;
         state.assumptions.remove(&mut state.records[index].assumptions);
         state.records.release(index);
         Ok(())
@@ -174,7 +174,9 @@ impl CodeCache {
     pub(crate) fn assume(&self, draft: BlockId, kind: Kind, key: u64) -> Result<()> {
         let state = &mut *self.lock();
         let (index, kind) = (state.draft(draft)?, state.assumptions.kind(kind)?);
-        state.assumptions.add(index, &mut state.records[index].assumptions, kind, key);
+        if state.records[index].life() == Life::Draft {
+            state.assumptions.add(index, &mut state.records[index].assumptions, kind, key);
+        }
         Ok(())
     }
 }
@@ -187,9 +189,6 @@ impl Draft<'_> {
 
     /// Makes the block depend on a fact. Call it *before* reading the fact: from then on, no invalidation of it
     /// is lost.
-    ///
-    /// # Errors
-    /// [`ErrorKind::Invalidated`], if an earlier assumption has been invalidated already.
     pub fn assume(&self, kind: Kind, key: u64) -> Result<()> {
         self.cache.assume(self.id, kind, key)
     }
@@ -197,7 +196,7 @@ impl Draft<'_> {
     /// As [`CodeCache::publish`]. A failure leaves the draft as it was.
     ///
     /// # Errors
-    /// [`ErrorKind::Invalidated`], if an assumption has been invalidated.
+    /// [`Invalidated`](crate::ErrorKind::Invalidated), if an assumption has been invalidated.
     pub fn publish(&self, code: &Code<'_>) -> Result<Published> {
         self.cache.publish_draft(Some(self.id), code)
     }

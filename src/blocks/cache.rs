@@ -31,7 +31,10 @@ impl CacheOptions {
     }
 
     /// Called once for each invalidation that hits any block, on its thread, after the code is patched.
-    pub fn on_invalidate(self, callback: impl Fn(&CodeCache, &[Invalidated]) + Send + Sync + 'static) -> Self {
+    pub fn on_invalidate(
+        self,
+        callback: impl Fn(&CodeCache, &[Invalidated]) + Send + Sync + 'static,
+    ) -> Self {
         Self { on_invalidate: Some(Box::new(callback)), ..self }
     }
 

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::library::Library;
+use crate::stackmap::Format;
 
 /// Names a block. It is never 0, and goes stale when the block is freed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -59,7 +60,7 @@ pub enum Target<'a> {
     Own(Position),
     /// An address, which the host keeps valid.
     Address(u64),
-    /// A library's symbol. The library stays loaded until the code is reclaimed.
+    /// A library's symbol that is not hidden. The library stays loaded until the code is reclaimed.
     Symbol(&'a Library, &'a [u8]),
     /// The entry of a valid block.
     Block(BlockId),
@@ -75,7 +76,7 @@ pub enum ReferenceKind {
     /// On x86-64, the 32-bit displacement of a `jmp`, `jcc` or `call`. On AArch64, a `b`, `bl`, `b.cond`, `cbz`,
     /// `cbnz`, `tbz` or `tbnz`. A target out of reach is an error.
     Branch,
-    /// The same, but a far target is reached through a veneer, which on AArch64 overwrites `x16`.
+    /// The same, but a far target is reached through a veneer, which on AArch64 may overwrite `x16` and `x17`.
     Call,
     /// On x86-64, a 32-bit displacement from the end of the field; subtract the size of any immediate that follows
     /// it in the addend. On AArch64, an `adrp` and the `add` after it.
@@ -127,6 +128,8 @@ pub struct Code<'a> {
     pub version: u64,
     /// For each part, the size of an `.eh_frame` table that ends its bytes and describes the code before it.
     pub unwind_sizes: [usize; 2],
+    /// For each part, a stack map whose addresses are offsets into its bytes.
+    pub stack_maps: [Option<(Format, &'a [u8])>; 2],
     /// What tools call the block.
     pub name: Option<&'a [u8]>,
 }

@@ -33,7 +33,9 @@ pub struct Counters {
 impl Counters {
     pub fn iter(&self) -> impl Iterator<Item = (CounterKind, &[u8], &AtomicU64)> {
         // SAFETY: counters last as long as the cache.
-        self.addresses.iter().map(|((kind, name), &at)| (*kind, &**name, unsafe { &*(at as *const AtomicU64) }))
+        self.addresses
+            .iter()
+            .map(|((kind, name), &at)| (*kind, &**name, unsafe { &*(at as *const AtomicU64) }))
     }
 
     pub fn bytes(&self) -> usize {

@@ -75,7 +75,8 @@ impl State {
 
     /// Readies the branches to a record for patching, which then cannot fail.
     pub fn unshare_branches_to(&self, index: u32) -> Result<()> {
-        let mut branches = self.incoming(index).map(|edge| self.edges[edge].value).filter(|edge| edge.is_branch());
+        let mut branches =
+            self.incoming(index).map(|edge| self.edges[edge].value).filter(|edge| edge.is_branch());
         branches.try_for_each(|edge| self.space.writable(self.address(edge.site as usize)).map(drop))
     }
 
@@ -85,7 +86,9 @@ impl State {
         for edge in self.incoming(index).map(|edge| self.edges[edge].value).filter(|edge| edge.is_branch()) {
             let site = self.address(edge.site as usize);
             self.patch(site, |word, offset| {
-                Form::JUMP.fill(word, site - offset, offset, address as u64).expect("the jump is within reach");
+                Form::JUMP
+                    .fill(word, site - offset, offset, address as u64)
+                    .expect("the jump is within reach");
             })?;
             patched = true;
         }

@@ -104,8 +104,8 @@ impl CodeCache {
 impl Sweep<'_> {
     /// No key is added meanwhile, so one that has been freed reads as empty.
     fn key(&mut self, kind: usize, key: u32) -> Result<()> {
-        while let link @ ..NONE = self.state.assumptions.keys[key].first {
-            let before = self.blocks;
+        while self.state.assumptions.keys[key].first != NONE {
+            let (link, before) = (self.state.assumptions.keys[key].first, self.blocks);
             self.record(self.state.assumptions.links[link].block)?;
             self.state.assumptions.kinds[kind].invalidations += self.blocks - before;
         }
@@ -129,7 +129,8 @@ impl Sweep<'_> {
         if let Some(notices) = &mut self.notices {
             let record = &state.records[index];
             let (owner, owner_value) = state.owner_of(record);
-            let (block, bytecode) = (BlockId(state.records.id(index)), record.bytecode[0]..record.bytecode[1]);
+            let (block, bytecode) =
+                (BlockId(state.records.id(index)), record.bytecode[0]..record.bytecode[1]);
             notices.push(Invalidated { block, owner, owner_value, bytecode, version: record.version });
         }
         Ok(())
@@ -150,7 +151,9 @@ impl State {
         }
         if let Some(extras) = self.extras(index) {
             for &ResumeJump { place, armed } in &extras.resume_points {
-                self.patch(self.address(place as usize), |word, at| word[at..][..armed.len()].copy_from_slice(&armed))?;
+                self.patch(self.address(place as usize), |word, at| {
+                    word[at..][..armed.len()].copy_from_slice(&armed)
+                })?;
             }
             if extras.incoming != NONE {
                 self.divert_incoming(index)?;

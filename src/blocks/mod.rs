@@ -38,6 +38,7 @@ mod code;
 mod counters;
 mod cpu;
 mod edges;
+mod emit;
 mod invalidate;
 mod objects;
 mod owners;

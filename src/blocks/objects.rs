@@ -47,7 +47,12 @@ impl CodeCache {
     /// Calls `visit` once with the references of one owner, or of the whole cache, unless there are none. To mark,
     /// read them; after compacting, replace those that moved, while no thread runs the code that has them. Gives
     /// the number replaced.
-    pub fn visit_objects(&self, owner: Option<OwnerId>, which: Objects, visit: impl FnOnce(&mut [u64])) -> Result<u64> {
+    pub fn visit_objects(
+        &self,
+        owner: Option<OwnerId>,
+        which: Objects,
+        visit: impl FnOnce(&mut [u64]),
+    ) -> Result<u64> {
         let mut found = Found::default();
         self.lock().find_objects(owner, which, &mut found)?;
         if found.values.is_empty() {

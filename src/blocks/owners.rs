@@ -113,7 +113,10 @@ impl State {
 
     #[inline]
     pub fn find_version(&self, version: Version) -> Option<u32> {
-        self.owners.versions.find(hash(version), |&index| version_of(&self.records[index]) == version).copied()
+        self.owners
+            .versions
+            .find(hash(version), |&index| version_of(&self.records[index]) == version)
+            .copied()
     }
 
     #[inline]
@@ -126,7 +129,8 @@ impl State {
     pub fn remove_version(&mut self, index: u32) {
         let record = &self.records[index];
         if record.owner != NONE
-            && let Ok(entry) = self.owners.versions.find_entry(hash(version_of(record)), |&other| other == index)
+            && let Ok(entry) =
+                self.owners.versions.find_entry(hash(version_of(record)), |&other| other == index)
         {
             entry.remove();
         }
@@ -135,7 +139,9 @@ impl State {
     /// What the pool's owner table holds for a record: its index, since records move.
     #[inline]
     pub fn pool_owner(index: u32) -> memory::Owner {
-        memory::Owner::Block(NonNull::<u64>::dangling().map_addr(|one| one.saturating_add(index as usize * 8)))
+        memory::Owner::Block(
+            NonNull::<u64>::dangling().map_addr(|one| one.saturating_add(index as usize * 8)),
+        )
     }
 
     /// The block or stub whose memory holds `address`.
@@ -158,7 +164,17 @@ impl State {
         });
         let (Published { id, entry }, (owner, owner_value)) = (self.published(index), self.owner_of(record));
         let (bytecode, valid) = (record.bytecode[0]..record.bytecode[1], record.life() == Life::Live);
-        BlockInfo { id, entry, inline, outlined, owner, owner_value, bytecode, version: record.version, valid }
+        BlockInfo {
+            id,
+            entry,
+            inline,
+            outlined,
+            owner,
+            owner_value,
+            bytecode,
+            version: record.version,
+            valid,
+        }
     }
 }
 
@@ -201,6 +217,9 @@ impl CodeCache {
     /// The block, valid or not, whose code holds `address`.
     pub fn block_at(&self, address: u64) -> Option<BlockInfo> {
         let state = self.lock();
-        state.record_at(address).filter(|&index| !state.records[index].is_stub()).map(|index| state.info(index))
+        state
+            .record_at(address)
+            .filter(|&index| !state.records[index].is_stub())
+            .map(|index| state.info(index))
     }
 }

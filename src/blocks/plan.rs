@@ -85,7 +85,12 @@ impl<'a> Plan<'a> {
             return Err(Error::argument("the block's bytecode range ends before it starts"));
         }
         let headers = [if code.exit.is_some() { HEADER_SIZE } else { 0 }, 0];
-        Ok(Self { headers, sizes: [headers[0] + lens[0], lens[1]], fixups: SmallVec::new(), libraries: Vec::new() })
+        Ok(Self {
+            headers,
+            sizes: [headers[0] + lens[0], lens[1]],
+            fixups: SmallVec::new(),
+            libraries: Vec::new(),
+        })
     }
 
     #[inline]
@@ -166,8 +171,17 @@ impl<'a> Plan<'a> {
         role: Role,
     ) -> Result<()> {
         let aim = self.aim(state, code, target, true)?;
-        let route = if is_far(state, aim, 0) { Route::Veneer(self.extend(part, VENEER_SIZE)) } else { Route::Direct };
-        self.fixups.push(Fixup { part, offset: offset + JUMP_FIELD, form: Form::JUMP, aim, addend: 0, route, role });
+        let route =
+            if is_far(state, aim, 0) { Route::Veneer(self.extend(part, VENEER_SIZE)) } else { Route::Direct };
+        self.fixups.push(Fixup {
+            part,
+            offset: offset + JUMP_FIELD,
+            form: Form::JUMP,
+            aim,
+            addend: 0,
+            route,
+            role,
+        });
         Ok(())
     }
 
@@ -175,10 +189,14 @@ impl<'a> Plan<'a> {
     fn aim(&mut self, state: &State, code: &Code<'_>, target: &Target<'a>, is_branch: bool) -> Result<Aim> {
         match *target {
             // Data may be addressed by its end.
-            Target::Own(to) => return up_to(code, "target", to, is_branch.into()).and_then(|_| match to.part() {
-                1 if code.outlined.is_empty() => Err(refuse("target", to, "is in a part that has no bytes")),
-                _ => Ok(Aim::Own(to)),
-            }),
+            Target::Own(to) => {
+                return up_to(code, "target", to, is_branch.into()).and_then(|_| match to.part() {
+                    1 if code.outlined.is_empty() => {
+                        Err(refuse("target", to, "is in a part that has no bytes"))
+                    }
+                    _ => Ok(Aim::Own(to)),
+                });
+            }
             Target::Symbol(library, _) => self.libraries.push(library),
             _ => {}
         }

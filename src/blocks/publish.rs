@@ -1,22 +1,21 @@
 //! Where a block comes into being, and where it ends: `State::publish` and `State::withdraw`.
 
-use std::ops::Range;
-
-use bumpalo::Bump;
 use smallvec::SmallVec;
 
 use super::cache::CodeCache;
 use super::code::{BlockId, Code, Position};
-use super::cpu::{self, Form, JUMP, JUMP_FIELD};
+use super::cpu::JUMP_FIELD;
 use super::edges::Edge;
-use super::plan::{Aim, Fixup, ISLAND_SIZE, Plan, Role, Route, VENEER_SIZE, refuse};
-use super::record::{ENTRY_OFFSET, HEADER_SIZE, Record, ResumeJump, SHELVES};
+use super::plan::{Aim, Plan, Role, Route};
+use super::record::{Attachments, Life, Placement, Record, ResumeJump, SHELVES};
 use super::state::{Resolved, State};
 use super::tables::NONE;
 use super::unwind;
-use crate::arch::{Arch, Fault, Host, STUB_SIZE};
+use crate::arch::{Arch, Host};
 use crate::error::{Error, ErrorKind, Result};
 use crate::memory;
+use crate::roots::Registration;
+use crate::stackmap::StackMap;
 
 /// A block that can be run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,9 +25,6 @@ pub struct Published {
     /// Where to call it or jump to it.
     pub entry: u64,
 }
-
-/// Each part's allocation. An absent part's is empty.
-pub type Placement = [Range<usize>; 2];
 
 impl CodeCache {
     /// Publishes a block that assumes nothing. A failure changes nothing.
@@ -46,11 +42,16 @@ impl CodeCache {
     pub(crate) fn publish_draft(&self, draft: Option<BlockId>, code: &Code<'_>) -> Result<Published> {
         let state = &mut *self.lock();
         let draft = draft.map(|id| state.draft(id)).transpose()?;
+        if draft.is_some_and(|index| state.records[index].life() == Life::Doomed) {
+            let cause = "an assumption was invalidated while the block was being compiled";
+            return Err(ErrorKind::Invalidated(cause.into()).into());
+        }
         if code.exit.is_none() && draft.is_some_and(|index| state.records[index].assumptions != NONE) {
             return Err(Error::argument("a block that makes assumptions needs an exit"));
         }
         let owner = code.owner.map(|id| state.owner(id)).transpose()?;
-        if owner.is_some_and(|owner| state.find_version((owner, code.bytecode.start, code.version)).is_some()) {
+        if owner.is_some_and(|owner| state.find_version((owner, code.bytecode.start, code.version)).is_some())
+        {
             return Err(version_exists(code));
         }
         let index = state.publish(draft, owner, code)?;
@@ -66,7 +67,9 @@ impl CodeCache {
 #[cold]
 fn version_exists(code: &Code<'_>) -> Error {
     let (version, start) = (code.version, code.bytecode.start);
-    Error::argument(format_args!("the owner already has version {version:#x} of the block at bytecode {start}"))
+    Error::argument(format_args!(
+        "the owner already has version {version:#x} of the block at bytecode {start}"
+    ))
 }
 
 impl State {
@@ -79,21 +82,27 @@ impl State {
     #[inline]
     pub fn publish(&mut self, draft: Option<u32>, owner: Option<u32>, code: &Code<'_>) -> Result<u32> {
         let mut plan = Plan::new(code)?;
-        let has_unwind_data = code.unwind_sizes != [0; 2];
-        let frame_counts = if has_unwind_data { unwind::make_room(code, &mut plan)? } else { [0; 2] };
+        let frame_counts =
+            if code.unwind_sizes == [0; 2] { [0; 2] } else { unwind::make_room(code, &mut plan)? };
         plan.add_fields(self, code)?;
 
         let placement = self.allocate(plan.sizes)?;
-        let arena = Bump::new();
         let written = self.write(code, &plan, &placement).and_then(|resume_points| {
-            let frames = has_unwind_data.then(|| unwind::collect(self, code, &plan, &placement, frame_counts, &arena));
-            Ok((resume_points, frames.transpose()?))
+            let is_bare = code.name.is_none()
+                && plan.libraries.is_empty()
+                && frame_counts == [0; 2]
+                && code.stack_maps == [None; 2];
+            Ok((
+                resume_points,
+                if is_bare { None } else { Some(self.attach(code, &plan, &placement, frame_counts)?) },
+            ))
         });
-        let (resume_points, frames) = written.inspect_err(|_| self.deallocate(&placement))?;
+        let (resume_points, attachments) = written.inspect_err(|_| self.deallocate(&placement))?;
 
         // Nothing fails from here on.
         let index = draft.unwrap_or_else(|| self.records.insert(Record::DRAFT));
-        let starts = placement.each_ref().map(|part| if part.is_empty() { 0 } else { self.place(part.start) });
+        let starts =
+            placement.each_ref().map(|part| if part.is_empty() { 0 } else { self.place(part.start) });
         let record = &mut self.records[index];
         record.place(starts, code.exit.is_some());
         record.lens = code.parts().map(|part| part.len() as u32);
@@ -102,8 +111,8 @@ impl State {
             self.join_owner(index, owner);
         }
         self.keep_extras(index, code, &plan, starts, resume_points);
-        if let Some(frames) = frames {
-            unwind::register(self, index, code, &plan, &placement, &frames);
+        if attachments.is_some() {
+            self.extras_mut(index).attachments = attachments;
         }
         for part in placement.iter().filter(|part| !part.is_empty()) {
             Host::flush_instructions(part.clone());
@@ -112,13 +121,39 @@ impl State {
         Ok(index)
     }
 
-    /// Undoes what `publish` told the rest of the process, before the block's memory goes.
+    /// Tells the rest of the process about a block whose bytes are in place. A failure tells it nothing.
+    fn attach(
+        &self,
+        code: &Code<'_>,
+        plan: &Plan<'_>,
+        placement: &Placement,
+        frame_counts: [usize; 2],
+    ) -> Result<Box<Attachments>> {
+        let mut held = Box::new(Attachments { name: code.name.map(Box::from), ..Attachments::default() });
+        for (part, map) in code.stack_maps.iter().enumerate() {
+            let &Some((format, bytes)) = map else { continue };
+            let start = (placement[part].start + plan.headers[part]) as u64;
+            let map = StackMap::new(format, bytes.to_vec(), start)?;
+            held.stack_maps[part] =
+                Some(Registration::new(start..start + code.parts()[part].len() as u64, map)?);
+        }
+        held.frames = unwind::register(self, code, plan, placement, frame_counts)?;
+        let mut libraries = plan.libraries.clone();
+        libraries.sort_unstable_by_key(|library| library.as_raw());
+        libraries.dedup_by_key(|library| library.as_raw());
+        held.libraries = libraries.into_iter().cloned().collect();
+        Ok(held)
+    }
+
+    /// Undoes what `attach` told the rest of the process, before the block's memory goes.
     #[inline]
     pub fn withdraw(&mut self, index: u32) {
         if self.attachments(index).is_none() {
             return;
         }
-        let frames = std::mem::take(&mut self.attachments_mut(index).frames);
+        let held = self.attachments_mut(index);
+        held.stack_maps = [None, None];
+        let frames = std::mem::take(&mut held.frames);
         for (part, frames) in self.placement(index).iter().zip(frames) {
             // SAFETY: `unwind::register` added them for this part.
             unsafe { self.space.withdraw_frames(part.start, frames) };
@@ -169,50 +204,18 @@ impl State {
         }
     }
 
-    /// Copies the bytes to their place and fills in the fields.
-    #[inline]
-    fn write(&self, code: &Code<'_>, plan: &Plan<'_>, placement: &Placement) -> Result<Vec<ResumeJump>> {
-        let mut parts: [&mut [u8]; 2] = [&mut [], &mut []];
-        for (part, range) in placement.iter().enumerate().filter(|(_, range)| !range.is_empty()) {
-            // SAFETY: the allocation is new, so nothing else uses it.
-            parts[part] = unsafe { std::slice::from_raw_parts_mut(self.space.writable(range.start)?, range.len()) };
-            let (body, tail) = parts[part][plan.headers[part]..].split_at_mut(code.parts()[part].len());
-            body.copy_from_slice(code.parts()[part]);
-            if !tail.is_empty() {
-                tail.fill(Host::TRAP_BYTE);
-            }
-        }
-        let mut resume_points = Vec::new();
-        for fixup in &plan.fixups {
-            let (bytes, start) = (&mut *parts[fixup.part], placement[fixup.part].start);
-            let target = match fixup.aim {
-                Aim::Own(to) => (placement[to.part()].start + plan.headers[to.part()] + to.offset()) as u64,
-                Aim::Outside(Resolved { address, record }) if fixup.role != Role::Edge || record == NONE => address,
-                Aim::Outside(Resolved { record, .. }) => self.destination(record) as u64,
-            };
-            let jump = fixup.offset.wrapping_sub(JUMP_FIELD);
-            let mut written_for = start;
-            match fixup.role {
-                Role::Exit => {
-                    bytes[..HEADER_SIZE].copy_from_slice([cpu::JUMP_WORD, cpu::ENTRY_WORD].as_flattened());
-                    written_for += ENTRY_OFFSET;
-                }
-                Role::ResumePoint => bytes[jump..jump + JUMP.len()].copy_from_slice(&JUMP),
-                Role::Edge | Role::Other => {}
-            }
-            fill(bytes, start, written_for, fixup, target.wrapping_add_signed(fixup.addend))
-                .map_err(|fault| unreachable_target(plan, fixup, target, fault))?;
-            if fixup.role == Role::ResumePoint {
-                resume_points.push(ResumeJump { place: self.place(start + jump), armed: cpu::disarm(&mut bytes[jump..]) });
-            }
-        }
-        Ok(resume_points)
-    }
-
     /// Records whatever the block has beyond a plain one's.
     #[inline]
-    fn keep_extras(&mut self, index: u32, code: &Code<'_>, plan: &Plan<'_>, starts: [u32; 2], resume_points: Vec<ResumeJump>) {
-        let tails = [0, 1].map(|part| (plan.sizes[part] - plan.headers[part] - code.parts()[part].len()) as u32);
+    fn keep_extras(
+        &mut self,
+        index: u32,
+        code: &Code<'_>,
+        plan: &Plan<'_>,
+        starts: [u32; 2],
+        resume_points: Vec<ResumeJump>,
+    ) {
+        let tails =
+            [0, 1].map(|part| (plan.sizes[part] - plan.headers[part] - code.parts()[part].len()) as u32);
         if tails != [0; 2] || !code.objects.is_empty() || !resume_points.is_empty() {
             let place = |at: &Position| starts[at.part()] + (plan.headers[at.part()] + at.offset()) as u32;
             let extras = self.extras_mut(index);
@@ -221,7 +224,10 @@ impl State {
             extras.resume_points = resume_points.into();
         }
         for fixup in &plan.fixups {
-            let Aim::Outside(Resolved { record: target @ ..NONE, .. }) = fixup.aim else { continue };
+            let Aim::Outside(Resolved { record: target, .. }) = fixup.aim else { continue };
+            if target == NONE {
+                continue;
+            }
             let site = match (fixup.role, fixup.route) {
                 (Role::Edge, Route::Island(island)) => starts[fixup.part] + island + JUMP_FIELD as u32,
                 (Role::Edge, _) => starts[fixup.part] + fixup.offset as u32,
@@ -232,42 +238,5 @@ impl State {
                 self.extras_mut(index).exit = target;
             }
         }
-        if code.name.is_some() || !plan.libraries.is_empty() {
-            let mut libraries = plan.libraries.clone();
-            libraries.sort_unstable_by_key(|library| library.as_raw());
-            libraries.dedup_by_key(|library| library.as_raw());
-            let attachments = self.attachments_mut(index);
-            attachments.libraries = libraries.into_iter().cloned().collect();
-            attachments.name = code.name.map(Box::from);
-        }
     }
-}
-
-/// Fills in one field of the allocation at `start`, as if that lay at `written_for`, and what its route needs.
-#[inline]
-fn fill(bytes: &mut [u8], start: usize, written_for: usize, fixup: &Fixup, target: u64) -> Result<(), Fault> {
-    let first_stop = match fixup.route {
-        Route::Direct => target,
-        Route::Island(offset) => {
-            let (island, address) = (&mut bytes[offset as usize..][..ISLAND_SIZE], start + offset as usize);
-            island.copy_from_slice(&cpu::JUMP_WORD);
-            Form::JUMP.fill(island, address, JUMP_FIELD, target)?;
-            address as u64
-        }
-        Route::Veneer(offset) => {
-            let (stub, address) = bytes[offset as usize..][..VENEER_SIZE].split_at_mut(STUB_SIZE);
-            stub.copy_from_slice(&Host::STUB);
-            address.copy_from_slice(&target.to_le_bytes());
-            start as u64 + u64::from(offset)
-        }
-    };
-    fixup.form.fill(bytes, written_for, fixup.offset, first_stop)
-}
-
-#[cold]
-fn unreachable_target(plan: &Plan<'_>, fixup: &Fixup, target: u64, fault: Fault) -> Error {
-    let offset = fixup.offset.saturating_sub(plan.headers[fixup.part]);
-    let at = if fixup.part == 0 { Position::inline(offset) } else { Position::outlined(offset) };
-    let what = if fixup.role == Role::Exit { "jump to the exit" } else { "reference" };
-    refuse(what, at, format_args!("cannot reach {target:#x}: {fault}"))
 }

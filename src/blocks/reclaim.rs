@@ -34,7 +34,8 @@ impl Graveyard {
     }
 
     pub fn bytes(&self) -> usize {
-        self.dead.capacity() * size_of::<(u64, u64)>() + self.libraries.capacity() * size_of::<(Library, u64)>()
+        self.dead.capacity() * size_of::<(u64, u64)>()
+            + self.libraries.capacity() * size_of::<(Library, u64)>()
     }
 }
 
@@ -76,7 +77,8 @@ impl CodeCache {
         let mut libraries = Vec::new();
         let state = &mut *self.lock();
         let index = state.block(id)?;
-        let (was_live, had_incoming) = (state.records[index].life() == Life::Live, state.incoming(index).next().is_some());
+        let (was_live, had_incoming) =
+            (state.records[index].life() == Life::Live, state.incoming(index).next().is_some());
         if was_live {
             state.kill(index)?;
         }
@@ -184,7 +186,8 @@ impl State {
         self.withdraw(index);
         self.deallocate(&self.placement(index));
         self.leave_owner(index);
-        if let extras @ ..NONE = self.records[index].extras {
+        let extras = self.records[index].extras;
+        if extras != NONE {
             self.remove_outgoing(index);
             if let Some(mut attachments) = std::mem::take(&mut self.extras[extras]).attachments {
                 libraries.append(&mut attachments.libraries);

@@ -13,10 +13,14 @@ use smallvec::SmallVec;
 use super::tables::NONE;
 use crate::library::Library;
 use crate::memory::{Frames, GRANULE, Shelf};
+use crate::roots::Registration;
 
 pub const SHELVES: [Shelf; 2] = [Shelf::Inline, Shelf::Outlined];
 pub const HEADER_SIZE: usize = 16;
 pub const ENTRY_OFFSET: usize = 8;
+
+/// Each part's allocation. An absent part's is empty.
+pub type Placement = [std::ops::Range<usize>; 2];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Life {
@@ -148,7 +152,10 @@ impl Extras {
         let objects = if self.objects.spilled() { self.objects.capacity() * size_of::<u32>() } else { 0 };
         let attachments = self.attachments.as_deref().map_or(0, |held| {
             let name = held.name.as_deref().map_or(0, <[u8]>::len);
-            size_of_val(held) + name + held.libraries.capacity() * size_of::<Library>()
+            let maps = held.stack_maps.iter().flatten().map(Registration::map);
+            let maps: usize =
+                maps.map(|map| size_of_val(map) + map.section().len() + map.index_bytes()).sum();
+            size_of_val(held) + name + maps + held.libraries.capacity() * size_of::<Library>()
         });
         objects + size_of_val(&*self.resume_points) + attachments
     }
@@ -167,6 +174,7 @@ pub struct Attachments {
     pub name: Option<Box<[u8]>>,
     pub libraries: Vec<Library>,
     pub frames: [Frames; 2],
+    pub stack_maps: [Option<Registration>; 2],
     pub stub: Option<StubState>,
 }
 

@@ -16,6 +16,7 @@ use crate::arch::{Arch, Host};
 use crate::error::{Error, ErrorKind, Result};
 use crate::library::Library;
 use crate::memory::CodeSpace;
+use crate::symbols::{Name, SymbolKind};
 use crate::text;
 
 pub struct State {
@@ -145,13 +146,15 @@ impl State {
 }
 
 fn resolve_symbol(library: &Library, name: &[u8]) -> Result<Resolved> {
-    // Asking for a thread-local variable's address may call the dynamic loader, and no address would suit.
-    if library.export(crate::symbols::Name::new(name)).is_some_and(|entry| entry.kind == Some(crate::SymbolKind::ThreadLocal)) {
-        return Err(Error::argument(format_args!("'{}' is thread-local, so it has no one address", text::symbol(name))));
-    }
     let missing = || ErrorKind::NoSuchSymbol {
         library: text::printable(library.name()),
         symbols: vec![text::symbol(name)],
     };
-    Ok(Resolved { address: library.address(name).ok_or_else(missing)?, record: NONE })
+    // As for a dependent library, hidden symbols cannot be linked to.
+    let entry = library.export(Name::new(name)).ok_or_else(missing)?;
+    if entry.kind == Some(SymbolKind::ThreadLocal) {
+        let name = text::symbol(name);
+        return Err(Error::argument(format_args!("'{name}' is thread-local, so it has no one address")));
+    }
+    Ok(Resolved { address: entry.address, record: NONE })
 }

@@ -119,7 +119,8 @@ impl CodeCache {
         all.exit_reasons.sort_by_key(|count| Reverse(count.value));
         all.exit_reasons.truncate(top_exits);
         let kinds = state.assumptions.kinds.iter();
-        all.invalidations = kinds.map(|kind| Count { name: kind.name.to_vec(), value: kind.invalidations }).collect();
+        all.invalidations =
+            kinds.map(|kind| Count { name: kind.name.to_vec(), value: kind.invalidations }).collect();
         all
     }
 
@@ -151,31 +152,42 @@ impl State {
 
 impl Statistics {
     fn groups(&self) -> [(&str, &[Count]); 3] {
-        [("invalidations", &self.invalidations), ("exit_reasons", &self.exit_reasons), ("counters", &self.counters)]
+        [
+            ("invalidations", &self.invalidations),
+            ("exit_reasons", &self.exit_reasons),
+            ("counters", &self.counters),
+        ]
     }
 
     /// An aligned table for people.
     pub fn to_table(&self) -> String {
         let label = |name: &str| name.replace('_', " ");
-        let mut rows: Vec<_> = self.totals.named().map(|(name, value)| (label(name), value.to_string())).collect();
+        let mut rows: Vec<_> =
+            self.totals.named().map(|(name, value)| (label(name), value.to_string())).collect();
         rows.push((label("compiled_share"), format!("{:.1}%", 100.0 * self.totals.compiled_share())));
         for (title, counts) in self.groups().into_iter().filter(|(_, counts)| !counts.is_empty()) {
             rows.push((label(title) + ":", String::new()));
-            let row = |count: &Count| (format!("  {}", text::printable(&count.name)), count.value.to_string());
+            let row =
+                |count: &Count| (format!("  {}", text::printable(&count.name)), count.value.to_string());
             rows.extend(counts.iter().map(row));
         }
         // One very long name does not widen every row.
         let width = rows.iter().map(|(name, _)| name.chars().count()).max().unwrap_or(0).min(60);
-        let line = |(name, value): &(String, String)| format!("{name:width$} {value:>12}").trim_end().to_owned() + "\n";
+        let line = |(name, value): &(String, String)| {
+            format!("{name:width$} {value:>12}").trim_end().to_owned() + "\n"
+        };
         rows.iter().map(line).collect()
     }
 
     /// One JSON object: the totals, `compiled_share`, and an array of `{"name", "value"}` for each list.
     pub fn to_json(&self) -> String {
-        let mut members: Vec<_> = self.totals.named().map(|(name, value)| format!("\"{name}\":{value}")).collect();
+        let mut members: Vec<_> =
+            self.totals.named().map(|(name, value)| format!("\"{name}\":{value}")).collect();
         members.push(format!("\"compiled_share\":{:?}", self.totals.compiled_share()));
         for (title, counts) in self.groups() {
-            let item = |count: &Count| format!("{{\"name\":{},\"value\":{}}}", json_string(&count.name), count.value);
+            let item = |count: &Count| {
+                format!("{{\"name\":{},\"value\":{}}}", json_string(&count.name), count.value)
+            };
             members.push(format!("\"{title}\":[{}]", counts.iter().map(item).collect::<Vec<_>>().join(",")));
         }
         format!("{{{}}}", members.join(","))

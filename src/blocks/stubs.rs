@@ -85,7 +85,8 @@ impl CodeCache {
         let edge = state.add_edge(index, Edge::STUB, NONE);
         let attachments = state.attachments_mut(index);
         attachments.libraries.extend(library_of(fallback));
-        attachments.stub = Some(StubState { data, fallback: resolved.address, threshold, edge, library: None, askers: 0 });
+        attachments.stub =
+            Some(StubState { data, fallback: resolved.address, threshold, edge, library: None, askers: 0 });
         state.totals.stubs += 1;
         state.aim_stub(index, None)?;
         Ok(Stub { id: StubId(id), entry: state.entry(index) as u64 })
@@ -163,7 +164,8 @@ impl StubState {
 impl State {
     /// A stub that has not been freed.
     pub fn stub(&self, id: StubId) -> Result<u32> {
-        let is_stub = |&index: &u32| self.records[index].is_stub() && self.records[index].life() == Life::Live;
+        let is_stub =
+            |&index: &u32| self.records[index].is_stub() && self.records[index].life() == Life::Live;
         self.records.find(id.0).filter(is_stub).ok_or_else(|| stale("stub", id.0))
     }
 

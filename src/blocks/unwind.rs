@@ -5,12 +5,11 @@ use bumpalo::collections::Vec;
 
 use super::code::Code;
 use super::plan::Plan;
-use super::publish::Placement;
+use super::record::Placement;
 use super::state::State;
-use crate::arch::Frame;
 use crate::error::{Error, Result};
 use crate::link::eh_frame;
-use crate::memory::bytes_for_frames;
+use crate::memory::{Frames, bytes_for_frames};
 
 const TERMINATOR_SIZE: usize = 4;
 
@@ -32,51 +31,45 @@ pub fn make_room(code: &Code<'_>, plan: &mut Plan<'_>) -> Result<[usize; 2]> {
         }
         let table = arena.alloc_slice_copy(&code.parts()[part][code_size(code, part)..]);
         let mut frames = Vec::new_in(&arena);
-        eh_frame::collect(table, 0, &(0..u64::MAX), &mut frames).ok_or_else(|| bad_table(part, "is damaged"))?;
+        eh_frame::collect(table, 0, &(0..u64::MAX), &mut frames)
+            .ok_or_else(|| bad_table(part, "is damaged"))?;
         counts[part] = frames.len();
         plan.sizes[part] = (plan.sizes[part] + TERMINATOR_SIZE).max(bytes_for_frames(frames.len()));
     }
     Ok(counts)
 }
 
-/// Terminates the tables, which have been placed and filled in, and finds their frames.
-pub fn collect<'a>(
+/// Terminates the tables, which have been placed and filled in, and tells unwinders about them.
+pub fn register(
     state: &State,
     code: &Code<'_>,
     plan: &Plan<'_>,
     placement: &Placement,
     counts: [usize; 2],
-    arena: &'a Bump,
-) -> Result<[Vec<'a, Frame>; 2]> {
-    let mut frames = [Vec::new_in(arena), Vec::new_in(arena)];
+) -> Result<[Frames; 2]> {
+    let arena = Bump::new();
+    let mut frames = [Vec::new_in(&arena), Vec::new_in(&arena)];
     for part in (0..2).filter(|&part| code.unwind_sizes[part] != 0) {
         let start = placement[part].start + plan.headers[part];
         let (address, len) = (start + code_size(code, part), code.unwind_sizes[part]);
         // SAFETY: the table and the room for its terminator are in a new allocation, which nothing else uses.
-        let table = unsafe { std::slice::from_raw_parts_mut(state.space.writable(address)?, len + TERMINATOR_SIZE) };
+        let table =
+            unsafe { std::slice::from_raw_parts_mut(state.space.writable(address)?, len + TERMINATOR_SIZE) };
         table[len..].fill(0);
-        let found = eh_frame::collect(table, address as u64, &(start as u64..address as u64), &mut frames[part]);
+        let found =
+            eh_frame::collect(table, address as u64, &(start as u64..address as u64), &mut frames[part]);
         if found.is_none() || frames[part].len() != counts[part] {
             return Err(bad_table(part, "describes code outside its part"));
         }
         eh_frame::sort(&mut frames[part]);
     }
-    Ok(frames)
-}
-
-pub fn register(
-    state: &mut State,
-    index: u32,
-    code: &Code<'_>,
-    plan: &Plan<'_>,
-    placement: &Placement,
-    frames: &[Vec<'_, Frame>; 2],
-) {
-    for part in (0..2).filter(|&part| !frames[part].is_empty()) {
+    Ok([0, 1].map(|part| {
+        if frames[part].is_empty() {
+            return Frames::None;
+        }
         let start = placement[part].start + plan.headers[part];
         let table = start + code_size(code, part);
         // SAFETY: the block holds the table, and `withdraw` comes before its memory is freed.
-        let added = unsafe { state.space.add_frames(placement[part].clone(), start..table, &frames[part], table) };
-        state.attachments_mut(index).frames[part] = added;
-    }
+        unsafe { state.space.add_frames(placement[part].clone(), start..table, &frames[part], table) }
+    }))
 }

@@ -109,7 +109,8 @@ impl Allocation {
     pub fn add_frames(&mut self, frames: &[Frame], code_end: usize, eh_frame: usize) {
         let Blocks { region, code: block, .. } = &self.blocks;
         // SAFETY: the block is ours, and `drop` withdraws the frames before it frees them.
-        self.frames = unsafe { Frames::add(region, block.clone(), self.code.start..code_end, frames, eh_frame) };
+        self.frames =
+            unsafe { Frames::add(region, block.clone(), self.code.start..code_end, frames, eh_frame) };
     }
 
     /// Makes [`with_owner`](super::with_owner) give `owner` for addresses in the code.

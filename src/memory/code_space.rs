@@ -117,7 +117,8 @@ impl CodeSpace {
             }
         }
         let offset = start - self.region.area(shelf.area()).start;
-        if self.heaps[shelf as usize].free(offset, size) && self.spare[shelf as usize] != Some(offset / CHUNK) {
+        if self.heaps[shelf as usize].free(offset, size) && self.spare[shelf as usize] != Some(offset / CHUNK)
+        {
             self.replace_spare(shelf, Some(offset / CHUNK));
         }
     }

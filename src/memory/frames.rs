@@ -17,8 +17,12 @@ unsafe extern "C" {
 pub enum Frames {
     #[default]
     None,
-    InTable { slots: usize },
-    Registered { eh_frame: usize },
+    InTable {
+        slots: usize,
+    },
+    Registered {
+        eh_frame: usize,
+    },
 }
 
 impl Frames {
@@ -34,7 +38,9 @@ impl Frames {
         frames: &[Frame],
         eh_frame: usize,
     ) -> Self {
-        assert!(bytes_for_frames(frames.len()) <= block.len() && (block.start..=block.end).contains(&code.end));
+        assert!(
+            bytes_for_frames(frames.len()) <= block.len() && (block.start..=block.end).contains(&code.end)
+        );
         match &region.unwind_table {
             _ if frames.is_empty() => Self::None,
             // SAFETY: checked above.

@@ -1,8 +1,8 @@
 //! Every system call and every call into the dynamic loader.
 #![allow(unsafe_code)]
 
-pub mod child;
 pub mod barrier;
+pub mod child;
 pub mod file;
 pub mod fork;
 #[cfg(target_arch = "aarch64")]

@@ -73,7 +73,9 @@ pub fn form(kind: ReferenceKind, code: &[u8]) -> Option<Form> {
                 .then_some(Form { second, ..Form::new(elf::R_AARCH64_ADR_PREL_PG_HI21, 0) });
         }
         _ if last & 0x7c00_0000 == B => elf::R_AARCH64_JUMP26,
-        _ if last & 0xff00_0000 == 0x5400_0000 || last & 0x7e00_0000 == 0x3400_0000 => elf::R_AARCH64_CONDBR19,
+        _ if last & 0xff00_0000 == 0x5400_0000 || last & 0x7e00_0000 == 0x3400_0000 => {
+            elf::R_AARCH64_CONDBR19
+        }
         _ if last & 0x7e00_0000 == 0x3600_0000 => elf::R_AARCH64_TSTBR14,
         _ => return None,
     };

@@ -1,0 +1,137 @@
+// usage: bench-blocks TSV [ROUNDS]
+#include <malloc.h>
+
+#include <numeric>
+#include <random>
+
+#include "blocks/contenders.h"
+#include "common/isolation.h"
+#include "common/table.h"
+
+namespace {
+
+using namespace bench;
+
+constexpr size_t live_blocks = 100'000;
+
+template <class Work> double nanoseconds_each(size_t count, Work &&work) { return seconds_for(work) * 1e9 / count; }
+
+// Fills a new allocator, replaces every block in order and then at random, and empties it.
+template <class Blocks> Figures place_and_free() {
+    Blocks blocks;
+    std::vector<uint64_t> handles(live_blocks, 1);
+    std::vector<size_t> order(live_blocks);
+    std::iota(order.begin(), order.end(), 0);
+    auto each = [&](auto &&step) {
+        return nanoseconds_each(live_blocks, [&] { std::for_each(order.begin(), order.end(), step); });
+    };
+    auto place = [&](size_t i) { handles[i] = blocks.place(i); };
+    auto free = [&](size_t i) { blocks.free(handles[i]); };
+    auto replace = [&](size_t i) { free(i), place(i); };
+
+    double placing = each(place), in_order = each(replace);
+    std::shuffle(order.begin(), order.end(), std::mt19937(1));
+    double at_random = each(replace);
+    std::sort(order.begin(), order.end());
+    double freeing = each(free);
+    return {placing, freeing, placing + freeing, in_order, at_random};
+}
+
+Table placing_table(int rounds) {
+    std::vector<Trial> trials{place_and_free<PlainBlocks>, place_and_free<FullBlocks>};
+    Table table{"place", "100,000 live 96-byte blocks, ns a block", {"plain", "full", "asmjit", "asmjit/plain", "full/asmjit"}};
+#ifdef HAVE_ASMJIT
+    trials.push_back(place_and_free<AsmjitBlocks>);
+    table.notes.push_back("targets: asmjit/plain at least 2x, full/asmjit under 3x");
+#else
+    table.notes.push_back("asmjit is not installed");
+#endif
+    std::vector<Outcome> outcomes = run_interleaved(trials, rounds);
+    for (const char *name : {"place", "free", "place and free", "replace in order", "replace at random"}) {
+        std::vector<Cell> cells(3);
+        for (size_t i = 0; i < outcomes.size(); i++) {
+            if (!outcomes[i].succeeded()) throw std::runtime_error(outcomes[i].detail);
+            cells[i] = Cell::number(outcomes[i].figures[table.rows.size()], "ns");
+        }
+        cells.push_back(Cell::ratio(cells[2].value, cells[0].value));
+        cells.push_back(Cell::ratio(cells[1].value, cells[2].value));
+        table.rows.push_back({name, cells});
+    }
+    return table;
+}
+
+// The blocks hit are spread evenly among those alive.
+Figures invalidate(size_t hit, size_t alive) {
+    FullBlocks blocks;
+    for (size_t i = 0; i < alive; i++) blocks.place(i, i % (alive / hit) == 0);
+    return {nanoseconds_each(hit, [&] { blocks.invalidate_operator(1, hit); })};
+}
+
+// Only the page that holds each entry changes its protection.
+Figures patch_with_mprotect(size_t hit, size_t alive) {
+    size_t len = alive * block_size, page = sysconf(_SC_PAGESIZE);
+    auto code = static_cast<char *>(mmap(nullptr, len, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    or_throw(code == MAP_FAILED ? -1 : 0, "mmap");
+    std::memset(code, 1, len);
+    or_throw(mprotect(code, len, PROT_READ | PROT_EXEC), "mprotect");
+    return {nanoseconds_each(hit, [&] {
+        for (size_t offset = 0; offset < len; offset += len / hit) {
+            or_throw(mprotect(code + offset / page * page, page, PROT_READ | PROT_WRITE), "mprotect");
+            std::memcpy(code + offset, block_bytes.data(), 5);
+            or_throw(mprotect(code + offset / page * page, page, PROT_READ | PROT_EXEC), "mprotect");
+        }
+    })};
+}
+
+double figure(const Outcome &outcome, size_t index = 0) {
+    if (!outcome.succeeded()) throw std::runtime_error(outcome.detail);
+    return outcome.figures[index];
+}
+
+Table invalidation_table(int rounds) {
+    Table table{"invalidate", "Invalidating one key, ns a block hit", {"jitcore", "mprotect pair", "ratio"}};
+    for (auto [hit, alive] : {std::pair{10'000, 10'000}, {10'000, 100'000}, {10'000, 500'000}, {1'000, 100'000}}) {
+        auto outcomes = run_interleaved({std::bind(invalidate, hit, alive), std::bind(patch_with_mprotect, hit, alive)}, rounds);
+        double ours = figure(outcomes[0]), theirs = figure(outcomes[1]);
+        table.rows.push_back({std::to_string(hit) + " of " + std::to_string(alive),
+                              {Cell::number(ours, "ns"), Cell::number(theirs, "ns"), Cell::ratio(theirs, ours)}});
+    }
+    table.notes.push_back("target: 50x for 10000 of 100000");
+    return table;
+}
+
+double malloc_bytes() {
+    struct mallinfo2 info = mallinfo2();
+    return info.uordblks + info.hblkhd;
+}
+
+template <class Blocks> Figures metadata() {
+    Blocks blocks;
+    double before = malloc_bytes();
+    for (size_t i = 0; i < live_blocks; i++) blocks.place(i);
+    return {blocks.metadata_bytes() / live_blocks, (malloc_bytes() - before) / live_blocks};
+}
+
+Table metadata_table() {
+    Table table{"metadata", "Metadata with 100,000 live blocks, bytes a block", {"reported", "from malloc"}};
+    for (auto [name, trial] : {std::pair{"plain", &metadata<PlainBlocks>}, {"full", &metadata<FullBlocks>}}) {
+        Outcome outcome = run_isolated(trial);
+        table.rows.push_back({name, {Cell::number(figure(outcome), "bytes"), Cell::number(figure(outcome, 1), "bytes")}});
+    }
+    table.notes.push_back("target: under 128; the reported figure adds the pool's address index, which is mapped");
+    return table;
+}
+
+}  // namespace
+
+int main(int count, char **arguments) try {
+    if (count < 2) throw std::runtime_error("usage: bench-blocks TSV [ROUNDS]");
+    int rounds = count > 2 ? std::max(1, std::stoi(arguments[2])) : 7;
+    Report report(arguments[1]);
+    report.add(placing_table(rounds));
+    report.add(invalidation_table(rounds));
+    report.add(metadata_table());
+} catch (const std::exception &error) {
+    std::fprintf(stderr, "bench-blocks: %s\n", error.what());
+    return 1;
+}
