@@ -22,6 +22,134 @@
 #include <stdint.h>
 
 /**
+ * The call succeeded.
+ */
+#define JITCORE_REFUSAL_NONE 0
+
+/**
+ * The code limit is reached. Invalidate or free something, reclaim, and try again.
+ */
+#define JITCORE_REFUSAL_CODE_LIMIT 1
+
+/**
+ * An assumption, or a block that is a target, has been invalidated. Compile again.
+ */
+#define JITCORE_REFUSAL_INVALIDATED 2
+
+/**
+ * An id is stale.
+ */
+#define JITCORE_REFUSAL_STALE 3
+
+/**
+ * Any other failure.
+ */
+#define JITCORE_REFUSAL_OTHER 4
+
+/**
+ * A position in a block is an offset into its inline bytes, or this plus an offset into its outlined bytes.
+ */
+#define JITCORE_OUTLINED 2147483648
+
+/**
+ * No target.
+ */
+#define JITCORE_TARGET_NONE 0
+
+/**
+ * `value` is a position in the same block.
+ */
+#define JITCORE_TARGET_OWN 1
+
+/**
+ * `value` is an address, which the host keeps valid.
+ */
+#define JITCORE_TARGET_ADDRESS 2
+
+/**
+ * `symbol`, which is not hidden, in `library`. The library stays loaded until the code is reclaimed.
+ */
+#define JITCORE_TARGET_SYMBOL 3
+
+/**
+ * `value` is a valid block.
+ */
+#define JITCORE_TARGET_BLOCK 4
+
+/**
+ * `value` is a stub.
+ */
+#define JITCORE_TARGET_STUB 5
+
+/**
+ * Eight bytes, at any alignment.
+ */
+#define JITCORE_REFERENCE_ABSOLUTE 0
+
+/**
+ * On x86-64, the 32-bit displacement of a `jmp`, `jcc` or `call`. On AArch64, a `b`, `bl`, `b.cond`, `cbz`, `cbnz`,
+ * `tbz` or `tbnz`. A target out of reach is an error.
+ */
+#define JITCORE_REFERENCE_BRANCH 1
+
+/**
+ * The same, but a far target is reached through a veneer, which on AArch64 may overwrite `x16` and `x17`.
+ */
+#define JITCORE_REFERENCE_CALL 2
+
+/**
+ * On x86-64, a 32-bit displacement from the end of the field; subtract the size of any immediate that follows it
+ * in the addend. On AArch64, an `adrp` and the `add` after it.
+ */
+#define JITCORE_REFERENCE_RELATIVE 3
+
+/**
+ * The references in code, including dead code that has not been reclaimed.
+ */
+#define JITCORE_OBJECTS_EMBEDDED 1
+
+/**
+ * Assumptions' keys, of the kinds whose keys are objects. They belong to no one owner.
+ */
+#define JITCORE_OBJECTS_KEYS 2
+
+/**
+ * Owners' values that are objects.
+ */
+#define JITCORE_OBJECTS_OWNERS 4
+
+/**
+ * A counter of anything.
+ */
+#define JITCORE_COUNTER_PLAIN 0
+
+/**
+ * A counter of side exits, whose name is the reason.
+ */
+#define JITCORE_COUNTER_SIDE_EXIT 1
+
+/**
+ * A counter of instructions run in compiled code. The statistics add up all such counters.
+ */
+#define JITCORE_COUNTER_COMPILED_INSTRUCTIONS 2
+
+/**
+ * A counter of instructions run in the interpreter, likewise.
+ */
+#define JITCORE_COUNTER_INTERPRETED_INSTRUCTIONS 3
+
+/**
+ * An aligned table for people.
+ */
+#define JITCORE_REPORT_TABLE 0
+
+/**
+ * One JSON object: the fields of `JitcoreCacheTotals`, and the arrays `invalidations`, `exit_reasons` and `counters`,
+ * of objects with a `name` and a `value`.
+ */
+#define JITCORE_REPORT_JSON 1
+
+/**
  * For a module's `target triple`.
  */
 #define JITCORE_TARGET_TRIPLE 0
@@ -340,6 +468,13 @@
 #define JITCORE_WALK_TRUST_FRAME_POINTERS 2
 
 /**
+ * Blocks of emitted code, with their stubs and counters, all within reach of each other. Blocks, drafts, owners
+ * and stubs are named by 64-bit ids, which are never 0. An id that has gone stale is an error. A function that
+ * returns an id or an address fails by returning 0.
+ */
+typedef struct JitcoreCodeCache JitcoreCodeCache;
+
+/**
  * The ELF object that some IR or assembly compiled to.
  */
 typedef struct JitcoreCompiled JitcoreCompiled;
@@ -378,6 +513,447 @@ typedef struct JitcoreStackMap JitcoreStackMap;
  * Keeps a map registered for code that the host placed.
  */
 typedef struct JitcoreStackMapRegistration JitcoreStackMapRegistration;
+
+/**
+ * A block's inline or outlined bytes. They are placed at a multiple of 16.
+ */
+typedef struct JitcoreCodePart {
+  /**
+   * The bytes.
+   */
+  const void *data;
+  /**
+   * How many there are.
+   */
+  size_t len;
+  /**
+   * The size of an `.eh_frame` table that ends the bytes and describes the code before it, or 0.
+   */
+  size_t unwind_len;
+  /**
+   * A stack map whose addresses are offsets into the bytes, or NULL.
+   */
+  const void *stack_map;
+  /**
+   * Its size.
+   */
+  size_t stack_map_len;
+} JitcoreCodePart;
+
+/**
+ * Where a reference, an exit or a stub leads.
+ */
+typedef struct JitcoreTarget {
+  /**
+   * A `JITCORE_TARGET_` constant.
+   */
+  uint32_t kind;
+  /**
+   * A position, an address or an id.
+   */
+  uint64_t value;
+  /**
+   * For a symbol.
+   */
+  const struct JitcoreLibrary *library;
+  /**
+   * For a symbol.
+   */
+  const char *symbol;
+} JitcoreTarget;
+
+/**
+ * A field in a block's bytes that jitcore fills in.
+ */
+typedef struct JitcoreReference {
+  /**
+   * The position of the field.
+   */
+  uint32_t at;
+  /**
+   * A `JITCORE_REFERENCE_` constant.
+   */
+  uint32_t kind;
+  /**
+   * Where it leads.
+   */
+  struct JitcoreTarget target;
+  /**
+   * Added to the target's address. A branch to a block or a stub can have none.
+   */
+  int64_t addend;
+} JitcoreReference;
+
+/**
+ * A place, usually just after a call, where a frame leaves an invalidated block.
+ */
+typedef struct JitcoreResumePoint {
+  /**
+   * The position of a no-op that the host emitted: `0f 1f 44 00 00` on x86-64, `nop` on AArch64. It does not
+   * keep the condition flags.
+   */
+  uint32_t at;
+  /**
+   * Where it leads once the block is invalid.
+   */
+  struct JitcoreTarget exit;
+} JitcoreResumePoint;
+
+/**
+ * A block to publish. Zero the struct, set `size` and `inline_part`, then set what you need.
+ */
+typedef struct JitcoreCode {
+  /**
+   * `sizeof(JitcoreCode)`.
+   */
+  size_t size;
+  /**
+   * The main path, which is entered at its first byte.
+   */
+  struct JitcoreCodePart inline_part;
+  /**
+   * Cold code, which is placed apart.
+   */
+  struct JitcoreCodePart outlined_part;
+  /**
+   * Where the entry leads once the block is invalid. A block with no exit can assume nothing.
+   */
+  struct JitcoreTarget exit;
+  /**
+   * The fields to fill in.
+   */
+  const struct JitcoreReference *references;
+  /**
+   * How many there are.
+   */
+  size_t reference_count;
+  /**
+   * Where frames on the stack leave the block once it is invalid.
+   */
+  const struct JitcoreResumePoint *resume_points;
+  /**
+   * How many there are.
+   */
+  size_t resume_point_count;
+  /**
+   * The positions of 8-byte references to the host's objects, at any alignment.
+   */
+  const uint32_t *objects;
+  /**
+   * How many there are.
+   */
+  size_t object_count;
+  /**
+   * Whose block it is, or 0.
+   */
+  uint64_t owner;
+  /**
+   * The first of the owner's bytecode that it covers.
+   */
+  uint32_t bytecode_start;
+  /**
+   * The end of that range.
+   */
+  uint32_t bytecode_end;
+  /**
+   * Tells apart an owner's blocks that start at the same bytecode.
+   */
+  uint64_t version;
+  /**
+   * What tools call the block, or NULL.
+   */
+  const char *name;
+  /**
+   * The stack maps' `JITCORE_STACK_MAP_` format.
+   */
+  uint32_t stack_map_format;
+} JitcoreCode;
+
+/**
+ * A block or a stub that can be run.
+ */
+typedef struct JitcoreEntry {
+  /**
+   * Its id, or 0 if there is none.
+   */
+  uint64_t id;
+  /**
+   * Where to call it or jump to it, or 0.
+   */
+  uint64_t address;
+  /**
+   * A `JITCORE_REFUSAL_` constant.
+   */
+  uint32_t refusal;
+} JitcoreEntry;
+
+/**
+ * A published block. Its bytes can be read until it is reclaimed.
+ */
+typedef struct JitcoreBlockInfo {
+  /**
+   * Its id.
+   */
+  uint64_t id;
+  /**
+   * Where to call it or jump to it.
+   */
+  uint64_t entry;
+  /**
+   * Where the inline bytes are.
+   */
+  uint64_t inline_address;
+  /**
+   * How many there are.
+   */
+  uint64_t inline_len;
+  /**
+   * Where the outlined bytes are, or 0.
+   */
+  uint64_t outlined_address;
+  /**
+   * How many there are.
+   */
+  uint64_t outlined_len;
+  /**
+   * Its owner, or 0.
+   */
+  uint64_t owner;
+  /**
+   * The owner's value, or 0.
+   */
+  uint64_t owner_value;
+  /**
+   * Its version key.
+   */
+  uint64_t version;
+  /**
+   * The first of the bytecode that it covers.
+   */
+  uint32_t bytecode_start;
+  /**
+   * The end of that range.
+   */
+  uint32_t bytecode_end;
+  /**
+   * Whether it has been neither invalidated nor freed with its owner.
+   */
+  bool valid;
+} JitcoreBlockInfo;
+
+/**
+ * A block that has just been invalidated.
+ */
+typedef struct JitcoreInvalidated {
+  /**
+   * Its id.
+   */
+  uint64_t block;
+  /**
+   * Its owner, or 0.
+   */
+  uint64_t owner;
+  /**
+   * The owner's value, or 0.
+   */
+  uint64_t owner_value;
+  /**
+   * Its version key.
+   */
+  uint64_t version;
+  /**
+   * The first of the bytecode that it covered.
+   */
+  uint32_t bytecode_start;
+  /**
+   * The end of that range.
+   */
+  uint32_t bytecode_end;
+} JitcoreInvalidated;
+
+/**
+ * Called once for each invalidation that hits any block, on its thread, after the code is patched. `blocks` is
+ * borrowed for the call. No lock is held, so it may use the cache. It must not throw or `longjmp`.
+ */
+typedef void (*JitcoreInvalidationCallback)(void *context,
+                                            const struct JitcoreInvalidated *blocks,
+                                            size_t count);
+
+/**
+ * The call that brought a stub to its threshold.
+ */
+typedef struct JitcoreStubCall {
+  /**
+   * The stub.
+   */
+  uint64_t stub;
+  /**
+   * Its value.
+   */
+  uint64_t value;
+  /**
+   * Its owner, or 0.
+   */
+  uint64_t owner;
+  /**
+   * The owner's value, or 0.
+   */
+  uint64_t owner_value;
+  /**
+   * The general registers at the stub's entry, by their number in instructions. The call goes on with any
+   * changes, such as a collector's, except to the stack pointer and the stub's scratch registers.
+   */
+  uint64_t *registers;
+  /**
+   * 16 on x86-64, and 32 on AArch64.
+   */
+  size_t register_count;
+} JitcoreStubCall;
+
+/**
+ * Called by the one thread whose call brings a stub to its threshold. That call then goes on, with its registers, to
+ * the stub's target if it has one by now, and to its fallback otherwise. No lock is held, so it may use the cache.
+ * It must not throw or `longjmp`.
+ */
+typedef void (*JitcoreCompileCallback)(void *context, const struct JitcoreStubCall *call);
+
+/**
+ * A cache's settings. Zero the struct, set `size`, then set what you need: zero always means the default.
+ */
+typedef struct JitcoreCacheOptions {
+  /**
+   * `sizeof(JitcoreCacheOptions)`.
+   */
+  size_t size;
+  /**
+   * The most bytes that code may take, dead code included. The default is 128 MiB, which is also the highest
+   * on AArch64. The highest on x86-64 is 1 GiB.
+   */
+  uint64_t code_limit;
+  /**
+   * Told of invalidated blocks.
+   */
+  JitcoreInvalidationCallback on_invalidate;
+  /**
+   * Asked to compile when a stub reaches its threshold.
+   */
+  JitcoreCompileCallback compile;
+  /**
+   * Passed to both. It must stay valid until the cache is disposed of.
+   */
+  void *context;
+} JitcoreCacheOptions;
+
+/**
+ * Given a copy of the references. To mark, read them; after compacting, replace those that moved. No lock is held,
+ * so it may use the cache. It must not throw or `longjmp`.
+ */
+typedef void (*JitcoreObjectVisitor)(void *context, uint64_t *objects, size_t count);
+
+/**
+ * A cache's sizes, and its counts of events since the last reset.
+ */
+typedef struct JitcoreCacheTotals {
+  /**
+   * `sizeof(JitcoreCacheTotals)`, which the caller sets.
+   */
+  size_t size;
+  /**
+   * The most that inline and outlined bytes may add up to.
+   */
+  uint64_t code_limit;
+  /**
+   * Memory taken by inline code and stubs, with padding and dead code.
+   */
+  uint64_t inline_bytes;
+  /**
+   * Memory taken by outlined code, likewise.
+   */
+  uint64_t outlined_bytes;
+  /**
+   * Memory taken by the bookkeeping.
+   */
+  uint64_t metadata_bytes;
+  /**
+   * Valid blocks.
+   */
+  uint64_t live_blocks;
+  /**
+   * Blocks and stubs that wait to be reclaimed.
+   */
+  uint64_t dead_blocks;
+  /**
+   * Stubs that have not been freed.
+   */
+  uint64_t stubs;
+  /**
+   * Owners that have not been freed.
+   */
+  uint64_t owners;
+  /**
+   * Pairs of a block or draft and a key that it assumes.
+   */
+  uint64_t assumptions;
+  /**
+   * Keys that something assumes.
+   */
+  uint64_t assumed_keys;
+  /**
+   * Blocks published.
+   */
+  uint64_t published_blocks;
+  /**
+   * Blocks invalidated, for any cause.
+   */
+  uint64_t invalidated_blocks;
+  /**
+   * Blocks and stubs whose memory was freed.
+   */
+  uint64_t freed_blocks;
+  /**
+   * The sum of the side exits' counters.
+   */
+  uint64_t side_exits;
+  /**
+   * The sum of the counters of instructions run in compiled code.
+   */
+  uint64_t compiled_instructions;
+  /**
+   * The sum of the counters of instructions run in the interpreter.
+   */
+  uint64_t interpreted_instructions;
+  /**
+   * The share of instructions that ran in compiled code, from 0 to 1.
+   */
+  double compiled_share;
+} JitcoreCacheTotals;
+
+/**
+ * A stub to make. Zero the struct, set `size` and `fallback`, then set what you need.
+ */
+typedef struct JitcoreStubOptions {
+  /**
+   * `sizeof(JitcoreStubOptions)`.
+   */
+  size_t size;
+  /**
+   * Where calls go while it has no target, such as the interpreter. They arrive with `r11`, or `x16` on AArch64,
+   * pointing at `value`.
+   */
+  struct JitcoreTarget fallback;
+  /**
+   * The host's own.
+   */
+  uint64_t value;
+  /**
+   * The owner that it is freed with, or 0.
+   */
+  uint64_t owner;
+  /**
+   * The call that asks the host to compile, counting from 1. The default is 2.
+   */
+  uint32_t threshold;
+} JitcoreStubOptions;
 
 /**
  * One input to a link. Its bytes are borrowed for the call only.
@@ -1252,6 +1828,235 @@ typedef bool (*JitcoreFrameVisitor)(void *context, const struct JitcoreFrame *fr
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
+
+/**
+ * Places a block and makes it runnable. `draft` has its assumptions, and gives the block its id; it may be 0.
+ *
+ * A failure changes nothing, so the draft can be published again or discarded. It also sets `entry->refusal`. It
+ * is an error for a field to lie outside the block or overlap another, for a target to be out of reach, or for the
+ * owner to have that version already.
+ */
+bool jitcore_block_publish(struct JitcoreCodeCache *cache,
+                           uint64_t draft,
+                           const struct JitcoreCode *code,
+                           struct JitcoreEntry *entry,
+                           char **error);
+
+/**
+ * Finds the owner's valid block that starts at `bytecode_start` and has this version key. If there is none, the
+ * call succeeds and `entry->id` is 0.
+ */
+bool jitcore_block_find(struct JitcoreCodeCache *cache,
+                        uint64_t owner,
+                        uint32_t bytecode_start,
+                        uint64_t version,
+                        struct JitcoreEntry *entry,
+                        char **error);
+
+/**
+ * Describes a block that has not been reclaimed.
+ */
+bool jitcore_block_info(struct JitcoreCodeCache *cache,
+                        uint64_t block,
+                        struct JitcoreBlockInfo *info,
+                        char **error);
+
+/**
+ * The name that a block was published with, or "". The caller frees it with `jitcore_string_dispose`.
+ */
+char *jitcore_block_name(struct JitcoreCodeCache *cache, uint64_t block, char **error);
+
+/**
+ * Whether a block, valid or not, holds `address`. If so, describes it in `info`, unless that is NULL. It takes the
+ * cache's lock, so it is not for signal handlers.
+ */
+bool jitcore_block_at(struct JitcoreCodeCache *cache,
+                      uint64_t address,
+                      struct JitcoreBlockInfo *info);
+
+/**
+ * Lists an owner's valid blocks, oldest first, as far as `capacity` allows, and stores how many there are in
+ * `*count`, unless that is NULL.
+ */
+bool jitcore_owner_blocks(struct JitcoreCodeCache *cache,
+                          uint64_t owner,
+                          struct JitcoreBlockInfo *blocks,
+                          size_t capacity,
+                          size_t *count,
+                          char **error);
+
+/**
+ * Frees a block at once, valid or not: the host says that no thread is in it or on its way there. If other code
+ * still leads to it, it waits for `jitcore_cache_reclaim` instead.
+ */
+bool jitcore_block_free(struct JitcoreCodeCache *cache,
+                        uint64_t block,
+                        char **error);
+
+/**
+ * Creates a cache, which the caller disposes of. `options` may be NULL.
+ */
+struct JitcoreCodeCache *jitcore_cache_new(const struct JitcoreCacheOptions *options, char **error);
+
+/**
+ * Frees a cache and everything in it. No thread may be using it or running its code. It cannot fail.
+ */
+void jitcore_cache_dispose(struct JitcoreCodeCache *cache);
+
+/**
+ * Marks the present moment, for a host whose threads do not all stop at once: take an epoch, let each thread report
+ * its stack at its next safe point, then reclaim with that epoch. Returns 0 if `cache` is NULL.
+ */
+uint64_t jitcore_cache_epoch(struct JitcoreCodeCache *cache);
+
+/**
+ * Frees the code that died before `epoch`, or by now if that is 0. `in_use` has every address in the cache's code
+ * that a thread is at or will return to; other values are ignored. Dead code stays while it holds one, or while
+ * code that stays leads to it. Libraries that only freed code used are released. `freed_bytes` may be NULL.
+ */
+bool jitcore_cache_reclaim(struct JitcoreCodeCache *cache,
+                           uint64_t epoch,
+                           const uint64_t *in_use,
+                           size_t in_use_count,
+                           uint64_t *freed_bytes,
+                           char **error);
+
+/**
+ * Returns a new owner of blocks, such as a method. `value` is the host's own; if it is an object,
+ * `jitcore_cache_visit_objects` visits it.
+ */
+uint64_t jitcore_owner_new(struct JitcoreCodeCache *cache, uint64_t value, bool is_object, char **error);
+
+/**
+ * Frees an owner. Its blocks and stubs become dead code, as if invalidated but with no callback, and their objects
+ * are visited no more.
+ */
+bool jitcore_owner_free(struct JitcoreCodeCache *cache,
+                        uint64_t owner,
+                        char **error);
+
+/**
+ * Returns the kind of assumption called `name`, which the first call defines. If its keys are objects,
+ * `jitcore_cache_visit_objects` visits them.
+ */
+uint32_t jitcore_assumption_kind(struct JitcoreCodeCache *cache,
+                                 const char *name,
+                                 bool keys_are_objects,
+                                 char **error);
+
+/**
+ * Starts a block that will make assumptions. The caller publishes the draft or discards it.
+ */
+uint64_t jitcore_draft_new(struct JitcoreCodeCache *cache, char **error);
+
+/**
+ * Makes the draft depend on a fact. Call it before reading the fact: from then on, an invalidation of it either
+ * makes publishing fail or invalidates the block.
+ */
+bool jitcore_draft_assume(struct JitcoreCodeCache *cache,
+                          uint64_t draft,
+                          uint32_t kind,
+                          uint64_t key,
+                          char **error);
+
+/**
+ * Frees a draft that has not been published.
+ */
+bool jitcore_draft_discard(struct JitcoreCodeCache *cache, uint64_t draft, char **error);
+
+/**
+ * Invalidates the blocks and drafts that assume this key, and stores the number of blocks in `*count`, unless that
+ * is NULL. Other threads may be running them; when this returns, none enters them or passes their resume points.
+ *
+ * It needs no code memory. It fails only on a bad argument, or if the system refuses the copy of a chunk that
+ * follows a fork; calling it again then finishes the job.
+ */
+bool jitcore_invalidate_key(struct JitcoreCodeCache *cache,
+                            uint32_t kind,
+                            uint64_t key,
+                            uint64_t *count,
+                            char **error);
+
+/**
+ * As `jitcore_invalidate_key`, for every key of a kind.
+ */
+bool jitcore_invalidate_kind(struct JitcoreCodeCache *cache, uint32_t kind, uint64_t *count, char **error);
+
+/**
+ * As `jitcore_invalidate_key`, for every draft and every block that has an exit.
+ */
+bool jitcore_invalidate_all(struct JitcoreCodeCache *cache, uint64_t *count, char **error);
+
+/**
+ * As `jitcore_invalidate_key`, for one block, which must have an exit.
+ */
+bool jitcore_invalidate_block(struct JitcoreCodeCache *cache, uint64_t block, uint64_t *count, char **error);
+
+/**
+ * Calls `visit` once with the references of one owner, or of the whole cache if `owner` is 0, unless there are none.
+ * `which` is a sum of `JITCORE_OBJECTS_` constants. Only references that `visit` changes are written back, and no
+ * thread may be running the code that has those.
+ */
+bool jitcore_cache_visit_objects(struct JitcoreCodeCache *cache,
+                                 uint64_t owner,
+                                 uint32_t which,
+                                 JitcoreObjectVisitor visit,
+                                 void *context,
+                                 char **error);
+
+/**
+ * Returns the counter of this kind and name, which starts at 0 and lasts as long as the cache. `kind` is a
+ * `JITCORE_COUNTER_` constant. A `JITCORE_REFERENCE_RELATIVE` always reaches it.
+ */
+uint64_t *jitcore_counter(struct JitcoreCodeCache *cache, uint32_t kind, const char *name, char **error);
+
+/**
+ * Fills in as much of `totals` as its `size` covers.
+ */
+bool jitcore_cache_totals(struct JitcoreCodeCache *cache, struct JitcoreCacheTotals *totals, char **error);
+
+/**
+ * All the statistics as text, with the `top_exits` commonest reasons for side exits. `format` is a `JITCORE_REPORT_`
+ * constant. The caller frees the text with `jitcore_string_dispose`.
+ */
+char *jitcore_cache_report(struct JitcoreCodeCache *cache,
+                           uint32_t format,
+                           size_t top_exits,
+                           char **error);
+
+/**
+ * Sets the counters, and the counts of events, to 0. It does nothing if `cache` is NULL.
+ */
+void jitcore_cache_reset_statistics(struct JitcoreCodeCache *cache);
+
+/**
+ * Makes a stub: a stable address that counts calls until it is given a target. Passing through it changes only the
+ * flags and `r11`, or `x16` and `x17` on AArch64. It takes code memory, and a failure sets `entry->refusal`.
+ */
+bool jitcore_stub_new(struct JitcoreCodeCache *cache,
+                      const struct JitcoreStubOptions *options,
+                      struct JitcoreEntry *entry,
+                      char **error);
+
+/**
+ * Sends a stub's calls to `target`, in one step; with NULL or no target, it counts them again from 0. A stub whose
+ * target is invalidated or freed does the same by itself. The library of a symbol that was the target stays loaded
+ * until the next `jitcore_cache_reclaim`.
+ */
+bool jitcore_stub_retarget(struct JitcoreCodeCache *cache,
+                           uint64_t stub,
+                           const struct JitcoreTarget *target,
+                           char **error);
+
+/**
+ * Stores the number of calls that a stub has counted since it was made or last lost its target.
+ */
+bool jitcore_stub_calls(struct JitcoreCodeCache *cache, uint64_t stub, uint64_t *calls, char **error);
+
+/**
+ * Makes a stub dead code. Branches to it that remain go to its fallback.
+ */
+bool jitcore_stub_free(struct JitcoreCodeCache *cache, uint64_t stub, char **error);
 
 /**
  * Compiles a `JITCORE_INPUT_IR` or `JITCORE_INPUT_ASSEMBLY` input with the engine's settings, and links nothing.
