@@ -1,0 +1,171 @@
+//! The programs in `corpus/`, built in many ways, behave as they do under the system linker: in a PIE host and in
+//! a non-PIE host, both with copy relocations.
+
+mod support;
+
+use support::{Folder, ROOT, have, program, stdout_of, system_library};
+
+const MAIN: &str = "#include <stdio.h>\nlong entry(void);\nint main(void) { printf(\"%ld\\n\", entry()); }";
+
+struct Bench {
+    folder: Folder,
+    hosts: [std::path::PathBuf; 2],
+}
+
+impl Bench {
+    fn new() -> Self {
+        let folder = Folder::new();
+        folder.compile("reference.c", MAIN, "-fPIC");
+        let hosts = ["-fPIE -pie", "-fno-pic -no-pie"].map(|flags| folder.host("tests/c/run_entry.c", flags));
+        Self { folder, hosts }
+    }
+
+    /// Runs `build`, in which `$C` is the corpus, and compares the outcomes of linking `inputs`.
+    fn compare(&self, build: &str, inputs: &str) {
+        self.folder.shell(&format!("C='{ROOT}/tests/corpus'; {build}"));
+        let for_linker =
+            inputs.split(' ').map(|input| match input.contains(".so.") && !input.contains('/') {
+                true => format!(" -l:{input}"),
+                false => format!(" {input}"),
+            });
+        self.folder.shell(&format!(
+            "cc -no-pie reference.o {} -pthread -o reference",
+            for_linker.collect::<String>()
+        ));
+        let run = |path: &std::path::Path, arguments: &str| {
+            stdout_of(program(path).args(arguments.split_whitespace()).current_dir(self.folder.path("")))
+        };
+        let expected = run(&self.folder.path("reference"), "");
+        for host in &self.hosts {
+            assert_eq!(run(host, inputs), expected, "{build} in {}", host.display());
+        }
+    }
+
+    fn compare_c(&self, compiler: &str, flags: &str) {
+        let build = format!("{compiler} -Wall -Wextra -Werror {flags} -c $C/c/main.c $C/c/parts.c");
+        self.compare(&build, "main.o parts.o libm.so.6");
+    }
+
+    fn compare_cxx(&self, compiler: &str, flags: &str) {
+        let build = format!(
+            "{compiler} -std=c++17 -Wall -Wextra -Werror {flags} -c $C/cxx/main.cpp $C/cxx/shapes.cpp"
+        );
+        self.compare(&build, "main.o shapes.o libstdc++.so.6");
+    }
+}
+
+const FLAGS: &[&str] = &[
+    "-O0 -fPIE -g",
+    "-O2 -fPIE",
+    "-O0 -fno-pic",
+    "-O2 -fno-pic",
+    "-O3 -fPIC -ffunction-sections -fdata-sections -fcommon",
+    "-Os -fPIC -fno-plt -fvisibility=hidden -fstack-protector-all",
+    "-O1 -fpic -ftls-model=initial-exec -fpatchable-function-entry=4",
+    "-O2 -fno-pic -mcmodel=large",
+];
+
+#[cfg(target_arch = "x86_64")]
+const CPU_FLAGS: &[&str] = &[
+    "-O2 -fPIC -mtls-dialect=gnu2 -fcf-protection",
+    "-O2 -fPIC -mcmodel=large",
+    "-O2 -fPIC -mcmodel=medium -Wa,-mrelax-relocations=no",
+    "-O2 -fno-pic -mcmodel=medium -fno-plt -march=native",
+];
+
+#[cfg(target_arch = "aarch64")]
+const CPU_FLAGS: &[&str] = &["-O2 -fPIC -mbranch-protection=standard", "-O2 -fno-pic -mcmodel=tiny"];
+
+fn matrix() -> impl Iterator<Item = &'static str> {
+    FLAGS.iter().chain(CPU_FLAGS).copied()
+}
+
+#[test]
+fn c_from_the_system_compiler() {
+    let bench = Bench::new();
+    matrix().for_each(|flags| bench.compare_c("cc", flags));
+}
+
+#[test]
+fn cxx_from_the_system_compiler() {
+    let bench = Bench::new();
+    matrix().for_each(|flags| bench.compare_cxx("c++", flags));
+}
+
+#[test]
+fn c_from_clang() {
+    if have(&["clang-22"]) {
+        let bench = Bench::new();
+        matrix()
+            .chain(["-O2 -fPIC -femulated-tls -fno-use-init-array"])
+            .for_each(|flags| bench.compare_c("clang-22", flags));
+    }
+}
+
+#[test]
+fn cxx_from_clang() {
+    if have(&["clang++-22"]) {
+        let bench = Bench::new();
+        matrix()
+            .chain(["-O2 -fPIC -fbasic-block-sections=all"])
+            .for_each(|flags| bench.compare_cxx("clang++-22", flags));
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+mod x86_64 {
+    use super::*;
+
+    #[test]
+    fn a_rust_static_library() {
+        let bench = Bench::new();
+        for flags in ["-C opt-level=0", "-C opt-level=2 -C relocation-model=static"] {
+            bench.compare(
+                &format!(
+                    "rustc --edition 2024 -D warnings --crate-type staticlib {flags} $C/rust/lib.rs -o rust.a"
+                ),
+                "rust.a",
+            );
+        }
+    }
+
+    #[test]
+    fn far_accesses_are_rewritten() {
+        let build = "cc -c $C/far/accesses.s; cc -shared -fPIC $C/far/variables.c -o variables.so";
+        Bench::new().compare(build, "accesses.o ./variables.so");
+    }
+
+    #[test]
+    fn relocations_that_only_assembly_uses() {
+        Bench::new().compare("cc -c $C/far/rare.s $C/far/rare_parts.s", "rare.o rare_parts.o");
+    }
+
+    fn compare_static(source: &str, flags: &str, archive: &str, shared: &str) {
+        if let Some(archive) = system_library(archive) {
+            let build = format!("cc -O1 -Wall -Wextra -Werror {flags} -c $C/real/{source} -o main.o");
+            Bench::new().compare(&build, &format!("main.o {} {shared}", archive.display()));
+        }
+    }
+
+    #[test]
+    fn static_lua() {
+        compare_static("lua.c", "", "liblua5.4.a", "libm.so.6");
+    }
+
+    #[test]
+    fn static_gmp() {
+        compare_static("gmp.c", "", "libgmp.a", "libm.so.6");
+    }
+
+    #[test]
+    fn static_libxml2() {
+        let Some(icu) = system_library("libicuuc.so") else { return };
+        let shared = format!("{} libz.so.1 liblzma.so.5 libm.so.6", icu.display());
+        compare_static("xml.c", "-I/usr/include/libxml2", "libxml2.a", &shared);
+    }
+
+    #[test]
+    fn static_libstdcxx() {
+        compare_static("streams.cpp", "-std=c++17", "libstdc++.a", "libm.so.6");
+    }
+}
