@@ -61,7 +61,7 @@ const FLAGS: &[&str] = &[
     "-O2 -fno-pic",
     "-O3 -fPIC -ffunction-sections -fdata-sections -fcommon",
     "-Os -fPIC -fno-plt -fvisibility=hidden -fstack-protector-all",
-    "-O1 -fpic -ftls-model=initial-exec -fpatchable-function-entry=4",
+    "-O1 -fpic -ftls-model=initial-exec",
     "-O2 -fno-pic -mcmodel=large",
 ];
 

@@ -230,15 +230,17 @@ pub fn apply(
 /// Turns a load, call or jump through the GOT into the direct form, where the assembler marked that as allowed.
 #[inline]
 fn bypass_got(site: &mut Site<'_>, kind: RelocationType) -> bool {
-    let opcode = site.section.get_mut(..site.offset).and_then(<[u8]>::last_chunk_mut::<2>);
-    let Some(opcode) = opcode else { return false };
+    let before = site.section.get_mut(..site.offset).and_then(<[u8]>::split_last_chunk_mut::<2>);
+    let Some((earlier, opcode)) = before else { return false };
+    // Calls to `__tls_get_addr` are padded with prefixes, which would change the meaning of the direct form.
+    let may_be_padded = matches!(earlier.last(), Some(0x40..0x50 | 0x66));
     *opcode = match (kind, *opcode) {
         // mov -> lea
         (elf::R_X86_64_GOTPCRELX | elf::R_X86_64_REX_GOTPCRELX, [0x8b, operands]) => [0x8d, operands],
         // call * -> addr32 call
-        (elf::R_X86_64_GOTPCRELX, [0xff, 0x15]) => [0x67, 0xe8],
+        (elf::R_X86_64_GOTPCRELX, [0xff, 0x15]) if !may_be_padded => [0x67, 0xe8],
         // jmp * -> nop; jmp
-        (elf::R_X86_64_GOTPCRELX, [0xff, 0x25]) => [0x90, 0xe9],
+        (elf::R_X86_64_GOTPCRELX, [0xff, 0x25]) if !may_be_padded => [0x90, 0xe9],
         _ => return false,
     };
     true

@@ -31,7 +31,8 @@ int misalignment(void) {
     return (uintptr_t)per_thread % 32 + (uintptr_t)data % (1 << 16);
 }
 
-#ifdef __x86_64__
+/* GNU ld cannot link a local indirect function in the large model. */
+#if defined __x86_64__ && !defined __code_model_large__
 __attribute__((target_clones("avx2", "default")))
 #endif
 static int cloned(int n) { return n + 1; }
