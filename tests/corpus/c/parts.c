@@ -19,8 +19,13 @@ __attribute__((weak)) int overridden(void) { return 1; }
 
 int twice(int n) { return 2 * n; }
 static int squared(int n) { return n * n; }
+/* GNU ld cannot link indirect functions in the large model. */
+#ifdef __code_model_large__
+int chosen(int n) { return squared(n); }
+#else
 static int (*choose(void))(int) { return squared; }
 int chosen(int) __attribute__((ifunc("choose")));
+#endif
 
 int (*absolute_from_parts(void))(int) { return abs; }
 
@@ -31,7 +36,6 @@ int misalignment(void) {
     return (uintptr_t)per_thread % 32 + (uintptr_t)data % (1 << 16);
 }
 
-/* GNU ld cannot link a local indirect function in the large model. */
 #if defined __x86_64__ && !defined __code_model_large__
 __attribute__((target_clones("avx2", "default")))
 #endif
