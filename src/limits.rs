@@ -8,6 +8,8 @@ pub const CODE_BYTES: u64 = 1 << 30;
 pub const DATA_BYTES: u64 = 64 << 30;
 /// Bytes of thread-local data in one library.
 pub const THREAD_LOCAL_BYTES: u64 = 256 << 20;
+/// Alignment of a thread-local variable.
+pub const THREAD_LOCAL_ALIGNMENT: u64 = 2 << 20;
 /// Alignment of a section or common symbol.
 pub const ALIGNMENT: u64 = 256 << 20;
 /// Sections in one object.

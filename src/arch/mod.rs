@@ -49,7 +49,7 @@ bitflags::bitflags! {
         const THREAD_MODULE = 1 << 11;
         /// A TLS descriptor.
         const THREAD_DESCRIPTOR = 1 << 12;
-        /// Placement cannot meet `NEAR` or `LOW`, so the accesses are rewritten.
+        /// `NEAR`, `LOW` or `THREAD_STATIC` cannot be met, so the accesses are rewritten.
         const FAR = 1 << 13;
         /// The relocation type is not known.
         const UNKNOWN = 1 << 14;
@@ -199,12 +199,12 @@ impl ThreadLocal {
     pub const NONE: Self = Self { module: 0, offset: 0, from_thread_pointer: 0, descriptor: [0; 2] };
 }
 
-/// The dynamic relocations that yield the fields of a [`ThreadLocal`].
+/// The dynamic relocations that locate a [`ThreadLocal`].
 pub struct ThreadRelocations {
     pub module: RelocationType,
     pub offset: RelocationType,
     pub from_thread_pointer: RelocationType,
-    pub descriptor: RelocationType,
+    
 }
 
 /// Why a relocation cannot be applied.
@@ -228,8 +228,10 @@ pub struct FarOperand {
     /// From the start of the instruction.
     pub offset: usize,
     pub kind: RelocationType,
-    /// S + A.
+    /// S + A, or only A if there is a descriptor.
     pub value: u64,
+    /// For an offset from the thread pointer that differs between threads: the descriptor that gives it.
+    pub descriptor: Option<u64>,
 }
 
 pub trait Arch {
@@ -252,6 +254,8 @@ pub trait Arch {
     const EPILOGUE: &[u8];
     const STUB: [u8; STUB_SIZE];
     const DETOUR_SIZE: usize;
+    /// For a detour that calls a TLS descriptor.
+    const THREAD_DETOUR_SIZE: usize;
     const THREAD_RELOCATIONS: ThreadRelocations;
     /// The dynamic relocation with which a program takes over a shared library's variable.
     const COPY_RELOCATION: RelocationType;

@@ -93,8 +93,7 @@ impl<A: Arch> Link<'_, A> {
     #[inline]
     fn bind_undefined(&mut self, id: SymbolId, environment: &mut impl Environment) -> Result<bool> {
         let name = self.name(id);
-        if name.bytes.starts_with(b"_")
-            && let Some((part, offset)) = self.linker_defined(name.bytes)
+        if matches!(name.bytes, [b'_', ..] | b"etext" | b"edata" | b"end") && let Some((part, offset)) = self.linker_defined(name.bytes)
         {
             self.set_origin(id, Origin::Part(part), offset);
             return Ok(true);
@@ -110,12 +109,17 @@ impl<A: Arch> Link<'_, A> {
 
     #[inline]
     fn linker_defined(&self, name: &[u8]) -> Option<(Part, u64)> {
+        let end_of = |part: Part| Some((part, self.parts[part as usize].size));
         match name {
             GOT_SYMBOL => Some((Part::Linkage, 0)),
             // Local-dynamic code that uses descriptors starts from this.
             b"_TLS_MODULE_BASE_" => Some((Part::ThreadData, 0)),
             // Any address in the library identifies it.
-            b"__dso_handle" => Some((Part::Code, 0)),
+            b"__dso_handle" | b"__executable_start" => Some((Part::Code, 0)),
+            b"__etext" | b"_etext" | b"etext" => end_of(Part::Code),
+            b"_edata" | b"edata" => end_of(Part::Data),
+            b"__bss_start" => Some((Part::Bss, 0)),
+            b"_end" | b"end" => end_of(Part::LargeBss),
             _ => self.section_bound(name),
         }
     }

@@ -34,6 +34,13 @@ pub struct Instruction {
     pub detour: (Part, u64),
 }
 
+impl Instruction {
+    pub fn detour_size<A: Arch>(&self) -> usize {
+        let is_thread = |relocation: &Rela| A::needs(relocation.r_type(LE, false)).contains(Needs::THREAD);
+        if self.relocations.iter().any(is_thread) { A::THREAD_DETOUR_SIZE } else { A::DETOUR_SIZE }
+    }
+}
+
 struct FarSite<'a> {
     section: usize,
     offset: u64,
@@ -73,8 +80,7 @@ impl<A: Arch> Link<'_, A> {
         let kind = relocation.r_type(LE, false);
         let (address, needs) = (self.table.entries[used.binding as usize].address, A::needs(kind));
         let trial = Site { section: &mut [0; 8], offset: 0, address: 0 };
-        needs.contains(Needs::NEAR)
-            || needs.contains(Needs::LOW)
+        needs.intersects(Needs::NEAR | Needs::THREAD_STATIC) || needs.contains(Needs::LOW)
                 && !A::apply_common(trial, kind, relocation.r_addend.get(LE), address)
     }
 
@@ -199,12 +205,15 @@ impl<A: Arch> Link<'_, A> {
             let unit = &self.units[instruction.unit];
             let place = &unit.places[instruction.section];
             let operands: Vec<_> = (instruction.relocations.iter())
-                .map(|relocation| FarOperand {
-                    offset: relocation.r_offset.get(LE) as usize - instruction.bytes.start,
-                    kind: relocation.r_type(LE, false),
-                    value: unit.uses[relocation.r_sym(LE, false) as usize]
-                        .value
-                        .wrapping_add_signed(relocation.r_addend.get(LE)),
+                .map(|relocation| {
+                    let (used, kind) = (&unit.uses[relocation.r_sym(LE, false) as usize], relocation.r_type(LE, false));
+                    let is_thread = A::needs(kind).contains(Needs::THREAD);
+                    FarOperand {
+                        offset: relocation.r_offset.get(LE) as usize - instruction.bytes.start,
+                        kind,
+                        value: if is_thread { 0 } else { used.value }.wrapping_add_signed(relocation.r_addend.get(LE)),
+                        descriptor: is_thread.then(|| self.target(used.binding).entry(Needs::THREAD_DESCRIPTOR)),
+                    }
                 })
                 .collect();
             let (part, offset) = instruction.detour;
@@ -212,7 +221,7 @@ impl<A: Arch> Link<'_, A> {
                 (self.offset_of(place), (self.part_offsets[part as usize] + offset) as usize);
             let ranges = [
                 start + instruction.bytes.start..start + instruction.bytes.end,
-                detour..detour + A::DETOUR_SIZE,
+                detour..detour + instruction.detour_size::<A>(),
             ];
             let [bytes, detour] = code.get_disjoint_mut(ranges).expect("a detour lies outside every section");
             A::write_detour(

@@ -6,7 +6,7 @@ use object::LittleEndian as LE;
 use super::addends::Addends;
 use super::sections::{Part, Place};
 use super::{Link, NO_BINDING, Unit, Use, eh_frame, report};
-use crate::arch::{Arch, Frame, Needs, Site, Target, ThreadLocal};
+use crate::arch::{Arch, Fault, Frame, Needs, Site, Target, ThreadLocal};
 use crate::error::Result;
 use crate::input::Rela;
 
@@ -131,6 +131,10 @@ impl<'a, A: Arch> Link<'a, A> {
         if target.needs.contains(Needs::FAR) && self.is_far(used, relocation) {
             if place.part == Part::Code {
                 return Ok(());
+            }
+            if target.needs.contains(Needs::THREAD) {
+                let fault = Fault::CannotRewrite("data cannot hold an offset that differs between threads");
+                return Err(report::fault::<A>(&unit.object, index, relocation, fault));
             }
             if place.describes_frames {
                 target.value = self.stand_in(used.binding, place, &target).unwrap_or(target.value);

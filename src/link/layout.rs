@@ -45,7 +45,7 @@ impl<A: Arch> Link<'_, A> {
     pub fn lay_out(&mut self, stay_near: bool, environment: &impl Environment) -> Result<Layout> {
         let mut window = 0..if self.needs_low { LOW_LIMIT - ADDEND_MARGIN } else { u64::MAX };
         let any_far = !self.near.is_empty() && self.narrow(&mut window, stay_near);
-        if any_far || !self.short_kinds().is_empty() {
+        if any_far || self.avoids_static_tls || !self.short_kinds().is_empty() {
             self.plan_detours(environment)?;
         }
 
@@ -68,7 +68,8 @@ impl<A: Arch> Link<'_, A> {
             thread_block.size,
             limits::THREAD_LOCAL_BYTES,
         )?;
-        let zero_from = self.part_offsets[Part::Bss as usize];
+        Error::check_limit("the alignment of the thread-local data", thread_block.align, limits::THREAD_LOCAL_ALIGNMENT)?;
+let zero_from = self.part_offsets[Part::Bss as usize];
         let stored = if code.align <= 4096 { code.size as usize } else { 0 };
         Ok(Layout { window, code, data, zero_from, thread_block, frames: self.frame_bound, stored })
     }

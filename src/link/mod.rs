@@ -69,6 +69,7 @@ pub struct Link<'a, A> {
     all_needs: Needs,
     /// Some relocation holds an address of the library's own in 32 bits.
     needs_low: bool,
+avoids_static_tls: bool,
     /// Some section is `.llvm_stackmaps` or `.wasmtime.stackmap`.
     has_stack_maps: bool,
 
@@ -179,6 +180,7 @@ impl<'a, A: Arch> Link<'a, A> {
             frame_bound: 0,
             all_needs: Needs::empty(),
             needs_low: false,
+avoids_static_tls: false,
             has_stack_maps: false,
             linked: Vec::with_capacity_in(estimate.symbols, arena),
             got_offset: 0,

@@ -63,13 +63,11 @@ pub struct LoadedStub {
     result_count: usize,
 }
 
-/// What the loader wrote for a query. Only a TLS descriptor uses the second word.
-pub type Answer = [u64; 2];
-
 impl LoadedStub {
-    pub fn answers(&self) -> &[Answer] {
+    /// What the loader wrote for each query.
+    pub fn answers(&self) -> &[u64] {
         // SAFETY: the results lie, aligned, in the stub's first segment, and no longer change.
-        unsafe { std::slice::from_raw_parts(self.results as *const Answer, self.result_count) }
+        unsafe { std::slice::from_raw_parts(self.results as *const u64, self.result_count) }
     }
 }
 
@@ -132,8 +130,8 @@ impl Stub<'_> {
             image.extend(bytes);
             base + (image.len() - bytes.len()) as u64
         };
-        let results = append(&mut image, &vec![0; size_of::<Answer>() * self.queries.len()]);
-        let relocations: Vec<_> = (self.queries.iter().zip(symbol_of_query).zip((results..).step_by(16)))
+        let results = append(&mut image, &vec![0; size_of::<u64>() * self.queries.len()]);
+        let relocations: Vec<_> = (self.queries.iter().zip(symbol_of_query).zip((results..).step_by(8)))
             .map(|((query, symbol), site)| elf::Rela64 {
                 r_offset: U64::new(LE, site),
                 r_info: elf::Rela64::r_info(LE, false, symbol, query.kind),

@@ -6,7 +6,7 @@
 use object::elf::{self, RelocationType};
 
 use super::field::Field;
-use super::instruction::{BRANCH, IP0, JUMP_TO_IP0, POP_IP0, PUSH_IP0, load_constant};
+use super::instruction::{BRANCH, IP0, JUMP_TO_IP0, NOP, POP_IP0, PUSH_IP0, load_constant};
 use super::relocation::apply_directly;
 use crate::arch::{FarOperand, Fault, Site};
 
@@ -87,17 +87,19 @@ pub fn write(
     detour: &mut [u8],
     detour_address: u64,
 ) -> Result<(), Fault> {
-    let (&[FarOperand { kind, value, .. }], Some(&word)) = (operands, bytes.first_chunk()) else {
+    let (&[FarOperand { kind, value, descriptor, .. }], Some(&word)) = (operands, bytes.first_chunk()) else {
         return Err(Fault::CannotRewrite("several relocations change it"));
     };
     let (word, mut site) = (u32::from_le_bytes(word), Site { section: bytes, offset: 0, address });
+    let mut out = Assembler(Site { section: detour, offset: 0, address: detour_address });
+    if let Some(descriptor) = descriptor {
+        return through_descriptor(Assembler(site), word, kind, value, descriptor, &mut out);
+    }
     // Detours are planned before addresses are known, so many turn out not to be needed.
     let overflow = match apply_directly(&mut site, kind, value) {
         Err(overflow @ Fault::Overflow { .. }) => overflow,
-        outcome => return outcome,
-    };
+        outcome => return outcome};
 
-    let mut out = Assembler(Site { section: detour, offset: 0, address: detour_address });
     let next = address + 4;
     match kind {
         elf::R_AARCH64_CALL26 | elf::R_AARCH64_JUMP26 => {
@@ -123,4 +125,63 @@ pub fn write(
         _ => return Err(overflow),
     }
     Assembler(site).branch(detour_address)
+}
+
+/// An offset from the thread pointer is built up by several instructions. The first of them supplies all of it, from
+/// the descriptor, and the others nothing.
+fn through_descriptor(
+    mut original: Assembler<'_>,
+    word: u32,
+    kind: RelocationType,
+    addend: u64,
+    descriptor: u64,
+    out: &mut Assembler<'_>,
+) -> Result<(), Fault> {
+    const IMMEDIATE: u32 = 0xfff << 10;
+    let added_to = match kind {
+        elf::R_AARCH64_TLSLE_ADD_TPREL_HI12 | elf::R_AARCH64_TLSLE_ADD_TPREL_LO12 => word >> 5 & 31,
+        elf::R_AARCH64_TLSLE_MOVW_TPREL_G2
+        | elf::R_AARCH64_TLSLE_MOVW_TPREL_G1
+        | elf::R_AARCH64_TLSLE_MOVW_TPREL_G0
+        | elf::R_AARCH64_TLSIE_LD64_GOTTPREL_LO12_NC
+        | elf::R_AARCH64_TLSIE_LD_GOTTPREL_PREL19 => ZERO_REGISTER,
+        elf::R_AARCH64_TLSLE_MOVW_TPREL_G1_NC
+        | elf::R_AARCH64_TLSLE_MOVW_TPREL_G0_NC
+        | elf::R_AARCH64_TLSIE_ADR_GOTTPREL_PAGE21 => return original.emit(&[NOP]),
+        elf::R_AARCH64_TLSLE_ADD_TPREL_LO12_NC
+        | elf::R_AARCH64_TLSLE_LDST8_TPREL_LO12_NC
+        | elf::R_AARCH64_TLSLE_LDST16_TPREL_LO12_NC
+        | elf::R_AARCH64_TLSLE_LDST32_TPREL_LO12_NC
+        | elf::R_AARCH64_TLSLE_LDST64_TPREL_LO12_NC
+        | elf::R_AARCH64_TLSLE_LDST128_TPREL_LO12_NC => return original.emit(&[word & !IMMEDIATE]),
+        _ => return Err(Fault::CannotRewrite("it has no form that takes the offset from a descriptor")),
+    };
+    if addend >= 1 << 24 {
+        return Err(Fault::CannotRewrite("its addend is negative or too large"));
+    }
+    let (start, addend) = (out.0.address, addend as u32);
+    out.emit(&[
+        0xa9bd_7be0,            // stp x0, x30, [sp, #-48]!
+        0xa901_47f0,            // stp x16, x17, [sp, #16]
+        0xf900_13e0 | added_to, // str added_to, [sp, #32]
+        0xd53b_4211,            // mrs x17, nzcv
+    ])?;
+    out.emit_to(0x9000_0000, elf::R_AARCH64_ADR_PREL_PG_HI21, descriptor)?; // adrp x0
+    out.emit_to(0x9100_0000, elf::R_AARCH64_ADD_ABS_LO12_NC, descriptor)?; // add x0, x0
+    out.emit(&[
+        0xf940_0010,                          // ldr x16, [x0]
+        0xd63f_0200,                          // blr x16
+        0xd51b_4211,                          // msr nzcv, x17
+        0x9140_0000 | (addend >> 12) << 10,   // add x0, x0, #high, lsl #12
+        0x9100_0000 | (addend & 0xfff) << 10, // add x0, x0, #low
+        0xf940_13f0,                          // ldr x16, [sp, #32]
+        0x8b10_0000,                          // add x0, x0, x16
+        0xf900_13e0,                          // str x0, [sp, #32]
+        0xa941_47f0,                          // ldp x16, x17, [sp, #16]
+        0xa940_7be0,                          // ldp x0, x30, [sp]
+        0xf940_13e0 | word & 31,              // ldr destination, [sp, #32]
+        0x9100_c3ff,                          // add sp, sp, #48
+    ])?;
+    out.branch(original.0.address + 4)?;
+    original.branch(start)
 }

@@ -2,6 +2,7 @@
 //!
 //! Any such instruction is long enough for a jump. The jump leads to code that loads the full address into a
 //! register, does the same thing through it, and jumps back. Flags, other registers and the red zone are kept.
+//! An offset from the thread pointer that is not constant is treated the same way, and comes from a descriptor.
 
 use std::ops::Range;
 
@@ -11,7 +12,8 @@ use iced_x86::{
 };
 use object::elf;
 
-use crate::arch::{FarOperand, Fault};
+use super::relocation::needs;
+use crate::arch::{FarOperand, Fault, Needs};
 
 const RED_ZONE: i64 = 128;
 const JUMP_SIZE: usize = 5;
@@ -32,8 +34,15 @@ pub fn instruction_at(code: &[u8], boundary: usize, offset: usize) -> Option<Ran
 /// The full values of an instruction's far operands.
 #[derive(Default)]
 struct Far {
-    displacement: Option<u64>,
-    immediate: Option<u64>,
+    displacement: Option<Value>,
+    immediate: Option<Value>,
+}
+
+/// A constant, plus what a TLS descriptor gives if there is one.
+#[derive(Clone, Copy, Default)]
+struct Value {
+    constant: u64,
+    descriptor: Option<u64>,
 }
 
 /// How the original place enters the detour.
@@ -53,14 +62,25 @@ pub fn write(
     detour_address: u64,
 ) -> Result<(), Fault> {
     let mut decoder = Decoder::with_ip(64, bytes, address, DecoderOptions::NONE);
-    let instruction = decoder.decode();
+    let mut instruction = decoder.decode();
     let constants = decoder.get_constant_offsets(&instruction);
     let mut far = Far::default();
     for operand in operands {
         let relative = operand.kind == elf::R_X86_64_PC32;
-        let value =
-            operand.value.wrapping_add(if relative { (bytes.len() - operand.offset) as u64 } else { 0 });
-        if (constants.displacement_offset(), constants.displacement_size()) == (operand.offset, 4)
+        let to_end = if relative { (bytes.len() - operand.offset) as u64 } else { 0 };
+        let value = Value { constant: operand.value.wrapping_add(to_end), descriptor: operand.descriptor };
+        if needs(operand.kind).contains(Needs::THREAD_GOT) && instruction.is_ip_rel_memory_operand() {
+            // The psABI allows only these two to read the offset from the GOT.
+            instruction.set_code(match instruction.code() {
+                Code::Mov_r64_rm64 => Code::Mov_rm64_imm32,
+                Code::Add_r64_rm64 => Code::Add_rm64_imm32,
+                _ => return Err(Fault::CannotRewrite("it is neither a move nor an addition")),
+            });
+            instruction.set_op1_kind(OpKind::Immediate32to64);
+            far.immediate = Some(Value { constant: 0, ..value });
+        } else if instruction.code() == Code::Mov_r64_imm64 && constants.immediate_offset() == operand.offset {
+            far.immediate = Some(value);
+        } else         if (constants.displacement_offset(), constants.displacement_size()) == (operand.offset, 4)
             && relative == instruction.is_ip_rel_memory_operand()
         {
             far.displacement = Some(value);
@@ -107,8 +127,26 @@ impl Assembler {
         Ok(())
     }
 
-    fn load(&mut self, register: Register, value: u64) -> Result<(), Fault> {
-        self.emit(Instruction::with2(Code::Mov_r64_imm64, register, value))
+    fn load(&mut self, register: Register, value: Value) -> Result<(), Fault> {
+        let Some(descriptor) = value.descriptor else {
+            return self.emit(Instruction::with2(Code::Mov_r64_imm64, register, value.constant));
+        };
+        let saves_rax = register != Register::RAX;
+        self.move_stack(-RED_ZONE)?;
+        self.emit(Ok(Instruction::with(Code::Pushfq)))?;
+        if saves_rax {
+            self.emit(Instruction::with1(Code::Push_r64, Register::RAX))?;
+        }
+        let descriptor = MemoryOperand::with_base_displ(Register::RIP, descriptor as i64);
+        self.emit(Instruction::with2(Code::Lea_r64_m, Register::RAX, descriptor))?;
+        self.emit(Instruction::with1(Code::Call_rm64, MemoryOperand::with_base(Register::RAX)))?;
+        let sum = MemoryOperand::with_base_displ(Register::RAX, value.constant as i64);
+        self.emit(Instruction::with2(Code::Lea_r64_m, register, sum))?;
+        if saves_rax {
+            self.emit(Instruction::with1(Code::Pop_r64, Register::RAX))?;
+        }
+        self.emit(Ok(Instruction::with(Code::Popfq)))?;
+        self.move_stack(RED_ZONE)
     }
 
     /// Unlike `add`, this keeps the flags.
@@ -124,8 +162,7 @@ impl Assembler {
     fn address_through(
         &mut self,
         instruction: &mut Instruction,
-        scratch: Register,
-        value: u64,
+        scratch: Register, value: Value,
     ) -> Result<(), Fault> {
         self.load(scratch, value)?;
         match instruction.memory_base() {
@@ -160,7 +197,7 @@ impl Assembler {
         if let Some(displacement) = far.displacement {
             self.address_through(&mut instruction, scratch, displacement)?;
             let (index, scale) = (instruction.memory_index(), instruction.memory_index_scale());
-            let source = MemoryOperand::with_base_index_scale(scratch, index, scale);
+            let source = MemoryOperand::new(scratch, index, scale, 0, 0, false, instruction.segment_prefix());
             self.emit(Instruction::with2(Code::Mov_r64_rm64, scratch, source))?;
         } else {
             self.load(scratch, far.immediate.unwrap_or_default())?;
@@ -170,7 +207,7 @@ impl Assembler {
 }
 
 fn translate(mut instruction: Instruction, far: &Far, out: &mut Assembler) -> Result<Entry, Fault> {
-    if matches!(instruction.memory_segment(), Register::FS | Register::GS) && far.displacement.is_some() {
+    if matches!(instruction.memory_segment(), Register::FS | Register::GS) && far.displacement.is_some_and(|value| value.descriptor.is_none()) {
         return Err(Fault::CannotRewrite("it is relative to a segment"));
     }
     let used: Vec<Register> = (InstructionInfoFactory::new().info(&instruction).used_registers().iter())
@@ -195,7 +232,7 @@ fn translate(mut instruction: Instruction, far: &Far, out: &mut Assembler) -> Re
         (_, _, Some(target)) if instruction.op0_kind() == OpKind::NearBranch64 => {
             let next_word = MemoryOperand::with_base_displ(Register::RIP, (out.address + 6) as i64);
             out.emit(Instruction::with1(Code::Jmp_rm64, next_word))?;
-            out.emit(Ok(Instruction::with_declare_qword_1(target)))?;
+            out.emit(Ok(Instruction::with_declare_qword_1(target.constant)))?;
             return Ok(Entry::Retarget);
         }
         // No calling convention keeps r11 across a call.
@@ -213,7 +250,7 @@ fn translate(mut instruction: Instruction, far: &Far, out: &mut Assembler) -> Re
         }
         (Code::Push_rm64 | Code::Pushq_imm32, ..) => out.push_operand(instruction, far, spare()?)?,
         // Non-PIC code loads a pointer this way, counting on the upper half being cleared.
-        (Code::Mov_r32_imm32 | Code::Mov_rm64_imm32, None, Some(value)) if destination != Register::None => {
+        (Code::Mov_r32_imm32 | Code::Mov_rm64_imm32 | Code::Mov_r64_imm64, None, Some(value)) if destination != Register::None => {
             out.load(destination.full_register(), value)?;
         }
         (Code::Lea_r32_m | Code::Lea_r16_m, ..) => {
