@@ -112,6 +112,22 @@ fn large_alignments_hold_in_every_model() {
 }
 
 #[test]
+fn a_threads_first_access_keeps_every_register() {
+    let (_alone, engine) = (alone(), Engine::new().unwrap());
+    let source = "__thread char big[100000] __attribute__((aligned(128))) = {1}; volatile double x = 1.5, y = 2.5;
+        __attribute__((noipa)) double mix(double a, double b, long c, long d, long e, long f, long g, long h) {
+            big[5]++;
+            return a * b + big[0] + c + d + e + f + g + h;
+        }
+        long f(void) { return mix(x, y, 1, 2, 3, 4, 5, 6) * 100; }";
+    for model in MODELS {
+        let library =
+            engine.library("a").object(&object("a.c", source, &format!("-O2 {model}"))).link().unwrap();
+        assert_eq!([call(&library, "f"), call(&library, "f"), in_new_thread(&library)], [2575; 3], "{model}");
+    }
+}
+
+#[test]
 fn running_out_of_static_tls_is_an_error_and_unloading_gives_it_back() {
     let (_alone, engine) = (alone(), Engine::new().unwrap());
     let objects = [(40, 8), (8, 64), (70, 32)].map(|(size, align)| {

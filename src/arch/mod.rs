@@ -204,7 +204,6 @@ pub struct ThreadRelocations {
     pub module: RelocationType,
     pub offset: RelocationType,
     pub from_thread_pointer: RelocationType,
-    
 }
 
 /// Why a relocation cannot be applied.

@@ -45,11 +45,21 @@ impl Engine {
         opened.estimate.symbols += request.imports.len();
         opened.estimate.name_bytes += request.imports.iter().map(|(name, _)| name.len() + 1).sum::<usize>();
 
-        let mut link = Link::<Host>::new(arena, &opened.estimate);
-        resolve(&mut link, arena, request, &opened, &mut scope)?;
-        let (layout, mut memory) = allocate(&mut link, &scope)?;
-        let resolvers = link.place(memory.code().start as u64, memory.data().start as u64);
-        let thread_storage = thread_storage(&mut link, &layout, &scope)?;
+        let mut avoids_static_tls = false;
+        let (mut link, layout, mut memory, resolvers, thread_storage) = loop {
+            let mut link = Link::<Host>::new(arena, &opened.estimate, avoids_static_tls);
+            resolve(&mut link, arena, request, &opened, &mut scope)?;
+            let (layout, memory) = allocate(&mut link, &scope)?;
+            let resolvers = link.place(memory.code().start as u64, memory.data().start as u64);
+            if layout.thread_block.size == 0 && link.thread_uses().is_empty() {
+                break (link, layout, memory, resolvers, None);
+            }
+            if let Some(storage) = thread_storage(&mut link, &layout, &scope)? {
+                break (link, layout, memory, resolvers, Some(storage));
+            }
+            // The second round asks for no static TLS, and so is the last.
+            avoids_static_tls = true;
+        };
         let (unwind, startup) =
             memory.fill(layout.stored, |code, data| Ok((link.emit(code, data)?, link.startup(code))))?;
         memory.add_frames(&unwind.frames, unwind.code_end as usize, unwind.eh_frame as usize);
@@ -108,22 +118,24 @@ fn allocate(link: &mut Link<'_, Host>, scope: &Scope<'_>) -> Result<(Layout, All
     Err(Error::system("place code that is not position-independent", cause))
 }
 
-#[inline]
+/// `None` means that the link must be done again without static TLS.
+#[cold]
 fn thread_storage(
     link: &mut Link<'_, Host>,
     layout: &Layout,
     scope: &Scope<'_>,
 ) -> Result<Option<ThreadStorage>> {
-    if layout.thread_block.size == 0 && link.thread_uses().is_empty() {
-        return Ok(None);
-    }
     let uses = link.thread_uses().iter().map(|used| match used.home {
         ThreadHome::Own { offset } => Some((Variable::Own { offset }, used.needs)),
         ThreadHome::Outside { token } => Some((scope.thread_variable(token)?, used.needs)),
     });
     let uses: Vec<_> = (uses.collect::<Option<_>>())
         .ok_or_else(|| ErrorKind::Internal("a dependency's thread-local variable has no storage".into()))?;
-    let (storage, locations) = ThreadStorage::new(&link.thread_template()?, layout.thread_block, &uses)?;
+    let Some((storage, locations)) =
+        ThreadStorage::new(&link.thread_template()?, layout.thread_block, &uses)?
+    else {
+        return Ok(None);
+    };
     link.thread_uses().iter_mut().zip(locations).for_each(|(used, location)| used.location = location);
     Ok(Some(storage))
 }

@@ -93,7 +93,8 @@ impl<A: Arch> Link<'_, A> {
     #[inline]
     fn bind_undefined(&mut self, id: SymbolId, environment: &mut impl Environment) -> Result<bool> {
         let name = self.name(id);
-        if matches!(name.bytes, [b'_', ..] | b"etext" | b"edata" | b"end") && let Some((part, offset)) = self.linker_defined(name.bytes)
+        if name.bytes.starts_with(b"_")
+            && let Some((part, offset)) = self.linker_defined(name.bytes)
         {
             self.set_origin(id, Origin::Part(part), offset);
             return Ok(true);
@@ -102,6 +103,11 @@ impl<A: Arch> Link<'_, A> {
         let looks_outside = self.bindings[id as usize].required || !self.table.entries[id as usize].hidden;
         if looks_outside && let Some(external) = environment.find(name)? {
             self.bind_to(id, external);
+            return Ok(true);
+        }
+        // Names such as `end` are the user's to define, so the linker's meaning comes last.
+        if let Some((part, offset)) = self.linker_defined(self.table.name(id)) {
+            self.set_origin(id, Origin::Part(part), offset);
             return Ok(true);
         }
         Ok(self.bind_to_default_version(id) || self.bind_to_null(id))

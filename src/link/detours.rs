@@ -80,7 +80,8 @@ impl<A: Arch> Link<'_, A> {
         let kind = relocation.r_type(LE, false);
         let (address, needs) = (self.table.entries[used.binding as usize].address, A::needs(kind));
         let trial = Site { section: &mut [0; 8], offset: 0, address: 0 };
-        needs.intersects(Needs::NEAR | Needs::THREAD_STATIC) || needs.contains(Needs::LOW)
+        needs.intersects(Needs::NEAR | Needs::THREAD_STATIC)
+            || needs.contains(Needs::LOW)
                 && !A::apply_common(trial, kind, relocation.r_addend.get(LE), address)
     }
 
@@ -206,13 +207,16 @@ impl<A: Arch> Link<'_, A> {
             let place = &unit.places[instruction.section];
             let operands: Vec<_> = (instruction.relocations.iter())
                 .map(|relocation| {
-                    let (used, kind) = (&unit.uses[relocation.r_sym(LE, false) as usize], relocation.r_type(LE, false));
+                    let (used, kind) =
+                        (&unit.uses[relocation.r_sym(LE, false) as usize], relocation.r_type(LE, false));
                     let is_thread = A::needs(kind).contains(Needs::THREAD);
                     FarOperand {
                         offset: relocation.r_offset.get(LE) as usize - instruction.bytes.start,
                         kind,
-                        value: if is_thread { 0 } else { used.value }.wrapping_add_signed(relocation.r_addend.get(LE)),
-                        descriptor: is_thread.then(|| self.target(used.binding).entry(Needs::THREAD_DESCRIPTOR)),
+                        value: if is_thread { 0 } else { used.value }
+                            .wrapping_add_signed(relocation.r_addend.get(LE)),
+                        descriptor: is_thread
+                            .then(|| self.target(used.binding).entry(Needs::THREAD_DESCRIPTOR)),
                     }
                 })
                 .collect();

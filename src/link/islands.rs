@@ -32,7 +32,6 @@ impl<A: Arch> Link<'_, A> {
     }
 
     pub(super) fn place_detours(&mut self, instructions: &mut [Instruction]) {
-        let detour = Extent { size: A::DETOUR_SIZE as u64, align: 16 };
         let spacing = A::BRANCH_REACH.filter(|_| self.outgrows_branches()).map(|reach| reach / 4);
         let mut islands = spacing.map_or_else(Vec::new, |spacing| self.choose_islands(spacing));
         let code_end = self.parts[Part::Code as usize].size;
@@ -47,6 +46,7 @@ impl<A: Arch> Link<'_, A> {
             let ahead = islands.get(next).map_or(code_end, |island| island.before).saturating_sub(site);
             let home =
                 next.checked_sub(1).filter(|&last| site - islands[last].before < ahead).unwrap_or(next);
+            let detour = Extent { size: instruction.detour_size::<A>() as u64, align: 16 };
             let mut reserve = || match islands.get_mut(home) {
                 Some(island) => {
                     island.size += detour.size;

@@ -68,8 +68,12 @@ impl<A: Arch> Link<'_, A> {
             thread_block.size,
             limits::THREAD_LOCAL_BYTES,
         )?;
-        Error::check_limit("the alignment of the thread-local data", thread_block.align, limits::THREAD_LOCAL_ALIGNMENT)?;
-let zero_from = self.part_offsets[Part::Bss as usize];
+        Error::check_limit(
+            "the alignment of the thread-local data",
+            thread_block.align,
+            limits::THREAD_LOCAL_ALIGNMENT,
+        )?;
+        let zero_from = self.part_offsets[Part::Bss as usize];
         let stored = if code.align <= 4096 { code.size as usize } else { 0 };
         Ok(Layout { window, code, data, zero_from, thread_block, frames: self.frame_bound, stored })
     }

@@ -106,7 +106,8 @@ impl<A: Arch> Link<'_, A> {
     fn note_thread_use(&mut self, id: SymbolId) -> Result<()> {
         let needs = &mut self.bindings[id as usize].needs;
         if self.avoids_static_tls && needs.contains(Needs::THREAD_STATIC) {
-            *needs = (*needs - Needs::THREAD_STATIC - Needs::THREAD_GOT) | Needs::THREAD_DESCRIPTOR | Needs::FAR;
+            *needs =
+                (*needs - Needs::THREAD_STATIC - Needs::THREAD_GOT) | Needs::THREAD_DESCRIPTOR | Needs::FAR;
         }
         let binding = self.bindings[id as usize];
         let is_outside = binding.origin == Origin::OutsideThread;
@@ -134,11 +135,6 @@ impl<A: Arch> Link<'_, A> {
             location: ThreadLocal::NONE,
         });
         Ok(())
-    }
-
-    /// Makes local-exec and initial-exec accesses call descriptors. It must come before `bind`.
-    pub fn avoid_static_tls(&mut self) {
-        self.avoids_static_tls = true;
     }
 
     /// The thread-local variables that the placed code uses.

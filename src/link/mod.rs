@@ -69,7 +69,7 @@ pub struct Link<'a, A> {
     all_needs: Needs,
     /// Some relocation holds an address of the library's own in 32 bits.
     needs_low: bool,
-avoids_static_tls: bool,
+    avoids_static_tls: bool,
     /// Some section is `.llvm_stackmaps` or `.wasmtime.stackmap`.
     has_stack_maps: bool,
 
@@ -162,8 +162,9 @@ pub struct Estimate {
 }
 
 impl<'a, A: Arch> Link<'a, A> {
+    /// With `avoids_static_tls`, local-exec and initial-exec accesses are rewritten to call descriptors.
     #[inline]
-    pub fn new(arena: &'a Bump, estimate: &Estimate) -> Self {
+    pub fn new(arena: &'a Bump, estimate: &Estimate, avoids_static_tls: bool) -> Self {
         Self {
             arena,
             table: SymbolTable::with_capacity(estimate.symbols, estimate.name_bytes),
@@ -180,7 +181,7 @@ impl<'a, A: Arch> Link<'a, A> {
             frame_bound: 0,
             all_needs: Needs::empty(),
             needs_low: false,
-avoids_static_tls: false,
+            avoids_static_tls,
             has_stack_maps: false,
             linked: Vec::with_capacity_in(estimate.symbols, arena),
             got_offset: 0,

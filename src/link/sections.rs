@@ -82,14 +82,17 @@ impl<'a, A: Arch> Link<'a, A> {
             let place = &mut places[index];
             let name = object.section_name_onward(section);
             // Nothing would find an `.sframe`, and it names discarded code.
-            if place.part == Part::Discarded || flags.contains(elf::SHF_EXCLUDE) || name.starts_with(b".sframe\0") {
+            if place.part == Part::Discarded
+                || flags.contains(elf::SHF_EXCLUDE)
+                || name.starts_with(b".sframe\0")
+            {
                 continue;
             }
             if kind != elf::SHT_NOBITS {
                 place.bytes = object.contents(section)?;
                 stored_bytes += place.bytes.len();
             }
- place.part = part_for(object, section, name)?;
+            place.part = part_for(object, section, name)?;
             place.describes_frames = place.part == Part::EhFrame || name.starts_with(b".gcc_except_table");
             self.has_stack_maps |=
                 name.starts_with(b".llvm_stackmaps\0") || name.starts_with(b".wasmtime.stackmap\0");

@@ -98,7 +98,8 @@ pub fn write(
     // Detours are planned before addresses are known, so many turn out not to be needed.
     let overflow = match apply_directly(&mut site, kind, value) {
         Err(overflow @ Fault::Overflow { .. }) => overflow,
-        outcome => return outcome};
+        outcome => return outcome,
+    };
 
     let next = address + 4;
     match kind {

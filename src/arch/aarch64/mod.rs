@@ -48,7 +48,7 @@ impl Arch for AArch64 {
     const EPILOGUE: &[u8] = &pair(0xa8c1_7bfd, 0xd65f_03c0);
     const STUB: [u8; STUB_SIZE] = pair(load_literal(IP0, 8), JUMP_TO_IP0);
     const DETOUR_SIZE: usize = 32;
-const THREAD_DETOUR_SIZE: usize = 80;
+    const THREAD_DETOUR_SIZE: usize = 80;
     const THREAD_RELOCATIONS: ThreadRelocations = ThreadRelocations {
         module: elf::R_AARCH64_TLS_DTPMOD,
         offset: elf::R_AARCH64_TLS_DTPREL,

@@ -78,9 +78,10 @@ pub fn write(
             });
             instruction.set_op1_kind(OpKind::Immediate32to64);
             far.immediate = Some(Value { constant: 0, ..value });
-        } else if instruction.code() == Code::Mov_r64_imm64 && constants.immediate_offset() == operand.offset {
+        } else if instruction.code() == Code::Mov_r64_imm64 && constants.immediate_offset() == operand.offset
+        {
             far.immediate = Some(value);
-        } else         if (constants.displacement_offset(), constants.displacement_size()) == (operand.offset, 4)
+        } else if (constants.displacement_offset(), constants.displacement_size()) == (operand.offset, 4)
             && relative == instruction.is_ip_rel_memory_operand()
         {
             far.displacement = Some(value);
@@ -162,7 +163,8 @@ impl Assembler {
     fn address_through(
         &mut self,
         instruction: &mut Instruction,
-        scratch: Register, value: Value,
+        scratch: Register,
+        value: Value,
     ) -> Result<(), Fault> {
         self.load(scratch, value)?;
         match instruction.memory_base() {
@@ -207,7 +209,9 @@ impl Assembler {
 }
 
 fn translate(mut instruction: Instruction, far: &Far, out: &mut Assembler) -> Result<Entry, Fault> {
-    if matches!(instruction.memory_segment(), Register::FS | Register::GS) && far.displacement.is_some_and(|value| value.descriptor.is_none()) {
+    if matches!(instruction.memory_segment(), Register::FS | Register::GS)
+        && far.displacement.is_some_and(|value| value.descriptor.is_none())
+    {
         return Err(Fault::CannotRewrite("it is relative to a segment"));
     }
     let used: Vec<Register> = (InstructionInfoFactory::new().info(&instruction).used_registers().iter())
@@ -250,7 +254,9 @@ fn translate(mut instruction: Instruction, far: &Far, out: &mut Assembler) -> Re
         }
         (Code::Push_rm64 | Code::Pushq_imm32, ..) => out.push_operand(instruction, far, spare()?)?,
         // Non-PIC code loads a pointer this way, counting on the upper half being cleared.
-        (Code::Mov_r32_imm32 | Code::Mov_rm64_imm32 | Code::Mov_r64_imm64, None, Some(value)) if destination != Register::None => {
+        (Code::Mov_r32_imm32 | Code::Mov_rm64_imm32 | Code::Mov_r64_imm64, None, Some(value))
+            if destination != Register::None =>
+        {
             out.load(destination.full_register(), value)?;
         }
         (Code::Lea_r32_m | Code::Lea_r16_m, ..) => {

@@ -28,10 +28,18 @@ pub struct ThreadStorage {
 /// A thread-local variable.
 #[derive(Clone, Copy)]
 pub enum Variable<'a> {
-    Own { offset: u64 },
-    InLibrary { storage: &'a ThreadStorage, offset: u64 },
+    Own {
+        offset: u64,
+    },
+    InLibrary {
+        storage: &'a ThreadStorage,
+        offset: u64,
+    },
     /// `provider` is the path of a shared object that exports it, if the global scope does not.
-    Exported { name: &'a [u8], provider: Option<&'a [u8]> },
+    Exported {
+        name: &'a [u8],
+        provider: Option<&'a [u8]>,
+    },
 }
 
 type Use<'a> = (Variable<'a>, Needs);
@@ -49,14 +57,17 @@ impl ThreadStorage {
         let size = if has_block { block.size.max(1).next_multiple_of(align) } else { 0 };
         if static_uses.clone().any(|used| is_own(&used))
             && let Some(gap) = static_area::gap_before(align)
-            && let Ok((mut padding, _)) =
-                Self::load(&[], Extent { size: gap, align: STEP }, &[(Variable::Own { offset: 0 }, Needs::THREAD_STATIC)])
+            && let Ok((mut padding, _)) = Self::load(
+                &[],
+                Extent { size: gap, align: STEP },
+                &[(Variable::Own { offset: 0 }, Needs::THREAD_STATIC)],
+            )
         {
             padding.retire(0);
         }
         Self::load(template, Extent { size, align }, uses).map(Some).or_else(|message| {
             static_area::trim();
-            if !message.contains("static TLS") {
+            if !message.contains("static TLS") || static_uses.clone().next().is_none() {
                 return Err(refusal(message));
             }
             let has_room = align > static_area::ALIGNMENT || static_area::stranded_bytes() >= size;
@@ -71,16 +82,23 @@ impl ThreadStorage {
         })
     }
 
-    fn load(template: &[u8], Extent { size, align }: Extent, uses: &[Use<'_>]) -> Result<(Self, Vec<ThreadLocal>), String> {
+    fn load(
+        template: &[u8],
+        Extent { size, align }: Extent,
+        uses: &[Use<'_>],
+    ) -> Result<(Self, Vec<ThreadLocal>), String> {
         static SERIAL: AtomicU64 = AtomicU64::new(0);
         // The address tells apart copies of jitcore in one process.
-        let name = format!("jitcore-tls-{:x}-{}", &raw const SERIAL as usize, SERIAL.fetch_add(1, Relaxed)).into_bytes();
+        let name = format!("jitcore-tls-{:x}-{}", &raw const SERIAL as usize, SERIAL.fetch_add(1, Relaxed))
+            .into_bytes();
         let kinds = &Host::THREAD_RELOCATIONS;
         let (mut needed, mut queries) = (Vec::new(), Vec::new());
         for &(variable, needs) in uses {
             let (provider, symbol, addend) = match variable {
                 Variable::Own { offset } => (None, None, offset),
-                Variable::InLibrary { storage, offset } => (Some(&*storage.name), Some(&*storage.name), offset),
+                Variable::InLibrary { storage, offset } => {
+                    (Some(&*storage.name), Some(&*storage.name), offset)
+                }
                 Variable::Exported { name, provider } => (provider, Some(name), 0),
             };
             needed.extend(provider);
@@ -90,22 +108,44 @@ impl ThreadStorage {
                 (kinds.offset, matches!(variable, Variable::Exported { .. })),
                 (kinds.from_thread_pointer, needs.contains(Needs::THREAD_STATIC)),
             ];
-            queries.extend(wanted.into_iter().filter(|kind| kind.1).map(|(kind, _)| Query { kind, symbol, addend }));
+            queries.extend(wanted.into_iter().filter(|kind| kind.1).map(|(kind, _)| Query {
+                kind,
+                symbol,
+                addend,
+            }));
         }
         queries.extend((size > 0).then_some(Query { kind: kinds.module, symbol: None, addend: 0 }));
         needed.sort_unstable();
         needed.dedup();
 
         let thread_block = (size > 0).then_some(ThreadBlock { name: &name, template, size, align });
-        let stub = Stub { machine: Host::MACHINE, thread_block, needed: &needed, queries: &queries, ..Stub::default() }.load()?;
+        let stub = Stub {
+            machine: Host::MACHINE,
+            thread_block,
+            needed: &needed,
+            queries: &queries,
+            ..Stub::default()
+        }
+        .load()?;
         let answers = stub.answers().to_vec();
         let module = answers.last().copied().unwrap_or(0);
-        let mut storage = Self { stub: Some(stub), name, module, size, static_edge: AtomicU64::new(0), arguments: Box::default() };
+        let mut storage = Self {
+            stub: Some(stub),
+            name,
+            module,
+            size,
+            static_edge: AtomicU64::new(0),
+            arguments: Box::default(),
+        };
         let mut answers = answers.into_iter();
         let mut locations: Vec<_> = uses.iter().map(|&used| storage.locate(used, &mut answers)).collect();
         if uses.iter().any(|(_, needs)| needs.contains(Needs::THREAD_DESCRIPTOR)) {
-            storage.arguments = locations.iter().map(|at| descriptor::Argument::new(at.module, at.offset)).collect();
-            locations.iter_mut().zip(&storage.arguments).for_each(|(at, argument)| at.descriptor = argument.descriptor());
+            storage.arguments =
+                locations.iter().map(|at| descriptor::Argument::new(at.module, at.offset)).collect();
+            locations
+                .iter_mut()
+                .zip(&storage.arguments)
+                .for_each(|(at, argument)| at.descriptor = argument.descriptor());
         }
         Ok((storage, locations))
     }
@@ -125,7 +165,12 @@ impl ThreadStorage {
                 static_area::set(edge, None);
             }
         }
-        ThreadLocal { module, offset, from_thread_pointer: from_thread_pointer.unwrap_or(0), ..ThreadLocal::NONE }
+        ThreadLocal {
+            module,
+            offset,
+            from_thread_pointer: from_thread_pointer.unwrap_or(0),
+            ..ThreadLocal::NONE
+        }
     }
 
     /// The calling thread's instance of the variable at `offset`.

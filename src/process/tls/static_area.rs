@@ -46,5 +46,6 @@ pub fn stranded_bytes() -> u64 {
 /// The gap that a block aligned to `align` would leave after our last one.
 pub fn gap_before(align: u64) -> Option<u64> {
     let edge = *BLOCKS.lock().last_key_value()?.0;
-    Some(edge.next_multiple_of(align) - edge).filter(|&gap| gap != 0 && gap.is_multiple_of(STEP) && align <= ALIGNMENT)
+    Some(edge.next_multiple_of(align) - edge)
+        .filter(|&gap| gap != 0 && gap.is_multiple_of(STEP) && align <= ALIGNMENT)
 }

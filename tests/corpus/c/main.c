@@ -21,6 +21,7 @@ static volatile int one = 1;
 static __thread long mine = 3, untouched;
 static jmp_buf escape;
 extern int never_defined(void) __attribute__((weak));
+extern char etext[], end[];
 ROW(first_row, 10);
 
 static int by_text(const void *a, const void *b) { return strcmp(*(char *const *)a, *(char *const *)b); }
@@ -108,5 +109,6 @@ long entry(void) {
     big[sizeof big - 1] = classify(one + 3);
     printf("%ld %ld %d %d %d\n", interpret("0110112"), rows, big[sizeof big - 1] + big[99], depth(3) - depth(0), stat("/", &status));
     printf("%ld %.3f %.1f %d\n", (long)(wide / 3 >> 40), pow(2, 0.5 * one), __real__(z * z / z), misalignment());
+    printf("%d %d\n", (char *)outside_data < etext, big + sizeof big <= end);
     return started;
 }
