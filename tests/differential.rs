@@ -62,13 +62,13 @@ const FLAGS: &[&str] = &[
     "-O3 -fPIC -ffunction-sections -fdata-sections -fcommon",
     "-Os -fPIC -fno-plt -fvisibility=hidden -fstack-protector-all",
     "-O1 -fpic -ftls-model=initial-exec",
-    "-O2 -fno-pic -mcmodel=large",
 ];
 
 #[cfg(target_arch = "x86_64")]
 const CPU_FLAGS: &[&str] = &[
     "-O2 -fPIC -mtls-dialect=gnu2 -fcf-protection",
     "-O2 -fPIC -mcmodel=large",
+    "-O2 -fno-pic -mcmodel=large",
     "-O2 -fPIC -mcmodel=medium -Wa,-mrelax-relocations=no",
     "-O2 -fno-pic -mcmodel=medium -fno-plt -march=native",
 ];
@@ -106,9 +106,8 @@ fn c_from_clang() {
 fn cxx_from_clang() {
     if have(&["clang++-22"]) {
         let bench = Bench::new();
-        matrix()
-            .chain(["-O2 -fPIC -fbasic-block-sections=all"])
-            .for_each(|flags| bench.compare_cxx("clang++-22", flags));
+        let split_blocks = cfg!(target_arch = "x86_64").then_some("-O2 -fPIC -fbasic-block-sections=all");
+        matrix().chain(split_blocks).for_each(|flags| bench.compare_cxx("clang++-22", flags));
     }
 }
 
