@@ -35,6 +35,17 @@ fn handles_and_dependents_keep_a_library_alive_beyond_its_engine() {
 }
 
 #[test]
+fn finalizing_runs_destructors_once_and_keeps_the_code() {
+    let (engine, trail) = (Engine::new().unwrap(), AtomicI64::new(0));
+    let bytes = leaving_digit(1, "long f(void) { return trail; }");
+    let library = engine.library("a").object(&bytes).import("trail", trail.as_ptr() as u64).link().unwrap();
+    (0..2).for_each(|_| library.finalize().unwrap());
+    assert_eq!(call(&library, "f"), 1);
+    drop(library);
+    assert_eq!(trail.load(SeqCst), 1);
+}
+
+#[test]
 fn exit_handlers_run_at_the_last_release_newest_first() {
     let rest = "int atexit(), on_exit();
         static void late(void) { trail = trail * 10 + 4; }

@@ -114,6 +114,21 @@ fn kind_constant(kind: SymbolKind) -> u32 {
     }
 }
 
+/// Runs the library's exit handlers and destructors now, and leaves it loaded; they will not run again. It suits a
+/// host, such as an interpreter, whose own shutdown comes before the process's and takes away what they call.
+///
+/// Returns false if a destructor threw. The others have still run.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn jitcore_library_finalize(
+    library: *mut JitcoreLibrary,
+    error: *mut *mut c_char,
+) -> bool {
+    // SAFETY: the header's conventions.
+    unsafe {
+        guard(error, false, || borrow(library).ok_or_else(|| null("library"))?.finalize().map(|()| true))
+    }
+}
+
 /// Releases a handle. Once no handle, dependent library or pending thread-local destructor remains, the library's
 /// destructors run, and its memory and its name are freed; no thread may be running its code by then.
 ///

@@ -103,6 +103,19 @@ pub fn cancel(library: &Library, serials: Range<u64>) {
     serials.for_each(|serial| _ = handlers.take(library.as_raw(), serial));
 }
 
+impl Library {
+    /// Runs the exit handlers and destructors now, and leaves the library loaded. It suits a host whose own
+    /// shutdown comes before the process's, and would take away what the destructors call.
+    ///
+    /// # Errors
+    /// If a destructor threw. The others have still run.
+    pub fn finalize(&self) -> Result<()> {
+        let mut result = Ok(());
+        run_handlers(self, &mut result);
+        result
+    }
+}
+
 /// Runs the library's handlers, newest first.
 #[cold]
 pub fn run_handlers(library: &Library, result: &mut Result<()>) {
