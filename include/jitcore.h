@@ -2267,6 +2267,15 @@ size_t jitcore_library_symbols(const struct JitcoreLibrary *library,
                                size_t capacity);
 
 /**
+ * Runs the library's exit handlers and destructors now, and leaves it loaded; they will not run again. It suits a
+ * host, such as an interpreter, whose own shutdown comes before the process's and takes away what they call.
+ *
+ * Returns false if a destructor threw. The others have still run.
+ */
+bool jitcore_library_finalize(struct JitcoreLibrary *library,
+                              char **error);
+
+/**
  * Releases a handle. Once no handle, dependent library or pending thread-local destructor remains, the library's
  * destructors run, and its memory and its name are freed; no thread may be running its code by then.
  *
