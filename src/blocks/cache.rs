@@ -10,6 +10,7 @@ use crate::error::{Error, Result};
 use crate::memory::CodeSpace;
 use crate::os::barrier;
 use crate::os::fork::{Guard, Lock};
+use crate::process::tools;
 
 const DEFAULT_LIMIT: u64 = 128 << 20;
 
@@ -22,6 +23,7 @@ pub struct CacheOptions {
     code_limit: Option<u64>,
     pub(super) on_invalidate: Option<Box<InvalidationCallback>>,
     pub(super) compile: Option<Box<CompileCallback>>,
+    pub(crate) tools: tools::Settings,
 }
 
 impl CacheOptions {
@@ -42,6 +44,22 @@ impl CacheOptions {
     /// target if it has one by now, and to its fallback otherwise, also after a panic.
     pub fn compile(self, callback: impl Fn(&CodeCache, StubCall<'_>) + Send + Sync + 'static) -> Self {
         Self { compile: Some(Box::new(callback)), ..self }
+    }
+
+    /// Tells debuggers of all code, or of none. By default they are told of code that has debug information, and
+    /// of all code that is added while one is attached.
+    pub fn debugger(self, is_told: bool) -> Self {
+        Self { tools: tools::Settings { debugger: Some(is_told), ..self.tools }, ..self }
+    }
+
+    /// Names code in `/tmp/perf-PID.map`.
+    pub fn perf_map(self) -> Self {
+        Self { tools: tools::Settings { perf_map: true, ..self.tools }, ..self }
+    }
+
+    /// Writes code to `jit-PID.dump`, for `perf inject --jit`.
+    pub fn jitdump(self) -> Self {
+        Self { tools: tools::Settings { jitdump: true, ..self.tools }, ..self }
     }
 }
 

@@ -105,6 +105,16 @@ pub struct ResumePoint<'a> {
     pub exit: Target<'a>,
 }
 
+/// Where the code for a line of source starts. It lasts until the next line's start, or the end of its part.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
+pub struct SourceLine {
+    /// The first instruction.
+    pub at: Position,
+    /// Counting from 1.
+    pub line: u32,
+}
+
 /// A block to publish. Only `inline` is required.
 #[derive(Clone, Default)]
 pub struct Code<'a> {
@@ -132,6 +142,10 @@ pub struct Code<'a> {
     pub stack_maps: [Option<(Format, &'a [u8])>; 2],
     /// What tools call the block.
     pub name: Option<&'a [u8]>,
+    /// The path of the file that `lines` are in.
+    pub source_file: &'a [u8],
+    /// Debug information for tools, in any order.
+    pub lines: &'a [SourceLine],
 }
 
 impl Code<'_> {

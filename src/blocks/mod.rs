@@ -54,7 +54,9 @@ mod unwind;
 
 pub use assumptions::{Draft, Kind};
 pub use cache::{CacheOptions, CodeCache};
-pub use code::{BlockId, Code, OwnerId, Position, Reference, ReferenceKind, ResumePoint, StubId, Target};
+pub use code::{
+    BlockId, Code, OwnerId, Position, Reference, ReferenceKind, ResumePoint, SourceLine, StubId, Target,
+};
 pub use counters::CounterKind;
 pub use cpu::RESUME_POINT;
 pub use invalidate::Invalidated;

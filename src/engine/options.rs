@@ -3,6 +3,7 @@
 use std::ffi::CStr;
 
 use crate::compile::Settings;
+use crate::process::tools;
 
 type Resolver = dyn Fn(&CStr) -> Option<u64> + Send + Sync;
 
@@ -11,6 +12,7 @@ type Resolver = dyn Fn(&CStr) -> Option<u64> + Send + Sync;
 pub struct Options {
     pub(super) resolver: Option<Box<Resolver>>,
     pub(super) compiler: Settings,
+    pub(crate) tools: tools::Settings,
 }
 
 impl Options {
@@ -24,5 +26,21 @@ impl Options {
     /// Says how IR and assembly are compiled.
     pub fn compiler(self, compiler: Settings) -> Self {
         Self { compiler, ..self }
+    }
+
+    /// Tells debuggers of all code, or of none. By default they are told of code that has debug information, and
+    /// of all code that is added while one is attached.
+    pub fn debugger(self, is_told: bool) -> Self {
+        Self { tools: tools::Settings { debugger: Some(is_told), ..self.tools }, ..self }
+    }
+
+    /// Names code in `/tmp/perf-PID.map`.
+    pub fn perf_map(self) -> Self {
+        Self { tools: tools::Settings { perf_map: true, ..self.tools }, ..self }
+    }
+
+    /// Writes code to `jit-PID.dump`, for `perf inject --jit`.
+    pub fn jitdump(self) -> Self {
+        Self { tools: tools::Settings { jitdump: true, ..self.tools }, ..self }
     }
 }

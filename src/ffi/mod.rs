@@ -13,3 +13,4 @@ mod link;
 mod options;
 mod stackmap;
 mod string;
+mod tools;

@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
 use super::arguments::optional_text;
+use super::tools;
 use crate::compile::{Level, Settings};
 use crate::engine::Options;
 use crate::error::{Error, Result};
@@ -48,6 +49,10 @@ pub struct JitcoreOptions {
     pub level: u32,
     /// How long LLVM may take over one input, in milliseconds. The default is ten minutes.
     pub compile_time_limit_ms: u32,
+    /// A `JITCORE_DEBUGGER_` constant.
+    pub debugger: u32,
+    /// `JITCORE_PERF_` flags, in addition to those that the `JITCORE_PERF` variable asks for.
+    pub perf: u32,
 }
 
 /// Far beyond any real size, so that an uninitialised struct is noticed.
@@ -77,6 +82,7 @@ pub unsafe fn read(options: *const JitcoreOptions) -> Result<Options> {
 
     // SAFETY: the caller's.
     let mut options = Options::default().compiler(unsafe { compiler_settings(&given) }?);
+    options.tools = tools::settings(given.debugger, given.perf)?;
     if let Some(resolver) = given.resolver {
         let context = given.resolver_context as usize;
         options = options.resolver(move |name| {

@@ -7,3 +7,4 @@ pub mod shared_library;
 mod static_helpers;
 pub mod symbols;
 pub mod tls;
+pub mod tools;

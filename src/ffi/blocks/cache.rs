@@ -7,8 +7,10 @@ use super::invalidation::{JitcoreInvalidated, JitcoreInvalidationCallback};
 use super::stub::{JitcoreCompileCallback, JitcoreStubCall};
 use super::{read_sized, store_if_wanted, with_cache};
 use crate::blocks::{CacheOptions, CodeCache, Epoch, OwnerId};
+use crate::error::Result;
 use crate::ffi::arguments::array;
 use crate::ffi::guard::{guard, silence_panics};
+use crate::ffi::tools;
 
 /// Blocks of emitted code, with their stubs and counters, all within reach of each other. Blocks, drafts, owners
 /// and stubs are named by 64-bit ids, which are never 0. An id that has gone stale is an error. A function that
@@ -29,10 +31,15 @@ pub struct JitcoreCacheOptions {
     pub compile: JitcoreCompileCallback,
     /// Passed to both. It must stay valid until the cache is disposed of.
     pub context: *mut c_void,
+    /// A `JITCORE_DEBUGGER_` constant.
+    pub debugger: u32,
+    /// `JITCORE_PERF_` flags, in addition to those that the `JITCORE_PERF` variable asks for.
+    pub perf: u32,
 }
 
-fn convert(given: &JitcoreCacheOptions) -> CacheOptions {
+fn convert(given: &JitcoreCacheOptions) -> Result<CacheOptions> {
     let (mut options, context) = (CacheOptions::default(), given.context as usize);
+    options.tools = tools::settings(given.debugger, given.perf)?;
     if given.code_limit != 0 {
         options = options.code_limit(given.code_limit);
     }
@@ -49,7 +56,7 @@ fn convert(given: &JitcoreCacheOptions) -> CacheOptions {
             callback(context as *mut c_void, &JitcoreStubCall::from(call))
         });
     }
-    options
+    Ok(options)
 }
 
 /// Creates a cache, which the caller disposes of. `options` may be NULL.
@@ -65,7 +72,7 @@ pub unsafe extern "C" fn jitcore_cache_new(
             let options = if options.is_null() {
                 CacheOptions::default()
             } else {
-                convert(&read_sized(options, "options")?)
+                convert(&read_sized(options, "options")?)?
             };
             Ok(Box::into_raw(Box::new(JitcoreCodeCache(CodeCache::with_options(options)?))))
         })

@@ -75,6 +75,15 @@ pub struct JitcoreResumePoint {
     pub exit: JitcoreTarget,
 }
 
+/// Where the code for a line of source starts. It lasts until the next line's start, or the end of its part.
+#[repr(C)]
+pub struct JitcoreSourceLine {
+    /// The position of the first instruction.
+    pub at: u32,
+    /// Counting from 1.
+    pub line: u32,
+}
+
 /// A block's inline or outlined bytes. They are placed at a multiple of 16.
 #[repr(C)]
 pub struct JitcoreCodePart {
@@ -125,6 +134,12 @@ pub struct JitcoreCode {
     pub name: *const c_char,
     /// The stack maps' `JITCORE_STACK_MAP_` format.
     pub stack_map_format: u32,
+    /// The path of the file that `lines` are in, or NULL.
+    pub source_file: *const c_char,
+    /// Debug information for tools, in any order.
+    pub lines: *const JitcoreSourceLine,
+    /// How many there are.
+    pub line_count: usize,
 }
 
 impl JitcoreTarget {
@@ -185,7 +200,11 @@ impl JitcoreCode {
                 name: optional_text(self.name),
                 ..Code::default()
             };
-            if self.reference_count | self.resume_point_count | inline.stack_map_len | outlined.stack_map_len
+            if self.reference_count
+                | self.resume_point_count
+                | self.line_count
+                | inline.stack_map_len
+                | outlined.stack_map_len
                 != 0
             {
                 self.read_lists(&mut code, arena)?;
@@ -195,8 +214,10 @@ impl JitcoreCode {
     }
 
     unsafe fn read_lists<'a>(&self, code: &mut Code<'a>, arena: &'a Bump) -> Result<()> {
-        // SAFETY: the caller's.
+        // SAFETY: the caller's. A `SourceLine` is laid out as a `JitcoreSourceLine`.
         unsafe {
+            code.source_file = optional_text(self.source_file).unwrap_or_default();
+            code.lines = array(self.lines.cast(), self.line_count, "lines")?;
             let references =
                 array(self.references, self.reference_count, "references")?.iter().map(|given| {
                     let (kind, target) =

@@ -1,0 +1,5 @@
+//! Telling debuggers and profilers about code.
+
+mod settings;
+
+pub use self::settings::Settings;
