@@ -468,6 +468,32 @@
 #define JITCORE_WALK_TRUST_FRAME_POINTERS 2
 
 /**
+ * The default, unless `JITCORE_DEBUGGER` is `always` or `never`: debuggers are told of code that has debug
+ * information, and of all code that is added while one is attached.
+ */
+#define JITCORE_DEBUGGER_AUTO 0
+
+/**
+ * Debuggers are told of all code, for one that attaches later or reads a core file.
+ */
+#define JITCORE_DEBUGGER_ALWAYS 1
+
+/**
+ * Debuggers are told nothing, which saves copying the debug information.
+ */
+#define JITCORE_DEBUGGER_NEVER 2
+
+/**
+ * Names code in `/tmp/perf-PID.map`, as `JITCORE_PERF=map` does.
+ */
+#define JITCORE_PERF_MAP 1
+
+/**
+ * Writes code to `jit-PID.dump` for `perf inject --jit`, as `JITCORE_PERF=jitdump` does.
+ */
+#define JITCORE_PERF_JITDUMP 2
+
+/**
  * Blocks of emitted code, with their stubs and counters, all within reach of each other. Blocks, drafts, owners
  * and stubs are named by 64-bit ids, which are never 0. An id that has gone stale is an error. A function that
  * returns an id or an address fails by returning 0.
@@ -600,6 +626,20 @@ typedef struct JitcoreResumePoint {
 } JitcoreResumePoint;
 
 /**
+ * Where the code for a line of source starts. It lasts until the next line's start, or the end of its part.
+ */
+typedef struct JitcoreSourceLine {
+  /**
+   * The position of the first instruction.
+   */
+  uint32_t at;
+  /**
+   * Counting from 1.
+   */
+  uint32_t line;
+} JitcoreSourceLine;
+
+/**
  * A block to publish. Zero the struct, set `size` and `inline_part`, then set what you need.
  */
 typedef struct JitcoreCode {
@@ -667,6 +707,18 @@ typedef struct JitcoreCode {
    * The stack maps' `JITCORE_STACK_MAP_` format.
    */
   uint32_t stack_map_format;
+  /**
+   * The path of the file that `lines` are in, or NULL.
+   */
+  const char *source_file;
+  /**
+   * Debug information for tools, in any order.
+   */
+  const struct JitcoreSourceLine *lines;
+  /**
+   * How many there are.
+   */
+  size_t line_count;
 } JitcoreCode;
 
 /**
@@ -842,6 +894,14 @@ typedef struct JitcoreCacheOptions {
    * Passed to both. It must stay valid until the cache is disposed of.
    */
   void *context;
+  /**
+   * A `JITCORE_DEBUGGER_` constant.
+   */
+  uint32_t debugger;
+  /**
+   * `JITCORE_PERF_` flags, in addition to those that the `JITCORE_PERF` variable asks for.
+   */
+  uint32_t perf;
 } JitcoreCacheOptions;
 
 /**
@@ -1248,6 +1308,14 @@ typedef struct JitcoreOptions {
    * How long LLVM may take over one input, in milliseconds. The default is ten minutes.
    */
   uint32_t compile_time_limit_ms;
+  /**
+   * A `JITCORE_DEBUGGER_` constant.
+   */
+  uint32_t debugger;
+  /**
+   * `JITCORE_PERF_` flags, in addition to those that the `JITCORE_PERF` variable asks for.
+   */
+  uint32_t perf;
 } JitcoreOptions;
 
 /**
