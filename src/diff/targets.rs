@@ -5,7 +5,7 @@ use foldhash::{HashMap, HashSet};
 use super::align::Alignment;
 use super::matching::Place;
 use super::rows::Reason;
-use crate::disasm::unit::{AtomId, Base, Identity, Reference, Unit};
+use crate::disasm::unit::{AtomId, Base, Ground, Identity, Reference, Unit};
 
 /// An atom of each side.
 pub type Pair = [AtomId; 2];
@@ -71,7 +71,37 @@ impl<'a> Targets<'a> {
             Ok(Some(constants)) if !self.same_constants(constants) => Err(Reason::Data),
             verdict => verdict.map(drop),
         };
+        let verdict = self
+            .compare_margins(references)
+            .filter(|_| verdict != Err(Reason::Relocation))
+            .unwrap_or(verdict);
         verdict.or_else(|reason| if self.accepts(users, references) { Ok(()) } else { Err(reason) })
+    }
+
+    /// Judges addresses that lie beside an object's data rather than in it, by the data that they lie beside.
+    fn compare_margins(&mut self, references: [&Reference; 2]) -> Option<Result<(), Reason>> {
+        let place = |side: usize| {
+            let (unit, &Reference { target, width, .. }) = (self.units[side], references[side]);
+            let Base::Atom(atom) = target.base else { return None };
+            let atom = unit.atom(atom);
+            (width == 0 && !atom.is_code && !unit.is_placed).then(|| (atom, unit.ground(atom, target.offset)))
+        };
+        let places = [place(0)?, place(1)?];
+        let grounds = places.map(|place| place.1);
+        if grounds.contains(&Ground::Data) && !grounds.contains(&Ground::Nothing) {
+            return None;
+        }
+        let [a, b] =
+            [0, 1].map(|side| self.units[side].neighbours(places[side].0, references[side].target.offset));
+        let agrees = a.into_iter().zip(b).filter_map(|(a, b)| a.zip(b)).any(|(a, b)| {
+            let moved =
+                [Reference { target: a, ..*references[0] }, Reference { target: b, ..*references[1] }];
+            self.compare_places(moved.each_ref())
+                .is_ok_and(|constants| constants.is_none_or(|constants| self.same_constants(constants)))
+        });
+        // Zeros with nothing beside them are a constant, and a label says for itself what is meant.
+        let is_settled = grounds.contains(&Ground::Blank) && a.iter().chain(&b).any(Option::is_some);
+        if agrees { Some(Ok(())) } else { is_settled.then_some(Err(Reason::Target)) }
     }
 
     /// Gives the constants, if any, whose contents must also be equal.

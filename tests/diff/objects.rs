@@ -134,6 +134,28 @@ fn wasm_modules_are_compared_by_name_and_type() {
 }
 
 #[test]
+fn an_address_beside_an_array_goes_by_that_array() {
+    let load = if cfg!(target_arch = "aarch64") { "adr x0, " } else { "movl $" };
+    let rest = if cfg!(target_arch = "aarch64") { "" } else { ", %eax" };
+    let source = |target: &str, names: [&str; 2]| {
+        let array = |name| {
+            format!(".balign 32\n.type {name}, @object\n.size {name}, 8\n{name}: .quad {}\n", str::len(name))
+        };
+        format!(".globl f\nf: {load}{target}{rest}\nret\n.section .rodata\n{}", names.map(array).concat())
+    };
+    for target in ["one-8", "one+8"] {
+        assert_eq!(
+            between("a.s", [&source(target, ["one", "three"]), &source(target, ["three", "one"])], ""),
+            [""; 0]
+        );
+    }
+    assert_eq!(
+        between("a.s", [&source("one-8", ["three", "one"]), &source("three-8", ["one", "three"])], ""),
+        ["f"]
+    );
+}
+
+#[test]
 fn linkage_and_constructors_count() {
     let source = "void out(void); void f(void) { out(); }";
     let with = |attribute| source.replace("void f", &format!("__attribute__(({attribute})) void f"));

@@ -106,6 +106,10 @@ pub fn padding(bytes: &[u8]) -> (usize, usize) {
     (first.ip() as usize, bytes.len() - code.last().unwrap_or(first).next_ip() as usize)
 }
 
+pub fn has_invalid(bytes: &[u8]) -> bool {
+    decoder(bytes, 0).into_iter().any(|instruction| instruction.is_invalid())
+}
+
 pub fn falls_through(bytes: &[u8]) -> bool {
     let last = decoder(bytes, 0).into_iter().last();
     last.is_some_and(|last| matches!(last.flow_control(), FlowControl::Next | FlowControl::ConditionalBranch))

@@ -5,7 +5,9 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use super::{Atom, AtomId, Content, Definition, Draft, Identity, NameId, Target, without_serial_number};
+use super::{
+    Atom, AtomId, Content, Definition, Draft, Identity, NameId, PADDING, Target, without_serial_number,
+};
 use crate::disasm::cpu;
 use crate::disasm::sort::Arrange;
 
@@ -22,9 +24,6 @@ pub struct Property {
     pub name: NameId,
     pub target: Option<Target>,
 }
-
-/// The largest gap that is taken for alignment.
-const PADDING: u64 = 64;
 
 pub fn carve(draft: &mut Draft<'_>) -> Carving {
     let mut definitions = std::mem::take(&mut draft.definitions);
@@ -147,7 +146,10 @@ impl Carving {
                     if has_sites { gap } else { gap.start + leading as u64..gap.end - trailing as u64 };
                 if !code.is_empty() {
                     self.add(Atom {
-                        is_code: true,
+                        is_code: !cpu::is_plainly_data(
+                            draft.cpu,
+                            section.slice(code.start, code.end - code.start),
+                        ) || has_sites,
                         is_constant: false,
                         identity: Identity::Unnamed,
                         ..nameless(draft, index, code)

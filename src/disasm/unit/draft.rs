@@ -153,8 +153,17 @@ impl<'a> Draft<'a> {
         builder.add_atoms(&mut carving, false);
         let lines::Builder { lines, shapes, references, .. } = builder;
         let Self { cpu, is_placed, names, sections, .. } = self;
-        let mut unit =
-            Unit { cpu, is_placed, names, sections, atoms: carving.atoms, lines, shapes, references };
+        let mut unit = Unit {
+            cpu,
+            is_placed,
+            names,
+            sections,
+            atoms: carving.atoms,
+            starts: Vec::new(),
+            lines,
+            shapes,
+            references,
+        };
         identity::resolve(&mut unit);
         identity::identify(&mut unit);
         for section in &mut unit.sections {

@@ -49,6 +49,7 @@ pub fn resolve(unit: &mut Unit<'_>) {
                 Target { base, offset: at.wrapping_sub(start) as i64 }.plus(beyond);
         }
     }
+    unit.starts = starts;
 }
 
 /// Sets every digest. A constant that nothing leads to becomes an item of its own, so that it is still compared.
@@ -97,7 +98,10 @@ fn spread(unit: &mut Unit<'_>, root: AtomId, reached: &mut [bool]) {
     reached[root as usize] = true;
     while let Some(user) = pending.pop() {
         for index in unit.reference_range(unit.atom(user).lines.clone()) {
-            let Base::Atom(id) = unit.references[index].target.base else { continue };
+            // What lies before an atom may be anything, so it does not vouch for the atom.
+            let Target { base: Base::Atom(id), offset: 0.. } = unit.references[index].target else {
+                continue;
+            };
             let (identity, stem) = (unit.atom(id).identity, unit.atom(id).digest);
             if !matches!(identity, Identity::Unnamed | Identity::None)
                 || std::mem::replace(&mut reached[id as usize], true)

@@ -191,7 +191,9 @@ impl<'d> Cursor<'_, 'd, '_> {
             Pointee::Relative(address) if draft.is_placed => {
                 Some(self.builder.locate(address).unwrap_or(Target::absolute(address)))
             }
-            Pointee::Relative(offset) => Some(Target::in_section(self.atom.section, offset)),
+            Pointee::Relative(offset) => {
+                (offset <= self.section.size).then(|| Target::in_section(self.atom.section, offset))
+            }
             Pointee::Absolute(number) => self.builder.locate_number(number),
             Pointee::Function(index) => draft.functions.get(index as usize).copied(),
             Pointee::Type(index) => draft.types.get(index as usize).copied(),

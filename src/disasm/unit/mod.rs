@@ -10,6 +10,7 @@ mod carve;
 mod draft;
 mod identity;
 mod lines;
+mod margins;
 mod pieces;
 
 use std::borrow::Cow;
@@ -17,7 +18,11 @@ use std::hash::{BuildHasher, Hash};
 use std::ops::Range;
 
 pub use self::draft::{Attachment, Content, Definition, Draft, Origin, Section, Site};
+pub use self::margins::Ground;
 use super::cpu::{Cpu, Form};
+
+/// The largest gap that is taken for alignment.
+const PADDING: u64 = 64;
 
 pub type AtomId = u32;
 pub type NameId = u32;
@@ -29,6 +34,8 @@ pub struct Unit<'a> {
     pub names: Vec<Cow<'a, [u8]>>,
     pub sections: Vec<Section<'a>>,
     pub atoms: Vec<Atom>,
+    /// The section, start and id of each atom that has a size, in order.
+    starts: Vec<(u32, u64, AtomId)>,
     lines: Vec<Line>,
     shapes: Vec<u8>,
     references: Vec<Reference>,
