@@ -35,7 +35,8 @@ std::string peer(const Case &pair) {
 
 }  // namespace
 
-int main() try {
+// An argument keeps only the cases whose name holds it.
+int main(int argc, char **argv) try {
     const Case cases[] = {
         {"libcrypto.a, nothing differs", "crypto", "crypto-copy", 0},
         {"generated, nothing differs", "O2", "O2-copy", 0},
@@ -43,7 +44,7 @@ int main() try {
     };
     bench::Table table{"diff", "Comparing two archives (ms)", {"jitcore", "objdump + diff", "speed-up", "jitcore, 10x input", "growth"}};
     for (const Case &pair : cases) {
-        if (!std::filesystem::exists(pair.a)) continue;
+        if (!std::filesystem::exists(pair.a) || (argc > 1 && pair.name.find(argv[1]) == std::string::npos)) continue;
         auto ours = [&](const std::string &size, int runs) {
             return milliseconds("\"$JITCORE\" diff " + pair.a + size + " " + pair.b + size, pair.status, runs);
         };

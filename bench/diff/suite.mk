@@ -36,5 +36,5 @@ bench-diff-build: build $(DIFF_BENCH)/bench-diff $(DIFF_SIDES:%=$(DIFF_BENCH)/%/
 
 bench-diff: bench-diff-build
 	@if command -v $(DIFF_OBJDUMP) >/dev/null; then \
-		cd $(DIFF_BENCH) && JITCORE=$(RELEASE)/jitcore OBJDUMP=$(DIFF_OBJDUMP) ./bench-diff; \
+		cd $(DIFF_BENCH) && JITCORE=$(RELEASE)/jitcore OBJDUMP=$(DIFF_OBJDUMP) ./bench-diff $(ARGS); \
 	else echo "skipped bench-diff: needs $(DIFF_OBJDUMP)"; fi

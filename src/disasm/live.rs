@@ -1,15 +1,20 @@
 //! Code that is running in this process.
 #![allow(unsafe_code)]
 
-use super::code::{Annotation, AnnotationKind, Code};
+use std::borrow::Cow;
+use std::ffi::CStr;
+use std::ops::Range;
+
+use super::code::{Annotation, AnnotationKind, Code, PartKind};
 use super::cpu::Cpu;
+use crate::blocks::{BlockId, CodeCache};
 use crate::error::{Error, ErrorKind, Result};
 use crate::library::Library;
 use crate::symbols::SymbolKind;
-use crate::text;
+use crate::{roots, text};
 
 impl<'a> Code<'a> {
-    /// A linked function, annotated with the library's symbols and imports.
+    /// A linked function, with the library's symbols, imports and safepoints.
     ///
     /// # Errors
     /// If the library defines no such function, or its object did not record the function's size.
@@ -28,15 +33,96 @@ impl<'a> Code<'a> {
             )));
         }
         // SAFETY: the library keeps its code mapped, readable and unchanged for as long as it is borrowed.
-        let bytes =
-            unsafe { std::slice::from_raw_parts(function.address as *const u8, function.size as usize) };
-        let mut code = Self::new(Cpu::HOST, function.address, bytes);
-        code.annotations.extend(library.symbols().map(|symbol| Annotation {
-            kind: AnnotationKind::Symbol,
-            address: symbol.address,
-            size: symbol.size,
-            text: symbol.name.to_bytes().into(),
-        }));
+        let mut code = unsafe { Self::in_process(function.address..function.address + function.size, 0..0) }?;
+        code.annotations
+            .extend(library.symbols().map(|found| symbol(found.address, found.size, found.name.to_bytes())));
+        drop_repeats(&mut code.annotations);
         Ok(code)
     }
+
+    /// A block as it is now, with its safepoints and the names of the blocks and functions that it leads to. Its
+    /// outlined code is the cold part.
+    ///
+    /// # Safety
+    /// While the result lives, the block is neither reclaimed nor patched.
+    ///
+    /// # Errors
+    /// If the block no longer exists.
+    pub unsafe fn of_block(cache: &'a CodeCache, block: BlockId) -> Result<Self> {
+        let info = cache.block(block)?;
+        // SAFETY: the caller's.
+        let mut code = unsafe { Self::in_process(info.inline.clone(), info.outlined) }?;
+        let targets =
+            code.disassemble()?.instructions.into_iter().filter_map(|line| cache.block_at(line.target?));
+        for other in targets.chain(cache.block_at(info.inline.start)) {
+            let name = cache
+                .block_name(other.id)
+                .ok()
+                .flatten()
+                .unwrap_or_else(|| format!("block_{:x}", other.id.0).into());
+            code.annotations.push(symbol(other.inline.start, other.inline.end - other.inline.start, name));
+        }
+        drop_repeats(&mut code.annotations);
+        Ok(code)
+    }
+
+    /// Code in this process, with its registered safepoints and the names of the functions that it leads to.
+    ///
+    /// # Safety
+    /// The addresses can be read, and do not change, for `'a`.
+    ///
+    /// # Errors
+    /// If the two parts overlap.
+    pub unsafe fn in_process(hot: Range<u64>, cold: Range<u64>) -> Result<Self> {
+        let bytes = |range: &Range<u64>| match range.is_empty() {
+            true => &[][..],
+            // SAFETY: the caller's.
+            false => unsafe {
+                std::slice::from_raw_parts(range.start as *const u8, (range.end - range.start) as usize)
+            },
+        };
+        let mut code =
+            Self::new(Cpu::HOST, hot.start, bytes(&hot)).part(PartKind::Cold, cold.start, bytes(&cold));
+        for line in code.disassemble()?.instructions {
+            let address = line.address + line.bytes.len() as u64;
+            code.annotations.extend(roots::with_safepoint(address, |safepoint| {
+                let (record, kind) = (safepoint.record, AnnotationKind::Safepoint);
+                let frame = record.frame_size().map_or("variable".into(), |size| size.to_string());
+                let text = format!("roots {}, frame {frame}", record.roots().len());
+                Annotation { kind, address, size: 0, text: text.into_bytes().into() }
+            }));
+            code.annotations.extend(line.target.and_then(name_of));
+        }
+        drop_repeats(&mut code.annotations);
+        Ok(code)
+    }
+}
+
+fn symbol<'a>(address: u64, size: u64, name: impl Into<Cow<'a, [u8]>>) -> Annotation<'a> {
+    Annotation { kind: AnnotationKind::Symbol, address, size, text: name.into() }
+}
+
+/// The linked function, or the process's symbol, that holds `address`.
+fn name_of(address: u64) -> Option<Annotation<'static>> {
+    let linked = roots::locate(address, |location| {
+        location
+            .function
+            .map(|function| symbol(function.address, function.size, function.name.to_bytes().to_vec()))
+    });
+    linked.flatten().or_else(|| {
+        // SAFETY: `dladdr` only looks the address up, and gives a C string or null.
+        unsafe {
+            let mut found: libc::Dl_info = std::mem::zeroed();
+            let is_named =
+                libc::dladdr(address as *const _, &raw mut found) != 0 && !found.dli_sname.is_null();
+            let start = found.dli_saddr as u64;
+            is_named.then(|| symbol(start, 0, CStr::from_ptr(found.dli_sname).to_bytes().to_vec()))
+        }
+    })
+}
+
+/// The same symbol is found once for each of its users.
+fn drop_repeats(annotations: &mut Vec<Annotation<'_>>) {
+    let mut seen = foldhash::HashSet::default();
+    annotations.retain(|annotation| seen.insert((annotation.kind as u8, annotation.address)));
 }

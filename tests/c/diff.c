@@ -17,6 +17,11 @@ int main(void) {
     CHECK(strstr(jitcore_listing_text(listing), "ret"));
     jitcore_listing_dispose(listing);
 
+    static const uint8_t zeros[4];
+    listing = jitcore_disassemble_in_process(zeros, sizeof zeros, NULL, 0, &error);
+    CHECK(listing && jitcore_listing_instructions(listing, NULL)->address == (uintptr_t)zeros);
+    jitcore_listing_dispose(listing);
+
     JitcoreBufferRelocation first = {.offset = 1, .target = 100}, second = {.offset = 1, .target = 200};
     JitcoreBufferPart left = {.address = 0x1000, .data = bytes, .len = 6, .relocations = &first, .relocation_count = 1};
     JitcoreBufferPart right = {.address = 0x2000, .data = bytes, .len = 7, .relocations = &second, .relocation_count = 1};

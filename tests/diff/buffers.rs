@@ -140,6 +140,38 @@ fn a_linked_function_names_its_callees() {
 }
 
 #[test]
+fn a_linked_function_shows_its_safepoints() {
+    if !support::have(&["llc-22"]) {
+        return;
+    }
+    let folder = Folder::new();
+    let source = "define void @poll() noinline { ret void }
+        define ptr addrspace(1) @keep(ptr addrspace(1) %object) gc \"statepoint-example\" {
+            call void @poll()
+            ret ptr addrspace(1) %object
+        }";
+    folder.write("a.ll", source);
+    folder.shell("opt-22 -S -passes=rewrite-statepoints-for-gc a.ll -o b.ll; llc-22 -filetype=obj b.ll");
+    let library = jitcore::Engine::new().unwrap().library("polled").file(&folder.path("b.o")).link().unwrap();
+    let listing = Code::of_function(&library, "keep").unwrap().disassemble().unwrap().to_string();
+    assert!(listing.contains("; poll, safepoint: roots 1, frame"), "{listing}");
+}
+
+#[test]
+#[allow(unsafe_code)]
+fn a_block_is_listed_with_its_outlined_part() {
+    let ret: &[u8] = if Cpu::HOST == Cpu::X86_64 { &[0xc3] } else { &[0xc0, 0x03, 0x5f, 0xd6] };
+    let cache = jitcore::blocks::CodeCache::new().unwrap();
+    let block =
+        cache.publish(&jitcore::blocks::Code { inline: ret, outlined: ret, ..Default::default() }).unwrap();
+    // SAFETY: nothing else uses the cache.
+    let listing = unsafe { Code::of_block(&cache, block.id) }.unwrap().disassemble().unwrap();
+    let lines: Vec<_> = listing.instructions.iter().map(|line| (line.part, &*line.mnemonic)).collect();
+    assert_eq!(lines, [(0, "ret"), (1, "ret")]);
+    assert!(listing.instructions[0].label.starts_with("block_"), "{listing}");
+}
+
+#[test]
 fn the_c_abi_and_the_manuals_example_work() {
     let folder = Folder::new();
     stdout_of(&mut support::program(folder.host("tests/c/diff.c", "")));

@@ -166,6 +166,28 @@ pub unsafe extern "C" fn jitcore_disassemble_function(
     }
 }
 
+/// Disassembles code in this process, such as the inline and outlined parts that jitcore_block_info gives, with its
+/// registered safepoints and the names of the functions that it leads to. `cold_len` may be 0. The code must not be
+/// freed or patched during the call.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn jitcore_disassemble_in_process(
+    hot: *const c_void,
+    hot_len: usize,
+    cold: *const c_void,
+    cold_len: usize,
+    error: *mut *mut c_char,
+) -> *mut JitcoreListing {
+    silence_panics();
+    // SAFETY: the header's conventions.
+    unsafe {
+        guard(error, null_mut(), || {
+            let addresses = |bytes: &[u8]| bytes.as_ptr() as u64..bytes.as_ptr_range().end as u64;
+            let (hot, cold) = (array(hot.cast(), hot_len, "hot")?, array(cold.cast(), cold_len, "cold")?);
+            into_handle(Code::in_process(addresses(hot), addresses(cold))?.disassemble()?)
+        })
+    }
+}
+
 /// The listing's lines, which last as long as it does. Stores how many there are in `*count`.
 ///
 /// Returns NULL, with a count of 0, if `listing` is NULL.
