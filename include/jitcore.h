@@ -2182,6 +2182,17 @@ struct JitcoreListing *jitcore_disassemble_function(const struct JitcoreLibrary 
                                                     char **error);
 
 /**
+ * Disassembles code in this process, such as the inline and outlined parts that jitcore_block_info gives, with its
+ * registered safepoints and the names of the functions that it leads to. `cold_len` may be 0. The code must not be
+ * freed or patched during the call.
+ */
+struct JitcoreListing *jitcore_disassemble_in_process(const void *hot,
+                                                      size_t hot_len,
+                                                      const void *cold,
+                                                      size_t cold_len,
+                                                      char **error);
+
+/**
  * The listing's lines, which last as long as it does. Stores how many there are in `*count`.
  *
  * Returns NULL, with a count of 0, if `listing` is NULL.
