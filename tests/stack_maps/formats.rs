@@ -218,7 +218,7 @@ fn wasmtimes_own_output_has_a_safepoint_after_each_call() {
         let after = lines.iter().position(|line| line.first() == Some(&&*label)).unwrap();
         assert!(lines[after - 1][1].starts_with("call"));
         let reserves =
-            lines[..after].iter().rfind(|line| matches!(line[..], [_, "subq", _, "%rsp"])).unwrap();
+            lines[..after].iter().rfind(|line| matches!(line[..], [_, "subq", _, "%rsp", ..])).unwrap();
         assert_eq!(reserves[2], format!("${:#x},", entry["frame_size"].as_u64().unwrap()));
         assert!(entry["function"].as_str().unwrap().contains("function"));
     }
