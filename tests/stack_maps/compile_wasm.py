@@ -6,7 +6,8 @@ import wasmtime
 
 text = '(module (import "host" "collect" (func $collect))'
 for count in (1, 3, 40):
-    text += f'(func (export "keep{count}") (param {"externref " * count}) (result i32) call $collect i32.const 0 '
+    text += f'(func (export "keep{count}") (param {"externref " * count}) (result i32) '
+    text += "call $collect i32.const 0 "
     text += "".join(f"(ref.is_null (local.get {index})) i32.add " for index in range(count)) + ")"
 
 config = wasmtime.Config()
