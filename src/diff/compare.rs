@@ -43,11 +43,11 @@ impl<'a> Comparer<'a> {
         let (units, is_code) = ([a, b], a.atom(atom_a).is_code);
         self.memo.start([object_a, object_b]);
         let mut own = std::mem::take(if is_code { &mut self.function } else { &mut self.data });
-        for part in 0..2 {
-            own.atoms[part] = parts[0][part].zip(parts[1][part]).map(Into::into);
-            own.alignments[part].clear();
-            if let Some(atoms) = own.atoms[part] {
-                self.align(units, atoms, &parts, &mut own.alignments[part]);
+        own.atoms = [0, 1].map(|part| parts[0][part].zip(parts[1][part]).map(Into::into));
+        for (atoms, alignment) in own.atoms.into_iter().zip(&mut own.alignments) {
+            alignment.clear();
+            if let Some(atoms) = atoms {
+                self.align(units, atoms, &parts, alignment);
             }
         }
 
