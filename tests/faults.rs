@@ -1,0 +1,25 @@
+//! System calls that fail; see `c/faults.c`. An emulator offers none of the fallbacks.
+#![cfg(target_arch = "x86_64")]
+
+mod support;
+
+use support::{Folder, program, stdout_of};
+
+#[test]
+fn each_failing_system_call_gives_an_error_or_a_working_fallback() {
+    let folder = Folder::new();
+    let sources = [
+        "#include <stdio.h>\nlong entry(void) { return 41 + fileno(stdout); }",
+        "__thread long mine = 42; long entry(void) { return mine; }",
+        "static long f(void) { return 42; } static void *choose(void) { return f; }
+         long entry(void) __attribute__((ifunc(\"choose\")));",
+        "const char text[3 << 20] = {40}; char data[99] = {2}, zero[1 << 20];
+         long entry(void) { return *(volatile char *)text + *data + zero[999]; }",
+    ];
+    let objects =
+        sources.iter().enumerate().map(|(n, source)| folder.compile(&format!("{n}.c"), source, "-O1"));
+    let temporary = folder.path("temporary");
+    std::fs::create_dir(&temporary).unwrap();
+    stdout_of(program(folder.host("tests/c/faults.c", "-rdynamic")).args(objects).env("TMPDIR", &temporary));
+    assert_eq!(temporary.read_dir().unwrap().count(), 0);
+}
