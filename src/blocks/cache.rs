@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use super::invalidate::Invalidated;
+use super::lock::{CacheLock, Guard};
 use super::state::State;
 use super::stubs::StubCall;
 use super::{LARGEST_LIMIT, cpu};
 use crate::error::{Error, Result};
 use crate::memory::CodeSpace;
 use crate::os::barrier;
-use crate::os::fork::{Guard, Lock};
 use crate::process::tools;
 
 const DEFAULT_LIMIT: u64 = 128 << 20;
@@ -69,7 +69,7 @@ impl CacheOptions {
 pub struct CodeCache(pub(super) Arc<Shared>);
 
 pub(super) struct Shared {
-    state: Lock<State>,
+    state: CacheLock<State>,
     pub options: CacheOptions,
 }
 
@@ -86,7 +86,7 @@ impl CodeCache {
         // The slack is for chunks that are partly used.
         let room = (2 * limit as usize).clamp(16 << 20, cpu::LARGEST_SPACE);
         // SAFETY: the space goes under the lock.
-        let state = Lock::new(State::new(unsafe { CodeSpace::new(room) }?, limit));
+        let state = CacheLock::new(State::new(unsafe { CodeSpace::new(room) }?, limit));
         barrier::prepare();
         Ok(Self(Arc::new(Shared { state, options })))
     }

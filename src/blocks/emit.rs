@@ -11,7 +11,13 @@ use crate::error::{Error, Result};
 impl State {
     /// Copies the bytes to their place and fills in the fields.
     #[inline]
-    pub fn write(&self, code: &Code<'_>, plan: &Plan<'_>, placement: &Placement) -> Result<Vec<ResumeJump>> {
+    pub fn write(
+        &self,
+        code: &Code<'_>,
+        plan: &Plan<'_>,
+        placement: &Placement,
+        resume_points: &mut Vec<ResumeJump>,
+    ) -> Result<()> {
         let mut parts: [&mut [u8]; 2] = [&mut [], &mut []];
         for (part, range) in placement.iter().enumerate().filter(|(_, range)| !range.is_empty()) {
             // SAFETY: the allocation is new, so nothing else uses it.
@@ -23,7 +29,6 @@ impl State {
                 tail.fill(Host::TRAP_BYTE);
             }
         }
-        let mut resume_points = Vec::new();
         for fixup in &plan.fixups {
             let (bytes, start) = (&mut *parts[fixup.part], placement[fixup.part].start);
             let target = match fixup.aim {
@@ -52,7 +57,7 @@ impl State {
                 });
             }
         }
-        Ok(resume_points)
+        Ok(())
     }
 }
 

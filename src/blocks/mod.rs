@@ -40,6 +40,7 @@ mod cpu;
 mod edges;
 mod emit;
 mod invalidate;
+mod lock;
 mod objects;
 mod owners;
 mod plan;

@@ -56,7 +56,7 @@ pub struct Plan<'a> {
     pub headers: [usize; 2],
     /// The bytes to allocate for each part.
     pub sizes: [usize; 2],
-    pub fixups: SmallVec<[Fixup; 8]>,
+    pub fixups: SmallVec<[Fixup; 4]>,
     pub libraries: Vec<&'a Library>,
 }
 
@@ -74,9 +74,9 @@ fn up_to<'a>(code: &'a Code<'_>, what: &str, at: Position, len: usize) -> Result
 }
 
 impl<'a> Plan<'a> {
-    #[inline]
-    pub fn new(code: &Code<'_>) -> Result<Self> {
-        let lens = code.parts().map(<[u8]>::len);
+    #[inline(always)]
+    pub fn check(code: &Code<'_>) -> Result<()> {
+        let lens = [code.inline.len(), code.outlined.len()];
         Error::check_limit("the size of a block's part", lens[0].max(lens[1]) as u64, LARGEST_PART)?;
         if lens[0] == 0 {
             return Err(Error::argument("a block needs some inline code"));
@@ -84,13 +84,19 @@ impl<'a> Plan<'a> {
         if code.bytecode.start > code.bytecode.end {
             return Err(Error::argument("the block's bytecode range ends before it starts"));
         }
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn new(code: &Code<'_>) -> Self {
+        let lens = [code.inline.len(), code.outlined.len()];
         let headers = [if code.exit.is_some() { HEADER_SIZE } else { 0 }, 0];
-        Ok(Self {
+        Self {
             headers,
             sizes: [headers[0] + lens[0], lens[1]],
             fixups: SmallVec::new(),
             libraries: Vec::new(),
-        })
+        }
     }
 
     #[inline]
@@ -160,7 +166,7 @@ impl<'a> Plan<'a> {
     }
 
     /// Plans a jump that jitcore writes at `offset`.
-    #[inline]
+    #[inline(always)]
     fn add_jump(
         &mut self,
         state: &State,

@@ -81,31 +81,30 @@ impl State {
     /// Places a block or a stub, and makes it known.
     #[inline]
     pub fn publish(&mut self, draft: Option<u32>, owner: Option<u32>, code: &Code<'_>) -> Result<u32> {
-        let mut plan = Plan::new(code)?;
+        Plan::check(code)?;
+        let mut plan = Plan::new(code);
         let frame_counts =
-            if code.unwind_sizes == [0; 2] { [0; 2] } else { unwind::make_room(code, &mut plan)? };
+            if matches!(code.unwind_sizes, [0, 0]) { [0; 2] } else { unwind::make_room(code, &mut plan)? };
         plan.add_fields(self, code)?;
 
         let placement = self.allocate(plan.sizes)?;
-        let written = self.write(code, &plan, &placement).and_then(|resume_points| {
-            let is_bare = code.name.is_none()
-                && plan.libraries.is_empty()
-                && frame_counts == [0; 2]
-                && code.stack_maps == [None; 2];
-            Ok((
-                resume_points,
-                if is_bare { None } else { Some(self.attach(code, &plan, &placement, frame_counts)?) },
-            ))
-        });
-        let (resume_points, attachments) = written.inspect_err(|_| self.deallocate(&placement))?;
+        let mut resume_points = Vec::new();
+        self.write(code, &plan, &placement, &mut resume_points)
+            .inspect_err(|_| self.deallocate(&placement))?;
+        let is_bare = code.name.is_none()
+            && plan.libraries.is_empty()
+            && frame_counts[0] + frame_counts[1] == 0
+            && matches!(code.stack_maps, [None, None]);
+        let attached = (!is_bare).then(|| self.attach(code, &plan, &placement, frame_counts));
+        let attachments = attached.transpose().inspect_err(|_| self.deallocate(&placement))?;
 
         // Nothing fails from here on.
         let index = draft.unwrap_or_else(|| self.records.insert(Record::DRAFT));
-        let starts =
-            placement.each_ref().map(|part| if part.is_empty() { 0 } else { self.place(part.start) });
+        let outlined = if placement[1].is_empty() { 0 } else { self.place(placement[1].start) };
+        let starts = [self.place(placement[0].start), outlined];
         let record = &mut self.records[index];
         record.place(starts, code.exit.is_some());
-        record.lens = code.parts().map(|part| part.len() as u32);
+        record.lens = [code.inline.len() as u32, code.outlined.len() as u32];
         (record.bytecode, record.version) = ([code.bytecode.start, code.bytecode.end], code.version);
         if let Some(owner) = owner {
             self.join_owner(index, owner);
@@ -122,6 +121,7 @@ impl State {
     }
 
     /// Tells the rest of the process about a block whose bytes are in place. A failure tells it nothing.
+    #[inline(never)]
     fn attach(
         &self,
         code: &Code<'_>,
@@ -146,11 +146,15 @@ impl State {
     }
 
     /// Undoes what `attach` told the rest of the process, before the block's memory goes.
-    #[inline]
+    #[inline(always)]
     pub fn withdraw(&mut self, index: u32) {
-        if self.attachments(index).is_none() {
-            return;
+        if self.attachments(index).is_some() {
+            self.detach(index);
         }
+    }
+
+    #[inline(never)]
+    fn detach(&mut self, index: u32) {
         let held = self.attachments_mut(index);
         held.stack_maps = [None, None];
         let frames = std::mem::take(&mut held.frames);
@@ -173,13 +177,14 @@ impl State {
 
     #[inline]
     pub fn placement(&self, index: u32) -> Placement {
-        [0, 1].map(|part| {
+        let range = |part| {
             let start = self.address(self.records[index].start(part));
             start..start + self.size(index, part)
-        })
+        };
+        [range(0), range(1)]
     }
 
-    #[inline]
+    #[inline(always)]
     fn allocate(&mut self, sizes: [usize; 2]) -> Result<Placement> {
         let mut placement = [0..0, 0..0];
         for part in 0..if sizes[1] == 0 { 1 } else { 2 } {
@@ -214,9 +219,9 @@ impl State {
         starts: [u32; 2],
         resume_points: Vec<ResumeJump>,
     ) {
-        let tails =
-            [0, 1].map(|part| (plan.sizes[part] - plan.headers[part] - code.parts()[part].len()) as u32);
-        if tails != [0; 2] || !code.objects.is_empty() || !resume_points.is_empty() {
+        let tail = |part: usize| (plan.sizes[part] - plan.headers[part] - code.parts()[part].len()) as u32;
+        let tails = [tail(0), tail(1)];
+        if tails[0] + tails[1] != 0 || !code.objects.is_empty() || !resume_points.is_empty() {
             let place = |at: &Position| starts[at.part()] + (plan.headers[at.part()] + at.offset()) as u32;
             let extras = self.extras_mut(index);
             extras.tails = tails;

@@ -50,7 +50,7 @@ impl CodeSpace {
     /// Calls the dynamic loader.
     ///
     /// # Safety
-    /// The space is used only under a [`Lock`], which keeps a fork from coming between a check and a write.
+    /// The space is used only under a lock that `fork` waits for, so that none comes between a check and a write.
     pub unsafe fn new(code_bytes: usize) -> Result<Self> {
         let capacity = Capacity::exclusive(code_bytes);
         let vacant = VACANT.lock().extract_if(.., |region| region.serves(&ANYWHERE, capacity)).next();
@@ -70,7 +70,7 @@ impl CodeSpace {
     }
 
     /// `size` is not 0. `None` means that the space is full.
-    #[inline]
+    #[inline(always)]
     pub fn allocate(&mut self, shelf: Shelf, size: usize) -> Result<Option<usize>> {
         let (region, area) = (self.region, shelf.area());
         let block = match region.allocate(area, &mut self.heaps[shelf as usize], size).map_err(no_memory)? {
@@ -88,6 +88,7 @@ impl CodeSpace {
     }
 
     #[cold]
+    #[inline(never)]
     fn allocate_from_spares(&mut self, shelf: Shelf, size: usize) -> Result<Option<usize>> {
         if self.spare == [None; 3] {
             return Ok(None);
@@ -107,7 +108,7 @@ impl CodeSpace {
     ///
     /// # Safety
     /// `allocate` gave `start` for this shelf and size, and nothing uses the memory any more.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn free(&mut self, shelf: Shelf, start: usize, size: usize) {
         if shelf != Shelf::Data {
             self.withdraw_owner(start);
@@ -139,8 +140,8 @@ impl CodeSpace {
     /// system refuses the copy that a fork made necessary.
     #[inline]
     pub fn writable(&self, address: usize) -> Result<*mut u8> {
-        // SAFETY: `new`'s caller promised a lock, which is a section.
-        Ok(unsafe { self.region.writable_in_section(address) }.map_err(no_memory)? as *mut u8)
+        // SAFETY: `new`'s caller promised such a lock.
+        Ok(unsafe { self.region.writable_until_fork(address) }.map_err(no_memory)? as *mut u8)
     }
 
     /// Makes [`with_owner`](super::with_owner) give `owner` for the allocation at `start`, until it is freed.

@@ -152,7 +152,7 @@ impl Region {
     }
 
     /// Allocates from `heap`, giving it more of the area if need be. `None` means that the area is full.
-    #[inline]
+    #[inline(always)]
     pub(super) fn allocate(&self, area: Area, heap: &mut Heap, size: usize) -> io::Result<Option<Block>> {
         loop {
             if let Some(block) = heap.allocate(size) {
@@ -165,6 +165,7 @@ impl Region {
     }
 
     /// Maps the lowest free run of `count` chunks, and gives the first one's number.
+    #[cold]
     fn take_span(&self, area: Area, count: usize) -> io::Result<Option<usize>> {
         let spans = &mut self.spans.lock()[area as usize];
         let is_free = |run: &[Option<Range<usize>>]| run.iter().all(Option::is_none);
@@ -211,13 +212,13 @@ impl Region {
     #[inline]
     pub fn writable(&self, address: usize, _: &Section) -> io::Result<usize> {
         // SAFETY: the section is open.
-        unsafe { self.writable_in_section(address) }
+        unsafe { self.writable_until_fork(address) }
     }
 
     /// # Safety
-    /// The caller is inside a section, and writes only while it lasts.
+    /// No fork can happen until the caller has written.
     #[inline]
-    pub(super) unsafe fn writable_in_section(&self, address: usize) -> io::Result<usize> {
+    pub(super) unsafe fn writable_until_fork(&self, address: usize) -> io::Result<usize> {
         let chunk = (address - self.code.start) / CHUNK;
         if self.private_in[chunk].load(Acquire) != fork::generation() {
             self.unshare(chunk)?;

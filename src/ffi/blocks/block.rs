@@ -7,7 +7,7 @@ use bumpalo::Bump;
 
 use super::cache::JitcoreCodeCache;
 use super::code::JitcoreCode;
-use super::{owner_number, read_sized, store_all, store_if_wanted, with_cache};
+use super::{owner_number, read_sized, size_of_given, store_all, store_if_wanted, with_cache};
 use crate::blocks::{BlockId, BlockInfo, OwnerId, Published};
 use crate::error::{Error, ErrorKind};
 use crate::ffi::arguments::null;
@@ -141,9 +141,11 @@ pub unsafe extern "C" fn jitcore_block_publish(
     unsafe {
         JitcoreEntry::store(entry, error, || {
             let (cache, arena) = (&cache.as_ref().ok_or_else(|| null("cache"))?.0, Bump::new());
-            let code = read_sized(code, "code")?.read(&arena)?;
-            let Published { id, entry } =
-                cache.publish_draft((draft != 0).then_some(BlockId(draft)), &code)?;
+            let mut copy = None;
+            let is_current = size_of_given(code, "code")? == size_of::<JitcoreCode>();
+            let code = if is_current { &*code } else { copy.insert(read_sized(code, "code")?) };
+            let draft = (draft != 0).then_some(BlockId(draft));
+            let Published { id, entry } = code.with_code(&arena, |code| cache.publish_draft(draft, code))?;
             Ok(JitcoreEntry::new(id.0, entry))
         })
     }

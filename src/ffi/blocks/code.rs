@@ -145,7 +145,7 @@ pub struct JitcoreCode {
 impl JitcoreTarget {
     /// # Safety
     /// The header's conventions, for as long as `arena` lasts.
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn read<'a>(&self, arena: &'a Bump) -> Result<Option<Target<'a>>> {
         Ok(Some(match self.kind {
             JITCORE_TARGET_NONE => return Ok(None),
@@ -183,8 +183,12 @@ fn reference_kind(kind: u32) -> Result<ReferenceKind> {
 impl JitcoreCode {
     /// # Safety
     /// The header's conventions, for as long as `arena` lasts.
-    #[inline]
-    pub(super) unsafe fn read<'a>(&self, arena: &'a Bump) -> Result<Code<'a>> {
+    #[inline(always)]
+    pub(super) unsafe fn with_code<T>(
+        &self,
+        arena: &Bump,
+        body: impl FnOnce(&Code<'_>) -> Result<T>,
+    ) -> Result<T> {
         let (inline, outlined) = (&self.inline_part, &self.outlined_part);
         // SAFETY: the caller's. A `Position` is a `u32`.
         unsafe {
@@ -209,10 +213,11 @@ impl JitcoreCode {
             {
                 self.read_lists(&mut code, arena)?;
             }
-            Ok(code)
+            body(&code)
         }
     }
 
+    #[inline(never)]
     unsafe fn read_lists<'a>(&self, code: &mut Code<'a>, arena: &'a Bump) -> Result<()> {
         // SAFETY: the caller's. A `SourceLine` is laid out as a `JitcoreSourceLine`.
         unsafe {

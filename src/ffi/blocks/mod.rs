@@ -56,9 +56,6 @@ unsafe fn read_sized<T>(given: *const T, name: &str) -> Result<T> {
     // SAFETY: the caller's.
     unsafe {
         let size = size_of_given(given, name)?;
-        if size == size_of::<T>() {
-            return Ok(given.read());
-        }
         let (known, newer) =
             std::slice::from_raw_parts(given.cast::<u8>(), size).split_at(size.min(size_of::<T>()));
         if newer.iter().any(|&byte| byte != 0) {
