@@ -76,11 +76,8 @@ fn a_frame_on_the_stack_leaves_at_its_resume_point() {
 fn incoming_branches_go_straight_to_the_exit_and_let_the_block_go() {
     let cache = CodeCache::new().unwrap();
     let exit = cache.publish(&Assembler::default().give(2).code()).unwrap();
-    let target = Code {
-        exit: Some(Target::Block(exit.id)),
-        inline: &returning(1, 0).code().inline.to_vec(),
-        ..Code::default()
-    };
+    let bytes = Assembler::default().give(1);
+    let target = Code { exit: Some(Target::Block(exit.id)), ..bytes.code() };
     let target = Target::Block(cache.publish(&target).unwrap().id);
     let sources = (0..8).flat_map(|padding| {
         [Assembler::jump, Assembler::jump_if].map(|jump| jump(Assembler::default().nops(padding), target))

@@ -27,10 +27,9 @@ fn blocks_are_found_by_version_owner_and_address() {
     let first = &listed[0];
     assert_eq!((first.owner_value, first.bytecode.clone(), first.inline.start % 16), (77, 4..9, 0));
     // SAFETY: the block is live.
-    assert_eq!(
-        unsafe { std::slice::from_raw_parts(first.inline.start as *const u8, bytes.code().inline.len()) },
-        bytes.code().inline
-    );
+    let placed =
+        unsafe { std::slice::from_raw_parts(first.inline.start as *const u8, bytes.code().inline.len()) };
+    assert_eq!(placed, bytes.code().inline);
     assert!(first.inline.start.abs_diff(first.outlined.start) > 64 << 10);
     for address in [first.entry, first.inline.end - 1, first.outlined.start] {
         assert_eq!(cache.block_at(address).as_ref(), Some(first));
