@@ -19,7 +19,10 @@ inline const std::array<uint8_t, block_size> block_bytes{1, 2, 3};
 class Cache {
 public:
     explicit Cache(JitcoreInvalidationCallback on_invalidate = nullptr, void *context = nullptr) {
-        JitcoreCacheOptions options{sizeof options, 0, on_invalidate, nullptr, context};
+        JitcoreCacheOptions options{};
+        options.size = sizeof options;
+        options.on_invalidate = on_invalidate;
+        options.context = context;
         cache = jitcore_cache_new(&options, &error);
         check(cache);
         code.size = sizeof code;

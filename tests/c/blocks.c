@@ -102,7 +102,8 @@ static void check_blocks(void) {
 }
 
 int main(void) {
-    JitcoreCacheOptions options = {sizeof options, 4096, NULL, overwrite_arguments, &asked};
+    JitcoreCacheOptions options = {
+        .size = sizeof options, .code_limit = 4096, .compile = overwrite_arguments, .context = &asked};
     CHECK((cache = jitcore_cache_new(&options, &error)));
     check_stub();
     check_blocks();
