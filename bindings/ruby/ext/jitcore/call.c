@@ -1,0 +1,176 @@
+#include "call.h"
+
+#include <ruby/thread.h>
+
+#include "convert.h"
+
+/* Every Ruby exports this, but only recent ones declare it. */
+int ruby_thread_has_gvl_p(void);
+
+/* NULL while a callback runs Ruby, which may switch fibers. */
+static _Thread_local Call *current;
+
+static VALUE defer_all;
+
+typedef struct {
+    Call *call;
+    void (*work)(Call *, void *);
+    void *data;
+} Job;
+
+static void *do_work(void *data) {
+    Job *job = data;
+    Call *outer = current;
+    current = job->call;
+    job->work(job->call, job->data);
+    current = outer;
+    return NULL;
+}
+
+static VALUE work_without_gvl(RB_BLOCK_CALL_FUNC_ARGLIST(unused, job)) {
+    (void)unused, (void)argc, (void)argv, (void)blockarg;
+    rb_thread_call_without_gvl(do_work, (void *)job, NULL, NULL);
+    return Qnil;
+}
+
+static VALUE start(VALUE job) {
+    const Call *call = ((Job *)job)->call;
+    if (!call->is_long) do_work((void *)job);
+    else if (!call->calls_back) work_without_gvl(Qnil, job, 0, NULL, Qnil);
+    /* Ruby delivers interrupts as a callback gives the GVL up again, where nothing can catch them. */
+    else rb_block_call(rb_cThread, rb_intern("handle_interrupt"), 1, &defer_all, work_without_gvl, job);
+    return Qnil;
+}
+
+void call_run(Call *call, void (*work)(Call *, void *), void *data) {
+    Job job = {call, work, data};
+    Call *outer = current;
+    int state;
+    if (call->handle) call->handle->uses++;
+    rb_protect(start, (VALUE)&job, &state);
+    current = outer;
+    if (state) call->state = state, call->thrown = rb_errinfo();
+}
+
+static bool is_exception(VALUE thrown) {
+    return RB_TYPE_P(thrown, T_OBJECT) && RTEST(rb_obj_is_kind_of(thrown, rb_eException));
+}
+
+void call_finish(Call *call) {
+    if (call->result && (call->state || call->error)) handle_close(call->result, NULL);
+    if (call->handle) handle_release(call->handle, NULL);
+    if (!call->state) {
+        check(call->error);
+        return;
+    }
+    jitcore_string_dispose(call->error);
+    if (rb_errinfo() == call->thrown) rb_jump_tag(call->state);
+    if (is_exception(call->thrown)) rb_exc_raise(call->thrown);
+    rb_raise(rb_eLocalJumpError, "a jump out of a callback was overtaken by other Ruby code");
+}
+
+typedef struct {
+    Call *call;
+    void (*body)(void *);
+    void *data;
+    bool finished;
+} Callback;
+
+static VALUE run_body(VALUE data) {
+    Callback *callback = (Callback *)data;
+    callback->body(callback->data);
+    rb_thread_check_ints();
+    callback->finished = true;
+    return Qnil;
+}
+
+static VALUE report(VALUE thrown) {
+    if (!is_exception(thrown)) thrown = rb_str_new_cstr("a jump");
+    rb_warn("jitcore: no Ruby caller can receive %+" PRIsVALUE " from a callback", thrown);
+    return Qnil;
+}
+
+static void *protect(void *data) {
+    Callback *callback = data;
+    int state;
+    rb_protect(run_body, (VALUE)callback, &state);
+    if (state && callback->call) {
+        callback->call->state = state;
+        callback->call->thrown = rb_errinfo();
+    } else if (state) {
+        rb_protect(report, rb_errinfo(), &state);
+        rb_set_errinfo(Qnil);
+    }
+    return NULL;
+}
+
+bool call_back(void (*body)(void *), void *data) {
+    Callback callback = {current, body, data, false};
+    if (!ruby_native_thread_p() || (current && current->state)) return false;
+    current = NULL;
+    if (ruby_thread_has_gvl_p()) protect(&callback);
+    else rb_thread_call_with_gvl(protect, &callback);
+    current = callback.call;
+    return callback.finished;
+}
+
+typedef struct {
+    const VALUE *resolver;
+    const char *name;
+    uint64_t *address;
+    bool found;
+} Question;
+
+static void ask(void *data) {
+    Question *question = data;
+    VALUE name = rb_utf8_str_new_cstr(question->name);
+    VALUE answer = rb_funcall(*question->resolver, rb_intern("call"), 1, name);
+    question->found = RTEST(answer);
+    if (question->found) *question->address = to_u64(answer, "the resolver's address");
+}
+
+bool call_resolver(const VALUE *resolver, const char *name, uint64_t *address) {
+    Question question = {resolver, name, address, false};
+    return call_back(ask, &question) && question.found;
+}
+
+enum { MOST_ARGUMENTS = 6 };
+
+typedef struct {
+    uint64_t address, arguments[MOST_ARGUMENTS], result;
+} Code;
+
+static void enter_code(Call *call, void *data) {
+    (void)call;
+    Code *code = data;
+    const uint64_t *a = code->arguments;
+    uint64_t (*function)(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t) = (void *)code->address;
+    code->result = function(a[0], a[1], a[2], a[3], a[4], a[5]);
+}
+
+/* Takes an address and its arguments. The GVL is kept, so the code may use Ruby's C API. */
+static uint64_t run_code(int argc, const VALUE *argv, VALUE self, bool as_objects) {
+    rb_check_arity(argc, 1, 1 + MOST_ARGUMENTS);
+    Code code = {.address = to_u64(argv[0], "the address")};
+    if (!code.address) rb_raise(rb_eArgError, "the address is 0");
+    for (int i = 1; i < argc; i++) code.arguments[i - 1] = as_objects ? argv[i] : to_word(argv[i], "an argument");
+    Call call = {.handle = handle_of(self, &handle_type)};
+    call_run(&call, enter_code, &code);
+    call_finish(&call);
+    return code.result;
+}
+
+static VALUE run_with_integers(int argc, VALUE *argv, VALUE self) {
+    return LL2NUM((int64_t)run_code(argc, argv, self, false));
+}
+
+static VALUE run_with_objects(int argc, VALUE *argv, VALUE self) { return run_code(argc, argv, self, true); }
+
+void init_call(void) {
+    defer_all = rb_hash_new();
+    rb_gc_register_mark_object(defer_all);
+    rb_hash_aset(defer_all, rb_cObject, ID2SYM(rb_intern("never")));
+    VALUE handle_class = rb_const_get(jitcore_module, rb_intern("Handle"));
+    rb_define_private_method(handle_class, "run", run_with_integers, -1);
+    rb_define_private_method(handle_class, "run_with_objects", run_with_objects, -1);
+}

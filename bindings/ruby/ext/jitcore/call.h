@@ -1,0 +1,35 @@
+/* Calls into jitcore during which Ruby may run: on other threads, or in a callback.
+ *
+ * A raise, `throw` or `break` must not jump over jitcore's frames. It is held in the call, and resumed at its end. */
+#pragma once
+
+#include "handle.h"
+
+/* Less input than this is dealt with sooner than a busy thread would hand the GVL back. */
+enum { LONG_INPUT = 64 << 10 };
+
+typedef struct Call {
+    /* Not disposed of until the call ends. May be NULL. */
+    Handle *handle;
+    /* What the call fills in, which is closed if it fails. May be NULL. */
+    Handle *result;
+    /* Whether to release the GVL, and whether jitcore may then ask for it back. */
+    bool is_long, calls_back;
+    /* For jitcore's message. */
+    char *error;
+    /* The jump that is held, if `state` is not 0. */
+    int state;
+    VALUE thrown;
+} Call;
+
+/* Runs `work`, which must not use Ruby. It never raises. */
+void call_run(Call *call, void (*work)(Call *call, void *data), void *data);
+
+/* Resumes a held jump, or raises jitcore's error. */
+void call_finish(Call *call);
+
+/* From a callback of jitcore's: runs `body` with the GVL, and returns whether it finished. */
+bool call_back(void (*body)(void *data), void *data);
+
+/* Asks `resolver` for a name, as a `JitcoreResolver` does. */
+bool call_resolver(const VALUE *resolver, const char *name, uint64_t *address);

@@ -1,0 +1,61 @@
+#include "library.h"
+
+#include "convert.h"
+
+const rb_data_type_t library_type = HANDLE_TYPE("Library");
+static VALUE library_class;
+
+FAMILY(symbol_kinds, JITCORE_SYMBOL_, IS(JITCORE_SYMBOL_FUNCTION), IS(JITCORE_SYMBOL_DATA),
+       IS(JITCORE_SYMBOL_THREAD_LOCAL), IS(JITCORE_SYMBOL_ABSOLUTE), IS(JITCORE_SYMBOL_IMPORT));
+
+#define RECORD JitcoreSymbolInfo
+LAYOUT(symbol_layout, 0, TEXT(name), NUMBER(address), NUMBER(size), CONSTANT(kind, symbol_kinds), FLAG(hidden));
+#undef RECORD
+
+static void dispose(Handle *handle, char **error) { jitcore_library_dispose(handle->pointer, error); }
+
+VALUE library_new(VALUE name, Handle **handle) {
+    VALUE self = handle_new(library_class, &library_type, dispose, handle);
+    RB_OBJ_WRITE(self, &(*handle)->value, SYMBOL_P(name) ? rb_sym2str(name) : rb_str_new_frozen(name));
+    return self;
+}
+
+static VALUE library_name(VALUE self) { return ((Handle *)rb_check_typeddata(self, &library_type))->value; }
+
+static VALUE library_dup(VALUE self) {
+    Handle *original = handle_of(self, &library_type), *copy;
+    VALUE result = library_new(original->value, &copy);
+    copy->dispose = NULL;
+    handle_need(copy, original);
+    copy->pointer = original->pointer;
+    return result;
+}
+
+static VALUE library_symbol(VALUE self, VALUE name) {
+    Scratch scratch;
+    scratch_start(&scratch);
+    uint64_t address = jitcore_library_symbol(handle_of(self, &library_type)->pointer, scratch_text(&scratch, name));
+    scratch_end(&scratch);
+    return address ? ULL2NUM(address) : Qnil;
+}
+
+static VALUE library_symbols(VALUE self) {
+    const JitcoreLibrary *library = handle_of(self, &library_type)->pointer;
+    Scratch scratch;
+    scratch_start(&scratch);
+    size_t count = jitcore_library_symbols(library, NULL, 0);
+    JitcoreSymbolInfo *symbols = scratch_array(&scratch, count, sizeof *symbols);
+    jitcore_library_symbols(library, symbols, count);
+    VALUE result = from_records(&symbol_layout, symbols, count, NULL);
+    scratch_end(&scratch);
+    return result;
+}
+
+void init_library(void) {
+    library_class = define_handle_class("Library");
+    define_record(library_class, "Symbol", &symbol_layout);
+    rb_define_method(library_class, "name", library_name, 0);
+    rb_define_method(library_class, "dup", library_dup, 0);
+    rb_define_method(library_class, "[]", library_symbol, 1);
+    rb_define_method(library_class, "symbols", library_symbols, 0);
+}

@@ -1,0 +1,29 @@
+# frozen_string_literal: true
+
+module Jitcore
+  # Keeps a library loaded. The last handle, dependent or function to go runs its destructors.
+  class Library
+    # The address of a symbol. Unlike `[]`, it raises if there is none.
+    def fetch(symbol)
+      self[symbol] or raise KeyError.new("#{name.inspect} has no symbol #{symbol.inspect}", receiver: self, key: symbol)
+    end
+
+    def include?(symbol) = !self[symbol].nil?
+
+    # Calls a function of up to six integers or pointers, with the GVL held. Gives its result as a signed 64-bit number.
+    def call(symbol, *integers) = run(fetch(symbol), *integers)
+
+    # Likewise for a function that takes and returns VALUEs.
+    def call_with_objects(symbol, *objects) = run_with_objects(fetch(symbol), *objects)
+
+    # A Fiddle::Function that keeps the library loaded, even after `close`. Types and options are as for Fiddle.
+    def function(symbol, parameters, result, **options)
+      require "fiddle"
+      function = Fiddle::Function.new(fetch(symbol), parameters, result, name: symbol.to_s, **options)
+      function.instance_variable_set(:@jitcore_library, dup)
+      function
+    end
+
+    def inspect = "#<#{self.class} #{name.inspect}#{" (closed)" if closed?}>"
+  end
+end
