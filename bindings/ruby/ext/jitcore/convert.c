@@ -9,7 +9,7 @@ static uint64_t to_integer(VALUE number, bool may_be_negative, uint64_t most, co
     uint64_t magnitude;
     int sign;
     if (FIXNUM_P(number)) magnitude = labs(FIX2LONG(number)), sign = FIX2LONG(number) < 0 ? -1 : 1;
-    else sign = rb_integer_pack(number, &magnitude, 1, sizeof magnitude, 0, INTEGER_PACK_NATIVE);
+    else sign = rb_integer_pack(number, &magnitude, 1, sizeof magnitude, 0, INTEGER_PACK_NATIVE_BYTE_ORDER);
     if (sign == 1 && magnitude <= most) return magnitude;
     if (sign == -1 && may_be_negative && magnitude <= 1ull << 63) return -magnitude;
     rb_raise(rb_eRangeError, "%s is out of range: %" PRIsVALUE, what, number);

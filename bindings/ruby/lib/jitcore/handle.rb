@@ -16,7 +16,7 @@ module Jitcore
 
   # At exit, Ruby frees objects in no order, so a destructor could call an imported closure that has gone. Finalizers
   # run before that, and after every `at_exit` block and thread.
-  ObjectSpace.define_finalizer(self, proc do
+  ObjectSpace.define_finalizer(Handle, proc do
     [CodeCache, StackMap, Library].each do |type|
       break unless keeps_imports?
 
