@@ -103,6 +103,7 @@ static VALUE engine_link(VALUE self, VALUE name, VALUE inputs, VALUE imports, VA
     link.imports = link.exports = NULL;
     link.import_count = link.export_count = 0;
     take_symbols(&link, imports, exports);
+    for (long i = 0; !NIL_P(kept) && i < RARRAY_LEN(kept); i++) scratch_pin(&link.scratch, RARRAY_AREF(kept, i));
     Check_Type(inputs, T_ARRAY);
     link.input_count = RARRAY_LEN(inputs);
     link.inputs = scratch_array(&link.scratch, link.input_count, sizeof *link.inputs);

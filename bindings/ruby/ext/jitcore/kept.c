@@ -54,9 +54,12 @@ void kept_follow(Handle *handle, Handle *library) {
     else if (library->needs) st_foreach(library->needs, follow_needed, (st_data_t)handle);
 }
 
+/* They are pinned too: a Fiddle::Closure gives C its own address, which older versions never update. */
 static int mark_one(st_data_t kept, st_data_t value, st_data_t context) {
     (void)value, (void)context;
-    rb_gc_mark(((struct Kept *)kept)->objects);
+    VALUE objects = ((struct Kept *)kept)->objects;
+    rb_gc_mark(objects);
+    for (long i = 0; !NIL_P(objects) && i < RARRAY_LEN(objects); i++) rb_gc_mark(RARRAY_AREF(objects, i));
     return ST_CONTINUE;
 }
 
