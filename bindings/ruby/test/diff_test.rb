@@ -27,6 +27,10 @@ class DiffTest < JitcoreTest
     assert_equal %w[answer ret], [listing.first.label, listing.to_a.last.mnemonic]
   end
 
+  def test_a_block
+    assert_equal [0, 1], assuming(:a).disassemble.select { _1.mnemonic == "ret" }.map(&:part)
+  end
+
   def test_near_diff
     assert_predicate Jitcore.near_diff(calling("alloc", address: 0x1000), calling("alloc", address: 0x9000)), :equivalent?
     diff = Jitcore.near_diff(calling("alloc", address: 0), calling("free", address: 0))

@@ -99,6 +99,15 @@ class LinkTest < JitcoreTest
     assert_operator left.size, :>=, 18
   end
 
+  def test_finalize
+    left = []
+    engine.link("leaver", c(LEAVER), imports: { left: counting(left) }) do |library|
+      assert_includes library.finalize, "here"
+      assert_equal 1, left.size
+    end
+    assert_equal 1, left.size
+  end
+
   def counting(calls) = closure { calls.push(true).size }
 
   def test_imports_live_as_long_as_the_library

@@ -41,7 +41,7 @@ const rb_data_type_t cache_type = HANDLE_TYPE_WITH("CodeCache", mark, compact, m
 JitcoreCodeCache *cache_of(VALUE cache) { return handle_of(cache, &cache_type)->pointer; }
 
 #define RECORD JitcoreCacheOptions
-LAYOUT(options_layout, 0, NUMBER(code_limit));
+LAYOUT(options_layout, 0, NUMBER(code_limit), CONSTANT(debugger, debugger_modes), FLAGS(perf, perf_outputs));
 #undef RECORD
 
 #define RECORD JitcoreInvalidated

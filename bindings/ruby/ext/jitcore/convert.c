@@ -60,6 +60,15 @@ void store_constant(Scratch *scratch, const Field *field, VALUE value, void *rec
     PLACE(uint32_t, record, field->offset) = to_constant(field->detail, value, field->name);
 }
 
+/* One Symbol, or an Array of them. */
+void store_flags(Scratch *scratch, const Field *field, VALUE value, void *record) {
+    (void)scratch;
+    VALUE flags = RB_TYPE_P(value, T_ARRAY) ? value : rb_ary_new_from_args(1, value);
+    for (long i = 0; i < RARRAY_LEN(flags); i++) {
+        PLACE(uint32_t, record, field->offset) |= to_constant(field->detail, RARRAY_AREF(flags, i), field->name);
+    }
+}
+
 void store_text(Scratch *scratch, const Field *field, VALUE value, void *record) {
     PLACE(const char *, record, field->offset) = scratch_text(scratch, value);
 }

@@ -36,7 +36,7 @@ typedef struct {
 uint32_t to_constant(Family *family, VALUE symbol, const char *what);
 VALUE from_constant(Family *family, uint32_t value);
 
-extern Family stack_map_formats;
+extern Family stack_map_formats, root_kinds, debugger_modes, perf_outputs;
 
 typedef struct Field Field;
 typedef void Store(Scratch *scratch, const Field *field, VALUE value, void *record);
@@ -63,7 +63,7 @@ typedef struct {
     VALUE class;
 } Layout;
 
-Store store_unsigned, store_signed, store_constant, store_text, store_bytes, store_array;
+Store store_unsigned, store_signed, store_constant, store_flags, store_text, store_bytes, store_array;
 Load load_unsigned, load_signed, load_bool, load_double, load_constant, load_text, load_record;
 
 /* These describe a field of the struct that `RECORD` is defined as. */
@@ -77,6 +77,7 @@ Load load_unsigned, load_signed, load_bool, load_double, load_constant, load_tex
        .load = _Generic(MEMBER(member), int64_t: load_signed, double: load_double, default: load_unsigned))
 #define FLAG(member) OUT(member, member, load_bool, )
 #define CONSTANT(member, family) IN(member, member, store_constant, .load = load_constant, .detail = &family)
+#define FLAGS(member, family) IN(member, member, store_flags, .detail = &family)
 #define TEXT(member) IN(member, member, store_text, .load = load_text)
 #define BYTES(member, length) IN(member, member, store_bytes, LENGTH(length))
 #define ARRAY(member, length, layout) IN(member, member, store_array, LENGTH(length), .detail = &layout)

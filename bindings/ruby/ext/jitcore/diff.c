@@ -123,6 +123,23 @@ static VALUE library_disassemble(VALUE self, VALUE name) {
     return list(&(Call){.handle = handle_of(self, &library_type)}, &scratch, list_function, (void *)symbol);
 }
 
+static void list_in_process(Call *call, void *data) {
+    const uint64_t *parts = data;
+    call->result->pointer =
+        jitcore_disassemble_in_process((void *)parts[0], parts[1], (void *)parts[2], parts[3], &call->error);
+}
+
+/* The GVL is kept, so that no Ruby thread frees or patches the code meanwhile. */
+static VALUE disassemble_in_process(int argc, VALUE *argv, VALUE self) {
+    (void)self;
+    if (argc != 2) rb_check_arity(argc, 4, 4);
+    Scratch scratch;
+    scratch_start(&scratch);
+    uint64_t parts[4] = {0};
+    for (int i = 0; i < argc; i++) parts[i] = to_u64(argv[i], i % 2 ? "a length" : "an address");
+    return list(&(Call){0}, &scratch, list_in_process, parts);
+}
+
 static VALUE listing_instructions(VALUE self) {
     size_t count;
     const JitcoreInstruction *lines = jitcore_listing_instructions(handle_of(self, &listing_type)->pointer, &count);
@@ -202,6 +219,7 @@ void init_diff(void) {
     rb_define_method(listing_class, "to_s", listing_text, 0);
     rb_define_private_method(rb_singleton_class(jitcore_module), "disassemble_bytes", disassemble_bytes, 3);
     rb_define_singleton_method(jitcore_module, "disassemble_buffer", disassemble_buffer, 1);
+    rb_define_singleton_method(jitcore_module, "disassemble_in_process", disassemble_in_process, -1);
     rb_define_method(rb_const_get(jitcore_module, rb_intern("Library")), "disassemble", library_disassemble, 1);
 
     diff_class = define_handle_class("Diff");

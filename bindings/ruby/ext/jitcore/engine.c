@@ -12,10 +12,14 @@ FAMILY(levels, JITCORE_LEVEL_, IS(JITCORE_LEVEL_O0), IS(JITCORE_LEVEL_O1), IS(JI
        IS(JITCORE_LEVEL_O3));
 FAMILY(target_properties, JITCORE_TARGET_, IS(JITCORE_TARGET_TRIPLE), IS(JITCORE_TARGET_DATA_LAYOUT),
        IS(JITCORE_TARGET_CPU), IS(JITCORE_TARGET_FEATURES), IS(JITCORE_TARGET_LLVM_VERSION));
+FAMILY(debugger_modes, JITCORE_DEBUGGER_, IS(JITCORE_DEBUGGER_AUTO), IS(JITCORE_DEBUGGER_ALWAYS),
+       IS(JITCORE_DEBUGGER_NEVER));
+FAMILY(perf_outputs, JITCORE_PERF_, IS(JITCORE_PERF_MAP), IS(JITCORE_PERF_JITDUMP));
 
 #define RECORD JitcoreOptions
 LAYOUT(options_layout, 0, TEXT(llvm), TEXT(extra_llvm), TEXT(passes), TEXT(cpu), TEXT(features),
-       CONSTANT(level, levels), NUMBER(compile_time_limit_ms));
+       CONSTANT(level, levels), NUMBER(compile_time_limit_ms), CONSTANT(debugger, debugger_modes),
+       FLAGS(perf, perf_outputs));
 #undef RECORD
 
 static void dispose(Handle *handle, char **error) {

@@ -1,5 +1,7 @@
 #include "kept.h"
 
+#include "library.h"
+
 struct Kept {
     uint64_t engine;
     const char *name;
@@ -65,9 +67,21 @@ static int mark_one(st_data_t kept, st_data_t value, st_data_t context) {
 
 static void mark(void *table) { st_foreach(table, mark_one, 0); }
 
-static VALUE keeps_imports(VALUE self) {
+static int share_one(st_data_t key, st_data_t value, st_data_t libraries) {
+    (void)value;
+    const struct Kept *kept = (void *)key;
+    if (kept->library->pointer) {
+        rb_ary_push(libraries, library_share(kept->library, rb_utf8_str_new(kept->name, (long)kept->len)));
+    }
+    return ST_CONTINUE;
+}
+
+/* In the order in which they were linked. */
+static VALUE libraries_with_imports(VALUE self) {
     (void)self;
-    return listed->num_entries ? Qtrue : Qfalse;
+    VALUE libraries = rb_ary_new();
+    st_foreach(listed, share_one, libraries);
+    return libraries;
 }
 
 void init_kept(void) {
@@ -75,5 +89,5 @@ void init_kept(void) {
     static const rb_data_type_t root_type = {.wrap_struct_name = "Jitcore imports", .function = {.dmark = mark}};
     listed = st_init_table(&by_name);
     rb_gc_register_mark_object(TypedData_Wrap_Struct(0, &root_type, listed));
-    rb_define_private_method(rb_singleton_class(jitcore_module), "keeps_imports?", keeps_imports, 0);
+    rb_define_private_method(rb_singleton_class(jitcore_module), "libraries_with_imports", libraries_with_imports, 0);
 }

@@ -1,5 +1,6 @@
 #include "library.h"
 
+#include "call.h"
 #include "convert.h"
 
 const rb_data_type_t library_type = HANDLE_TYPE("Library");
@@ -22,14 +23,16 @@ VALUE library_new(VALUE name, Handle **handle) {
 
 static VALUE library_name(VALUE self) { return ((Handle *)rb_check_typeddata(self, &library_type))->value; }
 
-static VALUE library_dup(VALUE self) {
-    Handle *original = handle_of(self, &library_type), *copy;
-    VALUE result = library_new(original->value, &copy);
+VALUE library_share(Handle *library, VALUE name) {
+    Handle *copy;
+    VALUE result = library_new(name, &copy);
     copy->dispose = NULL;
-    handle_need(copy, original);
-    copy->pointer = original->pointer;
+    handle_need(copy, library);
+    copy->pointer = library->pointer;
     return result;
 }
+
+static VALUE library_dup(VALUE self) { return library_share(handle_of(self, &library_type), library_name(self)); }
 
 static VALUE library_symbol(VALUE self, VALUE name) {
     Scratch scratch;
@@ -51,11 +54,24 @@ static VALUE library_symbols(VALUE self) {
     return result;
 }
 
+static void finalize(Call *call, void *unused) {
+    (void)unused;
+    jitcore_library_finalize(call->handle->pointer, &call->error);
+}
+
+static VALUE library_finalize(VALUE self) {
+    Call call = {.handle = handle_of(self, &library_type)};
+    call_run(&call, finalize, NULL);
+    call_finish(&call);
+    return self;
+}
+
 void init_library(void) {
     library_class = define_handle_class("Library");
     define_record(library_class, "Symbol", &symbol_layout);
     rb_define_method(library_class, "name", library_name, 0);
     rb_define_method(library_class, "dup", library_dup, 0);
     rb_define_method(library_class, "[]", library_symbol, 1);
+    rb_define_method(library_class, "finalize", library_finalize, 0);
     rb_define_method(library_class, "symbols", library_symbols, 0);
 }

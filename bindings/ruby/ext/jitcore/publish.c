@@ -80,12 +80,16 @@ LAYOUT(reference_layout, 3, IN(at, at, store_position, ), CONSTANT(kind, referen
 LAYOUT(resume_point_layout, 2, IN(at, at, store_position, ), IN(exit, exit, store_target, ));
 #undef RECORD
 
+#define RECORD JitcoreSourceLine
+LAYOUT(line_layout, 2, IN(at, at, store_position, ), NUMBER(line));
+#undef RECORD
+
 #define RECORD JitcoreCode
 LAYOUT(code_layout, 1, IN(inline, inline_part, store_part, ), IN(outlined, outlined_part, store_part, ),
        IN(exit, exit, store_target, ), ARRAY(references, reference_count, reference_layout),
        ARRAY(resume_points, resume_point_count, resume_point_layout), IN(objects, objects, store_later, ),
        IN(owner, owner, store_owner, ), NUMBER(bytecode_start), NUMBER(bytecode_end), NUMBER(version), TEXT(name),
-       CONSTANT(stack_map_format, stack_map_formats));
+       CONSTANT(stack_map_format, stack_map_formats), TEXT(source_file), ARRAY(lines, line_count, line_layout));
 #undef RECORD
 
 #define RECORD JitcoreStubOptions

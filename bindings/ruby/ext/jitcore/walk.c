@@ -3,16 +3,7 @@
 
 enum { SAVED_REGISTERS = 32 };
 
-extern Family root_kinds;
 FAMILY(walk_flags, JITCORE_WALK_, IS(JITCORE_WALK_INTERRUPTED), IS(JITCORE_WALK_TRUST_FRAME_POINTERS));
-
-static void store_flags(Scratch *scratch, const Field *field, VALUE value, void *record) {
-    (void)scratch;
-    Check_Type(value, T_ARRAY);
-    for (long i = 0; i < RARRAY_LEN(value); i++) {
-        PLACE(uint32_t, record, field->offset) |= to_constant(&walk_flags, RARRAY_AREF(value, i), "a flag");
-    }
-}
 
 static void store_registers(Scratch *scratch, const Field *field, VALUE value, void *record) {
     Check_Type(value, T_ARRAY);
@@ -24,7 +15,7 @@ static void store_registers(Scratch *scratch, const Field *field, VALUE value, v
 
 #define RECORD JitcoreWalkOptions
 LAYOUT(options_layout, 0, NUMBER(stack_end), NUMBER(pc), NUMBER(sp), NUMBER(fp),
-       IN(saved_registers, saved_registers, store_registers, ), IN(flags, flags, store_flags, ));
+       IN(saved_registers, saved_registers, store_registers, ), FLAGS(flags, walk_flags));
 #undef RECORD
 
 #define RECORD JitcoreSlot

@@ -71,6 +71,10 @@ module Jitcore
   # Published code.
   class Block
     def valid? = info.valid
+
+    def disassemble
+      Jitcore.disassemble_in_process(*info.to_h.values_at(:inline_address, :inline_len, :outlined_address, :outlined_len))
+    end
   end
 
   # A stable address that counts calls until it is given a target.

@@ -13,18 +13,4 @@ module Jitcore
 
     def inspect = "#<#{self.class}#{" (closed)" if closed?}>"
   end
-
-  # At exit, Ruby frees objects in no order, so a destructor could call an imported closure that has gone. Finalizers
-  # run before that, and after every `at_exit` block and thread.
-  ObjectSpace.define_finalizer(Handle, proc do
-    [CodeCache, StackMap, Library].each do |type|
-      break unless keeps_imports?
-
-      ObjectSpace.each_object(type).to_a.each do |handle|
-        handle.close
-      rescue Error => e
-        warn "jitcore: #{e.message}"
-      end
-    end
-  end)
 end

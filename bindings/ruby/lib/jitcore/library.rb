@@ -26,4 +26,14 @@ module Jitcore
 
     def inspect = "#<#{self.class} #{name.inspect}#{" (closed)" if closed?}>"
   end
+
+  # At exit, Ruby frees objects in no order, so a destructor could call an imported closure that has gone. Finalizers
+  # run before that, and after every `at_exit` block and thread.
+  ObjectSpace.define_finalizer(Library, proc do
+    libraries_with_imports.reverse_each do |library|
+      library.finalize
+    rescue Error => e
+      warn "jitcore: #{e.message}"
+    end
+  end)
 end
