@@ -14,7 +14,8 @@ class BlocksTest < JitcoreTest
     assert_equal 0, cache.invalidate(:other, String)
     assert_equal 1, cache.invalidate(:fact, String)
     assert_equal [2, false], [block.call, block.valid?]
-    assert_equal [[{ block:, owner:, version: 2**63, bytecode_start: 3, bytecode_end: 9 }]], (told.map { _1.map(&:to_h) })
+    assert_equal [[{ block:, owner:, version: 2**63, bytecode_start: 3, bytecode_end: 9 }]],
+                 (told.map { _1.map(&:to_h) })
     assert_equal 1, others.first.invalidate
     assert_equal 2, cache.invalidate_kind(:fact)
     last = cache.publish(inline: returning(1), **exit_returning(3))

@@ -16,16 +16,19 @@ class CollectorTest < JitcoreTest
     assert_strings blocks
   end
 
-  def test_an_old_cache_keeps_young_objects
+  # One write barrier makes the collector look at all of a cache, so each is tested alone.
+  def add_to_an_old_cache(&add)
+    type = Class.new
     cache
     4.times { GC.start }
-    blocks = embed_strings(50)
-    elsewhere { assuming(Object.new) }
-    GC.verify_internal_consistency
-    3.times { GC.start(full_mark: false) }
-    Array.new(10_000) { "filler" * 2 }
-    assert_strings blocks
+    elsewhere { 50.times { add.call(type.new) } }
+    GC.start(full_mark: false)
+    assert_equal 50, ObjectSpace.each_object(type).count
   end
+
+  def test_an_old_cache_keeps_young_objects = add_to_an_old_cache { |young| cache.publish(**returning_object(young)) }
+
+  def test_an_old_cache_keeps_young_keys = add_to_an_old_cache { |young| cache.draft.assume(:fact, young) }
 
   def test_keys_and_owners_move
     keys = elsewhere { Array.new(50) { Object.new } }

@@ -12,7 +12,8 @@ class DiffTest < JitcoreTest
 
   def test_listings
     listing = Jitcore.disassemble(hex("31c0c3"), cpu: :x86_64, address: 0x1000)
-    assert_equal [[0x1000, hex("31c0"), "xor"], [0x1002, hex("c3"), "ret"]], (listing.map { [_1.address, _1.bytes, _1.mnemonic] })
+    assert_equal [[0x1000, hex("31c0"), "xor"], [0x1002, hex("c3"), "ret"]],
+                 (listing.map { [_1.address, _1.bytes, _1.mnemonic] })
     assert_match(/xor\s+eax, ?eax/, listing.to_s)
     assert_equal ["ret"] * 2000, Jitcore.disassemble(hex("c0035fd6") * 2000, cpu: :aarch64).map(&:mnemonic)
     annotations = [{ kind: :note, address: 5, text: "slow path" }]
@@ -32,7 +33,8 @@ class DiffTest < JitcoreTest
   end
 
   def test_near_diff
-    assert_predicate Jitcore.near_diff(calling("alloc", address: 0x1000), calling("alloc", address: 0x9000)), :equivalent?
+    moved = Jitcore.near_diff(calling("alloc", address: 0x1000), calling("alloc", address: 0x9000))
+    assert_predicate moved, :equivalent?
     diff = Jitcore.near_diff(calling("alloc", address: 0), calling("free", address: 0))
     refute_predicate diff, :equivalent?
     assert_equal [[:target, "alloc", "free"]], (diff.differences.map { [_1.reason, _1.a.operands, _1.b.operands] })
@@ -48,6 +50,7 @@ class DiffTest < JitcoreTest
   def test_bad_arguments
     assert_error(/:wasm32/, ArgumentError) { Jitcore.disassemble("", cpu: :mips) }
     assert_error(/:data/, ArgumentError) { Jitcore.disassemble_buffer(parts: [{ address: 0 }]) }
-    assert_raises(Jitcore::Error) { Jitcore.near_diff(calling("a", address: 0), { cpu: :aarch64, parts: [{ data: "" }] }) }
+    other_cpu = { cpu: :aarch64, parts: [{ data: "" }] }
+    assert_raises(Jitcore::Error) { Jitcore.near_diff(calling("a", address: 0), other_cpu) }
   end
 end

@@ -43,7 +43,8 @@ class HeaderTest < JitcoreTest
   def test_every_field_is_bound = assert_equal(UNBOUND.keys.sort, unused_fields(header).sort)
 
   def test_drift_is_noticed
-    grown = "#{header.sub("} JitcoreOptions;", "  bool novel;\n\\0")}#define JITCORE_NOVEL 1\nvoid jitcore_novel(void);\n"
+    grown = header.sub("} JitcoreOptions;", "  bool novel;\n\\0")
+    grown += "#define JITCORE_NOVEL 1\nvoid jitcore_novel(void);\n"
     assert_includes unused_functions(grown), "jitcore_novel"
     assert_includes unused_constants(grown), "JITCORE_NOVEL"
     assert_includes unused_fields(grown), "JitcoreOptions.novel"

@@ -52,7 +52,8 @@ class StackMapTest < JitcoreTest
   def test_a_librarys_map_keeps_it_loaded
     map, = keeper { nil }.use(&:stack_maps)
     safepoint = map.first
-    assert_equal [:llvm, 99, 1, 1], [safepoint.kind, safepoint.id, safepoint.statepoint.deopt_count, safepoint.roots.size]
+    assert_equal [:llvm, 99, 1, 1],
+                 [safepoint.kind, safepoint.id, safepoint.statepoint.deopt_count, safepoint.roots.size]
     assert_equal [:constant, -7], safepoint.locations[3].to_h.values_at(:kind, :value)
     info = Jitcore.find_address(safepoint.address)
     assert_equal ["keeper", "keep", safepoint], [info.library_name, info.function_name, info.safepoint]

@@ -24,7 +24,8 @@ class JitcoreTest < Minitest::Test
 
   def object(source)
     OBJECTS[source] ||= Tempfile.create do |file|
-      output, status = Open3.capture2e(*%w[cc -O1 -fPIC -Wall -Wextra -Werror -xc -c - -o], file.path, stdin_data: source)
+      command = %w[cc -O1 -fPIC -Wall -Wextra -Werror -xc -c - -o]
+      output, status = Open3.capture2e(*command, file.path, stdin_data: source)
       raise output unless status.success?
 
       File.binread(file.path)

@@ -17,15 +17,15 @@ LAYOUT(totals_layout, 0, NUMBER(code_limit), NUMBER(inline_bytes), NUMBER(outlin
 /* Its handle borrows the counter's address, and has the cache as its value. */
 static const rb_data_type_t counter_type = HANDLE_TYPE("Counter");
 
-static VALUE cache_counter(VALUE self, VALUE name, VALUE kind) {
+static VALUE cache_counter(VALUE self, VALUE name, VALUE kind_name) {
     Scratch scratch;
     scratch_start(&scratch);
     Handle *handle;
     VALUE counter = handle_new(counter_class, &counter_type, NULL, &handle);
     RB_OBJ_WRITE(counter, &handle->value, self);
+    uint32_t kind = to_constant(&counter_kinds, kind_name, "kind");
     char *error;
-    handle->pointer =
-        jitcore_counter(cache_of(self), to_constant(&counter_kinds, kind, "kind"), scratch_text(&scratch, name), &error);
+    handle->pointer = jitcore_counter(cache_of(self), kind, scratch_text(&scratch, name), &error);
     scratch_end(&scratch);
     check(error);
     return counter;

@@ -73,7 +73,8 @@ module Jitcore
     def valid? = info.valid
 
     def disassemble
-      Jitcore.disassemble_in_process(*info.to_h.values_at(:inline_address, :inline_len, :outlined_address, :outlined_len))
+      parts = info.to_h.values_at(:inline_address, :inline_len, :outlined_address, :outlined_len)
+      Jitcore.disassemble_in_process(*parts)
     end
   end
 

@@ -67,10 +67,12 @@ module Jitcore
 
     private
 
+    def fiddle?(import) = defined?(Fiddle::Pointer) && (import in Fiddle::Closure | Fiddle::Function | Fiddle::Pointer)
+
     def address_of(import)
       return import if import.is_a?(Integer)
       return import.to_ptr.to_i if import.respond_to?(:to_ptr)
-      return import.to_i if defined?(Fiddle::Pointer) && (import in Fiddle::Closure | Fiddle::Function | Fiddle::Pointer)
+      return import.to_i if fiddle?(import)
 
       raise TypeError, "an import must be an address or a Fiddle object, not #{import.class}"
     end
