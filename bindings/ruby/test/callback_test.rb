@@ -47,7 +47,8 @@ class CallbackTest < JitcoreTest
     C
     rounds = 300
     callers.each do |name, caller|
-      growths = Array.new(3) do
+      # Ruby's own heap grows at first, and then settles.
+      settles = 20.times.any? do
         GC.start
         before = heap.call("used")
         rounds.times do
@@ -56,9 +57,9 @@ class CallbackTest < JitcoreTest
           next
         end
         GC.start
-        heap.call("used") - before
+        heap.call("used") - before < 16 * rounds
       end
-      assert_operator growths.min, :<, 16 * rounds, name
+      assert settles, "#{name} leaks"
     end
   end
 
