@@ -1,4 +1,4 @@
-"""Usage: tinygrad_layout.py FILE:ALIGNMENT... Prints what tinygrad's `elf_loader` makes of each file, as JSON."""
+"""Usage: tinygrad_layout.py FILE:ALIGNMENT... Prints as JSON what tinygrad's `elf_loader` makes of each."""
 
 import ctypes
 import json

@@ -1,6 +1,10 @@
-"""Link objects, LLVM IR and assembly into the running process, find their symbols, and unload them."""
+"""Link objects, LLVM IR and assembly into the running process, find their symbols, and unload them.
+
+The rest of jitcore is in `jitcore.image`, `jitcore.stackmap`, `jitcore.blocks` and `jitcore.disasm`.
+"""
 
 from ._errors import Error
+from ._tools import Perf
 from .binding import LLJIT, JITLibraryBuilder, ResourceTracker, create_lljit_compiler
 from .engine import Engine, Target
 from .inputs import Input
@@ -15,6 +19,7 @@ __all__ = [
     "Input",
     "JITLibraryBuilder",
     "Library",
+    "Perf",
     "ResourceTracker",
     "Symbol",
     "SymbolKind",

@@ -1,8 +1,28 @@
 """Python's values as C's. ctypes would silently cut a name at a NUL, and wrap a number that does not fit."""
 
+import ctypes
 import operator
 import os
-from ctypes import c_char
+import sys
+from typing import Any
+
+Bytes = bytes | bytearray | memoryview
+
+# All of memory, indexed by address. Slicing it is far quicker than making a ctypes array for each length.
+MEMORY = memoryview((ctypes.c_char * sys.maxsize).from_address(0)).cast("B")
+
+# How far into a `bytes` object its contents are.
+_BYTES_HEADER = (ctypes.cast(ctypes.c_char_p(b"?"), ctypes.c_void_p).value or 0) - id(b"?")
+
+
+class Placed:
+    """Something in a code cache. It stands for its address, and keeps the cache alive."""
+
+    __slots__ = ()
+
+    @property
+    def address(self) -> int:
+        raise NotImplementedError
 
 
 def encode(name: str) -> bytes:
@@ -19,12 +39,46 @@ def encode_path(path: str | os.PathLike[str]) -> bytes:
     return encode(decode(os.fsencode(path)))
 
 
-def unsigned(number: int, what: str) -> int:
-    if not 0 <= (number := operator.index(number)) < 1 << 64:
-        raise ValueError(f"{what} is {number}, which is not an unsigned 64-bit number")
+def unsigned(number: int, what: str, bits: int = 64) -> int:
+    if not 0 <= (number := operator.index(number)) < 1 << bits:
+        raise ValueError(f"{what} is {number}, which is not an unsigned {bits}-bit number")
     return number
+
+
+def as_bytes(data: Bytes) -> bytes:
+    """Unlike `bytes`, it does not take a number to mean that many zeros."""
+    return data if type(data) is bytes else memoryview(data).tobytes()
+
+
+def address_of(value: Any, what: str) -> int:
+    """Of a ctypes function or variable, or of what a ctypes pointer points to. A number is itself."""
+    if hasattr(value, "__index__"):
+        return unsigned(value, what)
+    if isinstance(value, Placed):
+        return value.address
+    if hasattr(value, "restype") or isinstance(value, ctypes._Pointer | ctypes.c_void_p | ctypes.c_char_p):
+        return ctypes.cast(value, ctypes.c_void_p).value or 0
+    return ctypes.addressof(value)
+
+
+class Lent(list[object]):
+    """Holds what packed structs point to. It must outlive the call that reads them."""
+
+    __slots__ = ()
+
+    def data(self, data: bytes) -> int:
+        self.append(data)
+        return id(data) + _BYTES_HEADER
+
+    def text(self, text: str | None) -> int:
+        return 0 if text is None else self.data(encode(text))
 
 
 def borrow(address: int | None, size: int) -> memoryview:
     """C's memory, not copied. It must not be used once its owner has gone."""
-    return memoryview((c_char * size).from_address(address or 0) if size else b"").cast("B")
+    start = address or 0
+    return MEMORY[start : start + size]
+
+
+def text_at(address: int) -> str:
+    return (ctypes.c_char_p(address).value or b"").decode("utf-8", "surrogateescape")

@@ -1,9 +1,10 @@
 """Failures of the C ABI, as exceptions."""
 
-from ctypes import c_void_p, string_at
+from ctypes import c_void_p
 from typing import Any
 
 from . import _abi
+from ._convert import text_at
 
 
 class Error(RuntimeError):
@@ -14,7 +15,7 @@ class Error(RuntimeError):
 
 def take_string(address: int) -> str:
     """Frees a string that jitcore gave away."""
-    text = string_at(address).decode()
+    text = text_at(address)
     _abi.jitcore_string_dispose(address)
     return text
 

@@ -1,8 +1,6 @@
 """Ownership of C handles."""
 
-import atexit
 import sys
-import threading
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -17,36 +15,32 @@ class Owner:
     A call holds a reference while it runs, so one thread's `close` cannot pull the handle from under another.
 
     Once the interpreter is shutting down, handles are left to the process's exit, since finalisers and daemon
-    threads may still use them. One that `calls_python` cannot wait that long, unless such threads remain.
+    threads may still use them.
     """
 
-    __slots__ = ("calls_python", "dispose", "failures", "keeps", "pointer")
-    threads_remain = False
+    __slots__ = ("__weakref__", "dispose", "failures", "keeps", "pointer")
 
-    def __init__(
-        self, pointer: int, dispose: Callable[[int], object], keeps: object = None, calls_python: bool = False
-    ) -> None:
+    # A module's globals may be gone by the time that this is needed.
+    is_finalizing = staticmethod(sys.is_finalizing)
+
+    def __init__(self, pointer: int, dispose: Callable[[int], object], keeps: object = None) -> None:
         self.pointer = pointer
         self.dispose: Callable[[int], object] | None = dispose
         self.keeps = keeps
-        self.calls_python = calls_python
         # Where `close` collects what `__del__` cannot raise.
         self.failures: list[str] | None = None
 
-    def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
-        if self.dispose is None or (is_finalizing() and (self.threads_remain or not self.calls_python)):
+    def __del__(self) -> None:
+        if self.dispose is None or self.is_finalizing():
             return
+        # Another finaliser in the same cycle may still use this. C refuses a null handle.
+        pointer, self.pointer = self.pointer, 0
         try:
-            self.dispose(self.pointer)
+            self.dispose(pointer)
         except Error as error:
             if self.failures != []:
                 raise
             self.failures.append(str(error))
-
-
-@atexit.register
-def _note_threads() -> None:
-    Owner.threads_remain = threading.active_count() > 1
 
 
 class Handle:
@@ -81,7 +75,7 @@ class Handle:
         if owner is not None:
             owner.dispose = None
             if owner.keeps is not None:
-                _detached.append(owner.keeps)
+                _detached.append(owner)
 
     def __bool__(self) -> bool:
         return self._owner is not None
@@ -97,4 +91,4 @@ class Handle:
         raise TypeError(f"a {type(self).__name__} belongs to its process, and cannot be pickled or copied")
 
 
-_detached: list[object] = []
+_detached: list[Owner] = []

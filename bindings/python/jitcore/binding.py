@@ -13,12 +13,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from . import _abi
-from ._convert import encode, unsigned
+from ._convert import Bytes, encode, unsigned
 from ._errors import Error
 from ._handle import Handle, Owner
 from ._target_machine import settings_of
 from .engine import Engine
-from .inputs import Bytes, Input, source_bytes
+from .inputs import Input, source_bytes
 from .library import Library
 
 

@@ -12,10 +12,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from . import _abi
-from ._convert import borrow, decode, encode, encode_path, unsigned
+from ._callbacks import as_resolver
+from ._convert import address_of, borrow, encode, encode_path
 from ._errors import checked, take_string
 from ._handle import Handle, Owner
-from ._resolver import Resolver
+from ._hosted import HostedLibrary, dispose_library
+from ._tools import Perf, tool_options
 from .inputs import Input
 from .library import Library
 
@@ -34,20 +36,19 @@ class Target(NamedTuple):
     llvm_version: int
 
 
-class _Kept(list[object]):
-    """The Python objects that a library's code may use. Unlike a plain list, it can be referred to weakly."""
-
-
 class Engine(Handle):
     """Links libraries and finds them by name. Threads may share it, and its libraries may outlive it.
 
-    `resolver` is asked last for each missing symbol, and gives an address or `None`. The other arguments say
+    `resolver` is asked last for each missing symbol, and gives an address or `None`. The next arguments say
     how IR and assembly are compiled: `level` is 0 to 3, `passes` is as for `opt -passes`, `cpu` defaults to
     this machine's, `features` is as in `"+avx2,-fma"`, `llvm` is a major version or a library, and
     `time_limit` is in seconds for each input.
+
+    `debugger` says whether debuggers are told of the code: by default, if it has debug information or one is
+    attached.
     """
 
-    __slots__ = ("_kept", "_resolver")
+    __slots__ = ("_hosted", "_resolver")
 
     def __init__(
         self,
@@ -59,6 +60,8 @@ class Engine(Handle):
         features: str | None = None,
         llvm: int | str | os.PathLike[str] | None = None,
         time_limit: float | None = None,
+        debugger: bool | None = None,
+        perf: Perf = Perf.NONE,
     ) -> None:
         if level not in _LEVELS:
             raise ValueError(f"level is {level!r}, not 0, 1, 2 or 3")
@@ -66,6 +69,7 @@ class Engine(Handle):
         options.passes, options.cpu, options.features = (
             None if text is None else encode(text) for text in (passes, cpu, features)
         )
+        options.debugger, options.perf = tool_options(debugger, perf)
         options.extra_llvm = _llvmlite_library()
         if llvm is not None:
             options.llvm = encode_path(str(llvm) if isinstance(llvm, int) else llvm)
@@ -73,8 +77,8 @@ class Engine(Handle):
             if not time_limit > 0:
                 raise ValueError(f"time_limit is {time_limit}, not a positive number")
             options.compile_time_limit_ms = math.ceil(min(time_limit * 1000, 0xFFFF_FFFF))
-        self._kept = weakref.WeakValueDictionary[str, _Kept]()
-        self._resolver = None if resolver is None else Resolver(resolver)
+        self._hosted = weakref.WeakValueDictionary[bytes, HostedLibrary]()
+        self._resolver = None if resolver is None else as_resolver(resolver)
         if self._resolver:
             options.resolver = self._resolver.function
         self._owner = Owner(checked(_abi.jitcore_engine_new, options), _abi.jitcore_engine_dispose)
@@ -84,18 +88,18 @@ class Engine(Handle):
     ) -> Library:
         """Links a library and runs its constructors.
 
-        An import is an address; or a ctypes function, pointer or variable, which the library keeps alive.
+        An import is an address; or a ctypes function, pointer or variable, or a stub, block or counter, which
+        the library keeps alive.
         Each export must be defined, and loads an archive member if need be.
         """
         if isinstance(exports, str):
             raise TypeError("exports must be a list of names, not one name")
         imports = imports or {}
-        addresses = [(encode(symbol), _address_of(value)) for symbol, value in imports.items()]
-        kept = _Kept([*imports.values(), self._resolver])
-        kept += (self._kept.get(decode(it.data)) for it in inputs if it.kind == _abi.JITCORE_INPUT_LIBRARY)
-        owner, _ = self._link(encode(name), inputs, addresses, [(encode(symbol),) for symbol in exports])
-        owner.keeps = self._kept[name] = kept
-        owner.calls_python = any(item is not None for item in kept)
+        addresses = [
+            (encode(symbol), address_of(value, "an import's address")) for symbol, value in imports.items()
+        ]
+        wanted = [(encode(symbol),) for symbol in exports]
+        owner, _ = self._link(encode(name), inputs, addresses, wanted, imports.values())
         return Library(owner, name)
 
     def _link(
@@ -104,10 +108,15 @@ class Engine(Handle):
         inputs: Sequence[tuple[int, bytes, int, bytes | None]],
         imports: Sequence[tuple[bytes, int]],
         exports: Sequence[tuple[bytes]],
+        imported: Iterable[object] = (),
     ) -> tuple[Owner, Any]:
         """Gives the library, and a `JitcoreSymbol` for each export."""
         engine, resolver = self._live(), self._resolver
         found = _symbol_array(len(exports))(*exports)
+        hosted = []
+        for kind, data, _, _ in inputs:
+            if kind == _abi.JITCORE_INPUT_LIBRARY and (dependency := self._hosted.get(data)):
+                hosted.append(dependency)
         try:
             pointer = checked(
                 _abi.jitcore_link,
@@ -120,16 +129,20 @@ class Engine(Handle):
                 found,
                 len(exports),
             )
-            return Owner(pointer, _dispose_library, None, bool(imports or resolver)), found
+            if not (imports or resolver or hosted):
+                return Owner(pointer, dispose_library), found
+            owner = self._hosted[name] = HostedLibrary(pointer, [*imported, resolver, *hosted])
+            return owner, found
         finally:
             if resolver:
                 resolver.raise_pending()
 
     def lookup(self, library: str, symbol: str) -> tuple[Library, int]:
         """A new handle to a live library, and the address of one of its symbols."""
-        engine, address, kept = self._live(), ctypes.c_uint64(), self._kept.get(library)
+        engine, address, hosted = self._live(), ctypes.c_uint64(), self._hosted.get(encode(library))
         pointer = checked(_abi.jitcore_lookup, engine.pointer, encode(library), encode(symbol), address)
-        return Library(Owner(pointer, _dispose_library, kept, True), library), address.value
+        owner = HostedLibrary(pointer, [hosted]) if hosted else Owner(pointer, dispose_library)
+        return Library(owner, library), address.value
 
     def compile(self, source: Input) -> bytes:
         """The ELF object that IR or assembly compiles to."""
@@ -154,19 +167,9 @@ class Engine(Handle):
         )
 
 
-_dispose_library = functools.partial(checked, _abi.jitcore_library_dispose)
-
 # ctypes makes an array type afresh, and slowly, once the last one of that length has been collected.
 _input_array = functools.lru_cache(lambda count: _abi.JitcoreInput * count)
 _symbol_array = functools.lru_cache(lambda count: _abi.JitcoreSymbol * count)
-
-
-def _address_of(value: Any) -> int:
-    if hasattr(value, "__index__"):
-        return unsigned(value, "an import's address")
-    if hasattr(value, "restype") or isinstance(value, ctypes._Pointer | ctypes.c_void_p | ctypes.c_char_p):
-        return ctypes.cast(value, ctypes.c_void_p).value or 0
-    return ctypes.addressof(value)
 
 
 @functools.cache

@@ -6,9 +6,7 @@ import os
 from typing import NamedTuple
 
 from . import _abi
-from ._convert import encode, encode_path
-
-Bytes = bytes | bytearray | memoryview
+from ._convert import Bytes, as_bytes, encode, encode_path
 
 
 class Input(NamedTuple):
@@ -32,7 +30,7 @@ class Input(NamedTuple):
     @staticmethod
     def compiled(data: Bytes, label: str | None = None) -> Input:
         """The bytes of an ELF object or an archive."""
-        return _make(_abi.JITCORE_INPUT_OBJECT, bytes(data), label)
+        return _make(_abi.JITCORE_INPUT_OBJECT, as_bytes(data), label)
 
     @staticmethod
     def file(path: str | os.PathLike[str]) -> Input:

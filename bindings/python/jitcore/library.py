@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import ctypes
 from enum import IntEnum
 from typing import Any, NamedTuple
 
 from . import _abi
+from ._callbacks import function_at
 from ._convert import decode, encode
 from ._handle import Handle, Owner
+from ._hosted import HostedLibrary
 
 
 class SymbolKind(IntEnum):
@@ -54,9 +55,8 @@ class Library(Handle):
     def function(self, symbol: str, result: Any, *parameters: Any) -> Any:
         """A ctypes function that keeps the library loaded, even after `close`. Types are as for ctypes."""
         owner = self._live()
-        function: Any = ctypes.CFUNCTYPE(result, *parameters)(_address(owner, symbol))
-        function._jitcore_library = owner
-        return function
+        reaches_stubs = isinstance(owner, HostedLibrary) and owner.reaches_stubs
+        return function_at(_address(owner, symbol), result, parameters, owner, reaches_stubs)
 
     def symbols(self) -> list[Symbol]:
         """The library's global symbols and its imports."""

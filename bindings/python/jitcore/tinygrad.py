@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 import ctypes
-import struct
 from collections.abc import Sequence
 from ctypes import c_uint32, c_uint64
 from typing import NamedTuple
 
-from . import _abi
-from ._convert import borrow, decode, unsigned
-from ._errors import checked
-from ._handle import Owner
-from ._resolver import Resolver
-from .inputs import Bytes
+from ._abi import image as _abi
+from ._convert import Bytes, as_bytes, borrow, decode
+from ._layout import layout
+from .image import Image, Selection
 
-# The site, target, type and addend of a `JitcoreImageRelocation`.
-_RELOCATION = struct.Struct("=QQI4xq8x")
+_RELOCATION = layout(_abi.JitcoreImageRelocation, "site target kind addend")
 
 
 class SectionHeader(ctypes.Structure):
@@ -54,9 +50,9 @@ def elf_loader(
     Gives the image, every section, and the relocations still to apply, as (offset, target, type, addend). A
     target is an offset in the image, or the address of a symbol from `link_libs`.
     """
-    blob, view = bytes(blob), _abi.JitcoreImageView()
+    blob = as_bytes(blob)
     image = _lay_out(blob, force_section_align, link_libs)
-    checked(_abi.jitcore_image_view, image.pointer, view)
+    view = image._view
     names = bytes(borrow(view.names, view.names_len))
     table = SectionHeader * view.section_count
     sections = [
@@ -73,12 +69,7 @@ def elf_loader(
 
 def jit_loader(obj: Bytes, base: int = 0, link_libs: Sequence[ctypes.CDLL] | None = None) -> bytes:
     """The image of an x86-64 or AArch64 object, relocated to run at `base`."""
-    image, size = _lay_out(bytes(obj), 1, link_libs), ctypes.c_size_t()
-    checked(_abi.jitcore_image_applied_size_bound, image.pointer, size)
-    buffer, no_resolver = ctypes.create_string_buffer(size.value), _abi.JitcoreResolver()
-    base = unsigned(base, "base")
-    checked(_abi.jitcore_image_apply, image.pointer, base, no_resolver, None, buffer, len(buffer), size)
-    return bytes(memoryview(buffer)[: size.value])
+    return _lay_out(obj, 1, link_libs).apply(base)
 
 
 def use_in_tinygrad() -> None:
@@ -90,7 +81,7 @@ def use_in_tinygrad() -> None:
     ops_cpu.jit_loader = jit_loader
 
 
-def _lay_out(file: bytes, alignment: int, libraries: Sequence[ctypes.CDLL] | None) -> Owner:
+def _lay_out(file: Bytes, alignment: int, libraries: Sequence[ctypes.CDLL] | None) -> Image:
     def find(name: str) -> int | None:
         for library in libraries or ():
             try:
@@ -99,14 +90,4 @@ def _lay_out(file: bytes, alignment: int, libraries: Sequence[ctypes.CDLL] | Non
                 continue
         return None
 
-    resolver = Resolver(find)
-    options = _abi.JitcoreImageOptions(
-        ctypes.sizeof(_abi.JitcoreImageOptions),
-        min_alignment=unsigned(alignment, "force_section_align"),
-        resolver=resolver.function,
-        selection=_abi.JITCORE_IMAGE_SELECT_PROGBITS,
-    )
-    try:
-        return Owner(checked(_abi.jitcore_image_new, file, len(file), options), _abi.jitcore_image_dispose)
-    finally:
-        resolver.raise_pending()
+    return Image(file, min_alignment=alignment, selection=Selection.PROGBITS, resolver=find)

@@ -107,6 +107,7 @@ def test_values_that_c_would_misread_are_refused(engine):
         lambda: engine.link("a", imports={"x": -1}),
         lambda: engine.link("a", imports={"x": 1 << 64}),
         lambda: Engine(level=4),
+        lambda: Engine(debugger="never"),
         lambda: Engine(time_limit=0),
     ):
         with pytest.raises(ValueError):
@@ -176,6 +177,29 @@ def test_at_exit_a_destructor_can_still_call_python(run_python):
     tracker = builder.link(jitcore.create_lljit_compiler(), "a")
     """
     assert run_python(program) == "done"
+
+
+@pytest.mark.parametrize("ending", ["pass", "base.close()", "base.detach()", "start_a_daemon()"])
+def test_at_exit_destructors_run_once_newest_first_and_code_stays(run_python, ending):
+    program = f"""if True:
+    import ctypes, os, threading, jitcore
+    from jitcore import Input
+    engine, ir = jitcore.Engine(), '''{DESTRUCTOR}'''
+    report = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p)(lambda text, write=os.write: write(1, text))
+    say = "define i32 @say(ptr %text) {{ %n = call i32 @report(ptr %text) ret i32 %n }}"
+    base = engine.link("base", Input.ir(ir.replace("done", "base") + say), imports={{"report": report}})
+    ir = ir.replace("@report", "@say").replace("= constant", "= private constant")
+    ir += say.replace("@say", "@again").replace("@report", "@say")
+    user = engine.link("user", Input.ir(ir), Input.library("base"))
+    class Late:
+        def __del__(self, say=user.function("again", ctypes.c_int, ctypes.c_char_p)):
+            say(b"late")
+    late = Late()
+    del report
+    start_a_daemon = threading.Thread(target=threading.Event().wait, daemon=True).start
+    {ending}
+    """
+    assert run_python(program) == "donebaselate"
 
 
 def test_at_exit_code_stays_for_daemon_threads_and_finalisers(run_python):

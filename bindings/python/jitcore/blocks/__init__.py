@@ -1,0 +1,36 @@
+"""Code that the host emits, with assumptions, invalidation, stubs, embedded references and counters."""
+
+from ._assumptions import AssumptionKind, Draft
+from ._block import Block, BlockInfo, BlockOwner, Invalidated, Objects
+from ._cache import CodeCache, raise_pending
+from ._code import OUTLINED, Own, Part, Reference, ReferenceKind, ResumePoint, Target
+from ._state import CodeLimitError, InvalidatedError, StaleError
+from ._statistics import Counter, CounterKind, Totals
+from ._stub import Stub, StubCall
+
+__all__ = [
+    "OUTLINED",
+    "AssumptionKind",
+    "Block",
+    "BlockInfo",
+    "BlockOwner",
+    "CodeCache",
+    "CodeLimitError",
+    "Counter",
+    "CounterKind",
+    "Draft",
+    "Invalidated",
+    "InvalidatedError",
+    "Objects",
+    "Own",
+    "Part",
+    "Reference",
+    "ReferenceKind",
+    "ResumePoint",
+    "StaleError",
+    "Stub",
+    "StubCall",
+    "Target",
+    "Totals",
+    "raise_pending",
+]

@@ -1,0 +1,41 @@
+"""What blocks assume."""
+
+from __future__ import annotations
+
+from .._abi import blocks as _abi
+from .._convert import unsigned
+from .._errors import checked
+from .._handle import Handle, Owner
+from ._state import Member, State, id_of
+
+
+class AssumptionKind(Member):
+    """A family of facts, such as "this method is not redefined". Each fact in it has a 64-bit key."""
+
+    __slots__ = ()
+
+    def invalidate(self, key: int) -> int:
+        """Invalidates the blocks and drafts that assume this key, and gives the number of blocks."""
+        return self._state.invalidate(_abi.jitcore_invalidate_key, self._id, unsigned(key, "key"))
+
+    def invalidate_all(self) -> int:
+        """As `invalidate`, for every key."""
+        return self._state.invalidate(_abi.jitcore_invalidate_kind, self._id)
+
+
+class Draft(Handle):
+    """A block that is being compiled. Publishing closes it, and closing it before then discards it."""
+
+    __slots__ = ()
+
+    def __init__(self, state: State) -> None:
+        id = checked(_abi.jitcore_draft_new, state.pointer)
+        self._owner = Owner(id, lambda id: _abi.jitcore_draft_discard(state.pointer, id, None), state)
+
+    def assume(self, kind: AssumptionKind, key: int) -> None:
+        """Call this before reading the fact. Invalidating it then stops or invalidates the block."""
+        draft = self._live()
+        state = draft.keeps
+        assert isinstance(state, State)
+        kind_id = id_of(kind, AssumptionKind, state)
+        checked(_abi.jitcore_draft_assume, state.pointer, draft.pointer, kind_id, unsigned(key, "key"))

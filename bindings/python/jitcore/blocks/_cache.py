@@ -1,0 +1,230 @@
+"""The code cache."""
+
+from __future__ import annotations
+
+import ctypes
+import json
+import os
+import struct
+import weakref
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, cast
+
+from .._abi import blocks as _abi
+from .._callbacks import Callback, defer, raise_deferred
+from .._convert import Bytes, encode, encode_path, unsigned
+from .._errors import checked, take_string
+from .._handle import Handle
+from .._layout import misfit, pack_all
+from .._tools import Perf, tool_options
+from ..stackmap import Format
+from ._assumptions import AssumptionKind, Draft
+from ._block import Block, BlockOwner, Invalidated, Objects, invalidated_at, visit_objects
+from ._code import CODE, Packer, Part, Reference, ResumePoint, Target
+from ._keeper import Keeper
+from ._state import State, id_of
+from ._statistics import Counter, CounterKind, Totals, totals_of
+from ._stub import Stub, StubCall, answer_call, new_stub
+
+_NONE = (0, 0)
+
+
+class CodeCache(Handle):
+    """Blocks, stubs and counters, all within reach of each other. Each of those keeps the cache alive.
+
+    `code_limit` is the most bytes that code may take. `on_invalidate` is told of the blocks that each
+    invalidation hits. `compile` is called when a stub reaches its threshold, and may retarget it. Both may
+    use the cache, as may any thread. `debugger` and `perf` are as for an `Engine`.
+    """
+
+    __slots__ = ()
+
+    def __init__(
+        self,
+        *,
+        code_limit: int | None = None,
+        on_invalidate: Callable[[list[Invalidated]], object] | None = None,
+        compile: Callable[[StubCall], object] | None = None,
+        debugger: bool | None = None,
+        perf: Perf = Perf.NONE,
+    ) -> None:
+        if code_limit == 0:
+            raise ValueError("code_limit is 0, not a positive number")
+
+        def invalidated(address: int, count: int) -> None:
+            if (state := weak_state()) and (on_invalidate or state.keeper.blocks):
+                blocks = invalidated_at(state, address, count)
+                for it in blocks if state.keeper.blocks else ():
+                    state.keeper.bury(it.block.id)
+                if on_invalidate:
+                    on_invalidate(blocks)
+
+        def called(_context: int, address: int) -> None:
+            try:
+                if (state := weak_state()) and compile:
+                    answer_call(state, address, compile)
+            except BaseException as exception:
+                defer(exception)
+
+        keeper, callback = Keeper(), Callback(_abi.JitcoreInvalidationCallback, invalidated)
+        options = _abi.JitcoreCacheOptions(
+            ctypes.sizeof(_abi.JitcoreCacheOptions),
+            unsigned(code_limit or 0, "code_limit"),
+            callback.function,
+        )
+        options.debugger, options.perf = tool_options(debugger, perf)
+        if compile is not None:
+            options.compile = _abi.JitcoreCompileCallback(called)
+        state = State(checked(_abi.jitcore_cache_new, options), _abi.jitcore_cache_dispose, (options, keeper))
+        state.keeper, state.on_invalidate = keeper, callback
+        self._owner, weak_state = state, weakref.ref(state)
+
+    _state = cast("Callable[[CodeCache], State]", Handle._live)
+
+    def publish(
+        self,
+        inline: Bytes | Part,
+        outlined: Bytes | Part = b"",
+        *,
+        draft: Draft | None = None,
+        exit: Target | None = None,
+        references: Iterable[Reference] = (),
+        resume_points: Iterable[ResumePoint] = (),
+        objects: Iterable[int] = (),
+        keep: Iterable[object] = (),
+        owner: BlockOwner | None = None,
+        bytecode: range = range(0),
+        version: int = 0,
+        name: str | None = None,
+        stack_map_format: Format = Format.WASMTIME,
+        source_file: str | os.PathLike[str] | None = None,
+        lines: Mapping[int, int] | None = None,
+    ) -> Block:
+        """Places a block and makes it runnable. A failure changes nothing, and leaves the draft open.
+
+        `exit` is where the entry leads once the block is invalid; without one it can assume nothing.
+        `objects` are the positions of 8-byte references for `visit_objects`. The Python objects in `keep`,
+        such as those whose `id` is in the code, and ctypes targets live until the block is reclaimed.
+        `lines` maps positions to lines of `source_file`, for debuggers and profilers.
+        """
+        state, drafted = self._state(), None if draft is None else draft._live()
+        if drafted and drafted.keeps is not state:
+            raise ValueError("the draft belongs to another cache")
+        packer, owner_id = Packer(state), id_of(owner, BlockOwner, state)
+        positions = b"" if objects == () else pack_all("I", objects, "objects")
+        try:
+            code = CODE.pack(
+                CODE.size,
+                *packer.part(inline),
+                *packer.part(outlined),
+                *packer.target(exit),
+                *(packer.references(references) if references else _NONE),
+                *(packer.resume_points(resume_points) if resume_points else _NONE),
+                *((packer.data(positions), len(positions) // 4) if positions else _NONE),
+                owner_id,
+                bytecode.start,
+                bytecode.stop,
+                version,
+                packer.text(name),
+                stack_map_format,
+                0 if source_file is None else packer.data(encode_path(source_file)),
+                *(packer.lines(lines) if lines else _NONE),
+            )
+        except struct.error as error:
+            raise misfit("the block", error) from None
+        packer.kept.extend(keep)
+        entry = state.place(_abi.jitcore_block_publish, drafted.pointer if drafted else 0, code)
+        if packer.kept:
+            state.keeper.add_block(entry.id, owner_id, packer.kept)
+        if draft is not None and drafted:
+            drafted.dispose = draft._owner = None
+        return Block(state, entry.id, entry.address)
+
+    def draft(self) -> Draft:
+        """Starts a block that will make assumptions."""
+        return Draft(self._state())
+
+    def assumption_kind(self, name: str, *, keys_are_objects: bool = False) -> AssumptionKind:
+        """The kind with this name, which the first call defines."""
+        state = self._state()
+        return AssumptionKind(
+            state, checked(_abi.jitcore_assumption_kind, state.pointer, encode(name), keys_are_objects)
+        )
+
+    def owner(self, value: int = 0, *, is_object: bool = False) -> BlockOwner:
+        """A new owner of blocks and stubs. `value` is the host's own."""
+        state = self._state()
+        return BlockOwner(
+            state, checked(_abi.jitcore_owner_new, state.pointer, unsigned(value, "value"), is_object)
+        )
+
+    def stub(
+        self, fallback: Target, *, threshold: int = 2, value: int = 0, owner: BlockOwner | None = None
+    ) -> Stub:
+        """A new stub, whose call number `threshold` runs `compile` first. `value` is the host's own."""
+        state = self._state()
+        return new_stub(state, fallback, threshold, value, id_of(owner, BlockOwner, state))
+
+    def block_at(self, address: int) -> Block | None:
+        """The block, valid or not, that holds this address."""
+        state, info = self._state(), _abi.JitcoreBlockInfo()
+        found = _abi.jitcore_block_at(state.pointer, unsigned(address, "address"), info)
+        return Block(state, info.id, info.entry) if found else None
+
+    def invalidate_all(self) -> int:
+        """Invalidates every draft, and every block that has an exit. Gives the number of blocks."""
+        return self._state().invalidate(_abi.jitcore_invalidate_all)
+
+    def epoch(self) -> int:
+        """Marks the present moment, for a later `reclaim`."""
+        state = self._state()
+        return int(_abi.jitcore_cache_epoch(state.pointer))
+
+    def reclaim(self, in_use: Iterable[int] = (), *, epoch: int | None = None) -> int:
+        """Frees the code that died before `epoch`, or by now, and gives the bytes freed.
+
+        `in_use` must have every address in the cache's code that a thread is at or will return to.
+        """
+        state, freed, addresses = self._state(), ctypes.c_uint64(), pack_all("Q", in_use, "in_use")
+        moment = unsigned(epoch or 0, "epoch")
+        _released = None if addresses or moment else state.keeper.take_retired()
+        checked(_abi.jitcore_cache_reclaim, state.pointer, moment, addresses, len(addresses) // 8, freed)
+        state.keeper.release(state.has_block)
+        return freed.value
+
+    def visit_objects(self, visit: Callable[[memoryview], object], which: Objects = Objects.ALL) -> None:
+        """Calls `visit` once with the references, unless there are none. It may replace those that moved."""
+        visit_objects(self._state(), 0, visit, which)
+
+    def counter(self, name: str, kind: CounterKind = CounterKind.PLAIN) -> Counter:
+        """The counter with this name and kind, which starts at 0 and lasts as long as the cache."""
+        state = self._state()
+        return Counter(state, checked(_abi.jitcore_counter, state.pointer, CounterKind(kind), encode(name)))
+
+    @property
+    def totals(self) -> Totals:
+        return totals_of(self._state())
+
+    def statistics(self, top_exits: int = 10) -> dict[str, Any]:
+        """The totals, and the lists `invalidations`, `exit_reasons` and `counters`."""
+        return dict(json.loads(self._report(_abi.JITCORE_REPORT_JSON, top_exits)))
+
+    def report(self, top_exits: int = 10) -> str:
+        """The statistics as a table for people."""
+        return self._report(_abi.JITCORE_REPORT_TABLE, top_exits)
+
+    def _report(self, format: int, top_exits: int) -> str:
+        state = self._state()
+        return take_string(
+            checked(_abi.jitcore_cache_report, state.pointer, format, unsigned(top_exits, "top_exits"))
+        )
+
+    def reset_statistics(self) -> None:
+        """Sets the counters, and the counts of events, to 0."""
+        state = self._state()
+        _abi.jitcore_cache_reset_statistics(state.pointer)
+
+
+def raise_pending() -> None:
+    """Raises what a `compile` callback raised on this thread, after a call through a bare address."""
+    raise_deferred()

@@ -1,0 +1,111 @@
+"""What a cache and everything in it share."""
+
+from __future__ import annotations
+
+import ctypes
+from typing import Any
+
+from .._abi import blocks as _abi
+from .._callbacks import Callback, function_at
+from .._convert import Placed
+from .._errors import Error, checked
+from .._handle import Owner
+from ._keeper import Keeper
+
+
+class CodeLimitError(Error):
+    """The code limit is reached. Invalidate or free something, reclaim, and try again."""
+
+
+class InvalidatedError(Error):
+    """An assumption, or a block that is a target, has been invalidated. Compile again."""
+
+
+class StaleError(Error):
+    """New code refers to a block, a stub or an owner that has been freed."""
+
+
+_REFUSALS: dict[int, type[Error]] = {
+    _abi.JITCORE_REFUSAL_NONE: Error,
+    _abi.JITCORE_REFUSAL_CODE_LIMIT: CodeLimitError,
+    _abi.JITCORE_REFUSAL_INVALIDATED: InvalidatedError,
+    _abi.JITCORE_REFUSAL_STALE: StaleError,
+    _abi.JITCORE_REFUSAL_OTHER: Error,
+}
+
+
+class State(Owner):
+    __slots__ = ("keeper", "on_invalidate")
+    keeper: Keeper
+    on_invalidate: Callback
+
+    def place(self, function: Any, *arguments: Any) -> Any:
+        """Calls a function that makes code, and gives its `JitcoreEntry`."""
+        entry = _abi.JitcoreEntry()
+        try:
+            checked(function, self.pointer, *arguments, entry)
+        except Error as error:
+            raise _REFUSALS.get(entry.refusal, Error)(*error.args) from None
+        return entry
+
+    def invalidate(self, function: Any, *arguments: int) -> int:
+        count = ctypes.c_uint64()
+        self.on_invalidate.during(function, self.pointer, *arguments, count)
+        return count.value
+
+    def has_block(self, block: int) -> bool:
+        return bool(_abi.jitcore_block_info(self.pointer, block, _abi.JitcoreBlockInfo(), None))
+
+
+class Member:
+    """Something that a cache names by a number. It keeps the cache alive, and is freed only when told."""
+
+    __slots__ = ("_id", "_state")
+
+    def __init__(self, state: State, id: int) -> None:
+        self._state = state
+        self._id = id
+
+    @property
+    def id(self) -> int:
+        return self._id
+
+    def _id_in(self, state: State) -> int:
+        """Another cache would take the number for one of its own."""
+        if self._state is not state:
+            raise ValueError(f"{self!r} belongs to another cache")
+        return self._id
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, type(self)) and (self._id, self._state) == (other._id, other._state)
+
+    def __hash__(self) -> int:
+        return hash(self._id)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self._id:#x}>"
+
+    def __reduce__(self) -> str:
+        raise TypeError(f"a {type(self).__name__} belongs to its process, and cannot be pickled or copied")
+
+
+def id_of(member: Member | None, kind: type[Member], state: State) -> int:
+    if member is None:
+        return 0
+    if not isinstance(member, kind):
+        raise TypeError(f"{member!r} is not a {kind.__name__}")
+    return member._id_in(state)
+
+
+class Runnable(Member, Placed):
+    """A block or a stub."""
+
+    __slots__ = ()
+    _target_kind: int
+
+    def function(self, result: Any, *parameters: Any) -> Any:
+        """A ctypes function, which raises what the `compile` callback raised during the call.
+
+        It keeps the cache alive, but must not be called once this code has been reclaimed.
+        """
+        return function_at(self.address, result, parameters, self._state, True)

@@ -1,0 +1,89 @@
+"""Stubs."""
+
+from __future__ import annotations
+
+import ctypes
+import struct
+from collections.abc import Callable
+from typing import NamedTuple
+
+from .._abi import blocks as _abi
+from .._convert import MEMORY
+from .._errors import Error, checked
+from .._layout import edit_words, layout, misfit
+from ._block import BlockOwner, owner_of
+from ._code import Packer, Target, target_fields
+from ._state import Runnable, State
+
+_OPTIONS = layout(_abi.JitcoreStubOptions, f"size {target_fields('fallback')} value owner threshold")
+_TARGET = layout(_abi.JitcoreTarget, "kind value library symbol")
+_CALL = layout(_abi.JitcoreStubCall, "stub value owner owner_value registers register_count")
+
+
+class Stub(Runnable):
+    """A stable address that counts calls and sends them to its fallback, until it is given a target."""
+
+    __slots__ = ()
+    _target_kind = _abi.JITCORE_TARGET_STUB
+
+    @property
+    def address(self) -> int:
+        """Where to call it or jump to it."""
+        if (known := self._state.keeper.stubs.get(self._id)) is None:
+            raise Error(f"stub {self._id:#x} has been freed")
+        return known[1]
+
+    @property
+    def calls(self) -> int:
+        """Those that it has counted since it was made or last lost its target."""
+        calls = ctypes.c_uint64()
+        checked(_abi.jitcore_stub_calls, self._state.pointer, self._id, calls)
+        return calls.value
+
+    def retarget(self, target: Target | None) -> None:
+        """Sends its calls to `target`, in one step. With `None`, it counts them again from 0."""
+        state = self._state
+        packer = Packer(state)
+        try:
+            packed = _TARGET.pack(*packer.target(target))
+        except struct.error as error:
+            raise misfit("the target", error) from None
+        checked(_abi.jitcore_stub_retarget, state.pointer, self._id, packed)
+        state.keeper.retarget(self._id, packer.kept)
+
+    def free(self) -> None:
+        """Makes it dead code. Branches to it that remain go to its fallback."""
+        checked(_abi.jitcore_stub_free, self._state.pointer, self._id)
+        self._state.keeper.bury(self._id)
+
+
+class StubCall(NamedTuple):
+    """The call that brought a stub to its threshold.
+
+    `registers` are the general ones, by their number in instructions. The call goes on with any changes.
+    """
+
+    stub: Stub
+    value: int
+    owner: BlockOwner | None
+    owner_value: int
+    registers: memoryview
+
+
+def new_stub(state: State, fallback: Target, threshold: int, value: int, owner: int) -> Stub:
+    if threshold < 1:
+        raise ValueError(f"threshold is {threshold}, not a positive number")
+    packer = Packer(state)
+    try:
+        options = _OPTIONS.pack(_OPTIONS.size, *packer.target(fallback), value, owner, threshold)
+    except struct.error as error:
+        raise misfit("the stub", error) from None
+    entry = state.place(_abi.jitcore_stub_new, options)
+    state.keeper.add_stub(entry.id, owner, entry.address, packer.kept)
+    return Stub(state, entry.id)
+
+
+def answer_call(state: State, address: int, compile: Callable[[StubCall], object]) -> None:
+    stub, value, owner, owner_value, registers, count = _CALL.unpack_from(MEMORY, address)
+    call = Stub(state, stub), value, owner_of(state, owner), owner_value
+    edit_words(registers, count, lambda words: compile(StubCall(*call, words)))
