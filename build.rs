@@ -11,6 +11,8 @@ fn main() {
     println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
     // The dynamic loader runs the library itself as the LLVM helper; see src/compile/launch.rs.
     println!("cargo::rustc-cdylib-link-arg=-Wl,-e,jitcore_helper_entry");
+    // A debugger finds these in the command even after it is stripped.
+    println!("cargo::rustc-link-arg-bins=-Wl,--export-dynamic-symbol=__jit_debug_[dr]*");
 
     // A program linked against the build folder asks for the library by its soname.
     let out = PathBuf::from(std::env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));

@@ -107,6 +107,16 @@ mod resources {
     }
 
     #[test]
+    fn debug_information_adds_no_system_call_and_no_growth() {
+        let folder = super::Folder::new();
+        let (host, object) =
+            (folder.host("tests/c/memory.c", ""), folder.compile("a.c", WITH_DATA, "-O2 -g"));
+        for check in ["no-system-calls", "no-growth", "protection"] {
+            super::run(host.clone(), &[&check, &object]);
+        }
+    }
+
+    #[test]
     fn cycles_leave_no_growth() {
         let with_handlers =
             format!("{WITH_DATA} __attribute__((destructor)) static void d(void) {{ variable++; }}");

@@ -85,8 +85,10 @@ impl CodeCache {
         Error::check_limit("the code limit", limit, LARGEST_LIMIT)?;
         // The slack is for chunks that are partly used.
         let room = (2 * limit as usize).clamp(16 << 20, cpu::LARGEST_SPACE);
+        let tools = options.tools.start()?;
         // SAFETY: the space goes under the lock.
-        let state = CacheLock::new(State::new(unsafe { CodeSpace::new(room) }?, limit));
+        let space = unsafe { CodeSpace::new(room, tools.backing(tools.shows(false))) }?;
+        let state = CacheLock::new(State::new(space, limit, tools));
         barrier::prepare();
         Ok(Self(Arc::new(Shared { state, options })))
     }

@@ -32,6 +32,7 @@
 //! of the host's runs under that lock: callbacks, and the release of libraries, come after it.
 #![allow(unsafe_code)]
 
+mod announce;
 mod assumptions;
 mod cache;
 mod code;

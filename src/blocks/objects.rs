@@ -6,7 +6,6 @@ use smallvec::SmallVec;
 use super::cache::CodeCache;
 use super::code::OwnerId;
 use super::state::State;
-use crate::arch::{Arch, Host};
 use crate::error::{Error, Result};
 
 bitflags::bitflags! {
@@ -123,7 +122,7 @@ impl State {
         for (address, alias, to) in writes {
             // SAFETY: the host set these bytes aside for an object, and no other field overlaps them.
             unsafe { alias.cast::<u64>().write_unaligned(to) };
-            Host::flush_instructions(address..address + 8);
+            self.space.finish_write(address..address + 8);
         }
         for &(holder, from, to) in moves {
             match holder {

@@ -10,8 +10,7 @@ use super::plan::{Aim, Plan, Role, Route};
 use super::record::{Attachments, Life, Placement, Record, ResumeJump, SHELVES};
 use super::state::{Resolved, State};
 use super::tables::NONE;
-use super::unwind;
-use crate::arch::{Arch, Host};
+use super::{announce, unwind};
 use crate::error::{Error, ErrorKind, Result};
 use crate::memory;
 use crate::roots::Registration;
@@ -94,7 +93,9 @@ impl State {
         let is_bare = code.name.is_none()
             && plan.libraries.is_empty()
             && frame_counts[0] + frame_counts[1] == 0
-            && matches!(code.stack_maps, [None, None]);
+            && matches!(code.stack_maps, [None, None])
+            && code.lines.is_empty()
+            && !self.tools.profiles();
         let attached = (!is_bare).then(|| self.attach(code, &plan, &placement, frame_counts));
         let attachments = attached.transpose().inspect_err(|_| self.deallocate(&placement))?;
 
@@ -110,12 +111,13 @@ impl State {
             self.join_owner(index, owner);
         }
         self.keep_extras(index, code, &plan, starts, resume_points);
-        if attachments.is_some() {
-            self.extras_mut(index).attachments = attachments;
-        }
         for part in placement.iter().filter(|part| !part.is_empty()) {
-            Host::flush_instructions(part.clone());
+            self.space.finish_write(part.clone());
             self.space.publish_owner(part.start, Self::pool_owner(index));
+        }
+        if let Some(mut attachments) = attachments {
+            attachments.announcement = self.announce(code, &plan, &placement);
+            self.extras_mut(index).attachments = Some(attachments);
         }
         Ok(index)
     }
@@ -129,6 +131,7 @@ impl State {
         placement: &Placement,
         frame_counts: [usize; 2],
     ) -> Result<Box<Attachments>> {
+        announce::check_lines(code)?;
         let mut held = Box::new(Attachments { name: code.name.map(Box::from), ..Attachments::default() });
         for (part, map) in code.stack_maps.iter().enumerate() {
             let &Some((format, bytes)) = map else { continue };
@@ -156,7 +159,7 @@ impl State {
     #[inline(never)]
     fn detach(&mut self, index: u32) {
         let held = self.attachments_mut(index);
-        held.stack_maps = [None, None];
+        (held.announcement, held.stack_maps) = (None, [None, None]);
         let frames = std::mem::take(&mut held.frames);
         for (part, frames) in self.placement(index).iter().zip(frames) {
             // SAFETY: `unwind::register` added them for this part.

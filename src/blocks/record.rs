@@ -13,6 +13,7 @@ use smallvec::SmallVec;
 use super::tables::NONE;
 use crate::library::Library;
 use crate::memory::{Frames, GRANULE, Shelf};
+use crate::process::tools::Announcement;
 use crate::roots::Registration;
 
 pub const SHELVES: [Shelf; 2] = [Shelf::Inline, Shelf::Outlined];
@@ -175,6 +176,7 @@ pub struct Attachments {
     pub libraries: Vec<Library>,
     pub frames: [Frames; 2],
     pub stack_maps: [Option<Registration>; 2],
+    pub announcement: Option<Box<Announcement>>,
     pub stub: Option<StubState>,
 }
 

@@ -12,10 +12,10 @@ use super::reclaim::Graveyard;
 use super::record::{Attachments, ENTRY_OFFSET, Extras, Life, Record};
 use super::statistics::Totals;
 use super::tables::{Lists, NONE, Pool, Slab};
-use crate::arch::{Arch, Host};
 use crate::error::{Error, ErrorKind, Result};
 use crate::library::Library;
 use crate::memory::CodeSpace;
+use crate::process::tools;
 use crate::symbols::{Name, SymbolKind};
 use crate::text;
 
@@ -30,6 +30,7 @@ pub struct State {
     pub counters: Counters,
     /// The totals that are kept up to date; `statistics` works out the rest.
     pub totals: Totals,
+    pub tools: tools::Settings,
 }
 
 /// A target outside the block, as an address and the record that has it.
@@ -45,7 +46,7 @@ pub fn stale(what: &str, id: u64) -> Error {
 }
 
 impl State {
-    pub fn new(space: CodeSpace, code_limit: u64) -> Self {
+    pub fn new(space: CodeSpace, code_limit: u64, tools: tools::Settings) -> Self {
         Self {
             space,
             records: Slab::default(),
@@ -56,6 +57,7 @@ impl State {
             graveyard: Graveyard::default(),
             counters: Counters::default(),
             totals: Totals { code_limit, ..Totals::default() },
+            tools,
         }
     }
 
@@ -140,7 +142,7 @@ impl State {
         let mut bytes = word.load(Relaxed).to_le_bytes();
         change(&mut bytes, address - start);
         word.store(u64::from_le_bytes(bytes), Release);
-        Host::flush_instructions(start..start + 8);
+        self.space.finish_write(start..start + 8);
         Ok(())
     }
 }

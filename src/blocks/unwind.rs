@@ -18,7 +18,7 @@ fn bad_table(part: usize, cause: &str) -> Error {
 }
 
 /// The bytes of code before a part's table.
-fn code_size(code: &Code<'_>, part: usize) -> usize {
+pub fn code_size(code: &Code<'_>, part: usize) -> usize {
     code.parts()[part].len() - code.unwind_sizes[part]
 }
 

@@ -10,9 +10,10 @@ use super::scratch::{Scratch, with_scratch};
 use super::{Engine, no_such_symbols};
 use crate::arch::Host;
 use crate::error::{Error, ErrorKind, Result};
-use crate::library::{Contents, Library, StackMaps};
+use crate::library::{Contents, Library, StackMaps, announce};
 use crate::link::{Layout, Link, Resolver, Startup, ThreadHome};
 use crate::memory::{self, Allocation};
+use crate::os::shared_pages::Backing;
 use crate::process::tls::{ThreadStorage, Variable};
 
 pub struct Request<'a> {
@@ -46,10 +47,13 @@ impl Engine {
         opened.estimate.name_bytes += request.imports.iter().map(|(name, _)| name.len() + 1).sum::<usize>();
 
         let mut avoids_static_tls = false;
+        let tools = &self.options.tools;
+        let mut is_shown;
         let (mut link, layout, mut memory, resolvers, thread_storage) = loop {
             let mut link = Link::<Host>::new(arena, &opened.estimate, avoids_static_tls);
             resolve(&mut link, arena, request, &opened, &mut scope)?;
-            let (layout, memory) = allocate(&mut link, &scope)?;
+            is_shown = tools.shows(link.has_debug_info());
+            let (layout, memory) = allocate(&mut link, &scope, tools.backing(is_shown))?;
             let resolvers = link.place(memory.code().start as u64, memory.data().start as u64);
             if layout.thread_block.size == 0 && link.thread_uses().is_empty() {
                 break (link, layout, memory, resolvers, None);
@@ -67,6 +71,7 @@ impl Engine {
         let stack_maps = link.has_stack_maps().then(|| StackMaps::of(&link, &memory)).transpose()?;
         let contents = Contents {
             stack_maps,
+            _announcement: (is_shown || tools.profiles()).then(|| announce(tools, is_shown, &link, &memory)),
             symbols: link.take_symbols(),
             memory,
             attachments: scope.into_attachments(thread_storage),
@@ -104,13 +109,18 @@ fn resolve<'a>(
 
 /// Where there is no room near the data that the code uses, the code is rewritten and goes elsewhere.
 #[inline]
-fn allocate(link: &mut Link<'_, Host>, scope: &Scope<'_>) -> Result<(Layout, Allocation)> {
+fn allocate(link: &mut Link<'_, Host>, scope: &Scope<'_>, backing: Backing) -> Result<(Layout, Allocation)> {
     for stay_near in [true, false] {
         let layout = link.lay_out(stay_near, scope)?;
         let Layout { ref window, code, data, zero_from, frames, .. } = layout;
-        if let Some(memory) =
-            Allocation::new(&memory::Request { window: window.clone(), code, data, zero_from, frames })?
-        {
+        if let Some(memory) = Allocation::new(&memory::Request {
+            window: window.clone(),
+            code,
+            data,
+            zero_from,
+            frames,
+            backing,
+        })? {
             return Ok((layout, memory));
         }
     }

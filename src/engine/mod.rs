@@ -40,6 +40,7 @@ impl Engine {
     /// An engine with the given options.
     pub fn with_options(mut options: Options) -> Result<Self> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        options.tools = options.tools.start()?;
         let compiler = Compiler::new(std::mem::take(&mut options.compiler));
         let engine = Self { id: NEXT_ID.fetch_add(1, Relaxed), options, compiler };
         if LIVE_ENGINES.fetch_add(1, Relaxed) == 0 {
@@ -54,7 +55,8 @@ impl Engine {
         with_scratch(|scratch| {
             scratch.caches.process.get_or_find(Name::new(b"memcpy"), process::symbols::find)
         });
-        memory::warm_up()?;
+        let tools = &self.options.tools;
+        memory::warm_up(tools.backing(tools.shows(false)))?;
         self.link(&Request { name: b"warm-up", inputs: &[], imports: &[], exports: &[] })?.dispose()
     }
 

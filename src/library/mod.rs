@@ -1,6 +1,7 @@
 //! A linked library and its lifetime.
 #![allow(unsafe_code)]
 
+mod announce;
 mod dlsym;
 mod handle;
 mod names;
@@ -12,6 +13,7 @@ use std::marker::PhantomData;
 use std::ops::Deref;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
+pub(crate) use self::announce::announce;
 pub(crate) use self::dlsym::dlsym_with_inputs;
 pub use self::handle::Library;
 pub(crate) use self::stack_maps::StackMaps;
@@ -20,6 +22,7 @@ use crate::memory::Allocation;
 use crate::os::loader::SharedObject;
 use crate::process::shared_library::SharedLibrary;
 use crate::process::tls::ThreadStorage;
+use crate::process::tools::Announcement;
 use crate::stackmap::StackMap;
 use crate::symbols::{Entry, FunctionSymbol, Name, Symbol, SymbolKind, SymbolTable};
 
@@ -28,6 +31,8 @@ pub(crate) struct Contents {
     pub symbols: SymbolTable,
     /// Before `memory`, which it may borrow from.
     pub stack_maps: Option<Box<StackMaps>>,
+    /// Likewise.
+    pub _announcement: Option<Box<Announcement>>,
     pub memory: Allocation,
     /// Most libraries have none of these.
     pub attachments: Option<Box<Attachments>>,

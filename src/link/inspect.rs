@@ -87,7 +87,7 @@ impl<'a, A: Arch> Link<'a, A> {
     }
 
     /// Where the unit's own definition of a symbol is, whether or not it prevailed.
-    fn own_address(&self, unit: &Unit<'a>, index: usize, symbol: &Symbol) -> Option<u64> {
+    pub(super) fn own_address(&self, unit: &Unit<'a>, index: usize, symbol: &Symbol) -> Option<u64> {
         let Ok(Home::Section(section)) = unit.object.home(index, symbol) else { return None };
         let place = &unit.places[section as usize];
         place.part.is_loaded().then(|| self.address_of(place).wrapping_add(symbol.st_value.get(LE)))

@@ -26,6 +26,7 @@ mod report;
 mod resolve;
 mod scan;
 mod sections;
+mod symbol_files;
 
 use std::marker::PhantomData;
 
@@ -72,6 +73,7 @@ pub struct Link<'a, A> {
     avoids_static_tls: bool,
     /// Some section is `.llvm_stackmaps` or `.wasmtime.stackmap`.
     has_stack_maps: bool,
+    has_debug_info: bool,
 
     /// Symbols with linkage entries.
     linked: Vec<'a, SymbolId>,
@@ -183,6 +185,7 @@ impl<'a, A: Arch> Link<'a, A> {
             needs_low: false,
             avoids_static_tls,
             has_stack_maps: false,
+            has_debug_info: false,
             linked: Vec::with_capacity_in(estimate.symbols, arena),
             got_offset: 0,
             addends: None,

@@ -4,6 +4,7 @@ use object::{I64, LittleEndian as LE, elf};
 
 use super::addends::Addends;
 use super::sections::{Part, Place};
+use super::symbol_files::is_debug_section;
 use super::{Link, NO_BINDING, Use, report};
 use crate::arch::{Arch, Fault, Needs};
 use crate::error::Result;
@@ -28,6 +29,8 @@ impl<'a, A: Arch> Link<'a, A> {
             let place = place
                 .ok_or_else(|| object.section_error(section, "applies to a section that does not exist"))?;
             if !place.part.is_loaded() {
+                // Debug information always has relocations, so other objects pay nothing for this.
+                self.has_debug_info |= is_debug_section(object, &object.sections[target as usize]);
                 continue;
             }
             stored_bytes = stored_bytes.saturating_add(section.sh_size.get(LE));

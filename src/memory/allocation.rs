@@ -6,11 +6,13 @@ use std::ops::Range;
 use super::frames::Frames;
 use super::placement::ANYWHERE;
 use super::pool::{self, Blocks};
+use super::region::Region;
 use super::{GRANULE, Owner, UNIT, bytes_for_frames};
 use crate::arch::{Arch, Extent, Frame, Host};
 use crate::error::{Error, Result};
 use crate::os::fork::Section;
 use crate::os::pages;
+use crate::os::shared_pages::Backing;
 
 /// Above this, handing pages back costs less than clearing them, and keeps untouched `.bss` free.
 const LARGEST_CLEARED: usize = 4 * UNIT;
@@ -25,6 +27,7 @@ pub struct Request {
     pub zero_from: u64,
     /// At most this many frames will be added.
     pub frames: usize,
+    pub backing: Backing,
 }
 
 /// Dropping it withdraws its frames, fills the code with traps, and frees everything.
@@ -41,7 +44,8 @@ impl Allocation {
     pub fn new(request: &Request) -> Result<Option<Self>> {
         let padded = |extent: Extent| extent.size as usize + (extent.align as usize).saturating_sub(GRANULE);
         let code_size = padded(request.code).max(bytes_for_frames(request.frames));
-        let blocks = pool::allocate(&request.window, code_size, padded(request.data)).map_err(no_memory)?;
+        let blocks = pool::allocate(&request.window, request.backing, code_size, padded(request.data))
+            .map_err(no_memory)?;
         let Some(blocks) = blocks else { return Ok(None) };
         let code_start = request.code.align_up(blocks.code.start as u64) as usize;
         let data_start = request.data.align_up(blocks.data.start as u64) as usize;
@@ -89,7 +93,7 @@ impl Allocation {
             let code = std::slice::from_raw_parts_mut(alias as *mut u8, self.code.len());
             fill(code, std::slice::from_raw_parts_mut(self.data_start as *mut u8, self.data().len()))
         };
-        Host::flush_instructions(self.code());
+        self.blocks.region.finish_write(self.code());
         result
     }
 
@@ -100,6 +104,7 @@ impl Allocation {
         let alias = self.blocks.region.writable(address, &section).map_err(no_memory)?;
         // SAFETY: the word is ours and aligned.
         unsafe { (alias as *mut u64).write_volatile(value) };
+        self.blocks.region.finish_write(address..address + 8);
         Ok(())
     }
 
@@ -139,7 +144,7 @@ impl Drop for Allocation {
             && let Ok(alias) = region.writable(self.code.start, &section)
         {
             // SAFETY: the code is ours, and no longer in use.
-            unsafe { fill_with_traps(self.code(), alias) };
+            unsafe { fill_with_traps(region, self.code(), alias) };
         }
         // SAFETY: this is the only place that frees the blocks.
         unsafe { pool::free(&self.blocks) };
@@ -149,17 +154,18 @@ impl Drop for Allocation {
 /// # Safety
 /// The code is the caller's, is no longer in use, and is writable at `alias`.
 #[inline]
-pub(super) unsafe fn fill_with_traps(code: Range<usize>, alias: usize) {
+pub(super) unsafe fn fill_with_traps(region: &Region, code: Range<usize>, alias: usize) {
     // SAFETY: the caller's.
     unsafe { (alias as *mut u8).write_bytes(Host::TRAP_BYTE, code.len()) };
-    Host::flush_instructions(code);
+    region.finish_write(code);
 }
 
 /// Maps and touches the calling thread's first code and data, in the region that most code goes to.
 #[cold]
-pub fn warm_up() -> Result<()> {
+pub fn warm_up(backing: Backing) -> Result<()> {
     let page = Extent { size: pages::size() as u64, align: 1 };
-    let request = Request { window: ANYWHERE, code: page, data: page, zero_from: page.size, frames: 1 };
+    let request =
+        Request { window: ANYWHERE, code: page, data: page, zero_from: page.size, frames: 1, backing };
     let Some(mut memory) = Allocation::new(&request)? else { return Ok(()) };
     if let Some(table) = &memory.blocks.region.unwind_table {
         table.prepare(memory.code.end);

@@ -13,6 +13,7 @@ use crate::arch::Frame;
 use crate::error::Result;
 use crate::os::fork::Lock;
 use crate::os::pages;
+use crate::os::shared_pages::Backing;
 
 /// Fresh code pages are faulted in this many bytes at a time.
 const PREFAULT_STEP: usize = 64 << 10;
@@ -51,8 +52,8 @@ impl CodeSpace {
     ///
     /// # Safety
     /// The space is used only under a lock that `fork` waits for, so that none comes between a check and a write.
-    pub unsafe fn new(code_bytes: usize) -> Result<Self> {
-        let capacity = Capacity::exclusive(code_bytes);
+    pub unsafe fn new(code_bytes: usize, backing: Backing) -> Result<Self> {
+        let capacity = Capacity::exclusive(code_bytes, backing);
         let vacant = VACANT.lock().extract_if(.., |region| region.serves(&ANYWHERE, capacity)).next();
         let region = match vacant {
             Some(region) => region,
@@ -114,7 +115,7 @@ impl CodeSpace {
             self.withdraw_owner(start);
             if let Ok(alias) = self.writable(start) {
                 // SAFETY: the caller's.
-                unsafe { fill_with_traps(start..start + size, alias as usize) };
+                unsafe { fill_with_traps(self.region, start..start + size, alias as usize) };
             }
         }
         let offset = start - self.region.area(shelf.area()).start;
@@ -142,6 +143,12 @@ impl CodeSpace {
     pub fn writable(&self, address: usize) -> Result<*mut u8> {
         // SAFETY: `new`'s caller promised such a lock.
         Ok(unsafe { self.region.writable_until_fork(address) }.map_err(no_memory)? as *mut u8)
+    }
+
+    /// Follows every write to code.
+    #[inline]
+    pub fn finish_write(&self, code: Range<usize>) {
+        self.region.finish_write(code);
     }
 
     /// Makes [`with_owner`](super::with_owner) give `owner` for the allocation at `start`, until it is freed.

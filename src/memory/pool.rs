@@ -8,6 +8,7 @@ use super::heap::{self, Heap};
 use super::region::{Capacity, Region};
 use super::{Area, CHUNK};
 use crate::os::fork::{self, LANES, Lock, Padded};
+use crate::os::shared_pages::Backing;
 
 /// A lane keeps this many idle chunks, or else the last two spans freed: one library's code and data.
 const RESERVE_CHUNKS: usize = 4;
@@ -54,9 +55,14 @@ pub fn release_reserve() {
 
 /// `None` means that `window` has no room.
 #[inline]
-pub fn allocate(window: &Range<u64>, code_size: usize, data_size: usize) -> io::Result<Option<Blocks>> {
+pub fn allocate(
+    window: &Range<u64>,
+    backing: Backing,
+    code_size: usize,
+    data_size: usize,
+) -> io::Result<Option<Blocks>> {
     let lane = fork::lane();
-    let capacity = Capacity::holding(code_size, data_size);
+    let capacity = Capacity::holding(code_size, data_size, backing);
     loop {
         let blocks = POOL[lane].0.lock().allocate(lane, window, capacity, [code_size, data_size])?;
         if blocks.is_some() || Region::create(window, capacity)?.is_none() {

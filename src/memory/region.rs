@@ -19,7 +19,7 @@ use super::{Area, CHUNK, placement};
 use crate::arch::{Arch, Host};
 use crate::os::fork::{self, Lock, Section};
 use crate::os::pages::{self, Reservation};
-use crate::os::shared_pages;
+use crate::os::shared_pages::{self, Backing};
 use crate::os::stub_object::{Span, Stub};
 
 /// The size of each area, unless one library needs more.
@@ -32,6 +32,7 @@ pub struct Region {
     code: Range<usize>,
     data: Range<usize>,
     alias: usize,
+    backing: Backing,
     /// `None` where the dynamic loader could not be given a stub.
     pub unwind_table: Option<UnwindTable>,
     pub owners: Owners,
@@ -41,20 +42,21 @@ pub struct Region {
     private_in: Box<[AtomicU64]>,
 }
 
-/// The chunks that each area of a region needs.
+/// The chunks that each area of a region needs, and the kind of pages for its code.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Capacity([usize; 2]);
+pub struct Capacity([usize; 2], Backing);
 
 impl Capacity {
-    pub fn holding(code_bytes: usize, data_bytes: usize) -> Self {
+    pub fn holding(code_bytes: usize, data_bytes: usize, backing: Backing) -> Self {
         Self(
             [code_bytes, data_bytes].map(|bytes| bytes.div_ceil(CHUNK).max(USUAL_CHUNKS).next_power_of_two()),
+            backing,
         )
     }
 
     /// For a region that one code space has to itself. No library asks for so small a data area.
-    pub fn exclusive(code_bytes: usize) -> Self {
-        Self([code_bytes.div_ceil(CHUNK).next_power_of_two(), USUAL_CHUNKS - 1])
+    pub fn exclusive(code_bytes: usize, backing: Backing) -> Self {
+        Self([code_bytes.div_ceil(CHUNK).next_power_of_two(), USUAL_CHUNKS - 1], backing)
     }
 }
 
@@ -112,6 +114,7 @@ impl Region {
             code,
             data,
             alias: alias.keep(),
+            backing: capacity.1,
             unwind_table,
             owners,
             spans: Lock::new(capacity.0.map(|chunks| vec![None; chunks])),
@@ -128,7 +131,7 @@ impl Region {
     #[inline]
     pub fn serves(&self, window: &Range<u64>, capacity: Capacity) -> bool {
         let near_end = self.data.end.min(self.data.start + (1 << 30));
-        capacity.0 == [self.code.len() / CHUNK, self.data.len() / CHUNK]
+        capacity == Capacity([self.code.len() / CHUNK, self.data.len() / CHUNK], self.backing)
             && window.start <= self.code.start as u64
             && near_end as u64 <= window.end
     }
@@ -226,6 +229,16 @@ impl Region {
         Ok(self.alias_of(address))
     }
 
+    /// Makes what was just written through the alias ready to run. No fork has come between.
+    #[inline]
+    pub(super) fn finish_write(&self, code: Range<usize>) {
+        if self.backing == Backing::Breakable {
+            // SAFETY: the writer owns the code, which is mapped at both addresses.
+            unsafe { shared_pages::catch_up(code.clone(), self.alias_of(code.start)) };
+        }
+        Host::flush_instructions(code);
+    }
+
     #[cold]
     fn unshare(&self, chunk: usize) -> io::Result<()> {
         let spans = self.spans.lock();
@@ -248,6 +261,7 @@ impl Region {
         // SAFETY: the caller owns the chunks.
         unsafe {
             shared_pages::map_twice(
+                self.backing,
                 addresses.start,
                 self.alias_of(addresses.start),
                 addresses.len(),

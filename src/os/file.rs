@@ -47,3 +47,14 @@ pub fn temporary(prefix: &str) -> io::Result<(File, PathBuf)> {
     path.pop();
     Ok((file, OsString::from_vec(path).into()))
 }
+
+/// Creates a folder that only this user can enter, whose path starts with `prefix`.
+pub fn temporary_folder(prefix: &Path) -> io::Result<PathBuf> {
+    let mut path = [prefix.as_os_str().as_encoded_bytes(), b"XXXXXX\0"].concat();
+    // SAFETY: the template is a writable C string.
+    if unsafe { libc::mkdtemp(path.as_mut_ptr().cast()) }.is_null() {
+        return Err(io::Error::last_os_error());
+    }
+    path.pop();
+    Ok(OsString::from_vec(path).into())
+}

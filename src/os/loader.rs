@@ -94,6 +94,7 @@ pub struct Home {
     pub path: CString,
     /// Loaded at start-up, and so never unloaded.
     pub permanent: bool,
+    pub is_program: bool,
     pub area: Area,
 }
 
@@ -110,9 +111,10 @@ pub fn home_of(address: u64) -> Option<Home> {
     let loader_base = unsafe { libc::getauxval(libc::AT_BASE) };
     // The list is in load order, and the loader itself stands among the start-up objects.
     let mut before_loader = loader_base != 0;
-    let mut is_program = true;
+    let mut is_first = true;
     find_loaded(|object, headers| {
-        let permanent = std::mem::take(&mut is_program) || before_loader;
+        let is_program = std::mem::take(&mut is_first);
+        let permanent = is_program || before_loader;
         before_loader &= object.dlpi_addr != loader_base || loader_base == 0;
         let area = headers.iter().find_map(|header| {
             let (start, area) = match header.p_type {
@@ -126,7 +128,7 @@ pub fn home_of(address: u64) -> Option<Home> {
             (address.wrapping_sub(start.wrapping_add(header.p_vaddr)) < header.p_memsz).then_some(area)
         })?;
         // SAFETY: an object's name is a C string.
-        Some(Home { path: unsafe { CStr::from_ptr(object.dlpi_name) }.into(), permanent, area })
+        Some(Home { path: unsafe { CStr::from_ptr(object.dlpi_name) }.into(), permanent, is_program, area })
     })
 }
 

@@ -172,7 +172,11 @@ impl Stub<'_> {
         let dynamic: Vec<_> = (dynamic.into_iter())
             .map(|(tag, value)| elf::Dyn64 { d_tag: I64::new(LE, tag), d_val: U64::new(LE, value) })
             .collect();
-        let file_header = self.file_header(header_count as u16);
+        let file_header = elf::FileHeader64 {
+            e_phoff: U64::new(LE, size_of::<elf::FileHeader64<LE>>() as u64),
+            e_phnum: U16::new(LE, header_count as u16),
+            ..file_header(elf::ET_DYN, self.machine)
+        };
         let front = [bytes_of(&file_header), bytes_of_slice(&headers), bytes_of_slice(&dynamic)].concat();
         image[..front.len()].copy_from_slice(&front);
         (image, (results - base) as usize)
@@ -199,33 +203,34 @@ impl Stub<'_> {
             p_align: U64::new(LE, align),
         }
     }
+}
 
-    fn file_header(&self, segments: u16) -> elf::FileHeader64<LE> {
-        let size = size_of::<elf::FileHeader64<LE>>();
-        elf::FileHeader64 {
-            e_ident: elf::Ident {
-                magic: elf::ELFMAG,
-                class: elf::ELFCLASS64,
-                data: elf::ELFDATA2LSB,
-                version: elf::EV_CURRENT,
-                os_abi: elf::ELFOSABI_NONE,
-                abi_version: 0,
-                padding: [0; 7],
-            },
-            e_type: U16::new(LE, elf::ET_DYN),
-            e_machine: U16::new(LE, self.machine),
-            e_version: U32::new(LE, 1),
-            e_entry: U64::new(LE, 0),
-            e_phoff: U64::new(LE, size as u64),
-            e_shoff: U64::new(LE, 0),
-            e_flags: U32::new(LE, Default::default()),
-            e_ehsize: U16::new(LE, size as u16),
-            e_phentsize: U16::new(LE, size_of::<elf::ProgramHeader64<LE>>() as u16),
-            e_phnum: U16::new(LE, segments),
-            e_shentsize: U16::new(LE, 0),
-            e_shnum: U16::new(LE, 0),
-            e_shstrndx: U16::new(LE, elf::SHN_UNDEF),
-        }
+/// The header of a file with no segments and no sections.
+pub fn file_header(kind: elf::FileType, machine: elf::Machine) -> elf::FileHeader64<LE> {
+    let size = size_of::<elf::FileHeader64<LE>>();
+    elf::FileHeader64 {
+        e_ident: elf::Ident {
+            magic: elf::ELFMAG,
+            class: elf::ELFCLASS64,
+            data: elf::ELFDATA2LSB,
+            version: elf::EV_CURRENT,
+            os_abi: elf::ELFOSABI_NONE,
+            abi_version: 0,
+            padding: [0; 7],
+        },
+        e_type: U16::new(LE, kind),
+        e_machine: U16::new(LE, machine),
+        e_version: U32::new(LE, 1),
+        e_entry: U64::new(LE, 0),
+        e_phoff: U64::new(LE, 0),
+        e_shoff: U64::new(LE, 0),
+        e_flags: U32::new(LE, Default::default()),
+        e_ehsize: U16::new(LE, size as u16),
+        e_phentsize: U16::new(LE, size_of::<elf::ProgramHeader64<LE>>() as u16),
+        e_phnum: U16::new(LE, 0),
+        e_shentsize: U16::new(LE, 0),
+        e_shnum: U16::new(LE, 0),
+        e_shstrndx: U16::new(LE, elf::SHN_UNDEF),
     }
 }
 
