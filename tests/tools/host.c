@@ -68,7 +68,8 @@ static void late(void) {
 }
 
 /* A function with a frame that only its unwind table explains. It calls its argument on line 12. */
-extern const char block[], block_call[], block_table[], block_end[];
+#define NEAR extern __attribute__((visibility("hidden")))
+NEAR const char block[], block_call[], block_table[], block_end[];
 __asm__(".pushsection .rodata\n.balign 16\nblock:\n"
 #ifdef __x86_64__
         "push %rbx; sub $32, %rsp\n1: block_call: call *%rdi; add $32, %rsp; pop %rbx; ret\n"
@@ -93,7 +94,7 @@ __asm__(".pushsection .rodata\n.balign 16\nblock:\n"
         "spins: mov x0, 0x2000000\nspins_loop: subs x0, x0, 1; b.ne spins_loop; ret\nspins_end:\n"
 #endif
         ".popsection");
-extern const char returns_7[], returns_7_end[], spins[], spins_loop[], spins_end[];
+NEAR const char returns_7[], returns_7_end[], spins[], spins_loop[], spins_end[];
 
 static void blocks(void) {
     JitcoreCodeCache *cache = jitcore_cache_new(NULL, NULL);
