@@ -8,7 +8,8 @@ use crate::error::Result;
 use crate::link::Link;
 use crate::link::inspect::MapSection;
 use crate::memory::Allocation;
-use crate::stackmap::{self, Format, StackMap};
+use crate::stackmap::unwind::Layout;
+use crate::stackmap::{self, Format, StackMap, shortcuts};
 use crate::symbols::FunctionTable;
 
 /// The maps may borrow from the library's read-only data, so no `'static` leaves this file.
@@ -17,11 +18,13 @@ pub struct StackMaps {
     wasmtime: Vec<(Range<u64>, StackMap<'static>)>,
     /// For all other code.
     llvm: Option<StackMap<'static>>,
+    has_shortcuts: bool,
     pub(super) functions: FunctionTable,
 }
 
 impl StackMaps {
-    /// Checks and indexes the sections that `link` has emitted into `memory`, which must outlive the result.
+    /// Checks and indexes the sections that `link` has emitted into `memory`, which must outlive the result and
+    /// already have its unwind tables.
     #[cold]
     pub fn of(link: &Link<'_, Host>, memory: &Allocation) -> Result<Box<Self>> {
         let code = memory.code().start as u64..memory.code().end as u64;
@@ -40,7 +43,17 @@ impl StackMaps {
             }
         }
         wasmtime.sort_by_key(|(text, _)| text.start);
-        Ok(Box::new(Self { wasmtime, llvm: join(llvm)?, functions: link.function_table() }))
+        let mut llvm = join(llvm)?;
+        if let Some(map) = &mut llvm {
+            // SAFETY: the safepoints are in `memory`.
+            map.add_layouts(|addresses| unsafe { Layout::at_each(addresses) });
+        }
+        let mut maps =
+            Box::new(Self { wasmtime, llvm, has_shortcuts: false, functions: link.function_table() });
+        // A shortcut must not be to an address that another map may have too.
+        let is_alone = |map: &&StackMap<'_>| maps.wasmtime.is_empty() && map.find(code.end).is_none();
+        maps.has_shortcuts = maps.llvm.as_ref().filter(is_alone).is_some_and(shortcuts::add);
+        Ok(maps)
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = &StackMap<'_>> {
@@ -52,6 +65,14 @@ impl StackMaps {
         match self.wasmtime.get(self.wasmtime.partition_point(|(text, _)| text.end <= address)) {
             Some((text, map)) if text.start <= address => Some(map),
             _ => self.llvm.as_ref(),
+        }
+    }
+}
+
+impl Drop for StackMaps {
+    fn drop(&mut self) {
+        if let Some(map) = self.llvm.as_ref().filter(|_| self.has_shortcuts) {
+            shortcuts::remove(map);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::registers::Registers;
+use super::Registers;
 use crate::error::{Error, ErrorKind, Result};
 use crate::stackmap::{Place, Record, RootKind, Roots, STACK_POINTER, Safepoint};
 

@@ -4,12 +4,9 @@
 //! [`locate`] then tells what is at an address, and a [`Walk`] goes up a stack and gives each frame's roots.
 #![allow(unsafe_code)]
 
-mod cfi;
-mod cpu;
 mod frame;
 mod locate;
 mod readers;
-mod registers;
 mod registry;
 mod site;
 mod stack;
@@ -17,10 +14,7 @@ mod walk;
 
 pub use self::frame::{Frame, Slot};
 pub use self::locate::{Location, locate, with_safepoint};
-pub use self::registers::Registers;
 pub use self::registry::Registration;
 pub use self::walk::Walk;
+pub use crate::stackmap::unwind::Registers;
 pub use crate::symbols::FunctionSymbol;
-
-/// Why a frame cannot be read.
-type Cause = &'static str;

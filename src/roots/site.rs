@@ -1,7 +1,8 @@
 //! What a walk needs to know about one return address: its safepoint, and how to reach the caller.
 
-use super::cfi::Recipe;
-use super::{Cause, cpu, locate};
+use super::locate;
+use crate::stackmap::shortcuts::Shortcut;
+use crate::stackmap::unwind::{Cause, Layout, Recipe, cpu};
 use crate::stackmap::{Format, Record, Safepoint, StackMap};
 
 pub struct Site {
@@ -12,12 +13,29 @@ pub struct Site {
 
 #[allow(clippy::large_enum_variant, reason = "a walk allocates nothing")]
 pub enum Step {
+    Layout(Layout),
     Unwind(Recipe),
     FramePointer,
     StackSize(u64),
 }
 
 impl Site {
+    /// The quick way, for most statepoints of linked code.
+    ///
+    /// # Safety
+    /// As for `find`.
+    #[inline(always)]
+    pub unsafe fn by_shortcut(return_address: u64) -> Option<Self> {
+        let shortcut = Shortcut::find(return_address)?;
+        // SAFETY: the caller's.
+        Self::with_layout(unsafe { &*shortcut.map() }.get(shortcut.index())?)
+    }
+
+    #[inline(always)]
+    fn with_layout(safepoint: Safepoint<'static>) -> Option<Self> {
+        Some(Self { step: Step::Layout(safepoint.map.layout(safepoint.index)?), safepoint: Some(safepoint) })
+    }
+
     /// # Safety
     /// The code at `pc` and its map stay for as long as the result is used.
     pub unsafe fn find(pc: u64, interrupted: bool, trusts_frame_pointers: bool) -> Result<Self, Cause> {
@@ -25,8 +43,13 @@ impl Site {
         let inside = if interrupted { pc } else { pc - 1 };
         let map = locate::with_map(inside, |map| std::ptr::from_ref(map).cast::<StackMap<'static>>());
         // SAFETY: the caller's.
-        let (map, recipe) = unsafe { (map.map(|map| &*map), Recipe::find(inside)?) };
+        let map = map.map(|map| unsafe { &*map });
         let safepoint = map.filter(|_| !interrupted).and_then(|map| map.find(pc));
+        if let Some(site) = safepoint.and_then(Self::with_layout) {
+            return Ok(site);
+        }
+        // SAFETY: the caller's.
+        let recipe = unsafe { Recipe::find(inside) }?;
         let statepoint = safepoint.and_then(|safepoint| match safepoint.record {
             Record::Llvm(record) => record.statepoint().map(|_| record),
             Record::Wasmtime(_) => None,
@@ -58,5 +81,43 @@ impl Site {
             (None, _) => return Err("its code has neither unwind information nor a stack map"),
         };
         Ok(Self { safepoint, step })
+    }
+}
+
+const REMEMBERED: usize = 16;
+
+/// A deep stack repeats a few return addresses, so a walk remembers the last ones that it had to work out.
+pub struct RecentSites {
+    pcs: [u64; REMEMBERED],
+    sites: [Option<Site>; REMEMBERED],
+    newest: usize,
+}
+
+impl RecentSites {
+    #[inline]
+    pub fn new() -> Self {
+        Self { pcs: [0; REMEMBERED], sites: [const { None }; REMEMBERED], newest: 0 }
+    }
+
+    /// # Safety
+    /// As for [`Site::find`].
+    #[inline]
+    pub unsafe fn find(
+        &mut self,
+        pc: u64,
+        interrupted: bool,
+        trusts_frame_pointers: bool,
+    ) -> Result<&Site, Cause> {
+        let place = self.pcs.iter().position(|&known| known == pc && !interrupted).unwrap_or_else(|| {
+            self.newest = (self.newest + 1) % REMEMBERED;
+            self.pcs[self.newest] = if interrupted { 0 } else { pc };
+            self.sites[self.newest] = None;
+            self.newest
+        });
+        Ok(match &mut self.sites[place] {
+            Some(site) => site,
+            // SAFETY: the caller's.
+            empty => empty.insert(unsafe { Site::find(pc, interrupted, trusts_frame_pointers) }?),
+        })
     }
 }

@@ -3,8 +3,7 @@
 use std::cell::Cell;
 use std::mem::MaybeUninit;
 
-use super::registers::{Registers, read};
-use super::{Cause, cpu};
+use crate::stackmap::unwind::{Cause, Registers, cpu, read};
 
 /// The saved frame pointer and the return address.
 const FRAME_RECORD_BYTES: u64 = 16;

@@ -3,14 +3,11 @@
 use std::ops::ControlFlow;
 
 use super::frame::{Frame, Slot, unreadable};
-use super::registers::Registers;
-use super::site::{Site, Step};
-use super::{Cause, stack};
+use super::site::{RecentSites, Site, Step};
+use super::stack;
 use crate::error::Result;
+use crate::stackmap::unwind::{Cause, Registers};
 use crate::stackmap::{Record, Safepoint};
-
-/// A deep stack repeats a few return addresses, so a walk remembers the last ones that it met.
-const REMEMBERED_SITES: usize = 16;
 
 /// A walk from an inner frame outwards, through linked, host-placed and host code.
 ///
@@ -77,22 +74,18 @@ impl Walk {
         mut registers: Registers,
         visit: &mut dyn FnMut(&Frame<'_>) -> Result<ControlFlow<()>>,
     ) -> Result<()> {
-        let mut sites = [const { None::<Site> }; REMEMBERED_SITES];
-        let (mut pcs, mut oldest) = ([0; REMEMBERED_SITES], 0);
+        let mut recent = RecentSites::new();
         while registers.pc != 0 || registers.interrupted {
             let Registers { pc, sp, interrupted, .. } = registers;
             let unreadable = |cause| unreadable(pc, cause);
-            let place = pcs.iter().position(|&known| known == pc && !interrupted).unwrap_or_else(|| {
-                oldest = (oldest + 1) % REMEMBERED_SITES;
-                (pcs[oldest], sites[oldest]) = (if interrupted { 0 } else { pc }, None);
-                oldest
-            });
-            let site = match &mut sites[place] {
+            // SAFETY: the caller's.
+            let quick = if interrupted { None } else { unsafe { Site::by_shortcut(pc) } };
+            let site = match &quick {
                 Some(site) => site,
                 // SAFETY: the caller's.
-                empty => empty.insert(
-                    unsafe { Site::find(pc, interrupted, self.trusts_frame_pointers) }.map_err(unreadable)?,
-                ),
+                None => {
+                    unsafe { recent.find(pc, interrupted, self.trusts_frame_pointers) }.map_err(unreadable)?
+                }
             };
             self.check(site, &registers).map_err(unreadable)?;
             if visit(&Frame { registers: &registers, safepoint: site.safepoint.as_ref() })?.is_break() {
@@ -131,6 +124,7 @@ unsafe fn step(site: &Site, registers: &mut Registers) -> Result<(), Cause> {
     // SAFETY: the caller's.
     unsafe {
         match site.step {
+            Step::Layout(layout) => layout.step(registers),
             Step::Unwind(ref recipe) => recipe.step(registers),
             Step::StackSize(size) => stack::step_by_size(registers, size),
             Step::FramePointer => stack::step_by_frame_pointer(registers),

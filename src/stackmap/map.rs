@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::index::Index;
 use super::llvm::{self, Position};
+use super::unwind::Layout;
 use super::{Format, Record, Safepoint, Word, value, wasmtime};
 use crate::error::{Error, Result};
 
@@ -22,6 +23,8 @@ pub struct StackMap<'a> {
     bytes: Cow<'a, [u8]>,
     /// LLVM's records are not sorted, so this holds `count` sorted pcs, and then each one's `Position`.
     llvm_entries: Box<[Word]>,
+    /// Empty, or for each safepoint its frame's layout if it is a statepoint in an ordinary frame.
+    layouts: Box<[Option<Layout>]>,
 }
 
 impl<'a> StackMap<'a> {
@@ -42,7 +45,15 @@ impl<'a> StackMap<'a> {
             return Err(format.error(4 * pcs.len(), "this pc is past the end of the address space"));
         }
         let (count, index) = (pcs.len() as u32, Index::new(pcs));
-        Ok(Self { format, count, origin: base, index, bytes, llvm_entries: Box::default() })
+        Ok(Self {
+            format,
+            count,
+            origin: base,
+            index,
+            bytes,
+            llvm_entries: Box::default(),
+            layouts: Box::default(),
+        })
     }
 
     /// Leaves out the records of the functions that `keep` rejects.
@@ -81,7 +92,28 @@ impl<'a> StackMap<'a> {
         let words = pcs.chain(entries.iter().flat_map(|entry| entry.2));
         let llvm_entries: Box<[Word]> = words.map(u32::to_le_bytes).collect();
         let (count, index) = (entries.len() as u32, Index::new(&llvm_entries[..entries.len()]));
-        Ok(Self { format: Format::Llvm, count, origin, index, bytes, llvm_entries })
+        Ok(Self { format: Format::Llvm, count, origin, index, bytes, llvm_entries, layouts: Box::default() })
+    }
+
+    /// Keeps the layouts that `find` gives for the statepoints' addresses, if the index has room for them.
+    pub(crate) fn add_layouts(&mut self, find: impl FnOnce(&[u64]) -> Vec<Option<Layout>>) {
+        let statepoints = self.iter().filter(
+            |safepoint| matches!(safepoint.record, Record::Llvm(record) if record.statepoint().is_some()),
+        );
+        let (indices, addresses): (Vec<_>, Vec<_>) =
+            statepoints.map(|found| (found.index, found.address)).unzip();
+        if !indices.is_empty() && self.index_bytes() + self.len() * size_of::<Layout>() <= self.bytes.len() {
+            self.layouts = vec![None; self.len()].into();
+            indices
+                .into_iter()
+                .zip(find(&addresses))
+                .for_each(|(index, layout)| self.layouts[index] = layout);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn layout(&self, index: usize) -> Option<Layout> {
+        *self.layouts.get(index)?
     }
 
     /// The section's format.
@@ -97,7 +129,7 @@ impl<'a> StackMap<'a> {
 
     /// The memory that the index takes, beside the section.
     pub fn index_bytes(&self) -> usize {
-        self.index.bytes() + size_of_val(&*self.llvm_entries)
+        self.index.bytes() + size_of_val(&*self.llvm_entries) + size_of_val(&*self.layouts)
     }
 
     /// The number of safepoints.

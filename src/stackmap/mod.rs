@@ -9,6 +9,8 @@ pub mod llvm;
 mod map;
 mod root;
 mod safepoint;
+pub(crate) mod shortcuts;
+pub(crate) mod unwind;
 pub mod wasmtime;
 
 use std::fmt::Display;

@@ -6,6 +6,7 @@ use super::safepoint::JitcoreSafepoint;
 use super::store;
 use crate::ffi::library::JitcoreLibrary;
 use crate::roots;
+use crate::stackmap::shortcuts::Shortcut;
 
 /// What is at an address. The names are copies, so they outlive the library.
 #[repr(C)]
@@ -71,6 +72,21 @@ pub unsafe extern "C" fn jitcore_find_address(address: u64, info: *mut JitcoreAd
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn jitcore_find_safepoint(address: u64, safepoint: *mut JitcoreSafepoint) -> bool {
     // SAFETY: the header's conventions.
+    unsafe {
+        match Shortcut::find(address) {
+            Some(shortcut) => store(safepoint, Some(JitcoreSafepoint::of_shortcut(address, shortcut))),
+            None => ask_owner(address, safepoint),
+        }
+    }
+}
+
+/// Apart, so that the shortcut does not pay for its frame.
+///
+/// # Safety
+/// `safepoint` is null or writable.
+#[inline(never)]
+unsafe fn ask_owner(address: u64, safepoint: *mut JitcoreSafepoint) -> bool {
+    // SAFETY: the caller's.
     roots::with_safepoint(address, |found| unsafe { store(safepoint, Some(JitcoreSafepoint::of(found))) })
         .is_some()
 }

@@ -4,6 +4,7 @@ use std::ptr::null;
 
 use super::map::{self, JitcoreStackMap};
 use super::{fill, store};
+use crate::stackmap::shortcuts::Shortcut;
 use crate::stackmap::{Place, Record, RootKind, Safepoint, llvm};
 
 /// An entry of a Wasmtime map.
@@ -121,6 +122,19 @@ impl JitcoreSafepoint {
         };
         let frame_size = record.frame_size().unwrap_or(JITCORE_FRAME_SIZE_VARIABLE);
         Self { map: map::as_handle(map), address, frame_size, id, function, index: index as u32, kind }
+    }
+
+    #[inline]
+    pub(super) fn of_shortcut(address: u64, shortcut: Shortcut) -> Self {
+        Self {
+            map: shortcut.map().cast(),
+            address,
+            frame_size: shortcut.frame_size().unwrap_or(JITCORE_FRAME_SIZE_VARIABLE),
+            id: shortcut.id(),
+            function: shortcut.function(),
+            index: shortcut.index() as u32,
+            kind: JITCORE_SAFEPOINT_LLVM,
+        }
     }
 }
 

@@ -6,18 +6,18 @@ use std::ffi::c_void;
 use std::ops::Range;
 
 use gimli::{
-    BaseAddresses, CfaRule, EhFrame, EhFrameOffset, EndianSlice, Evaluation, EvaluationResult, LittleEndian,
-    RegisterRule, UnwindContext, UnwindExpression, UnwindSection, UnwindTableRow, Value,
+    BaseAddresses, CfaRule, EhFrame, EhFrameOffset, EndianSlice, Evaluation, EvaluationResult,
+    FrameDescriptionEntry, LittleEndian, RegisterRule, UnwindContext, UnwindExpression, UnwindSection,
+    UnwindTableRow, Value,
 };
 use smallvec::SmallVec;
 
 use super::registers::{Registers, read};
-use super::{Cause, cpu};
+use super::{Cause, REGISTER_LOST, cpu};
 
 type Reader = EndianSlice<'static, LittleEndian>;
 
 const DAMAGED: Cause = "its unwind information is damaged or too complex";
-const REGISTER_LOST: Cause = "it needs a register that a frame without unwind information may have changed; give that code unwind tables";
 
 unsafe extern "C" {
     fn _Unwind_Find_FDE(address: *const c_void, bases: *mut [usize; 3]) -> *const u8;
@@ -39,14 +39,14 @@ impl gimli::EvaluationStorage<Reader> for OnStack {
 
 /// Part of the table.
 #[derive(Clone, Copy)]
-struct Expression {
+pub(super) struct Expression {
     offset: u32,
     length: u16,
 }
 
 /// How to find where the caller's value of a register is kept.
 #[derive(Clone, Copy)]
-enum Rule {
+pub(super) enum Rule {
     /// In no place that could be updated.
     Lost,
     FromCfa(i32),
@@ -56,7 +56,7 @@ enum Rule {
 
 /// The canonical frame address, which is the caller's stack pointer.
 #[derive(Clone, Copy)]
-enum Cfa {
+pub(super) enum Cfa {
     FromRegister(u16, i64),
     Computed(Expression),
 }
@@ -67,11 +67,11 @@ pub struct Recipe {
     pub function: Range<u64>,
     /// From the entry's CIE to the end of the entry.
     table: &'static [u8],
-    cfa: Cfa,
+    pub(super) cfa: Cfa,
     /// `None` in the outermost frame.
-    return_address: Option<Rule>,
-    saved: SmallVec<[(u16, Rule); 16]>,
-    is_signal_frame: bool,
+    pub(super) return_address: Option<Rule>,
+    pub(super) saved: SmallVec<[(u16, Rule); 16]>,
+    pub(super) is_signal_frame: bool,
 }
 
 impl Recipe {
@@ -81,11 +81,26 @@ impl Recipe {
     /// The code at `address` stays loaded for as long as the result is used.
     #[inline(never)]
     pub unsafe fn find(address: u64) -> Result<Option<Self>, Cause> {
+        let mut found = None;
+        let keep = |recipe| {
+            found = Some(recipe);
+            None
+        };
+        // SAFETY: the caller's.
+        unsafe { Self::scan(address, keep) }.map(|()| found)
+    }
+
+    /// Gives `visit` the rules at `address`, and then at each further address that it answers with, for as long as one
+    /// entry covers them. The addresses ascend.
+    ///
+    /// # Safety
+    /// As for `find`.
+    pub(super) unsafe fn scan(address: u64, visit: impl FnMut(Self) -> Option<u64>) -> Result<(), Cause> {
         // SAFETY: the unwinder gives a whole entry, whose second word is the distance back to its CIE.
         let (table, entry) = unsafe {
             let entry = _Unwind_Find_FDE(address as *const c_void, &mut [0; 3]);
             if entry.is_null() {
-                return Ok(None);
+                return Ok(());
             }
             let [length, distance] = entry.cast::<[u32; 2]>().read_unaligned();
             if length == u32::MAX || (distance as i32) < 4 {
@@ -94,17 +109,38 @@ impl Recipe {
             let before = distance as usize - 4;
             (std::slice::from_raw_parts(entry.sub(before), before + 4 + length as usize), before)
         };
-        Self::parse(table, entry, address).map(Some).ok_or(DAMAGED)
+        Self::parse(table, entry, address, visit).ok_or(DAMAGED)
     }
 
-    fn parse(table: &'static [u8], entry: usize, address: u64) -> Option<Self> {
+    fn parse(
+        table: &'static [u8],
+        entry: usize,
+        mut address: u64,
+        mut visit: impl FnMut(Self) -> Option<u64>,
+    ) -> Option<()> {
         let mut section = EhFrame::new(table, LittleEndian);
         section.set_vendor(cpu::VENDOR);
         let bases = BaseAddresses::default().set_eh_frame(table.as_ptr() as u64);
         let entry = section.fde_from_offset(&bases, EhFrameOffset(entry), EhFrame::cie_from_offset).ok()?;
         let mut context = UnwindContext::<usize, OnStack>::new_in();
-        let row = entry.unwind_info_for_address(&section, &bases, &mut context, address).ok()?;
+        let mut rows = entry.rows(&section, &bases, &mut context).ok()?;
+        loop {
+            let row = rows.next_row().ok()??;
+            while row.contains(address) {
+                match visit(Self::of_row(table, &entry, row)?) {
+                    Some(next) if entry.contains(next) => address = next,
+                    _ => return Some(()),
+                }
+            }
+        }
+    }
 
+    #[inline]
+    fn of_row(
+        table: &'static [u8],
+        entry: &FrameDescriptionEntry<Reader>,
+        row: &UnwindTableRow<usize, OnStack>,
+    ) -> Option<Self> {
         let expression = |UnwindExpression { offset, length }: UnwindExpression<usize>| {
             Some(Expression { offset: offset.try_into().ok()?, length: length.try_into().ok()? })
         };

@@ -20,14 +20,14 @@ pub struct Registers {
 /// # Safety
 /// The word is readable.
 #[inline]
-pub(super) unsafe fn read(address: u64) -> u64 {
+pub unsafe fn read(address: u64) -> u64 {
     // SAFETY: the caller's.
     unsafe { (address as *const u64).read_unaligned() }
 }
 
 impl Registers {
     /// Calls `body` with the registers of the calling frame. What it stores through `saved_at` takes effect.
-    pub(super) fn with_current<T, F: FnOnce(Self) -> T>(body: F) -> T {
+    pub(crate) fn with_current<T, F: FnOnce(Self) -> T>(body: F) -> T {
         unsafe extern "C-unwind" fn enter<T, F: FnOnce(Registers) -> T>(words: *mut u64, context: *mut ()) {
             let word = |index: usize| words as u64 + 8 * index as u64;
             let mut registers = Registers { sp: word(cpu::SAVED_WORDS), ..Registers::default() };
@@ -49,14 +49,14 @@ impl Registers {
     }
 
     #[inline]
-    pub(super) fn slot(&self, register: u16) -> Option<u64> {
+    pub(crate) fn slot(&self, register: u16) -> Option<u64> {
         self.saved_at.get(usize::from(register)).copied().filter(|&slot| slot != 0)
     }
 
     /// # Safety
     /// The addresses in `saved_at` are readable.
     #[inline]
-    pub(super) unsafe fn value(&self, register: u16) -> Option<u64> {
+    pub(crate) unsafe fn value(&self, register: u16) -> Option<u64> {
         match register {
             cpu::SP => Some(self.sp).filter(|&sp| sp != 0),
             cpu::FP if self.fp != 0 => Some(self.fp),
