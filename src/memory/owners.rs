@@ -42,6 +42,24 @@ fn readers(word: u64) -> u64 {
     if word >> DEPTH_SHIFT == fork::process_depth() & 0xff { word & READER_MASK } else { 0 }
 }
 
+/// Counts one more reader in `word` and gives its owner, if it has one. While the count is full this waits, since
+/// answering that there is no owner would hide a frame from a collector.
+#[inline]
+fn pin(word: &AtomicU64) -> Option<u64> {
+    loop {
+        let pinned = word.fetch_update(Acquire, Relaxed, |word| {
+            let (owner, readers) = (word & OWNER_MASK, readers(word));
+            (owner != 0 && readers != READER_MASK)
+                .then(|| owner | (readers + ONE_READER) | fork::process_depth() << DEPTH_SHIFT)
+        });
+        match pinned {
+            Ok(before) => return Some(before & OWNER_MASK),
+            Err(seen) if seen & OWNER_MASK == 0 => return None,
+            Err(_) => fork::wait_while(|| readers(word.load(Relaxed)) == READER_MASK),
+        }
+    }
+}
+
 /// Calls `visit` with the owner of the allocation whose slot holds `address`. The owner stays valid meanwhile:
 /// whoever withdraws it waits. Safe in a signal handler.
 pub fn with_owner<T>(address: usize, visit: impl FnOnce(Owner) -> T) -> Option<T> {
@@ -55,12 +73,7 @@ pub fn with_owner<T>(address: usize, visit: impl FnOnce(Owner) -> T) -> Option<T
 
     let owners = &Region::all().find(|region| region.area(Area::Code).contains(&address))?.owners;
     let word = owners.word(owners.start_of(address)?);
-    let pinned = word.fetch_update(Acquire, Relaxed, |word| {
-        let (owner, readers) = (word & OWNER_MASK, readers(word));
-        (owner != 0 && readers != READER_MASK)
-            .then(|| owner | (readers + ONE_READER) | fork::process_depth() << DEPTH_SHIFT)
-    });
-    let owner = pinned.ok()? & OWNER_MASK;
+    let owner = pin(word)?;
     let _reading = Reading(word);
     let record = NonNull::new(((owner & !IS_BLOCK) * 8) as *mut u64)?;
     Some(visit(if owner & IS_BLOCK == 0 { Owner::Library(record) } else { Owner::Block(record) }))
