@@ -201,6 +201,39 @@ fn the_command_lists_objects_and_linked_files() {
 }
 
 #[test]
+fn the_command_lists_each_member_of_an_archive() {
+    let folder = Folder::new();
+    let with_pc = |pc| format!(".fill 99\n.section .wasmtime.stackmap,\"a\"\n.long 1, {pc}, 0, 32, 1, 4\n");
+    for (name, source) in
+        [("one", with_pc(5)), ("none", "nop\n".into()), ("a_name_of_some_length", with_pc(9))]
+    {
+        std::fs::rename(folder.compile("a.s", &source, ""), folder.path(&format!("{name}.o"))).unwrap();
+    }
+    folder.write("notes.txt", "not an object");
+    folder.write("bad.o", "not an object");
+    let members = "one.o notes.txt none.o a_name_of_some_length.o";
+    folder.shell(&format!("ar rc all.a {members}; mkdir in; ar rcT in/thin.a {members}"));
+    folder.shell("ar rc none.a none.o; ar rc bad.a one.o bad.o; head -c -9 all.a >cut.a");
+    let command = |file| jitcore().arg("stackmaps").arg(folder.path(file)).output().unwrap();
+    let summary = |file| -> Value {
+        listing(&folder.path(file)).iter().map(|entry| json!([entry["member"], entry["pc"]])).collect()
+    };
+    assert_eq!(summary("all.a"), json!([["one.o", 5], ["a_name_of_some_length.o", 9]]));
+    assert_eq!(summary("in/thin.a"), json!([["../one.o", 5], ["../a_name_of_some_length.o", 9]]));
+    assert_eq!((summary("one.o"), summary("none.a")), (json!([[null, 5]]), json!([])));
+
+    let table = String::from_utf8(command("all.a").stdout).unwrap();
+    let headings: Vec<_> = table.lines().filter(|line| line.ends_with(':')).collect();
+    assert_eq!(headings, ["one.o:", "a_name_of_some_length.o:"]);
+    assert_eq!(command("none.a").stdout, b"no safepoints\n");
+    for (file, cause) in [("bad.a", "bad.a(bad.o)"), ("cut.a", "truncated")] {
+        let refusal = command(file);
+        assert_eq!((refusal.status.code(), refusal.stdout.len()), (Some(2), 0));
+        assert!(String::from_utf8_lossy(&refusal.stderr).contains(cause));
+    }
+}
+
+#[test]
 fn wasmtimes_own_output_has_a_safepoint_after_each_call() {
     if !have(&["jitcore-python", "llvm-objdump-22"]) {
         return;

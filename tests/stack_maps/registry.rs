@@ -1,5 +1,7 @@
 //! Registering maps, and finding what is at an address.
 
+use std::time::Duration;
+
 use jitcore::Engine;
 use jitcore::roots::{Registration, locate, with_safepoint};
 use jitcore::stackmap::{Format, StackMap};
@@ -55,6 +57,42 @@ fn a_link_registers_its_maps_and_disposal_removes_them() {
     assert_eq!(describe(safepoints[5]), Some((true, c"patched".into(), true)));
     drop(library);
     assert_ne!(locate(safepoints[0], |at| at.library == Some(b"shapes")), Some(true));
+}
+
+#[test]
+fn a_lookup_waits_when_a_library_has_all_the_readers_it_can_count() {
+    fn with_readers(count: usize, address: u64, body: &mut dyn FnMut()) {
+        match count {
+            0 => body(),
+            _ => locate(address, |_| with_readers(count - 1, address, body)).unwrap(),
+        }
+    }
+    let folder = Folder::new();
+    let object = folder.compile("a.c", "long entry(void) { return 1; }", "");
+    let library = Engine::new().unwrap().library("crowded").file(&object).link().unwrap();
+    let address = library.address("entry").unwrap();
+    let crowd = move || {
+        let (answer, answered) = std::sync::mpsc::channel();
+        with_readers(1023, address, &mut || {
+            let answer = answer.clone();
+            std::thread::spawn(move || answer.send(locate(address, |at| at.library == Some(b"crowded"))));
+            assert!(answered.recv_timeout(Duration::from_millis(200)).is_err());
+        });
+        answered.recv().unwrap()
+    };
+    let crowd = std::thread::Builder::new().stack_size(32 << 20).spawn(crowd).unwrap();
+    assert_eq!(crowd.join().unwrap(), Some(true));
+}
+
+#[test]
+fn lookups_agree_with_the_maps_through_churn_and_forks() {
+    if !have(&["llc-22"]) {
+        return;
+    }
+    let folder = Folder::new();
+    // An id of over 32 bits has no shortcut.
+    let object = llc(&folder, "a", SHAPES.replace(".p0(i64 3,", ".p0(i64 30000000000,"), "-O2");
+    stdout_of(program(folder.host("tests/stack_maps/churn.c", "")).arg(object));
 }
 
 #[test]

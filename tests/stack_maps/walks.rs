@@ -53,6 +53,61 @@ fn every_kind_of_root_is_updated_once() {
 }
 
 #[test]
+fn a_walk_starts_and_ends_where_its_options_say() {
+    if !have(&["llc-22"]) {
+        return;
+    }
+    let folder = Folder::new();
+    let host = folder.host("tests/stack_maps/bounds.c", "");
+    for flags in ["-O2", IN_REGISTERS] {
+        stdout_of(program(&host).arg(llc(&folder, "a", SHAPES, flags)));
+    }
+}
+
+/// Keeps `count` references across each of three calls, with `padding` bytes more in its frame. The second call has
+/// arguments on the stack, so that the unwind rules differ from call to call.
+fn caller_ir(name: &str, callee: &str, count: usize, padding: usize) -> String {
+    let each = |line: &dyn Fn(usize) -> String| (0..count).map(line).collect::<String>();
+    let loads = each(&|n| format!("%r{n} = load volatile ptr addrspace(1), ptr %cell\n"));
+    let stores = each(&|n| {
+        format!("%n{n} = ptrtoint ptr addrspace(1) %r{n} to i64\n %s{} = add i64 %s{n}, %n{n}\n", n + 1)
+    });
+    let many = ["i64 1"; 11].join(", ");
+    format!(
+        "define i64 @{name}(i64 %base) uwtable gc \"statepoint-example\" {{
+           %cell = alloca [{} x i8], align 8\n store volatile i64 %base, ptr %cell\n {loads}
+           call void @collect()\n call void @collect({many})\n %s0 = call i64 @{callee}(i64 %base)
+           {stores} ret i64 %s{count} }}\n",
+        8 + padding
+    )
+}
+
+#[test]
+fn frames_of_every_layout_keep_their_callers_roots() {
+    if !have(&["llc-22", "opt-22"]) {
+        return;
+    }
+    let (folder, mut random) = (Folder::new(), fastrand::Rng::with_seed(9));
+    let mut ir = "declare void @collect()\n define i64 @f24(i64 %base) { ret i64 0 }\n".to_owned();
+    let mut expected = 0;
+    for depth in 0..24 {
+        let (count, padding) = (random.usize(..7), [0, 40, 5000, 300_000][depth % 4]);
+        ir += &caller_ir(&format!("f{depth}"), &format!("f{}", depth + 1), count, padding);
+        expected += count as u64 * (BASE + 2 * (24 - depth as u64) * (MOVED - BASE));
+    }
+    folder.write("plain.ll", ir);
+    let ir = folder.shell("opt-22 -S -passes=rewrite-statepoints-for-gc plain.ll");
+    for flags in ["-O0", "-O2", IN_REGISTERS, &format!("{IN_REGISTERS} -frame-pointer=all")] {
+        let library = link(&[llc(&folder, "a", &ir, flags)]);
+        let map = library.stack_maps().next().unwrap();
+        assert!(map.index_bytes() <= map.section().len());
+        let deep =
+            std::thread::Builder::new().stack_size(8 << 20).spawn(move || run(&library, "f0").unwrap());
+        assert_eq!(deep.unwrap().join().unwrap(), expected, "{flags}");
+    }
+}
+
+#[test]
 fn an_overridden_function_does_not_lend_its_map_to_the_winner() {
     if !have(&["llc-22"]) {
         return;

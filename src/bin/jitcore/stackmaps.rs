@@ -1,13 +1,17 @@
 //! `jitcore stackmaps`.
 
+use std::borrow::Cow;
+use std::ffi::OsStr;
 use std::io::{self, BufWriter, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use jitcore::stackmap::llvm::{Location, LocationKind, Locations};
 use jitcore::stackmap::{Entry, File, Place, Record, Root, RootKind};
 use jitcore::text;
+use object::read::archive::ArchiveFile;
+use object::{archive, elf};
 use serde_json::{Value, json};
 
 use crate::Outcome;
@@ -21,16 +25,63 @@ pub struct Arguments {
     /// Print an array with an object for each safepoint
     #[arg(long)]
     json: bool,
-    /// An ELF object, program or shared library, or a module that Wasmtime compiled
+    /// An ELF object, archive, program or shared library, or a module that Wasmtime compiled
     file: PathBuf,
 }
 
+/// A file, or a member of an archive.
+struct Input<'a> {
+    member: Option<&'a [u8]>,
+    label: String,
+    bytes: Cow<'a, [u8]>,
+}
+
+/// A file's maps, with its name in the archive.
+type Listing<'a> = (Option<&'a [u8]>, File<'a>);
+
+fn label_of(path: &Path) -> String {
+    text::printable(path.as_os_str().as_bytes())
+}
+
+fn read(path: &Path) -> Result<Vec<u8>, String> {
+    std::fs::read(path).map_err(|cause| format!("cannot read {}: {cause}", label_of(path)))
+}
+
+fn inputs<'a>(path: &Path, bytes: &'a [u8]) -> Result<Vec<Input<'a>>, String> {
+    let label = label_of(path);
+    if ![archive::MAGIC, archive::THIN_MAGIC].iter().any(|magic| bytes.starts_with(magic)) {
+        return Ok(vec![Input { member: None, label, bytes: bytes.into() }]);
+    }
+    let damaged = |cause| format!("{label}: the archive is truncated or damaged: {cause}");
+    let mut inputs = Vec::new();
+    for member in ArchiveFile::parse(bytes).map_err(damaged)?.members() {
+        let member = member.map_err(damaged)?;
+        let name = member.name();
+        let bytes: Cow<'_, [u8]> = if member.is_thin() {
+            read(&path.with_file_name(OsStr::from_bytes(name)))?.into()
+        } else {
+            member.data(bytes).map_err(damaged)?.into()
+        };
+        // A member that is named as an object is never passed over, whatever it holds.
+        if bytes.starts_with(&elf::ELFMAG) || name.ends_with(b".o") {
+            inputs.push(Input {
+                member: Some(name),
+                label: format!("{label}({})", text::printable(name)),
+                bytes,
+            });
+        }
+    }
+    Ok(inputs)
+}
+
 pub fn run(arguments: Arguments) -> Outcome {
-    let label = text::printable(arguments.file.as_os_str().as_bytes());
-    let bytes = std::fs::read(&arguments.file).map_err(|cause| format!("cannot read {label}: {cause}"))?;
-    let file = File::parse(&bytes, &label)?;
+    let bytes = read(&arguments.file)?;
+    let inputs = inputs(&arguments.file, &bytes)?;
+    let files = inputs.iter().map(|input| Ok((input.member, File::parse(&input.bytes, &input.label)?)));
+    let mut files = files.collect::<jitcore::Result<Vec<_>>>()?;
+    files.retain(|(_, file)| !file.entries.is_empty());
     let mut out = BufWriter::new(io::stdout().lock());
-    let written = if arguments.json { write_json(&mut out, &file) } else { write_table(&mut out, &file) };
+    let written = if arguments.json { write_json(&mut out, &files) } else { write_tables(&mut out, &files) };
     match written.and_then(|()| out.flush()) {
         Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => Err(cause.into()),
         _ => Ok(ExitCode::SUCCESS),
@@ -45,10 +96,20 @@ fn kind_name(record: Record<'_>) -> &'static str {
     }
 }
 
-fn write_table(out: &mut impl Write, file: &File<'_>) -> io::Result<()> {
-    if file.entries.is_empty() {
+fn write_tables(out: &mut impl Write, files: &[Listing<'_>]) -> io::Result<()> {
+    if files.is_empty() {
         return writeln!(out, "no safepoints");
     }
+    for (index, (member, file)) in files.iter().enumerate() {
+        if let Some(member) = member {
+            writeln!(out, "{}{}:", if index == 0 { "" } else { "\n" }, text::printable(member))?;
+        }
+        write_table(out, file)?;
+    }
+    Ok(())
+}
+
+fn write_table(out: &mut impl Write, file: &File<'_>) -> io::Result<()> {
     let name_of = |entry: &Entry<'_>| match entry.function {
         Some((name, offset)) => {
             format!("{}+{offset:#x}", text::demangle(name).unwrap_or_else(|| text::printable(name)))
@@ -96,15 +157,17 @@ fn live_text(file: &File<'_>, record: Record<'_>) -> String {
 }
 
 /// One safepoint a line, so that a large file is never held as JSON values.
-fn write_json(out: &mut impl Write, file: &File<'_>) -> io::Result<()> {
+fn write_json(out: &mut impl Write, files: &[Listing<'_>]) -> io::Result<()> {
     write!(out, "[")?;
-    for (index, entry) in file.entries.iter().enumerate() {
-        write!(out, "{}\n{}", if index == 0 { "" } else { "," }, entry_json(file, entry))?;
+    let entries =
+        files.iter().flat_map(|listing| listing.1.entries.iter().map(move |entry| (listing, entry)));
+    for (index, (listing, entry)) in entries.enumerate() {
+        write!(out, "{}\n{}", if index == 0 { "" } else { "," }, entry_json(listing, entry))?;
     }
     writeln!(out, "\n]")
 }
 
-fn entry_json(file: &File<'_>, entry: &Entry<'_>) -> Value {
+fn entry_json((member, file): &Listing<'_>, entry: &Entry<'_>) -> Value {
     let place = |place| match place {
         Place::Register(register) => json!({"register": file.register_name(register)}),
         Place::Memory { register, offset } => {
@@ -116,6 +179,7 @@ fn entry_json(file: &File<'_>, entry: &Entry<'_>) -> Value {
         json!({"kind": kind, "place": place(root.place), "base": place(root.base), "width": root.width})
     });
     let mut object = json!({
+        "member": member.map(String::from_utf8_lossy),
         "pc": entry.pc,
         "function": entry.function.map(|(name, _)| String::from_utf8_lossy(name)),
         "offset": entry.function.map(|(_, offset)| offset),

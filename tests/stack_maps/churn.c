@@ -1,0 +1,116 @@
+/* Lookups while maps come and go, and while the process forks. The argument is the object of shapes.ll. */
+#include "../c/check.h"
+#include <pthread.h>
+#include <stdatomic.h>
+
+enum { MOST = 600, FORKS = 40 };
+static const uint64_t HOST_CODE = 1ull << 40;
+
+static JitcoreEngine *engine;
+static JitcoreInput shapes;
+static unsigned char section[24];
+static JitcoreLibrary *steady;
+static atomic_bool is_done;
+
+static JitcoreLibrary *link_shapes(int number) {
+    char name[16];
+    snprintf(name, sizeof name, "%d", number);
+    JitcoreSymbol import = {"collect", 1};
+    JitcoreLibrary *library = jitcore_link(engine, name, &shapes, 1, &import, 1, NULL, 0, NULL);
+    CHECK(library);
+    return library;
+}
+
+static JitcoreStackMapRegistration *register_at(uint64_t code) {
+    JitcoreStackMapRegistration *registration =
+        jitcore_stack_map_register(JITCORE_STACK_MAP_WASMTIME, section, sizeof section, code, 0x50, NULL);
+    CHECK(registration);
+    return registration;
+}
+
+/* A bare address must give what the map itself gives. */
+static void check_map(const JitcoreStackMap *map) {
+    JitcoreSafepoint each, expected, found;
+    CHECK(jitcore_stack_map_count(map) > 0);
+    for (size_t index = 0; jitcore_stack_map_get(map, index, &each); index++) {
+        CHECK(jitcore_stack_map_find(map, each.address, &expected) && jitcore_find_safepoint(each.address, &found));
+        CHECK(!memcmp(&found, &expected, sizeof found) && !jitcore_find_safepoint(each.address - 1, &found));
+    }
+}
+
+static void check_library(JitcoreLibrary *library) { check_map(jitcore_library_stack_map(library, 0)); }
+
+static void dispose_and_check(JitcoreLibrary *library) {
+    JitcoreSafepoint all[8];
+    size_t count = 0;
+    check_library(library);
+    while (jitcore_stack_map_get(jitcore_library_stack_map(library, 0), count, &all[count])) count++;
+    CHECK(jitcore_library_dispose(library, NULL));
+    while (count--) CHECK(!jitcore_find_safepoint(all[count].address, NULL));
+}
+
+static void grow_and_shrink(void) {
+    static JitcoreLibrary *libraries[MOST];
+    for (int round = 0; round < 3; round++) {
+        for (int i = 0; i < MOST; i++) check_library(libraries[i] = link_shapes(i));
+        for (int left = MOST; left > 0; left--) {
+            int i = rand() % left;
+            dispose_and_check(libraries[i]);
+            libraries[i] = libraries[left - 1];
+        }
+    }
+}
+
+static void *read_steadily(void *registration) {
+    while (!is_done) {
+        check_library(steady);
+        check_map(jitcore_stack_map_registered(registration));
+    }
+    return NULL;
+}
+
+static void *write_steadily(void *unused) {
+    while (!is_done) {
+        JitcoreLibrary *library = link_shapes(0);
+        for (int i = 0; i < 20; i++) jitcore_stack_map_unregister(register_at(HOST_CODE + 0x100));
+        CHECK(jitcore_library_dispose(library, NULL));
+    }
+    return unused;
+}
+
+/* The child has none of the threads that were registering and reading, and must not wait for them. */
+static void fork_and_check(JitcoreStackMapRegistration *inherited) {
+    pid_t child = fork();
+    if (child == 0) {
+        alarm(20);
+        JitcoreSafepoint caught;
+        CHECK(!jitcore_find_safepoint(HOST_CODE + 0x147, &caught) || caught.frame_size == 48);
+        check_map(jitcore_stack_map_registered(register_at(HOST_CODE + 0x200)));
+        check_map(jitcore_stack_map_registered(inherited));
+        jitcore_stack_map_unregister(inherited);
+        CHECK(!jitcore_find_safepoint(HOST_CODE + 0x47, NULL));
+        dispose_and_check(link_shapes(1));
+        dispose_and_check(steady);
+        _exit(0);
+    }
+    CHECK(status_of(child) == 0);
+}
+
+int main(int argc, char **argv) {
+    CHECK(argc == 2);
+    alarm(100);
+    engine = jitcore_engine_new(NULL, NULL);
+    shapes = read_object(argv[1]);
+    JitcoreStackMapEntry entry = {0x47, 48, (uint32_t[]){8}, 1};
+    CHECK(jitcore_stack_map_build(&entry, 1, section, sizeof section, NULL) == sizeof section);
+    steady = link_shapes(-1);
+    JitcoreStackMapRegistration *registration = register_at(HOST_CODE);
+
+    pthread_t reader, writer;
+    CHECK(pthread_create(&reader, NULL, read_steadily, registration) == 0);
+    grow_and_shrink();
+    CHECK(pthread_create(&writer, NULL, write_steadily, NULL) == 0);
+    for (int i = 0; i < FORKS; i++) fork_and_check(registration);
+    is_done = true;
+    return pthread_join(reader, NULL) || pthread_join(writer, NULL);
+}
