@@ -84,9 +84,6 @@ class Rows(Sequence[_Row]):
             return [*map(self._row, range(len(self))[index])]
         return self._row(range(len(self))[operator.index(index)])
 
-    def __iter__(self) -> Iterator[_Row]:
-        return map(self._row, range(len(self)))
-
 
 class Table(Rows[_Row]):
     """An array in C's memory. It keeps that memory's owner alive."""

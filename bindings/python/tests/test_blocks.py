@@ -138,6 +138,13 @@ def test_a_frame_leaves_at_its_resume_point(cache):
     assert stackmap.find_safepoint(block.info.inline[6]).slots() == [0]
 
 
+def test_source_lines_reach_the_debugger():
+    block = with_exit(CodeCache(debugger=True), source_file="a/script.py", lines={0: 3, OUTLINED: 4})
+    descriptor = (ctypes.c_void_p * 3).in_dll(jitcore._abi._library, "__jit_debug_descriptor")
+    _, _, start, size = (c_uint64 * 4).from_address(descriptor[1])
+    assert b"script.py" in ctypes.string_at(start, size) and call(block) == 1
+
+
 @pytest.mark.parametrize("death", ["invalidate", "owner", "free"])
 def test_python_objects_live_until_their_block_is_reclaimed(cache, death):
     thing, owner = Thing(), cache.owner()

@@ -117,6 +117,20 @@ def test_values_that_c_would_misread_are_refused(engine):
             attempt()
 
 
+def test_perf_is_told_of_libraries_and_blocks(run_python):
+    program = """if True:
+    import os, pathlib, jitcore, jitcore.blocks
+    ir = jitcore.Input.ir("define void @linked() { ret void }")
+    library = jitcore.Engine(perf=jitcore.Perf.MAP, debugger=False).link("a", ir)
+    jitcore.blocks.CodeCache(perf=jitcore.Perf.MAP).publish(bytes(8), name="emitted")
+    path = pathlib.Path(f"/tmp/perf-{os.getpid()}.map")
+    print(path.read_text())
+    path.unlink()
+    """
+    names = run_python(program)
+    assert "linked" in names and "emitted" in names
+
+
 def test_threads_link_and_close_at_once(engine):
     def cycle(number):
         library = engine.link(str(number), returning(number))

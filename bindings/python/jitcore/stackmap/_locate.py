@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from .._abi import stackmap as _abi
 from .._convert import decode, unsigned
-from ._safepoint import SAFEPOINT, Safepoint
+from ._safepoint import Safepoint
 
 
 class AddressInfo(NamedTuple):
@@ -29,7 +29,7 @@ def find_address(address: int) -> AddressInfo | None:
         _name(info.function_name, info.function_name_len),
         info.function or None,
         info.function_size if info.function else None,
-        Safepoint(SAFEPOINT.unpack(info.safepoint), None) if info.safepoint.map else None,
+        Safepoint(bytes(info.safepoint), None) if info.safepoint.map else None,
     )
 
 
@@ -38,7 +38,7 @@ def find_safepoint(address: int) -> Safepoint | None:
     found = _abi.JitcoreSafepoint()
     if not _abi.jitcore_find_safepoint(unsigned(address, "address"), found):
         return None
-    return Safepoint(SAFEPOINT.unpack(found), None)
+    return Safepoint(bytes(found), None)
 
 
 def _name(start: bytes, length: int) -> str | None:

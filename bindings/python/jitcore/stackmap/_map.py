@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from .._abi import stackmap as _abi
@@ -13,7 +13,7 @@ from .._errors import checked
 from .._handle import Handle, Owner
 from .._layout import Rows, layout, misfit, pack_all
 from ..library import Library
-from ._safepoint import SAFEPOINT, Format, Safepoint
+from ._safepoint import Format, Safepoint
 
 
 class StackMap(Handle, Rows[Safepoint]):
@@ -23,14 +23,18 @@ class StackMap(Handle, Rows[Safepoint]):
 
     def __init__(self, section: Bytes, format: Format, base: int = 0) -> None:
         data, base = as_bytes(section), unsigned(base, "base")
-        self._pointer = checked(_abi.jitcore_stack_map_new, Format(format), data, len(data), base)
+        self._pointer = checked(
+            _abi.jitcore_stack_map_new, unsigned(format, "format", 32), data, len(data), base
+        )
         self._owner = Owner(self._pointer, _abi.jitcore_stack_map_dispose, data)
 
     @classmethod
     def register(cls, section: Bytes, format: Format, code: int, size: int) -> StackMap:
         """A map of the `size` bytes at `code`, for lookups and walks until it is closed or collected."""
         data, extent = as_bytes(section), (unsigned(code, "code"), unsigned(size, "size"))
-        pointer = checked(_abi.jitcore_stack_map_register, Format(format), data, len(data), *extent)
+        pointer = checked(
+            _abi.jitcore_stack_map_register, unsigned(format, "format", 32), data, len(data), *extent
+        )
         owner = Owner(pointer, _abi.jitcore_stack_map_unregister)
         return cls._within(owner, _abi.jitcore_stack_map_registered(pointer))
 
@@ -54,12 +58,19 @@ class StackMap(Handle, Rows[Safepoint]):
         _owner, found = self._live(), _abi.JitcoreSafepoint()
         if not _abi.jitcore_stack_map_find(self._pointer, unsigned(address, "address"), found):
             return None
-        return Safepoint(SAFEPOINT.unpack(found), self)
+        return Safepoint(bytes(found), self)
 
     def _row(self, index: int) -> Safepoint:
         _owner, found = self._live(), _abi.JitcoreSafepoint()
         _abi.jitcore_stack_map_get(self._pointer, index, found)
-        return Safepoint(SAFEPOINT.unpack(found), self)
+        return Safepoint(bytes(found), self)
+
+    def __iter__(self) -> Iterator[Safepoint]:
+        _owner, found, index = self._live(), _abi.JitcoreSafepoint(), 0
+        get, pointer, out = _abi.jitcore_stack_map_get, ctypes.c_void_p(self._pointer), ctypes.byref(found)
+        while get(pointer, index, out):
+            yield Safepoint(bytes(found), self)
+            index += 1
 
     def __len__(self) -> int:
         _owner = self._live()

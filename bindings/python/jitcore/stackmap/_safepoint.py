@@ -74,8 +74,7 @@ class Statepoint(NamedTuple):
     alloca_count: int
 
 
-SAFEPOINT_FIELDS = "map address frame_size id function index kind"
-SAFEPOINT = layout(_abi.JitcoreSafepoint, SAFEPOINT_FIELDS)
+_FIELDS = layout(_abi.JitcoreSafepoint, "address frame_size id function index kind")
 ROOT_KINDS = members(RootKind)
 _ROOT = layout(
     _abi.JitcoreRoot,
@@ -83,7 +82,7 @@ _ROOT = layout(
 )
 _LOCATION = layout(_abi.JitcoreLocation, "kind size dwarf_register value")
 _STATEPOINT = layout(_abi.JitcoreStatepoint, " ".join(Statepoint._fields))
-_WORD = struct.Struct("=Q")
+_FewSlots = ctypes.c_uint64 * 16
 _LOCATION_KINDS = members(LocationKind)
 _FORMATS = {_abi.JITCORE_SAFEPOINT_WASMTIME: Format.WASMTIME, _abi.JITCORE_SAFEPOINT_LLVM: Format.LLVM}
 
@@ -91,39 +90,44 @@ _FORMATS = {_abi.JITCORE_SAFEPOINT_WASMTIME: Format.WASMTIME, _abi.JITCORE_SAFEP
 class Safepoint:
     """Its methods read its map, so they fail once the map is closed or its code is unloaded."""
 
-    __slots__ = ("_map", "_row")
+    __slots__ = ("_map", "_packed")
 
-    def __init__(self, row: tuple[int, ...], map: Handle | None) -> None:
-        self._row = row
+    def __init__(self, packed: bytes, map: Handle | None) -> None:
+        self._packed = packed
         self._map = map
+
+    def _field(self, index: int) -> int:
+        value: int = _FIELDS.unpack(self._packed)[index]
+        return value
 
     @property
     def address(self) -> int:
         """For a call, the return address. For a patchpoint, where it starts."""
-        return self._row[1]
+        return self._field(0)
 
     @property
     def frame_size(self) -> int | None:
         """`None` if it varies."""
-        return None if self._row[2] == _abi.JITCORE_FRAME_SIZE_VARIABLE else self._row[2]
+        size = self._field(1)
+        return None if size == _abi.JITCORE_FRAME_SIZE_VARIABLE else size
 
     @property
     def id(self) -> int:
         """Of an LLVM record."""
-        return self._row[3]
+        return self._field(2)
 
     @property
     def function(self) -> int:
         """The address of an LLVM record's function."""
-        return self._row[4]
+        return self._field(3)
 
     @property
     def index(self) -> int:
-        return self._row[5]
+        return self._field(4)
 
     @property
     def format(self) -> Format:
-        return _FORMATS[self._row[6]]
+        return _FORMATS[self._field(5)]
 
     def roots(self) -> list[Root]:
         """Each place once, in either format."""
@@ -132,14 +136,20 @@ class Safepoint:
     def sp(self, fp: int) -> int:
         """Wasmtime: the stack pointer of a frame that has this frame pointer."""
         self._require(Format.WASMTIME)
-        _map, packed = self._borrow()
-        return int(_abi.jitcore_safepoint_sp(packed, unsigned(fp, "fp")))
+        _map = self._hold_map()
+        return int(_abi.jitcore_safepoint_sp(self._packed, unsigned(fp, "fp")))
 
     def slots(self, sp: int = 0) -> list[int]:
         """Wasmtime: the addresses of the live 32-bit slots, or without `sp` their offsets."""
-        self._require(Format.WASMTIME)
-        rows = self._list(_abi.jitcore_safepoint_slots, ctypes.c_uint64, _WORD, unsigned(sp, "sp"))
-        return [slot for (slot,) in rows]
+        # A collector asks this of every frame, so it does without `_list`.
+        _map, sp, slots = self._hold_map(), sp and unsigned(sp, "sp"), _FewSlots()
+        count = _abi.jitcore_safepoint_slots(self._packed, sp, slots, len(slots))
+        if count > len(slots):
+            slots = (ctypes.c_uint64 * count)()
+            _abi.jitcore_safepoint_slots(self._packed, sp, slots, count)
+        elif not count:
+            self._require(Format.WASMTIME)
+        return slots[:count]
 
     def locations(self) -> list[Location]:
         """LLVM: the record, with large constants fetched."""
@@ -151,10 +161,10 @@ class Safepoint:
 
     def statepoint(self) -> Statepoint | None:
         """`None` unless it is an LLVM statepoint."""
-        (_map, packed), found = self._borrow(), _abi.JitcoreStatepoint()
+        _map, found = self._hold_map(), _abi.JitcoreStatepoint()
         return (
             Statepoint(*_STATEPOINT.unpack(found))
-            if _abi.jitcore_safepoint_statepoint(packed, found)
+            if _abi.jitcore_safepoint_statepoint(self._packed, found)
             else None
         )
 
@@ -167,24 +177,24 @@ class Safepoint:
         if self.format is not format:
             raise Error(f"this needs a safepoint in the format {format.name}, not {self.format.name}")
 
-    def _list(self, function: Any, item: Any, row: struct.Struct, *arguments: int) -> Iterator[Any]:
-        _map, packed = self._borrow()
-        return listed(functools.partial(function, packed, *arguments), item, row)
+    def _list(self, function: Any, item: Any, row: struct.Struct) -> Iterator[Any]:
+        _map = self._hold_map()
+        return listed(functools.partial(function, self._packed), item, row)
 
-    def _borrow(self) -> tuple[object, bytes]:
-        """What keeps the map alive, and the `JitcoreSafepoint`. One found by address has no handle."""
+    def _hold_map(self) -> object:
+        """What keeps the map alive. One found by address has no handle, so it is looked up again."""
         if self._map is not None:
-            return self._map._live(), SAFEPOINT.pack(*self._row)
+            return self._map._live()
         found = _abi.JitcoreSafepoint()
-        if not _abi.jitcore_find_safepoint(self.address, found) or SAFEPOINT.unpack(found) != self._row:
+        if not _abi.jitcore_find_safepoint(self.address, found) or bytes(found) != self._packed:
             raise Error(f"the code of the safepoint at {self.address:#x} has been unloaded")
-        return None, bytes(found)
+        return None
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Safepoint) and self._row == other._row
+        return isinstance(other, Safepoint) and self._packed == other._packed
 
     def __hash__(self) -> int:
-        return hash(self._row)
+        return hash(self._packed)
 
     def __repr__(self) -> str:
         return f"<{self.format.name} Safepoint at {self.address:#x}>"

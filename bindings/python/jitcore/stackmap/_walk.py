@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from .._abi import stackmap as _abi
 from .._callbacks import Callback
-from .._convert import MEMORY, Lent
+from .._convert import MEMORY, Lent, borrow
 from .._layout import layout, make, misfit, pack_all, rows_at
-from ._safepoint import ROOT_KINDS, SAFEPOINT_FIELDS, RootKind, Safepoint
+from ._safepoint import ROOT_KINDS, RootKind, Safepoint
 
 
 class Slot(NamedTuple):
@@ -24,7 +24,8 @@ class Slot(NamedTuple):
     @property
     def value(self) -> int:
         """The reference. It may be read or assigned only during the walk."""
-        return int(_VALUES[self.width].unpack_from(MEMORY, self.address)[0])
+        value: int = _VALUES[self.width].unpack_from(MEMORY, self.address)[0]
+        return value
 
     @value.setter
     def value(self, value: int) -> None:
@@ -62,8 +63,8 @@ class Start(NamedTuple):
 _VALUES = {4: struct.Struct("=I"), 8: struct.Struct("=Q")}
 _REGISTERS = struct.Struct("=32Q")
 _SLOT = layout(_abi.JitcoreSlot, "address base width kind")
-_SAFEPOINT_FIELDS = " ".join(f"safepoint.{field}" for field in SAFEPOINT_FIELDS.split())
-_FRAME = layout(_abi.JitcoreFrame, f"pc sp fp saved_registers {_SAFEPOINT_FIELDS} slots slot_count")
+_FRAME = layout(_abi.JitcoreFrame, "pc sp fp saved_registers safepoint.map slots slot_count")
+_SAFEPOINT = _abi.JitcoreFrame.safepoint
 _OPTIONS = layout(_abi.JitcoreWalkOptions, "size stack_end pc sp fp saved_registers flags")
 
 
@@ -121,8 +122,9 @@ def _slot(row: Any) -> Slot:
 
 
 def _frame(address: int) -> Frame:
-    row = _FRAME.unpack_from(MEMORY, address)
-    pc, sp, fp, registers = row[:4]
-    safepoint = Safepoint(row[4:-2], None) if row[4] else None
-    slots = [*map(_slot, rows_at(row[-2], row[-1], _SLOT))] if row[-1] else []
+    pc, sp, fp, registers, has_map, first, count = _FRAME.unpack_from(MEMORY, address)
+    safepoint = None
+    if has_map:
+        safepoint = Safepoint(bytes(borrow(address + _SAFEPOINT.offset, _SAFEPOINT.size)), None)
+    slots = [*map(_slot, rows_at(first, count, _SLOT))] if count else []
     return make(Frame, (pc, sp, fp, _REGISTERS.unpack_from(MEMORY, registers), safepoint, slots))
