@@ -1,13 +1,14 @@
 """Code caches. The code is x86-64's."""
 
 import copy
+import ctypes
 import gc
 import os
 import sys
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
-from ctypes import CFUNCTYPE, c_long
+from ctypes import CFUNCTYPE, c_long, c_uint64
 
 import jitcore
 import pytest
