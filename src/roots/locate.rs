@@ -44,9 +44,16 @@ pub fn locate<T>(address: u64, mut visit: impl FnMut(Location<'_>) -> T) -> Opti
 /// Calls `visit` with the safepoint at exactly `address`, if any registered map has one. See [`locate`].
 #[inline]
 pub fn with_safepoint<T>(address: u64, mut visit: impl FnMut(Safepoint<'_>) -> T) -> Option<T> {
-    let in_library =
-        Library::with_owner_of(address, |library| safepoint_in(library, address).map(&mut visit));
-    in_library.flatten().or_else(|| with_registered(address, visit))
+    search(address, |map| map.find(address).map(&mut visit))
+}
+
+/// Offers `find` each map that may have a safepoint at `address`, until it answers.
+#[inline(always)]
+pub(crate) fn search<T>(address: u64, mut find: impl FnMut(&StackMap<'_>) -> Option<T>) -> Option<T> {
+    let in_library = Library::with_owner_of(address, |library| {
+        on_either_side(address, |inside| find(library.stack_map_at(inside)?))
+    });
+    in_library.flatten().or_else(|| search_registered(address, find))
 }
 
 /// Tries the code before `address` and then the code at it: a call may be the last instruction of its code, and a
@@ -68,7 +75,12 @@ fn safepoint_in(library: &Library, address: u64) -> Option<Safepoint<'_>> {
 
 #[inline(always)]
 fn with_registered<T>(address: u64, mut visit: impl FnMut(Safepoint<'_>) -> T) -> Option<T> {
-    on_either_side(address, |inside| registry::with_map(inside, |map| map.find(address).map(&mut visit))?)
+    search_registered(address, |map| map.find(address).map(&mut visit))
+}
+
+#[inline(always)]
+fn search_registered<T>(address: u64, mut find: impl FnMut(&StackMap<'_>) -> Option<T>) -> Option<T> {
+    on_either_side(address, |inside| registry::with_map(inside, |map| find(map))?)
 }
 
 /// Calls `visit` with the map for the code at `address`.

@@ -13,6 +13,7 @@ mod stack;
 mod walk;
 
 pub use self::frame::{Frame, Slot};
+pub(crate) use self::locate::search;
 pub use self::locate::{Location, locate, with_safepoint};
 pub use self::registry::Registration;
 pub use self::walk::Walk;

@@ -23,6 +23,8 @@ pub struct StackMap<'a> {
     bytes: Cow<'a, [u8]>,
     /// LLVM's records are not sorted, so this holds `count` sorted pcs, and then each one's `Position`.
     llvm_entries: Box<[Word]>,
+    /// For Wasmtime, a dense copy of the frame sizes, which saves a lookup two cache misses. `u16::MAX` is any larger.
+    frame_sizes: Box<[u16]>,
     /// Empty, or for each safepoint its frame's layout if it is a statepoint in an ordinary frame.
     layouts: Box<[Option<Layout>]>,
 }
@@ -40,11 +42,14 @@ impl<'a> StackMap<'a> {
         if format == Format::Llvm {
             return Self::from_llvm(bytes, base, |_| true);
         }
-        let pcs = wasmtime::Section::parse(&bytes)?.pcs;
+        let section = wasmtime::Section::parse(&bytes)?;
+        let pcs = section.pcs;
         if pcs.last().is_some_and(|last| base.checked_add(value(last).into()).is_none()) {
             return Err(format.error(4 * pcs.len(), "this pc is past the end of the address space"));
         }
         let (count, index) = (pcs.len() as u32, Index::new(pcs));
+        let frame_sizes =
+            section.iter().map(|(_, record)| record.frame_size().try_into().unwrap_or(u16::MAX)).collect();
         Ok(Self {
             format,
             count,
@@ -52,6 +57,7 @@ impl<'a> StackMap<'a> {
             index,
             bytes,
             llvm_entries: Box::default(),
+            frame_sizes,
             layouts: Box::default(),
         })
     }
@@ -92,7 +98,16 @@ impl<'a> StackMap<'a> {
         let words = pcs.chain(entries.iter().flat_map(|entry| entry.2));
         let llvm_entries: Box<[Word]> = words.map(u32::to_le_bytes).collect();
         let (count, index) = (entries.len() as u32, Index::new(&llvm_entries[..entries.len()]));
-        Ok(Self { format: Format::Llvm, count, origin, index, bytes, llvm_entries, layouts: Box::default() })
+        Ok(Self {
+            format: Format::Llvm,
+            count,
+            origin,
+            index,
+            bytes,
+            llvm_entries,
+            frame_sizes: Box::default(),
+            layouts: Box::default(),
+        })
     }
 
     /// Keeps the layouts that `find` gives for the statepoints' addresses, if the index has room for them.
@@ -129,7 +144,10 @@ impl<'a> StackMap<'a> {
 
     /// The memory that the index takes, beside the section.
     pub fn index_bytes(&self) -> usize {
-        self.index.bytes() + size_of_val(&*self.llvm_entries) + size_of_val(&*self.layouts)
+        self.index.bytes()
+            + size_of_val(&*self.llvm_entries)
+            + size_of_val(&*self.frame_sizes)
+            + size_of_val(&*self.layouts)
     }
 
     /// The number of safepoints.
@@ -146,10 +164,22 @@ impl<'a> StackMap<'a> {
     /// The safepoint at exactly `address`. Where several share it, a statepoint comes first and the rest follow.
     #[inline(always)]
     pub fn find(&self, address: u64) -> Option<Safepoint<'_>> {
+        self.safepoint(self.position(address)?, address)
+    }
+
+    /// The number of the safepoint that `find` gives.
+    #[inline(always)]
+    pub(crate) fn position(&self, address: u64) -> Option<usize> {
         let pc = u32::try_from(address.checked_sub(self.origin)?).ok()?;
         let pcs = self.pcs();
         let index = self.index.rank(pcs, pc);
-        (value(pcs.get(index)?) == pc).then(|| self.safepoint(index, address))?
+        (value(pcs.get(index)?) == pc).then_some(index)
+    }
+
+    /// A Wasmtime safepoint's frame size, if that is known without reading its record.
+    #[inline(always)]
+    pub(crate) fn small_frame_size(&self, index: usize) -> Option<u16> {
+        self.frame_sizes.get(index).copied().filter(|&size| size != u16::MAX)
     }
 
     /// The safepoint with this number, in order of address.

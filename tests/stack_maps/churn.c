@@ -96,9 +96,24 @@ static void fork_and_check(JitcoreStackMapRegistration *inherited) {
     CHECK(status_of(child) == 0);
 }
 
+/* Sizes on both sides of what the index keeps a copy of. */
+static void check_frame_sizes(void) {
+    for (uint32_t size = 65532; size < 65540; size++) {
+        unsigned char bytes[24];
+        JitcoreStackMapEntry entry = {0x47, size, (uint32_t[]){8}, 1};
+        CHECK(jitcore_stack_map_build(&entry, 1, bytes, sizeof bytes, NULL) == sizeof bytes);
+        JitcoreStackMap *map = jitcore_stack_map_new(JITCORE_STACK_MAP_WASMTIME, bytes, sizeof bytes, 0, NULL);
+        JitcoreSafepoint found, first;
+        CHECK(jitcore_stack_map_find(map, 0x47, &found) && found.frame_size == size);
+        CHECK(jitcore_stack_map_get(map, 0, &first) && !memcmp(&found, &first, sizeof found));
+        jitcore_stack_map_dispose(map);
+    }
+}
+
 int main(int argc, char **argv) {
     CHECK(argc == 2);
     alarm(100);
+    check_frame_sizes();
     engine = jitcore_engine_new(NULL, NULL);
     shapes = read_object(argv[1]);
     JitcoreStackMapEntry entry = {0x47, 48, (uint32_t[]){8}, 1};

@@ -87,6 +87,8 @@ pub unsafe extern "C" fn jitcore_find_safepoint(address: u64, safepoint: *mut Ji
 #[inline(never)]
 unsafe fn ask_owner(address: u64, safepoint: *mut JitcoreSafepoint) -> bool {
     // SAFETY: the caller's.
-    roots::with_safepoint(address, |found| unsafe { store(safepoint, Some(JitcoreSafepoint::of(found))) })
-        .is_some()
+    roots::search(address, |map| {
+        unsafe { store(safepoint, JitcoreSafepoint::find(map, address)) }.then_some(())
+    })
+    .is_some()
 }

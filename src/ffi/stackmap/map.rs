@@ -114,5 +114,5 @@ pub unsafe extern "C" fn jitcore_stack_map_find(
     safepoint: *mut JitcoreSafepoint,
 ) -> bool {
     // SAFETY: the header's conventions.
-    unsafe { store(safepoint, borrow(map).and_then(|map| map.find(address)).map(JitcoreSafepoint::of)) }
+    unsafe { store(safepoint, borrow(map).and_then(|map| JitcoreSafepoint::find(map, address))) }
 }

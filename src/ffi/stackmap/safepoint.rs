@@ -5,7 +5,7 @@ use std::ptr::null;
 use super::map::{self, JitcoreStackMap};
 use super::{fill, store};
 use crate::stackmap::shortcuts::Shortcut;
-use crate::stackmap::{Place, Record, RootKind, Safepoint, llvm};
+use crate::stackmap::{Place, Record, RootKind, Safepoint, StackMap, llvm};
 
 /// An entry of a Wasmtime map.
 pub const JITCORE_SAFEPOINT_WASMTIME: u32 = 0;
@@ -122,6 +122,20 @@ impl JitcoreSafepoint {
         };
         let frame_size = record.frame_size().unwrap_or(JITCORE_FRAME_SIZE_VARIABLE);
         Self { map: map::as_handle(map), address, frame_size, id, function, index: index as u32, kind }
+    }
+
+    #[inline(always)]
+    pub(super) fn find(map: &StackMap<'_>, address: u64) -> Option<Self> {
+        let index = map.position(address)?;
+        let Some(frame_size) = map.small_frame_size(index) else { return map.get(index).map(Self::of) };
+        Some(Self {
+            map: map::as_handle(map),
+            address,
+            frame_size: frame_size.into(),
+            index: index as u32,
+            kind: JITCORE_SAFEPOINT_WASMTIME,
+            ..Self::NONE
+        })
     }
 
     #[inline]
