@@ -82,8 +82,8 @@ impl Walk {
             let quick = if interrupted { None } else { unsafe { Site::by_shortcut(pc) } };
             let site = match &quick {
                 Some(site) => site,
-                // SAFETY: the caller's.
                 None => {
+                    // SAFETY: the caller's.
                     unsafe { recent.find(pc, interrupted, self.trusts_frame_pointers) }.map_err(unreadable)?
                 }
             };

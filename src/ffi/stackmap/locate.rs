@@ -86,8 +86,8 @@ pub unsafe extern "C" fn jitcore_find_safepoint(address: u64, safepoint: *mut Ji
 /// `safepoint` is null or writable.
 #[inline(never)]
 unsafe fn ask_owner(address: u64, safepoint: *mut JitcoreSafepoint) -> bool {
-    // SAFETY: the caller's.
     roots::search(address, |map| {
+        // SAFETY: the caller's.
         unsafe { store(safepoint, JitcoreSafepoint::find(map, address)) }.then_some(())
     })
     .is_some()
