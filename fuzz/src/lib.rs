@@ -1,0 +1,52 @@
+//! What the fuzz targets share.
+//!
+//! jitcore exports no way to link without running, or for another CPU, so the linker's modules are compiled in
+//! here a second time.
+
+macro_rules! borrow {
+    ($($name:ident = $path:literal),* $(,)?) => {
+        $(#[allow(dead_code, unused_imports)] #[path = $path] pub(crate) mod $name;)*
+    };
+}
+
+borrow! {
+    arch = "../../src/arch/mod.rs",
+    error = "../../src/error.rs",
+    input = "../../src/input/mod.rs",
+    limits = "../../src/limits.rs",
+    link = "../../src/link/mod.rs",
+    os = "../../src/os/mod.rs",
+    symbols = "../../src/symbols.rs",
+    text = "../../src/text.rs",
+}
+
+pub mod code;
+pub mod files;
+pub mod linking;
+pub mod stack_maps;
+
+use std::fmt::Display;
+use std::hint::black_box;
+
+use jitcore::stackmap;
+
+pub use self::input::script_inputs;
+
+/// Divides one fuzz input into several files. `fuzz/make-seeds` writes it too.
+const SEPARATOR: &[u8] = b"<NEXT>";
+
+/// The files in one fuzz input, each in an allocation of its own, so that a read past its end is caught.
+pub fn pieces(mut bytes: &[u8]) -> Vec<Vec<u8>> {
+    let mut pieces = Vec::new();
+    while let Some(end) = memchr::memmem::find(bytes, SEPARATOR) {
+        pieces.push(bytes[..end].to_vec());
+        bytes = &bytes[end + SEPARATOR.len()..];
+    }
+    pieces.push(bytes.to_vec());
+    pieces
+}
+
+/// A refusal is fine, as long as its message can be written.
+pub fn accepted<T>(result: Result<T, impl Display>) -> Option<T> {
+    result.map_err(|error| black_box(error.to_string())).ok()
+}

@@ -1,0 +1,119 @@
+//! Linking fuzzed inputs without running any of their code.
+
+use std::hint::black_box;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use bumpalo::Bump;
+use jitcore::{Engine, Options};
+
+use crate::accepted;
+use crate::arch::aarch64::AArch64;
+use crate::arch::x86_64::X86_64;
+use crate::arch::{Arch, Extent, Host};
+use crate::error::{Error, Result};
+use crate::input::{Archive, CompileBitcode, Format, Label, Object};
+use crate::link::{Environment, Estimate, External, Link};
+use crate::symbols::Name;
+
+/// Larger outputs are laid out but not written. tests/limits covers them.
+const LARGEST_WRITTEN: u64 = 4 << 20;
+/// A library with one of these sections has code that runs when it is linked or disposed of.
+const SECTIONS_THAT_RUN: [&str; 5] = [".init", ".fini", ".preinit", ".ctors", ".dtors"];
+
+/// Links `inputs` at made-up addresses for the CPU of the first, and then into this process if nothing would run.
+/// `path` is where a thin archive lies.
+pub fn link(inputs: &[Vec<u8>], path: Option<&Path>) {
+    const MACHINE_OFFSET: usize = 18;
+    let machine = inputs[0].get(MACHINE_OFFSET).copied().unwrap_or_default();
+    let is_for = |cpu: object::elf::Machine| cpu.0 == machine.into();
+    let link = if is_for(AArch64::MACHINE) { link_on_paper::<AArch64> } else { link_on_paper::<X86_64> };
+    let [near, far] = [true, false].map(|stay_near| accepted(link(inputs, path, stay_near)));
+    if is_for(Host::MACHINE) && near.or(far) == Some(Outcome::Inert) {
+        link_into_process(inputs);
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Outcome {
+    Inert,
+    WouldRun,
+    TooLarge,
+}
+
+fn link_on_paper<A: Arch>(inputs: &[Vec<u8>], path: Option<&Path>, stay_near: bool) -> Result<Outcome> {
+    let arena = &Bump::new();
+    let mut link = Link::<A>::new(arena, &Estimate { objects: 2, ..Estimate::default() }, !stay_near);
+    for bytes in inputs {
+        let label = Label::default();
+        if Format::of(bytes) == Format::Archive {
+            link.add_archive(arena.alloc(Archive::parse(arena, bytes, label, path, A::MACHINE, &Outside)?))?;
+        } else {
+            link.add_object(Object::parse(bytes, label, A::MACHINE)?)?;
+        }
+    }
+    link.bind(&mut Outside)?;
+    let layout = link.lay_out(stay_near, &Outside)?;
+    if layout.code.size.max(layout.zero_from).max(layout.thread_block.size) > LARGEST_WRITTEN {
+        return Ok(Outcome::TooLarge);
+    }
+    let mut space = Extent { size: layout.window.start.clamp(1 << 20, 1 << 56), align: 1 };
+    let resolvers = link.place(space.append(layout.code), space.append(layout.data));
+    black_box((link.thread_uses().len(), link.thread_template()?));
+    let [mut code, mut data] = [layout.code.size, layout.zero_from].map(|size| vec![0; size as usize]);
+    let frames = link.emit(&mut code, &mut data)?.frames;
+    assert!(frames.len() <= layout.frames);
+    assert!(frames.iter().all(|frame| frame.function().max(frame.entry()) < code.len()));
+    assert!(resolvers.iter().all(|resolver| resolver.slot < space.size));
+    black_box((link.map_sections()?, link.function_table()));
+    black_box((link.startup(&code), link.take_symbols()));
+
+    let is_named = |name: &&str| inputs.iter().any(|it| memchr::memmem::find(it, name.as_bytes()).is_some());
+    let would_run = !resolvers.is_empty() || SECTIONS_THAT_RUN.iter().any(is_named);
+    Ok(if would_run { Outcome::WouldRun } else { Outcome::Inert })
+}
+
+fn link_into_process(inputs: &[Vec<u8>]) {
+    static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
+        static ANYTHING: u64 = 0;
+        let options = Options::default().resolver(|_| Some(&raw const ANYTHING as u64));
+        Engine::with_options(options).unwrap()
+    });
+    let builder = inputs.iter().fold(ENGINE.library("fuzzed"), |builder, bytes| builder.object(bytes));
+    if let Some(library) = accepted(builder.process().link()) {
+        black_box(library.symbols().count());
+        library.dispose().unwrap();
+    }
+}
+
+/// A process in which a name's length and last letter decide what it is.
+struct Outside;
+
+impl Environment for Outside {
+    fn find(&mut self, name: Name<'_>) -> Result<Option<External>> {
+        let addresses = [0x7f00_0000_1000, 0x5500_0000_2000, 0x7f00_0000_3000, 0x40_0000];
+        let address = addresses[name.bytes.len() % addresses.len()];
+        Ok(match name.bytes {
+            [] | [.., b'q' | b'w'] | [.., b'@', _] => None,
+            b"atexit" => Some(External::WithLibrary { function: address, argument: 2 }),
+            [b'_', b'Z', b'S', b't', b'1', b'1' | b'5', b'_', ..] | [.., b'z'] => {
+                Some(External::ThreadLocal { token: 0 })
+            }
+            _ => Some(External::Address(address)),
+        })
+    }
+
+    fn find_unique(&mut self, name: Name<'_>) -> Result<Option<External>> {
+        if name.bytes.len().is_multiple_of(2) { self.find(name) } else { Ok(None) }
+    }
+
+    fn constant(&self, name: Name<'_>, _address: u64) -> Option<Vec<u8>> {
+        (!name.bytes.len().is_multiple_of(3)).then(|| name.bytes.to_vec())
+    }
+}
+
+impl CompileBitcode for Outside {
+    fn compile_bitcode(&self, _bitcode: &[u8], label: Label<'_>) -> Result<Vec<u8>> {
+        Err(Error::input(label, "parsing bitcode is LLVM's job"))
+    }
+}
