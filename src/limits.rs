@@ -18,3 +18,14 @@ pub const SECTIONS: u64 = 1 << 24;
 pub const SYMBOLS: u64 = 1 << 26;
 /// Bytes of global symbol names in one library.
 pub const NAME_BYTES: u64 = 2 << 30;
+/// Bytes in all of a file's names, for each byte of the file. Names may share their bytes.
+pub const NAME_BYTES_PER_FILE_BYTE: u64 = 64;
+/// Bytes in the name of an archive's member.
+pub const MEMBER_NAME_BYTES: u64 = 4096;
+/// Bytes that a library's objects do not store and that must be written all the same. This holds for each of: the
+/// padding in initialised thread-local data, and the padding and zeroes in sections that are gathered by name.
+pub const FILLER_BYTES: u64 = 8 << 20;
+/// Bytes in one location of an LLVM stack map, which is those of the widest vector register.
+pub const LOCATION_BYTES: u64 = 256;
+/// Times that a disassembly or a comparison is led to one folder by links, or to one file by thin archives.
+pub const REPEATED_READS: u64 = 16;

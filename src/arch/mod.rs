@@ -112,7 +112,7 @@ impl Extent {
 
     #[inline]
     pub fn align_up(self, value: u64) -> u64 {
-        value.saturating_add(self.align - 1) & !(self.align - 1)
+        value.checked_add(self.align - 1).map_or(u64::MAX, |sum| sum & !(self.align - 1))
     }
 
     /// Makes room at the end, and gives its offset. Sizes saturate, for a later limit check to refuse.

@@ -74,8 +74,8 @@ pub fn near_diff_with(
 
 fn compare(codes: [&Code<'_>; 2], accept: Option<Accept<'_>>) -> Result<NearDiff> {
     check_cpus(&[codes[0].cpu], &[codes[1].cpu])?;
-    let [a, b] =
-        codes.map(|code| read::buffer::read(code).map(|draft| [Object { name: &[], unit: draft.finish() }]));
+    let [a, b] = codes
+        .map(|code| read::buffer::read(code)?.finish("the code").map(|unit| [Object { name: &[], unit }]));
     let (a, b) = (a?, b?);
     let sides = [&a[..], &b[..]];
     let mut matching = pair_up(sides);

@@ -1,6 +1,6 @@
 //! Whether two operands lead to the same thing.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 use super::align::Alignment;
 use super::matching::Place;
@@ -174,34 +174,50 @@ impl<'a> Targets<'a> {
             return known;
         }
         self.memo.has_used_own = false;
-        let is_same = self.walk(root);
-        if self.memo.has_used_own { &mut self.memo.passing } else { &mut self.memo.lasting }
-            .insert(root, is_same);
-        is_same
+        let mut parents = HashMap::default();
+        let different = self.first_difference(root, &mut parents);
+        // What was learnt on the way is kept too, or each link of a chain would walk the rest of it again.
+        let verdicts = if self.memo.has_used_own { &mut self.memo.passing } else { &mut self.memo.lasting };
+        match different {
+            None => verdicts.extend(parents.into_keys().chain([root]).map(|atoms| (atoms, true))),
+            _ => verdicts.extend(
+                std::iter::successors(different, |atoms| parents.get(atoms).copied())
+                    .map(|atoms| (atoms, false)),
+            ),
+        }
+        different.is_none()
     }
 
-    fn walk(&mut self, root: Pair) -> bool {
-        let (mut pending, mut seen) = (vec![root], HashSet::default());
+    /// Notes which constant first led to each of the others.
+    fn first_difference(&mut self, root: Pair, parents: &mut HashMap<Pair, Pair>) -> Option<Pair> {
+        let mut pending = vec![root];
         while let Some(atoms) = pending.pop() {
-            if !self.same_bytes(atoms) {
-                return false;
+            let passing = self.memo.passing.get(&atoms);
+            self.memo.has_used_own |= passing.is_some();
+            match passing.or(self.memo.lasting.get(&atoms)) {
+                Some(true) => continue,
+                None if self.same_bytes(atoms) => {}
+                _ => return Some(atoms),
             }
             let [left, right] = self.references(atoms);
             for (a, b) in left.iter().zip(right) {
                 match self.compare_places([a, b]) {
-                    _ if (a.at, a.size) != (b.at, b.size) => return false,
+                    _ if (a.at, a.size) != (b.at, b.size) => return Some(atoms),
                     // A constant with a name is reported on its own.
                     Ok(Some(next))
-                        if self.units[0].atom(next[0]).identity != Identity::Named && seen.insert(next) =>
+                        if self.units[0].atom(next[0]).identity != Identity::Named
+                            && next != root
+                            && !parents.contains_key(&next) =>
                     {
+                        parents.insert(next, atoms);
                         pending.push(next)
                     }
-                    Err(_) if !self.accepts(atoms, [a, b]) => return false,
+                    Err(_) if !self.accepts(atoms, [a, b]) => return Some(atoms),
                     _ => {}
                 }
             }
         }
-        true
+        None
     }
 
     fn references(&self, atoms: Pair) -> [&'a [Reference]; 2] {

@@ -1,16 +1,17 @@
 //! Finding the objects in a file or a folder.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::io::Read;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use object::read::archive::ArchiveFile;
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::input::{Format, Label};
+use crate::input::{Format, Label, NameBudget, check_member_name};
 use crate::{limits, os};
 
 /// The objects at a path, read into memory.
@@ -19,6 +20,8 @@ pub struct Files {
     contents: Vec<Vec<u8>>,
     pub(super) members: Vec<Member>,
     skipped: Vec<PathBuf>,
+    /// How often each folder and thin member has been read, by device and inode.
+    reads: HashMap<(u64, u64), u64>,
 }
 
 pub(super) struct Member {
@@ -96,11 +99,24 @@ impl Files {
         &self.contents[member.file][member.range.clone()]
     }
 
+    /// A few links, or a small thin archive, could otherwise ask for any amount of work.
+    fn count_read(&mut self, path: &Path) -> Result<()> {
+        let file = path.metadata().map_err(unreadable(path))?;
+        let reads = self.reads.entry((file.dev(), file.ino())).or_default();
+        *reads += 1;
+        Error::check_limit(
+            format_args!("the number of ways that lead to {}", Label::of_path(path)),
+            *reads,
+            limits::REPEATED_READS,
+        )
+    }
+
     fn add_folder(&mut self, folder: &Path, name: &Path, ancestors: &mut HashSet<PathBuf>) -> Result<()> {
         let real = folder.canonicalize().map_err(unreadable(folder))?;
         if !ancestors.insert(real.clone()) {
             return Ok(());
         }
+        self.count_read(folder)?;
         let entries =
             folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
         let mut entries: Vec<_> = entries.map_err(unreadable(folder))?;
@@ -154,9 +170,11 @@ impl Files {
             let member_path = Path::new(OsStr::from_bytes(&member));
             let (file, range) = match range {
                 Some(range) => (file, range),
-                None => self
-                    .load(&path.with_file_name(member_path))
-                    .map(|file| (file, 0..self.contents[file].len()))?,
+                None => {
+                    let path = path.with_file_name(member_path);
+                    self.count_read(&path)?;
+                    self.load(&path).map(|file| (file, 0..self.contents[file].len()))?
+                }
             };
             if is_named_as_object(member_path)
                 || Format::of(&self.contents[file][range.clone()]) != Format::Unknown
@@ -191,24 +209,20 @@ fn archive_members(bytes: &[u8], label: Label<'_>) -> Result<Vec<Listed>> {
     let damaged = |cause: &dyn std::fmt::Display| {
         Error::input(label, format_args!("the archive is truncated or damaged: {cause}"))
     };
-    let list = || {
-        let archive = ArchiveFile::parse(bytes)?;
-        let mut last_indexed = 0;
-        for symbol in archive.symbols()?.into_iter().flatten() {
-            last_indexed = symbol?.offset().0.max(last_indexed);
+    let unparsed = |cause: object::Error| damaged(&cause);
+    let (archive, mut names) = (ArchiveFile::parse(bytes).map_err(unparsed)?, NameBudget::new(label, bytes));
+    for symbol in archive.symbols().map_err(unparsed)?.into_iter().flatten() {
+        let symbol = symbol.map_err(unparsed)?;
+        names.spend(symbol.name().len())?;
+        if symbol.offset().0 >= bytes.len() as u64 {
+            return Err(damaged(&"its index names members past its end"));
         }
-        let members = archive.members().map(|member| {
-            let member = member?;
-            let start = member.file_range().0 as usize;
-            let range = if member.is_thin() { None } else { Some(start..start + member.data(bytes)?.len()) };
-            Ok((member.name().to_vec(), range))
-        });
-        Ok((last_indexed, members.collect::<object::Result<_>>()?))
-    };
-    match list().map_err(|cause: object::Error| damaged(&cause))? {
-        (last_indexed, _) if last_indexed >= bytes.len() as u64 => {
-            Err(damaged(&"its index names members past its end"))
-        }
-        (_, members) => Ok(members),
     }
+    let members = archive.members().map(|member| {
+        let member = member.map_err(unparsed)?;
+        check_member_name(label, member.name())?;
+        let (start, len) = (member.file_range().0 as usize, member.data(bytes).map_err(unparsed)?.len());
+        Ok((member.name().to_vec(), (!member.is_thin()).then_some(start..start + len)))
+    });
+    members.collect()
 }

@@ -95,7 +95,7 @@ impl Code<'_> {
     /// # Errors
     /// If parts overlap, a relocation lies outside its part, or there is not exactly one hot part.
     pub fn disassemble(&self) -> Result<Listing> {
-        let unit = read::buffer::read(self)?.finish();
+        let unit = read::buffer::read(self)?.finish("the code")?;
         let mut atoms: Vec<_> = (0..unit.atoms.len() as u32).collect();
         atoms.arrange_by(|&atom| (unit.atom(atom).section, unit.atom(atom).start));
         Ok(Printer::new(&self.annotations).list(&unit, atoms))

@@ -220,6 +220,11 @@ fn push_atom(unit: &Unit<'_>, atom: &Atom, text: &mut String) {
 }
 
 fn as_string(bytes: &[u8]) -> Option<&[u8]> {
+    // This is asked at every use, so its time must not grow with the constant.
+    const LONGEST: usize = 4 << 10;
+    if bytes.len() > LONGEST {
+        return None;
+    }
     let (string, rest) = bytes.split_at(memchr::memchr(0, bytes)?);
     let is_text = str::from_utf8(string).is_ok_and(|text| {
         text.chars().all(|character| !character.is_control() || "\n\r\t\x1b".contains(character))

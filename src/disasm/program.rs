@@ -46,7 +46,7 @@ impl<'a> Program<'a> {
             |(), member| {
                 let bytes = files.bytes(member);
                 let read = if is_wasm(bytes) { read::wasm::read } else { read::elf::read };
-                let unit = read(bytes, member.label())?.finish();
+                let unit = read(bytes, member.label())?.finish(member.label())?;
                 progress(done.fetch_add(1, Relaxed) + 1, files.members.len());
                 Ok(Object { name: &member.name, unit })
             },

@@ -11,12 +11,14 @@ use std::marker::PhantomData;
 use object::elf::{self, RelocationType};
 
 use super::externals::GOT_NAME;
+use super::layout::{assemble, is_sparse};
 use super::relocations::relative_type;
 use super::{Image, Relocation, SymbolKind, reserve};
 use crate::arch::aarch64::AArch64;
 use crate::arch::x86_64::X86_64;
 use crate::arch::{Arch, Fault, Needs, Site, Target, ThreadLocal};
 use crate::error::{Error, ErrorKind, Result};
+use crate::input::Room;
 use crate::text;
 
 const ENTRIES: Needs = Needs::CALL.union(Needs::GOT);
@@ -112,6 +114,17 @@ impl Image {
         len + self.origin.wrapping_add(len).wrapping_neg() % self.min_alignment.max(ENTRY_ALIGNMENT)
     }
 
+    fn copy_bytes(&self) -> Result<Vec<u8>> {
+        let (size, placed) = (self.bytes.len() as u64, self.sections.iter().filter(|section| section.placed));
+        if is_sparse(size, placed.clone()) {
+            return assemble(size, placed, |it| Ok(&self.bytes[it.offset as usize..][..it.size as usize]));
+        }
+        let mut bytes = Vec::new();
+        reserve(&mut bytes, self.bytes.len())?;
+        bytes.extend_from_slice(&self.bytes);
+        Ok(bytes)
+    }
+
     fn per_symbol<T: Clone>(&self, value: T) -> Result<Vec<T>> {
         let mut values = Vec::new();
         reserve(&mut values, self.symbols.len())?;
@@ -119,6 +132,9 @@ impl Image {
         Ok(values)
     }
 }
+
+/// The most memory that a relocation takes while it waits for its entries.
+const WAITING_BYTES: usize = 128;
 
 /// Which entries lead to one address, and where the first of them is.
 #[derive(Clone, Copy, Default)]
@@ -147,9 +163,7 @@ struct Applier<'i, A> {
 
 impl<'i, A: Dynamic> Applier<'i, A> {
     fn new(image: &'i Image, base: u64, externals: &[(usize, u64)]) -> Result<Self> {
-        let mut bytes = Vec::new();
-        reserve(&mut bytes, image.bytes.len())?;
-        bytes.extend_from_slice(&image.bytes);
+        let bytes = image.copy_bytes()?;
         let (got_base, mut addresses) = (base + image.got_offset(), image.per_symbol(None)?);
         for (index, symbol) in image.symbols.iter().enumerate().filter(|(_, symbol)| symbol.used) {
             let refuse = |cause| {
@@ -179,6 +193,7 @@ impl<'i, A: Dynamic> Applier<'i, A> {
 
     fn run(mut self) -> Result<Vec<u8>> {
         let (mut waiting, mut linkage) = (Vec::new(), BTreeMap::<u64, Linkage>::new());
+        let mut room = Room::default();
         for relocation in &self.image.relocations {
             let mut change = self.change(relocation).map_err(|fault| self.fault(relocation, fault))?;
             if A::apply_common(self.site(relocation), change.kind, change.addend, change.value) {
@@ -199,8 +214,8 @@ impl<'i, A: Dynamic> Applier<'i, A> {
                 change =
                     Change { value: change.value.wrapping_add_signed(change.addend), addend: 0, ..change };
             }
+            room.take(WAITING_BYTES)?;
             linkage.entry(change.value).or_default().needs |= needs & ENTRIES;
-            reserve(&mut waiting, 1)?;
             waiting.push((relocation, change));
         }
         if !waiting.is_empty() {

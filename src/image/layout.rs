@@ -9,6 +9,7 @@ use object::elf;
 use super::{Image, Options, Section, SymbolKind, limits, reserve};
 use crate::arch::Extent;
 use crate::error::{Error, Result};
+use crate::input::check_room;
 use crate::text::printable;
 
 /// Linked AArch64 code finds its data by 4 KiB page.
@@ -45,13 +46,8 @@ impl Image {
         let limit = options.size_limit.unwrap_or(file.len() as u64 + limits::GROWTH_BYTES);
         Error::check_limit(format_args!("the size of the image of {}", self.label), size, limit)?;
 
-        reserve(&mut self.bytes, size as usize)?;
-        for section in order.iter().map(|&number| &self.sections[number]).filter(|it| it.file_size != 0) {
-            let contents = self.contents(section, file)?;
-            self.bytes.resize(section.offset as usize, 0);
-            self.bytes.extend_from_slice(contents);
-        }
-        self.bytes.resize(size as usize, 0);
+        let stored = order.iter().map(|&number| &self.sections[number]);
+        self.bytes = assemble(size, stored, |section| self.contents(section, file))?;
         for relocation in &mut self.relocations {
             relocation.site += self.sections[relocation.section as usize].offset;
             relocation.target = self.symbols[relocation.symbol as usize].value;
@@ -116,6 +112,36 @@ impl Image {
         }
         Ok(())
     }
+}
+
+/// `size` bytes, zero except for the `sections`' contents. Unless the image is sparse, they come in order of offset.
+pub(super) fn assemble<'s, 'b>(
+    size: u64,
+    sections: impl Iterator<Item = &'s Section> + Clone,
+    contents: impl Fn(&Section) -> Result<&'b [u8]>,
+) -> Result<Vec<u8>> {
+    let (sections, mut bytes) = (sections.filter(|section| section.file_size != 0), Vec::new());
+    if is_sparse(size, sections.clone()) {
+        // Fresh pages take no memory until they are written.
+        check_room(size as usize)?;
+        bytes = vec![0; size as usize];
+        for section in sections {
+            bytes[section.offset as usize..][..section.size as usize].copy_from_slice(contents(section)?);
+        }
+        return Ok(bytes);
+    }
+    reserve(&mut bytes, size as usize)?;
+    for section in sections {
+        bytes.resize(section.offset as usize, 0);
+        bytes.extend_from_slice(contents(section)?);
+    }
+    bytes.resize(size as usize, 0);
+    Ok(bytes)
+}
+
+/// Whether an image is mostly zeroes that its file does not store.
+pub(super) fn is_sparse<'s>(size: u64, placed: impl Iterator<Item = &'s Section>) -> bool {
+    size > 1 << 20 && size / 2 > placed.map(|section| section.file_size).sum()
 }
 
 fn checked_alignment(stated: u64) -> Result<u64, String> {

@@ -100,7 +100,8 @@ impl<Elf: FileHeader<Endian = Endianness>> Reader<'_, Elf> {
         let section =
             (image.sections.get(table.info as usize).filter(|_| table.info != 0 || table.size == 0))
                 .ok_or_else(|| image.section_error(table, "applies to a section that does not exist"))?;
-        let is_skipped = selection == Selection::Progbits && image.name(section.name) == c".eh_frame";
+        let is_skipped = selection == Selection::Progbits
+            && image.names[section.name as usize..].starts_with(b".eh_frame\0");
         // A compressed section's relocations are for the bytes that it expands to.
         Ok(section.placed && !is_skipped && !section.has(elf::SHF_COMPRESSED))
     }

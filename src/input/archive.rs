@@ -1,7 +1,9 @@
 //! An `ar` archive, ordinary or thin.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use bumpalo::Bump;
@@ -9,7 +11,9 @@ use bumpalo::collections::Vec;
 use object::elf::Machine;
 use object::read::archive::{ArchiveFile, ArchiveMember, ArchiveOffset};
 
-use super::{Contents, Format, Home, Label, Object, read_file};
+use super::{
+    Contents, Format, Home, Label, NameBudget, Object, Room, check_member_name, check_room, read_file,
+};
 use crate::error::{Error, Result};
 
 /// Makes objects of the members that `-flto` left as bitcode.
@@ -36,6 +40,15 @@ pub struct IndexEntry<'a> {
     pub name: &'a [u8],
     /// What to pass to [`Archive::member`].
     pub member: u64,
+}
+
+/// The members opened so far. An archive that leads to the same bytes again and again could ask for any amount of
+/// work.
+#[derive(Default)]
+pub struct Opened {
+    stored_bytes: usize,
+    /// The device and inode of each thin member.
+    files: BTreeSet<(u64, u64)>,
 }
 
 impl<'a> Archive<'a> {
@@ -66,9 +79,12 @@ impl<'a> Archive<'a> {
             archive.index_members(arena)?;
             return Ok(archive);
         };
-        archive.index.reserve(symbols.size_hint().0.min(bytes.len() / 5));
+        let (count, mut names) = (symbols.size_hint().0.min(bytes.len() / 4), NameBudget::new(label, bytes));
+        check_room(count * size_of::<IndexEntry<'_>>())?;
+        archive.index.reserve(count);
         for symbol in symbols {
             let symbol = symbol.map_err(damaged)?;
+            names.spend(symbol.name().len())?;
             archive.index.push(IndexEntry { name: symbol.name(), member: symbol.offset().0 });
         }
         if archive.index.last().is_some_and(|last| last.member >= bytes.len() as u64) {
@@ -86,13 +102,15 @@ impl<'a> Archive<'a> {
         !self.parsed.is_empty() || memchr::memmem::find(&self.bytes[..index_end], b"@@").is_some()
     }
 
-    pub fn member(&self, arena: &'a Bump, member: u64) -> Result<Object<'a>> {
+    /// Each member may be asked for once. `None` means that it is a file that an earlier member also named.
+    pub fn member(&self, arena: &'a Bump, member: u64, opened: &mut Opened) -> Result<Option<Object<'a>>> {
         if !self.parsed.is_empty() {
-            return Ok(self.parsed[member as usize]);
+            return Ok(Some(self.parsed[member as usize]));
         }
         let member = self.file.member(ArchiveOffset(member)).map_err(|cause| damaged(self.label, cause))?;
-        let (label, bytes) = self.open(arena, &member)?;
-        self.to_object(arena, bytes, label)
+        self.open(arena, &member, opened)?
+            .map(|(label, bytes)| self.to_object(arena, bytes, label))
+            .transpose()
     }
 
     fn to_object(&self, arena: &'a Bump, mut bytes: &'a [u8], label: Label<'a>) -> Result<Object<'a>> {
@@ -102,27 +120,46 @@ impl<'a> Archive<'a> {
         Object::parse(bytes, label, self.machine)
     }
 
-    fn open(&self, arena: &'a Bump, member: &ArchiveMember<'a>) -> Result<(Label<'a>, &'a [u8])> {
+    fn open(
+        &self,
+        arena: &'a Bump,
+        member: &ArchiveMember<'a>,
+        opened: &mut Opened,
+    ) -> Result<Option<(Label<'a>, &'a [u8])>> {
+        check_member_name(self.label, member.name())?;
         let label = Label { member: member.name(), ..self.label };
         if !member.is_thin() {
-            return Ok((label, member.data(self.bytes).map_err(|cause| damaged(label, cause))?));
+            let bytes = member.data(self.bytes).map_err(|cause| damaged(label, cause))?;
+            opened.stored_bytes += bytes.len();
+            if opened.stored_bytes > self.bytes.len() {
+                return Err(damaged(self.label, "its members overlap"));
+            }
+            return Ok(Some((label, bytes)));
         }
         let folder = self.path.and_then(Path::parent);
         let folder = folder.ok_or_else(|| Error::input(label, "a thin archive must be given by its path"))?;
-        match read_file(arena, &folder.join(OsStr::from_bytes(member.name()))) {
-            Ok(Contents::Bytes(bytes)) => Ok((label, bytes)),
+        let path = folder.join(OsStr::from_bytes(member.name()));
+        if path.metadata().is_ok_and(|file| !opened.files.insert((file.dev(), file.ino()))) {
+            return Ok(None);
+        }
+        match read_file(arena, &path) {
+            Ok(Contents::Bytes(bytes)) => Ok(Some((label, bytes))),
             Ok(Contents::SharedLibrary) => Err(Error::input(label, Format::SharedLibrary.not_an_object(&[]))),
             Err(cause) => Err(Error::input(label, cause)),
         }
     }
 
     fn index_members(&mut self, arena: &'a Bump) -> Result<()> {
+        let (mut opened, mut room) = (Opened::default(), Room::default());
         for member in self.file.members() {
-            let (label, bytes) = self.open(arena, &member.map_err(|cause| damaged(self.label, cause))?)?;
+            let member = member.map_err(|cause| damaged(self.label, cause))?;
+            let Some((label, bytes)) = self.open(arena, &member, &mut opened)? else { continue };
             if Format::of(bytes) == Format::Unknown {
                 continue;
             }
             let object = self.to_object(arena, bytes, label)?;
+            // An arena does not reuse what a growing list leaves behind.
+            room.take(4 * (size_of_val(&object) + object.symbols.len() * size_of::<IndexEntry<'_>>()))?;
             for (index, symbol) in object.symbols.iter().enumerate().skip(object.first_global) {
                 if object.home(index, symbol)? != Home::Undefined {
                     self.index.push(IndexEntry {
@@ -138,6 +175,6 @@ impl<'a> Archive<'a> {
 }
 
 #[cold]
-fn damaged(label: Label<'_>, cause: object::Error) -> Error {
+fn damaged(label: Label<'_>, cause: impl std::fmt::Display) -> Error {
     Error::input(label, format_args!("the archive is truncated or damaged: {cause}"))
 }

@@ -3,7 +3,9 @@
 mod archive;
 mod format;
 mod label;
+mod names;
 mod object;
+mod room;
 mod script;
 mod search;
 
@@ -15,10 +17,12 @@ use ::object::read::elf::{FileHeader, ProgramHeader};
 use ::object::{LittleEndian as LE, ReadCache, elf};
 use bumpalo::Bump;
 
-pub use self::archive::{Archive, CompileBitcode, IndexEntry};
+pub use self::archive::{Archive, CompileBitcode, IndexEntry, Opened};
 pub use self::format::Format;
 pub use self::label::Label;
+pub use self::names::{NameBudget, check_member_name};
 pub use self::object::{Home, Object, Rela, Section, Symbol};
+pub use self::room::{Room, check_room};
 pub use self::script::script_inputs;
 pub use self::search::find_library;
 use crate::error::{Error, ErrorKind, Result};

@@ -6,7 +6,8 @@ use object::elf::{self, Machine};
 use object::read::elf::{CrelIterator, FileHeader};
 use object::{I64, LittleEndian as LE, Pod, U32, U64};
 
-use super::{Format, Label};
+use super::names::{NameBudget, may_hold_long_name};
+use super::{Format, Label, Room};
 use crate::error::{Error, Result};
 use crate::limits;
 
@@ -85,7 +86,25 @@ impl<'a> Object<'a> {
         {
             object.extended_indices = object.table(table)?;
         }
+        if may_hold_long_name(object.section_names) || may_hold_long_name(object.symbol_names) {
+            object.check_name_bytes()?;
+        }
         Ok(object)
+    }
+
+    /// Many entries that share one long name would make a small file slow to read.
+    #[cold]
+    fn check_name_bytes(&self) -> Result<()> {
+        let groups = self.sections.iter().filter(|section| section.sh_type.get(LE) == elf::SHT_GROUP);
+        let symbols = (0..self.symbols.len()).chain(groups.map(|group| group.sh_info.get(LE) as usize));
+        let lengths = symbols.map(|index| self.name_of(index).map_or(self.symbol_names.len(), <[u8]>::len));
+        let mut budget = NameBudget::new(self.label, self.bytes);
+        if self.section_names.last().is_some_and(|&last| last != 0) {
+            return Err(self.error("a section's name runs past the end of the string table"));
+        }
+        lengths
+            .chain(self.sections.iter().map(|section| self.section_name(section).len()))
+            .try_for_each(|len| budget.spend(len))
     }
 
     #[cold]
@@ -167,16 +186,19 @@ impl<'a> Object<'a> {
     }
 
     /// The entries of a REL or CREL section in RELA form, and whether their addends are still in the code.
-    pub fn widen_relocations(&self, section: &Section) -> Result<(Vec<Rela>, bool)> {
+    pub fn widen_relocations(&self, section: &Section, room: &mut Room) -> Result<(Vec<Rela>, bool)> {
+        // The caller keeps a copy.
+        const ENTRY_BYTES: usize = 2 * size_of::<Rela>();
         if section.sh_type.get(LE) == elf::SHT_REL {
-            return Ok((
-                self.table::<elf::Rel64<LE>>(section)?.iter().map(|&rel| rel.into()).collect(),
-                true,
-            ));
+            let entries = self.table::<elf::Rel64<LE>>(section)?;
+            room.take(entries.len() * ENTRY_BYTES)?;
+            return Ok((entries.iter().map(|&rel| rel.into()).collect(), true));
         }
         let damaged = |cause| self.section_error(section, format_args!("is damaged: {cause}"));
         let mut entries = CrelIterator::new(self.contents(section)?).map_err(damaged)?;
-        let mut widened = Vec::new();
+        let count = entries.len().min(section.sh_size.get(LE) as usize);
+        room.take(count * ENTRY_BYTES)?;
+        let mut widened = Vec::with_capacity(count);
         for entry in &mut entries {
             let entry = entry.map_err(damaged)?;
             widened.push(Rela {

@@ -5,7 +5,7 @@
 //! All the archives of a link form one group: any of them serves any input.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 
 use bumpalo::Bump;
 use hashbrown::HashTable;
@@ -15,20 +15,27 @@ use super::resolve::without_default_version;
 use super::{Link, Strength};
 use crate::arch::Arch;
 use crate::error::Result;
-use crate::input::{Archive, Home, IndexEntry, Object};
+use crate::input::{Archive, Home, IndexEntry, Object, Opened};
 use crate::symbols::{Name, SymbolId};
+
+/// Working memory for each entry of an index.
+const INDEX_ENTRY_BYTES: usize = 96;
 
 pub struct LazyArchive<'a> {
     archive: &'a Archive<'a>,
     /// Each name's first place in the index.
     first_entry: HashTable<(&'a [u8], u32), &'a Bump>,
     loaded_members: HashTable<u64, &'a Bump>,
+    /// Members that were read for a common symbol and not loaded, with the variables that they initialise.
+    passed_over: BTreeMap<u64, (Object<'a>, BTreeSet<&'a [u8]>)>,
+    opened: Opened,
     /// How many of the link's wanted symbols it has been asked for.
     asked: usize,
 }
 
 impl<'a, A: Arch> Link<'a, A> {
     pub fn add_archive(&mut self, archive: &'a Archive<'a>) -> Result<()> {
+        self.room.take(archive.index.len() * INDEX_ENTRY_BYTES)?;
         let mut first_entry = HashTable::with_capacity_in(archive.index.len(), self.arena);
         let has_versions = archive.may_have_versions();
         for (position, entry) in archive.index.iter().enumerate() {
@@ -39,8 +46,14 @@ impl<'a, A: Arch> Link<'a, A> {
                 });
             }
         }
-        let mut lazy =
-            LazyArchive { archive, first_entry, loaded_members: HashTable::new_in(self.arena), asked: 0 };
+        let mut lazy = LazyArchive {
+            archive,
+            first_entry,
+            loaded_members: HashTable::new_in(self.arena),
+            passed_over: BTreeMap::new(),
+            opened: Opened::default(),
+            asked: 0,
+        };
         self.load_members(&mut lazy)?;
         self.archives.push(lazy);
         Ok(())
@@ -90,23 +103,33 @@ impl<'a, A: Arch> Link<'a, A> {
         {
             return Ok(());
         }
-        let object = lazy.archive.member(self.arena, entry.member)?;
-        if strength == Strength::Common && !initialises(&object, entry.name)? {
-            return Ok(());
+        let (object, variables) = match lazy.passed_over.remove(&entry.member) {
+            Some((object, variables)) => (Some(object), Some(variables)),
+            None => (lazy.archive.member(self.arena, entry.member, &mut lazy.opened)?, None),
+        };
+        let Some(object) = object else { return Ok(()) };
+        if strength == Strength::Common {
+            let variables = variables.map_or_else(|| self.initialised_variables(&object), Ok)?;
+            if !variables.contains(entry.name) {
+                lazy.passed_over.insert(entry.member, (object, variables));
+                return Ok(());
+            }
         }
         lazy.loaded_members.insert_unique(hash(&entry.member), entry.member, hash);
         self.add_object(object)
     }
-}
 
-/// Whether `object` has a real definition of the variable `name`, as opposed to another common one.
-#[cold]
-fn initialises(object: &Object<'_>, name: &[u8]) -> Result<bool> {
-    for (index, symbol) in object.symbols.iter().enumerate().skip(object.first_global) {
-        if object.symbol_name(symbol)? == name {
+    /// The variables of which `object` has a real definition, as opposed to another common one.
+    #[cold]
+    fn initialised_variables(&mut self, object: &Object<'a>) -> Result<BTreeSet<&'a [u8]>> {
+        self.room.take(object.symbols.len() * INDEX_ENTRY_BYTES)?;
+        let mut variables = BTreeSet::new();
+        for (index, symbol) in object.symbols.iter().enumerate().skip(object.first_global) {
             let is_variable = symbol.st_bind() == elf::STB_GLOBAL && symbol.st_type() != elf::STT_FUNC;
-            return Ok(is_variable && matches!(object.home(index, symbol)?, Home::Section(_)));
+            if is_variable && matches!(object.home(index, symbol)?, Home::Section(_)) {
+                variables.insert(object.symbol_name(symbol)?);
+            }
         }
+        Ok(variables)
     }
-    Ok(false)
 }

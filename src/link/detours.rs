@@ -8,10 +8,10 @@ use std::ops::Range;
 use object::{LittleEndian as LE, elf};
 
 use super::sections::{Part, Place};
-use super::{Binding, Environment, Link, NO_BINDING, Unit, Use, report};
+use super::{Binding, Environment, Link, NO_BINDING, SET_ASIDE_BYTES, Unit, Use, report};
 use crate::arch::{Arch, Extent, FarOperand, Fault, Needs, Site, Target};
 use crate::error::Result;
-use crate::input::{Home, Rela};
+use crate::input::{Home, Rela, Room};
 use crate::symbols::SymbolId;
 
 #[derive(Default)]
@@ -106,9 +106,9 @@ impl<A: Arch> Link<'_, A> {
     #[cold]
     pub(super) fn plan_detours(&mut self, environment: &impl Environment) -> Result<()> {
         self.detours = Detours { planned: true, short_kinds: self.short_kinds(), ..Detours::default() };
-        let mut instructions = Vec::new();
+        let (mut instructions, mut room) = (Vec::new(), Room::default());
         for unit in 0..self.units.len() {
-            self.plan_unit(unit, &mut instructions)?;
+            self.plan_unit(unit, &mut instructions, &mut room)?;
         }
         self.place_detours(&mut instructions);
         self.detours.instructions = instructions;
@@ -126,7 +126,7 @@ impl<A: Arch> Link<'_, A> {
     }
 
     #[inline(never)]
-    fn plan_unit(&self, unit_index: usize, planned: &mut Vec<Instruction>) -> Result<()> {
+    fn plan_unit(&self, unit_index: usize, planned: &mut Vec<Instruction>, room: &mut Room) -> Result<()> {
         let unit = &self.units[unit_index];
         let binding_is_far = |used: &Use| {
             used.needs.intersects(self.detours.short_kinds)
@@ -146,6 +146,7 @@ impl<A: Arch> Link<'_, A> {
             while let Some(relocation) = rest.find(|relocation| symbol_is_far[symbol(relocation)]) {
                 let used = &unit.uses[symbol(relocation)];
                 if self.is_far(used, relocation) || self.may_fall_short(used, relocation) {
+                    room.take(SET_ASIDE_BYTES)?;
                     sites.push(FarSite {
                         section,
                         offset: relocation.r_offset.get(LE),

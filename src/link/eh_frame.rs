@@ -116,7 +116,10 @@ pub fn sort(frames: &mut Vec<'_, Frame>) {
 /// How the FDEs of the CIE at the start of `bytes` store their function's address.
 fn function_encoding(bytes: &[u8]) -> Option<Encoding> {
     let (length, 0) = (word(bytes, 0)?, word(bytes, 4)?) else { return None };
+    // Every FDE may come here, so the work must not depend on the CIE's length.
+    const LONGEST_HEADER: usize = 64;
     let (&version, rest) = bytes.get(8..4 + length)?.split_first()?;
+    let rest = &rest[..rest.len().min(LONGEST_HEADER)];
     // What nearly every C compiler writes: "zR", two one-byte factors, a register, one byte of data.
     if let (1, &[b'z', b'R', 0, 0..0x80, 0..0x80, _, 1, encoding @ 0..0x20, ..]) = (version, rest) {
         return Some(Encoding(encoding));

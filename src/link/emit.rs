@@ -7,8 +7,9 @@ use super::addends::Addends;
 use super::sections::{Part, Place};
 use super::{Link, NO_BINDING, Unit, Use, eh_frame, report};
 use crate::arch::{Arch, Fault, Frame, Needs, Site, Target, ThreadLocal};
-use crate::error::Result;
-use crate::input::Rela;
+use crate::error::{Error, Result};
+use crate::input::{Rela, check_room};
+use crate::limits;
 
 /// The emitted code's unwind information.
 pub struct Frames<'a> {
@@ -57,7 +58,18 @@ impl<'a, A: Arch> Link<'a, A> {
 
     /// The initial contents of the thread block. The rest of the block is zero.
     pub fn thread_template(&self) -> Result<std::vec::Vec<u8>> {
-        let mut template = vec![0; self.parts[Part::ThreadData as usize].size as usize];
+        let size = self.parts[Part::ThreadData as usize].size;
+        let places = self.units.iter().flat_map(|unit| &*unit.places);
+        let stored: usize =
+            places.filter(|place| place.part == Part::ThreadData).map(|place| place.bytes.len()).sum();
+        Error::check_limit(
+            "the padding in the thread-local data",
+            size - stored as u64,
+            limits::FILLER_BYTES,
+        )?;
+        // On its way to the dynamic loader it is copied into a growing buffer, and then mapped.
+        check_room(4 * size as usize)?;
+        let mut template = vec![0; size as usize];
         for unit in &self.units {
             for (index, place) in
                 unit.places.iter().enumerate().filter(|(_, place)| place.part == Part::ThreadData)

@@ -8,11 +8,10 @@ use super::sections::Part;
 use crate::arch::{Arch, Extent};
 use crate::error::{Error, Result};
 use crate::input::{Object, Section};
+use crate::limits;
 
 /// Unnumbered sections come after every numbered one.
 const NO_PRIORITY: u32 = u32::MAX;
-/// How many zero bytes may be spelled out because they share a name with bytes that are not zero.
-const SPELLED_ZEROES: u64 = 64 << 20;
 
 /// Ordered as the sections are laid out, which for the arrays is the order in GNU ld's default script.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -92,7 +91,15 @@ impl<'a, A: Arch> Link<'a, A> {
         let mut gathered =
             std::mem::replace(&mut self.gathered, bumpalo::collections::Vec::new_in(self.arena));
         gathered.sort_by_key(|member| member.group);
-        let mut spelled_zeroes = 0u64;
+        let mut filler = 0u64;
+        let mut add_filler = |bytes: u64| {
+            filler = filler.saturating_add(bytes);
+            Error::check_limit(
+                "the filler in sections that are gathered by name",
+                filler,
+                limits::FILLER_BYTES,
+            )
+        };
         for members in gathered.chunk_by(|first, second| first.group == second.group) {
             let part = self.shared_part(members)?;
             let align = members.iter().map(|member| member.extent.align).max().unwrap_or(1);
@@ -103,13 +110,16 @@ impl<'a, A: Arch> Link<'a, A> {
             }
             for member in members {
                 let place = &mut self.units[member.unit].places[member.section];
+                if !matches!(member.group, Group::Named(_)) {
+                    self.room.take(2 * place.bytes.len())?;
+                }
+                if let Group::Pieces(_) = member.group {
+                    // The gaps are filled with instructions that do nothing.
+                    add_filler(member.extent.align)?;
+                }
                 if part < Part::Bss && place.part >= Part::Bss {
-                    spelled_zeroes = spelled_zeroes.saturating_add(member.extent.size);
-                    Error::check_limit(
-                        "the zero-filled part of a named section",
-                        spelled_zeroes,
-                        SPELLED_ZEROES,
-                    )?;
+                    add_filler(member.extent.size)?;
+                    self.room.take(member.extent.size as usize)?;
                     place.bytes = self.arena.alloc_slice_fill_copy(member.extent.size as usize, 0);
                 }
                 (place.part, place.offset) = (part, self.parts[part as usize].append(member.extent));

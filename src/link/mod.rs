@@ -40,11 +40,12 @@ pub use self::layout::{Layout, Resolver};
 pub use self::linkage::{ThreadHome, ThreadUse};
 use self::sections::{Part, Place};
 use crate::arch::{Arch, Extent, Needs};
-use crate::input::Object;
+use crate::input::{Object, Room, check_room};
 use crate::symbols::{SymbolId, SymbolTable};
 
 pub struct Link<'a, A> {
     arena: &'a Bump,
+    room: Room,
     /// Names, and what lookups need. It becomes the library's.
     table: SymbolTable,
     /// What only the link needs, in step with the table.
@@ -109,6 +110,11 @@ struct Use {
     binding: SymbolId,
 }
 
+/// The most working memory that a section, a symbol, and a relocation that is set aside take, with room to grow.
+const SECTION_BYTES: usize = 320;
+const SYMBOL_BYTES: usize = 256;
+const SET_ASIDE_BYTES: usize = 320;
+
 const NO_BINDING: SymbolId = SymbolId::MAX;
 /// Stands for the unit of a symbol that the host imported.
 const IMPORTED: u32 = u32::MAX;
@@ -167,8 +173,13 @@ impl<'a, A: Arch> Link<'a, A> {
     /// With `avoids_static_tls`, local-exec and initial-exec accesses are rewritten to call descriptors.
     #[inline]
     pub fn new(arena: &'a Bump, estimate: &Estimate, avoids_static_tls: bool) -> Self {
+        // With no room for the estimate, the input that does not fit is refused when it is added.
+        let small = Estimate { objects: estimate.objects.min(2), ..Estimate::default() };
+        let bytes = estimate.symbols * SYMBOL_BYTES + estimate.name_bytes;
+        let estimate = if check_room(bytes).is_ok() { estimate } else { &small };
         Self {
             arena,
+            room: Room::default(),
             table: SymbolTable::with_capacity(estimate.symbols, estimate.name_bytes),
             bindings: Vec::with_capacity_in(estimate.symbols, arena),
             units: Vec::with_capacity_in(estimate.objects, arena),

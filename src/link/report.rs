@@ -5,15 +5,21 @@ use std::fmt::Display;
 
 use object::{LittleEndian as LE, elf};
 
-use super::{Link, Origin};
+use super::{Link, Origin, SYMBOL_BYTES};
 use crate::arch::{Arch, Fault, Needs};
 use crate::error::{Error, ErrorKind, UndefinedSymbol};
-use crate::input::{Home, Object, Rela};
+use crate::input::{Home, Object, Rela, check_room};
 use crate::symbols::SymbolId;
 use crate::text;
 
 /// How many users of an undefined symbol are named.
 const USERS_SHOWN: usize = 3;
+/// How many undefined symbols are demangled and have their users named. A short name can demangle to a long one.
+const SYMBOLS_DESCRIBED: usize = 200;
+/// How many users are remembered, so that each is counted once.
+const USERS_REMEMBERED: usize = 1 << 16;
+/// Any number of symbols may name one user.
+const LONGEST_USER: usize = 16 << 10;
 
 /// Finds the symbol that a place in an object belongs to.
 struct Locator<'a> {
@@ -53,6 +59,7 @@ impl<'a> Locator<'a> {
             Some((_, symbol)) => self.object.name_of(symbol).unwrap_or_default(),
             None => self.object.section_name(&self.object.sections[section]),
         };
+        let name = &name[..name.len().min(LONGEST_USER)];
         format!("{} in {}", text::demangle(name).unwrap_or_else(|| text::printable(name)), self.object.label)
     }
 }
@@ -105,6 +112,9 @@ impl<A: Arch> Link<'_, A> {
 
     #[cold]
     pub(super) fn undefined_symbols(&self) -> Error {
+        if let Err(error) = check_room(self.bindings.len() * SYMBOL_BYTES + 8 * self.table.name_bytes()) {
+            return error;
+        }
         let mut undefined = BTreeMap::new();
         for unit in &self.units {
             let mut locator = None;
@@ -121,15 +131,19 @@ impl<A: Arch> Link<'_, A> {
                     }
                     let locator = locator.get_or_insert_with(|| Locator::new(&unit.object));
                     let offset = rela.r_offset.get(LE);
+                    if seen.len() == USERS_REMEMBERED {
+                        seen.clear();
+                    }
                     if !seen.insert((id, section, locator.symbol_before(section, offset))) {
                         continue;
                     }
-                    let symbol = undefined.entry(id).or_insert_with(|| UndefinedSymbol {
-                        name: text::symbol(self.table.name(id)),
-                        users: Vec::new(),
-                        more_users: 0,
+                    let is_early = undefined.len() < SYMBOLS_DESCRIBED;
+                    let (symbol, is_described) = undefined.entry(id).or_insert_with(|| {
+                        let spell = if is_early { text::symbol } else { text::printable };
+                        let name = spell(self.table.name(id));
+                        (UndefinedSymbol { name, users: Vec::new(), more_users: 0 }, is_early)
                     });
-                    if symbol.users.len() < USERS_SHOWN {
+                    if *is_described && symbol.users.len() < USERS_SHOWN {
                         symbol.users.push(locator.describe(section, offset));
                     } else {
                         symbol.more_users += 1;
@@ -137,6 +151,13 @@ impl<A: Arch> Link<'_, A> {
                 }
             }
         }
-        ErrorKind::Undefined(undefined.into_values().collect()).into()
+        let symbols = undefined.into_values().map(|(mut symbol, is_described)| {
+            if !is_described {
+                let count = std::mem::take(&mut symbol.more_users);
+                symbol.users.push(format!("{count} function{}", if count == 1 { "" } else { "s" }));
+            }
+            symbol
+        });
+        ErrorKind::Undefined(symbols.collect()).into()
     }
 }

@@ -3,10 +3,10 @@
 use object::{LittleEndian as LE, elf};
 
 use super::sections::Part;
-use super::{Binding, IMPORTED, Link, Origin, Strength, Unit};
+use super::{Binding, IMPORTED, Link, Origin, SECTION_BYTES, SYMBOL_BYTES, Strength, Unit};
 use crate::arch::{Arch, Needs};
 use crate::error::{Error, ErrorKind, Result};
-use crate::input::{Home, Object, Symbol};
+use crate::input::{Home, NameBudget, Object, Symbol};
 use crate::symbols::{Name, SymbolId, SymbolKind};
 use crate::{limits, text};
 
@@ -53,6 +53,7 @@ impl<'a, A: Arch> Link<'a, A> {
     }
 
     pub fn add_object(&mut self, object: Object<'a>) -> Result<()> {
+        self.room.take(object.sections.len() * SECTION_BYTES + object.symbols.len() * SYMBOL_BYTES)?;
         let places = self.place_sections(&object)?;
         let uses = self.scan_relocations(&object, places)?;
         let mut unit = Unit { object, places, uses };
@@ -141,13 +142,14 @@ impl<'a, A: Arch> Link<'a, A> {
     fn add_globals(&mut self, unit: &mut Unit<'a>) -> Result<()> {
         let object = &unit.object;
         let has_versions = memchr::memchr(b'@', object.symbol_names).is_some();
-        // Names may share a tail, but not so much that a small file holds a huge amount of text.
-        let mut name_budget =
-            (64 * object.symbol_names.len()).min(limits::NAME_BYTES as usize - self.table.name_bytes());
+        // Names may share their bytes, so they can take more than their table does.
+        let (mut name_room, mut names) = (0usize, NameBudget::new(object.label, object.bytes));
         for (index, symbol) in object.symbols.iter().enumerate().skip(object.first_global) {
             let name = object.symbol_name(symbol)?;
-            name_budget = (name_budget.checked_sub(name.len() + 1))
-                .ok_or_else(|| object.error("its symbol names are too long in total"))?;
+            name_room = match name_room.checked_sub(name.len() + 1) {
+                Some(left) => left,
+                None => self.allow_more_names(object, &mut names)? - (name.len() + 1),
+            };
             let id = self.intern(Name::new(if has_versions { without_default_version(name) } else { name }));
             let used = &mut unit.uses[index];
             used.binding = id;
@@ -183,6 +185,17 @@ impl<'a, A: Arch> Link<'a, A> {
             self.define(object, id, symbol, origin, kind)?;
         }
         Ok(())
+    }
+
+    /// Makes room for as many more bytes of names as the object's string table has.
+    #[inline]
+    fn allow_more_names(&mut self, object: &Object<'a>, names: &mut NameBudget<'_>) -> Result<usize> {
+        let bytes = object.symbol_names.len();
+        let total = (self.table.name_bytes() + bytes) as u64;
+        Error::check_limit("the length of the global symbols' names", total, limits::NAME_BYTES)?;
+        names.spend(bytes)?;
+        self.room.take(2 * bytes)?;
+        Ok(bytes)
     }
 
     #[inline(always)]

@@ -5,8 +5,8 @@ use object::{I64, LittleEndian as LE, elf};
 use super::addends::Addends;
 use super::sections::{Part, Place};
 use super::symbol_files::is_debug_section;
-use super::{Link, NO_BINDING, Use, report};
-use crate::arch::{Arch, Fault, Needs};
+use super::{Link, NO_BINDING, SET_ASIDE_BYTES, Use, report};
+use crate::arch::{Arch, Fault, Frame, Needs};
 use crate::error::Result;
 use crate::input::{Object, Rela, Section};
 
@@ -46,6 +46,7 @@ impl<'a, A: Arch> Link<'a, A> {
             if place.part == Part::EhFrame {
                 // Every FDE has a relocation for its function.
                 self.frame_bound += place.relocations.len();
+                self.room.take(place.relocations.len() * 3 * size_of::<Frame>())?;
             }
 
             let mask = if place.describes_frames { !Needs::LIVE } else { Needs::all() };
@@ -58,6 +59,7 @@ impl<'a, A: Arch> Link<'a, A> {
                 used.needs |= needs;
                 all_needs |= needs;
                 if Addends::applies::<A>(relocation) {
+                    self.room.take(SET_ASIDE_BYTES)?;
                     self.addends.get_or_insert_default().want(self.units.len(), relocation);
                 }
             }
@@ -78,8 +80,8 @@ impl<'a, A: Arch> Link<'a, A> {
     }
 
     #[cold]
-    fn widen(&self, object: &Object<'a>, section: &Section, place: &Place<'a>) -> Result<&'a [Rela]> {
-        let (mut relocations, addends_in_place) = object.widen_relocations(section)?;
+    fn widen(&mut self, object: &Object<'a>, section: &Section, place: &Place<'a>) -> Result<&'a [Rela]> {
+        let (mut relocations, addends_in_place) = object.widen_relocations(section, &mut self.room)?;
         for relocation in relocations.iter_mut().filter(|_| addends_in_place) {
             let field = place.bytes.get(relocation.r_offset.get(LE) as usize..).unwrap_or_default();
             let addend = A::implicit_addend(relocation.r_type(LE, false), field).map_err(|fault| {

@@ -69,6 +69,9 @@ impl<'a, A: Arch> Link<'a, A> {
             if !flags.contains(elf::SHF_ALLOC) {
                 if kind == elf::SHT_GROUP {
                     stored_bytes += self.keep_first_group(object, section, index, places)?;
+                    if stored_bytes > object.bytes.len() {
+                        break;
+                    }
                 } else if flags.contains(elf::SHF_EXECINSTR)
                     && object.section_name(section) == b".note.GNU-stack"
                 {

@@ -9,7 +9,10 @@ use super::elf_relocations::describe;
 use crate::disasm::cpu::Cpu;
 use crate::disasm::unit::{Attachment, Content, Definition, Draft, NameId, Origin, Section, Site, Target};
 use crate::error::{Error, Result};
-use crate::input::{self, Home, Label, Object, Rela};
+use crate::input::{self, Home, Label, NameBudget, Object, Rela, Room};
+
+/// The most memory that a section or a symbol takes in a draft.
+const ENTRY_BYTES: usize = 256;
 
 pub fn read<'a>(bytes: &'a [u8], label: Label<'a>) -> Result<Draft<'a>> {
     let (cpu, machine) = match bytes.get(18..20) {
@@ -20,7 +23,10 @@ pub fn read<'a>(bytes: &'a [u8], label: Label<'a>) -> Result<Draft<'a>> {
         }
     };
     let object = Object::parse(bytes, label, machine)?;
-    let mut reader = Reader { object, draft: Draft::new(cpu), targets: Vec::new(), bytes_left: bytes.len() };
+    let (names, mut room) = (NameBudget::new(label, bytes), Room::default());
+    room.take((object.sections.len() + object.symbols.len()) * ENTRY_BYTES)?;
+    let mut reader =
+        Reader { object, draft: Draft::new(cpu), targets: Vec::new(), bytes_left: bytes.len(), names, room };
     reader.read_sections()?;
     reader.read_symbols()?;
     for section in object.sections {
@@ -39,6 +45,9 @@ struct Reader<'a> {
     targets: Vec<Target>,
     /// Sections that overlap could make far more work than the file's size.
     bytes_left: usize,
+    /// A section's name is read again for each of its symbols and relocation tables.
+    names: NameBudget<'a>,
+    room: Room,
 }
 
 impl<'a> Reader<'a> {
@@ -130,6 +139,7 @@ impl<'a> Reader<'a> {
                     crate::text::symbol(name)
                 )));
             }
+            self.names.spend(self.draft.names[self.draft.sections[section as usize].name as usize].len())?;
             let properties =
                 if is_label { Draft::NO_NAME } else { self.properties(symbol, section, &mut spellings) };
             let (name, is_code) =
@@ -190,13 +200,14 @@ impl<'a> Reader<'a> {
         let (object, index) = (self.object, table.sh_info.get(LE));
         let header = object.section(index)?;
         let (name, content) = (object.section_name(header), self.draft.sections[index as usize].content);
+        self.names.spend(name.len())?;
         if content == Content::Ignored && name != b".eh_frame" {
             return Ok(());
         }
         self.contents(table)?;
         let entries: Cow<'_, [Rela]> = if table.sh_type.get(LE) == elf::SHT_RELA {
             object.table(table)?.into()
-        } else if let (entries, false) = object.widen_relocations(table)? {
+        } else if let (entries, false) = object.widen_relocations(table, &mut self.room)? {
             entries.into()
         } else {
             return Err(object
@@ -210,6 +221,7 @@ impl<'a> Reader<'a> {
             _ => Origin::None,
         };
         let stored = object.contents(header)?;
+        self.room.take(2 * entries.len() * size_of::<Site>())?;
         let mut sites = Vec::with_capacity(entries.len());
         for entry in entries.iter().filter(|entry| entry.r_type(LE, false).0 != 0) {
             let (offset, symbol, kind) =

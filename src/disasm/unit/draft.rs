@@ -1,11 +1,14 @@
 //! What a reader finds in its input.
 
 use std::borrow::Cow;
+use std::fmt::Display;
 use std::ops::Range;
 
 use super::{Base, NameId, Target, Unit, carve, identity, lines, pieces};
 use crate::disasm::cpu::Cpu;
 use crate::disasm::sort::Arrange;
+use crate::error::{Error, Result};
+use crate::input::check_room;
 
 pub struct Draft<'a> {
     pub cpu: Cpu,
@@ -142,7 +145,8 @@ impl<'a> Draft<'a> {
         section
     }
 
-    pub fn finish(mut self) -> Unit<'a> {
+    pub fn finish(mut self, label: impl Display) -> Result<Unit<'a>> {
+        check_room(self.working_bytes())?;
         for section in &mut self.sections {
             section.sites.arrange_by(|site| site.offset);
         }
@@ -165,11 +169,50 @@ impl<'a> Draft<'a> {
             references,
         };
         identity::resolve(&mut unit);
+        unit.check_name_uses(label)?;
         identity::identify(&mut unit);
         for section in &mut unit.sections {
             section.sites = Vec::new();
         }
-        unit
+        Ok(unit)
+    }
+
+    /// About the most memory that the unit takes while it is made.
+    fn working_bytes(&self) -> usize {
+        const ATOM: usize = 384;
+        let of_section = |section: &Section<'_>| {
+            let len = section.bytes.len();
+            section.sites.len() * ATOM / 2
+                + match section.content {
+                    Content::Code => 32 * len,
+                    Content::Records(size) => 4 * len + len / size as usize * ATOM,
+                    Content::Strings(_) => 4 * len + memchr::memchr_iter(0, section.bytes).count() * ATOM,
+                    _ => 4 * len,
+                }
+        };
+        (self.definitions.len() + self.attachments.len()) * ATOM
+            + self.sections.iter().map(of_section).sum::<usize>()
+    }
+}
+
+impl Unit<'_> {
+    /// A name is hashed, compared and printed at each use, and a use takes only a few bytes of the input.
+    fn check_name_uses(&self, label: impl Display) -> Result<()> {
+        const PER_USE: usize = 1 << 10;
+        const SPARE: usize = 32 << 20;
+        if self.names.iter().all(|name| name.len() <= PER_USE) {
+            return Ok(());
+        }
+        let referred = self.references.iter().filter_map(|reference| match reference.target.base {
+            Base::Name(name) => Some(name),
+            Base::Atom(atom) => Some(self.atom(atom).name),
+            _ => None,
+        });
+        let bytes =
+            referred.chain(self.atoms.iter().map(|atom| atom.name)).map(|name| self.name(name).len() as u64);
+        // C++ has functions that call little else than names of many kilobytes.
+        let limit = SPARE + PER_USE * (self.lines.len() + self.references.len());
+        Error::check_limit(format_args!("the length of the names used in {label}"), bytes.sum(), limit as u64)
     }
 }
 

@@ -58,6 +58,8 @@ impl<'a> Section<'a> {
     /// If the section is cut or inconsistent, or has another version.
     pub fn parse(bytes: &'a [u8]) -> Result<Self> {
         crate::Error::check_limit("the size of .llvm_stackmaps", bytes.len() as u64, u32::MAX.into())?;
+        // For the positions, and the index that is made of them.
+        crate::input::check_room(3 * bytes.len())?;
         let mut section = Self { bytes, positions: Vec::new() };
         let mut next = 0;
         while next < bytes.len() {

@@ -9,6 +9,7 @@
 
 use super::{FUNCTION_BYTES, Function, HEADER_BYTES, Position, field};
 use crate::error::Result;
+use crate::limits;
 use crate::stackmap::Format;
 
 const RECORD_HEADER_BYTES: usize = 16;
@@ -84,6 +85,11 @@ pub(super) fn check(section: &[u8], start: usize, constants: usize) -> Result<us
         match (section[at], field::<4>(section, at + 8) as usize) {
             (5, index) if index >= constants => {
                 let cause = format_args!("this location names constant {index}, and there are {constants}");
+                return Err(Format::Llvm.error(at, cause));
+            }
+            // Each word of a location may be a root.
+            (1..=5, _) if field::<2>(section, at + 2) > limits::LOCATION_BYTES => {
+                let cause = format_args!("this location is wider than {} bytes", limits::LOCATION_BYTES);
                 return Err(Format::Llvm.error(at, cause));
             }
             (1..=5, _) => {}

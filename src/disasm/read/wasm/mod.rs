@@ -11,11 +11,13 @@ use self::module::{Module, Outcome};
 use crate::disasm::cpu::Cpu;
 use crate::disasm::unit::{Attachment, Base, Content, Definition, Draft, NameId, Origin, Site, Target};
 use crate::error::{Error, Result};
-use crate::input::Label;
+use crate::input::{Label, NameBudget, check_room};
 use crate::text::printable;
 
 /// The draft's section that holds every body. Data segments follow it in order.
 const CODE: u32 = 0;
+/// The memory that reading takes, for a file that is mostly symbols and relocations.
+const MODULE_BYTES_PER_BYTE: usize = 32;
 
 pub fn read<'a>(bytes: &'a [u8], label: Label<'a>) -> Result<Draft<'a>> {
     let damaged = |cause: Box<dyn std::error::Error>| {
@@ -27,7 +29,10 @@ pub fn read<'a>(bytes: &'a [u8], label: Label<'a>) -> Result<Draft<'a>> {
             ),
         )
     };
-    Module::parse(bytes).and_then(|module| Reader::read(&module)).map_err(damaged)
+    check_room(MODULE_BYTES_PER_BYTE * bytes.len())?;
+    let names = NameBudget::new(label, bytes);
+    (Module::parse(bytes).and_then(|module| Reader::read(&module, names)))
+        .map_err(|cause| cause.downcast().map_or_else(damaged, |error| *error))
 }
 
 /// `MemoryAddrLeb` is `R_WASM_MEMORY_ADDR_LEB`.
@@ -48,12 +53,21 @@ struct Reader<'m, 'a> {
     targets: Vec<Target>,
     /// The imported functions, globals, tags and tables, each in the order of their indices.
     imports: [Vec<&'m Import<'a>>; 4],
+    /// A type's spelling and an import's name are copied for each of their users.
+    names: NameBudget<'a>,
+    names_counted: usize,
 }
 
 impl<'m, 'a> Reader<'m, 'a> {
-    fn read(module: &'m Module<'a>) -> Outcome<Draft<'a>> {
-        let mut reader =
-            Self { module, draft: Draft::new(Cpu::Wasm32), targets: Vec::new(), imports: Default::default() };
+    fn read(module: &'m Module<'a>, names: NameBudget<'a>) -> Outcome<Draft<'a>> {
+        let mut reader = Self {
+            module,
+            draft: Draft::new(Cpu::Wasm32),
+            targets: Vec::new(),
+            imports: Default::default(),
+            names,
+            names_counted: 0,
+        };
         for import in &module.imports {
             match import.ty {
                 TypeRef::Func(_) | TypeRef::FuncExact(_) => reader.imports[0].push(import),
@@ -63,15 +77,24 @@ impl<'m, 'a> Reader<'m, 'a> {
                 TypeRef::Memory(_) => {}
             }
         }
-        reader.add_sections();
-        module.symbols.iter().try_for_each(|symbol| reader.add_symbol(symbol))?;
+        reader.add_sections()?;
+        for symbol in &module.symbols {
+            reader.add_symbol(symbol)?;
+            reader.count_names()?;
+        }
         reader.define_other_functions()?;
         reader.add_relocations()?;
         reader.add_interface()?;
         Ok(reader.draft)
     }
 
-    fn add_sections(&mut self) {
+    /// Counts the names that the draft has gained.
+    fn count_names(&mut self) -> Result<()> {
+        let first = std::mem::replace(&mut self.names_counted, self.draft.names.len());
+        self.names.spend(self.draft.names[first..].iter().map(|name| name.len()).sum())
+    }
+
+    fn add_sections(&mut self) -> Outcome {
         let (module, draft) = (self.module, &mut self.draft);
         let name = draft.add_name(&b"code"[..]);
         draft.add_section(name, Content::Code, module.slice(self.module.code()));
@@ -90,11 +113,14 @@ impl<'m, 'a> Reader<'m, 'a> {
         }
         draft.types =
             module.signatures.iter().map(|signature| draft.named(signature.clone().into_bytes())).collect();
-        draft.functions =
-            self.imports[0].iter().map(|import| draft.named(import_name(module, import, None))).collect();
-        draft
-            .functions
-            .extend(module.bodies.iter().map(|body| Target::label(CODE, body.start - module.code().start)));
+        for index in 0..self.imports[0].len() {
+            let import = self.draft.named(import_name(module, self.imports[0][index], None));
+            self.draft.functions.push(import);
+            self.count_names()?;
+        }
+        let bodies = module.bodies.iter().map(|body| Target::label(CODE, body.start - module.code().start));
+        self.draft.functions.extend(bodies);
+        Ok(())
     }
 
     fn add_symbol(&mut self, symbol: &SymbolInfo<'a>) -> Outcome {
@@ -211,6 +237,7 @@ impl<'m, 'a> Reader<'m, 'a> {
                 });
                 let definition = self.function(body, name, SymbolFlags::BINDING_LOCAL)?;
                 self.draft.definitions.push(definition);
+                self.count_names()?;
             }
         }
         Ok(())

@@ -1,0 +1,39 @@
+//! Keeping the work that names cause in proportion to their file.
+
+use super::Label;
+use crate::error::{Error, Result};
+use crate::limits;
+
+/// Whether a string table may hold a name of several kilobytes. It reads a few bytes in every two thousand.
+#[inline]
+pub fn may_hold_long_name(table: &[u8]) -> bool {
+    table.as_chunks::<2048>().0.iter().any(|chunk| memchr::memchr(0, chunk).is_none())
+}
+
+/// Counts the bytes in a file's names, each as often as it is used.
+pub struct NameBudget<'a> {
+    label: Label<'a>,
+    spent: u64,
+    limit: u64,
+}
+
+impl<'a> NameBudget<'a> {
+    pub fn new(label: Label<'a>, file: &[u8]) -> Self {
+        Self { label, spent: 0, limit: file.len() as u64 * limits::NAME_BYTES_PER_FILE_BYTE }
+    }
+
+    #[inline]
+    pub fn spend(&mut self, bytes: usize) -> Result<()> {
+        self.spent += bytes as u64;
+        Error::check_limit(format_args!("the length of the names in {}", self.label), self.spent, self.limit)
+    }
+}
+
+/// Any number of an archive's members may share one name.
+pub fn check_member_name(archive: Label<'_>, name: &[u8]) -> Result<()> {
+    Error::check_limit(
+        format_args!("the length of a member's name in {archive}"),
+        name.len() as u64,
+        limits::MEMBER_NAME_BYTES,
+    )
+}

@@ -1,0 +1,44 @@
+//! Asking for memory before it is needed. A collection that cannot grow aborts the process.
+
+use std::io;
+
+use region::Protection;
+
+use crate::error::{Error, Result};
+
+/// Less than this is not worth two system calls.
+const ASSUMED_BYTES: usize = 4 << 20;
+
+/// Fails unless the process could have `bytes` more memory now. None of it is touched or kept.
+#[inline]
+pub fn check_room(bytes: usize) -> Result<()> {
+    if bytes <= ASSUMED_BYTES { Ok(()) } else { try_mapping(bytes) }
+}
+
+#[cold]
+fn try_mapping(bytes: usize) -> Result<()> {
+    let mapping = region::alloc(bytes.min(isize::MAX as usize), Protection::READ_WRITE);
+    mapping.map(drop).map_err(|_| Error::system("allocate working memory", io::ErrorKind::OutOfMemory.into()))
+}
+
+/// Working memory that grows in many steps.
+#[derive(Default)]
+pub struct Room {
+    taken: usize,
+    /// There was room to grow this far.
+    checked: usize,
+}
+
+impl Room {
+    /// Call this before allocating at most `bytes`.
+    #[inline]
+    pub fn take(&mut self, bytes: usize) -> Result<()> {
+        self.taken += bytes;
+        if self.taken > self.checked {
+            // The tables that hold what was taken before may double.
+            check_room(self.taken + self.taken / 4)?;
+            self.checked = self.taken + self.taken / 4;
+        }
+        Ok(())
+    }
+}
