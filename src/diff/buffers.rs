@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::compare::Comparer;
 use super::matching::pair_up;
-use super::programs::{Entry, check_cpus};
+use super::programs::{Entry, check_cpus, check_room_to_compare};
 use super::rows::{Lines, Reason};
 use super::targets::{Accept, Operand};
 use crate::disasm::printer::Printer;
@@ -78,6 +78,7 @@ fn compare(codes: [&Code<'_>; 2], accept: Option<Accept<'_>>) -> Result<NearDiff
         .map(|code| read::buffer::read(code)?.finish("the code").map(|unit| [Object { name: &[], unit }]));
     let (a, b) = (a?, b?);
     let sides = [&a[..], &b[..]];
+    check_room_to_compare(sides)?;
     let mut matching = pair_up(sides);
     // The tables are judged by how the code lines up, so it goes first.
     matching.pairs.arrange_by(|&places| !Entry::new(sides, places, Vec::new()).item().is_function());

@@ -9,6 +9,7 @@ use super::rows::{Line, Lines, Row};
 use crate::disasm::program::Object;
 use crate::disasm::{Cpu, Item, Program, Progress, parallel};
 use crate::error::{Error, Result};
+use crate::input::check_room;
 
 /// What became of every function and data symbol between two programs, A and B.
 pub struct Comparison<'a> {
@@ -46,6 +47,7 @@ impl<'a> Comparison<'a> {
     pub fn new(a: &'a Program<'a>, b: &'a Program<'a>, progress: Progress<'_>) -> Result<Self> {
         check_cpus(&a.cpus(), &b.cpus())?;
         let sides = [&a.objects[..], &b.objects[..]];
+        check_room_to_compare(sides)?;
         let matching = pair_up(sides);
         let done = AtomicUsize::new(0);
         let entries = parallel::map(
@@ -64,6 +66,13 @@ impl<'a> Comparison<'a> {
     pub fn is_equivalent(&self) -> bool {
         self.entries.iter().all(|entry| entry.status() == Status::Same)
     }
+}
+
+pub(super) fn check_room_to_compare(sides: [&[Object<'_>]; 2]) -> Result<()> {
+    const ATOM_BYTES: usize = 384;
+    const LINE_BYTES: usize = 64;
+    let units = sides.into_iter().flatten().map(|object| &object.unit);
+    check_room(units.map(|unit| unit.atoms.len() * ATOM_BYTES + unit.line_count() * LINE_BYTES).sum())
 }
 
 pub(super) fn check_cpus(a: &[Cpu], b: &[Cpu]) -> Result<()> {

@@ -7,6 +7,7 @@ use super::printer::Printer;
 use super::read;
 use crate::disasm::sort::Arrange;
 use crate::error::Result;
+use crate::input::check_room;
 
 /// One line of a listing: an instruction, some data, or a directive that states a fact about a symbol. All its text
 /// is safe to print.
@@ -96,6 +97,8 @@ impl Code<'_> {
     /// If parts overlap, a relocation lies outside its part, or there is not exactly one hot part.
     pub fn disassemble(&self) -> Result<Listing> {
         let unit = read::buffer::read(self)?.finish("the code")?;
+        // The list may double, and each line has a few short strings.
+        check_room(unit.line_count() * 3 * size_of::<Instruction>())?;
         let mut atoms: Vec<_> = (0..unit.atoms.len() as u32).collect();
         atoms.arrange_by(|&atom| (unit.atom(atom).section, unit.atom(atom).start));
         Ok(Printer::new(&self.annotations).list(&unit, atoms))

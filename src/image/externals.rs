@@ -4,7 +4,7 @@ use std::ffi::CStr;
 
 use object::elf;
 
-use super::{Image, Symbol, SymbolKind};
+use super::{Image, Symbol, SymbolKind, reserve};
 use crate::error::Result;
 use crate::text;
 
@@ -38,6 +38,8 @@ impl Image {
             if !symbol.used || symbol.kind != SymbolKind::Undefined || self.name(symbol.name) == GOT_NAME {
                 continue;
             }
+            reserve(&mut found, 1)?;
+            reserve(&mut missing, 1)?;
             match resolver(self.name(symbol.name)) {
                 Some(address) => found.push((index, address)),
                 None if symbol.binding() == elf::STB_WEAK => {}

@@ -23,6 +23,7 @@ impl Image {
                 self.sections[symbol.section as usize].placed = true;
             }
         }
+        check_room(3 * self.sections.len() * size_of::<usize>())?;
         let mut order: Vec<usize> = (0..self.sections.len()).filter(|&it| self.sections[it].placed).collect();
         order.sort_by_key(|&number| match &self.sections[number] {
             fixed if self.is_fixed(fixed) => (0, fixed.address),

@@ -12,7 +12,7 @@ use object::{Endianness, Pod, U32, elf};
 
 use super::{Header, Image, Section, Selection, Symbol, SymbolKind, limits, reserve};
 use crate::error::{Error, ErrorKind, Result};
-use crate::input::Label;
+use crate::input::{Label, check_room};
 use crate::os;
 
 pub struct Reader<'f, Elf> {
@@ -87,6 +87,8 @@ impl<'f, Elf: FileHeader<Endian = Endianness>> Reader<'f, Elf> {
             return Err(image.error("it has no section table; give the file as it was before stripping"));
         }
         reserve(&mut image.sections, headers.len())?;
+        // Later steps make and sort lists of them.
+        check_room(3 * headers.len() * size_of::<Section>())?;
         image.sections.extend(headers.iter().map(|header| {
             let (kind, size) = (header.sh_type(endian), header.sh_size(endian).into());
             Section {

@@ -1,4 +1,6 @@
 //! Asking for memory before it is needed. A collection that cannot grow aborts the process.
+//!
+//! Nothing is reserved, so another thread may still take the memory first.
 
 use std::io;
 
@@ -30,6 +32,12 @@ pub struct Room {
 }
 
 impl Room {
+    /// An arena grows by more than it is asked for, and so may have used up the room for everything else.
+    #[inline]
+    pub fn confirm(&self) -> Result<()> {
+        check_room(self.taken / 2)
+    }
+
     /// Call this before allocating at most `bytes`.
     #[inline]
     pub fn take(&mut self, bytes: usize) -> Result<()> {

@@ -42,6 +42,7 @@ impl<A: Arch> Link<'_, A> {
         if !self.archives.is_empty() {
             self.revisit_archives()?;
         }
+        self.room.confirm()?;
         if !self.gathered.is_empty() {
             self.place_gathered()?;
         }

@@ -56,6 +56,8 @@ impl Trial {
         );
         let mut shell = Command::new("sh");
         shell.args(["-c", &script, env!("CARGO_BIN_EXE_jitcore")]).current_dir(self.folder.path(""));
+        // Otherwise each thread takes 64 MiB of address space, at a moment of its own.
+        shell.env("MALLOC_ARENA_MAX", "1");
         let status = shell.status().unwrap();
         let read = |name| String::from_utf8_lossy(&fs::read(self.folder.path(name)).unwrap()).into_owned();
         let output: String = read("output").chars().take(2000).collect();

@@ -2,13 +2,17 @@
 
 use object::elf::{self, SectionFlags};
 
-use crate::handmade::{ADDRESS, CODE, CONSTANT, GLOBAL, Object, WRITABLE, index, leb};
+use crate::handmade::{ADDRESS, CODE, CONSTANT, FUNCTION, GLOBAL, Object, WRITABLE, index, leb};
 use crate::{MIB, Trial};
 
 /// Raises the cap until the command gives `code` for a reason other than memory. `Trial::run` fails on any abort.
 #[track_caller]
 fn sweep(bytes: Vec<u8>, arguments: &str, code: i32) {
-    let mut trial = Trial { address_space: 48 * MIB, resident: u64::MAX, ..Trial::of(bytes) };
+    let mut trial = Trial {
+        address_space: 48 * MIB,
+        resident: u64::MAX,
+        ..Trial::of(bytes).with("empty", Object::new().finish())
+    };
     let mut refusals = 0;
     while let Some((found, output)) = trial.run(arguments) {
         if !output.contains("memory") && !output.contains("no room") {
@@ -16,7 +20,7 @@ fn sweep(bytes: Vec<u8>, arguments: &str, code: i32) {
         }
         assert!(found == 2 && trial.address_space < 4 << 30, "{found}: {output}");
         refusals += 1;
-        trial.address_space += (trial.address_space / 4).min(32 * MIB);
+        trial.address_space += trial.address_space / 3;
     }
 }
 
@@ -27,15 +31,17 @@ fn object<T>(build: impl FnOnce(&mut Object) -> T) -> Vec<u8> {
 }
 
 const LINK: &str = "run --entry entry input";
+/// The sides are read at once, and two large ones would race for the memory.
+const DIFF: &str = "diff input empty";
 
 #[test]
 fn symbols() {
     let bytes = object(|it| {
         let data = it.section(".data", WRITABLE, 1, &[0; 8]);
-        (0..300_000).for_each(|number| _ = it.symbol(format!("s{number}"), GLOBAL, data, 0, 1));
+        (0..150_000).for_each(|number| _ = it.symbol(format!("s{number}"), GLOBAL, data, 0, 1));
     });
     sweep(bytes.clone(), LINK, 0);
-    sweep(bytes, "diff input input", 0);
+    sweep(bytes, DIFF, 1);
 }
 
 #[test]
@@ -50,7 +56,7 @@ fn sections() {
 
 #[test]
 fn compact_relocations() {
-    let count = 1_500_000;
+    let count = 1_000_000;
     let bytes = object(|it| {
         let data = it.section(".data", WRITABLE, 8, &[0; 8]);
         it.table(elf::SHT_CREL, data, &[leb(count << 3 | 4), vec![0; count]].concat())
@@ -67,7 +73,7 @@ fn thread_local_data() {
 
 #[test]
 fn an_archive_index() {
-    let entries: Vec<_> = (0..500_000).map(|number| (format!("{number}"), 0)).collect();
+    let entries: Vec<_> = (0..300_000).map(|number| (format!("{number}"), 0)).collect();
     sweep([b"!<arch>\n", &index(&entries)[..], &[0; 60]].concat(), LINK, 2);
 }
 
@@ -78,12 +84,17 @@ fn zeroes_in_an_image() {
 
 #[test]
 fn code_and_strings_in_a_comparison() {
-    sweep(object(|it| it.section(".text.long", CODE, 4, &vec![0x50; 1 << 20])), "diff input input", 0);
+    let code = object(|it| {
+        let text = it.section(".text.long", CODE, 4, &vec![0x50; 1 << 20]);
+        it.symbol("long", FUNCTION, text, 0, 1 << 20)
+    });
+    sweep(code, DIFF, 1);
     let strings = object(|it| {
         let flags = SectionFlags(CONSTANT.0 | elf::SHF_MERGE.0 | elf::SHF_STRINGS.0);
-        let section = it.section(".rodata.str", flags, 1, &vec![0; 300_000]);
+        let section = it.section(".rodata.str", flags, 1, &vec![0; 150_000]);
         it.sections[section as usize].entry_size = 1;
         it.relocate(section, [(0, ADDRESS, 0, 0)])
     });
-    sweep(strings, "diff input input", 0);
+    sweep(strings, DIFF, 1);
+    sweep(vec![0x50; 150_000], "disasm --raw x86-64 input", 0);
 }

@@ -190,7 +190,7 @@ impl<'a> Draft<'a> {
                     _ => 4 * len,
                 }
         };
-        (self.definitions.len() + self.attachments.len()) * ATOM
+        (self.definitions.len() + self.attachments.len()) * 2 * ATOM
             + self.sections.iter().map(of_section).sum::<usize>()
     }
 }

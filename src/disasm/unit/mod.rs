@@ -127,6 +127,10 @@ impl Unit<'_> {
         &self.atoms[atom as usize]
     }
 
+    pub fn line_count(&self) -> usize {
+        self.lines.len()
+    }
+
     pub fn section_of(&self, atom: &Atom) -> &Section<'_> {
         &self.sections[atom.section as usize]
     }
