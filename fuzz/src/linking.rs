@@ -66,6 +66,7 @@ fn link_on_paper<A: Arch>(inputs: &[Vec<u8>], path: Option<&Path>, stay_near: bo
     assert!(frames.iter().all(|frame| frame.function().max(frame.entry()) < code.len()));
     assert!(resolvers.iter().all(|resolver| resolver.slot < space.size));
     black_box((link.map_sections()?, link.function_table()));
+    black_box((link.symbol_files(&code).count(), link.named_code()));
     black_box((link.startup(&code), link.take_symbols()));
 
     let is_named = |name: &&str| inputs.iter().any(|it| memchr::memmem::find(it, name.as_bytes()).is_some());

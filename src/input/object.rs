@@ -98,12 +98,15 @@ impl<'a> Object<'a> {
         let groups = self.sections.iter().filter(|section| section.sh_type.get(LE) == elf::SHT_GROUP);
         let symbols = (0..self.symbols.len()).chain(groups.map(|group| group.sh_info.get(LE) as usize));
         let lengths = symbols.map(|index| self.name_of(index).map_or(self.symbol_names.len(), <[u8]>::len));
+        let relocated = (self.sections.iter())
+            .filter(|section| matches!(section.sh_type.get(LE), elf::SHT_RELA | elf::SHT_REL | elf::SHT_CREL))
+            .filter_map(|table| self.sections.get(table.sh_info.get(LE) as usize));
         let mut budget = NameBudget::new(self.label, self.bytes);
         if self.section_names.last().is_some_and(|&last| last != 0) {
             return Err(self.error("a section's name runs past the end of the string table"));
         }
         lengths
-            .chain(self.sections.iter().map(|section| self.section_name(section).len()))
+            .chain(self.sections.iter().chain(relocated).map(|section| self.section_name(section).len()))
             .try_for_each(|len| budget.spend(len))
     }
 

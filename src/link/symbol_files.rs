@@ -12,7 +12,7 @@ use object::{LittleEndian as LE, U64, bytes_of_slice};
 use super::sections::{Part, Place};
 use super::{Link, Unit};
 use crate::arch::Arch;
-use crate::input::{Home, Object, Rela, Section, Symbol};
+use crate::input::{Home, Object, Rela, Room, Section, Symbol, check_room};
 
 /// Debuggers step through a section of this name, as they should through stubs.
 const STUBS: &[u8] = b".plt\0";
@@ -112,6 +112,7 @@ impl<'a, A: Arch> Link<'a, A> {
 
         let table = size.next_multiple_of(8);
         header.e_shoff.set(LE, table as u64);
+        check_room(table + size_of_val(&sections[..])).ok()?;
         let mut file = Vec::with_capacity(table + size_of_val(&sections[..]));
         file.extend_from_slice(object::bytes_of(&header));
         for &(offset, piece, is_symbols) in &pieces {
@@ -145,7 +146,7 @@ impl<'a, A: Arch> Link<'a, A> {
     ) -> Option<&'a [u8]> {
         if section.sh_type.get(LE) == elf::SHT_CREL {
             // GDB does not read this form.
-            let (relocations, _) = object.widen_relocations(section).ok()?;
+            let (relocations, _) = object.widen_relocations(section, &mut Room::default()).ok()?;
             section.sh_type.set(LE, elf::SHT_RELA);
             section.sh_entsize.set(LE, size_of::<Rela>() as u64);
             return Some(self.arena.alloc_slice_copy(bytes_of_slice(&relocations)));

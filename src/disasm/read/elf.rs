@@ -45,7 +45,7 @@ struct Reader<'a> {
     targets: Vec<Target>,
     /// Sections that overlap could make far more work than the file's size.
     bytes_left: usize,
-    /// A section's name is read again for each of its symbols and relocation tables.
+    /// A section's name is read again for each of its symbols.
     names: NameBudget<'a>,
     room: Room,
 }
@@ -200,7 +200,6 @@ impl<'a> Reader<'a> {
         let (object, index) = (self.object, table.sh_info.get(LE));
         let header = object.section(index)?;
         let (name, content) = (object.section_name(header), self.draft.sections[index as usize].content);
-        self.names.spend(name.len())?;
         if content == Content::Ignored && name != b".eh_frame" {
             return Ok(());
         }
