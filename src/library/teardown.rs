@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 use super::{Library, Shared};
 use crate::error::Result;
 use crate::link::External;
-use crate::os::fork::Lock;
+use crate::os::fork::{LoaderTurn, Lock};
 use crate::process::call;
 
 /// The first handlers each get a place in the C library's exit list, and so run in exact order with the host's.
@@ -134,6 +134,7 @@ pub fn run_handlers(library: &Library, result: &mut Result<()>) {
         }
     }
     if shared.known_to_libc.swap(false, Relaxed) {
+        let _turn = LoaderTurn::take();
         // SAFETY: this drops the handlers that were registered with the same address.
         unsafe { __cxa_finalize(library.contents().memory.code().start as u64) };
     }
@@ -214,10 +215,12 @@ extern "C" fn thread_atexit(function: u64, argument: u64, caller: u64) -> c_int 
     })
 }
 
+/// A fork can catch the C library's exit list locked, just as it can the loader's list.
 fn with_libc(caller: u64, register: impl FnOnce() -> c_int) -> c_int {
     for_library(caller, |library| {
         library.shared().known_to_libc.store(true, Relaxed);
         library.shared().has_exit_handlers.store(true, Release);
+        let _turn = LoaderTurn::take();
         register()
     })
 }

@@ -18,6 +18,7 @@ use super::unwind_table::UnwindTable;
 use super::{Area, CHUNK, placement};
 use crate::arch::{Arch, Host};
 use crate::os::fork::{self, Lock, Section};
+use crate::os::loader;
 use crate::os::pages::{self, Reservation};
 use crate::os::shared_pages::{self, Backing};
 use crate::os::stub_object::{Span, Stub};
@@ -109,6 +110,7 @@ impl Region {
             )
         };
         std::mem::forget((stub, fallback));
+        loader::show_to_leak_checker(data.clone());
         let region: &Region = Box::leak(Box::new(Region {
             next: OnceRef::new(),
             code,

@@ -1,9 +1,11 @@
 //! The system's dynamic loader. It has a lock of its own, held across constructors, so never call it inside a
-//! fork section.
+//! fork section. Looking up a symbol needs no [`LoaderTurn`]: it changes nothing, and a child gets that lock free.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 use std::ptr::NonNull;
+
+use super::fork::LoaderTurn;
 
 /// One reference to a loaded shared object.
 pub struct SharedObject(NonNull<c_void>);
@@ -41,6 +43,7 @@ impl SharedObject {
     }
 
     fn with_flags(path: *const c_char, flags: c_int) -> Result<Self, String> {
+        let _turn = LoaderTurn::take();
         // SAFETY: the path is a C string or null.
         NonNull::new(unsafe { libc::dlopen(path, flags) }).map(Self).ok_or_else(take_error)
     }
@@ -77,6 +80,7 @@ impl SharedObject {
 
 impl Drop for SharedObject {
     fn drop(&mut self) {
+        let _turn = LoaderTurn::take();
         // SAFETY: this releases the one reference that we hold.
         unsafe { libc::dlclose(self.0.as_ptr()) };
     }
@@ -152,6 +156,7 @@ fn find_loaded<T>(mut visit: impl FnMut(&libc::dl_phdr_info, &[libc::Elf64_Phdr]
         found = visit(object, headers);
         if found.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     };
+    let _turn = LoaderTurn::take();
     // SAFETY: `forward` reads the pointer as the type that it has.
     unsafe { libc::dl_iterate_phdr(Some(forward), (&raw mut visitor).cast()) };
     found
@@ -167,5 +172,14 @@ pub fn exported_bytes(address: u64) -> Option<Vec<u8>> {
         libc::dladdr1(address as *const _, info.as_mut_ptr(), (&raw mut symbol).cast(), RTLD_DL_SYMENT);
         let size = symbol.as_ref().filter(|_| info.assume_init().dli_saddr as u64 == address)?.st_size;
         Some(std::slice::from_raw_parts(address as *const u8, size as usize).to_vec())
+    }
+}
+
+/// LeakSanitizer, if the host has it, looks for pointers only in memory that it knows of.
+pub fn show_to_leak_checker(data: Range<usize>) {
+    let scope = SharedObject::global_scope();
+    if let Some(register) = scope.ok().and_then(|scope| scope.symbol(b"__lsan_register_root_region", None)) {
+        // SAFETY: the function has this type, and reads only those pages of the range that are readable.
+        unsafe { std::mem::transmute::<u64, extern "C" fn(usize, usize)>(register)(data.start, data.len()) };
     }
 }

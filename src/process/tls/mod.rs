@@ -12,6 +12,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use self::static_area::{Retired, STEP};
 use crate::arch::{Arch, Extent, Host, Needs, ThreadLocal};
 use crate::error::{Error, ErrorKind, Result};
+use crate::os::fork::LoaderTurn;
 use crate::os::stub_object::{LoadedStub, Query, Stub, ThreadBlock};
 
 pub struct ThreadStorage {
@@ -50,6 +51,7 @@ impl ThreadStorage {
     /// `None` means that static TLS cannot serve although it is not full: the block is too strictly aligned, the
     /// room is stranded, or another module's block is already elsewhere. The code must then use descriptors.
     pub fn new(template: &[u8], block: Extent, uses: &[Use<'_>]) -> Result<Option<(Self, Vec<ThreadLocal>)>> {
+        let _turn = LoaderTurn::take();
         let is_own = |(variable, _): &&Use<'_>| matches!(variable, Variable::Own { .. });
         let mut static_uses = uses.iter().filter(|(_, needs)| needs.contains(Needs::THREAD_STATIC));
         let align = block.align.max(STEP);
@@ -192,6 +194,7 @@ impl ThreadStorage {
 
 impl Drop for ThreadStorage {
     fn drop(&mut self) {
+        let _turn = LoaderTurn::take();
         if self.retire(self.size) {
             static_area::trim();
         }

@@ -1,7 +1,8 @@
 //! Our blocks in *static* TLS, the small area next to the thread pointer that local-exec and initial-exec code needs.
 //!
 //! glibc takes the area back only from its far end, so a stub that holds some stays loaded until those beyond it
-//! are gone.
+//! are gone. A stub that is closed out of order is lost for good, so callers hold one loader turn from loading a
+//! stub until it is listed here, and while they trim.
 
 use std::collections::BTreeMap;
 

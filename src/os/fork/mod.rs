@@ -4,6 +4,8 @@
 //! from starting, so a child finds every lock free and every structure whole. A section must never call
 //! linked code, a host callback or the dynamic loader.
 
+mod loader_turn;
+
 use std::cell::Cell;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
@@ -11,6 +13,8 @@ use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 use std::time::Duration;
+
+pub use self::loader_turn::LoaderTurn;
 
 /// Threads are dealt into this many lanes, so that they seldom share a lock or a cache line.
 pub const LANES: usize = 16;
@@ -164,6 +168,8 @@ extern "C" fn install_handlers() {
 }
 
 extern "C" fn before_fork() {
+    // First, since a thread may enter sections during its turn.
+    std::mem::forget(LoaderTurn::take());
     THREAD.with(|thread| {
         let own_lane = thread.lane();
         // The forking thread counts as inside a section, so that other fork handlers may call jitcore.
@@ -180,6 +186,7 @@ extern "C" fn after_fork() {
     GENERATION.fetch_add(1, Relaxed);
     THREAD.with(|thread| thread.depth.set(thread.depth.get() - 1));
     FORKING.store(false, SeqCst);
+    loader_turn::end();
 }
 
 extern "C" fn after_fork_in_child() {
@@ -190,5 +197,6 @@ extern "C" fn after_fork_in_child() {
             open.0.store(usize::from(thread.depth.get() > 1 && lane == thread.lane()), Relaxed);
         }
     });
+    loader_turn::reclaim_in_child();
     after_fork();
 }

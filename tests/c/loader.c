@@ -1,0 +1,78 @@
+/* loader CHECK OBJECT PLUGIN: links that go through the dynamic loader, beside forks and the host's own use of it.
+   OBJECT's `entry` returns 42. PLUGIN's constructor calls `while_loading`. */
+#include "check.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+static JitcoreEngine *engine;
+static JitcoreInput object;
+static atomic_bool stop;
+static atomic_long cycles;
+
+static void cycle(const char *name) {
+    JitcoreLibrary *library = must_link(engine, name, object);
+    CHECK(entry_of(library)() == 42 && jitcore_library_dispose(library, NULL));
+    cycles++;
+}
+
+static void *churn(void *name) {
+    while (!stop) cycle(name);
+    return NULL;
+}
+
+static void link_in_child(void) {
+    pid_t child = fork();
+    if (child == 0) {
+        alarm(30);
+        cycle("child");
+        exit(0);
+    }
+    CHECK(status_of(child) == 0);
+}
+
+/* The loader's lock is held here, and the other threads come to wait for it. */
+void while_loading(void) {
+    usleep(50000);
+    pid_t child = fork();
+    if (child == 0) _exit(0);
+    CHECK(status_of(child) == 0);
+    cycle("plugin");
+}
+
+/* How many copies of the object fit at once. */
+static int room(void) {
+    JitcoreInput inputs[] = {object, {JITCORE_INPUT_PROCESS, NULL, 0, NULL}};
+    JitcoreLibrary *libraries[200];
+    int count = 0;
+    for (char name[16]; count < 200; count++) {
+        snprintf(name, sizeof name, "%d", count);
+        if (!(libraries[count] = jitcore_link(engine, name, inputs, 2, NULL, 0, NULL, 0, NULL))) break;
+    }
+    for (int n = 0; n < count; n++) CHECK(jitcore_library_dispose(libraries[n], NULL));
+    return count;
+}
+
+int main(int argc, char **argv) {
+    CHECK(argc == 4);
+    alarm(120);
+    engine = jitcore_engine_new(NULL, NULL);
+    object = read_object(argv[2]);
+    int room_before = room();
+    pthread_t threads[3];
+    char *names[] = {"a", "b", "c"};
+    for (int n = 0; n < 3; n++) CHECK(pthread_create(&threads[n], NULL, churn, names[n]) == 0);
+    while (cycles < 100) usleep(1000);
+    if (strcmp(argv[1], "fork") == 0)
+        for (int round = 0; round < 100; round++) link_in_child();
+    if (strcmp(argv[1], "churn") == 0)
+        while (cycles < 3000) usleep(1000);
+    if (strcmp(argv[1], "plugin") == 0) CHECK(dlopen(argv[3], RTLD_NOW));
+    if (strcmp(argv[1], "exit") == 0) return 0;
+    stop = true;
+    for (int n = 0; n < 3; n++) pthread_join(threads[n], NULL);
+    /* A turn that is taken over may strand a block. */
+    CHECK(strcmp(argv[1], "plugin") == 0 || room() == room_before);
+    return 0;
+}
