@@ -55,6 +55,7 @@ impl Engine {
         with_scratch(|scratch| {
             scratch.caches.process.get_or_find(Name::new(b"memcpy"), process::symbols::find)
         });
+        process::call::prepare_unwinder();
         let tools = &self.options.tools;
         memory::warm_up(tools.backing(tools.shows(false)))?;
         self.link(&Request { name: b"warm-up", inputs: &[], imports: &[], exports: &[] })?.dispose()

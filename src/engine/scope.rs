@@ -134,8 +134,7 @@ impl<'a> Scope<'a> {
 impl Environment for Scope<'_> {
     #[inline]
     fn find(&mut self, name: Name<'_>) -> Result<Option<External>> {
-        let is_shared = |dependency: &Dependency| matches!(dependency, Dependency::Shared(_));
-        if name.bytes == b"dlsym" && self.sees_process && self.dependencies.iter().any(is_shared) {
+        if name.bytes == b"dlsym" && self.sees_process {
             return Ok(Some(library::dlsym_with_inputs()));
         }
         if let Some(found) = library::replacement_for(name.bytes).or_else(|| self.find_visible(name)) {

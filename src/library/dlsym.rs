@@ -1,7 +1,8 @@
-//! `dlsym` for a library that has shared libraries among its inputs.
+//! `dlsym` for linked code.
 //!
-//! In an ordinary program those are in the global scope. jitcore loads them privately, so that they change
-//! nothing for the host, and must then search them itself.
+//! In an ordinary program the shared libraries among the inputs are in the global scope. jitcore loads them
+//! privately, so that they change nothing for the host, and must then search them itself. The library is in no
+//! scope of the loader's, so what comes next after it is all of that.
 
 use std::ffi::{CStr, c_char, c_void};
 
@@ -15,6 +16,7 @@ pub fn dlsym_with_inputs() -> External {
 }
 
 unsafe extern "C" fn dlsym(handle: *mut c_void, name: *const c_char, caller: u64) -> *mut c_void {
+    let handle = if handle == libc::RTLD_NEXT { libc::RTLD_DEFAULT } else { handle };
     let in_inputs = || {
         // SAFETY: linked code passes what it would pass to the real function.
         let name = Name::new(unsafe { CStr::from_ptr(name) }.to_bytes());

@@ -30,6 +30,18 @@ unsafe extern "C" {
     fn _Unwind_SetIP(context: *mut c_void, address: usize);
     fn _Unwind_SetGR(context: *mut c_void, register: c_int, value: usize);
     fn _Unwind_DeleteException(exception: *mut Exception);
+    fn _Unwind_Backtrace(visit: extern "C" fn(*mut c_void, usize) -> c_int, argument: usize) -> c_int;
+}
+
+/// libgcc learns the sizes of registers when it first unwinds, and aborts if a personality routine sets one before
+/// that. An exception from another copy of it, as in a host built with `-static-libgcc`, would have that effect.
+pub fn prepare_unwinder() {
+    extern "C" fn stop(_context: *mut c_void, _argument: usize) -> c_int {
+        const END_OF_STACK: c_int = 5;
+        END_OF_STACK
+    }
+    // SAFETY: the callback touches nothing.
+    unsafe { _Unwind_Backtrace(stop, 0) };
 }
 
 /// # Safety

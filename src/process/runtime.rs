@@ -99,11 +99,12 @@ pub fn find(name: Name<'_>) -> Option<Export> {
         _ if ["", "f", "l", "f128"].into_iter().any(is_math) => &LIBM,
         _ if text.starts_with("__cxa_") || text == "__gxx_personality_v0" => &LIBSTDCXX,
         _ if text.starts_with("__atomic_") => &LIBATOMIC,
-        _ if text.starts_with("__") || text.starts_with("_Unwind_") => {
+        _ if text.starts_with("_Unwind_") || text == "__gcc_personality_v0" => &LIBGCC,
+        _ if text.starts_with("__") => {
             return LIBGCC.find(name).or_else(|| static_helpers::find(text).map(Export::permanent));
         }
         _ => return None,
     };
-    // The process's own choice of, say, C++ runtime comes first.
+    // The process's own choice of, say, C++ runtime or unwinder comes first.
     symbols::find(name).or_else(|| runtime.find(name))
 }

@@ -13,8 +13,8 @@ use crate::text;
 
 pub struct SharedLibrary {
     object: SharedObject,
-    /// The process may have replaced parts of the C library, such as `malloc`, and must be agreed with.
-    is_c_library: bool,
+    /// The process may have replaced parts of it, such as `malloc` or `operator new`, and must be agreed with.
+    is_of_toolchain: bool,
     /// `None` without a GNU hash table.
     tables: Option<Tables>,
 }
@@ -40,7 +40,7 @@ impl SharedLibrary {
                 names: table(elf::DT_STRTAB)?,
             })
         })();
-        Ok(Self { is_c_library: symbols::file_name(object.path()) == b"libc.so.6", object, tables })
+        Ok(Self { is_of_toolchain: symbols::is_toolchain_library(object.path()), object, tables })
     }
 
     pub fn path(&self) -> &CStr {
@@ -53,33 +53,49 @@ impl SharedLibrary {
             Some(tables) => Some(tables.kind_of(name.split_version().map_or(name, |(name, _)| name).bytes)?),
             None => None,
         };
-        if self.is_c_library {
-            return symbols::find(name);
-        }
         let own = symbols::address_in(&self.object, name)?;
-        Some(match kind {
-            Some(elf::STT_FUNC | elf::STT_GNU_IFUNC) => Export::permanent(own),
-            Some(elf::STT_OBJECT) => Export::permanent(programs_copy(name, own).unwrap_or(own)),
-            _ => Export::at(programs_copy(name, own).unwrap_or(own)),
+        let is_function = matches!(kind, Some(elf::STT_FUNC | elf::STT_GNU_IFUNC));
+        if (self.is_of_toolchain || !is_function)
+            && let Some(global) = symbols::global_scope()
+            && let Some(other) = symbols::address_in(global, name).filter(|&other| other != own)
+            && (self.is_of_toolchain || is_copy_in(global, other) || self.is_bound_to(other))
+        {
+            return Some(Export::at(other));
+        }
+        Some(if is_function || kind == Some(elf::STT_OBJECT) {
+            Export::permanent(own)
+        } else {
+            Export::at(own)
+        })
+    }
+
+    /// Where the process has a variable of the same name, the loader may give the library that one.
+    fn is_bound_to(&self, address: u64) -> bool {
+        symbol_relocations(&self.object).any(|(site, relocation)| {
+            // SAFETY: the loader wrote a word there.
+            let word = unsafe { (site as *const u64).read_unaligned() };
+            word == address.wrapping_add_signed(relocation.r_addend.get(LE))
         })
     }
 }
 
 /// A program that uses a library's variable gets a copy of it, and the library's own is then dead.
-fn programs_copy(name: Name<'_>, own: u64) -> Option<u64> {
-    let program = symbols::global_scope()?;
-    let address = symbols::address_in(program, name).filter(|&address| address != own)?;
-    let count = dynamic_value(program, elf::DT_RELASZ)? / size_of::<elf::Rela64<LE>>();
-    // SAFETY: the program's dynamic relocations stay mapped.
-    let relocations = unsafe {
-        std::slice::from_raw_parts(dynamic_address(program, elf::DT_RELA)? as *const elf::Rela64<LE>, count)
-    };
-    let offset = address.wrapping_sub(program.link_map().bias as u64);
-    (relocations.iter().skip(dynamic_value(program, elf::DT_RELACOUNT).unwrap_or(0)))
-        .any(|relocation| {
-            relocation.r_type(LE, false) == Host::COPY_RELOCATION && relocation.r_offset.get(LE) == offset
-        })
-        .then_some(address)
+fn is_copy_in(program: &SharedObject, address: u64) -> bool {
+    symbol_relocations(program)
+        .any(|(site, relocation)| site == address && relocation.r_type(LE, false) == Host::COPY_RELOCATION)
+}
+
+/// The dynamic relocations that name a symbol, each with the address that it applies to.
+fn symbol_relocations(object: &SharedObject) -> impl Iterator<Item = (u64, &elf::Rela64<LE>)> {
+    let table = dynamic_address(object, elf::DT_RELA).zip(dynamic_value(object, elf::DT_RELASZ));
+    // SAFETY: a loaded object's dynamic relocations stay mapped.
+    let all = table.map_or(&[][..], |(start, size)| unsafe {
+        std::slice::from_raw_parts(start as *const elf::Rela64<LE>, size / size_of::<elf::Rela64<LE>>())
+    });
+    let bias = object.link_map().bias as u64;
+    (all.iter().skip(dynamic_value(object, elf::DT_RELACOUNT).unwrap_or(0)))
+        .filter(|relocation| relocation.r_sym(LE, false) != 0)
+        .map(move |relocation| (bias.wrapping_add(relocation.r_offset.get(LE)), relocation))
 }
 
 fn dynamic_value(object: &SharedObject, tag: elf::DynamicTag) -> Option<usize> {

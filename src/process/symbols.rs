@@ -25,7 +25,7 @@ impl Export {
     pub fn at(address: u64) -> Self {
         let Some(home) = loader::home_of(address) else { return Self::permanent(address) };
         let mut keep_loaded = (!home.permanent).then(|| SharedObject::already_loaded(&home.path)).flatten();
-        if TOOLCHAIN_LIBRARIES.contains(&file_name(&home.path)) {
+        if is_toolchain_library(&home.path) {
             std::mem::forget(keep_loaded.take());
         }
         Self { address, is_thread_local: home.area == Area::ThreadLocal, keep_loaded }
@@ -37,8 +37,8 @@ impl Export {
     }
 }
 
-pub fn file_name(path: &CStr) -> &[u8] {
-    path.to_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default()
+pub fn is_toolchain_library(path: &CStr) -> bool {
+    TOOLCHAIN_LIBRARIES.contains(&path.to_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default())
 }
 
 /// `name` may be `name@VERSION`.

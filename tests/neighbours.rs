@@ -1,0 +1,116 @@
+//! Hosts that use the dynamic loader themselves, or bring their own allocator, unwinder or checker.
+
+mod support;
+
+use support::{Folder, emulator, program, stdout_of, system_library};
+
+const GUARDED: &str = "extern \"C\" void fail();
+    struct Guard { long &count; ~Guard() { ++*(volatile long *)&count; } };
+    __attribute__((noinline)) void guarded(long &count) { Guard guard{count}; fail(); }";
+
+/// What `entry` gives in a host built with `host_flags`. Paths are relative to the folder.
+fn outcome(folder: &Folder, host_flags: &str, arguments: &[&str]) -> String {
+    let host = folder.host("tests/c/neighbours.cpp", host_flags);
+    stdout_of(program(host).current_dir(folder.path("")).args(arguments)).trim().into()
+}
+
+#[test]
+fn the_cxx_library_as_an_input_agrees_with_the_hosts_operator_new() {
+    let folder = Folder::new();
+    let source = "extern \"C\" long entry() {
+        long *volatile boxed = new long(100); long value = *boxed; delete boxed; return value; }";
+    folder.compile("a.cpp", source, "-O2");
+    assert_eq!(outcome(&folder, "-DOWN_ALLOCATOR", &["a.o", "libstdc++.so.6"]), "100");
+}
+
+#[test]
+fn linked_code_and_a_shared_library_use_the_same_variable() {
+    let folder = Folder::new();
+    folder.write("b.c", "long shared_counter = 20; void count(void) { shared_counter++; }");
+    folder.shell("cc -shared -fPIC b.c -o interposed.so; cc -shared -fPIC -Wl,-Bsymbolic b.c -o symbolic.so");
+    let source =
+        "extern long shared_counter; void count(void); long entry(void) { count(); return shared_counter; }";
+    folder.compile("a.c", source, "-fPIC");
+    assert_eq!(outcome(&folder, "-rdynamic", &["a.o", "./interposed.so"]), "11");
+    assert_eq!(outcome(&folder, "-rdynamic", &["a.o", "./symbolic.so"]), "21");
+}
+
+#[test]
+fn the_next_definition_is_the_processs() {
+    let folder = Folder::new();
+    let source = "#define _GNU_SOURCE\n#include <dlfcn.h>
+        long labs(long n) { long (*next)(long) = dlsym(RTLD_NEXT, \"labs\"); return next ? next(n) + 1 : -1; }
+        long entry(void) { return labs(-41); }";
+    folder.compile("a.c", source, "-fno-builtin");
+    assert_eq!(outcome(&folder, "", &["a.o"]), "42");
+}
+
+#[test]
+fn exceptions_from_the_hosts_own_unwinder_run_cleanups_and_are_caught() {
+    let folder = Folder::new();
+    let entry =
+        "extern \"C\" long entry() { long count = 0; try { guarded(count); } catch (...) { count += 10; }
+        return count; }";
+    folder.compile("catches.cpp", &format!("{GUARDED} {entry}"), "-O2");
+    folder.compile("constructs.cpp", "extern \"C\" void fail(); int early = (fail(), 1);", "-O2");
+    let mut hosts = vec!["-static-libgcc -static-libstdc++"];
+    hosts.extend(system_library("libunwind.so.8").map(|_| "-Wl,--no-as-needed -l:libunwind.so.8"));
+    for host in hosts {
+        assert_eq!(outcome(&folder, host, &["catches.o"]), "11", "{host}");
+        assert_eq!(outcome(&folder, host, &["--alone", "catches.o"]), "11", "{host}");
+        assert!(outcome(&folder, host, &["constructs.o"]).contains("a constructor"), "{host}");
+    }
+}
+
+#[test]
+fn a_leak_checker_sees_what_a_librarys_variables_hold() {
+    if emulator().is_some() || system_library("libasan.so").is_none() {
+        return;
+    }
+    let folder = Folder::new();
+    let host = folder.host("tests/c/neighbours.cpp", "-fsanitize=address");
+    let finds_leak = |last_step: &str| {
+        let source = format!(
+            "#include <stdlib.h>\nvoid *kept[99];
+            long entry(void) {{ for (int n = 0; n < 99; n++) {{ kept[n] = malloc(9); {last_step}; }} return 0; }}"
+        );
+        !program(&host).arg(folder.compile("a.c", &source, "")).output().unwrap().status.success()
+    };
+    assert!(!finds_leak("") && finds_leak("kept[n] = 0"));
+}
+
+/// `tests/c/loader.c`, with a library whose thread-local variable is in static TLS.
+fn check_loader(check: &str) {
+    let folder = Folder::new();
+    let source = "#include <pthread.h>\n__thread long v[8] = {41}; long entry(void) { return ++*v; }
+        __attribute__((constructor)) static void c(void) { pthread_atfork(0, 0, 0); }
+        __attribute__((destructor)) static void d(void) {}";
+    let object = folder.compile("a.c", source, "-fPIE -ftls-model=local-exec");
+    folder.write(
+        "b.c",
+        "void while_loading(void); __attribute__((constructor)) void c(void) { while_loading(); }",
+    );
+    folder.shell("cc -shared -fPIC b.c -o plugin.so");
+    let host = folder.host("tests/c/loader.c", "-rdynamic");
+    stdout_of(program(host).arg(check).arg(object).arg(folder.path("plugin.so")));
+}
+
+#[test]
+fn a_child_links_although_other_threads_were_in_the_loader() {
+    check_loader("fork");
+}
+
+#[test]
+fn threads_that_link_and_dispose_strand_no_static_tls() {
+    check_loader("churn");
+}
+
+#[test]
+fn the_process_exits_while_threads_link() {
+    check_loader("exit");
+}
+
+#[test]
+fn a_plugins_constructor_forks_and_links_while_threads_wait_for_the_loader() {
+    check_loader("plugin");
+}
