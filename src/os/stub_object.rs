@@ -243,10 +243,11 @@ fn thread_symbol(name: u64, section: elf::SymbolSection) -> elf::Sym64<LE> {
     }
 }
 
-/// The loader hands back an earlier object that had the same path, so no path is used twice.
-fn next_serial() -> u64 {
+/// The loader hands back an earlier object that had the same path, so no path is used twice. The address
+/// tells apart copies of jitcore in one process.
+fn next_serial() -> u128 {
     static SERIAL: AtomicU64 = AtomicU64::new(1);
-    SERIAL.fetch_add(1, Ordering::Relaxed)
+    u128::from(SERIAL.fetch_add(1, Ordering::Relaxed)) << 64 | &raw const SERIAL as usize as u128
 }
 
 /// The outer error means that this way of loading is closed; the inner one is the loader's verdict.

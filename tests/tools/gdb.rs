@@ -86,8 +86,8 @@ fn stripped_stage() -> Option<Stage> {
     })
 }
 
-fn assert_shows_the_guest(stage: &Stage, file: &str) {
-    let text = debug(stage, &format!("once {file}"), STOP_AND_LOOK);
+fn assert_shows_the_guest(stage: &Stage, arguments: &str) {
+    let text = debug(stage, arguments, STOP_AND_LOOK);
     let stops = [", inner (", "guest.c:3", ", callback ("];
     let frames =
         ["#1 ", " inner (", "guest.c:3", "#2 ", " entry (", "guest.c:8", " main (", "= 6\n", "= 6\n"];
@@ -114,14 +114,14 @@ fn every_form_of_debug_information_is_shown() {
         ["-g -gz", "-gdwarf-4 -gz=zlib-gnu -fno-pic", "-g3 -ffunction-sections -fPIC", "-g -gsplit-dwarf"]
     {
         stage.folder.compile("guest.c", GUEST, flags);
-        assert_shows_the_guest(&stage, "guest.o");
+        assert_shows_the_guest(&stage, "once guest.o");
     }
     if have(&["clang-22"]) {
         stage.folder.shell("clang-22 -g -c guest.c -Wa,--crel,--allow-experimental-crel");
-        assert_shows_the_guest(&stage, "guest.o");
+        assert_shows_the_guest(&stage, "once guest.o");
         if emulator().is_none() {
             stage.folder.shell("clang-22 -g -S -emit-llvm guest.c");
-            assert_shows_the_guest(&stage, "guest.ll");
+            assert_shows_the_guest(&stage, "once guest.ll");
         }
     }
 }
@@ -303,8 +303,36 @@ fn another_jit_may_be_in_the_program_in_a_library_or_in_a_static_link() {
     for (host, entries) in [("in-program", "4\n"), ("before", "1\n"), ("after", "4\n"), ("static", "4\n")] {
         stage.host = stage.folder.path(host);
         assert_eq!(stdout_of(&mut stage.play("race guest.o")), entries, "{host}");
-        assert_shows_the_guest(&stage, "guest.o");
+        assert_shows_the_guest(&stage, "once guest.o");
     }
+}
+
+#[test]
+fn the_other_jit_may_be_unexported_in_a_program_that_loads_jitcore() {
+    // Under emulation the debugger cannot be noticed.
+    let Some(mut stage) = stripped_stage().filter(|_| emulator().is_none()) else { return };
+    stage.folder.compile("guest.c", GUEST, "-g");
+    stage.folder.write(
+        "loader.c",
+        "#include <dlfcn.h>
+        int main(int argc, char **argv) {
+            return ((int (*)(int, char **))dlsym(dlopen(\"./host.so\", RTLD_NOW), \"main\"))(argc, argv); }",
+    );
+    stage.folder.shell(&format!(
+        "cc -g -shared -fPIC -I'{ROOT}/include' '{ROOT}/tests/tools/host.c' libjitcore.so.0 -o host.so \\
+            -Wl,--disable-new-dtags,-rpath,'$ORIGIN'
+        cc loader.c '{ROOT}/tests/tools/other_jit.c' -o loader -ldl"
+    ));
+    stage.host = stage.folder.path("loader");
+    assert_shows_the_guest(&stage, "once guest.o");
+}
+
+#[test]
+fn the_other_jit_may_be_a_second_copy_of_jitcore() {
+    let Some(stage) = stripped_stage() else { return };
+    stage.folder.compile("guest.c", GUEST, "-g");
+    stage.folder.shell("cp libjitcore.so.0 copy.so");
+    assert_shows_the_guest(&stage, "second-copy ./copy.so guest.o");
 }
 
 #[test]

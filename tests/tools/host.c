@@ -196,6 +196,17 @@ static void count_entries(void) {
     printf("%d %d %d\n", before, during, entries_in(descriptor));
 }
 
+/* The first file is a second copy of jitcore, which links the other. */
+static void second_copy(void) {
+    void *copy = dlopen(files[0], RTLD_NOW);
+    CHECK(copy && dlsym(copy, "jitcore_link") != (void *)jitcore_link);
+#define COPY(function) ((__typeof__(&function))dlsym(copy, #function))
+    JitcoreInput object = read_object(files[1]);
+    JitcoreEngine *second = COPY(jitcore_engine_new)(NULL, NULL);
+    JitcoreLibrary *library = COPY(jitcore_link)(second, "a", &object, 1, NULL, 0, NULL, 0, NULL);
+    CHECK(library && ((Calling *)COPY(jitcore_library_symbol)(library, "entry"))(callback) == 42);
+}
+
 #ifdef OTHER_JIT
 static volatile int done;
 
@@ -224,7 +235,7 @@ int main(int argc, char **argv) {
     static const struct { const char *name; void (*play)(void); } scenes[] = {
         {"once", once}, {"neighbours", neighbours}, {"late", late}, {"blocks", blocks}, {"busy", busy},
         {"reuse", reuse}, {"idle-child", idle_child}, {"descriptors", descriptors}, {"size-limit", size_limit},
-        {"count-entries", count_entries},
+        {"count-entries", count_entries}, {"second-copy", second_copy},
 #ifdef OTHER_JIT
         {"race", race},
 #endif

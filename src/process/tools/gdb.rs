@@ -12,6 +12,9 @@
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU32};
 
+use object::LittleEndian as LE;
+use object::elf::{self, FileHeader64};
+use object::read::elf::{FileHeader, Sym};
 use once_cell::race::OnceBox;
 
 use super::symbol_file::empty_file;
@@ -130,9 +133,14 @@ impl Interface {
     /// If the program itself has a descriptor, GDB takes every library's for a copy of it and reads only that one.
     fn of_program() -> Option<Self> {
         let scope = SharedObject::global_scope().ok()?;
-        let in_program = |name: &[u8]| {
-            let address = scope.symbol(name, None)?;
-            loader::home_of(address)?.is_program.then_some(address as usize)
+        // GDB also sees symbols that are not exported. Reading the file is worth its time only under a debugger.
+        let file = is_attached().then(|| std::fs::read("/proc/self/exe").ok()).flatten().unwrap_or_default();
+        let in_program = |name: &[u8]| match symbol_in_file(&file, name) {
+            Some(offset) => Some(scope.link_map().bias.wrapping_add(offset as usize)),
+            None => {
+                let address = scope.symbol(name, None)?;
+                loader::home_of(address)?.is_program.then_some(address as usize)
+            }
         };
         let (descriptor, stop) =
             (in_program(b"__jit_debug_descriptor")?, in_program(b"__jit_debug_register_code")?);
@@ -166,6 +174,14 @@ impl Interface {
         }
         head
     }
+}
+
+/// The value of a global symbol that an ELF file defines.
+fn symbol_in_file(file: &[u8], name: &[u8]) -> Option<u64> {
+    let sections = FileHeader64::<LE>::parse(file).ok()?.sections(LE, file).ok()?;
+    let table = sections.symbols(LE, file, elf::SHT_SYMTAB).ok()?;
+    let mut globals = table.iter().filter(|symbol| !symbol.is_local() && !symbol.is_undefined(LE));
+    globals.find(|symbol| table.symbol_name(LE, symbol) == Ok(name)).map(|symbol| symbol.st_value(LE))
 }
 
 /// Files that debuggers know of until this is dropped. The entries never move.
