@@ -13,17 +13,24 @@ use crate::support::{ROOT, assert_refused, call, emulator, have, object, shared_
 use crate::{Stage, assert_in_order, manual_snippet, shell_with_jitcore};
 
 const GUEST: &str = "long counter = 5; static long hidden = 6; long shared_common;
-static __attribute__((noinline)) long inner(long (*back)(void), long n) {
+static __attribute__((noinline)) long innermost(long (*back)(void), long n) {
     volatile long sum = back() + n;
     return sum + hidden++;
 }
 long entry(long (*back)(void)) {
     shared_common = 77;
-    return inner(back, counter++) + 11;
+    return innermost(back, counter++) + 11;
 }";
 
-const STOP_AND_LOOK: &[&str] =
-    &["break inner", "break callback", "continue", "continue", "backtrace", "print counter", "print hidden"];
+const STOP_AND_LOOK: &[&str] = &[
+    "break innermost",
+    "break callback",
+    "continue",
+    "continue",
+    "backtrace",
+    "print counter",
+    "print hidden",
+];
 
 fn gdb_name() -> &'static str {
     if emulator().is_some() { "gdb-multiarch" } else { "gdb" }
@@ -88,9 +95,9 @@ fn stripped_stage() -> Option<Stage> {
 
 fn assert_shows_the_guest(stage: &Stage, arguments: &str) {
     let text = debug(stage, arguments, STOP_AND_LOOK);
-    let stops = [", inner (", "guest.c:3", ", callback ("];
+    let stops = [", innermost (", "guest.c:3", ", callback ("];
     let frames =
-        ["#1 ", " inner (", "guest.c:3", "#2 ", " entry (", "guest.c:8", " main (", "= 6\n", "= 6\n"];
+        ["#1 ", " innermost (", "guest.c:3", "#2 ", " entry (", "guest.c:8", " main (", "= 6\n", "= 6\n"];
     assert_in_order(&text, &[&stops[..], &frames].concat());
 }
 
@@ -99,12 +106,20 @@ fn names_lines_variables_and_steps_come_and_go_with_the_library() {
     let Some(stage) = stripped_stage() else { return };
     stage.folder.compile("guest.c", GUEST, "-g -fcommon");
     let steps = ["break guest.c:8", "continue", "step", "next", "print sum", "print shared_common", "finish"];
-    let after = ["delete", "break unloaded", "continue", "info address inner", "continue"];
+    let after = ["delete", "break unloaded", "continue", "info address innermost", "continue"];
     let text = debug(&stage, "once guest.o", &[&steps[..], &after].concat());
-    let seen =
-        ["guest.c:8", "inner (", "n=5", "return sum + hidden++", "= 25\n", "= 77\n", "= 31\n", "unloaded ()"];
+    let seen = [
+        "guest.c:8",
+        "innermost (",
+        "n=5",
+        "return sum + hidden++",
+        "= 25\n",
+        "= 77\n",
+        "= 31\n",
+        "unloaded ()",
+    ];
     assert_in_order(&text, &seen);
-    assert!(text.contains("No symbol \"inner\"") && text.contains("result 42"), "{text}");
+    assert!(text.contains("No symbol \"innermost\"") && text.contains("result 42"), "{text}");
 }
 
 #[test]
@@ -172,7 +187,10 @@ fn code_without_debug_information_has_names_and_backtraces_under_a_debugger() {
     let Some(stage) = stripped_stage() else { return };
     stage.folder.compile("guest.c", GUEST, "-O1 -fomit-frame-pointer");
     let text = debug(&stage, "once guest.o", &STOP_AND_LOOK[..5]);
-    assert_in_order(&text, &["Breakpoint 1, ", "inner ()", "#1 ", "inner ()", "#2 ", "entry ()", " main ("]);
+    assert_in_order(
+        &text,
+        &["Breakpoint 1, ", "innermost ()", "#1 ", "innermost ()", "#2 ", "entry ()", " main ("],
+    );
 }
 
 #[test]
@@ -245,10 +263,15 @@ fn a_debugger_that_attaches_later_finds_the_code_and_stops_in_it() {
     stage.folder.compile("guest.c", GUEST, "-g");
     let mut host = stage.play("late guest.o").stdout(Stdio::piped()).spawn().unwrap();
     BufReader::new(host.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
-    let commands =
-        [&format!("attach {}", host.id()), "set var attached = 1", "break inner", "continue", "backtrace"];
+    let commands = [
+        &format!("attach {}", host.id()),
+        "set var attached = 1",
+        "break innermost",
+        "continue",
+        "backtrace",
+    ];
     let text = transcript(&mut gdb_command(&stage), &commands);
-    assert_in_order(&text, &["Breakpoint 1, inner", "guest.c:3", "#1 ", "guest.c:8", " main ("]);
+    assert_in_order(&text, &["Breakpoint 1, innermost", "guest.c:3", "#1 ", "guest.c:8", " main ("]);
     assert!(host.wait().unwrap().success());
 }
 
