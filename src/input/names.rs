@@ -25,6 +25,11 @@ impl<'a> NameBudget<'a> {
     #[inline]
     pub fn spend(&mut self, bytes: usize) -> Result<()> {
         self.spent += bytes as u64;
+        if self.spent <= self.limit { Ok(()) } else { self.check() }
+    }
+
+    #[cold]
+    fn check(&self) -> Result<()> {
         Error::check_limit(format_args!("the length of the names in {}", self.label), self.spent, self.limit)
     }
 }

@@ -42,7 +42,7 @@ impl Room {
     #[inline]
     pub fn take(&mut self, bytes: usize) -> Result<()> {
         self.taken += bytes;
-        if self.taken > self.checked {
+        if self.taken > ASSUMED_BYTES && self.taken > self.checked {
             // The tables that hold what was taken before may double.
             check_room(self.taken + self.taken / 4)?;
             self.checked = self.taken + self.taken / 4;

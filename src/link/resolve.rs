@@ -142,13 +142,13 @@ impl<'a, A: Arch> Link<'a, A> {
     fn add_globals(&mut self, unit: &mut Unit<'a>) -> Result<()> {
         let object = &unit.object;
         let has_versions = memchr::memchr(b'@', object.symbol_names).is_some();
-        // Names may share their bytes, so they can take more than their table does.
-        let (mut name_room, mut names) = (0usize, NameBudget::new(object.label, object.bytes));
+        let mut name_room = self.allow_names(object)?;
+        let mut allowed = name_room;
         for (index, symbol) in object.symbols.iter().enumerate().skip(object.first_global) {
             let name = object.symbol_name(symbol)?;
             name_room = match name_room.checked_sub(name.len() + 1) {
                 Some(left) => left,
-                None => self.allow_more_names(object, &mut names)? - (name.len() + 1),
+                None => self.allow_names_again(object, &mut allowed)? - (name.len() + 1),
             };
             let id = self.intern(Name::new(if has_versions { without_default_version(name) } else { name }));
             let used = &mut unit.uses[index];
@@ -189,13 +189,20 @@ impl<'a, A: Arch> Link<'a, A> {
 
     /// Makes room for as many more bytes of names as the object's string table has.
     #[inline]
-    fn allow_more_names(&mut self, object: &Object<'a>, names: &mut NameBudget<'_>) -> Result<usize> {
+    fn allow_names(&mut self, object: &Object<'a>) -> Result<usize> {
         let bytes = object.symbol_names.len();
         let total = (self.table.name_bytes() + bytes) as u64;
         Error::check_limit("the length of the global symbols' names", total, limits::NAME_BYTES)?;
-        names.spend(bytes)?;
         self.room.take(2 * bytes)?;
         Ok(bytes)
+    }
+
+    /// Names may share their bytes, and so take more than their table does.
+    #[cold]
+    fn allow_names_again(&mut self, object: &Object<'a>, allowed: &mut usize) -> Result<usize> {
+        *allowed += object.symbol_names.len();
+        NameBudget::new(object.label, object.bytes).spend(*allowed)?;
+        self.allow_names(object)
     }
 
     #[inline(always)]

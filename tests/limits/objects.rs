@@ -104,6 +104,18 @@ fn a_long_name_cannot_be_shared_by_many() {
 }
 
 #[test]
+fn names_may_share_their_bytes_up_to_the_limit() {
+    let sharing = |users: usize| {
+        trial(|it| {
+            let name = it.name("n".repeat(2000));
+            (0..users).for_each(|_| _ = it.symbol_named(name, WEAK, 0, 0, 0));
+        })
+    };
+    sharing(50).links();
+    sharing(MANY).does_not_link("the length of the names");
+}
+
+#[test]
 fn a_few_long_names_are_fine() {
     trial(|it| {
         let section = it.section(&long_name(), CONSTANT, 1, b"1");
