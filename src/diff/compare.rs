@@ -62,8 +62,8 @@ impl<'a> Comparer<'a> {
         let mut rows = Vec::new();
         let is_piece = !is_code && a.atom(atom_a).is_piece;
         if !(is_piece && targets.same_constants([atom_a, atom_b])) {
-            for part in 0..2 {
-                match own.atoms[part] {
+            for (part, atoms) in own.atoms.into_iter().enumerate() {
+                match atoms {
                     Some(atoms) => compare_part(&mut targets, atoms, part, &own.alignments[part], &mut rows),
                     None => rows.extend(
                         (0..2).flat_map(|side| unmatched(Some(units[side]), side, part, parts[side][part])),
