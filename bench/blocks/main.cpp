@@ -3,6 +3,7 @@
 
 #include <numeric>
 #include <random>
+#include <thread>
 
 #include "blocks/contenders.h"
 #include "common/isolation.h"
@@ -17,7 +18,8 @@ constexpr size_t live_blocks = 100'000;
 template <class Work> double nanoseconds_each(size_t count, Work &&work) { return seconds_for(work) * 1e9 / count; }
 
 // Fills a new allocator, replaces every block in order and then at random, and empties it.
-template <class Blocks> Figures place_and_free() {
+template <class Blocks> Figures place_and_free(bool threaded) {
+    if (threaded) std::thread(pause).detach();
     Blocks blocks;
     std::vector<uint64_t> handles(live_blocks, 1);
     std::vector<size_t> order(live_blocks);
@@ -37,11 +39,14 @@ template <class Blocks> Figures place_and_free() {
     return {placing, freeing, placing + freeing, in_order, at_random};
 }
 
-Table placing_table(int rounds) {
-    std::vector<Trial> trials{place_and_free<PlainBlocks>, place_and_free<FullBlocks>};
-    Table table{"place", "100,000 live 96-byte blocks, ns a block", {"plain", "full", "asmjit", "asmjit/plain", "full/asmjit"}};
+// Both sides' locks are cheaper in a process that has only ever had one thread.
+Table placing_table(int rounds, bool threaded) {
+    std::vector<Trial> trials{std::bind(place_and_free<PlainBlocks>, threaded), std::bind(place_and_free<FullBlocks>, threaded)};
+    Table table{threaded ? "place-threaded" : "place",
+                std::string("100,000 live 96-byte blocks") + (threaded ? ", beside an idle thread" : "") + ", ns a block",
+                {"plain", "full", "asmjit", "asmjit/plain", "full/asmjit"}};
 #ifdef HAVE_ASMJIT
-    trials.push_back(place_and_free<AsmjitBlocks>);
+    trials.push_back(std::bind(place_and_free<AsmjitBlocks>, threaded));
     table.notes.push_back("targets: asmjit/plain at least 2x, full/asmjit under 3x");
 #else
     table.notes.push_back("asmjit is not installed");
@@ -118,7 +123,7 @@ Table metadata_table() {
         Outcome outcome = run_isolated(trial);
         table.rows.push_back({name, {Cell::number(figure(outcome), "bytes"), Cell::number(figure(outcome, 1), "bytes")}});
     }
-    table.notes.push_back("target: under 128; the reported figure adds the pool's address index, which is mapped");
+    table.notes.push_back("target: under 128; the reported figure adds the address index, which is mapped");
     return table;
 }
 
@@ -128,7 +133,7 @@ int main(int count, char **arguments) try {
     if (count < 2) throw std::runtime_error("usage: bench-blocks TSV [ROUNDS]");
     int rounds = count > 2 ? std::max(1, std::stoi(arguments[2])) : 7;
     Report report(arguments[1]);
-    report.add(placing_table(rounds));
+    for (bool threaded : {false, true}) report.add(placing_table(rounds, threaded));
     report.add(invalidation_table(rounds));
     report.add(metadata_table());
 } catch (const std::exception &error) {

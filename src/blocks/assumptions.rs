@@ -165,7 +165,7 @@ impl CodeCache {
     pub(crate) fn discard(&self, id: BlockId) -> Result<()> {
         let state = &mut *self.lock();
         let index = state.draft(id)?;
-        state.assumptions.remove(&mut state.records[index].assumptions);
+        state.assumptions.remove(&mut state.records.details_mut(index).assumptions);
         state.records.release(index);
         Ok(())
     }
@@ -175,7 +175,7 @@ impl CodeCache {
         let state = &mut *self.lock();
         let (index, kind) = (state.draft(draft)?, state.assumptions.kind(kind)?);
         if state.records[index].life() == Life::Draft {
-            state.assumptions.add(index, &mut state.records[index].assumptions, kind, key);
+            state.assumptions.add(index, &mut state.records.details_mut(index).assumptions, kind, key);
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::invalidate::Invalidated;
+use super::invalidate::{Invalidated, Notice};
 use super::lock::{CacheLock, Guard};
 use super::state::State;
 use super::stubs::StubCall;
@@ -14,7 +14,7 @@ use crate::process::tools;
 
 const DEFAULT_LIMIT: u64 = 128 << 20;
 
-type InvalidationCallback = dyn Fn(&CodeCache, &[Invalidated]) + Send + Sync;
+type InvalidationCallback = dyn Fn(&CodeCache, &[Notice]) + Send + Sync;
 type CompileCallback = dyn Fn(&CodeCache, StubCall<'_>) + Send + Sync;
 
 /// A cache's settings. Callbacks run with no lock held, and may use the cache.
@@ -37,6 +37,12 @@ impl CacheOptions {
         self,
         callback: impl Fn(&CodeCache, &[Invalidated]) + Send + Sync + 'static,
     ) -> Self {
+        self.on_notices(move |cache, notices| {
+            callback(cache, &Vec::from_iter(notices.iter().map(Into::into)))
+        })
+    }
+
+    pub(crate) fn on_notices(self, callback: impl Fn(&CodeCache, &[Notice]) + Send + Sync + 'static) -> Self {
         Self { on_invalidate: Some(Box::new(callback)), ..self }
     }
 

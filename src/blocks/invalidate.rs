@@ -2,10 +2,13 @@
 
 use std::ops::Range;
 
-use super::assumptions::Kind;
+use smallvec::SmallVec;
+
+use super::assumptions::{Assumptions, Kind};
 use super::cache::CodeCache;
 use super::code::{BlockId, OwnerId};
-use super::record::{ENTRY_OFFSET, Life, ResumeJump};
+use super::cpu::prefetch;
+use super::record::{Details, ENTRY_OFFSET, Life, ResumeJump};
 use super::state::State;
 use super::tables::NONE;
 use crate::error::{Error, Result};
@@ -26,12 +29,32 @@ pub struct Invalidated {
     pub version: u64,
 }
 
+/// An `Invalidated` as C has it, so that a long list is written once. No owner is 0.
+#[repr(C)]
+pub(crate) struct Notice {
+    block: u64,
+    owner: u64,
+    owner_value: u64,
+    version: u64,
+    bytecode: [u32; 2],
+}
+
+impl From<&Notice> for Invalidated {
+    fn from(&Notice { block, owner, owner_value, version, bytecode: [start, end] }: &Notice) -> Self {
+        let owner = (owner != 0).then_some(OwnerId(owner));
+        Self { block: BlockId(block), owner, owner_value, bytecode: start..end, version }
+    }
+}
+
+/// How many blocks lie between one step of prefetching and the next.
+const LOOKAHEAD: usize = 6;
+
 /// One invalidation in progress.
 struct Sweep<'a> {
     state: &'a mut State,
     blocks: u64,
     /// `None` if the host does not listen.
-    notices: Option<Vec<Invalidated>>,
+    notices: Option<Vec<Notice>>,
 }
 
 /// Each of these gives the number of blocks that it invalidated. When it returns, no thread enters them or passes
@@ -104,10 +127,29 @@ impl CodeCache {
 impl Sweep<'_> {
     /// No key is added meanwhile, so one that has been freed reads as empty.
     fn key(&mut self, kind: usize, key: u32) -> Result<()> {
-        while self.state.assumptions.keys[key].first != NONE {
-            let (link, before) = (self.state.assumptions.keys[key].first, self.blocks);
-            self.record(self.state.assumptions.links[link].block)?;
-            self.state.assumptions.kinds[kind].invalidations += self.blocks - before;
+        let Assumptions { keys, links, .. } = &self.state.assumptions;
+        let hit: SmallVec<[u32; 32]> = links.list(keys[key].first).map(|link| links[link].block).collect();
+        let before = self.blocks;
+        let outcome = self.records(&hit);
+        self.state.assumptions.kinds[kind].invalidations += self.blocks - before;
+        outcome
+    }
+
+    /// The blocks hit lie far apart, so their memory is fetched while earlier ones are dealt with.
+    fn records(&mut self, hit: &[u32]) -> Result<()> {
+        self.state.graveyard.reserve(hit.len());
+        self.notices.iter_mut().for_each(|notices| notices.reserve(hit.len()));
+        for (position, &index) in hit.iter().enumerate() {
+            if let Some(&later) = hit.get(position + 2 * LOOKAHEAD) {
+                let details = self.state.records.details(later);
+                prefetch(&raw const self.state.records[later]);
+                prefetch(details);
+                prefetch(std::ptr::from_ref(details).wrapping_byte_add(size_of_val(details) - 1));
+            }
+            if let Some(&next) = hit.get(position + LOOKAHEAD) {
+                self.state.prefetch_for_kill(next);
+            }
+            self.record(index)?;
         }
         Ok(())
     }
@@ -118,7 +160,7 @@ impl Sweep<'_> {
         match state.records[index].life() {
             Life::Doomed | Life::Dead => return Ok(()),
             Life::Draft => {
-                state.assumptions.remove(&mut state.records[index].assumptions);
+                state.assumptions.remove(&mut state.records.details_mut(index).assumptions);
                 state.records[index].set_life(Life::Doomed);
                 return Ok(());
             }
@@ -127,17 +169,29 @@ impl Sweep<'_> {
         state.bury(index);
         self.blocks += 1;
         if let Some(notices) = &mut self.notices {
-            let record = &state.records[index];
-            let (owner, owner_value) = state.owner_of(record);
-            let (block, bytecode) =
-                (BlockId(state.records.id(index)), record.bytecode[0]..record.bytecode[1]);
-            notices.push(Invalidated { block, owner, owner_value, bytecode, version: record.version });
+            let &Details { version, bytecode, .. } = state.records.details(index);
+            let (owner, owner_value) = state.owner_of(index);
+            let (block, owner) = (state.records.id(index), owner.map_or(0, |owner| owner.0));
+            notices.push(Notice { block, owner, owner_value, version, bytecode });
         }
         Ok(())
     }
 }
 
 impl State {
+    /// Starts to fetch what `kill` will change.
+    #[inline]
+    pub fn prefetch_for_kill(&self, index: u32) {
+        prefetch(self.space.alias_of(self.address(self.records[index].start())));
+        let details = self.records.details(index);
+        if details.assumptions != NONE {
+            prefetch(&raw const self.assumptions.links[details.assumptions]);
+        }
+        if details.owner != NONE {
+            prefetch(&raw const self.owners.all[details.owner]);
+        }
+    }
+
     /// Leads every way into a live block or stub elsewhere, and takes it out of the tables. The patches come first
     /// and can be repeated, so after a failure it is still there to be found.
     #[inline]
@@ -164,7 +218,7 @@ impl State {
             self.totals.stubs -= 1;
         } else {
             self.remove_version(index);
-            self.assumptions.remove(&mut self.records[index].assumptions);
+            self.assumptions.remove(&mut self.records.details_mut(index).assumptions);
             self.totals.live_blocks -= 1;
         }
         self.records[index].set_life(Life::Dead);

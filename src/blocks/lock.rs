@@ -1,12 +1,14 @@
 //! A cache's lock. It costs one atomic instruction, where `fork::Lock` costs four, which would be half of placing a
 //! small block. In return every `fork` takes all of these locks, so they suit a few long-lived values only.
+//! Like the C library's locks, it needs no atomic instruction while the process has one thread.
 
 use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, compiler_fence};
 use std::sync::{Arc, Once};
 
+use crate::os::loader::SharedObject;
 use crate::os::{self, fork};
 
 struct Flag(AtomicBool);
@@ -20,7 +22,12 @@ static FORKER: AtomicUsize = AtomicUsize::new(0);
 impl Flag {
     /// Tells whether the caller must release it.
     #[inline]
-    fn take(&self) -> bool {
+    fn take(&self, is_alone: bool) -> bool {
+        if is_alone && !self.0.load(Acquire) {
+            self.0.store(true, Relaxed);
+            compiler_fence(SeqCst);
+            return true;
+        }
         !self.0.swap(true, Acquire) || self.wait()
     }
 
@@ -47,37 +54,48 @@ unsafe impl<T: Send> Sync for Locked<T> {}
 impl<T> Locked<T> {
     /// `flag` is always the same one.
     #[inline]
-    fn under<'a>(&'a self, flag: &'a Flag) -> Guard<'a, T> {
-        let flag = flag.take().then_some(flag);
+    fn under<'a>(&'a self, flag: &'a Flag, is_alone: bool) -> Guard<'a, T> {
+        let flag = flag.take(is_alone).then_some(flag);
         // SAFETY: the flag is held, by this call or for a fork on this thread.
         Guard { value: unsafe { &mut *self.0.get() }, flag }
     }
 }
 
+/// The C library clears this before it starts a second thread. Those before glibc 2.32 do not have it.
+fn single_threaded() -> &'static AtomicBool {
+    static UNKNOWN: AtomicBool = AtomicBool::new(false);
+    let flag =
+        SharedObject::global_scope().ok().and_then(|scope| scope.symbol(b"__libc_single_threaded", None));
+    // SAFETY: the variable is a byte that holds 0 or 1, and lasts as long as the process.
+    flag.map_or(&UNKNOWN, |address| unsafe { AtomicBool::from_ptr(address as *mut bool) })
+}
+
 pub struct CacheLock<T> {
     flag: Arc<Flag>,
+    is_alone: &'static AtomicBool,
     value: Locked<T>,
 }
 
 impl<T> CacheLock<T> {
+    /// Calls the dynamic loader.
     pub fn new(value: T) -> Self {
         install_handlers();
         // One that is made during a fork starts out held, like the rest.
         let flag = Arc::new(Flag(AtomicBool::new(FORKER.load(Relaxed) == os::thread_id())));
-        ALL.under(&ALL_FLAG).push(flag.clone());
-        Self { flag, value: Locked(UnsafeCell::new(value)) }
+        ALL.under(&ALL_FLAG, false).push(flag.clone());
+        Self { flag, is_alone: single_threaded(), value: Locked(UnsafeCell::new(value)) }
     }
 
     /// The holder may enter fork sections, but must not call the host or the dynamic loader.
     #[inline]
     pub fn lock(&self) -> Guard<'_, T> {
-        self.value.under(&self.flag)
+        self.value.under(&self.flag, self.is_alone.load(Relaxed))
     }
 }
 
 impl<T> Drop for CacheLock<T> {
     fn drop(&mut self) {
-        ALL.under(&ALL_FLAG).retain(|flag| !Arc::ptr_eq(flag, &self.flag));
+        ALL.under(&ALL_FLAG, false).retain(|flag| !Arc::ptr_eq(flag, &self.flag));
     }
 }
 
@@ -125,15 +143,15 @@ extern "C" fn install_handlers() {
 }
 
 extern "C" fn before_fork() {
-    ALL_FLAG.take();
+    ALL_FLAG.take(false);
     FORKER.store(os::thread_id(), Relaxed);
-    for flag in ALL.under(&ALL_FLAG).iter() {
+    for flag in ALL.under(&ALL_FLAG, false).iter() {
         fork::wait_while(|| flag.0.swap(true, Acquire));
     }
 }
 
 extern "C" fn after_fork() {
-    ALL.under(&ALL_FLAG).iter().for_each(|flag| flag.release());
+    ALL.under(&ALL_FLAG, false).iter().for_each(|flag| flag.release());
     FORKER.store(0, Relaxed);
     ALL_FLAG.release();
 }

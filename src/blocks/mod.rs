@@ -62,6 +62,7 @@ pub use code::{
 pub use counters::CounterKind;
 pub use cpu::RESUME_POINT;
 pub use invalidate::Invalidated;
+pub(crate) use invalidate::Notice;
 pub use objects::Objects;
 pub use owners::BlockInfo;
 pub use publish::Published;

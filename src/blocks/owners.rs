@@ -2,18 +2,16 @@
 
 use std::iter::successors;
 use std::ops::Range;
-use std::ptr::NonNull;
 
 use hashbrown::HashTable;
 
 use super::cache::CodeCache;
 use super::code::{BlockId, OwnerId};
 use super::publish::Published;
-use super::record::{Life, Record};
+use super::record::{Details, Life};
 use super::state::{State, stale};
 use super::tables::{NONE, Slab, hash};
 use crate::error::Result;
-use crate::memory;
 
 #[derive(Default)]
 pub struct Owners {
@@ -34,8 +32,8 @@ pub struct Owner {
 pub type Version = (u32, u32, u64);
 
 #[inline]
-fn version_of(record: &Record) -> Version {
-    (record.owner, record.bytecode[0], record.version)
+fn version_of(details: &Details) -> Version {
+    (details.owner, details.bytecode[0], details.version)
 }
 
 impl Owners {
@@ -75,8 +73,8 @@ impl State {
 
     /// A record's owner, and the owner's value.
     #[inline]
-    pub fn owner_of(&self, record: &Record) -> (Option<OwnerId>, u64) {
-        match record.owner {
+    pub fn owner_of(&self, index: u32) -> (Option<OwnerId>, u64) {
+        match self.records.details(index).owner {
             NONE => (None, 0),
             owner => (Some(OwnerId(self.owners.all.id(owner))), self.owners.all[owner].value),
         }
@@ -85,85 +83,75 @@ impl State {
     /// An owner's blocks and stubs, newest first.
     pub fn owned_by(&self, owner: u32) -> impl Iterator<Item = u32> {
         let some = |index: u32| (index != NONE).then_some(index);
-        successors(some(self.owners.all[owner].first), move |&index| some(self.records[index].next))
+        successors(some(self.owners.all[owner].first), move |&index| some(self.records.details(index).next))
     }
 
     #[inline]
     pub fn join_owner(&mut self, index: u32, owner: u32) {
         let next = std::mem::replace(&mut self.owners.all[owner].first, index);
-        (self.records[index].owner, self.records[index].next) = (owner, next);
+        let details = self.records.details_mut(index);
+        (details.owner, details.next) = (owner, next);
         if next != NONE {
-            self.records[next].previous = index;
+            self.records.details_mut(next).previous = index;
         }
     }
 
     #[inline]
     pub fn leave_owner(&mut self, index: u32) {
-        let Record { owner, previous, next, .. } = self.records[index];
+        let &Details { owner, previous, next, .. } = self.records.details(index);
         match previous {
             _ if owner == NONE => return,
             NONE => self.owners.all[owner].first = next,
-            _ => self.records[previous].next = next,
+            _ => self.records.details_mut(previous).next = next,
         }
         if next != NONE {
-            self.records[next].previous = previous;
+            self.records.details_mut(next).previous = previous;
         }
-        self.records[index].owner = NONE;
+        self.records.details_mut(index).owner = NONE;
     }
 
     #[inline]
     pub fn find_version(&self, version: Version) -> Option<u32> {
         self.owners
             .versions
-            .find(hash(version), |&index| version_of(&self.records[index]) == version)
+            .find(hash(version), |&index| version_of(self.records.details(index)) == version)
             .copied()
     }
 
     #[inline]
     pub fn add_version(&mut self, index: u32) {
-        let hash_of = |&index: &u32| hash(version_of(&self.records[index]));
+        let hash_of = |&index: &u32| hash(version_of(self.records.details(index)));
         self.owners.versions.insert_unique(hash_of(&index), index, hash_of);
     }
 
     #[inline]
     pub fn remove_version(&mut self, index: u32) {
-        let record = &self.records[index];
-        if record.owner != NONE
+        let details = self.records.details(index);
+        if details.owner != NONE
             && let Ok(entry) =
-                self.owners.versions.find_entry(hash(version_of(record)), |&other| other == index)
+                self.owners.versions.find_entry(hash(version_of(details)), |&other| other == index)
         {
             entry.remove();
         }
     }
 
-    /// What the pool's owner table holds for a record: its index, since records move.
-    #[inline]
-    pub fn pool_owner(index: u32) -> memory::Owner {
-        memory::Owner::Block(
-            NonNull::<u64>::dangling().map_addr(|one| one.saturating_add(index as usize * 8)),
-        )
-    }
-
     /// The block or stub whose memory holds `address`.
     pub fn record_at(&self, address: u64) -> Option<u32> {
-        let address = Some(address as usize).filter(|address| self.space.code().contains(address))?;
-        let memory::Owner::Block(record) = memory::with_owner(address, |owner| owner)? else { return None };
-        let index = (record.addr().get() / 8 - 1) as u32;
-        let holds = |part| {
-            let start = self.address(self.records[index].start(part));
-            (start..start + self.size(index, part)).contains(&address)
-        };
-        (holds(0) || holds(1)).then_some(index)
+        let index = self.space.last_mark(address as usize)?;
+        let is_placed = self.records.is_taken(index) && !self.records[index].is_draft();
+        (is_placed && self.placement(index).iter().any(|part| part.contains(&(address as usize))))
+            .then_some(index)
     }
 
     fn info(&self, index: u32) -> BlockInfo {
-        let record = &self.records[index];
+        let (record, details) = (&self.records[index], self.records.details(index));
         let [inline, outlined] = [0, 1].map(|part| {
-            let start = self.address(record.start(part) + record.header_size(part)) as u64;
-            if record.lens[part] == 0 { 0..0 } else { start..start + u64::from(record.lens[part]) }
+            let (start, len) = self.records.part(index, part);
+            let start = self.address(start + record.header_size(part)) as u64;
+            if len == 0 { 0..0 } else { start..start + len as u64 }
         });
-        let (Published { id, entry }, (owner, owner_value)) = (self.published(index), self.owner_of(record));
-        let (bytecode, valid) = (record.bytecode[0]..record.bytecode[1], record.life() == Life::Live);
+        let (Published { id, entry }, (owner, owner_value)) = (self.published(index), self.owner_of(index));
+        let (bytecode, valid) = (details.bytecode[0]..details.bytecode[1], record.life() == Life::Live);
         BlockInfo {
             id,
             entry,
@@ -172,7 +160,7 @@ impl State {
             owner,
             owner_value,
             bytecode,
-            version: record.version,
+            version: details.version,
             valid,
         }
     }

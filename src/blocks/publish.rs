@@ -10,7 +10,7 @@ use super::plan::{Aim, Plan, Role, Route};
 use super::record::{Attachments, Life, Placement, Record, ResumeJump, SHELVES};
 use super::state::{Resolved, State};
 use super::tables::NONE;
-use super::{announce, unwind};
+use super::{LARGEST_PART, announce, unwind};
 use crate::error::{Error, ErrorKind, Result};
 use crate::memory;
 use crate::roots::Registration;
@@ -34,7 +34,24 @@ impl CodeCache {
     /// out of reach, or a version that the owner already has.
     #[inline]
     pub fn publish(&self, code: &Code<'_>) -> Result<Published> {
-        self.publish_draft(None, code)
+        if code.is_plain() { self.publish_plain(code.inline) } else { self.publish_draft(None, code) }
+    }
+
+    /// The short way, for a block that is nothing but inline bytes.
+    #[inline(always)]
+    pub(crate) fn publish_plain(&self, bytes: &[u8]) -> Result<Published> {
+        let mut state = self.lock();
+        if bytes.is_empty() || bytes.len() as u64 > LARGEST_PART || state.tools.profiles() {
+            drop(state);
+            return self.publish_bytes_in_full(bytes);
+        }
+        state.publish_plain(bytes)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn publish_bytes_in_full(&self, inline: &[u8]) -> Result<Published> {
+        self.publish_draft(None, &Code { inline, ..Code::default() })
     }
 
     #[inline]
@@ -45,7 +62,8 @@ impl CodeCache {
             let cause = "an assumption was invalidated while the block was being compiled";
             return Err(ErrorKind::Invalidated(cause.into()).into());
         }
-        if code.exit.is_none() && draft.is_some_and(|index| state.records[index].assumptions != NONE) {
+        if code.exit.is_none() && draft.is_some_and(|index| state.records.details(index).assumptions != NONE)
+        {
             return Err(Error::argument("a block that makes assumptions needs an exit"));
         }
         let owner = code.owner.map(|id| state.owner(id)).transpose()?;
@@ -57,8 +75,7 @@ impl CodeCache {
         if owner.is_some() {
             state.add_version(index);
         }
-        state.totals.live_blocks += 1;
-        state.totals.published_blocks += 1;
+        state.count_published();
         Ok(state.published(index))
     }
 }
@@ -75,6 +92,27 @@ impl State {
     #[inline]
     pub fn published(&self, index: u32) -> Published {
         Published { id: BlockId(self.records.id(index)), entry: self.entry(index) as u64 }
+    }
+
+    #[inline]
+    fn count_published(&mut self) {
+        self.totals.live_blocks += 1;
+        self.totals.published_blocks += 1;
+    }
+
+    #[inline(always)]
+    fn publish_plain(&mut self, bytes: &[u8]) -> Result<Published> {
+        let start = self.allocate_part(0, bytes.len())?;
+        let code = start..start + bytes.len();
+        let alias = self.space.writable(start).inspect_err(|_| self.deallocate(&[code.clone(), 0..0]))?;
+        // SAFETY: the allocation is new, so nothing else uses it.
+        unsafe { alias.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        self.space.finish_write(code.clone());
+        let record = Record::plain(self.place(start), bytes.len() as u32);
+        let index = self.records.insert(record);
+        self.space.mark(code, index);
+        self.count_published();
+        Ok(Published { id: BlockId(self.records.id(index)), entry: start as u64 })
     }
 
     /// Places a block or a stub, and makes it known.
@@ -103,17 +141,17 @@ impl State {
         let index = draft.unwrap_or_else(|| self.records.insert(Record::DRAFT));
         let outlined = if placement[1].is_empty() { 0 } else { self.place(placement[1].start) };
         let starts = [self.place(placement[0].start), outlined];
-        let record = &mut self.records[index];
-        record.place(starts, code.exit.is_some());
-        record.lens = [code.inline.len() as u32, code.outlined.len() as u32];
-        (record.bytecode, record.version) = ([code.bytecode.start, code.bytecode.end], code.version);
+        self.records[index] = Record::live(starts[0], code.inline.len() as u32, code.exit.is_some());
+        let details = self.records.details_mut(index);
+        (details.outlined_start, details.outlined_len) = (outlined, code.outlined.len() as u32);
+        (details.bytecode, details.version) = ([code.bytecode.start, code.bytecode.end], code.version);
         if let Some(owner) = owner {
             self.join_owner(index, owner);
         }
         self.keep_extras(index, code, &plan, starts, resume_points);
         for part in placement.iter().filter(|part| !part.is_empty()) {
             self.space.finish_write(part.clone());
-            self.space.publish_owner(part.start, Self::pool_owner(index));
+            self.space.mark(part.clone(), index);
         }
         if let Some(mut attachments) = attachments {
             attachments.announcement = self.announce(code, &plan, &placement);
@@ -172,8 +210,6 @@ impl State {
         for index in self.records.places() {
             if self.records.is_taken(index) && !self.records[index].is_draft() {
                 self.withdraw(index);
-                let parts = self.placement(index).into_iter().filter(|part| !part.is_empty());
-                parts.for_each(|part| self.space.withdraw_owner(part.start));
             }
         }
     }
@@ -181,7 +217,7 @@ impl State {
     #[inline]
     pub fn placement(&self, index: u32) -> Placement {
         let range = |part| {
-            let start = self.address(self.records[index].start(part));
+            let start = self.address(self.records.part(index, part).0);
             start..start + self.size(index, part)
         };
         [range(0), range(1)]
@@ -189,27 +225,39 @@ impl State {
 
     #[inline(always)]
     fn allocate(&mut self, sizes: [usize; 2]) -> Result<Placement> {
-        let mut placement = [0..0, 0..0];
-        for part in 0..if sizes[1] == 0 { 1 } else { 2 } {
-            let (size, limit) = (sizes[part], self.totals.code_limit);
-            let taken = memory::rounded(size) as u64;
-            let fits = self.totals.inline_bytes + self.totals.outlined_bytes + taken <= limit;
-            let start = if fits { self.space.allocate(SHELVES[part], size) } else { Ok(None) };
-            let start = start.and_then(|start| start.ok_or_else(|| ErrorKind::CodeLimit { limit }.into()));
-            let start = start.inspect_err(|_| self.deallocate(&placement))?;
-            placement[part] = start..start + size;
-            *self.totals.code_bytes(part) += taken;
+        let inline = self.allocate_part(0, sizes[0])?;
+        let inline = inline..inline + sizes[0];
+        if sizes[1] == 0 {
+            return Ok([inline, 0..0]);
         }
-        Ok(placement)
+        let outlined =
+            self.allocate_part(1, sizes[1]).inspect_err(|_| self.deallocate(&[inline.clone(), 0..0]))?;
+        Ok([inline, outlined..outlined + sizes[1]])
     }
 
-    #[inline]
-    pub fn deallocate(&mut self, placement: &Placement) {
-        for (part, range) in placement.iter().enumerate().filter(|(_, range)| !range.is_empty()) {
-            *self.totals.code_bytes(part) -= memory::rounded(range.len()) as u64;
-            // SAFETY: this came from `allocate`, and no thread can get to it.
-            unsafe { self.space.free(SHELVES[part], range.start, range.len()) };
+    #[inline(always)]
+    fn allocate_part(&mut self, part: usize, size: usize) -> Result<usize> {
+        let (taken, limit) = (memory::rounded(size) as u64, self.totals.code_limit);
+        let fits = self.totals.inline_bytes + self.totals.outlined_bytes + taken <= limit;
+        let start = if fits { self.space.allocate(SHELVES[part], size)? } else { None };
+        let start = start.ok_or_else(|| Error::from(ErrorKind::CodeLimit { limit }))?;
+        *self.totals.code_bytes(part) += taken;
+        Ok(start)
+    }
+
+    #[inline(never)]
+    pub fn deallocate(&mut self, [inline, outlined]: &Placement) {
+        self.deallocate_part(0, inline.start, inline.len());
+        if !outlined.is_empty() {
+            self.deallocate_part(1, outlined.start, outlined.len());
         }
+    }
+
+    #[inline(always)]
+    pub fn deallocate_part(&mut self, part: usize, start: usize, size: usize) {
+        *self.totals.code_bytes(part) -= memory::rounded(size) as u64;
+        // SAFETY: this came from `allocate_part`, and no thread can get to it.
+        unsafe { self.space.free(SHELVES[part], start, size) };
     }
 
     /// Records whatever the block has beyond a plain one's.

@@ -6,6 +6,7 @@ use foldhash::fast::FixedState;
 
 use super::cache::CodeCache;
 use super::code::{BlockId, OwnerId};
+use super::lock::Guard;
 use super::record::Life;
 use super::state::State;
 use super::tables::NONE;
@@ -31,6 +32,10 @@ pub struct Graveyard {
 impl Graveyard {
     pub fn retire(&mut self, library: Library) {
         self.libraries.push((library, self.clock));
+    }
+
+    pub fn reserve(&mut self, records: usize) {
+        self.dead.reserve(records);
     }
 
     pub fn bytes(&self) -> usize {
@@ -72,25 +77,16 @@ impl CodeCache {
 
     /// Frees a block at once, valid or not: the host says that no thread is in it or on its way there. If other
     /// code still leads to it, it waits for [`reclaim`](Self::reclaim) instead.
-    #[inline]
+    #[inline(always)]
     pub fn free_block(&self, id: BlockId) -> Result<()> {
-        let mut libraries = Vec::new();
-        let state = &mut *self.lock();
-        let index = state.block(id)?;
-        let (was_live, had_incoming) =
-            (state.records[index].life() == Life::Live, state.incoming(index).next().is_some());
-        if was_live {
-            state.kill(index)?;
+        let mut state = self.lock();
+        match state.records.find(id.0) {
+            Some(index) if state.records[index].is_plain() => {
+                state.free_plain(index);
+                Ok(())
+            }
+            _ => free_in_full(state, id),
         }
-        if had_incoming {
-            barrier::synchronise_instructions();
-        }
-        if !had_incoming || state.incoming(index).next().is_none() {
-            state.free(index, &mut libraries);
-        } else if was_live {
-            state.bury(index);
-        }
-        Ok(())
     }
 
     /// Frees an owner. Its blocks and stubs become dead code, as if invalidated but with no callback, and their
@@ -116,6 +112,29 @@ impl CodeCache {
         }
         Ok(())
     }
+}
+
+#[inline(never)]
+fn free_in_full(mut state: Guard<'_, State>, id: BlockId) -> Result<()> {
+    let mut libraries = Vec::new();
+    let index = state.block(id)?;
+    let (was_live, had_incoming) =
+        (state.records[index].life() == Life::Live, state.incoming(index).next().is_some());
+    if was_live {
+        state.prefetch_for_kill(index);
+        state.kill(index)?;
+    }
+    if had_incoming {
+        barrier::synchronise_instructions();
+    }
+    if !had_incoming || state.incoming(index).next().is_none() {
+        state.free(index, &mut libraries);
+    } else if was_live {
+        state.bury(index);
+    }
+    drop(state);
+    drop(libraries);
+    Ok(())
 }
 
 fn is_in_a_library(address: u64) -> bool {
@@ -180,13 +199,22 @@ impl State {
         }
     }
 
+    #[inline(always)]
+    fn free_plain(&mut self, index: u32) {
+        let (start, len) = self.records.part(index, 0);
+        self.records.release(index);
+        self.deallocate_part(0, self.address(start), len);
+        self.totals.live_blocks -= 1;
+        self.totals.freed_blocks += 1;
+    }
+
     /// Frees a dead record that nothing leads to. Its libraries are for the caller to release, outside the lock.
     #[inline]
     fn free(&mut self, index: u32, libraries: &mut Vec<Library>) {
         self.withdraw(index);
         self.deallocate(&self.placement(index));
         self.leave_owner(index);
-        let extras = self.records[index].extras;
+        let extras = self.records.details(index).extras;
         if extras != NONE {
             self.remove_outgoing(index);
             if let Some(mut attachments) = std::mem::take(&mut self.extras[extras]).attachments {

@@ -8,9 +8,11 @@
 //! Only a block with an exit has the two words in front. Invalidation copies the first over the second, so no
 //! thread can be halfway through what is replaced. A tail holds veneers, and jumps that can be patched in one step.
 
+use std::ops::{Deref, DerefMut};
+
 use smallvec::SmallVec;
 
-use super::tables::NONE;
+use super::tables::{NONE, Slab, make_room};
 use crate::library::Library;
 use crate::memory::{Frames, GRANULE, Shelf};
 use crate::process::tools::Announcement;
@@ -37,52 +39,49 @@ pub enum Life {
 const LIFE_MASK: u32 = 3;
 const HAS_EXIT: u32 = 4;
 const IS_STUB: u32 = 8;
+const IS_PLAIN: u32 = 16;
 const FLAG_MASK: u32 = GRANULE as u32 - 1;
 
-#[repr(Rust, packed(4))]
+/// What every block has.
 pub struct Record {
-    pub version: u64,
-    pub bytecode: [u32; 2],
-    pub owner: u32,
-    /// Neighbours among the owner's blocks.
-    pub previous: u32,
-    pub next: u32,
-    /// Each part's allocation, from the start of the code space. The first has the flags in its low bits.
-    starts: [u32; 2],
-    /// The host's bytes in each part.
-    pub lens: [u32; 2],
-    /// A chain in `Assumptions`.
-    pub assumptions: u32,
-    pub extras: u32,
+    /// The inline allocation, from the start of the code space, with the flags in its low bits.
+    start: u32,
+    /// The host's inline bytes.
+    pub len: u32,
 }
 
 impl Record {
-    pub const DRAFT: Self = Self {
-        version: 0,
-        bytecode: [0; 2],
-        owner: NONE,
-        previous: NONE,
-        next: NONE,
-        starts: [Life::Draft as u32, 0],
-        lens: [0; 2],
-        assumptions: NONE,
-        extras: NONE,
-    };
+    pub const DRAFT: Self = Self { start: Life::Draft as u32, len: 0 };
 
-    /// Makes a draft live.
     #[inline]
-    pub fn place(&mut self, [inline, outlined]: [u32; 2], has_exit: bool) {
-        self.starts = [inline | Life::Live as u32 | if has_exit { HAS_EXIT } else { 0 }, outlined];
+    pub fn live(start: u32, len: u32, has_exit: bool) -> Self {
+        Self { start: start | Life::Live as u32 | if has_exit { HAS_EXIT } else { 0 }, len }
+    }
+
+    #[inline]
+    pub fn plain(start: u32, len: u32) -> Self {
+        Self { start: start | Life::Live as u32 | IS_PLAIN, len }
+    }
+
+    /// Whether it is a live block with blank details, so that nothing else in the cache knows of it.
+    #[inline]
+    pub fn is_plain(&self) -> bool {
+        self.start & IS_PLAIN != 0
+    }
+
+    #[inline]
+    pub fn mark_as_not_plain(&mut self) {
+        self.start &= !IS_PLAIN;
     }
 
     #[inline]
     pub fn life(&self) -> Life {
-        [Life::Draft, Life::Doomed, Life::Live, Life::Dead][(self.starts[0] & LIFE_MASK) as usize]
+        [Life::Draft, Life::Doomed, Life::Live, Life::Dead][(self.start & LIFE_MASK) as usize]
     }
 
     #[inline]
     pub fn set_life(&mut self, life: Life) {
-        self.starts[0] = self.starts[0] & !LIFE_MASK | life as u32;
+        self.start = self.start & !LIFE_MASK | life as u32;
     }
 
     #[inline]
@@ -92,21 +91,21 @@ impl Record {
 
     #[inline]
     pub fn has_exit(&self) -> bool {
-        self.starts[0] & HAS_EXIT != 0
+        self.start & HAS_EXIT != 0
     }
 
     #[inline]
     pub fn is_stub(&self) -> bool {
-        self.starts[0] & IS_STUB != 0
+        self.start & IS_STUB != 0
     }
 
     pub fn mark_as_stub(&mut self) {
-        self.starts[0] |= IS_STUB;
+        self.start |= IS_STUB;
     }
 
     #[inline]
-    pub fn start(&self, part: usize) -> usize {
-        (self.starts[part] & !FLAG_MASK) as usize
+    pub fn start(&self) -> usize {
+        (self.start & !FLAG_MASK) as usize
     }
 
     /// The bytes in front of the host's.
@@ -116,7 +115,101 @@ impl Record {
     }
 }
 
-/// What plain blocks do without. Places are offsets from the start of the code space.
+/// What plain code does without.
+#[repr(Rust, packed(4))]
+#[derive(Clone, Copy)]
+pub struct Details {
+    pub version: u64,
+    pub bytecode: [u32; 2],
+    pub owner: u32,
+    /// Neighbours among the owner's blocks.
+    pub previous: u32,
+    pub next: u32,
+    /// The outlined allocation, from the start of the code space, and the host's bytes in it.
+    pub outlined_start: u32,
+    pub outlined_len: u32,
+    /// A chain in `Assumptions`.
+    pub assumptions: u32,
+    pub extras: u32,
+}
+
+const BLANK: Details = Details {
+    version: 0,
+    bytecode: [0; 2],
+    owner: NONE,
+    previous: NONE,
+    next: NONE,
+    outlined_start: 0,
+    outlined_len: 0,
+    assumptions: NONE,
+    extras: NONE,
+};
+
+/// Records, and their details under the same indices.
+#[derive(Default)]
+pub struct Records {
+    slab: Slab<Record>,
+    /// Blank for a free place, and only as long as it has had to be.
+    details: Vec<Details>,
+}
+
+impl Records {
+    #[inline]
+    pub fn details(&self, index: u32) -> &Details {
+        self.details.get(index as usize).unwrap_or(&BLANK)
+    }
+
+    #[inline]
+    pub fn details_mut(&mut self, index: u32) -> &mut Details {
+        while self.details.len() <= index as usize {
+            make_room(&mut self.details);
+            self.details.push(BLANK);
+        }
+        &mut self.details[index as usize]
+    }
+
+    /// Where a part's allocation starts, and how many of the host's bytes it has.
+    #[inline]
+    pub fn part(&self, index: u32, part: usize) -> (usize, usize) {
+        if part == 0 {
+            return (self.slab[index].start(), self.slab[index].len as usize);
+        }
+        let details = self.details(index);
+        (details.outlined_start as usize, details.outlined_len as usize)
+    }
+
+    #[inline]
+    pub fn release(&mut self, index: u32) {
+        if !self.slab[index].is_plain()
+            && let Some(details) = self.details.get_mut(index as usize)
+        {
+            *details = BLANK;
+        }
+        self.slab.release(index);
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.slab.bytes() + self.details.capacity() * size_of::<Details>()
+    }
+}
+
+impl Deref for Records {
+    type Target = Slab<Record>;
+
+    #[inline]
+    fn deref(&self) -> &Slab<Record> {
+        &self.slab
+    }
+}
+
+impl DerefMut for Records {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut Slab<Record> {
+        &mut self.slab
+    }
+}
+
+/// What most blocks do without. Places are offsets from the start of the code space.
 pub struct Extras {
     /// The list of edges that lead here, and the chain of those that start here.
     pub incoming: u32,

@@ -9,9 +9,9 @@ use super::counters::Counters;
 use super::edges::Edge;
 use super::owners::Owners;
 use super::reclaim::Graveyard;
-use super::record::{Attachments, ENTRY_OFFSET, Extras, Life, Record};
+use super::record::{Attachments, ENTRY_OFFSET, Extras, Life, Records};
 use super::statistics::Totals;
-use super::tables::{Lists, NONE, Pool, Slab};
+use super::tables::{Lists, NONE, Pool};
 use crate::error::{Error, ErrorKind, Result};
 use crate::library::Library;
 use crate::memory::CodeSpace;
@@ -21,7 +21,7 @@ use crate::text;
 
 pub struct State {
     pub space: CodeSpace,
-    pub records: Slab<Record>,
+    pub records: Records,
     pub extras: Pool<Extras>,
     pub edges: Lists<Edge>,
     pub assumptions: Assumptions,
@@ -49,7 +49,7 @@ impl State {
     pub fn new(space: CodeSpace, code_limit: u64, tools: tools::Settings) -> Self {
         Self {
             space,
-            records: Slab::default(),
+            records: Records::default(),
             extras: Pool::default(),
             edges: Lists::default(),
             assumptions: Assumptions::default(),
@@ -82,7 +82,7 @@ impl State {
     #[inline]
     pub fn entry(&self, index: u32) -> usize {
         let record = &self.records[index];
-        self.address(record.start(0)) + if record.has_exit() { ENTRY_OFFSET } else { 0 }
+        self.address(record.start()) + if record.has_exit() { ENTRY_OFFSET } else { 0 }
     }
 
     /// The size that a part was allocated with, or 0.
@@ -90,22 +90,22 @@ impl State {
     pub fn size(&self, index: u32, part: usize) -> usize {
         let record = &self.records[index];
         let tail = self.extras(index).map_or(0, |extras| extras.tails[part]);
-        record.header_size(part) + (record.lens[part] + tail) as usize
+        record.header_size(part) + self.records.part(index, part).1 + tail as usize
     }
 
     #[inline]
     pub fn extras(&self, index: u32) -> Option<&Extras> {
-        let extras = self.records[index].extras;
+        let extras = self.records.details(index).extras;
         (extras != NONE).then(|| &self.extras[extras])
     }
 
     #[inline]
     pub fn extras_mut(&mut self, index: u32) -> &mut Extras {
-        let record = &mut self.records[index];
-        if record.extras == NONE {
-            record.extras = self.extras.insert(Extras::default());
+        if self.records.details(index).extras == NONE {
+            self.records[index].mark_as_not_plain();
+            self.records.details_mut(index).extras = self.extras.insert(Extras::default());
         }
-        &mut self.extras[record.extras]
+        &mut self.extras[self.records.details(index).extras]
     }
 
     pub fn attachments(&self, index: u32) -> Option<&Attachments> {

@@ -145,7 +145,7 @@ extern "C" fn ask(data: &StubData, registers: &mut Registers) {
     let (Some(compile), Ok(index)) = (&cache.0.options.compile, state.stub(StubId(data.id))) else {
         return;
     };
-    let (owner, owner_value) = state.owner_of(&state.records[index]);
+    let (owner, owner_value) = state.owner_of(index);
     // The host may free the stub and reclaim, and cannot know that this thread still needs it.
     state.stub_state_mut(index).askers += 1;
     drop(state);

@@ -5,18 +5,21 @@ use std::ops::Range;
 use super::allocation::{fill_with_traps, no_memory};
 use super::frames::Frames;
 use super::heap::{self, Heap};
-use super::owners::Owner;
+use super::marks::Marks;
 use super::placement::ANYWHERE;
 use super::region::{Capacity, Region};
-use super::{Area, CHUNK, GRANULE};
+use super::{Area, CHUNK, UNIT};
 use crate::arch::Frame;
 use crate::error::Result;
 use crate::os::fork::Lock;
-use crate::os::pages;
 use crate::os::shared_pages::Backing;
+use crate::os::{huge_pages, pages};
 
-/// Fresh code pages are faulted in this many bytes at a time.
-const PREFAULT_STEP: usize = 64 << 10;
+/// Chunks are mapped in aligned pairs, each of which can be one huge page.
+const PAIR: usize = 2;
+const _: () = assert!(PAIR * CHUNK == huge_pages::SIZE);
+/// A shelf keeps to small pages until it has used this much, so that a small cache stays small.
+const SMALL_SHELF: usize = 256 << 10;
 
 /// Regions last as long as the process, so those of dropped spaces wait here for the next.
 static VACANT: Lock<Vec<&'static Region>> = Lock::new(Vec::new());
@@ -39,12 +42,13 @@ impl Shelf {
     }
 }
 
-/// It has no lock of its own. Dropping it unmaps everything, so owners and frames must be withdrawn first.
+/// It has no lock of its own. Dropping it unmaps everything, so frames must be withdrawn first.
 pub struct CodeSpace {
     region: &'static Region,
     heaps: [Heap; 3],
-    /// For each shelf, the span that last fell idle. It is kept, so that a loop never remaps.
+    /// For each shelf, the first chunk of the mapping that last fell idle. It is kept, so that a loop never remaps.
     spare: [Option<usize>; 3],
+    marks: Marks,
 }
 
 impl CodeSpace {
@@ -54,6 +58,7 @@ impl CodeSpace {
     /// The space is used only under a lock that `fork` waits for, so that none comes between a check and a write.
     pub unsafe fn new(code_bytes: usize, backing: Backing) -> Result<Self> {
         let capacity = Capacity::exclusive(code_bytes, backing);
+        let marks = Marks::new(capacity.code_bytes()).map_err(no_memory)?;
         let vacant = VACANT.lock().extract_if(.., |region| region.serves(&ANYWHERE, capacity)).next();
         let region = match vacant {
             Some(region) => region,
@@ -61,7 +66,7 @@ impl CodeSpace {
                 .and_then(|region| region.ok_or(std::io::ErrorKind::OutOfMemory.into()))
                 .map_err(no_memory)?,
         };
-        Ok(Self { region, heaps: [Heap::new(), Heap::new(), Heap::new()], spare: [None; 3] })
+        Ok(Self { region, heaps: [Heap::new(), Heap::new(), Heap::new()], spare: [None; 3], marks })
     }
 
     /// The addresses that code may get.
@@ -73,35 +78,61 @@ impl CodeSpace {
     /// `size` is not 0. `None` means that the space is full.
     #[inline(always)]
     pub fn allocate(&mut self, shelf: Shelf, size: usize) -> Result<Option<usize>> {
-        let (region, area) = (self.region, shelf.area());
-        let block = match region.allocate(area, &mut self.heaps[shelf as usize], size).map_err(no_memory)? {
-            Some(block) => block,
-            None => return self.allocate_from_spares(shelf, size),
+        match self.heaps[shelf as usize].allocate_from_slabs(size) {
+            Some(offset) => Ok(Some(self.region.area(shelf.area()).start + offset)),
+            None => self.allocate_from_new_units(shelf, size),
+        }
+    }
+
+    #[inline(never)]
+    fn allocate_from_new_units(&mut self, shelf: Shelf, size: usize) -> Result<Option<usize>> {
+        let block = loop {
+            if let Some(block) = self.heaps[shelf as usize].allocate(size) {
+                break block;
+            }
+            if !self.grow(shelf, size.div_ceil(CHUNK))? {
+                if self.spare == [None; 3] {
+                    return Ok(None);
+                }
+                Shelf::ALL.into_iter().for_each(|shelf| self.replace_spare(shelf, None));
+            }
         };
-        let start = region.area(area).start + block.offset;
-        if area == Area::Code {
-            region.owners.describe(start, heap::rounded(size), size <= heap::LARGEST_SLOT);
-            if block.untouched && block.offset.is_multiple_of(PREFAULT_STEP) && block.offset > 0 {
-                self.prefault(start);
+        let start = self.region.area(shelf.area()).start + block.offset;
+        if shelf != Shelf::Data {
+            // This tells the copy that follows a fork how much there is to copy.
+            self.region.owners.describe(start, heap::rounded(size), size <= heap::LARGEST_SLOT);
+            if block.untouched {
+                self.prefault(shelf, start..start + size.next_multiple_of(UNIT));
             }
         }
         Ok(Some(start))
     }
 
-    #[cold]
-    #[inline(never)]
-    fn allocate_from_spares(&mut self, shelf: Shelf, size: usize) -> Result<Option<usize>> {
-        if self.spare == [None; 3] {
-            return Ok(None);
-        }
-        Shelf::ALL.into_iter().for_each(|shelf| self.replace_spare(shelf, None));
-        self.allocate(shelf, size)
+    /// Gives a shelf a span of at least `chunks`. Tells whether the area had room.
+    fn grow(&mut self, shelf: Shelf, chunks: usize) -> Result<bool> {
+        let count = chunks.next_multiple_of(PAIR);
+        let Some(first) = self.region.take_span(shelf.area(), count).map_err(no_memory)? else {
+            return Ok(false);
+        };
+        let each = if chunks == 1 { 1 } else { count };
+        (first..first + count)
+            .step_by(each)
+            .for_each(|first| self.heaps[shelf as usize].add_span(first..first + each));
+        Ok(true)
     }
 
-    #[cold]
-    fn prefault(&self, start: usize) {
-        if let Ok(alias) = self.writable(start) {
-            pages::prefault(alias as usize..alias as usize + PREFAULT_STEP);
+    /// Readies untouched units for writing.
+    fn prefault(&self, shelf: Shelf, code: Range<usize>) {
+        let Ok(alias) = self.writable(code.start) else { return };
+        let alias = alias as usize..alias as usize + code.len();
+        let is_small = self.heaps[shelf as usize].spans().nth(PAIR).is_none();
+        let threshold = if is_small { SMALL_SHELF } else { 0 };
+        let first_page = alias.start - alias.start % huge_pages::SIZE;
+        for page in (first_page..alias.end).step_by(huge_pages::SIZE) {
+            if alias.contains(&(page + threshold)) {
+                pages::prefault(page + threshold..page + threshold + 1);
+                huge_pages::collapse(page);
+            }
         }
     }
 
@@ -111,30 +142,53 @@ impl CodeSpace {
     /// `allocate` gave `start` for this shelf and size, and nothing uses the memory any more.
     #[inline(always)]
     pub unsafe fn free(&mut self, shelf: Shelf, start: usize, size: usize) {
-        if shelf != Shelf::Data {
-            self.withdraw_owner(start);
-            if let Ok(alias) = self.writable(start) {
-                // SAFETY: the caller's.
-                unsafe { fill_with_traps(self.region, start..start + size, alias as usize) };
-            }
+        if shelf != Shelf::Data
+            && let Ok(alias) = self.writable(start)
+        {
+            // SAFETY: the caller's.
+            unsafe { fill_with_traps(self.region, start..start + size, alias as usize) };
         }
         let offset = start - self.region.area(shelf.area()).start;
-        if self.heaps[shelf as usize].free(offset, size) && self.spare[shelf as usize] != Some(offset / CHUNK)
-        {
-            self.replace_spare(shelf, Some(offset / CHUNK));
+        if self.heaps[shelf as usize].free(offset, size) {
+            self.offer_spare(shelf, offset / CHUNK / PAIR * PAIR);
         }
     }
 
     #[cold]
-    fn replace_spare(&mut self, shelf: Shelf, span: Option<usize>) {
-        let heap = &mut self.heaps[shelf as usize];
-        if let Some(first) = std::mem::replace(&mut self.spare[shelf as usize], span)
-            && let Some(chunks) = heap.idle_span(first)
-            // SAFETY: the span is idle. If the system refuses it, it stays in the heap.
-            && unsafe { self.region.return_span(shelf.area(), chunks) }.is_ok()
-        {
-            heap.remove_span(first);
+    fn offer_spare(&mut self, shelf: Shelf, first: usize) {
+        if self.spare[shelf as usize] != Some(first) && self.idle_mapping(shelf, first).is_some() {
+            self.replace_spare(shelf, Some(first));
         }
+    }
+
+    /// The chunks that were mapped together from `first` on, if they have no allocations.
+    fn idle_mapping(&self, shelf: Shelf, first: usize) -> Option<Range<usize>> {
+        let heap = &self.heaps[shelf as usize];
+        let span = heap.idle_span(first)?;
+        Some(first..if span.len() == 1 { heap.idle_span(first + 1)?.end } else { span.end })
+    }
+
+    fn replace_spare(&mut self, shelf: Shelf, spare: Option<usize>) {
+        if let Some(first) = std::mem::replace(&mut self.spare[shelf as usize], spare)
+            && let Some(chunks) = self.idle_mapping(shelf, first)
+            // SAFETY: the chunks are idle. If the system refuses them, they stay in the heap.
+            && unsafe { self.region.return_span(shelf.area(), chunks.clone()) }.is_ok()
+        {
+            let heap = &mut self.heaps[shelf as usize];
+            if heap.idle_span(first) != Some(chunks.clone()) {
+                heap.remove_span(first + 1);
+            }
+            heap.remove_span(first);
+            if shelf != Shelf::Data {
+                self.marks.discard(chunks.start * CHUNK..chunks.end * CHUNK);
+            }
+        }
+    }
+
+    /// For prefetching only.
+    #[inline]
+    pub fn alias_of(&self, address: usize) -> *const u8 {
+        self.region.alias_of(address) as *const u8
     }
 
     /// Where the allocated code at `address` can be written until the lock is released. It fails only if the
@@ -151,15 +205,16 @@ impl CodeSpace {
         self.region.finish_write(code);
     }
 
-    /// Makes [`with_owner`](super::with_owner) give `owner` for the allocation at `start`, until it is freed.
+    /// Makes `last_mark` give `mark` for the addresses in an allocation of code.
     #[inline]
-    pub fn publish_owner(&self, start: usize, owner: Owner) {
-        self.region.owners.publish(start, owner);
+    pub fn mark(&mut self, code: Range<usize>, mark: u32) {
+        let start = self.code().start;
+        self.marks.set(code.start - start..code.end - start, mark);
     }
 
-    #[inline]
-    pub fn withdraw_owner(&self, start: usize) {
-        self.region.owners.withdraw(start);
+    /// Freeing leaves marks behind, so the caller must check that what it names is still there.
+    pub fn last_mark(&self, address: usize) -> Option<u32> {
+        self.marks.get(address.checked_sub(self.code().start)?)
     }
 
     /// `frames` are sorted, cover `code`, and lie in the zero-terminated table at `eh_frame`.
@@ -184,16 +239,17 @@ impl CodeSpace {
         unsafe { frames.withdraw(self.region, start) };
     }
 
-    /// What the heaps' bookkeeping takes, and the owner table for `code_bytes` of allocations.
+    /// What the heaps' bookkeeping takes, and the marks for `code_bytes` of allocations.
     pub fn metadata_bytes(&self, code_bytes: usize) -> usize {
-        self.heaps.iter().map(Heap::metadata_bytes).sum::<usize>() + code_bytes / GRANULE * size_of::<u64>()
+        self.heaps.iter().map(Heap::metadata_bytes).sum::<usize>() + Marks::bytes_for(code_bytes)
     }
 }
 
 impl Drop for CodeSpace {
     fn drop(&mut self) {
         for shelf in Shelf::ALL {
-            for chunks in self.heaps[shelf as usize].spans() {
+            for span in self.heaps[shelf as usize].spans().filter(|span| span.start % PAIR == 0) {
+                let chunks = span.start..span.end.next_multiple_of(PAIR);
                 // SAFETY: nothing outlives the space. A span that the system refuses stays taken.
                 unsafe { self.region.return_span(shelf.area(), chunks) }.ok();
             }

@@ -15,7 +15,10 @@ const NONE: u32 = u32::MAX;
 /// Steps of a granule up to 512 bytes, then four steps to each doubling: the class, and its slot size.
 #[inline]
 fn class_of(size: usize) -> (usize, usize) {
-    let step = (1 << (size - 1).max(GRANULE * 4).ilog2()) / 4;
+    if size <= 8 * GRANULE {
+        return ((size - 1) / GRANULE, size.next_multiple_of(GRANULE));
+    }
+    let step = (1 << (size - 1).ilog2()) / 4;
     let steps = size.div_ceil(step);
     ((step / GRANULE).ilog2() as usize * 4 + steps - 1, steps * step)
 }
@@ -131,12 +134,30 @@ impl Heap {
         }
         let (class, slot_size) = class_of(size);
         if self.with_room[class] == NONE {
-            let block = self.allocate_units(1)?;
-            let (unit, capacity) = ((block.offset / UNIT) as u32, (UNIT as u32 / slot_size as u32) as u16);
-            let untouched_from = if block.untouched { 0 } else { capacity };
-            *self.slab(unit) = Slab { capacity, untouched_from, ..Slab::default() };
-            self.link(class, unit);
+            self.add_slab(class, slot_size)?;
         }
+        self.take_slot(class, slot_size)
+    }
+
+    /// As `allocate`, if a slab that is in use has room.
+    #[inline(always)]
+    pub fn allocate_from_slabs(&mut self, size: usize) -> Option<usize> {
+        let (class, slot_size) = (size <= LARGEST_SLOT).then(|| class_of(size))?;
+        if self.with_room[class] == NONE { None } else { Some(self.take_slot(class, slot_size)?.offset) }
+    }
+
+    #[inline]
+    fn add_slab(&mut self, class: usize, slot_size: usize) -> Option<()> {
+        let block = self.allocate_units(1)?;
+        let (unit, capacity) = ((block.offset / UNIT) as u32, (UNIT as u32 / slot_size as u32) as u16);
+        let untouched_from = if block.untouched { 0 } else { capacity };
+        *self.slab(unit) = Slab { capacity, untouched_from, ..Slab::default() };
+        self.link(class, unit);
+        Some(())
+    }
+
+    #[inline(always)]
+    fn take_slot(&mut self, class: usize, slot_size: usize) -> Option<Block> {
         let unit = self.with_room[class];
         let slab = self.slab(unit);
         let word = slab.taken.iter().position(|&word| word != u64::MAX)?;
@@ -168,7 +189,7 @@ impl Heap {
     }
 
     /// Frees what `allocate(size)` gave, and tells whether its span is now idle.
-    #[inline]
+    #[inline(always)]
     pub fn free(&mut self, offset: usize, size: usize) -> bool {
         if size <= LARGEST_SLOT {
             let (class, slot_size) = class_of(size);

@@ -8,6 +8,7 @@ mod allocation;
 mod code_space;
 mod frames;
 mod heap;
+mod marks;
 mod owners;
 mod placement;
 mod pool;

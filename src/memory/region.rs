@@ -18,6 +18,7 @@ use super::unwind_table::UnwindTable;
 use super::{Area, CHUNK, placement};
 use crate::arch::{Arch, Host};
 use crate::os::fork::{self, Lock, Section};
+use crate::os::huge_pages;
 use crate::os::loader;
 use crate::os::pages::{self, Reservation};
 use crate::os::shared_pages::{self, Backing};
@@ -55,6 +56,10 @@ impl Capacity {
         )
     }
 
+    pub fn code_bytes(self) -> usize {
+        self.0[0] * CHUNK
+    }
+
     /// For a region that one code space has to itself. No library asks for so small a data area.
     pub fn exclusive(code_bytes: usize, backing: Backing) -> Self {
         Self([code_bytes.div_ceil(CHUNK).next_power_of_two(), USUAL_CHUNKS - 1], backing)
@@ -78,7 +83,7 @@ impl Region {
 
         // The alias is reserved second, so that the code lands closest to the system's libraries.
         let Some(reservation) = placement::reserve(&window, len)? else { return Ok(None) };
-        let alias = Reservation::anywhere(code_len)?;
+        let alias = Reservation::anywhere(code_len + huge_pages::SIZE)?;
         let code_offset = |start: usize| (start + pages::MAX_SIZE).next_multiple_of(pages::MAX_SIZE) - start;
         let start = reservation.start();
         drop(reservation);
@@ -115,7 +120,7 @@ impl Region {
             next: OnceRef::new(),
             code,
             data,
-            alias: alias.keep(),
+            alias: alias.keep().next_multiple_of(huge_pages::SIZE),
             backing: capacity.1,
             unwind_table,
             owners,
@@ -152,7 +157,7 @@ impl Region {
     }
 
     #[inline]
-    fn alias_of(&self, address: usize) -> usize {
+    pub(super) fn alias_of(&self, address: usize) -> usize {
         self.alias + (address - self.code.start)
     }
 
@@ -171,7 +176,7 @@ impl Region {
 
     /// Maps the lowest free run of `count` chunks, and gives the first one's number.
     #[cold]
-    fn take_span(&self, area: Area, count: usize) -> io::Result<Option<usize>> {
+    pub(super) fn take_span(&self, area: Area, count: usize) -> io::Result<Option<usize>> {
         let spans = &mut self.spans.lock()[area as usize];
         let is_free = |run: &[Option<Range<usize>>]| run.iter().all(Option::is_none);
         let Some(first) = spans.windows(count).position(is_free) else { return Ok(None) };

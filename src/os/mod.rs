@@ -5,6 +5,7 @@ pub mod barrier;
 pub mod child;
 pub mod file;
 pub mod fork;
+pub mod huge_pages;
 #[cfg(target_arch = "aarch64")]
 pub mod instruction_cache;
 pub mod loader;

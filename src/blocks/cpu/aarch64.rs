@@ -56,6 +56,14 @@ pub fn jump_distance(field: u32) -> isize {
     ((field << 6) as i32 >> 4) as isize
 }
 
+#[inline]
+pub fn prefetch<T>(address: *const T) {
+    // SAFETY: a prefetch never faults.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address.addr(), options(nostack, nomem, preserves_flags))
+    };
+}
+
 pub fn field_size(kind: ReferenceKind) -> usize {
     if matches!(kind, ReferenceKind::Absolute | ReferenceKind::Relative) { 8 } else { 4 }
 }

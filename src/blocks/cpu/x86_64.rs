@@ -2,6 +2,7 @@
 //! displacement inside one. A resume point can lie anywhere, because only its first byte changes.
 
 use std::arch::naked_asm;
+use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
 use std::mem::offset_of;
 
 use object::elf;
@@ -32,6 +33,12 @@ pub type Registers = [u64; 16];
 
 impl Form {
     pub const JUMP: Self = Self::new(elf::R_X86_64_PC32, -4);
+}
+
+#[inline]
+pub fn prefetch<T>(address: *const T) {
+    // SAFETY: a prefetch never faults.
+    unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) };
 }
 
 /// Makes a jump do nothing, as `test $displacement, %eax`, and gives what restores it.

@@ -6,7 +6,7 @@ mod pool;
 use std::hash::{BuildHasher, Hash};
 
 pub use lists::Lists;
-pub use pool::{Pool, Slab};
+pub use pool::{Pool, Slab, make_room};
 
 /// The index of nothing.
 pub const NONE: u32 = u32::MAX;

@@ -4,6 +4,20 @@ use std::ops::{Index, IndexMut};
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
+/// Makes room for one more item. Doubling would leave up to half of the memory idle.
+#[inline]
+pub fn make_room<T>(items: &mut Vec<T>) {
+    #[cold]
+    fn grow<T>(items: &mut Vec<T>) {
+        assert!(items.len() < 1 << 30, "a table of the code cache is full");
+        items.reserve_exact(items.len() / 8 + 64);
+    }
+
+    if items.len() == items.capacity() {
+        grow(items);
+    }
+}
+
 /// A released item stays readable until its place is reused.
 pub struct Pool<T> {
     items: Vec<T>,
@@ -23,18 +37,9 @@ impl<T> Pool<T> {
             self.items[index as usize] = item;
             return index;
         }
-        if self.items.len() == self.items.capacity() {
-            self.grow();
-        }
+        make_room(&mut self.items);
         self.items.push(item);
         self.items.len() as u32 - 1
-    }
-
-    /// Doubling would leave up to half of the memory idle.
-    #[cold]
-    fn grow(&mut self) {
-        assert!(self.items.len() < 1 << 30, "a table of the code cache is full");
-        self.items.reserve_exact(self.items.len() / 8 + 64);
     }
 
     #[inline]

@@ -6,11 +6,11 @@ use std::ptr::null_mut;
 use bumpalo::Bump;
 
 use super::cache::JitcoreCodeCache;
-use super::code::JitcoreCode;
+use super::code::{JitcoreCode, JitcoreCodePart};
 use super::{owner_number, read_sized, size_of_given, store_all, store_if_wanted, with_cache};
-use crate::blocks::{BlockId, BlockInfo, OwnerId, Published};
+use crate::blocks::{BlockId, BlockInfo, CodeCache, OwnerId, Published};
 use crate::error::{Error, ErrorKind};
-use crate::ffi::arguments::null;
+use crate::ffi::arguments::{array, null, reference};
 use crate::ffi::guard::guard;
 use crate::ffi::string::to_c_string;
 
@@ -140,14 +140,33 @@ pub unsafe extern "C" fn jitcore_block_publish(
     // SAFETY: the header's conventions.
     unsafe {
         JitcoreEntry::store(entry, error, || {
-            let (cache, arena) = (&cache.as_ref().ok_or_else(|| null("cache"))?.0, Bump::new());
-            let mut copy = None;
+            let cache = &reference(cache, "cache")?.0;
             let is_current = size_of_given(code, "code")? == size_of::<JitcoreCode>();
-            let code = if is_current { &*code } else { copy.insert(read_sized(code, "code")?) };
-            let draft = (draft != 0).then_some(BlockId(draft));
-            let Published { id, entry } = code.with_code(&arena, |code| cache.publish_draft(draft, code))?;
+            let Published { id, entry } = if is_current && draft == 0 && (*code).is_plain() {
+                let JitcoreCodePart { data, len, .. } = (*code).inline_part;
+                cache.publish_plain(array(data.cast(), len, "inline_part.data")?)?
+            } else {
+                publish_in_full(cache, draft, code)?
+            };
             Ok(JitcoreEntry::new(id.0, entry))
         })
+    }
+}
+
+/// # Safety
+/// The header's conventions, and `size_of_given` has accepted `code`.
+#[inline(never)]
+unsafe fn publish_in_full(
+    cache: &CodeCache,
+    draft: u64,
+    code: *const JitcoreCode,
+) -> Result<Published, Error> {
+    let (mut copy, draft) = (None, (draft != 0).then_some(BlockId(draft)));
+    // SAFETY: the caller's.
+    unsafe {
+        let is_current = code.cast::<usize>().read() == size_of::<JitcoreCode>();
+        let code = if is_current { &*code } else { copy.insert(read_sized(code, "code")?) };
+        code.with_code(&Bump::new(), |code| cache.publish_draft(draft, code))
     }
 }
 

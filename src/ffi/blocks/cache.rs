@@ -44,10 +44,11 @@ fn convert(given: &JitcoreCacheOptions) -> Result<CacheOptions> {
         options = options.code_limit(given.code_limit);
     }
     if let Some(callback) = given.on_invalidate {
-        options = options.on_invalidate(move |_, blocks| {
-            let blocks: Vec<_> = blocks.iter().map(JitcoreInvalidated::from).collect();
+        options = options.on_notices(move |_, blocks| {
             // SAFETY: the host promised a callback of this type that any thread may call.
-            unsafe { callback(context as *mut c_void, blocks.as_ptr(), blocks.len()) };
+            unsafe {
+                callback(context as *mut c_void, blocks.as_ptr().cast::<JitcoreInvalidated>(), blocks.len())
+            };
         });
     }
     if let Some(callback) = given.compile {

@@ -4,8 +4,8 @@ use std::ffi::{c_char, c_void};
 use std::mem::ManuallyDrop;
 
 use super::cache::JitcoreCodeCache;
-use super::{owner_number, store_if_wanted, with_cache};
-use crate::blocks::{BlockId, CodeCache, Invalidated, Kind};
+use super::{store_if_wanted, with_cache};
+use crate::blocks::{BlockId, CodeCache, Kind, Notice};
 use crate::error::Result;
 use crate::ffi::arguments::text;
 
@@ -26,19 +26,8 @@ pub struct JitcoreInvalidated {
     pub bytecode_end: u32,
 }
 
-impl From<&Invalidated> for JitcoreInvalidated {
-    fn from(&Invalidated { block, owner, owner_value, ref bytecode, version }: &Invalidated) -> Self {
-        let (block, owner) = (block.0, owner_number(owner));
-        Self {
-            block,
-            owner,
-            owner_value,
-            version,
-            bytecode_start: bytecode.start,
-            bytecode_end: bytecode.end,
-        }
-    }
-}
+// The callback is lent the cache's own list.
+const _: () = assert!(size_of::<JitcoreInvalidated>() == size_of::<Notice>());
 
 /// Called once for each invalidation that hits any block, on its thread, after the code is patched. `blocks` is
 /// borrowed for the call. No lock is held, so it may use the cache. It must not throw or `longjmp`.
