@@ -106,7 +106,8 @@ private:
 };
 
 #ifdef HAVE_ASMJIT
-// Dual mapping and otherwise the defaults, so unlike jitcore it does not fill freed code with traps.
+// Dual mapping, and the mapping size that suits this load best: one of 16 MiB holds everything, and is never unmapped.
+// Unlike jitcore, it does not fill freed code with traps.
 class AsmjitBlocks {
 public:
     uint64_t place(size_t) {
@@ -122,7 +123,7 @@ public:
     }
 
 private:
-    asmjit::JitAllocator::CreateParams parameters{asmjit::JitAllocatorOptions::kUseDualMapping};
+    asmjit::JitAllocator::CreateParams parameters{asmjit::JitAllocatorOptions::kUseDualMapping, 16 << 20};
     asmjit::JitAllocator allocator{&parameters};
 };
 #endif

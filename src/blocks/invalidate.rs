@@ -8,6 +8,7 @@ use super::assumptions::{Assumptions, Kind};
 use super::cache::CodeCache;
 use super::code::{BlockId, OwnerId};
 use super::cpu::prefetch;
+use super::owners::version_of;
 use super::record::{Details, ENTRY_OFFSET, Life, ResumeJump};
 use super::state::State;
 use super::tables::NONE;
@@ -189,6 +190,7 @@ impl State {
         }
         if details.owner != NONE {
             prefetch(&raw const self.owners.all[details.owner]);
+            self.prefetch_version(version_of(details));
         }
     }
 
@@ -215,6 +217,15 @@ impl State {
         }
         if self.records[index].is_stub() {
             self.aim_stub(index, None)?;
+        }
+        self.forget(index);
+        Ok(())
+    }
+
+    /// Takes a live block or stub out of the tables.
+    #[inline]
+    pub fn forget(&mut self, index: u32) {
+        if self.records[index].is_stub() {
             self.totals.stubs -= 1;
         } else {
             self.remove_version(index);
@@ -223,6 +234,5 @@ impl State {
         }
         self.records[index].set_life(Life::Dead);
         self.totals.dead_blocks += 1;
-        Ok(())
     }
 }

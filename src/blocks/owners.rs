@@ -3,21 +3,19 @@
 use std::iter::successors;
 use std::ops::Range;
 
-use hashbrown::HashTable;
-
 use super::cache::CodeCache;
 use super::code::{BlockId, OwnerId};
 use super::publish::Published;
 use super::record::{Details, Life};
 use super::state::{State, stale};
-use super::tables::{NONE, Slab, hash};
+use super::tables::{HashIndex, NONE, Slab, hash};
 use crate::error::Result;
 
 #[derive(Default)]
 pub struct Owners {
     pub all: Slab<Owner>,
     /// The live blocks that have an owner.
-    versions: HashTable<u32>,
+    versions: HashIndex,
 }
 
 #[repr(Rust, packed(4))]
@@ -32,13 +30,13 @@ pub struct Owner {
 pub type Version = (u32, u32, u64);
 
 #[inline]
-fn version_of(details: &Details) -> Version {
+pub fn version_of(details: &Details) -> Version {
     (details.owner, details.bytecode[0], details.version)
 }
 
 impl Owners {
     pub fn bytes(&self) -> usize {
-        self.all.bytes() + self.versions.allocation_size()
+        self.all.bytes() + self.versions.bytes()
     }
 }
 
@@ -112,26 +110,24 @@ impl State {
 
     #[inline]
     pub fn find_version(&self, version: Version) -> Option<u32> {
-        self.owners
-            .versions
-            .find(hash(version), |&index| version_of(self.records.details(index)) == version)
-            .copied()
+        self.owners.versions.find(hash(version), |index| version_of(self.records.details(index)) == version)
     }
 
     #[inline]
-    pub fn add_version(&mut self, index: u32) {
-        let hash_of = |&index: &u32| hash(version_of(self.records.details(index)));
-        self.owners.versions.insert_unique(hash_of(&index), index, hash_of);
+    pub fn prefetch_version(&self, version: Version) {
+        self.owners.versions.prefetch(hash(version));
+    }
+
+    #[inline]
+    pub fn add_version(&mut self, version: Version, index: u32) {
+        self.owners.versions.insert(hash(version), index);
     }
 
     #[inline]
     pub fn remove_version(&mut self, index: u32) {
         let details = self.records.details(index);
-        if details.owner != NONE
-            && let Ok(entry) =
-                self.owners.versions.find_entry(hash(version_of(details)), |&other| other == index)
-        {
-            entry.remove();
+        if details.owner != NONE {
+            self.owners.versions.remove(hash(version_of(details)), index);
         }
     }
 

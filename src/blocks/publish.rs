@@ -67,13 +67,13 @@ impl CodeCache {
             return Err(Error::argument("a block that makes assumptions needs an exit"));
         }
         let owner = code.owner.map(|id| state.owner(id)).transpose()?;
-        if owner.is_some_and(|owner| state.find_version((owner, code.bytecode.start, code.version)).is_some())
-        {
+        let version = owner.map(|owner| (owner, code.bytecode.start, code.version));
+        if version.is_some_and(|version| state.find_version(version).is_some()) {
             return Err(version_exists(code));
         }
         let index = state.publish(draft, owner, code)?;
-        if owner.is_some() {
-            state.add_version(index);
+        if let Some(version) = version {
+            state.add_version(version, index);
         }
         state.count_published();
         Ok(state.published(index))

@@ -120,9 +120,13 @@ fn free_in_full(mut state: Guard<'_, State>, id: BlockId) -> Result<()> {
     let index = state.block(id)?;
     let (was_live, had_incoming) =
         (state.records[index].life() == Life::Live, state.incoming(index).next().is_some());
-    if was_live {
-        state.prefetch_for_kill(index);
+    if was_live && had_incoming {
         state.kill(index)?;
+    } else if was_live {
+        // There is no need to patch what is about to be filled with traps.
+        state.prefetch_for_kill(index);
+        state.space.writable(state.entry(index))?;
+        state.forget(index);
     }
     if had_incoming {
         barrier::synchronise_instructions();

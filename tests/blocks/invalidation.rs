@@ -121,3 +121,52 @@ fn parent_and_child_invalidate_apart() {
     in_child(|| cache.invalidate_all().is_ok() && run(block.entry, 0) == 2 && cache.reclaim(None, &[]) > 0);
     assert_eq!(run(block.entry, 0), 1);
 }
+
+#[test]
+fn an_invalidation_that_is_refused_its_copy_after_a_fork_can_be_finished() {
+    /// Gives the limit that it replaces.
+    fn set_limit(resource: libc::__rlimit_resource_t, soft: u64) -> u64 {
+        let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+        // SAFETY: both pointers are to live limits.
+        unsafe {
+            assert_eq!(libc::getrlimit(resource, &raw mut limit), 0);
+            assert_eq!(libc::setrlimit(resource, &libc::rlimit { rlim_cur: soft, ..limit }), 0);
+        }
+        limit.rlim_cur
+    }
+    let told = Arc::new(Mutex::new(Vec::new()));
+    let log = told.clone();
+    let options = CacheOptions::default()
+        .on_invalidate(move |_, blocks| log.lock().unwrap().extend(blocks.iter().map(|block| block.block)));
+    let cache = CodeCache::with_options(options).unwrap();
+    let kind = cache.define_kind("constant", false).unwrap();
+    let publish = || {
+        let draft = cache.draft();
+        draft.assume(kind, 1).unwrap();
+        draft.publish(&returning(1, 2).code()).unwrap()
+    };
+    let near = publish();
+    // These push the next block into another mapping, which is copied separately.
+    for _ in 0..300 {
+        cache.publish(&Code { inline: &[0; 8192], ..Code::default() }).unwrap();
+    }
+    for _ in 0..256 {
+        cache.publish(&Assembler::default().give(0).code()).unwrap();
+    }
+    let far = publish();
+    in_child(|| {
+        // This copies the later mapping only.
+        let newest = publish();
+        let results = || [near, far, newest].map(|block| run(block.entry, 0));
+        let limits =
+            [libc::RLIMIT_NOFILE, libc::RLIMIT_AS].map(|resource| (resource, set_limit(resource, 0)));
+        let refused = cache.invalidate_key(kind, 1);
+        limits.into_iter().for_each(|(resource, soft)| _ = set_limit(resource, soft));
+        assert_refused(refused, &["map memory"]);
+        assert_eq!((results(), cache.block(near.id).unwrap().valid), ([1, 2, 2], true));
+        assert_eq!((cache.invalidate_key(kind, 1).unwrap(), results()), (1, [2; 3]));
+        assert_eq!(cache.statistics(0).invalidations[0].value, 3);
+        *told.lock().unwrap() == [newest.id, far.id, near.id]
+    });
+    assert_eq!([near, far].map(|block| run(block.entry, 0)), [1; 2]);
+}

@@ -6,6 +6,7 @@ mod hosts;
 mod invalidation;
 mod model;
 mod objects;
+mod plain;
 mod publishing;
 mod stress;
 mod stubs;

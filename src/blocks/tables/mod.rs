@@ -1,10 +1,12 @@
 //! Containers that name their items by 32-bit index, which keeps a block's bookkeeping small.
 
+mod index;
 mod lists;
 mod pool;
 
 use std::hash::{BuildHasher, Hash};
 
+pub use index::HashIndex;
 pub use lists::Lists;
 pub use pool::{Pool, Slab, make_room};
 

@@ -1,0 +1,130 @@
+//! A hash index of 32-bit items whose keys are kept elsewhere.
+//!
+//! An entry is 32 bits of hash above the item. Entries are in order, each at or just after the place that its hash
+//! gives. So an operation reads about one cache line, which can be prefetched, and growing reads no key.
+
+use crate::blocks::cpu::prefetch;
+
+/// Sorts after every entry, since no item is `NONE`.
+const EMPTY: u64 = u64::MAX;
+const HASH_MASK: u64 = !0 << 32;
+
+pub struct HashIndex {
+    /// Entries may run on past the last home. The last place is always empty.
+    places: Vec<u64>,
+    homes: usize,
+    len: usize,
+}
+
+impl Default for HashIndex {
+    fn default() -> Self {
+        Self { places: vec![EMPTY], homes: 0, len: 0 }
+    }
+}
+
+impl HashIndex {
+    #[inline]
+    fn home(&self, hash: u64) -> usize {
+        (((hash >> 32) * self.homes as u64) >> 32) as usize
+    }
+
+    /// The place of the first entry that is not below `entry`.
+    #[inline]
+    fn seek(&self, entry: u64) -> usize {
+        let mut place = self.home(entry);
+        while self.places[place] < entry {
+            place += 1;
+        }
+        place
+    }
+
+    #[inline]
+    pub fn prefetch(&self, hash: u64) {
+        prefetch(self.places.as_ptr().wrapping_add(self.home(hash)));
+    }
+
+    #[inline]
+    pub fn find(&self, hash: u64, mut is_wanted: impl FnMut(u32) -> bool) -> Option<u32> {
+        let entries = self.places[self.seek(hash & HASH_MASK)..].iter();
+        let alike = entries.take_while(|&&entry| (entry ^ hash) & HASH_MASK == 0 && entry != EMPTY);
+        alike.map(|&entry| entry as u32).find(|&item| is_wanted(item))
+    }
+
+    #[inline]
+    pub fn insert(&mut self, hash: u64, item: u32) {
+        if 5 * self.len >= 4 * self.homes {
+            self.grow();
+        }
+        let mut carried = hash & HASH_MASK | u64::from(item);
+        let mut place = self.seek(carried);
+        while carried != EMPTY {
+            carried = std::mem::replace(&mut self.places[place], carried);
+            place += 1;
+        }
+        if place == self.places.len() {
+            self.extend();
+        }
+        self.len += 1;
+    }
+
+    #[inline]
+    pub fn remove(&mut self, hash: u64, item: u32) {
+        let entry = hash & HASH_MASK | u64::from(item);
+        let mut place = self.seek(entry);
+        if self.places[place] != entry {
+            return;
+        }
+        while self.places[place + 1] != EMPTY && self.home(self.places[place + 1]) <= place {
+            self.places[place] = self.places[place + 1];
+            place += 1;
+        }
+        self.places[place] = EMPTY;
+        self.len -= 1;
+    }
+
+    #[cold]
+    fn extend(&mut self) {
+        self.places.reserve_exact(16);
+        self.places.resize(self.places.capacity(), EMPTY);
+    }
+
+    #[cold]
+    fn grow(&mut self) {
+        self.homes = (2 * self.homes).max(16);
+        let old = std::mem::replace(&mut self.places, vec![EMPTY; self.homes + 16]);
+        let mut next = 0;
+        for entry in old.into_iter().filter(|&entry| entry != EMPTY) {
+            let place = self.home(entry).max(next);
+            self.places[place] = entry;
+            next = place + 1;
+            if next == self.places.len() {
+                self.extend();
+            }
+        }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.places.capacity() * size_of::<u64>()
+    }
+}
+
+#[test]
+fn the_index_agrees_with_a_set_however_hashes_collide() {
+    let hashes: [fn(u32) -> u64; 4] =
+        [super::hash, |item| super::hash(item % 7), |_| u64::MAX, |item| !super::hash(item) | !0 << 58];
+    for hash in hashes {
+        let mut random = fastrand::Rng::with_seed(1);
+        let (mut index, mut set) = (HashIndex::default(), std::collections::BTreeSet::new());
+        for _ in 0..10_000 {
+            let item = random.u32(..600);
+            assert_eq!(index.find(hash(item), |other| other == item), set.get(&item).copied());
+            if random.u8(..3) == 0 {
+                set.remove(&item);
+                index.remove(hash(item), item);
+            } else if set.insert(item) {
+                index.insert(hash(item), item);
+            }
+            assert_eq!(index.len, set.len());
+        }
+    }
+}
