@@ -106,9 +106,9 @@ private:
 };
 
 #ifdef HAVE_ASMJIT
-// Dual mapping, and the mapping size that suits this load best: one of 16 MiB holds everything, and is never unmapped.
-// Unlike jitcore, it does not fill freed code with traps.
-class AsmjitBlocks {
+// Dual mapping, with a first mapping of the given size, or 0 for the default. Unlike jitcore, it does not fill freed
+// code with traps.
+template <uint32_t mapping_size> class AsmjitBlocks {
 public:
     uint64_t place(size_t) {
         void *executable, *writable;
@@ -123,7 +123,7 @@ public:
     }
 
 private:
-    asmjit::JitAllocator::CreateParams parameters{asmjit::JitAllocatorOptions::kUseDualMapping, 16 << 20};
+    asmjit::JitAllocator::CreateParams parameters{asmjit::JitAllocatorOptions::kUseDualMapping, mapping_size};
     asmjit::JitAllocator allocator{&parameters};
 };
 #endif
