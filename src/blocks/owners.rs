@@ -8,7 +8,7 @@ use super::code::{BlockId, OwnerId};
 use super::publish::Published;
 use super::record::{Details, Life};
 use super::state::{State, stale};
-use super::tables::{HashIndex, NONE, Slab, hash};
+use super::tables::{HashIndex, NONE, Slab, Vacancy, hash};
 use crate::error::Result;
 
 #[derive(Default)]
@@ -24,6 +24,12 @@ pub struct Owner {
     pub is_object: bool,
     /// The newest of its blocks and stubs. Dead ones stay in the list, since their objects may still be used.
     first: u32,
+}
+
+impl Vacancy for Owner {
+    fn next_free(&mut self) -> &mut u32 {
+        &mut self.first
+    }
 }
 
 /// An owner, the start of a bytecode range, and a version key.

@@ -68,10 +68,12 @@ impl CodeCache {
         }
         let owner = code.owner.map(|id| state.owner(id)).transpose()?;
         let version = owner.map(|owner| (owner, code.bytecode.start, code.version));
-        if version.is_some_and(|version| state.find_version(version).is_some()) {
-            return Err(version_exists(code));
-        }
-        let index = state.publish(draft, owner, code)?;
+        version.into_iter().for_each(|version| state.prefetch_version(version));
+        let is_new = |state: &State| match version.and_then(|version| state.find_version(version)) {
+            Some(_) => Err(version_exists(code)),
+            None => Ok(()),
+        };
+        let index = state.publish(draft, owner, code, is_new)?;
         if let Some(version) = version {
             state.add_version(version, index);
         }
@@ -115,9 +117,16 @@ impl State {
         Ok(Published { id: BlockId(self.records.id(index)), entry: start as u64 })
     }
 
-    /// Places a block or a stub, and makes it known.
+    /// Places a block or a stub, and makes it known. `check` runs once the bytes are written, so that what it reads
+    /// can be fetched meanwhile.
     #[inline]
-    pub fn publish(&mut self, draft: Option<u32>, owner: Option<u32>, code: &Code<'_>) -> Result<u32> {
+    pub fn publish(
+        &mut self,
+        draft: Option<u32>,
+        owner: Option<u32>,
+        code: &Code<'_>,
+        check: impl FnOnce(&Self) -> Result<()>,
+    ) -> Result<u32> {
         Plan::check(code)?;
         let mut plan = Plan::new(code);
         let frame_counts =
@@ -127,6 +136,7 @@ impl State {
         let placement = self.allocate(plan.sizes)?;
         let mut resume_points = Vec::new();
         self.write(code, &plan, &placement, &mut resume_points)
+            .and_then(|()| check(self))
             .inspect_err(|_| self.deallocate(&placement))?;
         let is_bare = code.name.is_none()
             && plan.libraries.is_empty()

@@ -12,7 +12,7 @@ use std::ops::{Deref, DerefMut};
 
 use smallvec::SmallVec;
 
-use super::tables::{NONE, Slab, make_room};
+use super::tables::{NONE, Slab, Vacancy, make_room};
 use crate::library::Library;
 use crate::memory::{Frames, GRANULE, Shelf};
 use crate::process::tools::Announcement;
@@ -48,6 +48,13 @@ pub struct Record {
     start: u32,
     /// The host's inline bytes.
     pub len: u32,
+}
+
+impl Vacancy for Record {
+    #[inline]
+    fn next_free(&mut self) -> &mut u32 {
+        &mut self.len
+    }
 }
 
 impl Record {

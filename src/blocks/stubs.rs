@@ -75,7 +75,8 @@ impl CodeCache {
         let (at, target) = (Position::inline(cpu::STUB_FIELD), Target::Address(data as u64));
         let references = [Reference { at, kind: ReferenceKind::Relative, target, addend: 0 }];
         let code = Code { inline: &cpu::STUB, references: &references, ..Code::default() };
-        let index = state.publish(None, owner, &code).inspect_err(|_| state.free_stub_data(data))?;
+        let index =
+            state.publish(None, owner, &code, |_| Ok(())).inspect_err(|_| state.free_stub_data(data))?;
 
         let id = state.records.id(index);
         // SAFETY: the data is new, and no thread has the entry yet.

@@ -16,7 +16,7 @@ const NONE: u32 = u32::MAX;
 #[inline]
 fn class_of(size: usize) -> (usize, usize) {
     if size <= 8 * GRANULE {
-        return ((size - 1) / GRANULE, size.next_multiple_of(GRANULE));
+        return ((size - 1) / GRANULE, ((size - 1) | (GRANULE - 1)) + 1);
     }
     let step = (1 << (size - 1).ilog2()) / 4;
     let steps = size.div_ceil(step);
@@ -32,10 +32,11 @@ pub fn rounded(size: usize) -> usize {
 #[derive(Clone, Copy, Default)]
 struct Slab {
     taken: [u64; UNIT / GRANULE / 64],
-    live: u16,
-    capacity: u16,
+    /// Narrower counts would be stored as halves and loaded as wholes, which stalls.
+    live: u32,
+    capacity: u32,
     /// Slots from here on have never been written.
-    untouched_from: u16,
+    untouched_from: u32,
     /// Neighbours, as unit numbers, among the slabs of this class that have room.
     previous: u32,
     next: u32,
@@ -149,7 +150,7 @@ impl Heap {
     #[inline]
     fn add_slab(&mut self, class: usize, slot_size: usize) -> Option<()> {
         let block = self.allocate_units(1)?;
-        let (unit, capacity) = ((block.offset / UNIT) as u32, (UNIT as u32 / slot_size as u32) as u16);
+        let (unit, capacity) = ((block.offset / UNIT) as u32, UNIT as u32 / slot_size as u32);
         let untouched_from = if block.untouched { 0 } else { capacity };
         *self.slab(unit) = Slab { capacity, untouched_from, ..Slab::default() };
         self.link(class, unit);
@@ -164,8 +165,8 @@ impl Heap {
         let slot = word * 64 + slab.taken[word].trailing_ones() as usize;
         slab.taken[word] |= 1 << (slot % 64);
         slab.live += 1;
-        let untouched = slot >= slab.untouched_from.into();
-        slab.untouched_from = slab.untouched_from.max(slot as u16 + 1);
+        let untouched = slot as u32 >= slab.untouched_from;
+        slab.untouched_from = slab.untouched_from.max(slot as u32 + 1);
         if slab.live == slab.capacity {
             self.unlink(class, unit);
         }

@@ -8,7 +8,7 @@ use std::hash::{BuildHasher, Hash};
 
 pub use index::HashIndex;
 pub use lists::Lists;
-pub use pool::{Pool, Slab, make_room};
+pub use pool::{Pool, Slab, Vacancy, make_room};
 
 /// The index of nothing.
 pub const NONE: u32 = u32::MAX;
