@@ -2,6 +2,7 @@
 #include <malloc.h>
 
 #include <numeric>
+#include <optional>
 #include <random>
 #include <thread>
 
@@ -17,18 +18,18 @@ constexpr size_t live_blocks = 100'000;
 
 template <class Work> double nanoseconds_each(size_t count, Work &&work) { return seconds_for(work) * 1e9 / count; }
 
-// Fills a new allocator, replaces every block in order and then at random, and empties it.
+// Fills a new allocator, replaces every block in order and then at random, empties it, and disposes of it.
 template <class Blocks> Figures place_and_free(bool threaded) {
     if (threaded) std::thread(pause).detach();
-    Blocks blocks;
+    std::optional<Blocks> blocks(std::in_place);
     std::vector<uint64_t> handles(live_blocks, 1);
     std::vector<size_t> order(live_blocks);
     std::iota(order.begin(), order.end(), 0);
     auto each = [&](auto &&step) {
         return nanoseconds_each(live_blocks, [&] { std::for_each(order.begin(), order.end(), step); });
     };
-    auto place = [&](size_t i) { handles[i] = blocks.place(i); };
-    auto free = [&](size_t i) { blocks.free(handles[i]); };
+    auto place = [&](size_t i) { handles[i] = blocks->place(i); };
+    auto free = [&](size_t i) { blocks->free(handles[i]); };
     auto replace = [&](size_t i) { free(i), place(i); };
 
     double placing = each(place), in_order = each(replace);
@@ -36,7 +37,8 @@ template <class Blocks> Figures place_and_free(bool threaded) {
     double at_random = each(replace);
     std::sort(order.begin(), order.end());
     double freeing = each(free);
-    return {placing, freeing, placing + freeing, in_order, at_random};
+    double disposing = nanoseconds_each(live_blocks, [&] { blocks.reset(); });
+    return {placing, freeing, placing + freeing, placing + freeing + disposing, in_order, at_random};
 }
 
 // Both sides' locks are cheaper in a process that has only ever had one thread.
@@ -46,7 +48,7 @@ Table placing_table(int rounds, bool threaded) {
                 std::string("100,000 live 96-byte blocks") + (threaded ? ", beside an idle thread" : "") + ", ns a block",
                 {"plain", "full", "asmjit", "asmjit/plain", "full/asmjit"}};
 #ifdef HAVE_ASMJIT
-    // One large mapping is never unmapped, but is slow to search.
+    // One large mapping is not unmapped until the end, but is slow to search.
     for (auto trial : {place_and_free<AsmjitBlocks<0>>, place_and_free<AsmjitBlocks<16 << 20>>})
         trials.push_back(std::bind(trial, threaded));
     table.notes.push_back("asmjit has the better of its default and a 16 MiB mapping size in each row");
@@ -55,7 +57,7 @@ Table placing_table(int rounds, bool threaded) {
     table.notes.push_back("asmjit is not installed");
 #endif
     std::vector<Outcome> outcomes = run_interleaved(trials, rounds);
-    for (const char *name : {"place", "free", "place and free", "replace in order", "replace at random"}) {
+    for (const char *name : {"place", "free", "place and free", "and dispose", "replace in order", "replace at random"}) {
         std::vector<Cell> cells(3);
         for (size_t i = 0; i < outcomes.size(); i++) {
             if (!outcomes[i].succeeded()) throw std::runtime_error(outcomes[i].detail);
