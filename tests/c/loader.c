@@ -11,6 +11,23 @@ static JitcoreInput object;
 static atomic_bool stop;
 static atomic_long cycles;
 
+#ifdef OWN_ALLOCATOR
+/* Like jemalloc, it registers fork handlers at its first use. */
+void *__libc_malloc(size_t size);
+static pthread_mutex_t heap = PTHREAD_MUTEX_INITIALIZER;
+static void lock_heap(void) { pthread_mutex_lock(&heap); }
+static void unlock_heap(void) { pthread_mutex_unlock(&heap); }
+
+void *malloc(size_t size) {
+    static atomic_bool is_ready;
+    if (!atomic_exchange(&is_ready, true)) pthread_atfork(lock_heap, unlock_heap, unlock_heap);
+    lock_heap();
+    void *block = __libc_malloc(size);
+    unlock_heap();
+    return block;
+}
+#endif
+
 static void cycle(const char *name) {
     JitcoreLibrary *library = must_link(engine, name, object);
     CHECK(entry_of(library)() == 42 && jitcore_library_dispose(library, NULL));
@@ -56,7 +73,7 @@ static int room(void) {
 
 int main(int argc, char **argv) {
     CHECK(argc == 4);
-    alarm(120);
+    alarm(60);
     engine = jitcore_engine_new(NULL, NULL);
     object = read_object(argv[2]);
     int room_before = room();

@@ -162,6 +162,8 @@ static INSTALL_AT_LOAD: extern "C" fn() = install_handlers;
 extern "C" fn install_handlers() {
     static INSTALLED: Once = Once::new();
     INSTALLED.call_once(|| {
+        // Sections allocate, so the allocator must lock up after they end. jemalloc registers at its first use.
+        drop(std::hint::black_box(Box::new(0u8)));
         // SAFETY: the handlers are never unmapped.
         unsafe { libc::pthread_atfork(Some(before_fork), Some(after_fork), Some(after_fork_in_child)) };
     });
