@@ -43,6 +43,18 @@ fn the_next_definition_is_the_processs() {
         long entry(void) { return labs(-41); }";
     folder.compile("a.c", source, "-fno-builtin");
     assert_eq!(outcome(&folder, "", &["a.o"]), "42");
+
+    folder.write("b.c", "long answer(void) { return 42; }");
+    folder.write("b.map", "ONE { global: answer; };");
+    folder.shell("cc -shared -fPIC b.c -Wl,--version-script=b.map -o versioned.so");
+    let source = r#"#define _GNU_SOURCE
+        #include <dlfcn.h>
+        long entry(void) {
+            long (*next)(void) = dlvsym(RTLD_NEXT, "answer", "ONE");
+            return next && !dlvsym(RTLD_NEXT, "answer", "TWO") && dlerror() ? next() : -1;
+        }"#;
+    folder.compile("a.c", source, "");
+    assert_eq!(outcome(&folder, "", &["a.o", "./versioned.so"]), "42");
 }
 
 #[test]

@@ -134,8 +134,10 @@ impl<'a> Scope<'a> {
 impl Environment for Scope<'_> {
     #[inline]
     fn find(&mut self, name: Name<'_>) -> Result<Option<External>> {
-        if name.bytes == b"dlsym" && self.sees_process {
-            return Ok(Some(library::dlsym_with_inputs()));
+        if self.sees_process
+            && let Some(lookup) = library::lookup_with_inputs(name.bytes)
+        {
+            return Ok(Some(lookup));
         }
         if let Some(found) = library::replacement_for(name.bytes).or_else(|| self.find_visible(name)) {
             return Ok(Some(found));

@@ -1,4 +1,4 @@
-//! `dlsym` for linked code.
+//! `dlsym` and `dlvsym` for linked code.
 //!
 //! In an ordinary program the shared libraries among the inputs are in the global scope. jitcore loads them
 //! privately, so that they change nothing for the host, and must then search them itself. The library is in no
@@ -11,22 +11,48 @@ use crate::link::External;
 use crate::process::symbols;
 use crate::symbols::Name;
 
-pub fn dlsym_with_inputs() -> External {
-    External::WithLibrary { function: dlsym as *const () as u64, argument: 2 }
+#[inline]
+pub fn lookup_with_inputs(name: &[u8]) -> Option<External> {
+    let (function, argument) = match name {
+        b"dlsym" => (dlsym as *const (), 2),
+        b"dlvsym" => (dlvsym as *const (), 3),
+        _ => return None,
+    };
+    Some(External::WithLibrary { function: function as u64, argument })
 }
 
 unsafe extern "C" fn dlsym(handle: *mut c_void, name: *const c_char, caller: u64) -> *mut c_void {
-    let handle = if handle == libc::RTLD_NEXT { libc::RTLD_DEFAULT } else { handle };
+    // SAFETY: linked code passes what it would pass to the real function.
+    unsafe { look_up(handle, CStr::from_ptr(name).to_bytes(), caller, |handle| libc::dlsym(handle, name)) }
+}
+
+unsafe extern "C" fn dlvsym(
+    handle: *mut c_void,
+    name: *const c_char,
+    version: *const c_char,
+    caller: u64,
+) -> *mut c_void {
+    // SAFETY: as above.
+    unsafe {
+        let versioned = [name, version].map(|text| CStr::from_ptr(text).to_bytes()).join(&b'@');
+        look_up(handle, &versioned, caller, |handle| libc::dlvsym(handle, name, version))
+    }
+}
+
+/// `ask_loader` comes last, so that a failure sets `dlerror`.
+fn look_up(
+    handle: *mut c_void,
+    name: &[u8],
+    caller: u64,
+    ask_loader: impl FnOnce(*mut c_void) -> *mut c_void,
+) -> *mut c_void {
+    if handle != libc::RTLD_DEFAULT && handle != libc::RTLD_NEXT {
+        return ask_loader(handle);
+    }
     let in_inputs = || {
-        // SAFETY: linked code passes what it would pass to the real function.
-        let name = Name::new(unsafe { CStr::from_ptr(name) }.to_bytes());
-        let library = Library::at(caller)?;
+        let (name, library) = (Name::new(name), Library::at(caller)?);
         let inputs = &library.contents().attachments.as_ref()?.shared_libraries;
         symbols::find(name).or_else(|| inputs.iter().find_map(|shared| shared.find(name)))
     };
-    match (handle == libc::RTLD_DEFAULT).then(in_inputs).flatten() {
-        Some(export) => export.address as *mut c_void,
-        // SAFETY: as above. A failure sets `dlerror`.
-        None => unsafe { libc::dlsym(handle, name) },
-    }
+    in_inputs().map_or_else(|| ask_loader(libc::RTLD_DEFAULT), |export| export.address as *mut c_void)
 }

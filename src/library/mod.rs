@@ -14,7 +14,7 @@ use std::ops::Deref;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 pub(crate) use self::announce::announce;
-pub(crate) use self::dlsym::dlsym_with_inputs;
+pub(crate) use self::dlsym::lookup_with_inputs;
 pub use self::handle::Library;
 pub(crate) use self::stack_maps::StackMaps;
 pub(crate) use self::teardown::replacement_for;
