@@ -115,6 +115,12 @@ impl<'a> Targets<'a> {
             (Base::Name(a), Base::Name(b)) => (self.units[0].name(a) == self.units[1].name(b), None),
             (Base::Atom(a), Base::Atom(b)) => {
                 if let Some(part) = self.own.atoms.iter().position(|&own| own == Some([a, b])) {
+                    // Any other user would judge a function's start alike, so a table of functions is walked once.
+                    let is_entry =
+                        offsets == [0, 0] && self.units[0].atom(a).is_code && self.are_partners([a, b]);
+                    if is_entry {
+                        return Ok(None);
+                    }
                     self.memo.has_used_own = true;
                     return if self.is_same_own_place(part, [a, b], offsets) {
                         Ok(None)

@@ -82,13 +82,13 @@ fn tables_cannot_overlap() {
 
 #[test]
 fn a_long_name_cannot_be_shared_by_many() {
-    let builders: [&dyn Fn(&mut Object, u32); 4] = [
-        &|it, name| {
+    let builders: [fn(&mut Object, u32); 4] = [
+        |it, name| {
             it.sections.extend([Section { name, flags: CONSTANT.0, ..Section::default() }].repeat(MANY))
         },
-        &|it, name| (0..MANY as u32).for_each(|skip| _ = it.symbol_named(name + skip, WEAK, 0, 0, 0)),
-        &|it, name| (0..MANY).for_each(|_| _ = it.symbol_named(name, LOCAL, 0, 0, 0)),
-        &|it, name| {
+        |it, name| (0..MANY as u32).for_each(|skip| _ = it.symbol_named(name + skip, WEAK, 0, 0, 0)),
+        |it, name| (0..MANY).for_each(|_| _ = it.symbol_named(name, LOCAL, 0, 0, 0)),
+        |it, name| {
             let signature = it.symbol_named(name, LOCAL, 0, 0, 0);
             (0..MANY).for_each(|_| _ = it.table(elf::SHT_GROUP, signature, &[1, 0, 0, 0]));
         },

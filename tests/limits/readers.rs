@@ -1,9 +1,9 @@
 //! Images, stack maps, listings and comparisons.
 
-use jitcore::image::limits::GROWTH_BYTES;
+use jitcore::image::limits::{GROWTH_BYTES, RELOCATIONS};
 use object::elf;
 
-use crate::handmade::{ADDRESS, CONSTANT, GLOBAL, LOCAL, Object, WRITABLE, leb, wasm};
+use crate::handmade::{ADDRESS, CODE, CONSTANT, FUNCTION, GLOBAL, LOCAL, Object, WRITABLE, leb, wasm};
 use crate::{MIB, Trial, long_name};
 
 const MANY: u64 = 20_000;
@@ -94,6 +94,27 @@ fn a_chain_of_constants_is_compared_once() {
     let trial = Trial::of(chain(1)).with("other", chain(2));
     trial.gives("diff input input", 0, "");
     trial.gives("diff input other", 1, "");
+}
+
+#[test]
+fn a_table_of_the_functions_that_use_it_is_compared_once() {
+    let mut object = Object::new();
+    let [text, table] = [(".text", CODE), (".data.rel.ro", CONSTANT)]
+        .map(|(name, flags)| object.section(name, flags, 8, &vec![0; 8 * MANY as usize]));
+    let [code, start] =
+        [text, table].map(|section| object.symbol("", LOCAL | elf::STT_SECTION.0, section, 0, 0));
+    (0..MANY).for_each(|at| _ = object.symbol(format!("f{at}"), FUNCTION, text, 8 * at, 8));
+    object.relocate(text, (0..MANY).map(|at| (8 * at, ADDRESS, start, 0)));
+    object.relocate(table, (0..MANY).map(|at| (8 * at, ADDRESS, code, 8 * at as i64)));
+    Trial::of(object.finish()).gives("diff input input", 0, "equivalent");
+}
+
+#[test]
+fn an_image_with_too_many_relocations_is_refused_before_they_are_listed() {
+    let (mut object, count) = (Object::new(), RELOCATIONS as usize + 1);
+    let data = object.section(".data", WRITABLE, 8, &[0; 8]);
+    object.table(elf::SHT_CREL, data, &[leb(count << 3 | 4), vec![0; count]].concat());
+    Trial::of(object.finish()).gives("image input", 2, "the relocation count");
 }
 
 #[test]
