@@ -79,3 +79,7 @@ bench-link-files: $(LINK_BENCH)/bench-link $(LINK_INPUT_FILES:%=$(LINK_INPUTS)/%
 bench-link: build
 	@$(MAKE) --no-print-directory -s $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc)) bench-link-files
 	@$(LINK_BENCH)/bench-link $(ARGS)
+
+.PHONY: bench-chart
+bench-chart:
+	python3 bench/link/chart.py $(BENCH)/link.tsv > docs/link-speed.svg
