@@ -9,9 +9,10 @@ namespace {
 
 constexpr const char *usage = R"(usage: bench-link [MEASURE]... [OPTION]... [OBJECT[,FILE]...[=RESULT]]...
 
-Measures (default: all): warm first lookup live cycles threads
+Measures (default: all): warm first lookup live cycles threads scale
   --only NAME,...   contenders: jitcore orc orc-slab rtdyld rtdyld-reserve tinycc dlopen bare
-  --input NAME,...  inputs: tiny stdout tls module cxx zlib lua sqlite sqlite-archive
+  --input NAME,...  inputs: tiny stdout tls module debug cxx zlib lua sections templates sqlite
+                    sqlite-archive members rust
   --rounds N        interleaved rounds to take the median of (default 5)
   --seconds S       time per contender, input and round (default 0.04); raise it to profile
   --tsv PATH        where to write the rows (default: link.tsv in the bench directory)
@@ -28,6 +29,7 @@ const struct {
 } measures[] = {
     {"warm", measure_warm_link, true}, {"first", measure_first_link, true}, {"lookup", measure_lookup, true},
     {"live", measure_live, false},     {"cycles", measure_cycles, false},   {"threads", measure_threads, false},
+    {"scale", measure_scale, false},
 };
 
 using Names = std::set<std::string>;
@@ -66,6 +68,7 @@ void choose_contenders(Plan &plan, const Names &names) {
 }
 
 void choose_inputs(Plan &plan, const std::vector<Input> &standard, const Names &names) {
+    plan.standard_inputs = standard;
     plan.inputs_were_chosen = !names.empty() || !plan.inputs.empty();
     for (const Input &input : standard) {
         if (plan.inputs_were_chosen && !names.count(input.name)) continue;

@@ -40,9 +40,9 @@ LINK_ARCHIVE_zlib := $(call bench_find_library,libz.a)
 LINK_ARCHIVE_lua := $(call bench_find_library,liblua5.4.a)
 LINK_ARCHIVE_sqlite := $(call bench_find_library,libsqlite3.a)
 LINK_MERGED := $(foreach name,zlib lua sqlite,$(if $(LINK_ARCHIVE_$(name)),$(name)))
-LINK_NAMES := tiny module stdout cxx tls $(LINK_MERGED)
+LINK_NAMES := tiny module stdout cxx tls debug templates sections sections-10x $(LINK_MERGED)
 LINK_INPUT_FILES := $(LINK_NAMES:=.o) $(filter-out lua.so,$(LINK_NAMES:=.so)) \
-	$(if $(LINK_ARCHIVE_sqlite),sqlite.pic.o libsqlite3.a)
+	$(if $(LINK_ARCHIVE_sqlite),sqlite.pic.o libsqlite3.a) members.pic.o members.a rust.a
 
 $(LINK_INPUTS)/%.pic.o: bench/workloads/%.c
 	@mkdir -p $(@D)
@@ -53,7 +53,30 @@ $(LINK_INPUTS)/%.pic.o: bench/workloads/%.cpp
 	@mkdir -p $(@D)
 	$(CXX) -O2 -fPIC -fno-gnu-unique $(WARNINGS) -c $< -o $@
 
-$(patsubst %,$(LINK_INPUTS)/%.o,tiny module cxx tls): %.o: %.pic.o
+$(LINK_INPUTS)/debug.pic.o: bench/workloads/module.c
+	@mkdir -p $(@D)
+	$(CC) -O2 -g -fPIC $(WARNINGS) -c $< -o $@
+
+$(LINK_INPUTS)/templates.pic.o: bench/workloads/templates.cpp
+	@mkdir -p $(@D)
+	$(CXX) -O0 -fPIC -fno-gnu-unique $(WARNINGS) -c $< -o $@
+
+$(LINK_INPUTS)/sections.pic.o $(LINK_INPUTS)/sections-10x.pic.o: bench/link/functions.awk
+	@mkdir -p $(@D)
+	awk -v count=$(if $(findstring 10x,$(@F)),5000,500) -f $< | \
+		$(CC) -O1 -fPIC -ffunction-sections -fdata-sections $(WARNINGS) -x c -c - -o $@
+
+$(LINK_INPUTS)/members.a: $(LINK_INPUTS)/member.pic.o
+	@mkdir -p $@.parts
+	for n in $$(seq 0 999); do \
+		objcopy --redefine-sym this_step=step_$$n --redefine-sym next_step=step_$$((n + 1)) $< $@.parts/$$n.o; done
+	$(AR) rcs $@ $@.parts/*.o
+
+$(LINK_INPUTS)/rust.a: bench/workloads/rust.rs
+	@mkdir -p $(@D)
+	rustc --edition 2024 -O -D warnings --crate-type staticlib $< -o $@
+
+$(patsubst %,$(LINK_INPUTS)/%.o,tiny module cxx tls debug templates sections sections-10x): %.o: %.pic.o
 	cp $< $@
 
 $(LINK_MERGED:%=$(LINK_INPUTS)/%.o): $(LINK_INPUTS)/%.o: $(LINK_INPUTS)/%.pic.o
@@ -79,6 +102,16 @@ bench-link-files: $(LINK_BENCH)/bench-link $(LINK_INPUT_FILES:%=$(LINK_INPUTS)/%
 bench-link: build
 	@$(MAKE) --no-print-directory -s $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc)) bench-link-files
 	@$(LINK_BENCH)/bench-link $(ARGS)
+
+BENCH_SUITES += bench-run
+LINK_PROGRAMS := $(filter lua sqlite,$(LINK_MERGED))
+
+.PHONY: bench-run
+bench-run: build $(LINK_PROGRAMS:%=$(LINK_INPUTS)/%.o)
+	@printf '\nRunning linked code (us a call)\n'
+	@cd $(LINK_INPUTS) && $(CC) -O2 $(WARNINGS) -c $(CURDIR)/bench/link/repeat.c && for name in $(LINK_PROGRAMS); do \
+		$(CC) repeat.o $$name.o -lm -o $$name && \
+		echo "  $$name: system linker $$(./$$name), jitcore $$($(RELEASE)/jitcore run -lm repeat.o $$name.o)"; done
 
 .PHONY: bench-chart
 bench-chart:

@@ -7,7 +7,7 @@
 
 struct Plan {
     std::vector<Contender> contenders;
-    std::vector<Input> inputs;
+    std::vector<Input> inputs, standard_inputs;
     bool inputs_were_chosen = false;
     int rounds = 5;
     double round_seconds = 0.04;
@@ -30,7 +30,8 @@ struct Plan {
 };
 
 using Measure = void(const Plan &, bench::Report &);
-Measure measure_warm_link, measure_first_link, measure_lookup, measure_live, measure_cycles, measure_threads;
+Measure measure_warm_link, measure_first_link, measure_lookup, measure_live, measure_cycles, measure_threads,
+    measure_scale;
 
 // The harness runs itself as `PROGRAM FLAG CONTENDER INPUT PRELINKED` to time a first link.
 constexpr const char *first_link_flag = "--first-link-child";
