@@ -14,9 +14,23 @@ fn main() {
     // A debugger finds these in the command even after it is stripped.
     println!("cargo::rustc-link-arg-bins=-Wl,--export-dynamic-symbol=__jit_debug_[dr]*");
 
+    if loader_reads_packed_relocations() {
+        // They are 200 KB smaller, and quicker to load.
+        println!("cargo::rustc-cdylib-link-arg=-Wl,-z,pack-relative-relocs");
+    }
+
     // A program linked against the build folder asks for the library by its soname.
     let out = PathBuf::from(std::env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
     if let Some(profile) = out.ancestors().nth(3) {
         std::os::unix::fs::symlink("libjitcore.so", profile.join(SONAME)).ok();
     }
+}
+
+/// True when building for this machine, and it has glibc 2.36 or later.
+fn loader_reads_packed_relocations() -> bool {
+    let version = std::process::Command::new("getconf").arg("GNU_LIBC_VERSION").output();
+    let minor = version
+        .ok()
+        .and_then(|output| String::from_utf8(output.stdout).ok()?.trim().split('.').nth(1)?.parse().ok());
+    std::env::var("HOST") == std::env::var("TARGET") && minor >= Some(36u32)
 }
