@@ -3,7 +3,7 @@
 
 mod support;
 
-use support::{Folder, ROOT, have, program, stdout_of, system_library};
+use support::{Folder, ROOT, have, program, stdout_of};
 
 const MAIN: &str = "#include <stdio.h>\nlong entry(void);\nint main(void) { printf(\"%ld\\n\", entry()); }";
 
@@ -113,6 +113,7 @@ fn cxx_from_clang() {
 
 #[cfg(target_arch = "x86_64")]
 mod x86_64 {
+    use super::support::system_library;
     use super::*;
 
     #[test]

@@ -10,5 +10,5 @@ $(STACKMAPS_BENCH)/guest.o: bench/stackmaps/guest.ll
 
 .PHONY: bench-stackmaps
 bench-stackmaps: build $(STACKMAPS_GUEST)
-	@JITCORE_LIBRARY_DIR=$(RELEASE) cargo run --quiet --release --locked --manifest-path bench/stackmaps/Cargo.toml \
+	@JITCORE_LIBRARY_DIR=$(RELEASE) cargo run --example bench --quiet --release --locked --manifest-path bench/stackmaps/Cargo.toml \
 		--target-dir $(STACKMAPS_BENCH) -- $(STACKMAPS_GUEST)

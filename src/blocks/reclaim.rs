@@ -142,7 +142,7 @@ fn free_in_full(mut state: Guard<'_, State>, id: BlockId) -> Result<()> {
 }
 
 fn is_in_a_library(address: u64) -> bool {
-    memory::with_owner(address as usize, |owner| matches!(owner, memory::Owner::Library(_))) == Some(true)
+    memory::with_owner(address as usize, |_| ()).is_some()
 }
 
 impl State {

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, c_char, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
-use super::arguments::optional_text;
+use super::arguments::{optional_text, read_sized};
 use super::tools;
 use crate::compile::{Level, Settings};
 use crate::engine::Options;
@@ -55,9 +55,6 @@ pub struct JitcoreOptions {
     pub perf: u32,
 }
 
-/// Far beyond any real size, so that an uninitialised struct is noticed.
-const LARGEST_SIZE: usize = 4096;
-
 /// # Safety
 /// `options` is null, or points to as many bytes as its `size` says. Its strings are null or C strings.
 pub unsafe fn read(options: *const JitcoreOptions) -> Result<Options> {
@@ -65,20 +62,7 @@ pub unsafe fn read(options: *const JitcoreOptions) -> Result<Options> {
         return Ok(Options::default());
     }
     // SAFETY: the caller's. Every field is valid as zero.
-    let given = unsafe {
-        let size = options.cast::<usize>().read();
-        if !(size_of::<usize>()..=LARGEST_SIZE).contains(&size) || !size.is_multiple_of(4) {
-            return Err(Error::argument("options->size must be sizeof(JitcoreOptions)"));
-        }
-        let bytes = std::slice::from_raw_parts(options.cast::<u8>(), size);
-        let (known, newer) = bytes.split_at(size.min(size_of::<JitcoreOptions>()));
-        if newer.iter().any(|&byte| byte != 0) {
-            return Err(Error::argument("options has a setting that this version of jitcore does not know"));
-        }
-        let mut given: JitcoreOptions = std::mem::zeroed();
-        (&raw mut given).cast::<u8>().copy_from_nonoverlapping(known.as_ptr(), known.len());
-        given
-    };
+    let given = unsafe { read_sized(options, "options") }?;
 
     // SAFETY: the caller's.
     let mut options = Options::default().compiler(unsafe { compiler_settings(&given) }?);

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use super::{Contents, Shared, names, teardown};
 use crate::error::{ErrorKind, Result};
-use crate::memory::{self, Owner};
+use crate::memory;
 use crate::{os, text};
 
 /// Set once the last handle has been released. From then on the library cannot be found by name.
@@ -45,7 +45,7 @@ impl Library {
             return Err(ErrorKind::NameInUse(text::printable(name)).into());
         }
         let library = Self(shared);
-        library.contents().memory.publish_owner(Owner::Library(shared.cast()));
+        library.contents().memory.publish_owner(shared.cast());
         Ok(library)
     }
 
@@ -72,10 +72,7 @@ impl Library {
     /// The library may already have lost its last reference, so `visit` must not clone it.
     #[inline]
     pub(crate) fn with_owner_of<T>(address: u64, visit: impl FnOnce(&Self) -> T) -> Option<T> {
-        memory::with_owner(address as usize, |owner| match owner {
-            Owner::Library(shared) => Some(visit(&ManuallyDrop::new(Self(shared.cast())))),
-            Owner::Block(_) => None,
-        })?
+        memory::with_owner(address as usize, |shared| visit(&ManuallyDrop::new(Self(shared.cast()))))
     }
 
     /// # Safety

@@ -2,12 +2,13 @@
 
 use std::io;
 use std::ops::Range;
+use std::ptr::NonNull;
 
 use super::frames::Frames;
 use super::placement::ANYWHERE;
 use super::pool::{self, Blocks};
 use super::region::Region;
-use super::{GRANULE, Owner, UNIT, bytes_for_frames};
+use super::{GRANULE, UNIT, bytes_for_frames};
 use crate::arch::{Arch, Extent, Frame, Host};
 use crate::error::{Error, Result};
 use crate::os::fork::Section;
@@ -120,7 +121,7 @@ impl Allocation {
 
     /// Makes [`with_owner`](super::with_owner) give `owner` for addresses in the code.
     #[inline]
-    pub fn publish_owner(&self, owner: Owner) {
+    pub fn publish_owner(&self, owner: NonNull<u64>) {
         self.blocks.region.owners.publish(self.blocks.code.start, owner);
     }
 

@@ -19,7 +19,7 @@ pub use allocation::{Allocation, Request, warm_up};
 pub use code_space::{CodeSpace, Shelf};
 pub use frames::Frames;
 pub use heap::rounded;
-pub use owners::{Owner, with_owner};
+pub use owners::with_owner;
 pub use pool::release_reserve;
 pub use unwind_table::bytes_for_frames;
 

@@ -4,7 +4,7 @@
 //! holds the owner and counts the readers who are looking at it:
 //!
 //! ```text
-//! | 63..56 process depth | 55..46 readers | 45 kind | 44..0 owner's address / 8 |
+//! | 63..56 process depth | 55..46 readers | 45..0 owner's address / 8 |
 //! ```
 
 use std::ops::Range;
@@ -16,20 +16,12 @@ use super::region::Region;
 use super::{Area, GRANULE, UNIT};
 use crate::os::{fork, pages};
 
-const IS_BLOCK: u64 = 1 << 45;
 const ONE_READER: u64 = 1 << 46;
 const OWNER_MASK: u64 = ONE_READER - 1;
 const READER_MASK: u64 = 0x3ff * ONE_READER;
 const DEPTH_SHIFT: u32 = 56;
 /// In a unit's word: the rest counts units back to the start of a run. Otherwise the word is a slot size.
 const IN_RUN: u32 = 1 << 31;
-
-/// A record that only the publishing module knows how to read.
-#[derive(Clone, Copy)]
-pub enum Owner {
-    Library(NonNull<u64>),
-    Block(NonNull<u64>),
-}
 
 pub struct Owners {
     code_start: usize,
@@ -62,7 +54,7 @@ fn pin(word: &AtomicU64) -> Option<u64> {
 
 /// Calls `visit` with the owner of the allocation whose slot holds `address`. The owner stays valid meanwhile:
 /// whoever withdraws it waits. Safe in a signal handler.
-pub fn with_owner<T>(address: usize, visit: impl FnOnce(Owner) -> T) -> Option<T> {
+pub fn with_owner<T>(address: usize, visit: impl FnOnce(NonNull<u64>) -> T) -> Option<T> {
     struct Reading<'a>(&'a AtomicU64);
 
     impl Drop for Reading<'_> {
@@ -75,8 +67,7 @@ pub fn with_owner<T>(address: usize, visit: impl FnOnce(Owner) -> T) -> Option<T
     let word = owners.word(owners.start_of(address)?);
     let owner = pin(word)?;
     let _reading = Reading(word);
-    let record = NonNull::new(((owner & !IS_BLOCK) * 8) as *mut u64)?;
-    Some(visit(if owner & IS_BLOCK == 0 { Owner::Library(record) } else { Owner::Block(record) }))
+    NonNull::new((owner * 8) as *mut u64).map(visit)
 }
 
 impl Owners {
@@ -136,10 +127,8 @@ impl Owners {
     }
 
     #[inline]
-    pub fn publish(&self, start: usize, owner: Owner) {
-        let (Owner::Library(record) | Owner::Block(record)) = owner;
-        let kind = if let Owner::Block(_) = owner { IS_BLOCK } else { 0 };
-        self.word(start).store((record.as_ptr() as u64 / 8) & (IS_BLOCK - 1) | kind, Release);
+    pub fn publish(&self, start: usize, owner: NonNull<u64>) {
+        self.word(start).store((owner.as_ptr() as u64 / 8) & OWNER_MASK, Release);
     }
 
     /// When this returns, no reader sees the allocation's owner any more.

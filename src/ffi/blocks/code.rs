@@ -9,7 +9,7 @@ use crate::blocks::{BlockId, Code, Position, Reference, ReferenceKind, ResumePoi
 use crate::error::{Error, Result};
 use crate::ffi::arguments::{array, null, optional_text, text};
 use crate::ffi::library::{self, JitcoreLibrary};
-use crate::stackmap::Format;
+use crate::ffi::stackmap::read_format;
 
 /// A position in a block is an offset into its inline bytes, or this plus an offset into its outlined bytes.
 pub const JITCORE_OUTLINED: u32 = 0x8000_0000;
@@ -272,15 +272,10 @@ impl JitcoreCode {
             for (map, part) in code.stack_maps.iter_mut().zip([&self.inline_part, &self.outlined_part]) {
                 if part.stack_map_len != 0 {
                     let bytes = array(part.stack_map.cast(), part.stack_map_len, "stack_map")?;
-                    *map = Some((stack_map_format(self.stack_map_format)?, bytes));
+                    *map = Some((read_format(self.stack_map_format)?, bytes));
                 }
             }
         }
         Ok(())
     }
-}
-
-fn stack_map_format(format: u32) -> Result<Format> {
-    let known = [Format::Wasmtime, Format::Llvm].get(format as usize).copied();
-    known.ok_or_else(|| Error::argument(format_args!("{format} is not a JITCORE_STACK_MAP_ format")))
 }

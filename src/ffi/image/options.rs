@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_char, c_void};
 
 use crate::error::{Error, Result};
-use crate::ffi::arguments::optional_text;
+use crate::ffi::arguments::{optional_text, read_sized};
 use crate::ffi::options::JitcoreResolver;
 use crate::image::{Options, Selection};
 
@@ -43,19 +43,7 @@ pub struct JitcoreImageOptions {
 /// `options` is null, or points to as many bytes as its `size` says.
 pub unsafe fn read(options: *const JitcoreImageOptions) -> Result<JitcoreImageOptions> {
     // SAFETY: the caller's. Every field is valid as zero.
-    unsafe {
-        let mut given: JitcoreImageOptions = std::mem::zeroed();
-        let Some(&size) = options.cast::<usize>().as_ref() else { return Ok(given) };
-        if !(size_of::<JitcoreImageOptions>()..=4096).contains(&size) {
-            return Err(Error::argument("options->size must be sizeof(JitcoreImageOptions)"));
-        }
-        given = options.read();
-        let newer = &std::slice::from_raw_parts(options.cast::<u8>(), size)[size_of_val(&given)..];
-        if newer.iter().any(|&byte| byte != 0) {
-            return Err(Error::argument("options has a setting that this version of jitcore does not know"));
-        }
-        Ok(given)
-    }
+    unsafe { if options.is_null() { Ok(std::mem::zeroed()) } else { read_sized(options, "options") } }
 }
 
 impl JitcoreImageOptions {

@@ -7,6 +7,8 @@ mod registration;
 mod safepoint;
 mod walk;
 
+pub use self::map::read_format;
+
 /// Stores as many `items` as there is room for, and gives how many there are. A null `array` has no room.
 ///
 /// # Safety
