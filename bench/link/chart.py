@@ -45,7 +45,10 @@ def draw(times: dict[str, dict[str, float]]) -> list[str]:
     shapes += [text(LEFT + 90 * n, 38, f"■ {name}", colour=SERIES[name][0]) for n, name in enumerate(SERIES)]
     for power in POWERS:
         x = x_of(10**power)
-        shapes += [f'<path d="M{x:.0f} {TOP - 6}V{bottom}" stroke="#d8dee4"/>', text(x, bottom + 14, f"{10**power:,}", "middle")]
+        shapes += [
+            f'<path d="M{x:.0f} {TOP - 6}V{bottom}" stroke="#d8dee4"/>',
+            text(x, bottom + 14, f"{10**power:,}", "middle"),
+        ]
     for row, (name, measured) in enumerate(times.items()):
         shapes.append(text(LEFT - 8, TOP + row * group + 2 * BAR - 3, name, "end"))
         for position, (colour, columns) in enumerate(SERIES.values()):
@@ -54,7 +57,9 @@ def draw(times: dict[str, dict[str, float]]) -> list[str]:
             if best is None:
                 shapes.append(text(LEFT + 4, y + BAR - 3, "fails", colour=colour))
                 continue
-            shapes.append(f'<rect x="{LEFT}" y="{y}" width="{x_of(best) - LEFT:.0f}" height="{BAR - 2}" fill="{colour}"/>')
+            shapes.append(
+                f'<rect x="{LEFT}" y="{y}" width="{x_of(best) - LEFT:.0f}" height="{BAR - 2}" fill="{colour}"/>'
+            )
             shapes.append(text(x_of(best) + 4, y + BAR - 3, f"{float(f'{best:.3g}'):,g}"))
     return [*shapes, "</svg>"]
 
