@@ -37,8 +37,8 @@ def draw(times: dict[str, dict[str, float]]) -> list[str]:
     group = len(SERIES) * BAR + GAP
     width, bottom = x_of(10 ** POWERS[-1]) + 40, TOP + group * len(times)
     shapes = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0f}" height="{bottom + 28}" font-family="sans-serif" '
-        'font-size="11">',
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0f}" height="{bottom + 28}" '
+        'font-family="sans-serif" font-size="11">',
         '<rect width="100%" height="100%" fill="white"/>',
         text(LEFT, 18, "Warm link, look up and dispose, in µs (logarithmic; shorter is faster)"),
     ]
@@ -57,9 +57,8 @@ def draw(times: dict[str, dict[str, float]]) -> list[str]:
             if best is None:
                 shapes.append(text(LEFT + 4, y + BAR - 3, "fails", colour=colour))
                 continue
-            shapes.append(
-                f'<rect x="{LEFT}" y="{y}" width="{x_of(best) - LEFT:.0f}" height="{BAR - 2}" fill="{colour}"/>'
-            )
+            size = x_of(best) - LEFT
+            shapes.append(f'<rect x="{LEFT}" y="{y}" width="{size:.0f}" height="{BAR - 2}" fill="{colour}"/>')
             shapes.append(text(x_of(best) + 4, y + BAR - 3, f"{float(f'{best:.3g}'):,g}"))
     return [*shapes, "</svg>"]
 
