@@ -3,8 +3,6 @@
 use std::ffi::CStr;
 use std::hash::{BuildHasher, Hasher};
 
-use hashbrown::HashTable;
-
 /// A name with its hash, which is computed once and serves every table.
 #[derive(Clone, Copy)]
 pub(crate) struct Name<'a> {
@@ -23,14 +21,16 @@ impl<'a> Name<'a> {
     /// Most names are short, and comparing those in line saves a call that costs as much as the rest of a lookup.
     #[inline(always)]
     pub fn is(self, other: &[u8]) -> bool {
-        fn ends<const N: usize>(bytes: &[u8]) -> Option<(&[u8; N], &[u8; N])> {
-            bytes.first_chunk().zip(bytes.last_chunk())
+        #[inline(always)]
+        fn same_ends<const N: usize>(first: &[u8], second: &[u8]) -> bool {
+            let last = first.len() - N;
+            (first[..N] == second[..N]) & (first[last..][..N] == second[last..][..N])
         }
         self.bytes.len() == other.len()
             && match other.len() {
-                4..8 => ends::<4>(self.bytes) == ends(other),
-                8..16 => ends::<8>(self.bytes) == ends(other),
-                16..32 => ends::<16>(self.bytes) == ends(other),
+                4..8 => same_ends::<4>(self.bytes, other),
+                8..16 => same_ends::<8>(self.bytes, other),
+                16..32 => same_ends::<16>(self.bytes, other),
                 _ => self.bytes == other,
             }
     }
@@ -93,7 +93,9 @@ pub(crate) struct Entry {
 #[derive(Default)]
 pub(crate) struct SymbolTable {
     pub entries: Vec<Entry>,
-    index: HashTable<SymbolId>,
+    /// Open addressing, at most half full; a general table's probing cost a third of a lookup. A slot is 0, or has an
+    /// id + 1 in the bits that index the slots and more of the hash in the rest.
+    slots: Vec<u32>,
     /// Each name is followed by a NUL.
     names: Vec<u8>,
 }
@@ -110,11 +112,31 @@ impl Entry {
     }
 }
 
+#[inline]
+fn empty_slots(symbols: usize) -> Vec<u32> {
+    vec![0; (2 * symbols).next_power_of_two().max(4)]
+}
+
+#[inline(always)]
+fn tag(hash: u64, mask: usize) -> u32 {
+    (hash >> 32) as u32 & !(mask as u32)
+}
+
+#[inline(always)]
+fn insert(slots: &mut [u32], hash: u64, id: SymbolId) {
+    let mask = slots.len() - 1;
+    let mut position = hash as usize & mask;
+    while slots[position] != 0 {
+        position = (position + 1) & mask;
+    }
+    slots[position] = tag(hash, mask) | (id + 1);
+}
+
 impl SymbolTable {
     pub fn with_capacity(symbols: usize, name_bytes: usize) -> Self {
         Self {
             entries: Vec::with_capacity(symbols),
-            index: HashTable::with_capacity(symbols),
+            slots: empty_slots(symbols),
             names: Vec::with_capacity(name_bytes),
         }
     }
@@ -125,13 +147,23 @@ impl SymbolTable {
         if let Some(id) = self.id(name) {
             return (id, false);
         }
-        let Self { entries, index, names } = self;
-        let id = entries.len() as SymbolId;
-        index.insert_unique(name.hash, id, |&id| Name::new(entries[id as usize].name(names)).hash);
-        entries.push(Entry::named(names.len(), name.bytes.len()));
-        names.extend_from_slice(name.bytes);
-        names.push(0);
+        if 2 * self.entries.len() >= self.slots.len() {
+            self.reindex(self.entries.len() + 1);
+        }
+        let id = self.entries.len() as SymbolId;
+        insert(&mut self.slots, name.hash, id);
+        self.entries.push(Entry::named(self.names.len(), name.bytes.len()));
+        self.names.extend_from_slice(name.bytes);
+        self.names.push(0);
         (id, true)
+    }
+
+    #[cold]
+    fn reindex(&mut self, symbols: usize) {
+        let old = std::mem::replace(&mut self.slots, empty_slots(symbols));
+        for id in old.iter().filter_map(|slot| (slot & (old.len() - 1) as u32).checked_sub(1)) {
+            insert(&mut self.slots, Name::new(self.entries[id as usize].name(&self.names)).hash, id);
+        }
     }
 
     /// Adds an entry that no name finds.
@@ -141,15 +173,18 @@ impl SymbolTable {
     }
 
     #[inline(always)]
-    #[allow(clippy::manual_find)]
     pub fn id(&self, name: Name<'_>) -> Option<SymbolId> {
-        // Unlike `find`, this loop is inlined whole.
-        for &id in self.index.iter_hash(name.hash) {
-            if name.is(self.name(id)) {
+        let mask = self.slots.len().wrapping_sub(1);
+        let mut position = name.hash as usize;
+        loop {
+            let slot = *self.slots.get(position & mask).filter(|&&slot| slot != 0)?;
+            let id = (slot ^ tag(name.hash, mask)).wrapping_sub(1);
+            // With another tag, the high bits remain and the id is out of range.
+            if self.entries.get(id as usize).is_some_and(|entry| name.is(entry.name(&self.names))) {
                 return Some(id);
             }
+            position = position.wrapping_add(1);
         }
-        None
     }
 
     /// The entry that defines `name`.
@@ -182,11 +217,11 @@ impl SymbolTable {
 
     /// Gives back capacity that a generous estimate left unused, such as a barely used archive's.
     pub fn trim(&mut self) {
-        let Self { entries, index, names } = self;
-        if entries.capacity() > 4 * entries.len() + 64 {
-            entries.shrink_to_fit();
-            index.shrink_to_fit(|&id| Name::new(entries[id as usize].name(names)).hash);
+        if self.entries.capacity() > 4 * self.entries.len() + 64 {
+            self.entries.shrink_to_fit();
+            self.reindex(self.entries.len());
         }
+        let names = &mut self.names;
         if names.capacity() > 4 * names.len() + 1024 {
             names.shrink_to_fit();
         }
@@ -240,5 +275,25 @@ impl FunctionTable {
             address,
             size,
         })
+    }
+}
+
+#[test]
+fn the_table_agrees_with_a_map_as_it_grows_and_shrinks() {
+    let mut random = fastrand::Rng::with_seed(5);
+    for estimate in [0, 3, 50_000] {
+        let (mut table, mut model) =
+            (SymbolTable::with_capacity(estimate, 0), std::collections::HashMap::new());
+        for step in 0..6_000 {
+            let mut name = vec![b'x'; random.usize(..40)];
+            name.get_mut(random.usize(..40)).into_iter().for_each(|byte| *byte = random.u8(b'a'..b'f'));
+            assert_eq!(table.id(Name::new(&name)), model.get(&name).copied());
+            let (id, is_new) = table.intern(Name::new(&name));
+            assert_eq!(model.insert(name, id), (!is_new).then_some(id));
+            if step % 1_000 == 999 {
+                table.push_anonymous();
+                table.trim();
+            }
+        }
     }
 }
