@@ -27,5 +27,5 @@ pub const MEMBER_NAME_BYTES: u64 = 4096;
 pub const FILLER_BYTES: u64 = 8 << 20;
 /// Bytes in one location of an LLVM stack map, which is those of the widest vector register.
 pub const LOCATION_BYTES: u64 = 256;
-/// Times that a disassembly or a comparison is led to one folder by links, or to one file by thin archives.
+/// Times that links lead to one folder, or that thin archives or linker scripts lead to one file.
 pub const REPEATED_READS: u64 = 16;

@@ -169,6 +169,8 @@ fn names_and_files_that_are_wrong_are_named() {
     folder.shell("mkfifo pipe; cc -shared -fPIC s.c -o s.so; head -c 9000 s.so > cut.so; echo 'INPUT(loop.so)' > loop.so");
     assert_refused(engine.library("a").file(&folder.path("pipe")).link(), &["not a regular file"]);
     assert_refused(engine.library("a").file(&folder.path("cut.so")).link(), &["cut.so", "truncated"]);
+    folder.write("many.so", format!("GROUP({})", "s.so ".repeat(1000)));
+    assert_refused(engine.library("a").file(&folder.path("many.so")).link(), &["scripts name", "s.so"]);
     assert_refused(engine.library("a").file(&folder.path("loop.so")).link(), &["linker scripts"]);
 }
 

@@ -1,7 +1,9 @@
 //! Opening a link's inputs.
 
+use std::collections::BTreeMap;
 use std::ffi::{CString, OsStr};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use bumpalo::Bump;
@@ -51,6 +53,8 @@ pub struct Opened<'a> {
     pub linkables: Vec<'a, Linkable<'a>>,
     pub estimate: Estimate,
     scripts: u64,
+    /// How often scripts have named each file, by device and inode.
+    scripted_reads: BTreeMap<(u64, u64), u64>,
 }
 
 impl Engine {
@@ -79,7 +83,14 @@ impl<'a> Opened<'a> {
     ) -> Result<Self> {
         let linkables = Vec::with_capacity_in(inputs.len(), arena);
         let compiler = engine.compiler();
-        let mut opened = Self { arena, compiler, linkables, estimate: Estimate::default(), scripts: 0 };
+        let mut opened = Self {
+            arena,
+            compiler,
+            linkables,
+            estimate: Estimate::default(),
+            scripts: 0,
+            scripted_reads: BTreeMap::new(),
+        };
         for (position, input) in inputs.iter().enumerate() {
             let label = Label { name: input.label, position, member: &[] };
             match input.source {
@@ -182,6 +193,11 @@ impl<'a> Opened<'a> {
                     format_args!("cannot find {}, which it names", crate::text::printable(word.as_bytes())),
                 )
             })?;
+            let file = path.metadata().map(|file| (file.dev(), file.ino())).unwrap_or_default();
+            let reads = self.scripted_reads.entry(file).or_default();
+            *reads += 1;
+            let what = format_args!("the number of times that linker scripts name {}", Label::of_path(&path));
+            Error::check_limit(what, *reads, limits::REPEATED_READS)?;
             let path = OsStr::from_bytes(self.arena.alloc_slice_copy(path.as_os_str().as_bytes()));
             self.add_file(path.as_ref(), Label { name: &[], ..label }, scope)?;
         }

@@ -26,6 +26,9 @@ use crate::process::tools::Announcement;
 use crate::stackmap::StackMap;
 use crate::symbols::{Entry, FunctionSymbol, Name, Symbol, SymbolKind, SymbolTable};
 
+/// The only constants that are copied describe C++ types, at 16 bytes a base class.
+const LARGEST_TYPE_INFORMATION: u64 = 64 << 10;
+
 /// What a link produced.
 pub(crate) struct Contents {
     pub symbols: SymbolTable,
@@ -140,7 +143,8 @@ impl Library {
     pub(crate) fn constant(&self, name: Name<'_>, address: u64) -> Option<Vec<u8>> {
         let entry = self
             .export(name)
-            .filter(|entry| entry.address == address && entry.kind == Some(SymbolKind::Data))?;
+            .filter(|entry| entry.address == address && entry.kind == Some(SymbolKind::Data))
+            .filter(|entry| entry.size <= LARGEST_TYPE_INFORMATION)?;
         let memory = &self.contents().memory;
         let bytes = address as usize..address.checked_add(entry.size)? as usize;
         let is_ours = [memory.code(), memory.data()]
