@@ -34,8 +34,13 @@ static void cycle(const char *name) {
     cycles++;
 }
 
-static void *churn(void *name) {
-    while (!stop) cycle(name);
+/* Each name is new, because a library whose destructor `exit` is running outlives its last handle. */
+static void *churn(void *prefix) {
+    char name[32];
+    for (long n = 0; !stop; n++) {
+        snprintf(name, sizeof name, "%s%ld", (char *)prefix, n);
+        cycle(name);
+    }
     return NULL;
 }
 
