@@ -111,6 +111,12 @@ impl CodeCache {
         Ok(())
     }
 
+    /// Where to call or jump to a stub that has not been freed.
+    pub fn stub_entry(&self, id: StubId) -> Result<u64> {
+        let state = self.lock();
+        Ok(state.entry(state.stub(id)?) as u64)
+    }
+
     /// The calls that a stub has counted since it was made or last lost its target.
     pub fn stub_calls(&self, id: StubId) -> Result<u64> {
         let state = &mut *self.lock();

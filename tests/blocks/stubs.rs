@@ -32,6 +32,7 @@ fn a_lazy_branch_compiles_at_the_threshold_and_again_after_invalidation() {
         assert_eq!((cache.stub_calls(stub.id).unwrap(), cache.invalidate_all().unwrap()), (2, 1));
         assert_eq!(cache.reclaim(None, &[]), 128);
     }
+    assert_eq!(cache.stub_entry(stub.id).unwrap(), stub.entry);
     assert_refused(cache.retarget_stub(stub.id, Some(Target::Stub(stub.id))), &["itself"]);
     cache.free_stub(stub.id).unwrap();
     assert_refused(cache.stub_calls(stub.id), &["no longer exists"]);
