@@ -8,17 +8,19 @@ use crate::error::Result;
 use crate::link::Link;
 use crate::link::inspect::MapSection;
 use crate::memory::Allocation;
+use crate::stackmap::shortcuts::Shortcuts;
 use crate::stackmap::unwind::Layout;
-use crate::stackmap::{self, Format, StackMap, shortcuts};
+use crate::stackmap::{self, Format, StackMap};
 use crate::symbols::FunctionTable;
 
 /// The maps may borrow from the library's read-only data, so no `'static` leaves this file.
 pub struct StackMaps {
+    /// First, so that they go before their maps.
+    shortcuts: Vec<Shortcuts>,
     /// Each with its object's `.text`, in order of address.
     wasmtime: Vec<(Range<u64>, StackMap<'static>)>,
     /// For all other code.
     llvm: Option<StackMap<'static>>,
-    has_shortcuts: bool,
     pub(super) functions: FunctionTable,
 }
 
@@ -49,10 +51,12 @@ impl StackMaps {
             map.add_layouts(|addresses| unsafe { Layout::at_each(addresses) });
         }
         let mut maps =
-            Box::new(Self { wasmtime, llvm, has_shortcuts: false, functions: link.function_table() });
-        // A shortcut must not be to an address that another map may have too.
-        let is_alone = |map: &&StackMap<'_>| maps.wasmtime.is_empty() && map.find(code.end).is_none();
-        maps.has_shortcuts = maps.llvm.as_ref().filter(is_alone).is_some_and(shortcuts::add);
+            Box::new(Self { wasmtime, llvm, shortcuts: Vec::new(), functions: link.function_table() });
+        // The LLVM map may have an address that one of the others answers for.
+        let llvm = maps.llvm.iter().filter(|_| maps.wasmtime.is_empty()).map(|map| (&code, map));
+        let all = maps.wasmtime.iter().map(|(text, map)| (text, map)).chain(llvm);
+        // SAFETY: the maps are on the heap, and outlive their shortcuts.
+        maps.shortcuts = all.filter_map(|(code, map)| unsafe { Shortcuts::add(map, code) }).collect();
         Ok(maps)
     }
 
@@ -65,14 +69,6 @@ impl StackMaps {
         match self.wasmtime.get(self.wasmtime.partition_point(|(text, _)| text.end <= address)) {
             Some((text, map)) if text.start <= address => Some(map),
             _ => self.llvm.as_ref(),
-        }
-    }
-}
-
-impl Drop for StackMaps {
-    fn drop(&mut self) {
-        if let Some(map) = self.llvm.as_ref().filter(|_| self.has_shortcuts) {
-            shortcuts::remove(map);
         }
     }
 }

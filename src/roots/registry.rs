@@ -15,6 +15,7 @@ use super::readers::{Reading, Retired};
 use crate::error::{Error, Result};
 use crate::os::fork::Lock;
 use crate::stackmap::StackMap;
+use crate::stackmap::shortcuts::Shortcuts;
 
 const PAGE_BITS: u32 = 12;
 const FAN_OUT: usize = 1 << 12;
@@ -57,7 +58,10 @@ impl Drop for Unlinked {
 }
 
 /// Makes lookups and walks use a map for code that the host placed, until it is dropped.
-pub struct Registration(Span);
+pub struct Registration {
+    span: Span,
+    shortcuts: Option<Shortcuts>,
+}
 
 // SAFETY: the map is immutable, and the table is changed under a lock.
 unsafe impl Send for Registration {}
@@ -91,29 +95,32 @@ impl Registration {
         let span = Span { start, end, map: NonNull::from(Box::leak(Box::new(map))) };
         splice(span, true, &mut retired);
         retired.free_unseen();
-        Ok(Self(span))
+        drop(retired);
+        // SAFETY: `drop` removes them before it retires the map.
+        Ok(Self { span, shortcuts: unsafe { Shortcuts::add(span.map.as_ref(), &code) } })
     }
 
     /// The map.
     #[inline]
     pub fn map(&self) -> &StackMap<'static> {
         // SAFETY: only `drop` retires it.
-        unsafe { self.0.map.as_ref() }
+        unsafe { self.span.map.as_ref() }
     }
 }
 
 impl Drop for Registration {
     fn drop(&mut self) {
+        self.shortcuts = None;
         let mut retired = WRITER.lock();
-        splice(self.0, false, &mut retired);
-        retired.push(Unlinked::Map(self.0.map));
+        splice(self.span, false, &mut retired);
+        retired.push(Unlinked::Map(self.span.map));
         retired.free_unseen();
     }
 }
 
 impl std::fmt::Debug for Registration {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "Registration({:#x}..{:#x})", self.0.start, self.0.end)
+        write!(f, "Registration({:#x}..{:#x})", self.span.start, self.span.end)
     }
 }
 

@@ -189,7 +189,7 @@ impl<'a> StackMap<'a> {
     }
 
     /// Every safepoint, in order of address.
-    pub fn iter(&self) -> impl Iterator<Item = Safepoint<'_>> {
+    pub fn iter(&self) -> impl Iterator<Item = Safepoint<'_>> + Clone {
         (0..self.len()).filter_map(|index| self.get(index))
     }
 

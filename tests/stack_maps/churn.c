@@ -61,6 +61,41 @@ static void grow_and_shrink(void) {
     }
 }
 
+/* Large enough for the process's table. Some pcs are dense, some a multiple of 64 KiB apart, and some frames huge. */
+static JitcoreStackMapRegistration *register_many(uint64_t code, size_t count, bool is_even) {
+    JitcoreStackMapEntry *entries = calloc(count, sizeof *entries);
+    static const uint32_t slot = 8;
+    uint32_t pc = 0;
+    for (size_t i = 0; i < count; i++) {
+        pc += i % 500 == 499 ? 0x10000 : is_even ? 16 : 2 + rand() % 90;
+        entries[i] = (JitcoreStackMapEntry){pc, i % 97 ? 16 + 4u * (rand() % 50) : 65532 + 4 * (i % 3), &slot, 1};
+    }
+    size_t len = 4 + 20 * count;
+    void *bytes = malloc(len);
+    CHECK(jitcore_stack_map_build(entries, count, bytes, len, NULL) == len);
+    JitcoreStackMapRegistration *made = jitcore_stack_map_register(JITCORE_STACK_MAP_WASMTIME, bytes, len, code, pc, NULL);
+    CHECK(made);
+    free(entries), free(bytes);
+    return made;
+}
+
+static void register_and_unregister(void) {
+    enum { MAPS = 24 };
+    JitcoreStackMapRegistration *all[MAPS] = {0};
+    for (int step = 0; step < 5 * MAPS; step++) {
+        int i = step < 4 * MAPS ? rand() % MAPS : step % MAPS;
+        if (all[i]) {
+            JitcoreSafepoint each[20];
+            const JitcoreStackMap *map = jitcore_stack_map_registered(all[i]);
+            check_map(map);
+            for (int k = 0; k < 20; k++) CHECK(jitcore_stack_map_get(map, rand() % jitcore_stack_map_count(map), &each[k]));
+            jitcore_stack_map_unregister(all[i]);
+            for (int k = 0; k < 20; k++) CHECK(!jitcore_find_safepoint(each[k].address, NULL));
+        }
+        all[i] = step < 4 * MAPS ? register_many(HOST_CODE + (i + 2ull) * (1 << 28), 1 + rand() % (2 << i / 2), i % 2) : NULL;
+    }
+}
+
 static void *read_steadily(void *registration) {
     while (!is_done) {
         check_library(steady);
@@ -88,7 +123,7 @@ static void fork_and_check(JitcoreStackMapRegistration *inherited) {
         check_map(jitcore_stack_map_registered(register_at(HOST_CODE + 0x200)));
         check_map(jitcore_stack_map_registered(inherited));
         jitcore_stack_map_unregister(inherited);
-        CHECK(!jitcore_find_safepoint(HOST_CODE + 0x47, NULL));
+        CHECK(!jitcore_find_safepoint(HOST_CODE + 0x1010, NULL));
         dispose_and_check(link_shapes(1));
         dispose_and_check(steady);
         _exit(0);
@@ -119,11 +154,12 @@ int main(int argc, char **argv) {
     JitcoreStackMapEntry entry = {0x47, 48, (uint32_t[]){8}, 1};
     CHECK(jitcore_stack_map_build(&entry, 1, section, sizeof section, NULL) == sizeof section);
     steady = link_shapes(-1);
-    JitcoreStackMapRegistration *registration = register_at(HOST_CODE);
+    JitcoreStackMapRegistration *registration = register_many(HOST_CODE + 0x1000, 300, true);
 
     pthread_t reader, writer;
     CHECK(pthread_create(&reader, NULL, read_steadily, registration) == 0);
     grow_and_shrink();
+    register_and_unregister();
     CHECK(pthread_create(&writer, NULL, write_steadily, NULL) == 0);
     for (int i = 0; i < FORKS; i++) fork_and_check(registration);
     is_done = true;
