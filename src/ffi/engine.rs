@@ -48,7 +48,7 @@ pub unsafe extern "C" fn jitcore_engine_dispose(engine: *mut JitcoreEngine) {
 /// Stores the address of `symbol` in the live library called `library`. Returns a new handle, which keeps that
 /// library alive until the caller disposes of it.
 ///
-/// Returns NULL if there is no such library, or if it neither defines nor imports the symbol.
+/// Returns NULL if there is no such library, if it neither defines nor imports the symbol, or if `address` is NULL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn jitcore_lookup(
     engine: *mut JitcoreEngine,

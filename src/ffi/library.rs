@@ -1,11 +1,12 @@
 //! `JitcoreLibrary`.
 
-use std::ffi::c_char;
+use std::ffi::{CStr, c_char};
 use std::mem::ManuallyDrop;
 use std::ptr::{NonNull, null_mut};
 
 use super::arguments::{null, optional_text};
 use super::guard::guard;
+use super::outputs::fill;
 use crate::library::Library;
 use crate::symbols::SymbolKind;
 
@@ -68,10 +69,34 @@ pub unsafe extern "C" fn jitcore_library_symbol(
     std::panic::catch_unwind(std::panic::AssertUnwindSafe(address)).ok().flatten().unwrap_or(0)
 }
 
-/// Lists the library's global symbols and imports into the caller's array, as far as `capacity` allows. Returns
-/// how many there are, so a first call with a `capacity` of 0 gives the size to allocate.
-///
-/// Returns 0 if `library` is NULL, or if `symbols` is NULL and `capacity` is not 0.
+/// As `jitcore_library_symbol`, for `count` names that lie end to end, each with its NUL. Stores an address or 0 for
+/// each, and returns how many were found.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn jitcore_library_find_all(
+    library: *const JitcoreLibrary,
+    names: *const c_char,
+    count: usize,
+    addresses: *mut u64,
+) -> usize {
+    // SAFETY: the header's conventions.
+    unsafe {
+        guard(null_mut(), 0, || {
+            let Some(library) = borrow(library).filter(|_| !names.is_null()) else { return Ok(0) };
+            let (mut next, mut found) = (names, 0);
+            let find = |_| {
+                let name = CStr::from_ptr(next).to_bytes();
+                next = next.add(name.len() + 1);
+                let address = library.address(name).unwrap_or(0);
+                found += usize::from(address != 0);
+                address
+            };
+            fill(addresses, count, (0..count).map(find));
+            Ok(found)
+        })
+    }
+}
+
+/// Lists the library's global symbols and imports. Returns 0 if `library` is NULL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn jitcore_library_symbols(
     library: *const JitcoreLibrary,
@@ -81,25 +106,15 @@ pub unsafe extern "C" fn jitcore_library_symbols(
     // SAFETY: the header's conventions.
     unsafe {
         guard(null_mut(), 0, || {
-            let library = borrow(library)
-                .filter(|_| capacity == 0 || !symbols.is_null())
-                .ok_or_else(|| null("library"))?;
-            let mut count = 0;
-            for symbol in library.symbols() {
-                if count < capacity {
-                    let (name, kind) = (symbol.name.as_ptr(), kind_constant(symbol.kind));
-                    let info = JitcoreSymbolInfo {
-                        name,
-                        address: symbol.address,
-                        size: symbol.size,
-                        kind,
-                        hidden: symbol.hidden,
-                    };
-                    symbols.add(count).write(info);
-                }
-                count += 1;
-            }
-            Ok(count)
+            let library = borrow(library).ok_or_else(|| null("library"))?;
+            let all = library.symbols().map(|symbol| JitcoreSymbolInfo {
+                name: symbol.name.as_ptr(),
+                address: symbol.address,
+                size: symbol.size,
+                kind: kind_constant(symbol.kind),
+                hidden: symbol.hidden,
+            });
+            Ok(fill(symbols, capacity, all))
         })
     }
 }

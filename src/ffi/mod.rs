@@ -11,6 +11,8 @@ mod image;
 mod library;
 mod link;
 mod options;
+mod outputs;
+mod resolver;
 mod stackmap;
 mod string;
 mod tools;

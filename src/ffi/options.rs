@@ -5,16 +5,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
 use super::arguments::{optional_text, read_sized};
+use super::resolver::{JitcoreResolver, ask};
 use super::tools;
 use crate::compile::{Level, Settings};
 use crate::engine::Options;
 use crate::error::{Error, Result};
-
-/// Supplies the address of a symbol that nothing else defines: it stores `*address` and returns true, or returns
-/// false. `name` is borrowed for the call. It runs on the linking thread with no lock held, so it may itself link,
-/// and several threads may be in it at once. It must not throw or `longjmp`.
-pub type JitcoreResolver =
-    Option<unsafe extern "C" fn(context: *mut c_void, name: *const c_char, address: *mut u64) -> bool>;
 
 /// Code generation as in `llc -O0`: the fastest to compile.
 pub const JITCORE_LEVEL_O0: u32 = 1;
@@ -67,13 +62,10 @@ pub unsafe fn read(options: *const JitcoreOptions) -> Result<Options> {
     // SAFETY: the caller's.
     let mut options = Options::default().compiler(unsafe { compiler_settings(&given) }?);
     options.tools = tools::settings(given.debugger, given.perf)?;
-    if let Some(resolver) = given.resolver {
-        let context = given.resolver_context as usize;
-        options = options.resolver(move |name| {
-            let mut address = 0;
-            // SAFETY: the host promised a callback of this type that any thread may call.
-            unsafe { resolver(context as *mut c_void, name.as_ptr(), &raw mut address) }.then_some(address)
-        });
+    if given.resolver.is_some() {
+        let (resolver, context) = (given.resolver, given.resolver_context as usize);
+        // SAFETY: the host promised a callback of this type that any thread may call.
+        options = options.resolver(move |name| unsafe { ask(resolver, context as *mut c_void, name) });
     }
     Ok(options)
 }

@@ -69,6 +69,9 @@ int main(int argc, char **argv) {
 
     JitcoreSymbolInfo info;
     CHECK(jitcore_library_symbols(library, NULL, 0) == 1 && jitcore_library_symbols(library, &info, 1) == 1);
+    uint64_t both[] = {7, 7};
+    CHECK(jitcore_library_symbols(library, NULL, 9) == 1 && !jitcore_library_find_all(library, NULL, 2, both));
+    CHECK(jitcore_library_find_all(library, "absent\0entry", 2, both) == 1 && !both[0] && both[1] == info.address);
     CHECK(!strcmp(info.name, "entry") && info.kind == JITCORE_SYMBOL_FUNCTION && info.size > 0);
     JitcoreLibrary *second = jitcore_lookup(engine, "a", "entry", &address, NULL);
     CHECK(second && address == exports[0].address && address == info.address);

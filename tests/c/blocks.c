@@ -36,9 +36,12 @@ WIDE __attribute__((noipa)) static double call_with(__typeof__(weigh) *function,
                     x + 14, x + 15, x + 16, vector, x + 19);
 }
 
+static uint64_t asked_at;
+
 static void overwrite_arguments(void *context, const JitcoreStubCall *call) {
     CHECK(context == &asked && call->value == 5 && call->register_count >= 16);
     asked++;
+    asked_at = call->address;
     call_with(weigh, 1000);
 }
 
@@ -52,6 +55,7 @@ static void check_stub(void) {
     for (int call = 1; call <= 3 && HAS_WIDE; call++) {
         CHECK(call_with((__typeof__(weigh) *)stub.address, call) == call_with(weigh, call) && asked == (call >= 2));
         CHECK(jitcore_stub_calls(cache, stub.id, &calls, &error) && calls == (uint64_t)call);
+        CHECK(asked_at == (asked ? stub.address : 0) && jitcore_stub_calls(cache, stub.id, NULL, &error));
     }
     CHECK(jitcore_stub_retarget(cache, stub.id, NULL, &error) && jitcore_stub_free(cache, stub.id, &error));
     REFUSED(jitcore_stub_free(cache, stub.id, &error), "no longer exists");
@@ -90,10 +94,16 @@ static void check_blocks(void) {
     char *name = jitcore_block_name(cache, entry.id, &error);
     CHECK(!strcmp(name, "zeros"));
     jitcore_string_dispose(name);
+    JitcoreListing *listing = jitcore_disassemble_block(cache, entry.id, &error);
+    const JitcoreInstruction *first = jitcore_listing_instructions(listing, NULL);
+    CHECK(first && first->address == info.inline_address && !strcmp(first->label, "zeros"));
+    jitcore_listing_dispose(listing);
+    CHECK(jitcore_owner_blocks(cache, owner, NULL, 9, &count, &error) && count == 1);
     CHECK(jitcore_invalidate_block(cache, entry.id, NULL, &error));
     CHECK(jitcore_block_info(cache, entry.id, &info, &error) && !info.valid);
     CHECK(jitcore_cache_reclaim(cache, jitcore_cache_epoch(cache), NULL, 0, &freed, &error) && freed == 128);
     REFUSED(jitcore_block_free(cache, entry.id, &error), "no longer exists");
+    REFUSED(jitcore_disassemble_block(cache, entry.id, &error), "no longer exists");
 
     JitcoreCacheTotals totals = {.size = offsetof(JitcoreCacheTotals, inline_bytes), .inline_bytes = 7};
     CHECK(jitcore_cache_totals(cache, &totals, &error) && totals.code_limit == 4096 && totals.inline_bytes == 7);

@@ -153,7 +153,7 @@ static void interface(void) {
     CHECK(!jitcore_engine_new(&options, NULL));
     options.level = JITCORE_LEVEL_O0, options.passes = "globaldce", options.cpu = "generic";
     JitcoreEngine *quick = jitcore_engine_new(&options, NULL);
-    char *cpu = jitcore_engine_target(quick, JITCORE_TARGET_CPU, NULL), *error;
+    char *cpu = jitcore_engine_target(quick, JITCORE_PROPERTY_CPU, NULL), *error;
     CHECK(!strcmp(cpu, "generic") && !jitcore_engine_target(quick, 99, NULL));
     jitcore_string_dispose(cpu);
 

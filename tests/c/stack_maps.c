@@ -36,6 +36,16 @@ static void wasmtime_format(void) {
     JitcoreRoot root;
     CHECK(jitcore_safepoint_roots(&safepoint, &root, 1) == 2 && root.width == 4);
     CHECK(root.place.dwarf_register == JITCORE_REGISTER_SP && root.place.offset == 0);
+
+    JitcoreSafepoint all[3];
+    size_t ends[3];
+    uint64_t pcs[] = {0x47, 0x46, 0x47}, listed[] = {7, 7, 7, 7};
+    CHECK(jitcore_stack_map_get_all(map, 0, 3, all) == 1 && all[0].address == 0x47);
+    CHECK(!jitcore_stack_map_get_all(map, 1, SIZE_MAX, all) && !jitcore_stack_map_get_all(NULL, 0, 3, all));
+    CHECK(jitcore_stack_map_find_all(map, pcs, 3, all) == 2 && !all[1].map && all[2].frame_size == 48);
+    CHECK(jitcore_safepoint_slots_all(all, 3, ends, listed, 3) == 4 && ends[0] == 2 && ends[1] == 2 && ends[2] == 4);
+    CHECK(listed[0] == 0 && listed[1] == 8 && listed[2] == 0 && listed[3] == 7);
+    CHECK(jitcore_safepoint_roots_all(all, 3, NULL, NULL, 9) == 4 && !jitcore_safepoint_roots_all(NULL, 3, ends, &root, 1));
     jitcore_stack_map_dispose(map);
     CHECK(!jitcore_stack_map_find(NULL, 0, &safepoint) && !jitcore_walk_roots(NULL, NULL, NULL, NULL));
 }
@@ -63,6 +73,30 @@ static void walk_frames(void) {
     walked = jitcore_walk_frames(NULL, check_frame, NULL, NULL);
 }
 
+static void move_references(void *context, uint64_t *references, size_t count) {
+    ++*(int *)context;
+    CHECK(count == 1 && references[0] == 4096);
+    references[0] += 512;
+}
+
+static void move_root(void *context, const JitcoreSlot *slot) {
+    (void)context;
+    *(uint64_t *)slot->address += 512;
+}
+
+static void move_one_by_one(void) { CHECK(jitcore_walk_roots(NULL, move_root, NULL, NULL)); }
+
+static void move_at_once(void) {
+    int calls = 0;
+    CHECK(jitcore_walk_references(NULL, move_references, &calls, NULL) && calls == 1);
+}
+
+static void refuse_alloca(void) {
+    char *error;
+    CHECK(!jitcore_walk_references(NULL, move_references, NULL, &error) && strstr(error, "alloca"));
+    jitcore_string_dispose(error);
+}
+
 static void walk_in_handler(int number) {
     (void)number;
     walk_frames();
@@ -73,11 +107,14 @@ static void walk_through_signal(void) {
     raise(SIGUSR1);
 }
 
-static void call_derived(void (*collect)(void)) {
+static long call_shape(const char *name, void (*collect)(void)) {
     JitcoreLibrary *library = link_shapes(collect);
-    ((long (*)(long, long))jitcore_library_symbol(library, "derived"))(4096, 48);
+    long result = ((long (*)(long, long))jitcore_library_symbol(library, name))(4096, 48);
     jitcore_library_dispose(library, NULL);
+    return result;
 }
+
+static long call_derived(void (*collect)(void)) { return call_shape("derived", collect); }
 
 static _Atomic uint64_t latest;
 static atomic_long in_library, in_host_code;
@@ -121,6 +158,9 @@ int main(int argc, char **argv) {
     shapes = read_object(argv[1]);
     wasmtime_format();
 
+    CHECK(call_derived(move_at_once) == call_derived(move_one_by_one));
+    CHECK(call_derived(move_at_once) != call_derived(walk_frames));
+    CHECK(call_shape("variable", refuse_alloca) == 2 * 4096);
     call_derived(walk_frames);
     CHECK(walked && statepoint_frame == 2 && frames > 3);
     call_derived(walk_through_signal);

@@ -110,7 +110,7 @@ static unsafe class BlockTests
     public static void AStubCompilesAtItsThreshold()
     {
         const int FirstArgument = 7;
-        using var cache = new CodeCache(new() { Compile = call => call.Retarget(Constant(call.Cache, (long)(call.Value + call.Registers[FirstArgument]))) });
+        using var cache = new CodeCache(new() { Compile = call => call.Stub.Retarget(Constant(call.Cache, (long)(call.Value + call.Registers[FirstArgument]))) });
         Stub stub = cache.NewStub(Constant(cache, -1), value: 40, threshold: 3);
         Sequence([-1, -1, 43, 43], Enumerable.Range(1, 4).Select(n => Tools.Call(stub.Address, n)).ToArray());
         stub.Retarget(Target.None);

@@ -11,6 +11,16 @@ static unsafe class LinkTests
 
     private static nint TwiceAddress => (nint)(delegate* unmanaged<long, long>)&Twice;
 
+    public static void NamesOfEveryLengthAreLookedUp()
+    {
+        string[] names = [.. Enumerable.Range(0, 30).SelectMany(n => new[] { "x", "\x7f", "é", "Ā" }.Select(odd => new string('a', n) + odd + new string('b', n % 11)))];
+        using var engine = new Engine();
+        using Library library = engine.Link("a", [], [.. names.Select((name, index) => new Import(name, index + 1))]);
+        Sequence([.. Enumerable.Range(1, names.Length).Select(n => (nint)n), 0], library.GetAddresses([.. names, "absent"]));
+        Sequence(names, library.GetSymbols().OrderBy(symbol => symbol.Address).Select(symbol => symbol.Name));
+        foreach (string name in names.Where(name => name.Contains('x'))) Throws<ArgumentException>(() => _ = library[name.Replace('x', '\0')]);
+    }
+
     public static void TheNativeLibraryIsThePackages()
     {
         using var engine = new Engine();

@@ -5,7 +5,7 @@ static class StackMapTests
         var random = new Random(2);
         StackMapEntry[] entries =
         [
-            .. Enumerable.Range(1, 200).Select(n => new StackMapEntry(
+            .. Enumerable.Range(1, 600).Select(n => new StackMapEntry(
                 (uint)n * 8, 512, [0, .. Enumerable.Range(1, 100).Where(_ => random.Next(4) == 0).Select(slot => (uint)slot * 4)])),
         ];
         byte[] section = StackMap.Build(entries);
@@ -21,11 +21,18 @@ static class StackMapTests
             Sequence([.. slots.Select(slot => 0x8000 - 512 + (nint)slot)], safepoint.GetSlots(safepoint.GetStackPointer(0x8000)));
             Sequence([.. slots.Select(slot => new Place(LocationKind.Indirect, Place.StackPointer, slot))], safepoint.GetRoots().Select(root => root.Place));
         }
-        True(map.Find(0x1001) is null);
+        Sequence([.. entries.SelectMany(entry => entry.Slots).Select(slot => (nint)slot)], map.SelectMany(it => it.GetSlots()));
+        Sequence([.. entries.SelectMany((_, index) => map[index].GetRoots())], map.SelectMany(it => it.GetRoots()));
+        Safepoints found = map.FindAll([0x1010, 0x1001, 0x1008]);
+        Sequence([1, null, 0], found.Select(it => it?.Index));
+        Sequence(map[0].GetSlots(64), found[2]!.Value.GetSlots(64));
+        Sequence(map[0].GetRoots(), found[2]!.Value.GetRoots());
+        True(map.Find(0x1001) is null && map.FindAll([]).Count == 0);
         Throws<ArgumentOutOfRangeException>(() => _ = map[-1]);
         Safepoint first = map[0];
         map.Dispose();
         Throws<ObjectDisposedException>(() => first.GetRoots());
+        Throws<ObjectDisposedException>(() => found[0]!.Value.GetRoots());
     }
 
     public static void BadMapsAreRefused()

@@ -46,6 +46,8 @@ static unsafe class WalkTests
 
     public static void AVisitorMovesARoot() => Equal(0x2000, Run(walk => walk.VisitRoots(Move)));
 
+    public static void AVisitorMovesAllReferences() => Equal(0x1008, Run(walk => walk.VisitReferences(all => all[0] += 8)));
+
     public static void AWalkCrossesManagedFramesByTheirFramePointers() =>
         Equal(0x2000, Run(walk => new StackWalk { TrustFramePointers = true, StackEnd = walk.StackEnd }.VisitRoots(Move)));
 

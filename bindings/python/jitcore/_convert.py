@@ -11,8 +11,11 @@ Bytes = bytes | bytearray | memoryview
 # All of memory, indexed by address. Slicing it is far quicker than making a ctypes array for each length.
 MEMORY = memoryview((ctypes.c_char * sys.maxsize).from_address(0)).cast("B")
 
+# Likewise, as an array of `char *`.
+_TEXTS = (ctypes.c_char_p * (sys.maxsize // 8)).from_address(0)
+
 # How far into a `bytes` object its contents are.
-_BYTES_HEADER = (ctypes.cast(ctypes.c_char_p(b"?"), ctypes.c_void_p).value or 0) - id(b"?")
+BYTES_HEADER = (ctypes.cast(ctypes.c_char_p(b"?"), ctypes.c_void_p).value or 0) - id(b"?")
 
 
 class Placed:
@@ -68,7 +71,7 @@ class Lent(list[object]):
 
     def data(self, data: bytes) -> int:
         self.append(data)
-        return id(data) + _BYTES_HEADER
+        return id(data) + BYTES_HEADER
 
     def text(self, text: str | None) -> int:
         return 0 if text is None else self.data(encode(text))
@@ -82,3 +85,9 @@ def borrow(address: int | None, size: int) -> memoryview:
 
 def text_at(address: int) -> str:
     return (ctypes.c_char_p(address).value or b"").decode("utf-8", "surrogateescape")
+
+
+def texts_at(address: int, count: int, stride: int) -> list[str]:
+    """From `count` pointers that lie `stride` bytes apart. None may be null."""
+    texts: Any = _TEXTS[address // 8 : (address + count * stride) // 8 : stride // 8]
+    return decode(b"\0".join(texts)).split("\0") if count else []

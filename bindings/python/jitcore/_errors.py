@@ -21,7 +21,10 @@ def take_string(address: int) -> str:
 
 
 def checked(function: Any, *arguments: Any) -> Any:
-    """Calls a function whose last parameter is `char **error`."""
+    """Calls a function whose last parameter is `char **error`.
+
+    Where a failure changes nothing, a hot path first passes `None` for that, and comes here only if it fails.
+    """
     error = c_void_p()
     result = function(*arguments, error)
     if error.value:

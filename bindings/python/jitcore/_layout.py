@@ -47,24 +47,32 @@ def rows_at(address: int | None, count: int, row: struct.Struct) -> Iterator[Any
     return row.iter_unpack(borrow(address, count * row.size))
 
 
-def listed(fill: Callable[[Any, int], int], item: Any, row: struct.Struct) -> Iterator[Any]:
+def words(count: int) -> array.array[int]:
+    """Zeroed 64-bit words for C to fill in, at `buffer_info()[0]`."""
+    return _ZERO * count
+
+
+_ZERO = array.array("Q", [0])
+
+
+def listed(fill: Callable[[int, int], int], size: int, capacity: int = 16) -> array.array[int]:
     """From a function that fills an array as far as its capacity allows, and says how many there are."""
-    capacity = 16
     while True:
-        buffer = bytearray(capacity * row.size)
-        if (count := fill(item.from_buffer(buffer), capacity)) <= capacity:
-            return row.iter_unpack(memoryview(buffer)[: count * row.size])
+        items = words(capacity * size // 8)
+        if (count := fill(items.buffer_info()[0], capacity)) <= capacity:
+            del items[count * size // 8 :]
+            return items
         capacity = count
 
 
 def edit_words(address: int, count: int, edit: Callable[[memoryview], object]) -> None:
     """Lends out a copy of C's 64-bit words, which is harmless to keep, and then writes it back."""
-    words = borrow(address, count * 8)
-    copy = bytearray(words)
+    original = borrow(address, count * 8)
+    copy = bytearray(original)
     try:
         edit(memoryview(copy).cast("Q"))
     finally:
-        words[:] = copy
+        original[:] = copy
 
 
 class Rows(Sequence[_Row]):

@@ -73,13 +73,14 @@ class JITLibraryBuilder:
     """Collects the inputs, imports and exports of a library. Each method but `link` returns the builder."""
 
     def __init__(self) -> None:
-        self._inputs: list[tuple[int, bytes, int, bytes | None]] = []
+        self._inputs: list[Input] = []
         self._imports: dict[bytes, int] = {}
-        self._exports: dict[str, tuple[bytes]] = {}
+        self._exports: dict[bytes, int] = {}
+        self._export_names: dict[str, int] = {}
 
     def _add(self, kind: int, data: bytes, label: bytes) -> JITLibraryBuilder:
         position = len(self._inputs)
-        self._inputs.append((kind, data, len(data), b"%s#%d" % (label, position + 1) if position else label))
+        self._inputs.append(Input(kind, data, b"%s#%d" % (label, position + 1) if position else label))
         return self
 
     def add_ir(self, llvmir: object) -> JITLibraryBuilder:
@@ -117,25 +118,23 @@ class JITLibraryBuilder:
     def export_symbol(self, name: object) -> JITLibraryBuilder:
         """Asks for the address of `name`, which the tracker will know."""
         name = str(name)
-        self._exports[name] = (encode(name),)
+        self._export_names[name] = self._exports.setdefault(encode(name), len(self._exports))
         return self
 
     def link(self, lljit: LLJIT, library_name: Any) -> ResourceTracker:
         """Links the library and runs its constructors."""
-        name, exports = encode(str(library_name)), self._exports
+        name, exports = encode(str(library_name)), self._export_names
         if lljit._owner is None:
             raise AssertionError("Cannot add to closed JIT")
         if not name:
             raise AssertionError("Library cannot be empty")
         try:
-            owner, found = lljit._engine._link(
-                name, self._inputs, [*self._imports.items()], [*exports.values()]
-            )
+            owner, found = lljit._engine._link(name, self._inputs, self._imports, self._exports)
         except Error as error:
             raise _in_llvmlites_words(error, library_name, exports) from None
         addresses = {}
-        for index, symbol in enumerate(exports):
-            addresses[symbol] = found[index].address
+        for symbol, index in exports.items():
+            addresses[symbol] = found[2 * index + 1]
         return ResourceTracker(owner, library_name, addresses)
 
 

@@ -8,13 +8,14 @@ import importlib.util
 import math
 import os
 import weakref
+from array import array
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from . import _abi
 from ._callbacks import as_resolver
-from ._convert import address_of, borrow, encode, encode_path
-from ._errors import checked, take_string
+from ._convert import BYTES_HEADER, address_of, borrow, encode, encode_path
+from ._errors import Error, checked, take_string
 from ._handle import Handle, Owner
 from ._hosted import HostedLibrary, dispose_library
 from ._tools import Perf, tool_options
@@ -94,44 +95,49 @@ class Engine(Handle):
         """
         if isinstance(exports, str):
             raise TypeError("exports must be a list of names, not one name")
-        imports = imports or {}
-        addresses = [
-            (encode(symbol), address_of(value, "an import's address")) for symbol, value in imports.items()
-        ]
-        wanted = [(encode(symbol),) for symbol in exports]
-        owner, _ = self._link(encode(name), inputs, addresses, wanted, imports.values())
+        addresses = None
+        if imports:
+            addresses = {
+                encode(it): address_of(value, "an import's address") for it, value in imports.items()
+            }
+        wanted = dict.fromkeys(map(encode, exports), 0) if exports else None
+        owner, _ = self._link(encode(name), inputs, addresses, wanted, imports)
         return Library(owner, name)
 
     def _link(
         self,
         name: bytes,
-        inputs: Sequence[tuple[int, bytes, int, bytes | None]],
-        imports: Sequence[tuple[bytes, int]],
-        exports: Sequence[tuple[bytes]],
-        imported: Iterable[object] = (),
-    ) -> tuple[Owner, Any]:
+        inputs: Sequence[Input],
+        imports: dict[bytes, int] | None,
+        exports: dict[bytes, int] | None,
+        imported: Mapping[str, object] | None = None,
+    ) -> tuple[Owner, Sequence[int]]:
         """Gives the library, and a `JitcoreSymbol` for each export."""
-        engine, resolver = self._live(), self._resolver
-        found = _symbol_array(len(exports))(*exports)
-        hosted = []
-        for kind, data, _, _ in inputs:
-            if kind == _abi.JITCORE_INPUT_LIBRARY and (dependency := self._hosted.get(data)):
+        engine, resolver, error = self._owner or self._live(), self._resolver, ctypes.c_void_p()
+        given, found = _symbols(imports) if imports else _NONE, _symbols(exports) if exports else _NONE
+        packed, hosted = [], []
+        for each in inputs:
+            packed.append(each._packed)
+            if each._kind == _abi.JITCORE_INPUT_LIBRARY and (dependency := self._hosted.get(each._data)):
                 hosted.append(dependency)
+        pointer = _abi.jitcore_link(
+            engine.pointer,
+            name,
+            b"".join(packed),
+            len(packed),
+            given.buffer_info()[0],
+            len(given) // 2,
+            found.buffer_info()[0],
+            len(found) // 2,
+            error,
+        )
         try:
-            pointer = checked(
-                _abi.jitcore_link,
-                engine.pointer,
-                name,
-                _input_array(len(inputs))(*inputs),
-                len(inputs),
-                _symbol_array(len(imports))(*imports) if imports else None,
-                len(imports),
-                found,
-                len(exports),
-            )
+            if not pointer:
+                raise Error(take_string(error.value or 0))
             if not (imports or resolver or hosted):
                 return Owner(pointer, dispose_library), found
-            owner = self._hosted[name] = HostedLibrary(pointer, [*imported, resolver, *hosted])
+            kept = [*(imported or {}).values(), resolver, *hosted]
+            owner = self._hosted[name] = HostedLibrary(pointer, kept)
             return owner, found
         finally:
             if resolver:
@@ -147,7 +153,7 @@ class Engine(Handle):
     def compile(self, source: Input) -> bytes:
         """The ELF object that IR or assembly compiles to."""
         engine, size = self._live(), ctypes.c_size_t()
-        pointer = checked(_abi.jitcore_compile, engine.pointer, _abi.JitcoreInput(*source))
+        pointer = checked(_abi.jitcore_compile, engine.pointer, source._packed)
         compiled = Owner(pointer, _abi.jitcore_compiled_dispose)
         return bytes(borrow(_abi.jitcore_compiled_bytes(compiled.pointer, size), size.value))
 
@@ -159,17 +165,24 @@ class Engine(Handle):
             return take_string(checked(_abi.jitcore_engine_target, engine.pointer, which))
 
         return Target(
-            ask(_abi.JITCORE_TARGET_TRIPLE),
-            ask(_abi.JITCORE_TARGET_DATA_LAYOUT),
-            ask(_abi.JITCORE_TARGET_CPU),
-            ask(_abi.JITCORE_TARGET_FEATURES),
-            int(ask(_abi.JITCORE_TARGET_LLVM_VERSION)),
+            ask(_abi.JITCORE_PROPERTY_TRIPLE),
+            ask(_abi.JITCORE_PROPERTY_DATA_LAYOUT),
+            ask(_abi.JITCORE_PROPERTY_CPU),
+            ask(_abi.JITCORE_PROPERTY_FEATURES),
+            int(ask(_abi.JITCORE_PROPERTY_LLVM_VERSION)),
         )
 
 
-# ctypes makes an array type afresh, and slowly, once the last one of that length has been collected.
-_input_array = functools.lru_cache(lambda count: _abi.JitcoreInput * count)
-_symbol_array = functools.lru_cache(lambda count: _abi.JitcoreSymbol * count)
+_NONE = array("Q")
+
+
+def _symbols(addresses: dict[bytes, int]) -> array[int]:
+    """An array of `JitcoreSymbol`, which borrows the names."""
+    symbols = _NONE[:]
+    for name, address in addresses.items():
+        symbols.append(id(name) + BYTES_HEADER)
+        symbols.append(address)
+    return symbols
 
 
 @functools.cache

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Collection
 from enum import IntEnum
 from typing import Any, NamedTuple
 
 from . import _abi
 from ._callbacks import function_at
-from ._convert import decode, encode
+from ._convert import encode, texts_at
 from ._handle import Handle, Owner
 from ._hosted import HostedLibrary
+from ._layout import layout, listed, make, members, words
 
 
 class SymbolKind(IntEnum):
@@ -28,6 +31,10 @@ class Symbol(NamedTuple):
     hidden: bool
 
 
+_SYMBOL = layout(_abi.JitcoreSymbolInfo, "address size kind hidden")
+_KINDS = members(SymbolKind)
+
+
 class Library(Handle):
     """Keeps a library loaded. The last handle, dependent or function to go runs its destructors."""
 
@@ -43,7 +50,26 @@ class Library(Handle):
 
     def __getitem__(self, symbol: str) -> int:
         """The address of a symbol that the library defines or imports."""
-        return _address(self._live(), symbol)
+        owner = self._owner or self._live()
+        name = encode(symbol) if "\0" in symbol or not symbol.isascii() else symbol.encode()
+        address: int = _abi.jitcore_library_symbol(owner.pointer, name)
+        if not address:
+            raise KeyError(symbol)
+        return address
+
+    def addresses(self, symbols: Collection[str]) -> list[int]:
+        """The address of each symbol. For more than a few, it is quicker than indexing."""
+        if isinstance(symbols, str):
+            raise TypeError("symbols must be a list of names, not one name")
+        owner, names, found = self._live(), "\0".join(symbols), words(len(symbols))
+        if names.count("\0") != len(found) - 1:
+            return [self[symbol] for symbol in symbols]
+        packed = names.encode("utf-8", "surrogateescape")
+        if _abi.jitcore_library_find_all(owner.pointer, packed, len(found), found.buffer_info()[0]) < len(
+            found
+        ):
+            raise KeyError([*symbols][found.index(0)])
+        return found.tolist()
 
     def __contains__(self, symbol: str) -> bool:
         try:
@@ -56,21 +82,17 @@ class Library(Handle):
         """A ctypes function that keeps the library loaded, even after `close`. Types are as for ctypes."""
         owner = self._live()
         reaches_stubs = isinstance(owner, HostedLibrary) and owner.reaches_stubs
-        return function_at(_address(owner, symbol), result, parameters, owner, reaches_stubs)
+        return function_at(Library.__getitem__(self, symbol), result, parameters, owner, reaches_stubs)
 
     def symbols(self) -> list[Symbol]:
         """The library's global symbols and its imports."""
         owner = self._live()
-        found = (_abi.JitcoreSymbolInfo * _abi.jitcore_library_symbols(owner.pointer, None, 0))()
-        _abi.jitcore_library_symbols(owner.pointer, found, len(found))
-        return [Symbol(decode(s.name), s.address, s.size, SymbolKind(s.kind), s.hidden) for s in found]
+        found = listed(functools.partial(_abi.jitcore_library_symbols, owner.pointer), _SYMBOL.size)
+        names = texts_at(found.buffer_info()[0], len(found) * 8 // _SYMBOL.size, _SYMBOL.size)
+        return [
+            make(Symbol, (name, address, size, _KINDS[kind], hidden))
+            for name, (address, size, kind, hidden) in zip(names, _SYMBOL.iter_unpack(found), strict=True)
+        ]
 
     def __repr__(self) -> str:
         return f"<{'closed ' * self.closed}{type(self).__name__} {self._name!r}>"
-
-
-def _address(library: Owner, symbol: str) -> int:
-    address: int = _abi.jitcore_library_symbol(library.pointer, encode(symbol))
-    if not address:
-        raise KeyError(symbol)
-    return address

@@ -73,6 +73,7 @@ def test_invalidation_sends_a_block_to_its_exit_and_is_reported(how):
     assert owner.find(3, 4) == block == cache.block_at(block.info.outlined[-1]) and owner.find(3) is None
     assert block.info[2:] == (owner, 77, 4, range(3, 9), True)
     assert [line.mnemonic for line in block.disassemble()].count("ret") == 2
+    assert block.disassemble()[0].label == "é"
     ways = {"key": lambda: kind.invalidate(5), "kind": kind.invalidate_all, "block": block.invalidate}
     assert ways.get(how, cache.invalidate_all)() == 1
     assert (call(block), block.valid, owner.blocks()) == (2, False, [])
@@ -180,6 +181,7 @@ def test_a_collector_moves_references(cache):
 def test_a_stub_compiles_at_its_threshold():
     def compile(request):
         assert request[:4] == (stub, 9, owner, 8) and request.registers[7] == 30
+        assert request.stub.address == stub.address
         request.registers[7] += 1
         request.stub.retarget(cache.publish(bytes.fromhex("4889f8 c3")))
 

@@ -5,6 +5,7 @@ import ctypes
 import gc
 import multiprocessing
 import os
+import pickle
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -38,6 +39,22 @@ def test_every_kind_of_input_links(engine, compile_c, tmp_path):
     symbols = {symbol.name: symbol for symbol in library.symbols()}
     assert symbols["four"] == ("four", library["four"], 8, SymbolKind.DATA, False)
     assert symbols["eight"].kind is SymbolKind.IMPORT
+
+
+def test_many_names_are_looked_up_at_once(engine):
+    imports = {f"é\udcff{number}": number for number in range(1, 100)}
+    library = engine.link("a", imports=imports)
+    assert library.addresses(imports) == [library[name] for name in imports] == [*imports.values()]
+    assert {it.name: it.address for it in library.symbols()} == imports and library.addresses([]) == []
+    with pytest.raises(KeyError, match="absent"):
+        library.addresses([*imports, "absent"])
+    with pytest.raises(ValueError, match="NUL"):
+        library.addresses(["\0".join(imports)])
+
+
+def test_an_input_can_be_copied_and_pickled(engine):
+    for source in (copy.deepcopy(returning(3)), pickle.loads(pickle.dumps(returning(3)))):
+        assert engine.link("a", source).function("f", c_long)() == 3
 
 
 def test_a_function_keeps_its_library_until_it_goes(engine):

@@ -104,7 +104,7 @@ def test_frames_are_visited_until_told_to_stop_and_a_walk_starts_at_one():
     assert run(collect, argument) == 2 and values == [ctypes.addressof(argument)]
 
 
-@pytest.mark.parametrize("walk", [stackmap.walk_roots, stackmap.walk_frames])
+@pytest.mark.parametrize("walk", [stackmap.walk_roots, stackmap.walk_references, stackmap.walk_frames])
 def test_a_visitors_exception_reaches_the_caller(walk):
     visits = []
 
@@ -113,3 +113,39 @@ def test_a_visitors_exception_reaches_the_caller(walk):
             walk(lambda it: visits.append(it) or 1 / 0)
 
     assert run(collect, (c_long * 2)(1, 2)) == 2 and len(visits) == 1
+
+
+def test_batches_agree_with_single_safepoints():
+    chance = random.Random(2)
+    entries = [Entry(8 * n, 512, sorted(chance.sample(range(0, 512, 4), n % 30 + 1))) for n in range(700)]
+    map = StackMap(stackmap.build(entries), Format.WASMTIME)
+
+    def describe(it):
+        return it and (it, it.index, it.frame_size, it.slots(), it.slots(64), it.roots())
+
+    assert [describe(it) for it in map] == [describe(map[index]) for index in range(700)]
+    addresses = [4 * chance.randrange(1500) for _ in range(300)]
+    found = map.find_all(addresses)
+    assert [describe(it) for it in found] == [describe(map.find(it)) for it in addresses]
+    assert [*found.frame_sizes] == [512 if it else 0 for it in found] and {*found.ids} == {0}
+    assert None in found and len(map.find_all([])) == 0
+    for attempt in (lambda: map.find_all([-1]), lambda: map.find(-8), lambda: map.find(1 << 64)):
+        with pytest.raises(ValueError):
+            attempt()
+    first = next(iter(map))
+    assert first.slots() and first.roots()
+    map.close()
+    for read in (first.slots, first.roots):
+        with pytest.raises(jitcore.Error, match="closed"):
+            read()
+
+
+def test_references_move_all_at_once():
+    old, new = (c_long * 2)(1, 2), (c_long * 2)(3, 4)
+
+    def move(references):
+        assert [*references] == [ctypes.addressof(old)]
+        references[0] = ctypes.addressof(new)
+
+    assert run(lambda: stackmap.walk_references(move), old) == 4
+    stackmap.walk_references(lambda _: pytest.fail("there are none here"))

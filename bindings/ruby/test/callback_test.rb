@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require "tmpdir"
 require_relative "support"
 
 class CallbackTest < JitcoreTest
@@ -38,6 +39,14 @@ class CallbackTest < JitcoreTest
       assert_nil Thread.new { caller.call { Thread.exit } && :survived }.value
     end
     assert_equal :early, (Jitcore.walk_frames { break :early })
+  end
+
+  def test_a_long_link_off_the_main_thread_comes_back_too
+    long_link = callers[:long_link]
+    elsewhere do
+      assert_raises(Boom) { long_link.call { raise Boom } }
+      assert_equal 1, catch(:out) { long_link.call { throw :out, 1 } }
+    end
   end
 
   def test_a_raise_leaks_nothing
@@ -94,8 +103,62 @@ class CallbackTest < JitcoreTest
       finished = true
       address
     end
-    2.times { assert_raises(Boom) { interrupted.link("user", c(USER), ballast) } }
+    elsewhere { 2.times { assert_raises(Boom) { interrupted.link("user", c(USER), ballast) } } }
     assert finished
+  end
+
+  # Sends a signal at the worst moment: as a callback is about to give the GVL up again.
+  LATE_SIGNAL = <<~C
+    #include <dlfcn.h>
+    #include <signal.h>
+    #include <stdlib.h>
+    static void *(*body)(void *);
+    static void *signal_after(void *data) { return data = body(data), raise(SIGUSR1), data; }
+    void *rb_thread_call_with_gvl(void *(*function)(void *), void *data) {
+        void *(*real)(void *(*)(void *), void *) = dlsym(RTLD_NEXT, __func__);
+        return body = function, real(getenv("IS_TRAPPING") ? signal_after : function, data);
+    }
+  C
+
+  # A jump over the link would keep its dependency loaded.
+  def test_a_trap_that_raises_does_not_jump_over_a_long_link
+    Dir.mktmpdir do |folder|
+      File.write("#{folder}/late.c", LATE_SIGNAL)
+      system("cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "late.c", "-o", "late.so", chdir: folder, exception: true)
+      { user: c(USER), ballast: }.each { |name, input| File.binwrite("#{folder}/#{name}.o", input.data) }
+      in_child do
+        ENV["LD_PRELOAD"] = "#{folder}/late.so"
+        assert_match(/no such library/, ruby("-rjitcore", "-e", <<~RUBY))
+          trap(:USR1) { raise IOError }
+          ENV["IS_TRAPPING"] = "1"
+          engine = Jitcore::Engine.new { 8 }
+          engine.link("other", imports: { other: 1 }) do |other|
+            inputs = %w[user ballast].map { Jitcore::Input.file("#{folder}/\#{_1}.o") }
+            engine.link("user", *inputs, Jitcore::Input.library(other)).close
+          rescue IOError
+            next
+          end
+          ENV.delete("IS_TRAPPING")
+          p((engine.lookup("other", "other") rescue $!))
+        RUBY
+      end
+    end
+  end
+
+  def test_ir_is_compiled_ahead_of_a_resolver_under_the_same_label
+    need_llvm
+    inputs = [Input.process, Input.ir("nonsense")]
+    messages = [engine, Jitcore::Engine.new { 8 }].map { |it| assert_raises(Jitcore::Error) { it.link("a", *inputs) } }
+    assert_equal(*messages.map(&:message))
+    assert_equal 42, Jitcore::Engine.new { 8 }.link("a", Input.ir(ANSWER_IR)).call("answer")
+  end
+
+  def test_a_stubs_callback_knows_its_address
+    seen = nil
+    Jitcore::CodeCache.new(compile: ->(call) { seen = call.stub.address }).use do |it|
+      stub = it.stub(fallback: forty.address, threshold: 1)
+      assert_equal [40, stub.address], [stub.call, seen]
+    end
   end
 
   def test_a_callback_may_switch_fibers

@@ -96,7 +96,8 @@ class CollectorTest < JitcoreTest
     map = Jitcore::StackMap.new(Jitcore::StackMap.build([{ pc: 4, frame_size: 16, slots: [8] }]), format: :wasmtime)
     diff = Jitcore.near_diff(*[1, 2].map { { parts: [{ data: returning(_1) }] } }) { false }
     [library.call("plus", 2), library[:import150], block.call_with_objects, block.info.owner.value, image.symbols,
-     image.apply(0x10000), map.to_a, diff.differences, library.disassemble("plus").map(&:mnemonic), block.invalidate]
+     image.apply(0x10000), map.map(&:roots), diff.differences,
+     library.disassemble("plus").map(&:mnemonic), block.invalidate]
   end
 
   # 1 collects only young objects, which finds a missing write barrier. `true` is slow, so it gets the part that pins.

@@ -13,6 +13,9 @@ class HeaderTest < JitcoreTest
     "JitcoreImageSection.name_len" => "names end in a NUL"
   }.freeze
 
+  # From C, many calls cost no more than one of these.
+  BULK = %w[library_find stack_map_get stack_map_find safepoint_roots safepoint_slots].map { "jitcore_#{_1}_all" }.freeze
+
   def without_comments(source) = source.gsub(%r{/\*.*?\*/}m, "")
 
   def header = without_comments(File.read("#{ROOT}/include/jitcore.h"))
@@ -36,7 +39,7 @@ class HeaderTest < JitcoreTest
     end
   end
 
-  def test_every_function_is_called = assert_empty(unused_functions(header))
+  def test_every_function_is_called = assert_equal(BULK.sort, unused_functions(header).sort)
 
   def test_every_constant_is_named = assert_empty(unused_constants(header))
 

@@ -9,6 +9,12 @@ class LinkTest < JitcoreTest
   USER = "long base(void); long plus(long n) { return base() + n; }"
   LEAVER = "long left(void); long here; __attribute__((destructor)) static void leave(void) { left(); }"
 
+  def test_many_names_are_looked_up_at_once
+    library = engine.link("a", imports: { one: 1, "two" => 2 })
+    assert_equal [2, nil, 1, 1], library.addresses([:two, "three", "one", "one and more"[0, 3]])
+    assert_raises(ArgumentError) { library.addresses(["one\0"]) }
+  end
+
   def test_symbols
     library = engine.link(:answers, c(ANSWER), exports: ["answer"])
     assert_equal ["answers", 42], [library.name, library.call(:answer)]

@@ -36,6 +36,14 @@ class StackMapTest < JitcoreTest
     assert_raises(Jitcore::Error) { StackMap.build([{ pc: 4, frame_size: 32, slots: [3] }]) }
   end
 
+  def test_long_lists_and_enumerators
+    slots = 0.step(396, 4).to_a
+    map = StackMap.new(StackMap.build([{ pc: 4, frame_size: 400, slots: }]), format: :wasmtime)
+    safepoint = elsewhere { StackMap.new(section, format: :wasmtime)[1] }
+    move_everything
+    assert_equal [slots, slots, 1, [4]], [map[0].slots, map[0].roots.map { _1.place.offset }, map.each.size, safepoint.slots]
+  end
+
   def test_registration
     code = Fiddle::Pointer.malloc(64, Fiddle::RUBY_FREE)
     StackMap.register(section, format: :wasmtime, code: code.to_i, code_size: 64).use do |map|
@@ -59,10 +67,21 @@ class StackMapTest < JitcoreTest
     assert_equal ["keeper", "keep", safepoint], [info.library_name, info.function_name, info.safepoint]
     map.close
     assert_nil Jitcore.find_address(safepoint.address)
+    assert_error(/closed/) { safepoint.roots }
+    assert_error(/unloaded/) { info.safepoint.locations }
   end
 
   def test_a_walk_moves_roots
     assert_equal 0x5008, keeper { Jitcore.walk_roots { |slot| slot.value += 8 } }.call("keep", 0x5000)
+  end
+
+  def test_a_walk_moves_all_references_at_once
+    library = keeper do
+      assert_error(/number/, ArgumentError) { Jitcore.walk_references(&:clear) }
+      assert_error(/root/, TypeError) { Jitcore.walk_references { _1.fill(nil) } }
+      Jitcore.walk_references { |references| references.map! { _1 + 8 } }
+    end
+    assert_equal 0x5008, library.call("keep", 0x5000)
   end
 
   def test_a_walk_from_a_given_frame

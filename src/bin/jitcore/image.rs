@@ -11,6 +11,7 @@ use object::elf;
 use serde_json::{Value, json};
 
 use crate::Outcome;
+use crate::diff::ignore_closed_pipe;
 
 /// Lay out an ELF file as one flat image, and list its sections and relocations
 ///
@@ -100,10 +101,8 @@ pub fn run(arguments: Arguments) -> Outcome {
 
     let mut out = BufWriter::new(io::stdout().lock());
     let print = if arguments.json { print_json } else { print_tables };
-    match print(&mut out, &image, bytes.len()).and_then(|()| out.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(ExitCode::SUCCESS),
-    }
+    ignore_closed_pipe(print(&mut out, &image, bytes.len()).and_then(|()| out.flush()))?;
+    Ok(ExitCode::SUCCESS)
 }
 
 fn kind_name(symbol: &Symbol) -> &'static str {

@@ -15,6 +15,7 @@ use object::{archive, elf};
 use serde_json::{Value, json};
 
 use crate::Outcome;
+use crate::diff::ignore_closed_pipe;
 
 /// Longer function names push only their own row out of line.
 const WIDEST_ALIGNED_NAME: usize = 48;
@@ -82,10 +83,8 @@ pub fn run(arguments: Arguments) -> Outcome {
     files.retain(|(_, file)| !file.entries.is_empty());
     let mut out = BufWriter::new(io::stdout().lock());
     let written = if arguments.json { write_json(&mut out, &files) } else { write_tables(&mut out, &files) };
-    match written.and_then(|()| out.flush()) {
-        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => Err(cause.into()),
-        _ => Ok(ExitCode::SUCCESS),
-    }
+    ignore_closed_pipe(written.and_then(|()| out.flush()))?;
+    Ok(ExitCode::SUCCESS)
 }
 
 fn kind_name(record: Record<'_>) -> &'static str {

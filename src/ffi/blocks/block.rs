@@ -7,7 +7,7 @@ use bumpalo::Bump;
 
 use super::cache::JitcoreCodeCache;
 use super::code::{JitcoreCode, JitcoreCodePart};
-use super::{owner_number, read_sized, size_of_given, store_all, store_if_wanted, with_cache};
+use super::{fill, owner_number, read_sized, size_of_given, store, store_found, with_cache};
 use crate::blocks::{BlockId, BlockInfo, CodeCache, OwnerId, Published};
 use crate::error::{Error, ErrorKind};
 use crate::ffi::arguments::{array, null, reference};
@@ -54,7 +54,7 @@ impl JitcoreEntry {
         let refused = |refusal| Self { id: 0, address: 0, refusal };
         // SAFETY: the caller's.
         unsafe {
-            store_if_wanted(entry, refused(JITCORE_REFUSAL_OTHER));
+            store(entry, refused(JITCORE_REFUSAL_OTHER));
             guard(error, false, || {
                 if entry.is_null() {
                     return Err(null("entry"));
@@ -128,7 +128,7 @@ impl From<BlockInfo> for JitcoreBlockInfo {
 ///
 /// A failure changes nothing, so the draft can be published again or discarded. It also sets `entry->refusal`. It
 /// is an error for a field to lie outside the block or overlap another, for a target to be out of reach, or for the
-/// owner to have that version already.
+/// owner to have that version already. `entry` must not be NULL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn jitcore_block_publish(
     cache: *mut JitcoreCodeCache,
@@ -186,7 +186,8 @@ pub unsafe extern "C" fn jitcore_block_find(
         with_cache(cache, error, |cache| {
             let found = cache.find_version(OwnerId(owner), bytecode_start, version)?;
             let (id, address) = found.map_or((0, 0), |found| (found.id.0, found.entry));
-            store_all(entry, 1, [JitcoreEntry::new(id, address)].into_iter()).map(|()| true)
+            store(entry, JitcoreEntry::new(id, address));
+            Ok(true)
         })
     }
 }
@@ -202,7 +203,8 @@ pub unsafe extern "C" fn jitcore_block_info(
     // SAFETY: the header's conventions.
     unsafe {
         with_cache(cache, error, |cache| {
-            store_all(info, 1, [cache.block(BlockId(block))?.into()].into_iter()).map(|()| true)
+            store(info, cache.block(BlockId(block))?.into());
+            Ok(true)
         })
     }
 }
@@ -223,8 +225,8 @@ pub unsafe extern "C" fn jitcore_block_name(
     }
 }
 
-/// Whether a block, valid or not, holds `address`. If so, describes it in `info`, unless that is NULL. It takes the
-/// cache's lock, so it is not for signal handlers.
+/// Whether a block, valid or not, holds `address`. If so, describes it in `info`. It takes the cache's lock,
+/// so it is not for signal handlers.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn jitcore_block_at(
     cache: *mut JitcoreCodeCache,
@@ -233,14 +235,11 @@ pub unsafe extern "C" fn jitcore_block_at(
 ) -> bool {
     // SAFETY: the header's conventions.
     unsafe {
-        with_cache(cache, null_mut(), |cache| {
-            Ok(cache.block_at(address).map(|block| store_if_wanted(info, block.into())).is_some())
-        })
+        with_cache(cache, null_mut(), |cache| Ok(store_found(info, cache.block_at(address).map(Into::into))))
     }
 }
 
-/// Lists an owner's valid blocks, oldest first, as far as `capacity` allows, and stores how many there are in
-/// `*count`, unless that is NULL.
+/// Lists an owner's valid blocks, oldest first, and stores how many there are in `*count`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn jitcore_owner_blocks(
     cache: *mut JitcoreCodeCache,
@@ -254,9 +253,7 @@ pub unsafe extern "C" fn jitcore_owner_blocks(
     unsafe {
         with_cache(cache, error, |cache| {
             let all = cache.blocks_of(OwnerId(owner))?;
-            let len = all.len();
-            store_all(blocks, capacity, all.into_iter().map(Into::into))?;
-            store_if_wanted(count, len);
+            store(count, fill(blocks, capacity, all.into_iter().map(Into::into)));
             Ok(true)
         })
     }

@@ -5,7 +5,7 @@ use std::ptr::null_mut;
 
 use super::invalidation::{JitcoreInvalidated, JitcoreInvalidationCallback};
 use super::stub::{JitcoreCompileCallback, JitcoreStubCall};
-use super::{read_sized, store_if_wanted, with_cache};
+use super::{read_sized, store, with_cache};
 use crate::blocks::{CacheOptions, CodeCache, Epoch, OwnerId};
 use crate::error::Result;
 use crate::ffi::arguments::array;
@@ -15,7 +15,7 @@ use crate::ffi::tools;
 /// Blocks of emitted code, with their stubs and counters, all within reach of each other. Blocks, drafts, owners
 /// and stubs are named by 64-bit ids, which are never 0. An id that has gone stale is an error. A function that
 /// returns an id or an address fails by returning 0.
-pub struct JitcoreCodeCache(pub(super) CodeCache);
+pub struct JitcoreCodeCache(pub(in crate::ffi) CodeCache);
 
 /// A cache's settings. Zero the struct, set `size`, then set what you need: zero always means the default.
 #[repr(C)]
@@ -52,9 +52,12 @@ fn convert(given: &JitcoreCacheOptions) -> Result<CacheOptions> {
         });
     }
     if let Some(callback) = given.compile {
-        // SAFETY: as above.
-        options = options.compile(move |_, call| unsafe {
-            callback(context as *mut c_void, &JitcoreStubCall::from(call))
+        options = options.compile(move |cache, call| {
+            // Another thread may have freed the stub by now, which leaves nothing to compile for.
+            if let Ok(address) = cache.stub_entry(call.stub) {
+                // SAFETY: as above.
+                unsafe { callback(context as *mut c_void, &JitcoreStubCall::new(call, address)) };
+            }
         });
     }
     Ok(options)
@@ -97,7 +100,7 @@ pub unsafe extern "C" fn jitcore_cache_epoch(cache: *mut JitcoreCodeCache) -> u6
 
 /// Frees the code that died before `epoch`, or by now if that is 0. `in_use` has every address in the cache's code
 /// that a thread is at or will return to; other values are ignored. Dead code stays while it holds one, or while
-/// code that stays leads to it. Libraries that only freed code used are released. `freed_bytes` may be NULL.
+/// code that stays leads to it. Libraries that only freed code used are released.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn jitcore_cache_reclaim(
     cache: *mut JitcoreCodeCache,
@@ -111,7 +114,7 @@ pub unsafe extern "C" fn jitcore_cache_reclaim(
     unsafe {
         with_cache(cache, error, |cache| {
             let in_use = array(in_use, in_use_count, "in_use")?;
-            store_if_wanted(freed_bytes, cache.reclaim((epoch != 0).then_some(Epoch(epoch)), in_use));
+            store(freed_bytes, cache.reclaim((epoch != 0).then_some(Epoch(epoch)), in_use));
             Ok(true)
         })
     }

@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_void};
 use std::mem::ManuallyDrop;
 
 use super::cache::JitcoreCodeCache;
-use super::{store_if_wanted, with_cache};
+use super::{store, with_cache};
 use crate::blocks::{BlockId, CodeCache, Kind, Notice};
 use crate::error::Result;
 use crate::ffi::arguments::text;
@@ -90,14 +90,14 @@ unsafe fn invalidate(
     // SAFETY: the header's conventions.
     unsafe {
         with_cache(cache, error, |cache| {
-            store_if_wanted(count, work(cache)?);
+            store(count, work(cache)?);
             Ok(true)
         })
     }
 }
 
-/// Invalidates the blocks and drafts that assume this key, and stores the number of blocks in `*count`, unless that
-/// is NULL. Other threads may be running them; when this returns, none enters them or passes their resume points.
+/// Invalidates the blocks and drafts that assume this key, and stores the number of blocks in `*count`. Other
+/// threads may be running them; when this returns, none enters them or passes their resume points.
 ///
 /// It needs no code memory. It fails only on a bad argument, or if the system refuses the copy of a chunk that
 /// follows a fork; calling it again then finishes the job.

@@ -10,9 +10,10 @@ mod stub;
 
 use std::ffi::c_char;
 
-use self::cache::JitcoreCodeCache;
-use super::arguments::{null, read_sized, reference, size_of_given};
+pub use self::cache::JitcoreCodeCache;
+use super::arguments::{read_sized, reference, size_of_given};
 use super::guard::guard;
+use super::outputs::{fill, store, store_found};
 use crate::blocks::{CodeCache, OwnerId};
 use crate::error::Result;
 
@@ -28,29 +29,6 @@ unsafe fn with_cache<T: Default>(
 ) -> T {
     // SAFETY: the caller's.
     unsafe { guard(error, T::default(), || body(&reference(cache, "cache")?.0)) }
-}
-
-/// Stores as many `items` as there is room for.
-///
-/// # Safety
-/// `array` is null or has room for `capacity` items.
-unsafe fn store_all<T>(array: *mut T, capacity: usize, items: impl Iterator<Item = T>) -> Result<()> {
-    if array.is_null() && capacity != 0 {
-        return Err(null("the output"));
-    }
-    // SAFETY: the caller's.
-    items.take(capacity).enumerate().for_each(|(index, item)| unsafe { array.add(index).write(item) });
-    Ok(())
-}
-
-/// # Safety
-/// `place` is null or writable.
-#[inline]
-unsafe fn store_if_wanted<T>(place: *mut T, item: T) {
-    if !place.is_null() {
-        // SAFETY: the caller's.
-        unsafe { place.write(item) };
-    }
 }
 
 #[inline]

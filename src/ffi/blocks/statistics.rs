@@ -90,7 +90,7 @@ pub unsafe extern "C" fn jitcore_counter(
     }
 }
 
-/// Fills in as much of `totals` as its `size` covers.
+/// Fills in as much of `totals`, which must not be NULL, as its `size` covers.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn jitcore_cache_totals(
     cache: *mut JitcoreCodeCache,

@@ -7,7 +7,7 @@ use bumpalo::Bump;
 use super::block::JitcoreEntry;
 use super::cache::JitcoreCodeCache;
 use super::code::JitcoreTarget;
-use super::{optional_owner, owner_number, read_sized, store_all, with_cache};
+use super::{optional_owner, owner_number, read_sized, store, with_cache};
 use crate::blocks::{StubCall, StubId, StubOptions};
 use crate::ffi::arguments::reference;
 
@@ -32,6 +32,8 @@ pub struct JitcoreStubOptions {
 pub struct JitcoreStubCall {
     /// The stub.
     pub stub: u64,
+    /// Where to call it or jump to it.
+    pub address: u64,
     /// Its value.
     pub value: u64,
     /// Its owner, or 0.
@@ -45,10 +47,21 @@ pub struct JitcoreStubCall {
     pub register_count: usize,
 }
 
-impl From<StubCall<'_>> for JitcoreStubCall {
-    fn from(StubCall { stub, value, owner, owner_value, registers }: StubCall<'_>) -> Self {
+impl JitcoreStubCall {
+    pub(super) fn new(
+        StubCall { stub, value, owner, owner_value, registers }: StubCall<'_>,
+        address: u64,
+    ) -> Self {
         let (register_count, registers) = (registers.len(), registers.as_mut_ptr());
-        Self { stub: stub.0, value, owner: owner_number(owner), owner_value, registers, register_count }
+        Self {
+            stub: stub.0,
+            address,
+            value,
+            owner: owner_number(owner),
+            owner_value,
+            registers,
+            register_count,
+        }
     }
 }
 
@@ -59,7 +72,8 @@ pub type JitcoreCompileCallback =
     Option<unsafe extern "C" fn(context: *mut c_void, call: *const JitcoreStubCall)>;
 
 /// Makes a stub: a stable address that counts calls until it is given a target. Passing through it changes only the
-/// flags and `r11`, or `x16` and `x17` on AArch64. It takes code memory, and a failure sets `entry->refusal`.
+/// flags and `r11`, or `x16` and `x17` on AArch64. It takes code memory, and a failure sets `entry->refusal`, so
+/// `entry` must not be NULL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn jitcore_stub_new(
     cache: *mut JitcoreCodeCache,
@@ -113,7 +127,8 @@ pub unsafe extern "C" fn jitcore_stub_calls(
     // SAFETY: the header's conventions.
     unsafe {
         with_cache(cache, error, |cache| {
-            store_all(calls, 1, [cache.stub_calls(StubId(stub))?].into_iter()).map(|()| true)
+            store(calls, cache.stub_calls(StubId(stub))?);
+            Ok(true)
         })
     }
 }

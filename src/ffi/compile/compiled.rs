@@ -1,12 +1,13 @@
 //! `JitcoreCompiled`.
 
 use std::ffi::c_char;
-use std::ptr::{null, null_mut};
+use std::ptr::null_mut;
 
 use crate::ffi::arguments::reference;
 use crate::ffi::engine::JitcoreEngine;
 use crate::ffi::guard::guard;
 use crate::ffi::link::{JitcoreInput, convert};
+use crate::ffi::outputs::lend;
 
 /// The ELF object that some IR or assembly compiled to.
 pub struct JitcoreCompiled(Vec<u8>);
@@ -32,20 +33,14 @@ pub unsafe extern "C" fn jitcore_compile(
 
 /// The object's bytes, valid until `compiled` is disposed of. Their number is stored in `*len`.
 ///
-/// Returns NULL if an argument is NULL.
+/// Returns NULL if `compiled` is NULL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn jitcore_compiled_bytes(
     compiled: *const JitcoreCompiled,
     len: *mut usize,
 ) -> *const u8 {
     // SAFETY: the header's conventions.
-    match unsafe { (compiled.as_ref(), len.as_mut()) } {
-        (Some(JitcoreCompiled(object)), Some(len)) => {
-            *len = object.len();
-            object.as_ptr()
-        }
-        _ => null(),
-    }
+    unsafe { lend(compiled.as_ref().map(|compiled| &compiled.0[..]), len) }
 }
 
 /// Frees an object. Libraries that were linked from it do not need it. It cannot fail.

@@ -10,17 +10,17 @@ use crate::ffi::guard::guard;
 use crate::ffi::string::to_c_string;
 
 /// For a module's `target triple`.
-pub const JITCORE_TARGET_TRIPLE: u32 = 0;
+pub const JITCORE_PROPERTY_TRIPLE: u32 = 0;
 /// For a module's `target datalayout`.
-pub const JITCORE_TARGET_DATA_LAYOUT: u32 = 1;
+pub const JITCORE_PROPERTY_DATA_LAYOUT: u32 = 1;
 /// The CPU that code is generated for.
-pub const JITCORE_TARGET_CPU: u32 = 2;
+pub const JITCORE_PROPERTY_CPU: u32 = 2;
 /// The features that are added to and taken from that CPU's.
-pub const JITCORE_TARGET_FEATURES: u32 = 3;
+pub const JITCORE_PROPERTY_FEATURES: u32 = 3;
 /// The major version of the LLVM in use, in decimal.
-pub const JITCORE_TARGET_LLVM_VERSION: u32 = 4;
+pub const JITCORE_PROPERTY_LLVM_VERSION: u32 = 4;
 
-/// One `JITCORE_TARGET_` property of what the engine compiles IR for. The caller frees it with
+/// One `JITCORE_PROPERTY_` of what the engine compiles IR for. The caller frees it with
 /// jitcore_string_dispose. This starts LLVM if need be.
 ///
 /// Returns NULL if there is no LLVM, or if it does not know the engine's CPU or features.
@@ -35,12 +35,16 @@ pub unsafe extern "C" fn jitcore_engine_target(
         guard(error, null_mut(), || {
             let target = reference(engine, "engine")?.0.compiler().target()?;
             Ok(to_c_string(match property {
-                JITCORE_TARGET_TRIPLE => target.triple,
-                JITCORE_TARGET_DATA_LAYOUT => target.data_layout,
-                JITCORE_TARGET_CPU => target.cpu,
-                JITCORE_TARGET_FEATURES => target.features,
-                JITCORE_TARGET_LLVM_VERSION => target.llvm_version.to_string(),
-                _ => return Err(Error::argument(format_args!("{property} is not a known target property"))),
+                JITCORE_PROPERTY_TRIPLE => target.triple,
+                JITCORE_PROPERTY_DATA_LAYOUT => target.data_layout,
+                JITCORE_PROPERTY_CPU => target.cpu,
+                JITCORE_PROPERTY_FEATURES => target.features,
+                JITCORE_PROPERTY_LLVM_VERSION => target.llvm_version.to_string(),
+                _ => {
+                    return Err(Error::argument(format_args!(
+                        "{property} is not a JITCORE_PROPERTY_ constant"
+                    )));
+                }
             }))
         })
     }

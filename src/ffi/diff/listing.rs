@@ -6,16 +6,19 @@ use std::ptr::{null, null_mut};
 use once_cell::race::OnceBox;
 
 use super::buffer::{self, JitcoreCodeBuffer};
+use crate::blocks::BlockId;
 use crate::disasm::{Code, Instruction, Listing};
 use crate::error::Result;
 use crate::ffi::arguments::{self, array, text};
+use crate::ffi::blocks::JitcoreCodeCache;
 use crate::ffi::guard::{guard, silence_panics};
 use crate::ffi::library::{self, JitcoreLibrary};
+use crate::ffi::outputs::lend;
 
 /// Disassembled code. It holds copies, so it outlives what it was made from.
 pub struct JitcoreListing {
     listing: Listing,
-    lines: Lines,
+    lines: OnceBox<Lines>,
     text: OnceBox<CString>,
 }
 
@@ -63,7 +66,8 @@ impl Lines {
                 line.label.as_bytes(),
             ]
         };
-        let mut storage = Vec::new();
+        let mut storage =
+            Vec::with_capacity(lines.clone().flat_map(fields).map(|field| field.len() + 1).sum());
         for field in lines.clone().flat_map(fields) {
             storage.extend_from_slice(field);
             storage.push(0);
@@ -97,21 +101,8 @@ pub fn lazy_text(text: &OnceBox<CString>, value: &impl ToString) -> *const c_cha
     text.get_or_init(|| Box::new(CString::new(value.to_string()).unwrap_or_default())).as_ptr()
 }
 
-/// Gives an array to C, and stores its length in `*count` if that is not null.
-///
-/// # Safety
-/// `count` is null or writable.
-pub unsafe fn lend<T>(items: Option<&[T]>, count: *mut usize) -> *const T {
-    // SAFETY: the caller's.
-    if let Some(count) = unsafe { count.as_mut() } {
-        *count = items.map_or(0, <[T]>::len);
-    }
-    items.map_or(null(), <[T]>::as_ptr)
-}
-
 fn into_handle(listing: Listing) -> Result<*mut JitcoreListing> {
-    let lines = Lines::new(listing.instructions.iter());
-    Ok(Box::into_raw(Box::new(JitcoreListing { listing, lines, text: OnceBox::new() })))
+    Ok(Box::into_raw(Box::new(JitcoreListing { listing, lines: OnceBox::new(), text: OnceBox::new() })))
 }
 
 /// Disassembles `len` bytes that run at `address` on a `JITCORE_CPU_` CPU. Bytes that do not decode become data.
@@ -166,9 +157,25 @@ pub unsafe extern "C" fn jitcore_disassemble_function(
     }
 }
 
-/// Disassembles code in this process, such as the inline and outlined parts that jitcore_block_info gives, with its
-/// registered safepoints and the names of the functions that it leads to. `cold_len` may be 0. The code must not be
-/// freed or patched during the call.
+/// Disassembles both parts of a block that has not been reclaimed, with its safepoints and the names of the blocks and
+/// functions that it leads to. The block must not be freed or patched during the call.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn jitcore_disassemble_block(
+    cache: *mut JitcoreCodeCache,
+    block: u64,
+    error: *mut *mut c_char,
+) -> *mut JitcoreListing {
+    // SAFETY: the header's conventions, and the caller's promise about the block.
+    unsafe {
+        guard(error, null_mut(), || {
+            let cache = &arguments::reference(cache, "cache")?.0;
+            into_handle(Code::of_block(cache, BlockId(block))?.disassemble()?)
+        })
+    }
+}
+
+/// Disassembles any code in this process, with its registered safepoints and the names of the functions that it leads
+/// to. `cold_len` may be 0. The code must not be freed or patched during the call.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn jitcore_disassemble_in_process(
     hot: *const c_void,
@@ -197,7 +204,12 @@ pub unsafe extern "C" fn jitcore_listing_instructions(
     count: *mut usize,
 ) -> *const JitcoreInstruction {
     // SAFETY: the header's conventions.
-    unsafe { lend(listing.as_ref().map(|listing| &listing.lines.instructions[..]), count) }
+    unsafe {
+        let lines = listing.as_ref().map(|JitcoreListing { listing, lines, .. }| {
+            lines.get_or_init(|| Box::new(Lines::new(listing.instructions.iter())))
+        });
+        lend(lines.map(|lines| &lines.instructions[..]), count)
+    }
 }
 
 /// The listing as text, with labels, addresses and bytes. It lasts as long as the listing; do not free it.

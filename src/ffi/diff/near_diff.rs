@@ -6,9 +6,10 @@ use std::ptr::{null, null_mut};
 use once_cell::race::OnceBox;
 
 use super::buffer::{self, JitcoreCodeBuffer};
-use super::listing::{JitcoreInstruction, Lines, lazy_text, lend};
+use super::listing::{JitcoreInstruction, Lines, lazy_text};
 use crate::diff::{NearDiff, Operand, Reason, near_diff, near_diff_with};
 use crate::ffi::guard::{guard, silence_panics};
+use crate::ffi::outputs::lend;
 
 /// The outcome of a near-diff. It holds copies, so it outlives what was compared.
 pub struct JitcoreDiff {

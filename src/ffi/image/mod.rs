@@ -6,10 +6,11 @@ mod view;
 use std::ffi::{c_char, c_void};
 use std::ptr::null_mut;
 
-use self::options::{JitcoreImageOptions, ask};
+use self::options::JitcoreImageOptions;
 use super::arguments::{array, null, optional_text, reference};
 use super::guard::{guard, silence_panics};
-use super::options::JitcoreResolver;
+use super::outputs::{store, store_found};
+use super::resolver::{JitcoreResolver, ask};
 use crate::error::Error;
 use crate::image::Image;
 
@@ -43,7 +44,7 @@ pub unsafe extern "C" fn jitcore_image_new(
 
 /// Stores in `*offset` where in the image the symbol called `name` is.
 ///
-/// Returns false if the image has no such symbol, or if an argument is NULL.
+/// Returns false if the image has no such symbol, or if `image` or `name` is NULL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn jitcore_image_symbol(
     image: *const JitcoreImage,
@@ -52,11 +53,8 @@ pub unsafe extern "C" fn jitcore_image_symbol(
 ) -> bool {
     // SAFETY: the header's conventions.
     unsafe {
-        let find = || {
-            *offset.as_mut()? = image.as_ref()?.0.symbol(optional_text(name)?)?.value;
-            Some(())
-        };
-        guard(null_mut(), false, || Ok(find().is_some()))
+        let find = || Some(image.as_ref()?.0.symbol(optional_text(name)?)?.value);
+        guard(null_mut(), false, || Ok(store_found(offset, find())))
     }
 }
 
@@ -72,18 +70,17 @@ pub unsafe extern "C" fn jitcore_image_applied_size_bound(
     // SAFETY: the header's conventions.
     unsafe {
         guard(error, false, || {
-            *size.as_mut().ok_or_else(|| null("size"))? =
-                reference(image, "image")?.0.applied_size_bound()?;
+            store(size, reference(image, "image")?.0.applied_size_bound()?);
             Ok(true)
         })
     }
 }
 
 /// Writes to `buffer` the image as it must be at address `base`, followed by any stubs and GOT entries that it
-/// needs there, and stores the length in `*len` unless `len` is NULL. The file must be for x86-64 or AArch64,
+/// needs there, and stores the length in `*len`. The file must be for x86-64 or AArch64,
 /// whichever CPU this runs on. `resolver` may be NULL; it is asked once for each symbol that is still undefined.
 ///
-/// Returns false if `capacity` is too small, `base` is misaligned, a symbol that is not weak stays undefined, a
+/// Returns false if `buffer` has too little room, `base` is misaligned, a symbol that is not weak stays undefined, a
 /// value does not fit its field, or the code uses thread-local storage or an indirect function.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn jitcore_image_apply(
@@ -106,9 +103,7 @@ pub unsafe extern "C" fn jitcore_image_apply(
                 let buffer = std::ptr::NonNull::new(buffer).ok_or_else(|| null("buffer"))?;
                 buffer.as_ptr().cast::<u8>().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
             }
-            if !len.is_null() {
-                len.write(bytes.len());
-            }
+            store(len, bytes.len());
             Ok(true)
         })
     }

@@ -1,10 +1,10 @@
 //! `JitcoreImageOptions`.
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{c_char, c_void};
 
 use crate::error::{Error, Result};
 use crate::ffi::arguments::{optional_text, read_sized};
-use crate::ffi::options::JitcoreResolver;
+use crate::ffi::resolver::JitcoreResolver;
 use crate::image::{Options, Selection};
 
 /// Place the sections that a program has in memory, and other PROGBITS such as debug information.
@@ -67,12 +67,4 @@ impl JitcoreImageOptions {
         }
         Ok(if self.size_limit == 0 { options } else { options.size_limit(self.size_limit) })
     }
-}
-
-/// # Safety
-/// `resolver` is null, or may be called with `context`.
-pub unsafe fn ask(resolver: JitcoreResolver, context: *mut c_void, name: &CStr) -> Option<u64> {
-    let mut address = 0;
-    // SAFETY: the caller's.
-    unsafe { resolver?(context, name.as_ptr(), &raw mut address) }.then_some(address)
 }

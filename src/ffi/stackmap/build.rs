@@ -23,7 +23,7 @@ pub struct JitcoreStackMapEntry {
 /// Writes a section in Wasmtime's format from entries with ascending pcs, and returns its size. A first call with a
 /// `capacity` of 0 gives the size to allocate.
 ///
-/// Returns 0 on failure, which includes any other `capacity` that is too small.
+/// Returns 0 on failure, which includes any other `capacity` that is too small or has a NULL `section`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn jitcore_stack_map_build(
     entries: *const JitcoreStackMapEntry,

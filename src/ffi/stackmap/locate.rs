@@ -3,10 +3,10 @@
 use std::ffi::c_char;
 
 use super::safepoint::JitcoreSafepoint;
-use super::store;
 use crate::ffi::library::JitcoreLibrary;
+use crate::ffi::outputs::store_found;
 use crate::roots;
-use crate::stackmap::shortcuts::Shortcut;
+use crate::stackmap::shortcuts::{Shortcut, WasmtimeShortcut};
 
 /// What is at an address. The names are copies, so they outlive the library.
 #[repr(C)]
@@ -73,8 +73,11 @@ pub unsafe extern "C" fn jitcore_find_address(address: u64, info: *mut JitcoreAd
 pub unsafe extern "C" fn jitcore_find_safepoint(address: u64, safepoint: *mut JitcoreSafepoint) -> bool {
     // SAFETY: the header's conventions.
     unsafe {
+        if let Some(shortcut) = WasmtimeShortcut::find(address) {
+            return store_found(safepoint, Some(JitcoreSafepoint::of_wasmtime(address, shortcut)));
+        }
         match Shortcut::find(address) {
-            Some(shortcut) => store(safepoint, Some(JitcoreSafepoint::of_shortcut(address, shortcut))),
+            Some(shortcut) => store_found(safepoint, Some(JitcoreSafepoint::of_shortcut(address, shortcut))),
             None => ask_owner(address, safepoint),
         }
     }
@@ -88,7 +91,7 @@ pub unsafe extern "C" fn jitcore_find_safepoint(address: u64, safepoint: *mut Ji
 unsafe fn ask_owner(address: u64, safepoint: *mut JitcoreSafepoint) -> bool {
     roots::search(address, |map| {
         // SAFETY: the caller's.
-        unsafe { store(safepoint, JitcoreSafepoint::find(map, address)) }.then_some(())
+        unsafe { store_found(safepoint, JitcoreSafepoint::find(map, address)) }.then_some(())
     })
     .is_some()
 }

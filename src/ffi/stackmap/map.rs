@@ -4,11 +4,11 @@ use std::ffi::{c_char, c_void};
 use std::ptr::{null, null_mut};
 
 use super::safepoint::JitcoreSafepoint;
-use super::store;
 use crate::error::{Error, Result};
 use crate::ffi::arguments::array;
 use crate::ffi::guard::guard;
 use crate::ffi::library::{self, JitcoreLibrary};
+use crate::ffi::outputs::store_found;
 use crate::stackmap::{Format, StackMap};
 
 /// A checked stack-map section, with an index by address. Reading one takes no lock.
@@ -102,7 +102,7 @@ pub unsafe extern "C" fn jitcore_stack_map_get(
     safepoint: *mut JitcoreSafepoint,
 ) -> bool {
     // SAFETY: the header's conventions.
-    unsafe { store(safepoint, borrow(map).and_then(|map| map.get(index)).map(JitcoreSafepoint::of)) }
+    unsafe { store_found(safepoint, borrow(map).and_then(|map| map.get(index)).map(JitcoreSafepoint::of)) }
 }
 
 /// Stores the safepoint at exactly `address`, or returns false. In a Wasmtime map, that means that nothing is live.
@@ -114,5 +114,5 @@ pub unsafe extern "C" fn jitcore_stack_map_find(
     safepoint: *mut JitcoreSafepoint,
 ) -> bool {
     // SAFETY: the header's conventions.
-    unsafe { store(safepoint, borrow(map).and_then(|map| JitcoreSafepoint::find(map, address))) }
+    unsafe { store_found(safepoint, borrow(map).and_then(|map| JitcoreSafepoint::find(map, address))) }
 }

@@ -3,8 +3,8 @@
 use std::ptr::null;
 
 use super::map::{self, JitcoreStackMap};
-use super::{fill, store};
-use crate::stackmap::shortcuts::Shortcut;
+use crate::ffi::outputs::{fill, store_found};
+use crate::stackmap::shortcuts::{Shortcut, WasmtimeShortcut};
 use crate::stackmap::{Place, Record, RootKind, Safepoint, StackMap, llvm};
 
 /// An entry of a Wasmtime map.
@@ -128,14 +128,20 @@ impl JitcoreSafepoint {
     pub(super) fn find(map: &StackMap<'_>, address: u64) -> Option<Self> {
         let index = map.position(address)?;
         let Some(frame_size) = map.small_frame_size(index) else { return map.get(index).map(Self::of) };
-        Some(Self {
-            map: map::as_handle(map),
+        let map = std::ptr::from_ref(map).cast();
+        Some(Self::of_wasmtime(address, WasmtimeShortcut { map, index, frame_size }))
+    }
+
+    #[inline(always)]
+    pub(super) fn of_wasmtime(address: u64, shortcut: WasmtimeShortcut) -> Self {
+        Self {
+            map: shortcut.map.cast(),
             address,
-            frame_size: frame_size.into(),
-            index: index as u32,
+            frame_size: shortcut.frame_size.into(),
+            index: shortcut.index as u32,
             kind: JITCORE_SAFEPOINT_WASMTIME,
             ..Self::NONE
-        })
+        }
     }
 
     #[inline]
@@ -190,7 +196,7 @@ unsafe fn llvm_record_of<'a>(safepoint: *const JitcoreSafepoint) -> Option<llvm:
     }
 }
 
-/// Lists the safepoint's roots as far as `capacity` allows, and returns how many there are. Each place comes once, and
+/// Lists the safepoint's roots, and returns how many there are. Each place comes once, and
 /// a vector gives a root for each lane. The untyped values of a patchpoint or a `stackmap` call are not roots.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn jitcore_safepoint_roots(
@@ -221,7 +227,7 @@ pub unsafe extern "C" fn jitcore_safepoint_sp(safepoint: *const JitcoreSafepoint
     }
 }
 
-/// Lists the addresses of a Wasmtime safepoint's 32-bit slots as far as `capacity` allows, in ascending order, and
+/// Lists the addresses of a Wasmtime safepoint's 32-bit slots, in ascending order, and
 /// returns how many there are. An `sp` of 0 gives their offsets. Returns 0 for any other safepoint.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn jitcore_safepoint_slots(
@@ -237,7 +243,7 @@ pub unsafe extern "C" fn jitcore_safepoint_slots(
     }
 }
 
-/// Lists an LLVM record's locations as far as `capacity` allows, and returns how many there are.
+/// Lists an LLVM record's locations, and returns how many there are.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn jitcore_safepoint_locations(
     safepoint: *const JitcoreSafepoint,
@@ -263,7 +269,7 @@ pub unsafe extern "C" fn jitcore_safepoint_locations(
     }
 }
 
-/// Lists the registers that are live after a patchpoint as far as `capacity` allows, and returns how many there are.
+/// Lists the registers that are live after a patchpoint, and returns how many there are.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn jitcore_safepoint_live_outs(
     safepoint: *const JitcoreSafepoint,
@@ -298,6 +304,6 @@ pub unsafe extern "C" fn jitcore_safepoint_statepoint(
     };
     // SAFETY: the header's conventions.
     unsafe {
-        store(statepoint, llvm_record_of(safepoint).and_then(|record| record.statepoint()).map(convert))
+        store_found(statepoint, llvm_record_of(safepoint).and_then(|record| record.statepoint()).map(convert))
     }
 }

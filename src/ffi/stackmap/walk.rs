@@ -84,7 +84,7 @@ impl From<Slot> for JitcoreSlot {
 
 /// # Safety
 /// `options` is null, or points to as many bytes as its `size` says.
-unsafe fn read(options: *const JitcoreWalkOptions) -> Result<Walk> {
+pub(super) unsafe fn read(options: *const JitcoreWalkOptions) -> Result<Walk> {
     let mut walk = Walk::new();
     if options.is_null() {
         return Ok(walk);

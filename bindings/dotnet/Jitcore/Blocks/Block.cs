@@ -25,13 +25,8 @@ public readonly unsafe record struct Block
         return Cache.Describe(info);
     }
 
-    /// <summary>Disassembles it, with its safepoints and callees. It must not be freed or patched meanwhile.</summary>
-    public Listing Disassemble()
-    {
-        using var lease = new Lease(Cache);
-        BlockInfo info = GetInfo();
-        return Listing.DisassembleInProcess(info.InlineAddress, info.InlineLength, info.OutlinedAddress, info.OutlinedLength);
-    }
+    /// <summary>Disassembles it, with its safepoints and the names of its targets. It must not be freed or patched meanwhile.</summary>
+    public Listing Disassemble() => new(Check(jitcore_disassemble_block(Cache, Id, out var error), error));
 
     /// <summary>Sends its entry and resume points to their exits. Returns whether it was valid until now.</summary>
     public bool Invalidate()
@@ -116,15 +111,13 @@ public readonly unsafe record struct Stub
     }
 
     /// <summary>Sends its calls to a target, in one step. With <see cref="Target.None"/>, it counts them again from 0.</summary>
-    public void Retarget(Target target) => Retarget(Cache, Id, target);
+    public void Retarget(Target target)
+    {
+        using var arena = Arena.Rent();
+        JitcoreTarget native = target.ToNative(Cache, arena);
+        Check(jitcore_stub_retarget(Cache, Id, &native, out var error), error);
+    }
 
     /// <summary>Makes it dead code. Branches to it that remain go to its fallback.</summary>
     public void Free() => Check(jitcore_stub_free(Cache, Id, out var error), error);
-
-    internal static void Retarget(CodeCache cache, ulong stub, Target target)
-    {
-        using var arena = Arena.Rent();
-        JitcoreTarget native = target.ToNative(cache, arena);
-        Check(jitcore_stub_retarget(cache, stub, &native, out var error), error);
-    }
 }

@@ -50,8 +50,8 @@ public readonly unsafe ref struct StubCall
     /// <summary>The stub's cache.</summary>
     public CodeCache Cache { get; }
 
-    /// <summary>The stub's <see cref="Stub.Id"/>.</summary>
-    public ulong StubId => native->stub;
+    /// <summary>The stub. Retargeting it sends this call there too.</summary>
+    public Stub Stub => new(Cache, native->stub, (nint)native->address);
 
     /// <summary>The stub's value.</summary>
     public ulong Value => native->value;
@@ -64,7 +64,4 @@ public readonly unsafe ref struct StubCall
 
     /// <summary>The general registers at the stub's entry, by their number in instructions. The call goes on with any changes.</summary>
     public Span<ulong> Registers => new(native->registers, (int)native->register_count);
-
-    /// <summary>Sends this call, and the stub's later ones, to a target.</summary>
-    public void Retarget(Target target) => Stub.Retarget(Cache, StubId, target);
 }

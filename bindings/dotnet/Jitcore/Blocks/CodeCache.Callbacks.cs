@@ -12,25 +12,12 @@ public sealed unsafe partial class CodeCache
     {
         ArgumentNullException.ThrowIfNull(visitor);
         using var scope = new CallbackScope(visitor);
-        bool visited = jitcore_cache_visit_objects(this, IdOf(owner), (uint)which, &OnObjects, null, out var error);
+        bool visited = jitcore_cache_visit_objects(this, IdOf(owner), (uint)which, &ObjectVisitors.Visit, null, out var error);
         scope.Rethrow(error);
         Check(visited, error);
     }
 
     private static CodeCache From(void* context) => (CodeCache)GCHandle.FromIntPtr((nint)context).Target!;
-
-    [UnmanagedCallersOnly]
-    private static void OnObjects(void* context, ulong* objects, nuint count)
-    {
-        try
-        {
-            CallbackScope.Callback<ObjectVisitor>()?.Invoke(new(objects, checked((int)count)));
-        }
-        catch (Exception exception)
-        {
-            CallbackScope.Keep(exception);
-        }
-    }
 
     [UnmanagedCallersOnly]
     private static void OnInvalidate(void* context, JitcoreInvalidated* blocks, nuint count)

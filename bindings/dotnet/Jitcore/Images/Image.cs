@@ -114,9 +114,10 @@ public sealed unsafe class Image : Handle
     /// <exception cref="JitcoreException">A symbol stays undefined, or a value does not fit.</exception>
     public byte[] Apply(ulong address, Func<string, ulong?>? resolver = null)
     {
-        var applied = new byte[GetAppliedSizeBound()];
-        Array.Resize(ref applied, Apply(address, applied, resolver));
-        return applied;
+        using var arena = Arena.Rent();
+        int bound = GetAppliedSizeBound();
+        var room = new Span<byte>(arena.Allocate<byte>(bound), bound);
+        return room[..Apply(address, room, resolver)].ToArray();
     }
 
     /// <inheritdoc/>

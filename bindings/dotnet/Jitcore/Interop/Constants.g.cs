@@ -29,11 +29,11 @@ internal static unsafe partial class Abi
     public const uint JITCORE_COUNTER_INTERPRETED_INSTRUCTIONS = 3;
     public const uint JITCORE_REPORT_TABLE = 0;
     public const uint JITCORE_REPORT_JSON = 1;
-    public const uint JITCORE_TARGET_TRIPLE = 0;
-    public const uint JITCORE_TARGET_DATA_LAYOUT = 1;
-    public const uint JITCORE_TARGET_CPU = 2;
-    public const uint JITCORE_TARGET_FEATURES = 3;
-    public const uint JITCORE_TARGET_LLVM_VERSION = 4;
+    public const uint JITCORE_PROPERTY_TRIPLE = 0;
+    public const uint JITCORE_PROPERTY_DATA_LAYOUT = 1;
+    public const uint JITCORE_PROPERTY_CPU = 2;
+    public const uint JITCORE_PROPERTY_FEATURES = 3;
+    public const uint JITCORE_PROPERTY_LLVM_VERSION = 4;
     public const uint JITCORE_CPU_HOST = 0;
     public const uint JITCORE_CPU_X86_64 = 1;
     public const uint JITCORE_CPU_AARCH64 = 2;

@@ -265,6 +265,12 @@ internal static unsafe partial class Abi
         out sbyte* error);
 
     [LibraryImport("jitcore")]
+    public static partial JitcoreListing* jitcore_disassemble_block(
+        CodeCache cache,
+        ulong block,
+        out sbyte* error);
+
+    [LibraryImport("jitcore")]
     public static partial JitcoreListing* jitcore_disassemble_in_process(
         void* hot,
         nuint hot_len,
@@ -378,6 +384,13 @@ internal static unsafe partial class Abi
         [MarshalUsing(typeof(CString))] string symbol);
 
     [LibraryImport("jitcore")]
+    public static partial nuint jitcore_library_find_all(
+        Library library,
+        sbyte* names,
+        nuint count,
+        ulong* addresses);
+
+    [LibraryImport("jitcore")]
     public static partial nuint jitcore_library_symbols(
         Library library,
         JitcoreSymbolInfo* symbols,
@@ -416,6 +429,36 @@ internal static unsafe partial class Abi
         out sbyte* error);
 
     [LibraryImport("jitcore")]
+    public static partial nuint jitcore_stack_map_get_all(
+        JitcoreStackMap* map,
+        nuint first,
+        nuint count,
+        JitcoreSafepoint* safepoints);
+
+    [LibraryImport("jitcore")]
+    public static partial nuint jitcore_stack_map_find_all(
+        JitcoreStackMap* map,
+        ulong* addresses,
+        nuint count,
+        JitcoreSafepoint* safepoints);
+
+    [LibraryImport("jitcore")]
+    public static partial nuint jitcore_safepoint_roots_all(
+        JitcoreSafepoint* safepoints,
+        nuint count,
+        nuint* ends,
+        JitcoreRoot* roots,
+        nuint capacity);
+
+    [LibraryImport("jitcore")]
+    public static partial nuint jitcore_safepoint_slots_all(
+        JitcoreSafepoint* safepoints,
+        nuint count,
+        nuint* ends,
+        ulong* slots,
+        nuint capacity);
+
+    [LibraryImport("jitcore")]
     [return: MarshalAs(UnmanagedType.U1)]
     public static partial bool jitcore_find_address(
         ulong address,
@@ -445,11 +488,13 @@ internal static unsafe partial class Abi
         nuint index);
 
     [LibraryImport("jitcore")]
+    [SuppressGCTransition]
     public static partial nuint jitcore_stack_map_count(
         JitcoreStackMap* map);
 
     [LibraryImport("jitcore")]
     [return: MarshalAs(UnmanagedType.U1)]
+    [SuppressGCTransition]
     public static partial bool jitcore_stack_map_get(
         JitcoreStackMap* map,
         nuint index,
@@ -457,10 +502,19 @@ internal static unsafe partial class Abi
 
     [LibraryImport("jitcore")]
     [return: MarshalAs(UnmanagedType.U1)]
+    [SuppressGCTransition]
     public static partial bool jitcore_stack_map_find(
         JitcoreStackMap* map,
         ulong address,
         JitcoreSafepoint* safepoint);
+
+    [LibraryImport("jitcore")]
+    [return: MarshalAs(UnmanagedType.U1)]
+    public static partial bool jitcore_walk_references(
+        JitcoreWalkOptions* options,
+        delegate* unmanaged<void*, ulong*, nuint, void> visitor,
+        void* context,
+        out sbyte* error);
 
     [LibraryImport("jitcore")]
     public static partial JitcoreStackMapRegistration* jitcore_stack_map_register(
@@ -486,6 +540,7 @@ internal static unsafe partial class Abi
         nuint capacity);
 
     [LibraryImport("jitcore")]
+    [SuppressGCTransition]
     public static partial ulong jitcore_safepoint_sp(
         JitcoreSafepoint* safepoint,
         ulong fp);

@@ -126,6 +126,7 @@ internal unsafe struct JitcoreInvalidated
 internal unsafe struct JitcoreStubCall
 {
     public ulong stub;
+    public ulong address;
     public ulong value;
     public ulong owner;
     public ulong owner_value;
@@ -400,19 +401,6 @@ internal unsafe struct JitcoreSafepoint
 }
 
 [StructLayout(LayoutKind.Sequential)]
-internal unsafe struct JitcoreAddressInfo
-{
-    public JitcoreLibrary* library;
-    public ulong function;
-    public ulong function_size;
-    public JitcoreSafepoint safepoint;
-    public nuint library_name_len;
-    public nuint function_name_len;
-    public fixed sbyte library_name[128];
-    public fixed sbyte function_name[512];
-}
-
-[StructLayout(LayoutKind.Sequential)]
 internal unsafe struct JitcorePlace
 {
     public uint kind;
@@ -427,6 +415,31 @@ internal unsafe struct JitcoreRoot
     public JitcorePlace @base;
     public uint width;
     public uint kind;
+}
+
+[StructLayout(LayoutKind.Sequential)]
+internal unsafe struct JitcoreAddressInfo
+{
+    public JitcoreLibrary* library;
+    public ulong function;
+    public ulong function_size;
+    public JitcoreSafepoint safepoint;
+    public nuint library_name_len;
+    public nuint function_name_len;
+    public fixed sbyte library_name[128];
+    public fixed sbyte function_name[512];
+}
+
+[StructLayout(LayoutKind.Sequential)]
+internal unsafe struct JitcoreWalkOptions
+{
+    public nuint size;
+    public ulong stack_end;
+    public ulong pc;
+    public ulong sp;
+    public ulong fp;
+    public ulong* saved_registers;
+    public uint flags;
 }
 
 [StructLayout(LayoutKind.Sequential)]
@@ -446,18 +459,6 @@ internal unsafe struct JitcoreStatepoint
     public uint deopt_count;
     public uint pair_count;
     public uint alloca_count;
-}
-
-[StructLayout(LayoutKind.Sequential)]
-internal unsafe struct JitcoreWalkOptions
-{
-    public nuint size;
-    public ulong stack_end;
-    public ulong pc;
-    public ulong sp;
-    public ulong fp;
-    public ulong* saved_registers;
-    public uint flags;
 }
 
 [StructLayout(LayoutKind.Sequential)]

@@ -84,8 +84,8 @@ public sealed unsafe class Engine : Handle
     {
         string Ask(uint property) => TakeText(Check(jitcore_engine_target(this, property, out var error), error));
         return new(
-            Ask(JITCORE_TARGET_TRIPLE), Ask(JITCORE_TARGET_DATA_LAYOUT), Ask(JITCORE_TARGET_CPU), Ask(JITCORE_TARGET_FEATURES),
-            int.Parse(Ask(JITCORE_TARGET_LLVM_VERSION), CultureInfo.InvariantCulture));
+            Ask(JITCORE_PROPERTY_TRIPLE), Ask(JITCORE_PROPERTY_DATA_LAYOUT), Ask(JITCORE_PROPERTY_CPU), Ask(JITCORE_PROPERTY_FEATURES),
+            int.Parse(Ask(JITCORE_PROPERTY_LLVM_VERSION), CultureInfo.InvariantCulture));
     }
 
     /// <inheritdoc/>

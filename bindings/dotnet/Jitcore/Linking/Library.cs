@@ -28,6 +28,24 @@ public sealed unsafe class Library : Handle
     /// <summary>As the indexer, but returns false if there is no such symbol.</summary>
     public bool TryGetAddress(string symbol, out nint address) => (address = (nint)jitcore_library_symbol(this, symbol)) != 0;
 
+    /// <summary>The address of each symbol, or 0 if there is none. For more than a few, it is quicker than the indexer.</summary>
+    public nint[] GetAddresses(ReadOnlySpan<string> symbols)
+    {
+        int size = 0;
+        foreach (string symbol in symbols) size = checked(size + CString.SizeBound(symbol ?? throw new ArgumentNullException(nameof(symbols))));
+        using var arena = Arena.Rent();
+        byte* names = arena.Allocate<byte>(size), next = names;
+        foreach (string symbol in symbols)
+        {
+            // Another thread may have changed the span.
+            ArgumentOutOfRangeException.ThrowIfGreaterThan(CString.SizeBound(symbol), names + size - next, nameof(symbols));
+            next = CString.Append(symbol, next);
+        }
+        var addresses = new nint[symbols.Length];
+        fixed (nint* start = addresses) jitcore_library_find_all(this, (sbyte*)names, (nuint)addresses.Length, (ulong*)start);
+        return addresses;
+    }
+
     /// <summary>The library's global symbols and its imports.</summary>
     public Symbol[] GetSymbols()
     {

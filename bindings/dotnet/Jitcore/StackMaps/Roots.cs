@@ -5,7 +5,10 @@ namespace Jitcore;
 /// <param name="Place">Where it is.</param>
 /// <param name="Base">Where its base is: the same place, unless it is derived.</param>
 /// <param name="Width">In bytes: 4 or 8.</param>
-public readonly record struct Root(RootKind Kind, Place Place, Place Base, int Width);
+public readonly record struct Root(RootKind Kind, Place Place, Place Base, int Width)
+{
+    internal static Root From(JitcoreRoot it) => new((RootKind)it.kind, Place.From(it.place), Place.From(it.@base), (int)it.width);
+}
 
 /// <summary>Where a root is kept.</summary>
 /// <param name="Kind">In the register, or indirectly at the register plus the offset.</param>

@@ -8,8 +8,11 @@ public readonly unsafe struct Safepoint
 {
     private readonly JitcoreSafepoint native;
     private readonly Handle? owner;
+    private readonly Safepoints? batch;
+    private readonly int indexInBatch;
 
-    internal Safepoint(JitcoreSafepoint native, Handle? owner) => (this.native, this.owner) = (native, owner);
+    internal Safepoint(in JitcoreSafepoint native, Handle? owner, Safepoints? batch = null, int indexInBatch = 0) =>
+        (this.native, this.owner, this.batch, this.indexInBatch) = (native, owner, batch, indexInBatch);
 
     /// <summary>For a call, the return address. For a patchpoint, where it starts.</summary>
     public nint Address => (nint)native.address;
@@ -37,8 +40,14 @@ public readonly unsafe struct Safepoint
     }
 
     /// <summary>The values that a collector must know about, each place once.</summary>
-    public Root[] GetRoots() => Read<JitcoreRoot, Root>(&jitcore_safepoint_roots, static it =>
-        new((RootKind)it.kind, Place.From(it.place), Place.From(it.@base), (int)it.width));
+    public Root[] GetRoots()
+    {
+        if (batch is null) return Read<JitcoreRoot, Root>(&jitcore_safepoint_roots, Root.From);
+        ReadOnlySpan<JitcoreRoot> known = batch.RootsAt(indexInBatch);
+        var roots = new Root[known.Length];
+        for (int i = 0; i < roots.Length; i++) roots[i] = Root.From(known[i]);
+        return roots;
+    }
 
     /// <summary>An LLVM record's locations.</summary>
     public Location[] GetLocations() => Read<JitcoreLocation, Location>(&jitcore_safepoint_locations, Location.From);
@@ -79,7 +88,11 @@ public readonly unsafe struct Safepoint
     /// <summary>The addresses of a Wasmtime safepoint's 32-bit slots, or by default their offsets.</summary>
     public nint[] GetSlots(nint stackPointer = 0)
     {
-        var slots = new nint[GetSlots(stackPointer, [])];
+        if (batch is not null && stackPointer == 0) return MemoryMarshal.Cast<ulong, nint>(batch.SlotsAt(indexInBatch)).ToArray();
+        Span<nint> few = stackalloc nint[16];
+        int count = GetSlots(stackPointer, few);
+        if (count <= few.Length) return few[..count].ToArray();
+        var slots = new nint[count];
         GetSlots(stackPointer, slots);
         return slots;
     }

@@ -72,29 +72,59 @@ public sealed unsafe class StackMap : IReadOnlyList<Safepoint>, IDisposable
         return jitcore_stack_map_find(map, (ulong)address, &found) ? new(found, owner) : null;
     }
 
+    /// <summary>As <see cref="Find"/>, for each address, in one call.</summary>
+    public Safepoints FindAll(ReadOnlySpan<nint> addresses)
+    {
+        using var lease = new Lease(owner);
+        var found = GC.AllocateUninitializedArray<JitcoreSafepoint>(addresses.Length);
+        fixed (nint* start = addresses)
+        fixed (JitcoreSafepoint* first = found)
+            jitcore_stack_map_find_all(map, (ulong*)start, (nuint)found.Length, first);
+        return new(found, owner);
+    }
+
     /// <inheritdoc/>
-    public IEnumerator<Safepoint> GetEnumerator() => Enumerable.Range(0, Count).Select(index => this[index]).GetEnumerator();
+    public IEnumerator<Safepoint> GetEnumerator()
+    {
+        const int BatchSize = 256;
+        for (int first = 0, count = Count; first < count; first += BatchSize)
+        {
+            Safepoints batch = GetAll(first, Math.Min(BatchSize, count - first));
+            for (int i = 0; i < batch.Count; i++) yield return batch.At(i);
+        }
+    }
 
     IEnumerator IEnumerable.GetEnumerator() => GetEnumerator();
 
     /// <summary>Frees a map that the constructor made. It does nothing to that of a library or a registration.</summary>
     public void Dispose() => (owner as Parsed)?.Dispose();
 
+    private Safepoints GetAll(int first, int count)
+    {
+        using var lease = new Lease(owner);
+        var found = GC.AllocateUninitializedArray<JitcoreSafepoint>(count);
+        fixed (JitcoreSafepoint* start = found) jitcore_stack_map_get_all(map, (nuint)first, (nuint)count, start);
+        return new(found, owner);
+    }
+
     private sealed class Parsed : Handle
     {
         // jitcore reads the section in place.
-        private readonly byte[] copy;
+        private readonly void* copy;
 
         public Parsed(StackMapFormat format, ReadOnlySpan<byte> section, nint baseAddress)
         {
-            section.CopyTo(copy = GC.AllocateUninitializedArray<byte>(section.Length, pinned: true));
-            fixed (byte* start = copy)
-                SetHandle((nint)Check(jitcore_stack_map_new((uint)format, start, (nuint)copy.Length, (ulong)baseAddress, out var error), error));
+            copy = NativeMemory.Alloc((nuint)section.Length);
+            section.CopyTo(new(copy, section.Length));
+            SetHandle((nint)jitcore_stack_map_new((uint)format, copy, (nuint)section.Length, (ulong)baseAddress, out var error));
+            if (IsInvalid) NativeMemory.Free(copy);
+            Check(!IsInvalid, error);
         }
 
         protected override bool ReleaseHandle()
         {
             jitcore_stack_map_dispose((JitcoreStackMap*)handle);
+            NativeMemory.Free(copy);
             return true;
         }
     }

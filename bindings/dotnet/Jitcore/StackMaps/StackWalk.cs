@@ -39,6 +39,13 @@ public readonly unsafe struct StackWalk
     /// <exception cref="JitcoreException">A frame cannot be read. Only those before it have been visited.</exception>
     public void VisitRoots(Action<Slot> visitor) => Walk(visitor);
 
+    /// <summary>
+    /// Calls the visitor once with every reference, unless there are none. It may replace those that moved; derived
+    /// pointers then move with their bases. If it throws, what it had replaced is kept.
+    /// </summary>
+    /// <exception cref="JitcoreException">A frame cannot be read, or a root is an alloca. Nothing has been changed.</exception>
+    public void VisitReferences(ObjectVisitor visitor) => Walk(visitor);
+
     /// <summary>Visits each frame, the host's included, until the visitor returns false or throws.</summary>
     /// <exception cref="JitcoreException">A frame cannot be read.</exception>
     public void VisitFrames(FrameVisitor visitor) => Walk(visitor);
@@ -61,9 +68,12 @@ public readonly unsafe struct StackWalk
             flags = (IsInterrupted ? JITCORE_WALK_INTERRUPTED : 0) | (TrustFramePointers ? JITCORE_WALK_TRUST_FRAME_POINTERS : 0),
         };
         sbyte* error;
-        bool walked = visitor is FrameVisitor
-            ? jitcore_walk_frames(&options, &VisitFrame, null, out error)
-            : jitcore_walk_roots(&options, &VisitRoot, null, out error);
+        bool walked = visitor switch
+        {
+            FrameVisitor => jitcore_walk_frames(&options, &VisitFrame, null, out error),
+            ObjectVisitor => jitcore_walk_references(&options, &ObjectVisitors.Visit, null, out error),
+            _ => jitcore_walk_roots(&options, &VisitRoot, null, out error),
+        };
         scope.Rethrow(error);
         Check(walked, error);
     }

@@ -8,6 +8,7 @@ from ctypes import (
     CDLL,
     CFUNCTYPE,
     POINTER,
+    PyDLL,
     Structure,
     c_bool,
     c_char_p,
@@ -34,8 +35,12 @@ except OSError as error:
     raise ImportError(f"{error}; install jitcore's wheel, or set JITCORE_LIBRARY to libjitcore.so") from None
 
 
-def declare(name: str, result: Any, *parameters: Any) -> Any:
-    function = _library[name]
+_with_gil = PyDLL(_library._name, handle=_library._handle)
+
+
+def declare(name: str, result: Any, *parameters: Any, brief: bool = False) -> Any:
+    """A brief call keeps the GIL, which a busy thread would take milliseconds to hand back."""
+    function = (_with_gil if brief else _library)[name]
     function.restype, function.argtypes = result, parameters
     return function
 
@@ -60,11 +65,11 @@ JITCORE_SYMBOL_THREAD_LOCAL = 2
 JITCORE_SYMBOL_ABSOLUTE = 3
 JITCORE_SYMBOL_IMPORT = 4
 
-JITCORE_TARGET_TRIPLE = 0
-JITCORE_TARGET_DATA_LAYOUT = 1
-JITCORE_TARGET_CPU = 2
-JITCORE_TARGET_FEATURES = 3
-JITCORE_TARGET_LLVM_VERSION = 4
+JITCORE_PROPERTY_TRIPLE = 0
+JITCORE_PROPERTY_DATA_LAYOUT = 1
+JITCORE_PROPERTY_CPU = 2
+JITCORE_PROPERTY_FEATURES = 3
+JITCORE_PROPERTY_LLVM_VERSION = 4
 
 JITCORE_DEBUGGER_AUTO = 0
 JITCORE_DEBUGGER_ALWAYS = 1
@@ -117,17 +122,20 @@ jitcore_engine_new = declare("jitcore_engine_new", c_void_p, POINTER(JitcoreOpti
 jitcore_engine_dispose = declare("jitcore_engine_dispose", None, c_void_p)
 jitcore_engine_target = declare("jitcore_engine_target", c_void_p, c_void_p, c_uint32, ErrorOut)
 
-jitcore_link = declare("jitcore_link", c_void_p, c_void_p, c_char_p, *(c_void_p, c_size_t) * 3, ErrorOut)
+jitcore_link = declare(
+    "jitcore_link", c_void_p, c_void_p, c_char_p, c_char_p, c_size_t, *(c_void_p, c_size_t) * 2, ErrorOut
+)
 jitcore_lookup = declare(
     "jitcore_lookup", c_void_p, c_void_p, c_char_p, c_char_p, POINTER(c_uint64), ErrorOut
 )
-jitcore_library_symbol = declare("jitcore_library_symbol", c_uint64, c_void_p, c_char_p)
-jitcore_library_symbols = declare(
-    "jitcore_library_symbols", c_size_t, c_void_p, POINTER(JitcoreSymbolInfo), c_size_t
+jitcore_library_symbol = declare("jitcore_library_symbol", c_uint64, c_void_p, c_char_p, brief=True)
+jitcore_library_find_all = declare(
+    "jitcore_library_find_all", c_size_t, c_void_p, c_char_p, c_size_t, c_void_p
 )
+jitcore_library_symbols = declare("jitcore_library_symbols", c_size_t, c_void_p, c_void_p, c_size_t)
 jitcore_library_finalize = declare("jitcore_library_finalize", c_bool, c_void_p, ErrorOut)
 jitcore_library_dispose = declare("jitcore_library_dispose", c_bool, c_void_p, ErrorOut)
 
-jitcore_compile = declare("jitcore_compile", c_void_p, c_void_p, POINTER(JitcoreInput), ErrorOut)
+jitcore_compile = declare("jitcore_compile", c_void_p, c_void_p, c_char_p, ErrorOut)
 jitcore_compiled_bytes = declare("jitcore_compiled_bytes", c_void_p, c_void_p, POINTER(c_size_t))
 jitcore_compiled_dispose = declare("jitcore_compiled_dispose", None, c_void_p)

@@ -137,6 +137,7 @@ JitcoreInvalidationCallback = CFUNCTYPE(None, c_void_p, c_void_p, c_size_t)
 class JitcoreStubCall(Structure):
     _fields_ = (
         ("stub", c_uint64),
+        ("address", c_uint64),
         ("value", c_uint64),
         ("owner", c_uint64),
         ("owner_value", c_uint64),
@@ -212,7 +213,7 @@ jitcore_owner_blocks = declare(
     c_bool,
     c_void_p,
     c_uint64,
-    POINTER(JitcoreBlockInfo),
+    c_void_p,
     c_size_t,
     POINTER(c_size_t),
     ErrorOut,

@@ -115,6 +115,7 @@ jitcore_disassemble = declare(
 )
 jitcore_disassemble_buffer = declare("jitcore_disassemble_buffer", c_void_p, c_char_p, ErrorOut)
 jitcore_disassemble_function = declare("jitcore_disassemble_function", c_void_p, c_void_p, c_char_p, ErrorOut)
+jitcore_disassemble_block = declare("jitcore_disassemble_block", c_void_p, c_void_p, c_uint64, ErrorOut)
 jitcore_disassemble_in_process = declare(
     "jitcore_disassemble_in_process", c_void_p, c_void_p, c_size_t, c_void_p, c_size_t, ErrorOut
 )

@@ -124,23 +124,26 @@ class JitcoreFrame(Structure):
 
 
 JitcoreFrameVisitor = CFUNCTYPE(c_bool, c_void_p, c_void_p)
+JitcoreReferenceVisitor = CFUNCTYPE(None, c_void_p, c_void_p, c_size_t)
 
 jitcore_stack_map_build = declare(
     "jitcore_stack_map_build", c_size_t, c_char_p, c_size_t, c_void_p, c_size_t, ErrorOut
 )
 jitcore_find_address = declare("jitcore_find_address", c_bool, c_uint64, POINTER(JitcoreAddressInfo))
-jitcore_find_safepoint = declare("jitcore_find_safepoint", c_bool, c_uint64, POINTER(JitcoreSafepoint))
+jitcore_find_safepoint = declare("jitcore_find_safepoint", c_bool, c_uint64, c_void_p, brief=True)
 jitcore_stack_map_new = declare(
     "jitcore_stack_map_new", c_void_p, c_uint32, c_char_p, c_size_t, c_uint64, ErrorOut
 )
 jitcore_stack_map_dispose = declare("jitcore_stack_map_dispose", None, c_void_p)
 jitcore_library_stack_map = declare("jitcore_library_stack_map", c_void_p, c_void_p, c_size_t)
-jitcore_stack_map_count = declare("jitcore_stack_map_count", c_size_t, c_void_p)
-jitcore_stack_map_get = declare(
-    "jitcore_stack_map_get", c_bool, c_void_p, c_size_t, POINTER(JitcoreSafepoint)
+jitcore_stack_map_count = declare("jitcore_stack_map_count", c_size_t, c_void_p, brief=True)
+jitcore_stack_map_get = declare("jitcore_stack_map_get", c_bool, c_void_p, c_size_t, c_void_p, brief=True)
+jitcore_stack_map_get_all = declare(
+    "jitcore_stack_map_get_all", c_size_t, c_void_p, c_size_t, c_size_t, c_void_p, brief=True
 )
-jitcore_stack_map_find = declare(
-    "jitcore_stack_map_find", c_bool, c_void_p, c_uint64, POINTER(JitcoreSafepoint)
+jitcore_stack_map_find = declare("jitcore_stack_map_find", c_bool, c_void_p, c_uint64, c_void_p, brief=True)
+jitcore_stack_map_find_all = declare(
+    "jitcore_stack_map_find_all", c_size_t, c_void_p, c_char_p, c_size_t, c_void_p
 )
 jitcore_stack_map_register = declare(
     "jitcore_stack_map_register", c_void_p, c_uint32, c_char_p, c_size_t, c_uint64, c_uint64, ErrorOut
@@ -148,22 +151,31 @@ jitcore_stack_map_register = declare(
 jitcore_stack_map_registered = declare("jitcore_stack_map_registered", c_void_p, c_void_p)
 jitcore_stack_map_unregister = declare("jitcore_stack_map_unregister", None, c_void_p)
 jitcore_safepoint_roots = declare(
-    "jitcore_safepoint_roots", c_size_t, c_char_p, POINTER(JitcoreRoot), c_size_t
+    "jitcore_safepoint_roots", c_size_t, c_char_p, c_void_p, c_size_t, brief=True
 )
-jitcore_safepoint_sp = declare("jitcore_safepoint_sp", c_uint64, c_char_p, c_uint64)
+jitcore_safepoint_roots_all = declare(
+    "jitcore_safepoint_roots_all", c_size_t, c_void_p, c_size_t, c_void_p, c_void_p, c_size_t
+)
+jitcore_safepoint_sp = declare("jitcore_safepoint_sp", c_uint64, c_char_p, c_uint64, brief=True)
 jitcore_safepoint_slots = declare(
-    "jitcore_safepoint_slots", c_size_t, c_char_p, c_uint64, POINTER(c_uint64), c_size_t
+    "jitcore_safepoint_slots", c_size_t, c_char_p, c_uint64, c_void_p, c_size_t, brief=True
+)
+jitcore_safepoint_slots_all = declare(
+    "jitcore_safepoint_slots_all", c_size_t, c_void_p, c_size_t, c_void_p, c_void_p, c_size_t
 )
 jitcore_safepoint_locations = declare(
-    "jitcore_safepoint_locations", c_size_t, c_char_p, POINTER(JitcoreLocation), c_size_t
+    "jitcore_safepoint_locations", c_size_t, c_char_p, c_void_p, c_size_t, brief=True
 )
 jitcore_safepoint_live_outs = declare(
-    "jitcore_safepoint_live_outs", c_size_t, c_char_p, POINTER(JitcoreLocation), c_size_t
+    "jitcore_safepoint_live_outs", c_size_t, c_char_p, c_void_p, c_size_t, brief=True
 )
 jitcore_safepoint_statepoint = declare(
-    "jitcore_safepoint_statepoint", c_bool, c_char_p, POINTER(JitcoreStatepoint)
+    "jitcore_safepoint_statepoint", c_bool, c_char_p, POINTER(JitcoreStatepoint), brief=True
 )
 jitcore_walk_roots = declare("jitcore_walk_roots", c_bool, c_char_p, JitcoreRootVisitor, c_void_p, ErrorOut)
 jitcore_walk_frames = declare(
     "jitcore_walk_frames", c_bool, c_char_p, JitcoreFrameVisitor, c_void_p, ErrorOut
+)
+jitcore_walk_references = declare(
+    "jitcore_walk_references", c_bool, c_char_p, JitcoreReferenceVisitor, c_void_p, ErrorOut
 )

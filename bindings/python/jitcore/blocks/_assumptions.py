@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from .._abi import blocks as _abi
 from .._convert import unsigned
 from .._errors import checked
@@ -29,13 +31,14 @@ class Draft(Handle):
     __slots__ = ()
 
     def __init__(self, state: State) -> None:
-        id = checked(_abi.jitcore_draft_new, state.pointer)
-        self._owner = Owner(id, lambda id: _abi.jitcore_draft_discard(state.pointer, id, None), state)
+        id = _abi.jitcore_draft_new(state.pointer, None) or checked(_abi.jitcore_draft_new, state.pointer)
+        self._owner = Owner(id, state.discard_draft, state)
 
     def assume(self, kind: AssumptionKind, key: int) -> None:
         """Call this before reading the fact. Invalidating it then stops or invalidates the block."""
-        draft = self._live()
-        state = draft.keeps
-        assert isinstance(state, State)
-        kind_id = id_of(kind, AssumptionKind, state)
-        checked(_abi.jitcore_draft_assume, state.pointer, draft.pointer, kind_id, unsigned(key, "key"))
+        draft = self._owner or self._live()
+        state: Any = draft.keeps
+        is_usual = type(kind) is AssumptionKind and kind._state is state
+        kind_id, key = kind._id if is_usual else id_of(kind, AssumptionKind, state), unsigned(key, "key")
+        if not _abi.jitcore_draft_assume(state.pointer, draft.pointer, kind_id, key, None):
+            checked(_abi.jitcore_draft_assume, state.pointer, draft.pointer, kind_id, key)

@@ -8,11 +8,12 @@ from enum import IntFlag
 from typing import Any, NamedTuple
 
 from .._abi import blocks as _abi
+from .._abi.disasm import jitcore_disassemble_block
 from .._callbacks import Callback
 from .._convert import unsigned
 from .._errors import checked, take_string
 from .._layout import edit_words, layout, listed, make, rows_at
-from ..disasm import Listing, disassemble_in_process
+from ..disasm import Listing
 from ._state import Member, Runnable, State
 
 
@@ -59,13 +60,8 @@ _INVALIDATED = layout(_abi.JitcoreInvalidated, "block owner owner_value version 
 class Block(Runnable):
     """Published code. It stays until it is freed or reclaimed, whatever becomes of this object."""
 
-    __slots__ = ("_address",)
+    __slots__ = ()
     _target_kind = _abi.JITCORE_TARGET_BLOCK
-
-    def __init__(self, state: State, id: int, address: int = 0) -> None:
-        self._state = state
-        self._id = id
-        self._address = address
 
     @property
     def address(self) -> int:
@@ -96,8 +92,7 @@ class Block(Runnable):
 
     def disassemble(self) -> Listing:
         """Both parts, with their safepoints and callees. No thread may patch or free the block meanwhile."""
-        info = self.info
-        return disassemble_in_process(info.inline, info.outlined)
+        return Listing(checked(jitcore_disassemble_block, self._state.pointer, self._id))
 
     def invalidate(self) -> bool:
         """Sends it to its exit, which it must have. False if it was already invalid."""
@@ -105,10 +100,12 @@ class Block(Runnable):
 
     def free(self) -> None:
         """Frees it now, unless other code leads to it. No thread may be in it or on its way there."""
-        state = self._state
-        checked(_abi.jitcore_block_free, state.pointer, self._id)
-        state.keeper.bury(self._id)
-        state.keeper.release(state.has_block, self._id)
+        state, free = self._state, _abi.jitcore_block_free
+        if not free(state.pointer, self._id, None):
+            checked(free, state.pointer, self._id)
+        if state.keeper.has_kept:
+            state.keeper.bury(self._id)
+            state.keeper.release(state.has_block, self._id)
 
 
 class BlockOwner(Member):
@@ -127,12 +124,12 @@ class BlockOwner(Member):
     def blocks(self) -> list[Block]:
         """The valid ones, oldest first."""
 
-        def fill(blocks: Any, capacity: int) -> int:
+        def fill(blocks: int, capacity: int) -> int:
             count = ctypes.c_size_t()
             checked(_abi.jitcore_owner_blocks, self._state.pointer, self._id, blocks, capacity, count)
             return count.value
 
-        return [Block(self._state, *row) for row in listed(fill, _abi.JitcoreBlockInfo, _ENTRY)]
+        return [Block(self._state, *row) for row in _ENTRY.iter_unpack(listed(fill, _ENTRY.size))]
 
     def visit_objects(self, visit: Callable[[memoryview], object], which: Objects = Objects.ALL) -> None:
         """As `CodeCache.visit_objects`, for this owner alone."""

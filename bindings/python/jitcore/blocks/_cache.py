@@ -12,7 +12,7 @@ from typing import Any, cast
 
 from .._abi import blocks as _abi
 from .._callbacks import Callback, defer, raise_deferred
-from .._convert import Bytes, encode, encode_path, unsigned
+from .._convert import BYTES_HEADER, Bytes, encode, encode_path, unsigned
 from .._errors import checked, take_string
 from .._handle import Handle
 from .._layout import misfit, pack_all
@@ -20,13 +20,14 @@ from .._tools import Perf, tool_options
 from ..stackmap import Format
 from ._assumptions import AssumptionKind, Draft
 from ._block import Block, BlockOwner, Invalidated, Objects, invalidated_at, visit_objects
-from ._code import CODE, Packer, Part, Reference, ResumePoint, Target
+from ._code import CODE, USUAL_CODE, Packer, Part, Reference, ResumePoint, Target
 from ._keeper import Keeper
 from ._state import State, id_of
 from ._statistics import Counter, CounterKind, Totals, totals_of
 from ._stub import Stub, StubCall, answer_call, new_stub
 
 _NONE = (0, 0)
+_NO_BYTECODE = range(0)
 
 
 class CodeCache(Handle):
@@ -93,7 +94,7 @@ class CodeCache(Handle):
         objects: Iterable[int] = (),
         keep: Iterable[object] = (),
         owner: BlockOwner | None = None,
-        bytecode: range = range(0),
+        bytecode: range = _NO_BYTECODE,
         version: int = 0,
         name: str | None = None,
         stack_map_format: Format = Format.WASMTIME,
@@ -110,30 +111,43 @@ class CodeCache(Handle):
         state, drafted = self._state(), None if draft is None else draft._live()
         if drafted and drafted.keeps is not state:
             raise ValueError("the draft belongs to another cache")
-        packer, owner_id = Packer(state), id_of(owner, BlockOwner, state)
-        positions = b"" if objects == () else pack_all("I", objects, "objects")
+        packer, owner_id = Packer(state), 0 if owner is None else id_of(owner, BlockOwner, state)
         try:
-            code = CODE.pack(
-                CODE.size,
-                *packer.part(inline),
-                *packer.part(outlined),
-                *packer.target(exit),
-                *(packer.references(references) if references else _NONE),
-                *(packer.resume_points(resume_points) if resume_points else _NONE),
-                *((packer.data(positions), len(positions) // 4) if positions else _NONE),
-                owner_id,
-                bytecode.start,
-                bytecode.stop,
-                version,
-                packer.text(name),
-                stack_map_format,
-                0 if source_file is None else packer.data(encode_path(source_file)),
-                *(packer.lines(lines) if lines else _NONE),
-            )
+            kind, value, library, symbol = (0, 0, 0, 0) if exit is None else packer.target(exit)
+            table, count = packer.references(references) if references else _NONE
+            if (
+                type(inline) is bytes
+                and outlined == b""
+                and objects == ()
+                and bytecode is _NO_BYTECODE
+                and not (resume_points or owner_id or version or name or lines)
+            ):
+                start, size = id(inline) + BYTES_HEADER, len(inline)
+                code = USUAL_CODE.pack(CODE.size, start, size, kind, value, library, symbol, table, count)
+            else:
+                positions = b"" if objects == () else pack_all("I", objects, "objects")
+                code = CODE.pack(
+                    CODE.size,
+                    *packer.part(inline),
+                    *packer.part(outlined),
+                    *(kind, value, library, symbol, table, count),
+                    *(packer.resume_points(resume_points) if resume_points else _NONE),
+                    *((packer.data(positions), len(positions) // 4) if positions else _NONE),
+                    owner_id,
+                    bytecode.start,
+                    bytecode.stop,
+                    version,
+                    packer.text(name),
+                    stack_map_format,
+                    0 if source_file is None else packer.data(encode_path(source_file)),
+                    *(packer.lines(lines) if lines else _NONE),
+                )
         except struct.error as error:
             raise misfit("the block", error) from None
         packer.kept.extend(keep)
-        entry = state.place(_abi.jitcore_block_publish, drafted.pointer if drafted else 0, code)
+        draft_id, entry = drafted.pointer if drafted else 0, _abi.JitcoreEntry()
+        if not _abi.jitcore_block_publish(state.pointer, draft_id, code, entry, None):
+            entry = state.place(_abi.jitcore_block_publish, draft_id, code)
         if packer.kept:
             state.keeper.add_block(entry.id, owner_id, packer.kept)
         if draft is not None and drafted:

@@ -75,6 +75,11 @@ CODE = layout(
     " owner bytecode_start bytecode_end version name stack_map_format"
     " source_file lines line_count",
 )
+# What most blocks have.
+USUAL_CODE = layout(
+    _abi.JitcoreCode,
+    f"size inline_part.data inline_part.len {target_fields('exit')} references reference_count",
+)
 _REFERENCE = layout(_abi.JitcoreReference, f"at kind {target_fields('target')} addend")
 _LINE = layout(_abi.JitcoreSourceLine, "at line")
 _RESUME_POINT = layout(_abi.JitcoreResumePoint, f"at {target_fields('exit')}")
@@ -121,8 +126,12 @@ class Packer(Lent):
         return _abi.JITCORE_TARGET_ADDRESS, address_of(target, "a target"), 0, 0
 
     def references(self, references: Iterable[Reference]) -> tuple[int, int]:
-        pack, target = _REFERENCE.pack, self.target
-        rows = [pack(at, kind, *target(to), addend) for at, kind, to, addend in references]
+        rows = []
+        for at, kind, to, addend in references:
+            if isinstance(to, Runnable) and to._state is self.state:
+                rows.append(_REFERENCE.pack(at, kind, to._target_kind, to._id, 0, 0, addend))
+            else:
+                rows.append(_REFERENCE.pack(at, kind, *self.target(to), addend))
         return self.data(b"".join(rows)), len(rows)
 
     def resume_points(self, points: Iterable[ResumePoint]) -> tuple[int, int]:

@@ -6,12 +6,14 @@ from collections.abc import Callable
 class Keeper:
     """Each step is one operation on a dict or a list, so there is no lock. A race keeps an object longer."""
 
-    __slots__ = ("_dead", "_fallbacks", "_owned", "_retired", "_targets", "blocks", "stubs")
+    __slots__ = ("_dead", "_fallbacks", "_owned", "_retired", "_targets", "blocks", "has_kept", "stubs")
 
     def __init__(self) -> None:
         self.blocks: dict[int, tuple[int, list[object]]] = {}
-        # Each stub's owner and address. C gives the address only once.
-        self.stubs: dict[int, tuple[int, int]] = {}
+        # Whether any block has ever kept anything.
+        self.has_kept = False
+        # Each stub's owner.
+        self.stubs: dict[int, int] = {}
         self._targets: dict[int, list[object]] = {}
         self._owned: dict[int, set[int]] = {}
         self._dead: dict[int, list[object]] = {}
@@ -20,11 +22,11 @@ class Keeper:
         self._fallbacks: dict[int, object] = {}
 
     def add_block(self, block: int, owner: int, kept: list[object]) -> None:
-        self.blocks[block] = owner, kept
+        self.blocks[block], self.has_kept = (owner, kept), True
         self._owned.setdefault(owner, set()).add(block)
 
-    def add_stub(self, stub: int, owner: int, address: int, kept: list[object]) -> None:
-        self.stubs[stub] = owner, address
+    def add_stub(self, stub: int, owner: int, kept: list[object]) -> None:
+        self.stubs[stub] = owner
         self._owned.setdefault(owner, set()).add(stub)
         self._fallbacks.update((id(fallback), fallback) for fallback in kept)
 
@@ -39,8 +41,7 @@ class Keeper:
         """A block or a stub has become dead code."""
         if block := self.blocks.pop(code, None):
             owner, self._dead[code] = block
-        elif stub := self.stubs.pop(code, None):
-            owner = stub[0]
+        elif (owner := self.stubs.pop(code, -1)) >= 0:
             self.retarget(code, [])
         else:
             return

@@ -53,6 +53,9 @@ class State(Owner):
         self.on_invalidate.during(function, self.pointer, *arguments, count)
         return count.value
 
+    def discard_draft(self, draft: int) -> None:
+        _abi.jitcore_draft_discard(self.pointer, draft, None)
+
     def has_block(self, block: int) -> bool:
         return bool(_abi.jitcore_block_info(self.pointer, block, _abi.JitcoreBlockInfo(), None))
 
@@ -100,8 +103,13 @@ def id_of(member: Member | None, kind: type[Member], state: State) -> int:
 class Runnable(Member, Placed):
     """A block or a stub."""
 
-    __slots__ = ()
+    __slots__ = ("_address",)
     _target_kind: int
+
+    def __init__(self, state: State, id: int, address: int = 0) -> None:
+        self._state = state
+        self._id = id
+        self._address = address
 
     def function(self, result: Any, *parameters: Any) -> Any:
         """A ctypes function, which raises what the `compile` callback raised during the call.

@@ -17,7 +17,7 @@ from ._state import Runnable, State
 
 _OPTIONS = layout(_abi.JitcoreStubOptions, f"size {target_fields('fallback')} value owner threshold")
 _TARGET = layout(_abi.JitcoreTarget, "kind value library symbol")
-_CALL = layout(_abi.JitcoreStubCall, "stub value owner owner_value registers register_count")
+_CALL = layout(_abi.JitcoreStubCall, "stub address value owner owner_value registers register_count")
 
 
 class Stub(Runnable):
@@ -29,9 +29,9 @@ class Stub(Runnable):
     @property
     def address(self) -> int:
         """Where to call it or jump to it."""
-        if (known := self._state.keeper.stubs.get(self._id)) is None:
+        if self._id not in self._state.keeper.stubs:
             raise Error(f"stub {self._id:#x} has been freed")
-        return known[1]
+        return self._address
 
     @property
     def calls(self) -> int:
@@ -79,11 +79,11 @@ def new_stub(state: State, fallback: Target, threshold: int, value: int, owner: 
     except struct.error as error:
         raise misfit("the stub", error) from None
     entry = state.place(_abi.jitcore_stub_new, options)
-    state.keeper.add_stub(entry.id, owner, entry.address, packer.kept)
-    return Stub(state, entry.id)
+    state.keeper.add_stub(entry.id, owner, packer.kept)
+    return Stub(state, entry.id, entry.address)
 
 
 def answer_call(state: State, address: int, compile: Callable[[StubCall], object]) -> None:
-    stub, value, owner, owner_value, registers, count = _CALL.unpack_from(MEMORY, address)
-    call = Stub(state, stub), value, owner_of(state, owner), owner_value
+    stub, entry, value, owner, owner_value, registers, count = _CALL.unpack_from(MEMORY, address)
+    call = Stub(state, stub, entry), value, owner_of(state, owner), owner_value
     edit_words(registers, count, lambda words: compile(StubCall(*call, words)))

@@ -60,15 +60,18 @@ def instruction_of(row: Any) -> Instruction:
 class Listing(Handle, Rows[Instruction]):
     """A sequence of instructions. Its `str` has labels, addresses and bytes."""
 
-    __slots__ = ("_address", "_count")
+    __slots__ = ("_lines",)
 
     def __init__(self, pointer: int) -> None:
-        self._owner, count = Owner(pointer, _abi.jitcore_listing_dispose), ctypes.c_size_t()
-        self._address = _abi.jitcore_listing_instructions(pointer, count)
-        self._count = count.value
+        self._owner = Owner(pointer, _abi.jitcore_listing_dispose)
+        self._lines: tuple[int, int] | None = None
 
     def _table(self) -> Table[Instruction]:
-        return Table(self._live(), self._address, self._count, INSTRUCTION, instruction_of)
+        listing = self._live()
+        if self._lines is None:
+            count = ctypes.c_size_t()
+            self._lines = _abi.jitcore_listing_instructions(listing.pointer, count), count.value
+        return Table(listing, *self._lines, INSTRUCTION, instruction_of)
 
     def _row(self, index: int) -> Instruction:
         return self._table()._row(index)
@@ -77,10 +80,10 @@ class Listing(Handle, Rows[Instruction]):
         return iter(self._table())
 
     def __len__(self) -> int:
-        return self._count
+        return len(self._table())
 
     def __bool__(self) -> bool:
-        return not self.closed and self._count > 0
+        return not self.closed and len(self) > 0
 
     def __str__(self) -> str:
         listing = self._live()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from array import array
 from typing import NamedTuple
 
 from .._abi import stackmap as _abi
@@ -29,16 +30,8 @@ def find_address(address: int) -> AddressInfo | None:
         _name(info.function_name, info.function_name_len),
         info.function or None,
         info.function_size if info.function else None,
-        Safepoint(bytes(info.safepoint), None) if info.safepoint.map else None,
+        Safepoint(array("Q", bytes(info.safepoint)), None) if info.safepoint.map else None,
     )
-
-
-def find_safepoint(address: int) -> Safepoint | None:
-    """The safepoint at exactly this address, in any registered map."""
-    found = _abi.JitcoreSafepoint()
-    if not _abi.jitcore_find_safepoint(unsigned(address, "address"), found):
-        return None
-    return Safepoint(bytes(found), None)
 
 
 def _name(start: bytes, length: int) -> str | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import itertools
 import struct
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -11,9 +12,13 @@ from .._abi import stackmap as _abi
 from .._convert import Bytes, Lent, as_bytes, unsigned
 from .._errors import checked
 from .._handle import Handle, Owner
-from .._layout import Rows, layout, misfit, pack_all
+from .._layout import Rows, layout, misfit, pack_all, words
 from ..library import Library
-from ._safepoint import Format, Safepoint
+from ._records import Format
+from ._safepoint import WORDS, Safepoint, Safepoints
+
+_BLANK = words(WORDS)
+_BATCH = 256
 
 
 class StackMap(Handle, Rows[Safepoint]):
@@ -55,22 +60,32 @@ class StackMap(Handle, Rows[Safepoint]):
 
     def find(self, address: int) -> Safepoint | None:
         """The safepoint at exactly this address. In a Wasmtime map, `None` means that nothing is live."""
-        _owner, found = self._live(), _abi.JitcoreSafepoint()
-        if not _abi.jitcore_stack_map_find(self._pointer, unsigned(address, "address"), found):
-            return None
-        return Safepoint(bytes(found), self)
+        _owner, found = self._owner or self._live(), _BLANK[:]
+        if not 0 <= address <= 0xFFFF_FFFF_FFFF_FFFF:
+            unsigned(address, "address")
+        is_found = _abi.jitcore_stack_map_find(self._pointer, address, found.buffer_info()[0])
+        return Safepoint(found, self) if is_found else None
+
+    def find_all(self, addresses: Iterable[int]) -> Safepoints:
+        """As `find`, for each address, in one call."""
+        _owner, packed = self._live(), pack_all("Q", addresses, "addresses")
+        found = _BLANK * (len(packed) // 8)
+        _abi.jitcore_stack_map_find_all(self._pointer, packed, len(packed) // 8, found.buffer_info()[0])
+        return Safepoints(found, self)
 
     def _row(self, index: int) -> Safepoint:
-        _owner, found = self._live(), _abi.JitcoreSafepoint()
-        _abi.jitcore_stack_map_get(self._pointer, index, found)
-        return Safepoint(bytes(found), self)
+        _owner, found = self._live(), _BLANK[:]
+        _abi.jitcore_stack_map_get(self._pointer, index, found.buffer_info()[0])
+        return Safepoint(found, self)
 
     def __iter__(self) -> Iterator[Safepoint]:
-        _owner, found, index = self._live(), _abi.JitcoreSafepoint(), 0
-        get, pointer, out = _abi.jitcore_stack_map_get, ctypes.c_void_p(self._pointer), ctypes.byref(found)
-        while get(pointer, index, out):
-            yield Safepoint(bytes(found), self)
-            index += 1
+        return itertools.chain.from_iterable(map(self._batch_from, range(0, len(self), _BATCH)))
+
+    def _batch_from(self, first: int) -> list[Safepoint]:
+        _owner, count = self._live(), min(_BATCH, len(self) - first)
+        found = _BLANK * count
+        _abi.jitcore_stack_map_get_all(self._pointer, first, count, found.buffer_info()[0])
+        return Safepoints(found, self)._all_present()
 
     def __len__(self) -> int:
         _owner = self._live()

@@ -4,134 +4,82 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import itertools
 import struct
+from array import array
 from collections.abc import Iterator
-from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import Any
 
 from .._abi import stackmap as _abi
 from .._convert import unsigned
 from .._errors import Error
 from .._handle import Handle
-from .._layout import layout, listed, make, members
+from .._layout import Rows, listed, words
+from ._records import LOCATION, ROOT, STATEPOINT, Format, Location, Root, Statepoint, location_of, root_of
 
-REGISTER_SP = _abi.JITCORE_REGISTER_SP
-"""In place of a DWARF register number: the stack pointer of a Wasmtime frame."""
-
-
-class Format(IntEnum):
-    WASMTIME = _abi.JITCORE_STACK_MAP_WASMTIME
-    LLVM = _abi.JITCORE_STACK_MAP_LLVM
-
-
-class RootKind(IntEnum):
-    REFERENCE = _abi.JITCORE_ROOT_REFERENCE
-    DERIVED = _abi.JITCORE_ROOT_DERIVED
-    ALLOCA = _abi.JITCORE_ROOT_ALLOCA
-
-
-class LocationKind(IntEnum):
-    REGISTER = _abi.JITCORE_LOCATION_REGISTER
-    DIRECT = _abi.JITCORE_LOCATION_DIRECT
-    INDIRECT = _abi.JITCORE_LOCATION_INDIRECT
-    CONSTANT = _abi.JITCORE_LOCATION_CONSTANT
-    CONSTANT_INDEX = _abi.JITCORE_LOCATION_CONSTANT_INDEX
-
-
-class Place(NamedTuple):
-    """A register, or the memory at a register plus `offset`."""
-
-    kind: LocationKind
-    register: int
-    offset: int
-
-
-class Root(NamedTuple):
-    """`base` is the same place, unless the root is derived. `width` is in bytes."""
-
-    place: Place
-    base: Place
-    width: int
-    kind: RootKind
-
-
-class Location(NamedTuple):
-    """A value of an LLVM record. `value` is an offset or a constant."""
-
-    kind: LocationKind
-    size: int
-    register: int
-    value: int
-
-
-class Statepoint(NamedTuple):
-    """How a statepoint's locations divide: three constants, deopt values, (base, derived) pairs, allocas."""
-
-    calling_convention: int
-    flags: int
-    deopt_count: int
-    pair_count: int
-    alloca_count: int
-
-
-_FIELDS = layout(_abi.JitcoreSafepoint, "address frame_size id function index kind")
-ROOT_KINDS = members(RootKind)
-_ROOT = layout(
-    _abi.JitcoreRoot,
-    "place.kind place.dwarf_register place.offset base.kind base.dwarf_register base.offset width kind",
+# A `JitcoreSafepoint` is read as 64-bit words. `index` and `kind` share the last.
+WORDS = ctypes.sizeof(_abi.JitcoreSafepoint) // 8
+_MAP, _ADDRESS, _FRAME_SIZE, _ID, _FUNCTION, _INDEX = (
+    int(getattr(_abi.JitcoreSafepoint, name).offset) // 8
+    for name in ("map", "address", "frame_size", "id", "function", "index")
 )
-_LOCATION = layout(_abi.JitcoreLocation, "kind size dwarf_register value")
-_STATEPOINT = layout(_abi.JitcoreStatepoint, " ".join(Statepoint._fields))
-_FewSlots = ctypes.c_uint64 * 16
-_LOCATION_KINDS = members(LocationKind)
 _FORMATS = {_abi.JITCORE_SAFEPOINT_WASMTIME: Format.WASMTIME, _abi.JITCORE_SAFEPOINT_LLVM: Format.LLVM}
+_ROOT_BYTES = struct.Struct(f"{ROOT.size}s")
 
 
 class Safepoint:
     """Its methods read its map, so they fail once the map is closed or its code is unloaded."""
 
-    __slots__ = ("_map", "_packed")
+    __slots__ = ("_batch", "_map", "_start", "_words")
 
-    def __init__(self, packed: bytes, map: Handle | None) -> None:
-        self._packed = packed
+    def __init__(
+        self, words: array[int], map: Handle | None, start: int = 0, batch: Safepoints | None = None
+    ) -> None:
+        self._words = words
         self._map = map
+        self._start = start
+        self._batch = batch
 
-    def _field(self, index: int) -> int:
-        value: int = _FIELDS.unpack(self._packed)[index]
-        return value
+    @property
+    def _packed(self) -> bytes:
+        return self._words[self._start : self._start + WORDS].tobytes()
 
     @property
     def address(self) -> int:
         """For a call, the return address. For a patchpoint, where it starts."""
-        return self._field(0)
+        return self._words[self._start + _ADDRESS]
 
     @property
     def frame_size(self) -> int | None:
         """`None` if it varies."""
-        size = self._field(1)
+        size = self._words[self._start + _FRAME_SIZE]
         return None if size == _abi.JITCORE_FRAME_SIZE_VARIABLE else size
 
     @property
     def id(self) -> int:
         """Of an LLVM record."""
-        return self._field(2)
+        return self._words[self._start + _ID]
 
     @property
     def function(self) -> int:
         """The address of an LLVM record's function."""
-        return self._field(3)
+        return self._words[self._start + _FUNCTION]
 
     @property
     def index(self) -> int:
-        return self._field(4)
+        return self._words[self._start + _INDEX] & 0xFFFF_FFFF
 
     @property
     def format(self) -> Format:
-        return _FORMATS[self._field(5)]
+        return _FORMATS[self._words[self._start + _INDEX] >> 32]
 
     def roots(self) -> list[Root]:
         """Each place once, in either format."""
-        return [*map(_root, self._list(_abi.jitcore_safepoint_roots, _abi.JitcoreRoot, _ROOT))]
+        if (batch := self._batch) is not None and batch._map._owner:
+            roots, ends = batch._roots or batch._read_roots()
+            at = self._start // WORDS
+            return roots[ends[at] : ends[at + 1]]
+        return [*map(root_of, self._list(_abi.jitcore_safepoint_roots, ROOT))]
 
     def sp(self, fp: int) -> int:
         """Wasmtime: the stack pointer of a frame that has this frame pointer."""
@@ -141,15 +89,16 @@ class Safepoint:
 
     def slots(self, sp: int = 0) -> list[int]:
         """Wasmtime: the addresses of the live 32-bit slots, or without `sp` their offsets."""
-        # A collector asks this of every frame, so it does without `_list`.
-        _map, sp, slots = self._hold_map(), sp and unsigned(sp, "sp"), _FewSlots()
-        count = _abi.jitcore_safepoint_slots(self._packed, sp, slots, len(slots))
-        if count > len(slots):
-            slots = (ctypes.c_uint64 * count)()
-            _abi.jitcore_safepoint_slots(self._packed, sp, slots, count)
-        elif not count:
+        if (batch := self._batch) is not None and batch._map._owner and not sp:
+            slots, ends = batch._slots or batch._read_slots()
+            at = self._start // WORDS
+            slots = slots[ends[at] : ends[at + 1]]
+        else:
+            _map, sp = self._hold_map(), sp and unsigned(sp, "sp")
+            slots = listed(functools.partial(_abi.jitcore_safepoint_slots, self._packed, sp), 8).tolist()
+        if not slots:
             self._require(Format.WASMTIME)
-        return slots[:count]
+        return slots
 
     def locations(self) -> list[Location]:
         """LLVM: the record, with large constants fetched."""
@@ -163,30 +112,28 @@ class Safepoint:
         """`None` unless it is an LLVM statepoint."""
         _map, found = self._hold_map(), _abi.JitcoreStatepoint()
         return (
-            Statepoint(*_STATEPOINT.unpack(found))
+            Statepoint(*STATEPOINT.unpack(found))
             if _abi.jitcore_safepoint_statepoint(self._packed, found)
             else None
         )
 
     def _locations(self, function: Any) -> list[Location]:
         self._require(Format.LLVM)
-        rows = self._list(function, _abi.JitcoreLocation, _LOCATION)
-        return [Location(_LOCATION_KINDS[kind], *rest) for kind, *rest in rows]
+        return [*map(location_of, self._list(function, LOCATION))]
 
     def _require(self, format: Format) -> None:
         if self.format is not format:
             raise Error(f"this needs a safepoint in the format {format.name}, not {self.format.name}")
 
-    def _list(self, function: Any, item: Any, row: struct.Struct) -> Iterator[Any]:
+    def _list(self, function: Any, row: struct.Struct) -> Iterator[Any]:
         _map = self._hold_map()
-        return listed(functools.partial(function, self._packed), item, row)
+        return row.iter_unpack(listed(functools.partial(function, self._packed), row.size))
 
     def _hold_map(self) -> object:
         """What keeps the map alive. One found by address has no handle, so it is looked up again."""
         if self._map is not None:
             return self._map._live()
-        found = _abi.JitcoreSafepoint()
-        if not _abi.jitcore_find_safepoint(self.address, found) or bytes(found) != self._packed:
+        if find_safepoint(self.address) != self:
             raise Error(f"the code of the safepoint at {self.address:#x} has been unloaded")
         return None
 
@@ -200,8 +147,67 @@ class Safepoint:
         return f"<{self.format.name} Safepoint at {self.address:#x}>"
 
 
-def _root(row: Any) -> Root:
-    kind, register, offset, base_kind, base_register, base_offset, width, root_kind = row
-    place = make(Place, (_LOCATION_KINDS[kind], register, offset))
-    base = make(Place, (_LOCATION_KINDS[base_kind], base_register, base_offset))
-    return make(Root, (place, base, width, ROOT_KINDS[root_kind]))
+def find_safepoint(address: int) -> Safepoint | None:
+    """The safepoint at exactly this address, in any registered map."""
+    found = words(WORDS)
+    is_found = _abi.jitcore_find_safepoint(unsigned(address, "address"), found.buffer_info()[0])
+    return Safepoint(found, None) if is_found else None
+
+
+class Safepoints(Rows[Safepoint | None]):
+    """Many safepoints of one map, with `None` for an address that has none.
+
+    The first that is asked for its slots or roots fetches them for all.
+    """
+
+    __slots__ = ("_map", "_roots", "_slots", "_words")
+
+    def __init__(self, words: array[int], map: Handle) -> None:
+        self._words = words
+        self._map = map
+        # Those of all the safepoints, and where each safepoint's begin and end.
+        self._slots: tuple[list[int], list[int]] | None = None
+        self._roots: tuple[list[Root], list[int]] | None = None
+
+    @property
+    def frame_sizes(self) -> memoryview:
+        """Without making a `Safepoint`. It is 0 where there is none, and 2**64 - 1 where the size varies."""
+        return memoryview(self._words).toreadonly()[_FRAME_SIZE::WORDS]
+
+    @property
+    def ids(self) -> memoryview:
+        """Likewise, of LLVM records."""
+        return memoryview(self._words).toreadonly()[_ID::WORDS]
+
+    def __len__(self) -> int:
+        return len(self._words) // WORDS
+
+    def _row(self, index: int) -> Safepoint | None:
+        start = index * WORDS
+        return Safepoint(self._words, self._map, start, self) if self._words[start + _MAP] else None
+
+    def __iter__(self) -> Iterator[Safepoint | None]:
+        return map(self._row, range(len(self)))
+
+    def _all_present(self) -> list[Safepoint]:
+        words, map = self._words, self._map
+        return [Safepoint(words, map, start, self) for start in range(0, len(words), WORDS)]
+
+    def _read(self, function: Any, size: int) -> tuple[array[int], list[int]]:
+        _owner, count = self._map._live(), len(self)
+        ends = words(count + 1)
+        fill = functools.partial(function, self._words.buffer_info()[0], count, ends.buffer_info()[0] + 8)
+        return listed(fill, size, 8 * count), ends.tolist()
+
+    def _read_slots(self) -> tuple[list[int], list[int]]:
+        slots, ends = self._read(_abi.jitcore_safepoint_slots_all, 8)
+        self._slots = slots.tolist(), ends
+        return self._slots
+
+    def _read_roots(self) -> tuple[list[Root], list[int]]:
+        roots, ends = self._read(_abi.jitcore_safepoint_roots_all, ROOT.size)
+        # Frames have few places, so most roots are equal to an earlier one and can be the same object.
+        packed = [*itertools.chain.from_iterable(_ROOT_BYTES.iter_unpack(roots))]
+        distinct = {root: root_of(ROOT.unpack(root)) for root in set(packed)}
+        self._roots = [*map(distinct.__getitem__, packed)], ends
+        return self._roots

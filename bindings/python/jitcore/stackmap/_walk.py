@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import struct
+from array import array
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from .._abi import stackmap as _abi
 from .._callbacks import Callback
 from .._convert import MEMORY, Lent, borrow
-from .._layout import layout, make, misfit, pack_all, rows_at
-from ._safepoint import ROOT_KINDS, RootKind, Safepoint
+from .._layout import edit_words, layout, make, misfit, pack_all, rows_at
+from ._records import ROOT_KINDS, RootKind
+from ._safepoint import Safepoint
 
 
 class Slot(NamedTuple):
@@ -87,6 +89,23 @@ def walk_roots(
     callback.during(_abi.jitcore_walk_roots, options, callback.function, None)
 
 
+def walk_references(
+    visit: Callable[[memoryview], object],
+    *,
+    start: Start | None = None,
+    stack_end: int = 0,
+    trust_frame_pointers: bool = False,
+) -> None:
+    """As `walk_roots`, but quicker: calls `visit` once with every reference, unless there are none.
+
+    It may replace those that moved. A stack that has an alloca among its roots is refused.
+    """
+    lent = Lent()
+    callback = Callback(_abi.JitcoreReferenceVisitor, lambda at, count: edit_words(at, count, visit))
+    options = _options(start, stack_end, trust_frame_pointers, lent)
+    callback.during(_abi.jitcore_walk_references, options, callback.function, None)
+
+
 def walk_frames(
     visit: Callable[[Frame], bool | None],
     *,
@@ -125,6 +144,6 @@ def _frame(address: int) -> Frame:
     pc, sp, fp, registers, has_map, first, count = _FRAME.unpack_from(MEMORY, address)
     safepoint = None
     if has_map:
-        safepoint = Safepoint(bytes(borrow(address + _SAFEPOINT.offset, _SAFEPOINT.size)), None)
+        safepoint = Safepoint(array("Q", bytes(borrow(address + _SAFEPOINT.offset, _SAFEPOINT.size))), None)
     slots = [*map(_slot, rows_at(first, count, _SLOT))] if count else []
     return make(Frame, (pc, sp, fp, _REGISTERS.unpack_from(MEMORY, registers), safepoint, slots))

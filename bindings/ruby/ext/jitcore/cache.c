@@ -55,6 +55,12 @@ static VALUE load_registers(const Field *field, const void *record, const void *
     return from_words(call->registers, call->register_count);
 }
 
+static VALUE load_stub(const Field *field, const void *record, const void *cache) {
+    (void)field;
+    const JitcoreStubCall *call = record;
+    return stub_new(*(const VALUE *)cache, call->stub, call->address);
+}
+
 #define RECORD JitcoreStubCall
 LAYOUT(stub_call_layout, 0, OUT(registers, registers, load_registers, ), OUT(stub, stub, load_stub, ), NUMBER(value),
        OUT(owner, owner, load_owner, ));

@@ -12,9 +12,13 @@ JitcoreCodeCache *cache_of(VALUE cache);
 uint64_t member_id(VALUE cache, VALUE class, VALUE member);
 
 VALUE member_new(VALUE cache, VALUE class, uint64_t id);
+VALUE stub_new(VALUE cache, uint64_t id, uint64_t address);
+
+/* In diff.c. */
+VALUE disassemble_block(Handle *cache, uint64_t block);
 
 /* The context of these is a pointer to the cache's VALUE. */
-Load load_block, load_stub, load_owner;
+Load load_block, load_owner;
 
 void init_members(VALUE cache_class);
 void init_publish(VALUE cache_class);

@@ -33,11 +33,12 @@ static VALUE work_without_gvl(RB_BLOCK_CALL_FUNC_ARGLIST(unused, job)) {
     return Qnil;
 }
 
+/* Ruby delivers interrupts as a callback gives the GVL up again, where nothing can catch them. Other threads can defer
+ * theirs, but the main thread cannot defer a signal's trap. */
 static VALUE start(VALUE job) {
     const Call *call = ((Job *)job)->call;
-    if (!call->is_long) do_work((void *)job);
+    if (!call->is_long || (call->calls_back && rb_thread_current() == rb_thread_main())) do_work((void *)job);
     else if (!call->calls_back) work_without_gvl(Qnil, job, 0, NULL, Qnil);
-    /* Ruby delivers interrupts as a callback gives the GVL up again, where nothing can catch them. */
     else rb_block_call(rb_cThread, rb_intern("handle_interrupt"), 1, &defer_all, work_without_gvl, job);
     return Qnil;
 }

@@ -13,7 +13,7 @@ typedef struct Call {
     Handle *handle;
     /* What the call fills in, which is closed if it fails. May be NULL. */
     Handle *result;
-    /* Whether to release the GVL, and whether jitcore may then ask for it back. */
+    /* Whether it is worth releasing the GVL, and whether jitcore might then ask for it back. */
     bool is_long, calls_back;
     /* For jitcore's message. */
     char *error;

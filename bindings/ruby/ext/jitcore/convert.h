@@ -98,6 +98,3 @@ void define_record(VALUE outer, const char *name, Layout *layout);
 VALUE from_record(const Layout *layout, const void *record, const void *context);
 VALUE from_records(const Layout *layout, const void *records, size_t count, const void *context);
 VALUE from_words(const uint64_t *words, size_t count);
-
-/* In stack_map.c. It copies all that the map knows, since nothing may keep the map alive. */
-Load load_safepoint;

@@ -1,11 +1,14 @@
+#include "cache.h"
 #include "call.h"
-#include "convert.h"
 
 static const rb_data_type_t listing_type = HANDLE_TYPE("Listing"), diff_type = HANDLE_TYPE("Diff");
 static VALUE listing_class, diff_class;
 
 /* Decoding is far slower, by the byte, than linking. */
 enum { LONG_CODE = LONG_INPUT / 16 };
+
+/* Roughly, for ObjectSpace.memsize_of. */
+enum { LISTING_BYTES_PER_BYTE = 50 };
 
 FAMILY(cpus, JITCORE_CPU_, IS(JITCORE_CPU_HOST), IS(JITCORE_CPU_X86_64), IS(JITCORE_CPU_AARCH64),
        IS(JITCORE_CPU_WASM32));
@@ -72,9 +75,7 @@ static VALUE list(Call *call, Scratch *scratch, void (*work)(Call *, void *), vo
     call_run(call, work, data);
     scratch_end(scratch);
     call_finish(call);
-    size_t count;
-    jitcore_listing_instructions(call->result->pointer, &count);
-    call->result->size = count * sizeof(JitcoreInstruction);
+    call->result->size = scratch->input_bytes * LISTING_BYTES_PER_BYTE;
     return listing;
 }
 
@@ -138,6 +139,17 @@ static VALUE disassemble_in_process(int argc, VALUE *argv, VALUE self) {
     uint64_t parts[4] = {0};
     for (int i = 0; i < argc; i++) parts[i] = to_u64(argv[i], i % 2 ? "a length" : "an address");
     return list(&(Call){0}, &scratch, list_in_process, parts);
+}
+
+static void list_block(Call *call, void *block) {
+    call->result->pointer = jitcore_disassemble_block(call->handle->pointer, *(uint64_t *)block, &call->error);
+}
+
+/* Likewise. */
+VALUE disassemble_block(Handle *cache, uint64_t block) {
+    Scratch scratch;
+    scratch_start(&scratch);
+    return list(&(Call){.handle = cache}, &scratch, list_block, &block);
 }
 
 static VALUE listing_instructions(VALUE self) {

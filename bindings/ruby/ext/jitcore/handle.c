@@ -42,7 +42,8 @@ VALUE handle_new(VALUE class, const rb_data_type_t *type, void (*dispose)(Handle
 }
 
 Handle *handle_of(VALUE object, const rb_data_type_t *type) {
-    Handle *handle = rb_check_typeddata(object, type);
+    bool is_exact = RB_TYPE_P(object, T_DATA) && RTYPEDDATA_P(object) && RTYPEDDATA_TYPE(object) == type;
+    Handle *handle = is_exact ? RTYPEDDATA_DATA(object) : rb_check_typeddata(object, type);
     if (handle->closed || !handle->pointer) rb_raise(error_class, "this %s is closed", rb_obj_classname(object));
     return handle;
 }

@@ -33,7 +33,7 @@ struct Handle {
 };
 
 extern VALUE jitcore_module, error_class;
-extern const rb_data_type_t handle_type, engine_type, library_type, cache_type;
+extern const rb_data_type_t handle_type, engine_type, library_type, map_type, cache_type;
 
 void handle_mark(void *handle);
 void handle_compact(void *handle);

@@ -34,12 +34,21 @@ VALUE library_share(Handle *library, VALUE name) {
 
 static VALUE library_dup(VALUE self) { return library_share(handle_of(self, &library_type), library_name(self)); }
 
-static VALUE library_symbol(VALUE self, VALUE name) {
-    Scratch scratch;
-    scratch_start(&scratch);
-    uint64_t address = jitcore_library_symbol(handle_of(self, &library_type)->pointer, scratch_text(&scratch, name));
-    scratch_end(&scratch);
+static VALUE address_of(const JitcoreLibrary *library, VALUE name) {
+    if (SYMBOL_P(name)) name = rb_sym2str(name);
+    Check_Type(name, T_STRING);
+    uint64_t address = jitcore_library_symbol(library, rb_string_value_cstr(&name));
     return address ? ULL2NUM(address) : Qnil;
+}
+
+static VALUE library_symbol(VALUE self, VALUE name) { return address_of(handle_of(self, &library_type)->pointer, name); }
+
+static VALUE library_addresses(VALUE self, VALUE names) {
+    const JitcoreLibrary *library = handle_of(self, &library_type)->pointer;
+    Check_Type(names, T_ARRAY);
+    VALUE addresses = rb_ary_new_capa(RARRAY_LEN(names));
+    for (long i = 0; i < RARRAY_LEN(names); i++) rb_ary_push(addresses, address_of(library, RARRAY_AREF(names, i)));
+    return addresses;
 }
 
 static VALUE library_symbols(VALUE self) {
@@ -72,6 +81,7 @@ void init_library(void) {
     rb_define_method(library_class, "name", library_name, 0);
     rb_define_method(library_class, "dup", library_dup, 0);
     rb_define_method(library_class, "[]", library_symbol, 1);
+    rb_define_method(library_class, "addresses", library_addresses, 1);
     rb_define_method(library_class, "finalize", library_finalize, 0);
     rb_define_method(library_class, "symbols", library_symbols, 0);
 }

@@ -25,8 +25,10 @@ VALUE load_block(const Field *field, const void *record, const void *cache) {
     return member_new(*(const VALUE *)cache, block_class, PLACE(uint64_t, record, field->offset));
 }
 
-VALUE load_stub(const Field *field, const void *record, const void *cache) {
-    return member_new(*(const VALUE *)cache, stub_class, PLACE(uint64_t, record, field->offset));
+VALUE stub_new(VALUE cache, uint64_t id, uint64_t address) {
+    VALUE stub = member_new(cache, stub_class, id);
+    rb_ivar_set(stub, rb_intern("@address"), ULL2NUM(address));
+    return stub;
 }
 
 /* An owner's value stays on the Ruby side: a copy in a struct would go stale if objects moved. */
@@ -132,6 +134,11 @@ static VALUE block_name(VALUE self) {
     return take_string(name);
 }
 
+static VALUE block_disassemble(VALUE self) {
+    Member block = member_of(self, block_class);
+    return disassemble_block(block.handle, block.id);
+}
+
 static VALUE stub_calls(VALUE self) {
     Member stub = member_of(self, stub_class);
     uint64_t calls;
@@ -181,6 +188,7 @@ void init_members(VALUE cache_class) {
     rb_define_method(block_class, "address", block_address, 0);
     rb_define_method(block_class, "info", block_info, 0);
     rb_define_method(block_class, "name", block_name, 0);
+    rb_define_method(block_class, "disassemble", block_disassemble, 0);
     rb_define_method(block_class, "free", block_free, 0);
     rb_define_method(stub_class, "calls", stub_calls, 0);
     rb_define_method(stub_class, "free", stub_free, 0);

@@ -169,9 +169,7 @@ static VALUE cache_stub(VALUE self, VALUE description) {
     jitcore_stub_new(cache_of(self), &options, &entry, &error);
     scratch_end(&scratch);
     check_as(refusal_classes[entry.refusal], error);
-    VALUE stub = member_new(self, stub_class, entry.id);
-    rb_ivar_set(stub, rb_intern("@address"), ULL2NUM(entry.address));
-    return stub;
+    return stub_new(self, entry.id, entry.address);
 }
 
 static VALUE stub_retarget(VALUE self, VALUE destination) {

@@ -71,11 +71,6 @@ module Jitcore
   # Published code.
   class Block
     def valid? = info.valid
-
-    def disassemble
-      parts = info.to_h.values_at(:inline_address, :inline_len, :outlined_address, :outlined_len)
-      Jitcore.disassemble_in_process(*parts)
-    end
   end
 
   # A stable address that counts calls until it is given a target.
@@ -83,7 +78,7 @@ module Jitcore
     # Raises once the stub has been freed.
     def address
       calls
-      @address or raise Error, "only the Stub that CodeCache#stub returned knows its address"
+      @address
     end
   end
 

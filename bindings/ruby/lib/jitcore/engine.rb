@@ -44,7 +44,7 @@ module Jitcore
 
         settings[:compile_time_limit_ms] = [time_limit * 1000, 0xffff_ffff].min.ceil
       end
-      create(settings, resolver)
+      create(settings, resolver).tap { |engine| engine.instance_variable_set(:@has_resolver, !resolver.nil?) }
     end
 
     # Links a Library and runs its constructors. With a block, yields it and closes it afterwards.
@@ -56,6 +56,7 @@ module Jitcore
         kept = imports.values
         imports = imports.transform_values { |import| address_of(import) }
       end
+      inputs = compile_ahead(inputs) if @has_resolver && Thread.current == Thread.main
       library = link_library(name, inputs, imports, exports, kept)
       block ? library.use(&block) : library
     end
@@ -66,6 +67,16 @@ module Jitcore
     end
 
     private
+
+    # The main thread keeps the GVL for a link that may call a resolver, so LLVM does its part before that.
+    def compile_ahead(inputs)
+      inputs.map.with_index do |input, position|
+        next input unless input.is_a?(Input) && %i[ir assembly].include?(input.kind)
+
+        label = input.label || "input #{position}"
+        Input.compiled(compile(Input.new(input.kind, input.data, label)), label:)
+      end
+    end
 
     def fiddle?(import) = defined?(Fiddle::Pointer) && (import in Fiddle::Closure | Fiddle::Function | Fiddle::Pointer)
 

@@ -10,30 +10,14 @@ module Jitcore
 
     # Makes lookups and walks use a section for code that the host placed, until the map is closed or collected.
     def self.register(section, format:, code:, code_size:) = create_registered(format, section, code, code_size)
-
-    def each
-      return enum_for { size } unless block_given?
-
-      size.times { |index| yield self[index] }
-      self
-    end
   end
 
-  # A root of a live frame. Read or write its value only during the walk.
-  class Slot
-    def value = memory[0, width].unpack1(directive)
+  # A place in the code that a map describes. What is live there is read from the map, which must still be open.
+  class Safepoint
+    alias eql? ==
 
-    def value=(value)
-      memory[0, width] = [value].pack(directive)
-    end
+    def hash = address.hash
 
-    private
-
-    def directive = width == 4 ? "L" : "Q"
-
-    def memory
-      require "fiddle"
-      Fiddle::Pointer.new(address)
-    end
+    def inspect = "#<#{self.class} #{kind} at 0x#{address.to_s(16)}>"
   end
 end
