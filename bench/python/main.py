@@ -5,6 +5,10 @@ import ctypes
 import gc
 import itertools
 import os
+import statistics
+import subprocess
+import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,10 +16,30 @@ from unittest import mock
 
 import jitcore
 import llvmlite.binding as llvm
-from timing import Work, compile_c, medians
 from tinygrad.runtime.support import elf
 
 WORKLOADS = Path(__file__).parent.parent / "workloads"
+ROUNDS = 7
+
+Work = Callable[[], object]
+
+
+def medians(works: list[Work], seconds: float) -> list[float]:
+    """Microseconds for a call of each. They take turns, so that the machine's drift touches all alike."""
+    samples: list[list[float]] = [[] for _ in works]
+    for _, (work, times) in itertools.product(range(ROUNDS), zip(works, samples, strict=True)):
+        work()
+        calls, start = 0, time.perf_counter()
+        while (elapsed := time.perf_counter() - start) < seconds / ROUNDS / len(works):
+            work()
+            calls += 1
+        times.append(elapsed / calls * 1e6)
+    return [statistics.median(times) for times in samples]
+
+
+def compile_c(source: str, *flags: str) -> bytes:
+    command = ["clang-22", "-O1", "-fPIC", *flags, "-c", "-xc", "-", "-o", "-"]
+    return subprocess.run(command, input=source.encode(), stdout=subprocess.PIPE, check=True).stdout
 
 
 def compare(name: str, ours: Work, peers: list[Work], target: float | None, seconds: float = 1.5) -> None:
