@@ -6,6 +6,8 @@
  *            caller frees with jitcore_string_dispose, and writes no other output. On success `*error` is set
  *            to NULL. `error` itself may be NULL.
  * NULL       A NULL handle or name is an error. Disposing of NULL does nothing. An empty array may be NULL.
+ * Outputs    An output that is NULL is not wanted, and a NULL array has no room. A function that lists fills its
+ *            array as far as `capacity` allows and gives how many there are, so a first call can find the size.
  * Ownership  Arguments are borrowed for the call only. A returned handle is the caller's, to dispose of once.
  * Threads    Any handle may be used from any thread, and from several at once, until it is disposed of.
  * Fork       Parent and child each go on using every handle, without affecting each other.
@@ -152,27 +154,27 @@
 /**
  * For a module's `target triple`.
  */
-#define JITCORE_TARGET_TRIPLE 0
+#define JITCORE_PROPERTY_TRIPLE 0
 
 /**
  * For a module's `target datalayout`.
  */
-#define JITCORE_TARGET_DATA_LAYOUT 1
+#define JITCORE_PROPERTY_DATA_LAYOUT 1
 
 /**
  * The CPU that code is generated for.
  */
-#define JITCORE_TARGET_CPU 2
+#define JITCORE_PROPERTY_CPU 2
 
 /**
  * The features that are added to and taken from that CPU's.
  */
-#define JITCORE_TARGET_FEATURES 3
+#define JITCORE_PROPERTY_FEATURES 3
 
 /**
  * The major version of the LLVM in use, in decimal.
  */
-#define JITCORE_TARGET_LLVM_VERSION 4
+#define JITCORE_PROPERTY_LLVM_VERSION 4
 
 /**
  * The CPU that this library runs on.
@@ -839,6 +841,10 @@ typedef struct JitcoreStubCall {
    * The stub.
    */
   uint64_t stub;
+  /**
+   * Where to call it or jump to it.
+   */
+  uint64_t address;
   /**
    * Its value.
    */
@@ -1667,44 +1673,6 @@ typedef struct JitcoreSafepoint {
 } JitcoreSafepoint;
 
 /**
- * What is at an address. The names are copies, so they outlive the library.
- */
-typedef struct JitcoreAddressInfo {
-  /**
-   * Equal to the library's handles, but not a new one. NULL in code that the host placed.
-   */
-  const struct JitcoreLibrary *library;
-  /**
-   * Where the function starts, or 0 if it is not known.
-   */
-  uint64_t function;
-  /**
-   * In bytes.
-   */
-  uint64_t function_size;
-  /**
-   * The safepoint at exactly this address. Its `map` is NULL if there is none.
-   */
-  struct JitcoreSafepoint safepoint;
-  /**
-   * The length of the whole name, which may be more than was copied.
-   */
-  size_t library_name_len;
-  /**
-   * As above.
-   */
-  size_t function_name_len;
-  /**
-   * NUL-terminated, and cut short if need be.
-   */
-  char library_name[128];
-  /**
-   * As above. Empty if it is not known.
-   */
-  char function_name[512];
-} JitcoreAddressInfo;
-
-/**
  * Where a root is kept.
  */
 typedef struct JitcorePlace {
@@ -1743,6 +1711,85 @@ typedef struct JitcoreRoot {
    */
   uint32_t kind;
 } JitcoreRoot;
+
+/**
+ * What is at an address. The names are copies, so they outlive the library.
+ */
+typedef struct JitcoreAddressInfo {
+  /**
+   * Equal to the library's handles, but not a new one. NULL in code that the host placed.
+   */
+  const struct JitcoreLibrary *library;
+  /**
+   * Where the function starts, or 0 if it is not known.
+   */
+  uint64_t function;
+  /**
+   * In bytes.
+   */
+  uint64_t function_size;
+  /**
+   * The safepoint at exactly this address. Its `map` is NULL if there is none.
+   */
+  struct JitcoreSafepoint safepoint;
+  /**
+   * The length of the whole name, which may be more than was copied.
+   */
+  size_t library_name_len;
+  /**
+   * As above.
+   */
+  size_t function_name_len;
+  /**
+   * NUL-terminated, and cut short if need be.
+   */
+  char library_name[128];
+  /**
+   * As above. Empty if it is not known.
+   */
+  char function_name[512];
+} JitcoreAddressInfo;
+
+/**
+ * Where a walk starts and ends. Zero the struct, set `size`, then set what you need.
+ */
+typedef struct JitcoreWalkOptions {
+  /**
+   * `sizeof(JitcoreWalkOptions)`.
+   */
+  size_t size;
+  /**
+   * The walk ends after the frame that holds this address. 0: at the outermost frame.
+   */
+  uint64_t stack_end;
+  /**
+   * The address that the first frame's callee returns to. 0: the walk starts at its own caller, and the next three
+   * fields are not read.
+   */
+  uint64_t pc;
+  /**
+   * The first frame's stack pointer just before its call. A Wasmtime frame needs only `fp`.
+   */
+  uint64_t sp;
+  /**
+   * The first frame's `rbp` or `x29`.
+   */
+  uint64_t fp;
+  /**
+   * NULL, or 32 addresses: by DWARF number, where each register will be reloaded from, or 0 if that is not known.
+   */
+  const uint64_t *saved_registers;
+  /**
+   * `JITCORE_WALK_` constants.
+   */
+  uint32_t flags;
+} JitcoreWalkOptions;
+
+/**
+ * Given a copy of the references, innermost frame first. To mark, read them; to move, replace them. It must not throw
+ * or `longjmp`.
+ */
+typedef void (*JitcoreReferenceVisitor)(void *context, uint64_t *references, size_t count);
 
 /**
  * A location or a live-out of an LLVM record.
@@ -1791,41 +1838,6 @@ typedef struct JitcoreStatepoint {
    */
   uint32_t alloca_count;
 } JitcoreStatepoint;
-
-/**
- * Where a walk starts and ends. Zero the struct, set `size`, then set what you need.
- */
-typedef struct JitcoreWalkOptions {
-  /**
-   * `sizeof(JitcoreWalkOptions)`.
-   */
-  size_t size;
-  /**
-   * The walk ends after the frame that holds this address. 0: at the outermost frame.
-   */
-  uint64_t stack_end;
-  /**
-   * The address that the first frame's callee returns to. 0: the walk starts at its own caller, and the next three
-   * fields are not read.
-   */
-  uint64_t pc;
-  /**
-   * The first frame's stack pointer just before its call. A Wasmtime frame needs only `fp`.
-   */
-  uint64_t sp;
-  /**
-   * The first frame's `rbp` or `x29`.
-   */
-  uint64_t fp;
-  /**
-   * NULL, or 32 addresses: by DWARF number, where each register will be reloaded from, or 0 if that is not known.
-   */
-  const uint64_t *saved_registers;
-  /**
-   * `JITCORE_WALK_` constants.
-   */
-  uint32_t flags;
-} JitcoreWalkOptions;
 
 /**
  * A root of a live frame. For one in a register, the address is where the register is saved.
@@ -1902,7 +1914,7 @@ extern "C" {
  *
  * A failure changes nothing, so the draft can be published again or discarded. It also sets `entry->refusal`. It
  * is an error for a field to lie outside the block or overlap another, for a target to be out of reach, or for the
- * owner to have that version already.
+ * owner to have that version already. `entry` must not be NULL.
  */
 bool jitcore_block_publish(struct JitcoreCodeCache *cache,
                            uint64_t draft,
@@ -1935,16 +1947,13 @@ bool jitcore_block_info(struct JitcoreCodeCache *cache,
 char *jitcore_block_name(struct JitcoreCodeCache *cache, uint64_t block, char **error);
 
 /**
- * Whether a block, valid or not, holds `address`. If so, describes it in `info`, unless that is NULL. It takes the
- * cache's lock, so it is not for signal handlers.
+ * Whether a block, valid or not, holds `address`. If so, describes it in `info`. It takes the cache's lock,
+ * so it is not for signal handlers.
  */
-bool jitcore_block_at(struct JitcoreCodeCache *cache,
-                      uint64_t address,
-                      struct JitcoreBlockInfo *info);
+bool jitcore_block_at(struct JitcoreCodeCache *cache, uint64_t address, struct JitcoreBlockInfo *info);
 
 /**
- * Lists an owner's valid blocks, oldest first, as far as `capacity` allows, and stores how many there are in
- * `*count`, unless that is NULL.
+ * Lists an owner's valid blocks, oldest first, and stores how many there are in `*count`.
  */
 bool jitcore_owner_blocks(struct JitcoreCodeCache *cache,
                           uint64_t owner,
@@ -1980,7 +1989,7 @@ uint64_t jitcore_cache_epoch(struct JitcoreCodeCache *cache);
 /**
  * Frees the code that died before `epoch`, or by now if that is 0. `in_use` has every address in the cache's code
  * that a thread is at or will return to; other values are ignored. Dead code stays while it holds one, or while
- * code that stays leads to it. Libraries that only freed code used are released. `freed_bytes` may be NULL.
+ * code that stays leads to it. Libraries that only freed code used are released.
  */
 bool jitcore_cache_reclaim(struct JitcoreCodeCache *cache,
                            uint64_t epoch,
@@ -2033,8 +2042,8 @@ bool jitcore_draft_assume(struct JitcoreCodeCache *cache,
 bool jitcore_draft_discard(struct JitcoreCodeCache *cache, uint64_t draft, char **error);
 
 /**
- * Invalidates the blocks and drafts that assume this key, and stores the number of blocks in `*count`, unless that
- * is NULL. Other threads may be running them; when this returns, none enters them or passes their resume points.
+ * Invalidates the blocks and drafts that assume this key, and stores the number of blocks in `*count`. Other
+ * threads may be running them; when this returns, none enters them or passes their resume points.
  *
  * It needs no code memory. It fails only on a bad argument, or if the system refuses the copy of a chunk that
  * follows a fork; calling it again then finishes the job.
@@ -2079,7 +2088,7 @@ bool jitcore_cache_visit_objects(struct JitcoreCodeCache *cache,
 uint64_t *jitcore_counter(struct JitcoreCodeCache *cache, uint32_t kind, const char *name, char **error);
 
 /**
- * Fills in as much of `totals` as its `size` covers.
+ * Fills in as much of `totals`, which must not be NULL, as its `size` covers.
  */
 bool jitcore_cache_totals(struct JitcoreCodeCache *cache, struct JitcoreCacheTotals *totals, char **error);
 
@@ -2099,7 +2108,8 @@ void jitcore_cache_reset_statistics(struct JitcoreCodeCache *cache);
 
 /**
  * Makes a stub: a stable address that counts calls until it is given a target. Passing through it changes only the
- * flags and `r11`, or `x16` and `x17` on AArch64. It takes code memory, and a failure sets `entry->refusal`.
+ * flags and `r11`, or `x16` and `x17` on AArch64. It takes code memory, and a failure sets `entry->refusal`, so
+ * `entry` must not be NULL.
  */
 bool jitcore_stub_new(struct JitcoreCodeCache *cache,
                       const struct JitcoreStubOptions *options,
@@ -2139,7 +2149,7 @@ struct JitcoreCompiled *jitcore_compile(struct JitcoreEngine *engine,
 /**
  * The object's bytes, valid until `compiled` is disposed of. Their number is stored in `*len`.
  *
- * Returns NULL if an argument is NULL.
+ * Returns NULL if `compiled` is NULL.
  */
 const uint8_t *jitcore_compiled_bytes(const struct JitcoreCompiled *compiled, size_t *len);
 
@@ -2149,7 +2159,7 @@ const uint8_t *jitcore_compiled_bytes(const struct JitcoreCompiled *compiled, si
 void jitcore_compiled_dispose(struct JitcoreCompiled *compiled);
 
 /**
- * One `JITCORE_TARGET_` property of what the engine compiles IR for. The caller frees it with
+ * One `JITCORE_PROPERTY_` of what the engine compiles IR for. The caller frees it with
  * jitcore_string_dispose. This starts LLVM if need be.
  *
  * Returns NULL if there is no LLVM, or if it does not know the engine's CPU or features.
@@ -2182,9 +2192,16 @@ struct JitcoreListing *jitcore_disassemble_function(const struct JitcoreLibrary 
                                                     char **error);
 
 /**
- * Disassembles code in this process, such as the inline and outlined parts that jitcore_block_info gives, with its
- * registered safepoints and the names of the functions that it leads to. `cold_len` may be 0. The code must not be
- * freed or patched during the call.
+ * Disassembles both parts of a block that has not been reclaimed, with its safepoints and the names of the blocks and
+ * functions that it leads to. The block must not be freed or patched during the call.
+ */
+struct JitcoreListing *jitcore_disassemble_block(struct JitcoreCodeCache *cache,
+                                                 uint64_t block,
+                                                 char **error);
+
+/**
+ * Disassembles any code in this process, with its registered safepoints and the names of the functions that it leads
+ * to. `cold_len` may be 0. The code must not be freed or patched during the call.
  */
 struct JitcoreListing *jitcore_disassemble_in_process(const void *hot,
                                                       size_t hot_len,
@@ -2267,7 +2284,7 @@ void jitcore_engine_dispose(struct JitcoreEngine *engine);
  * Stores the address of `symbol` in the live library called `library`. Returns a new handle, which keeps that
  * library alive until the caller disposes of it.
  *
- * Returns NULL if there is no such library, or if it neither defines nor imports the symbol.
+ * Returns NULL if there is no such library, if it neither defines nor imports the symbol, or if `address` is NULL.
  */
 struct JitcoreLibrary *jitcore_lookup(struct JitcoreEngine *engine,
                                       const char *library,
@@ -2289,7 +2306,7 @@ struct JitcoreImage *jitcore_image_new(const void *file,
 /**
  * Stores in `*offset` where in the image the symbol called `name` is.
  *
- * Returns false if the image has no such symbol, or if an argument is NULL.
+ * Returns false if the image has no such symbol, or if `image` or `name` is NULL.
  */
 bool jitcore_image_symbol(const struct JitcoreImage *image, const char *name, uint64_t *offset);
 
@@ -2302,10 +2319,10 @@ bool jitcore_image_applied_size_bound(const struct JitcoreImage *image, size_t *
 
 /**
  * Writes to `buffer` the image as it must be at address `base`, followed by any stubs and GOT entries that it
- * needs there, and stores the length in `*len` unless `len` is NULL. The file must be for x86-64 or AArch64,
+ * needs there, and stores the length in `*len`. The file must be for x86-64 or AArch64,
  * whichever CPU this runs on. `resolver` may be NULL; it is asked once for each symbol that is still undefined.
  *
- * Returns false if `capacity` is too small, `base` is misaligned, a symbol that is not weak stays undefined, a
+ * Returns false if `buffer` has too little room, `base` is misaligned, a symbol that is not weak stays undefined, a
  * value does not fit its field, or the code uses thread-local storage or an indirect function.
  */
 bool jitcore_image_apply(const struct JitcoreImage *image,
@@ -2336,10 +2353,16 @@ bool jitcore_image_view(const struct JitcoreImage *image, struct JitcoreImageVie
 uint64_t jitcore_library_symbol(const struct JitcoreLibrary *library, const char *symbol);
 
 /**
- * Lists the library's global symbols and imports into the caller's array, as far as `capacity` allows. Returns
- * how many there are, so a first call with a `capacity` of 0 gives the size to allocate.
- *
- * Returns 0 if `library` is NULL, or if `symbols` is NULL and `capacity` is not 0.
+ * As `jitcore_library_symbol`, for `count` names that lie end to end, each with its NUL. Stores an address or 0 for
+ * each, and returns how many were found.
+ */
+size_t jitcore_library_find_all(const struct JitcoreLibrary *library,
+                                const char *names,
+                                size_t count,
+                                uint64_t *addresses);
+
+/**
+ * Lists the library's global symbols and imports. Returns 0 if `library` is NULL.
  */
 size_t jitcore_library_symbols(const struct JitcoreLibrary *library,
                                struct JitcoreSymbolInfo *symbols,
@@ -2389,13 +2412,50 @@ struct JitcoreLibrary *jitcore_link(struct JitcoreEngine *engine,
  * Writes a section in Wasmtime's format from entries with ascending pcs, and returns its size. A first call with a
  * `capacity` of 0 gives the size to allocate.
  *
- * Returns 0 on failure, which includes any other `capacity` that is too small.
+ * Returns 0 on failure, which includes any other `capacity` that is too small or has a NULL `section`.
  */
 size_t jitcore_stack_map_build(const struct JitcoreStackMapEntry *entries,
                                size_t entry_count,
                                void *section,
                                size_t capacity,
                                char **error);
+
+/**
+ * As `jitcore_stack_map_get`, for the `count` safepoints from the number `first` on. Returns how many of those there
+ * are, which is less than `count` at the end of the map.
+ */
+size_t jitcore_stack_map_get_all(const struct JitcoreStackMap *map,
+                                 size_t first,
+                                 size_t count,
+                                 struct JitcoreSafepoint *safepoints);
+
+/**
+ * As `jitcore_stack_map_find`, for each of `count` addresses. Where there is no safepoint, the one stored has a NULL
+ * `map`. Returns how many were found.
+ */
+size_t jitcore_stack_map_find_all(const struct JitcoreStackMap *map,
+                                  const uint64_t *addresses,
+                                  size_t count,
+                                  struct JitcoreSafepoint *safepoints);
+
+/**
+ * As `jitcore_safepoint_roots`, for each of `count` safepoints in turn. `ends[i]` is set to the number of roots up to
+ * and including those of safepoint `i`.
+ */
+size_t jitcore_safepoint_roots_all(const struct JitcoreSafepoint *safepoints,
+                                   size_t count,
+                                   size_t *ends,
+                                   struct JitcoreRoot *roots,
+                                   size_t capacity);
+
+/**
+ * As `jitcore_safepoint_roots_all`, for the offsets that `jitcore_safepoint_slots` gives.
+ */
+size_t jitcore_safepoint_slots_all(const struct JitcoreSafepoint *safepoints,
+                                   size_t count,
+                                   size_t *ends,
+                                   uint64_t *slots,
+                                   size_t capacity);
 
 /**
  * Finds the library, function and safepoint at `address`, in any engine. Returns false if the address is in neither
@@ -2461,6 +2521,18 @@ bool jitcore_stack_map_find(const struct JitcoreStackMap *map,
                             struct JitcoreSafepoint *safepoint);
 
 /**
+ * Like `jitcore_walk_roots`, but calls `visitor` once with every reference, unless there are none. Those that it
+ * changes are written back, and derived pointers follow them.
+ *
+ * Returns false, with the stack unchanged, if a frame cannot be read, if a root is an alloca, whose contents only the
+ * host knows, or if a new value does not fit its 4-byte slot.
+ */
+bool jitcore_walk_references(const struct JitcoreWalkOptions *options,
+                             JitcoreReferenceVisitor visitor,
+                             void *context,
+                             char **error);
+
+/**
  * Makes lookups and walks, in the whole process, use a copy of a section for the `code_size` bytes at `code`.
  * Wasmtime's pcs are measured from `code`. An LLVM section must already be relocated.
  *
@@ -2485,7 +2557,7 @@ const struct JitcoreStackMap *jitcore_stack_map_registered(const struct JitcoreS
 void jitcore_stack_map_unregister(struct JitcoreStackMapRegistration *registration);
 
 /**
- * Lists the safepoint's roots as far as `capacity` allows, and returns how many there are. Each place comes once, and
+ * Lists the safepoint's roots, and returns how many there are. Each place comes once, and
  * a vector gives a root for each lane. The untyped values of a patchpoint or a `stackmap` call are not roots.
  */
 size_t jitcore_safepoint_roots(const struct JitcoreSafepoint *safepoint,
@@ -2498,7 +2570,7 @@ size_t jitcore_safepoint_roots(const struct JitcoreSafepoint *safepoint,
 uint64_t jitcore_safepoint_sp(const struct JitcoreSafepoint *safepoint, uint64_t fp);
 
 /**
- * Lists the addresses of a Wasmtime safepoint's 32-bit slots as far as `capacity` allows, in ascending order, and
+ * Lists the addresses of a Wasmtime safepoint's 32-bit slots, in ascending order, and
  * returns how many there are. An `sp` of 0 gives their offsets. Returns 0 for any other safepoint.
  */
 size_t jitcore_safepoint_slots(const struct JitcoreSafepoint *safepoint,
@@ -2507,14 +2579,14 @@ size_t jitcore_safepoint_slots(const struct JitcoreSafepoint *safepoint,
                                size_t capacity);
 
 /**
- * Lists an LLVM record's locations as far as `capacity` allows, and returns how many there are.
+ * Lists an LLVM record's locations, and returns how many there are.
  */
 size_t jitcore_safepoint_locations(const struct JitcoreSafepoint *safepoint,
                                    struct JitcoreLocation *locations,
                                    size_t capacity);
 
 /**
- * Lists the registers that are live after a patchpoint as far as `capacity` allows, and returns how many there are.
+ * Lists the registers that are live after a patchpoint, and returns how many there are.
  */
 size_t jitcore_safepoint_live_outs(const struct JitcoreSafepoint *safepoint,
                                    struct JitcoreLocation *live_outs,
