@@ -1,17 +1,16 @@
 //! Finding the objects in a file or a folder.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::io::Read;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use object::read::archive::ArchiveFile;
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::input::{Format, Label, NameBudget, check_member_name};
+use crate::input::{Format, Label, NameBudget, ReadCounter, check_member_name};
 use crate::{limits, os};
 
 /// The objects at a path, read into memory.
@@ -20,8 +19,8 @@ pub struct Files {
     contents: Vec<Vec<u8>>,
     pub(super) members: Vec<Member>,
     skipped: Vec<PathBuf>,
-    /// How often each folder and thin member has been read, by device and inode.
-    reads: HashMap<(u64, u64), u64>,
+    /// Of folders and of thin archives' members.
+    reads: ReadCounter,
 }
 
 pub(super) struct Member {
@@ -99,24 +98,12 @@ impl Files {
         &self.contents[member.file][member.range.clone()]
     }
 
-    /// A few links, or a small thin archive, could otherwise ask for any amount of work.
-    fn count_read(&mut self, path: &Path) -> Result<()> {
-        let file = path.metadata().map_err(unreadable(path))?;
-        let reads = self.reads.entry((file.dev(), file.ino())).or_default();
-        *reads += 1;
-        Error::check_limit(
-            format_args!("the number of ways that lead to {}", Label::of_path(path)),
-            *reads,
-            limits::REPEATED_READS,
-        )
-    }
-
     fn add_folder(&mut self, folder: &Path, name: &Path, ancestors: &mut HashSet<PathBuf>) -> Result<()> {
         let real = folder.canonicalize().map_err(unreadable(folder))?;
         if !ancestors.insert(real.clone()) {
             return Ok(());
         }
-        self.count_read(folder)?;
+        self.reads.count(folder)?;
         let entries =
             folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
         let mut entries: Vec<_> = entries.map_err(unreadable(folder))?;
@@ -172,7 +159,7 @@ impl Files {
                 Some(range) => (file, range),
                 None => {
                     let path = path.with_file_name(member_path);
-                    self.count_read(&path)?;
+                    self.reads.count(&path)?;
                     self.load(&path).map(|file| (file, 0..self.contents[file].len()))?
                 }
             };

@@ -1,0 +1,28 @@
+//! Counting how often each file is reached.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use foldhash::HashMap;
+
+use super::Label;
+use crate::error::{Error, Result};
+use crate::limits;
+
+/// A few links, a small thin archive or a linker script could otherwise ask for any amount of work.
+#[derive(Default)]
+pub struct ReadCounter {
+    /// By device and inode.
+    reads: HashMap<(u64, u64), u64>,
+}
+
+impl ReadCounter {
+    /// Call this before reading `path`. A file that is not there is left for the read to report.
+    pub fn count(&mut self, path: &Path) -> Result<()> {
+        let Ok(file) = path.metadata() else { return Ok(()) };
+        let reads = self.reads.entry((file.dev(), file.ino())).or_default();
+        *reads += 1;
+        let what = format_args!("the number of ways that lead to {}", Label::of_path(path));
+        Error::check_limit(what, *reads, limits::REPEATED_READS)
+    }
+}
