@@ -1,7 +1,10 @@
 //! AArch64. Address operands are found by their bit patterns, and Capstone spells the instructions.
 
 mod pairs;
+mod stand_ins;
 mod word;
+
+use std::fmt::Write;
 
 use capstone::arch::BuildsCapstone;
 use capstone::{Capstone, arch};
@@ -123,10 +126,22 @@ impl Speller {
                 text.extend([without_number, ":lo12:", substitute.name]);
             }
             _ => {
-                text.push_str(operands);
+                push_operands(spelling.mnemonic, operands, text);
                 return Spelled::Plainly;
             }
         }
         Spelled::WithSubstitute
+    }
+}
+
+/// Capstone gives a mask a sign or not by the instruction's id, which its stand-ins do not keep.
+fn push_operands(mnemonic: &str, operands: &str, text: &mut String) {
+    let magnitude = |(before, digits): (_, &str)| {
+        Some((before, u64::from_str_radix(digits.trim_start_matches("0x"), 16).ok()?))
+    };
+    let is_logical = matches!(mnemonic, "and" | "ands" | "orr" | "eor" | "tst");
+    match is_logical.then(|| operands.rsplit_once("#-").and_then(magnitude)).flatten() {
+        Some((before, magnitude)) => _ = write!(text, "{before}#{:#x}", magnitude.wrapping_neg()),
+        None => text.push_str(operands),
     }
 }
