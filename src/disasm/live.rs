@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use super::code::{Annotation, AnnotationKind, Code, PartKind};
 use super::cpu::Cpu;
+use crate::arch::{Arch, Host, STUB_SIZE};
 use crate::blocks::{BlockId, CodeCache};
 use crate::error::{Error, ErrorKind, Result};
 use crate::library::Library;
@@ -83,6 +84,8 @@ impl<'a> Code<'a> {
         };
         let mut code =
             Self::new(Cpu::HOST, hot.start, bytes(&hot)).part(PartKind::Cold, cold.start, bytes(&cold));
+        // Each name is a search, so a target is asked about once, and a branch within the code not at all.
+        let mut asked = foldhash::HashSet::default();
         for line in code.disassemble()?.instructions {
             let address = line.address + line.bytes.len() as u64;
             code.annotations.extend(roots::with_safepoint(address, |safepoint| {
@@ -91,7 +94,10 @@ impl<'a> Code<'a> {
                 let text = format!("roots {}, frame {frame}", record.roots().len());
                 Annotation { kind, address, size: 0, text: text.into_bytes().into() }
             }));
-            code.annotations.extend(line.target.and_then(name_of));
+            let target = line.target.map(|target| if hot.contains(&target) { hot.start } else { target });
+            code.annotations.extend(target.filter(|&target| asked.insert(target)).and_then(|target| {
+                bound_name(hot.start, target).or_else(|| name_of(target)).or_else(|| name_of_entry(target))
+            }));
         }
         drop_repeats(&mut code.annotations);
         Ok(code)
@@ -119,6 +125,28 @@ fn name_of(address: u64) -> Option<Annotation<'static>> {
             is_named.then(|| symbol(start, 0, CStr::from_ptr(found.dli_sname).to_bytes().to_vec()))
         }
     })
+}
+
+/// The name by which the library that holds `user` knows `address`. The process has none for the version of `strlen`
+/// that it chose, or for a variable that the host supplied.
+fn bound_name(user: u64, address: u64) -> Option<Annotation<'static>> {
+    let name = Library::with_owner_of(user, |library| library.name_bound_to(address).map(<[u8]>::to_vec))??;
+    Some(symbol(address, 0, name))
+}
+
+/// `puts@plt` for a stub that leads to `puts`, and `puts@got` for a word that holds its address.
+fn name_of_entry(address: u64) -> Option<Annotation<'static>> {
+    let is_stub = linked_word(address)? == u64::from_le_bytes(Host::STUB);
+    let (slot, suffix) = if is_stub { (address + STUB_SIZE as u64, "@plt") } else { (address, "@got") };
+    let value = linked_word(slot).filter(|&value| value != 0)?;
+    Some(symbol(address, 0, [&bound_name(slot, value)?.text, suffix.as_bytes()].concat()))
+}
+
+/// The word at `address`, if that is among a library's code, stubs and constants.
+fn linked_word(address: u64) -> Option<u64> {
+    // SAFETY: the library's memory stays mapped and readable during the visit, and an aligned word lies in one page.
+    let read = |_: &Library| unsafe { (address as *const u64).read_volatile() };
+    address.is_multiple_of(8).then(|| Library::with_owner_of(address, read))?
 }
 
 /// The same symbol is found once for each of its users.
