@@ -11,7 +11,7 @@ fn list_file(bytes: &[u8]) -> Option<()> {
     let files = accepted(Files::read(Folder::default().write("a", bytes)?))?;
     for item in accepted(Program::new(&files, &|_, _| ()))?.items() {
         black_box((item.name(), item.object(), item.bytes(), item.instructions()));
-        black_box(item.disassemble().to_string());
+        black_box(accepted(item.disassemble())?.to_string());
     }
     Some(())
 }

@@ -3,11 +3,10 @@
 use std::fmt;
 
 use super::code::Code;
-use super::printer::Printer;
+use super::printer::{Printer, hex_digit, push_byte};
 use super::read;
 use crate::disasm::sort::Arrange;
 use crate::error::Result;
-use crate::input::check_room;
 
 /// One line of a listing: an instruction, some data, or a directive that states a fact about a symbol. All its text
 /// is safe to print.
@@ -66,27 +65,47 @@ pub struct Listing {
 
 impl fmt::Display for Listing {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const SHOWN: usize = 11;
-        let digits = self
-            .instructions
-            .iter()
-            .map(|line| line.address.max(1).ilog(16) as usize + 1)
-            .max()
-            .unwrap_or(0)
-            .max(4);
-        let width =
-            2 * self.instructions.iter().map(|line| line.bytes.len().min(SHOWN)).max().unwrap_or(0) + 1;
-        for line in &self.instructions {
-            if !line.label.is_empty() {
-                writeln!(f, "{}:", line.label)?;
-            }
-            write!(f, "  {:digits$x}  ", line.address)?;
-            let shown = &line.bytes[..line.bytes.len().min(SHOWN)];
-            shown.iter().try_for_each(|byte| write!(f, "{byte:02x}"))?;
-            let more = if shown.len() < line.bytes.len() { "+" } else { "" };
-            writeln!(f, "{more:0$} {line}", width - 2 * shown.len())?;
+        let columns = Columns::new(self.instructions.iter().map(|line| (line.address, line.bytes.len())));
+        let mut text = String::new();
+        self.instructions.iter().try_for_each(|line| {
+            text.clear();
+            columns.push_line(line, &mut text);
+            f.write_str(&text)
+        })
+    }
+}
+
+/// How wide a listing's addresses and bytes are.
+pub(super) struct Columns {
+    digits: usize,
+    bytes: usize,
+}
+
+impl Columns {
+    const MOST_BYTES: usize = 11;
+
+    /// For lines with these addresses and lengths.
+    pub fn new(lines: impl Iterator<Item = (u64, usize)>) -> Self {
+        let (address, len) = lines.fold((0x1000, 0), |most, line| (line.0.max(most.0), line.1.max(most.1)));
+        Self { digits: address.ilog(16) as usize + 1, bytes: len.min(Self::MOST_BYTES) }
+    }
+
+    /// This runs for every line of a large listing, so it does without `write!`.
+    pub fn push_line(&self, line: &Instruction, text: &mut String) {
+        const SPACES: &str = "                        ";
+        if !line.label.is_empty() {
+            text.extend([&line.label, ":\n"]);
         }
-        Ok(())
+        let digits = line.address.max(1).ilog(16) as usize + 1;
+        text.push_str(&SPACES[..2 + self.digits - digits]);
+        (0..digits).rev().for_each(|digit| text.push(hex_digit((line.address >> (4 * digit)) as u8)));
+        text.push_str("  ");
+        let shown = &line.bytes[..line.bytes.len().min(self.bytes)];
+        shown.iter().for_each(|&byte| push_byte(byte, text));
+        text.push(if shown.len() < line.bytes.len() { '+' } else { ' ' });
+        text.push_str(&SPACES[..2 * (self.bytes - shown.len()) + 1]);
+        line.push_text(text);
+        text.push('\n');
     }
 }
 
@@ -97,10 +116,8 @@ impl Code<'_> {
     /// If parts overlap, a relocation lies outside its part, or there is not exactly one hot part.
     pub fn disassemble(&self) -> Result<Listing> {
         let unit = read::buffer::read(self)?.finish("the code")?;
-        // The list may double, and each line has a few short strings.
-        check_room(unit.line_count() * 3 * size_of::<Instruction>())?;
         let mut atoms: Vec<_> = (0..unit.atoms.len() as u32).collect();
         atoms.arrange_by(|&atom| (unit.atom(atom).section, unit.atom(atom).start));
-        Ok(Printer::new(&self.annotations).list(&unit, atoms))
+        Printer::new(&self.annotations).list(&unit, &atoms)
     }
 }

@@ -25,4 +25,4 @@ pub use self::code::{Annotation, AnnotationKind, Code, Part, PartKind, Relocatio
 pub use self::cpu::Cpu;
 pub use self::files::Files;
 pub use self::listing::{Instruction, Listing};
-pub use self::program::{Item, Program, Progress};
+pub use self::program::{Item, Lister, Program, Progress};

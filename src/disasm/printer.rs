@@ -9,6 +9,8 @@ use super::listing::{Instruction, Listing};
 use super::read;
 use super::unit::{Atom, AtomId, Base, Identity, Reference, Target, Unit};
 use crate::disasm::sort::Arrange;
+use crate::error::Result;
+use crate::input::check_room;
 use crate::text::{demangle, printable};
 
 /// How much of a constant an operand shows.
@@ -29,20 +31,28 @@ impl<'a> Printer<'a> {
         Self { annotations, ..Self::default() }
     }
 
-    pub fn list(&mut self, unit: &Unit<'_>, atoms: impl IntoIterator<Item = AtomId>) -> Listing {
-        let mut listing = Listing::default();
-        for atom in atoms {
-            for line in unit.atom(atom).lines.clone() {
-                listing.instructions.push(self.instruction(unit, atom, line));
-            }
-        }
-        listing
+    pub fn list(&mut self, unit: &Unit<'_>, atoms: &[AtomId]) -> Result<Listing> {
+        let count = atoms.iter().map(|&atom| unit.atom(atom).lines.len()).sum();
+        // Each line has a few short strings.
+        check_room(count * 3 * size_of::<Instruction>())?;
+        let mut instructions = Vec::with_capacity(count);
+        self.visit(unit, atoms.iter().copied(), |line| instructions.push(line.clone()));
+        Ok(Listing { instructions })
     }
 
-    pub fn instruction(&mut self, unit: &Unit<'_>, atom: AtomId, line: u32) -> Instruction {
+    pub fn visit(
+        &mut self,
+        unit: &Unit<'_>,
+        atoms: impl Iterator<Item = AtomId>,
+        mut visit: impl FnMut(&Instruction),
+    ) {
         let mut instruction = Instruction::default();
-        self.print(unit, atom, line, &mut instruction);
-        instruction
+        for atom in atoms {
+            for line in unit.atom(atom).lines.clone() {
+                self.print(unit, atom, line, &mut instruction);
+                visit(&instruction);
+            }
+        }
     }
 
     /// Overwrites `out`, whose strings are reused.
@@ -239,8 +249,14 @@ fn push_number(bytes: &[u8], text: &mut String) {
     bytes.iter().rev().for_each(|&byte| push_byte(byte, text));
 }
 
-fn push_byte(byte: u8, text: &mut String) {
-    text.extend([byte >> 4, byte & 15].map(|digit| char::from(b"0123456789abcdef"[usize::from(digit)])));
+pub fn push_byte(byte: u8, text: &mut String) {
+    text.push(hex_digit(byte >> 4));
+    text.push(hex_digit(byte));
+}
+
+/// Of the low four bits.
+pub fn hex_digit(bits: u8) -> char {
+    char::from(b"0123456789abcdef"[usize::from(bits & 15)] & 0x7f)
 }
 
 fn spell_property(text: &[u8], name: &str, out: &mut Instruction) -> Spelled {

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::cpu::Cpu;
 use super::files::{Files, is_wasm};
-use super::listing::Listing;
+use super::listing::{Columns, Instruction, Listing};
 use super::printer::Printer;
 use super::unit::{AtomId, Identity, Unit};
 use super::{parallel, read};
@@ -111,7 +111,37 @@ impl<'a> Item<'a> {
     }
 
     /// Its lines, with addresses counted from its start.
-    pub fn disassemble(&self) -> Listing {
-        Printer::default().list(&self.object.unit, self.object.unit.parts(self.atom))
+    ///
+    /// # Errors
+    /// If there is no memory for them.
+    pub fn disassemble(&self) -> Result<Listing> {
+        let unit = &self.object.unit;
+        Printer::default().list(unit, &unit.parts(self.atom).collect::<Vec<_>>())
+    }
+}
+
+/// Lists items without keeping their lines. It reuses its decoders from one item to the next.
+#[derive(Default)]
+pub struct Lister(Printer<'static>);
+
+impl Lister {
+    /// Visits each line that [`Item::disassemble`] would give.
+    pub fn visit(&mut self, item: Item<'_>, visit: impl FnMut(&Instruction)) {
+        self.0.visit(&item.object.unit, item.object.unit.parts(item.atom), visit);
+    }
+
+    /// Appends the text of that [`Listing`].
+    pub fn push_listing(&mut self, item: Item<'_>, text: &mut String) {
+        let unit = &item.object.unit;
+        let lines = unit.parts(item.atom).map(|part| unit.atom(part)).flat_map(|atom| {
+            atom.lines.clone().map(move |line| (unit.offset(line).into(), unit.line_bytes(atom, line).len()))
+        });
+        let columns = Columns::new(lines);
+        self.visit(item, |line| columns.push_line(line, text));
+    }
+
+    /// Maps `items` in order, on all cores.
+    pub fn map<R: Send>(items: &[Item<'_>], work: impl Fn(&mut Self, Item<'_>) -> R + Sync) -> Vec<R> {
+        parallel::map(items, 8, Self::default, |lister, &item| work(lister, item))
     }
 }

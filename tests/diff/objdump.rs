@@ -26,8 +26,10 @@ fn both(flags: &str) -> Vec<(Instruction, usize, String)> {
         .collect();
     let files = Files::read(folder.path("a.o")).unwrap();
     let program = Program::new(&files, &|_, _| {}).unwrap();
-    let lines =
-        program.items().filter(|item| item.is_function()).flat_map(|item| item.disassemble().instructions);
+    let lines = program
+        .items()
+        .filter(|item| item.is_function())
+        .flat_map(|item| item.disassemble().unwrap().instructions);
     let ours: Vec<_> = lines.filter(|line| !line.is_data).collect();
     assert_eq!(ours.len(), theirs.len(), "{dump}");
     ours.into_iter().zip(theirs).map(|(ours, (len, text))| (ours, len, text)).collect()

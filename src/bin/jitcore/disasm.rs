@@ -4,8 +4,8 @@ use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use jitcore::disasm::{Code, Cpu, Files, Instruction, Item, Listing, Program};
-use serde_json::{Value, json};
+use jitcore::disasm::{Code, Cpu, Files, Instruction, Item, Lister, Program};
+use serde_json::Value;
 
 use crate::Outcome;
 use crate::diff::{Filter, ignore_closed_pipe};
@@ -50,7 +50,7 @@ enum RawCpu {
 }
 
 pub fn run(arguments: Arguments) -> Outcome {
-    let mut out = BufWriter::new(io::stdout().lock());
+    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
     let written = if let Some(cpu) = arguments.raw {
         let cpu = match cpu {
             RawCpu::X86_64 => Cpu::X86_64,
@@ -61,7 +61,9 @@ pub fn run(arguments: Arguments) -> Outcome {
             .map_err(|cause| format!("cannot read {:?}: {cause}", arguments.path))?;
         let listing = Code::new(cpu, arguments.address.unwrap_or(0), &bytes).disassemble()?;
         if arguments.json {
-            writeln!(out, "{}", json!([{ "instructions": to_json(&listing) }]))
+            let mut text = Vec::new();
+            listing.instructions.iter().for_each(|line| push_json(line, &mut text));
+            writeln!(out, r#"[{{"instructions":[{}]}}]"#, String::from_utf8_lossy(&text))
         } else {
             write!(out, "{listing}")
         }
@@ -76,43 +78,69 @@ pub fn run(arguments: Arguments) -> Outcome {
     Ok(ExitCode::SUCCESS)
 }
 
+/// Renders the items on all cores, a batch at a time, and writes them in order.
+fn write_items<'a, T: Send>(
+    items: &[Item<'a>],
+    render: impl Fn(&mut Lister, Item<'_>) -> T + Sync,
+    mut write: impl FnMut(Item<'a>, T) -> io::Result<()>,
+) -> io::Result<()> {
+    const BATCH: usize = 1024;
+    let rendered = items.chunks(BATCH).flat_map(|batch| Lister::map(batch, &render));
+    items.iter().zip(rendered).try_for_each(|(&item, text)| write(item, text))
+}
+
 fn write_text(out: &mut impl Write, items: &[Item<'_>]) -> io::Result<()> {
+    let render = |lister: &mut Lister, item: Item<'_>| {
+        let mut text = item.name() + ":\n";
+        lister.push_listing(item, &mut text);
+        text + "\n"
+    };
     let mut object = String::new();
-    for item in items {
+    write_items(items, render, |item, text| {
         if object != item.object() {
             object = item.object();
             writeln!(out, "; {object}\n")?;
         }
-        writeln!(out, "{}:\n{}", item.name(), item.disassemble())?;
-    }
-    Ok(())
+        out.write_all(text.as_bytes())
+    })
 }
 
 fn write_json(out: &mut impl Write, items: &[Item<'_>]) -> io::Result<()> {
+    let render = |lister: &mut Lister, item: Item<'_>| {
+        let [name, symbol, object] =
+            [item.name(), String::from_utf8_lossy(item.symbol()).into(), item.object()].map(Value::from);
+        let mut lines = Vec::new();
+        lister.visit(item, |line| push_json(line, &mut lines));
+        (format!(r#"{{"name":{name},"symbol":{symbol},"object":{object},"instructions":["#), lines)
+    };
     write!(out, "[")?;
-    for (index, item) in items.iter().enumerate() {
-        let value = json!({
-            "name": item.name(),
-            "symbol": String::from_utf8_lossy(item.symbol()),
-            "object": item.object(),
-            "instructions": to_json(&item.disassemble()),
-        });
-        write!(out, "{}\n{value}", if index == 0 { "" } else { "," })?;
-    }
+    let mut separator = "";
+    write_items(items, render, |_, (head, lines)| {
+        write!(out, "{}\n{head}", std::mem::replace(&mut separator, ","))?;
+        out.write_all(&lines)?;
+        write!(out, "]}}")
+    })?;
     writeln!(out, "\n]")
 }
 
-fn to_json(listing: &Listing) -> Value {
-    let line = |line: &Instruction| {
-        json!({
-            "address": line.address,
-            "length": line.bytes.len(),
-            "bytes": line.bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>(),
-            "mnemonic": line.mnemonic,
-            "operands": line.operands,
-            "comment": line.comment,
-            "is_data": line.is_data,
-        })
-    };
-    listing.instructions.iter().map(line).collect()
+/// Appends an element to the inside of an array. Building a `Value` for each line would take most of the time.
+fn push_json(line: &Instruction, text: &mut Vec<u8>) {
+    let separator = if text.is_empty() { "" } else { "," };
+    write!(text, r#"{separator}{{"address":{},"length":{},"bytes":""#, line.address, line.bytes.len()).ok();
+    text.extend(
+        line.bytes
+            .iter()
+            .flat_map(|byte| [byte >> 4, byte & 15])
+            .map(|digit| b"0123456789abcdef"[usize::from(digit)]),
+    );
+    let fields = [
+        (r#"","mnemonic":"#, &line.mnemonic),
+        (r#","operands":"#, &line.operands),
+        (r#","comment":"#, &line.comment),
+    ];
+    for (key, value) in fields {
+        text.extend(key.as_bytes());
+        serde_json::to_writer(&mut *text, value).ok();
+    }
+    write!(text, r#","is_data":{}}}"#, line.is_data).ok();
 }
