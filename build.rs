@@ -14,6 +14,13 @@ fn main() {
     // A debugger finds these in the command even after it is stripped.
     println!("cargo::rustc-link-arg-bins=-Wl,--export-dynamic-symbol=__jit_debug_[dr]*");
 
+    // See src/disasm/cpu/aarch64/stand_ins.rs.
+    for unused in "get_insn_id get_op_access map_insn map_sys_op insn_name reg_name group_name".split(' ') {
+        let flags = format!("-Wl,--wrap=AArch64_{unused},--undefined=__wrap_AArch64_{unused}");
+        println!("cargo::rustc-cdylib-link-arg={flags}");
+        println!("cargo::rustc-link-arg-bins={flags}");
+    }
+
     if loader_reads_packed_relocations() {
         // They are 200 KB smaller, and quicker to load.
         println!("cargo::rustc-cdylib-link-arg=-Wl,-z,pack-relative-relocs");
