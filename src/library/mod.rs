@@ -123,6 +123,13 @@ impl Library {
         }
     }
 
+    /// A name that the library defines, or found outside, at exactly `address`.
+    pub(crate) fn name_bound_to(&self, address: u64) -> Option<&[u8]> {
+        let table = &self.contents().symbols;
+        let is_it = |entry: &&Entry| entry.address == address && entry.kind != Some(SymbolKind::ThreadLocal);
+        table.entries.iter().find(is_it).map(|entry| table.c_name(entry).to_bytes())
+    }
+
     #[inline]
     fn address_of(&self, entry: &Entry) -> u64 {
         match entry.kind {
