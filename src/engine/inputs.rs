@@ -1,9 +1,7 @@
 //! Opening a link's inputs.
 
-use std::collections::BTreeMap;
 use std::ffi::{CString, OsStr};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use bumpalo::Bump;
@@ -14,7 +12,7 @@ use super::scope::{Dependency, Scope};
 use crate::arch::{Arch, Host};
 use crate::compile::{Compiler, Language, needs_preprocessor};
 use crate::error::{Error, Result};
-use crate::input::{self, Archive, CompileBitcode, Contents, Format, Label, Object};
+use crate::input::{self, Archive, CompileBitcode, Contents, Format, Label, Object, ReadCounter};
 use crate::limits;
 use crate::link::Estimate;
 use crate::process::shared_library::SharedLibrary;
@@ -54,7 +52,7 @@ pub struct Opened<'a> {
     pub estimate: Estimate,
     scripts: u64,
     /// How often scripts have named each file, by device and inode.
-    scripted_reads: BTreeMap<(u64, u64), u64>,
+    scripted_reads: ReadCounter,
 }
 
 impl Engine {
@@ -89,7 +87,7 @@ impl<'a> Opened<'a> {
             linkables,
             estimate: Estimate::default(),
             scripts: 0,
-            scripted_reads: BTreeMap::new(),
+            scripted_reads: ReadCounter::default(),
         };
         for (position, input) in inputs.iter().enumerate() {
             let label = Label { name: input.label, position, member: &[] };
@@ -193,11 +191,7 @@ impl<'a> Opened<'a> {
                     format_args!("cannot find {}, which it names", crate::text::printable(word.as_bytes())),
                 )
             })?;
-            let file = path.metadata().map(|file| (file.dev(), file.ino())).unwrap_or_default();
-            let reads = self.scripted_reads.entry(file).or_default();
-            *reads += 1;
-            let what = format_args!("the number of times that linker scripts name {}", Label::of_path(&path));
-            Error::check_limit(what, *reads, limits::REPEATED_READS)?;
+            self.scripted_reads.count(&path)?;
             let path = OsStr::from_bytes(self.arena.alloc_slice_copy(path.as_os_str().as_bytes()));
             self.add_file(path.as_ref(), Label { name: &[], ..label }, scope)?;
         }

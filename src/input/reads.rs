@@ -1,9 +1,8 @@
 //! Counting how often each file is reached.
 
+use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-
-use foldhash::HashMap;
 
 use super::Label;
 use crate::error::{Error, Result};
@@ -13,7 +12,7 @@ use crate::limits;
 #[derive(Default)]
 pub struct ReadCounter {
     /// By device and inode.
-    reads: HashMap<(u64, u64), u64>,
+    reads: BTreeMap<(u64, u64), u64>,
 }
 
 impl ReadCounter {
