@@ -2,7 +2,7 @@
 
 use crate::disasm::program::Object;
 use crate::disasm::sort::Arrange;
-use crate::disasm::unit::{AtomId, digest};
+use crate::disasm::unit::{AtomId, Identity, digest};
 
 /// An object's index, and an atom of it.
 pub type Place = (u32, AtomId);
@@ -16,25 +16,31 @@ pub struct Matching {
 
 #[derive(Clone, Copy)]
 struct Candidate<'a> {
-    object: u64,
+    /// What must also be equal in this round.
+    filter: u64,
+    /// For a static with a name of its own, or 0.
+    size: u64,
     key: (u64, bool, &'a [u8]),
     place: Place,
 }
 
-/// Items are matched within objects of the same name first, so that static functions keep to their files.
+/// Items are matched within objects of the same name first, so that static functions keep to their files. Of the
+/// statics that share a name and have changed files, those of one size belong together.
 pub fn pair_up(sides: [&[Object<'_>]; 2]) -> Matching {
     let mut partners: Vec<_> = sides[0].iter().map(|object| vec![None; object.unit.atoms.len()]).collect();
     let mut left_over = sides.map(candidates);
     let order: Vec<Place> = left_over[0].iter().map(|candidate| candidate.place).collect();
-    for is_within_objects in [true, false] {
+    let filters: [fn(&Candidate<'_>) -> u64; 3] =
+        [|candidate| candidate.filter, |candidate| candidate.size, |_| 0];
+    for filter in filters {
         for candidates in &mut left_over {
-            candidates.iter_mut().filter(|_| !is_within_objects).for_each(|candidate| candidate.object = 0);
-            candidates.arrange_by(|candidate| (candidate.object, candidate.key, candidate.place));
+            candidates.iter_mut().for_each(|candidate| candidate.filter = filter(candidate));
+            candidates.arrange_by(|candidate| (candidate.filter, candidate.key, candidate.place));
         }
         let [mut a, mut b] =
             std::mem::take(&mut left_over).map(|candidates| candidates.into_iter().peekable());
         while let (Some(left), Some(right)) = (a.peek(), b.peek()) {
-            match (left.object, &left.key).cmp(&(right.object, &right.key)) {
+            match (left.filter, &left.key).cmp(&(right.filter, &right.key)) {
                 std::cmp::Ordering::Less => left_over[0].extend(a.next()),
                 std::cmp::Ordering::Greater => left_over[1].extend(b.next()),
                 std::cmp::Ordering::Equal => {
@@ -62,7 +68,8 @@ fn candidates<'a>(objects: &'a [Object<'a>]) -> Vec<Candidate<'a>> {
         candidates.extend(object.items().map(|item| {
             let atom = object.unit.atom(item.atom);
             let key = (atom.digest ^ digest(object.unit.cpu as u8), atom.is_code, object.unit.stem(atom));
-            Candidate { object: name, key, place: (index, item.atom) }
+            let size = if atom.is_local && atom.identity == Identity::Named { atom.size } else { 0 };
+            Candidate { filter: name, size, key, place: (index, item.atom) }
         }));
     }
     candidates

@@ -16,6 +16,7 @@
 mod align;
 mod buffers;
 mod compare;
+mod constants;
 mod matching;
 mod programs;
 mod rows;

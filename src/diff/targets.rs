@@ -3,12 +3,16 @@
 use foldhash::HashMap;
 
 use super::align::Alignment;
+use super::constants::same_bytes;
 use super::matching::Place;
 use super::rows::Reason;
-use crate::disasm::unit::{AtomId, Base, Ground, Identity, Reference, Unit};
+use crate::disasm::unit::{Aim, AtomId, Base, Identity, Readings, Reference, Target, Unit};
 
 /// An atom of each side.
 pub type Pair = [AtomId; 2];
+
+/// The constants whose contents must be equal for two operands to agree.
+type Constants = [Option<Pair>; 2];
 
 pub type Accept<'a> = &'a dyn Fn(&Operand<'_>, &Operand<'_>) -> bool;
 
@@ -67,52 +71,86 @@ pub struct Targets<'a> {
 
 impl<'a> Targets<'a> {
     pub fn compare(&mut self, users: Pair, references: [&Reference; 2]) -> Result<(), Reason> {
-        let verdict = match self.compare_places(references) {
-            Ok(Some(constants)) if !self.same_constants(constants) => Err(Reason::Data),
-            verdict => verdict.map(drop),
-        };
-        let verdict = self
-            .compare_margins(references)
-            .filter(|_| verdict != Err(Reason::Relocation))
-            .unwrap_or(verdict);
+        let verdict = self.compare_places(references).and_then(|constants| {
+            let are_same = constants.into_iter().flatten().all(|constants| self.same_constants(constants));
+            if are_same { Ok(()) } else { Err(Reason::Data) }
+        });
         verdict.or_else(|reason| if self.accepts(users, references) { Ok(()) } else { Err(reason) })
     }
 
-    /// Judges addresses that lie beside an object's data rather than in it, by the data that they lie beside.
-    fn compare_margins(&mut self, references: [&Reference; 2]) -> Option<Result<(), Reason>> {
-        let place = |side: usize| {
-            let (unit, &Reference { target, width, .. }) = (self.units[side], references[side]);
-            let Base::Atom(atom) = target.base else { return None };
-            let atom = unit.atom(atom);
-            (width == 0 && !atom.is_code && !unit.is_placed).then(|| (atom, unit.ground(atom, target.offset)))
-        };
-        let places = [place(0)?, place(1)?];
-        let grounds = places.map(|place| place.1);
-        if grounds.contains(&Ground::Data) && !grounds.contains(&Ground::Nothing) {
-            return None;
-        }
-        let [a, b] =
-            [0, 1].map(|side| self.units[side].neighbours(places[side].0, references[side].target.offset));
-        let agrees = a.into_iter().zip(b).filter_map(|(a, b)| a.zip(b)).any(|(a, b)| {
-            let moved =
-                [Reference { target: a, ..*references[0] }, Reference { target: b, ..*references[1] }];
-            self.compare_places(moved.each_ref())
-                .is_ok_and(|constants| constants.is_none_or(|constants| self.same_constants(constants)))
-        });
-        // Zeros with nothing beside them are a constant, and a label says for itself what is meant.
-        let is_settled = grounds.contains(&Ground::Blank) && a.iter().chain(&b).any(Option::is_some);
-        if agrees { Some(Ok(())) } else { is_settled.then_some(Err(Reason::Target)) }
-    }
-
-    /// Gives the constants, if any, whose contents must also be equal.
-    fn compare_places(&mut self, [a, b]: [&Reference; 2]) -> Result<Option<Pair>, Reason> {
+    fn compare_places(&mut self, [a, b]: [&Reference; 2]) -> Result<Constants, Reason> {
         if a.kind != b.kind && !(a.is_direct && b.is_direct) {
             return Err(Reason::Relocation);
         }
-        let offsets = [a.target.offset, b.target.offset];
-        let (is_same, constants) = match (a.target.base, b.target.base) {
+        match (a.target.in_atom(), b.target.in_atom()) {
+            (Some((left, _)), Some((right, _)))
+                if [a.aim, b.aim] != [Aim::Exact; 2] && !self.units[0].is_placed =>
+            {
+                self.compare_doubtful([a, b], [left, right])
+            }
+            _ => Ok([self.compare_targets(a.target, b.target)?, None]),
+        }
+    }
+
+    /// Judges addresses that may belong to the neighbours of the `atoms` that they name.
+    fn compare_doubtful(&mut self, references: [&Reference; 2], atoms: Pair) -> Result<Constants, Reason> {
+        let (units, aims) = (self.units, references.map(|reference| reference.aim));
+        let is_page = aims.contains(&Aim::Page);
+        // Data follows the functions that use it. If it moved and they did not, they may now use other data.
+        let [left, right] =
+            [0, 1].map(|side| &units[side].section_of(units[side].atom(atoms[side])).arrangement);
+        if !is_page && units[0].code_order == units[1].code_order && left.is_shuffle_of(right) {
+            return Err(Reason::Target);
+        }
+        let [a, b] = [0, 1].map(|side| match aims[side] {
+            Aim::Loose | Aim::Page => units[side].readings(references[side].target),
+            Aim::Exact | Aim::Likely => [Some(references[side].target), None],
+        });
+        let are_starts = [a, b]
+            .iter()
+            .all(|[before, after]| before.is_none() && after.is_some_and(|after| after.offset == 0));
+        if aims == [Aim::Loose; 2] || are_starts {
+            return self.compare_readings(a, b);
+        }
+        // The place as it stands may be zeros, which are no reading but may be a constant.
+        if let Ok(constants) = self.compare_targets(references[0].target, references[1].target)
+            && (is_page || constants.is_none_or(|constants| same_bytes(units, constants)))
+        {
+            return Ok([constants.filter(|_| !is_page), None]);
+        }
+        let mut pairs = a.into_iter().flatten().flat_map(|a| b.into_iter().flatten().map(move |b| (a, b)));
+        let constants = pairs.find_map(|(a, b)| self.compare_targets(a, b).ok()).ok_or(Reason::Target)?;
+        Ok([constants.filter(|_| !is_page), None])
+    }
+
+    /// Each reading that both sides allow must agree.
+    fn compare_readings(&mut self, a: Readings, b: Readings) -> Result<Constants, Reason> {
+        let [before, after] = [0, 1].map(|role| a[role].zip(b[role]));
+        let is_inside = before
+            .and_then(|(a, _)| a.in_atom())
+            .is_some_and(|(atom, offset)| (offset as u64) < self.units[0].atom(atom).size);
+        // An array that comes, goes or changes its distance is no sign that a field's address was meant for it.
+        let after = after.filter(|&(a, b)| {
+            let stays = |(atom, _): (AtomId, i64)| {
+                self.partners[atom as usize].is_some() || self.units[0].atom(atom).identity == Identity::None
+            };
+            !is_inside || a.offset == b.offset && a.in_atom().is_some_and(stays)
+        });
+        before.or(after).ok_or(Reason::Target)?;
+        let mut compare =
+            |pair: Option<(Target, Target)>| pair.map_or(Ok(None), |(a, b)| self.compare_targets(a, b));
+        Ok([compare(before)?, compare(after)?])
+    }
+
+    /// Gives the constants, if any, whose contents must also be equal.
+    fn compare_targets(&mut self, a: Target, b: Target) -> Result<Option<Pair>, Reason> {
+        let offsets = [a.offset, b.offset];
+        let (is_same, constants) = match (a.base, b.base) {
             (Base::Absolute, Base::Absolute) => (true, None),
-            (Base::Name(a), Base::Name(b)) => (self.units[0].name(a) == self.units[1].name(b), None),
+            (Base::Name(a), Base::Name(b)) => {
+                let linkages = self.units[0].linkage(a).zip(self.units[1].linkage(b));
+                (self.units[0].name(a) == self.units[1].name(b) && linkages.is_none_or(|(a, b)| a == b), None)
+            }
             (Base::Atom(a), Base::Atom(b)) => {
                 if let Some(part) = self.own.atoms.iter().position(|&own| own == Some([a, b])) {
                     // Any other user would judge a function's start alike, so a table of functions is walked once.
@@ -174,7 +212,7 @@ impl<'a> Targets<'a> {
     pub fn same_constants(&mut self, root: Pair) -> bool {
         let atom = self.units[0].atom(root[0]);
         if atom.size <= 256 && self.units[0].references(atom.lines.clone()).is_empty() {
-            return self.same_bytes(root);
+            return same_bytes(self.units, root);
         }
         if let Some(&known) = self.memo.lasting.get(&root).or(self.memo.passing.get(&root)) {
             return known;
@@ -202,21 +240,22 @@ impl<'a> Targets<'a> {
             self.memo.has_used_own |= passing.is_some();
             match passing.or(self.memo.lasting.get(&atoms)) {
                 Some(true) => continue,
-                None if self.same_bytes(atoms) => {}
+                None if same_bytes(self.units, atoms) => {}
                 _ => return Some(atoms),
             }
             let [left, right] = self.references(atoms);
             for (a, b) in left.iter().zip(right) {
                 match self.compare_places([a, b]) {
                     _ if (a.at, a.size) != (b.at, b.size) => return Some(atoms),
-                    // A constant with a name is reported on its own.
-                    Ok(Some(next))
-                        if self.units[0].atom(next[0]).identity != Identity::Named
-                            && next != root
-                            && !parents.contains_key(&next) =>
-                    {
-                        parents.insert(next, atoms);
-                        pending.push(next)
+                    Ok(constants) => {
+                        for next in constants.into_iter().flatten() {
+                            // A constant with a name is reported on its own.
+                            let is_named = self.units[0].atom(next[0]).identity == Identity::Named;
+                            if !is_named && next != root && !parents.contains_key(&next) {
+                                parents.insert(next, atoms);
+                                pending.push(next);
+                            }
+                        }
                     }
                     Err(_) if !self.accepts(atoms, [a, b]) => return Some(atoms),
                     _ => {}
@@ -228,26 +267,6 @@ impl<'a> Targets<'a> {
 
     fn references(&self, atoms: Pair) -> [&'a [Reference]; 2] {
         [0, 1].map(|side| self.units[side].references(self.units[side].atom(atoms[side]).lines.clone()))
-    }
-
-    /// A constant with no recorded size may end in the zeros that align whatever follows it.
-    fn same_bytes(&self, ids: Pair) -> bool {
-        let atoms = [0, 1].map(|side| self.units[side].atom(ids[side]));
-        let shapes = [0, 1].map(|side| self.units[side].shape(atoms[side].lines.clone()));
-        let long = usize::from(shapes[1].len() > shapes[0].len());
-        let (short, unit) = (shapes[1 - long], self.units[long]);
-        let Some(extra) = shapes[long].strip_prefix(short) else { return false };
-        let end = atoms[long].start + atoms[long].size;
-        let is_padding = || {
-            let is_unended_string = !short.is_empty() && short.iter().all(|byte| matches!(byte, b' '..=b'~'));
-            atoms[long].is_piece
-                && extra.iter().all(|&byte| byte == 0)
-                && extra.len() < 1 << end.trailing_zeros().min(6)
-                && (unit.is_placed || end < unit.section_of(atoms[long]).size)
-                && !is_unended_string
-        };
-        let [a, b] = self.references(ids);
-        a.len() == b.len() && (extra.is_empty() || is_padding())
     }
 
     fn operand(&self, side: usize, user: AtomId, line: u32, value: u64) -> Operand<'a> {

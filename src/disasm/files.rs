@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use object::read::archive::ArchiveFile;
 
+use super::read::elf::linked_header;
 use crate::error::{Error, ErrorKind, Result};
 use crate::input::{Format, Label, NameBudget, ReadCounter, check_member_name};
 use crate::{limits, os};
@@ -44,7 +45,9 @@ pub(super) fn is_wasm(bytes: &[u8]) -> bool {
 
 fn is_object(head: &[u8]) -> bool {
     const ET_EXEC: &[u8] = &[2, 0];
-    is_wasm(head) || Format::of(head) == Format::Elf && head.get(16..18) != Some(ET_EXEC)
+    is_wasm(head)
+        || linked_header(head).is_some()
+        || Format::of(head) == Format::Elf && head.get(16..18) != Some(ET_EXEC)
 }
 
 /// A file with such a name is damaged if it is not an object; it is never passed over.
@@ -58,21 +61,20 @@ fn unreadable(path: &Path) -> impl Fn(std::io::Error) -> Error {
 
 fn not_an_object(label: Label<'_>, bytes: &[u8]) -> Error {
     let what = match Format::of(bytes) {
-        Format::Elf | Format::SharedLibrary => "a linked program or shared library",
+        Format::Elf | Format::SharedLibrary => {
+            "a program or shared library for a CPU other than x86-64 and AArch64"
+        }
         Format::Archive => "an archive inside an archive",
         Format::Bitcode => "LLVM bitcode",
         Format::Foreign(name) => name,
         Format::Unknown if bytes.is_empty() => "empty",
         Format::Unknown => "in an unknown format",
     };
-    Error::input(
-        label,
-        format_args!("it is {what}, and an ELF object, a wasm object or an archive was expected"),
-    )
+    Error::input(label, format_args!("it is {what}, and an ELF file, a wasm file or an archive was expected"))
 }
 
 impl Files {
-    /// Reads an ELF object, a wasm file, an archive of either, or every such file in and below a folder.
+    /// Reads an ELF object, program or shared library, a wasm file, an archive, or every such file in and below a folder.
     ///
     /// # Errors
     /// If something cannot be read, an archive is damaged, or a folder holds no object.
@@ -89,9 +91,14 @@ impl Files {
         Ok(files)
     }
 
-    /// The programs, shared libraries and other files of code that a folder holds but that cannot be read.
+    /// The files of code that a folder holds but that cannot be read, such as bitcode and other systems' programs.
     pub fn skipped(&self) -> &[PathBuf] {
         &self.skipped
+    }
+
+    /// Each object's place within the path, its name in messages, and its bytes.
+    pub fn objects(&self) -> impl Iterator<Item = (&[u8], String, &[u8])> {
+        self.members.iter().map(|member| (&member.name[..], member.label().to_string(), self.bytes(member)))
     }
 
     pub(super) fn bytes(&self, member: &Member) -> &[u8] {

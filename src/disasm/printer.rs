@@ -187,7 +187,12 @@ impl<'a> Printer<'a> {
                 push_name(name, text);
                 offset = within;
             }
-            (_, Base::Name(name)) => push_name(unit.name(name), text),
+            (_, Base::Name(name)) => {
+                push_name(unit.name(name), text);
+                if let Some(linkage) = unit.linkage(name).filter(|linkage| !linkage.is_empty()) {
+                    text.extend(["{", linkage, "}"]);
+                }
+            }
             (_, Base::Atom(atom)) => push_atom(unit, unit.atom(atom), text),
             _ => return write!(text, "{offset:#x}").unwrap_or_default(),
         }
@@ -212,11 +217,17 @@ fn push_name(name: &[u8], text: &mut String) {
 
 /// A nameless constant is shown by what it holds.
 fn push_atom(unit: &Unit<'_>, atom: &Atom, text: &mut String) {
-    let (bytes, entries) = (unit.bytes(atom), unit.references(atom.lines.clone()).len());
+    let (bytes, references) = (unit.bytes(atom), unit.references(atom.lines.clone()));
     if atom.identity != Identity::None {
         push_name(unit.name(atom.name), text);
-    } else if entries > 0 {
-        write!(text, "(table of {entries})").ok();
+    } else if let [Reference { size: 8, target: Target { base: Base::Name(name), offset: 0 }, .. }] =
+        references
+    {
+        text.push_str("(address of ");
+        push_name(unit.name(*name), text);
+        text.push(')');
+    } else if !references.is_empty() {
+        write!(text, "(table of {})", references.len()).ok();
     } else if let Some(string) = as_string(bytes) {
         let more = if string.len() > PREVIEW { "..." } else { "" };
         write!(text, "\"{}\"{more}", string[..string.len().min(PREVIEW)].escape_ascii()).ok();

@@ -45,6 +45,12 @@ impl<'a> Object<'a> {
             Ok((header, _)) if is_linkable(header, machine) => header,
             _ => return Err(Error::input(label, why_not_linkable(bytes, machine))),
         };
+        Self::with_header(header, bytes, label)
+    }
+
+    /// Reads the tables of an ELF file of any type.
+    #[inline(always)]
+    pub fn with_header(header: &elf::FileHeader64<LE>, bytes: &'a [u8], label: Label<'a>) -> Result<Self> {
         let sections = header.section_headers(LE, bytes).ok().filter(|sections| !sections.is_empty());
         let sections =
             sections.ok_or_else(|| Error::input(label, "the section table is truncated or damaged"))?;

@@ -2,6 +2,7 @@
 
 mod buffers;
 mod command;
+mod edits;
 mod model;
 mod objdump;
 mod objects;

@@ -130,29 +130,34 @@ fn wasm_modules_are_compared_by_name_and_type() {
     let [one, two] = ["(func $one (result i32) i32.const 1)", "(func $two (result i64) i64.const 2)"];
     let base = build("base.wasm", "i32", [one, two]);
     assert_eq!(differing(&base, &build("moved.wasm", "i32", [two, one])).unwrap(), [""; 0]);
-    assert_eq!(differing(&base, &build("typed.wasm", "f32", [one, two])).unwrap(), ["main"]);
+    assert_eq!(differing(&base, &build("typed.wasm", "f32", [one, two])).unwrap(), ["main", "(module)"]);
 }
 
 #[test]
 fn an_address_beside_an_array_goes_by_that_array() {
     let load = if cfg!(target_arch = "aarch64") { "adr x0, " } else { "movl $" };
     let rest = if cfg!(target_arch = "aarch64") { "" } else { ", %eax" };
-    let source = |target: &str, names: [&str; 2]| {
+    // `g` uses both arrays. If it comes first, that accounts for their moving.
+    let source = |target: &str, names: [&str; 2], functions: [usize; 2]| {
         let array = |name| {
             format!(".balign 32\n.type {name}, @object\n.size {name}, 8\n{name}: .quad {}\n", str::len(name))
         };
-        format!(".globl f\nf: {load}{target}{rest}\nret\n.section .rodata\n{}", names.map(array).concat())
+        let code = [
+            format!("f: {load}{target}{rest}\nret\n"),
+            format!("g: {load}one{rest}\n{load}three{rest}\nret\n"),
+        ];
+        let code = functions.map(|index| &*code[index]).concat();
+        format!(".globl f, g\n{code}.section .rodata\n{}", names.map(array).concat())
+    };
+    let moved = |[a, b]: [&str; 2], functions| {
+        between("a.s", [&source(a, ["one", "three"], [0, 1]), &source(b, ["three", "one"], functions)], "")
     };
     for target in ["one-8", "one+8"] {
-        assert_eq!(
-            between("a.s", [&source(target, ["one", "three"]), &source(target, ["three", "one"])], ""),
-            [""; 0]
-        );
+        assert_eq!(moved([target; 2], [1, 0]), [""; 0]);
+        assert!(moved([target; 2], [0, 1]).contains(&"f".into()));
     }
-    assert_eq!(
-        between("a.s", [&source("one-8", ["three", "one"]), &source("three-8", ["one", "three"])], ""),
-        ["f"]
-    );
+    assert_eq!(moved(["three-8", "one-8"], [1, 0]), ["f"]);
+    assert_eq!(moved(["one+8", "three+8"], [1, 0]), ["f"]);
 }
 
 #[test]

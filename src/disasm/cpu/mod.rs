@@ -11,6 +11,8 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
+pub use self::aarch64::{PAGE, exits as aarch64_exits};
+
 /// An instruction set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cpu {
@@ -73,6 +75,10 @@ pub struct Pointer {
 pub enum Pointee {
     /// An address that was worked out from the instruction's own.
     Relative(u64),
+    /// The page of such an address, which other instructions complete.
+    PageOf(u64),
+    /// A page whose use could not be followed.
+    Page(u64),
     /// A number that may be an address, or only a constant.
     Absolute(u64),
     Function(u32),
@@ -104,11 +110,12 @@ pub trait SweepUser {
     fn run(self, sweep: impl Sweep);
 }
 
-/// `is_placed` says that the code is at its final address, so that it may hold addresses with no relocation.
-pub fn sweep(cpu: Cpu, bytes: &[u8], address: u64, is_placed: bool, user: impl SweepUser) {
+/// Code has `entries` if it is at its final address, where it may hold addresses with no relocation. They are the
+/// addresses that are known to be reached from elsewhere, in order.
+pub fn sweep(cpu: Cpu, bytes: &[u8], address: u64, entries: Option<&[u64]>, user: impl SweepUser) {
     match cpu {
-        Cpu::X86_64 => user.run(x86_64::Decoder::new(bytes, address, is_placed)),
-        Cpu::AArch64 => user.run(aarch64::Decoder::new(bytes, address, is_placed)),
+        Cpu::X86_64 => user.run(x86_64::Decoder::new(bytes, address, entries.is_some())),
+        Cpu::AArch64 => user.run(aarch64::Decoder::new(bytes, address, entries)),
         Cpu::Wasm32 => user.run(wasm32::Decoder::new(bytes)),
     }
 }
@@ -121,6 +128,15 @@ fn cut_out(bytes: &[u8], fields: &Fields, shape: &mut Vec<u8>) {
         next = field.end.max(next);
     }
     shape.extend_from_slice(&bytes[next..]);
+}
+
+/// Each place in a linker's stubs where one may start, and the address of the slot that it jumps through.
+pub fn stubs(cpu: Cpu, bytes: &[u8], address: u64) -> impl Iterator<Item = (u64, u64)> {
+    let slot = if cpu == Cpu::X86_64 { x86_64::stub_slot } else { aarch64::stub_slot };
+    (0..bytes.len()).step_by(8).filter_map(move |offset| {
+        let address = address.wrapping_add(offset as u64);
+        Some((address, slot(&bytes[offset..], address)?))
+    })
 }
 
 /// How many bytes at the start of `bytes` are filler between functions, and how many at the end.

@@ -106,6 +106,13 @@ pub fn padding(bytes: &[u8]) -> (usize, usize) {
     (first.ip() as usize, bytes.len() - code.last().unwrap_or(first).next_ip() as usize)
 }
 
+pub fn stub_slot(bytes: &[u8], address: u64) -> Option<u64> {
+    let mut start = decoder(bytes, address).into_iter().take(2);
+    let jump = start.find(|instruction| instruction.code() != Code::Endbr64)?;
+    (jump.code() == Code::Jmp_rm64 && jump.memory_base() == Register::RIP)
+        .then(|| jump.memory_displacement64())
+}
+
 pub fn has_invalid(bytes: &[u8]) -> bool {
     decoder(bytes, 0).into_iter().any(|instruction| instruction.is_invalid())
 }

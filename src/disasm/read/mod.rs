@@ -2,7 +2,6 @@
 
 pub mod buffer;
 pub mod elf;
-mod elf_relocations;
 pub mod wasm;
 
 use std::fmt::Write;

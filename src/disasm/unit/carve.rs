@@ -98,8 +98,7 @@ impl Carving {
         let name = &*draft.names[symbol.name as usize];
         let content = draft.sections[symbol.section as usize].content;
         let is_constant = symbol.is_local && !symbol.is_code && content != Content::Variables;
-        let is_made_up = name.is_empty() || name.starts_with(b".L") || without_serial_number(name) != name;
-        let identity = match symbol.is_local && is_made_up {
+        let identity = match symbol.is_local && (name.is_empty() || without_serial_number(name).is_some()) {
             true if is_constant => Identity::None,
             true => Identity::Unnamed,
             false => Identity::Named,
@@ -109,6 +108,7 @@ impl Carving {
             is_code: symbol.is_code,
             is_piece: symbol.size.is_none(),
             is_constant,
+            is_local: symbol.is_local,
             identity,
             ..nameless(draft, symbol.section, symbol.start..symbol.start + size)
         });
@@ -208,6 +208,9 @@ pub fn nameless(draft: &Draft<'_>, section: u32, range: Range<u64>) -> Atom {
         is_code: false,
         is_piece: !matches!(content, Content::Records(_) | Content::Strings(_)),
         is_constant,
+        is_local: true,
+        is_addressed: false,
+        is_scalar: false,
         identity: if is_constant { Identity::None } else { Identity::Unnamed },
         cold: None,
         lines: 0..0,

@@ -4,7 +4,10 @@ use std::borrow::Cow;
 use std::fmt::Display;
 use std::ops::Range;
 
-use super::{Base, NameId, Target, Unit, carve, identity, lines, pieces};
+use foldhash::HashMap;
+
+use super::margins::{self, Arrangement};
+use super::{AtomId, Base, NameId, Target, Unit, carve, identity, layouts, lines, pieces, tables};
 use crate::disasm::cpu::Cpu;
 use crate::disasm::sort::Arrange;
 use crate::error::{Error, Result};
@@ -14,6 +17,8 @@ pub struct Draft<'a> {
     pub cpu: Cpu,
     pub is_placed: bool,
     pub names: Vec<Cow<'a, [u8]>>,
+    /// For each name that is not defined here, how it is declared: empty, `weak` and so on.
+    pub linkages: Vec<Option<&'static str>>,
     pub sections: Vec<Section<'a>>,
     pub definitions: Vec<Definition>,
     pub attachments: Vec<Attachment>,
@@ -21,8 +26,32 @@ pub struct Draft<'a> {
     pub functions: Vec<Target>,
     /// What wasm's type indices stand for.
     pub types: Vec<Target>,
-    /// Whether code may reach a variable by a plain offset from a neighbour, as GCC's section anchors do.
-    pub has_anchors: bool,
+    /// Where the stub at each address of a linked file leads.
+    pub stubs: HashMap<u64, Target>,
+    pub anchors: Anchors,
+}
+
+/// Where code may reach data by a plain offset from its neighbour.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Anchors {
+    None,
+    /// As among the variables that LLVM merges.
+    InVariables,
+    /// As with GCC's section anchors.
+    Anywhere,
+}
+
+/// What counts of a section's layout.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Order {
+    #[default]
+    Free,
+    /// Its symbols may be walked as one array.
+    Symbols,
+    /// Numbers with no relocation may be offsets in it.
+    Offsets,
+    /// Numbers with no relocation may be addresses in it.
+    Addresses,
 }
 
 #[derive(Default)]
@@ -34,6 +63,10 @@ pub struct Section<'a> {
     /// Empty for zero-filled data.
     pub bytes: &'a [u8],
     pub size: u64,
+    /// The most that anything in it is aligned to.
+    pub alignment: u64,
+    pub order: Order,
+    pub arrangement: Arrangement,
     /// The relocations.
     pub sites: Vec<Site>,
     /// The stretches of a code section that are known to be data, in order.
@@ -73,6 +106,8 @@ pub enum Origin {
     NextInstruction,
     /// The value is used from the start of its table.
     Table,
+    /// Only the page is used.
+    Page,
 }
 
 /// A symbol that defines an atom.
@@ -106,12 +141,14 @@ impl<'a> Draft<'a> {
             cpu,
             is_placed: false,
             names: vec![Cow::default()],
+            linkages: Vec::new(),
             sections: Vec::new(),
             definitions: Vec::new(),
             attachments: Vec::new(),
             functions: Vec::new(),
             types: Vec::new(),
-            has_anchors: false,
+            stubs: HashMap::default(),
+            anchors: Anchors::None,
         }
     }
 
@@ -124,8 +161,24 @@ impl<'a> Draft<'a> {
         Target { base: Base::Name(self.add_name(name)), offset: 0 }
     }
 
+    /// Like `named`, for a symbol that is defined elsewhere.
+    pub fn imported(&mut self, name: impl Into<Cow<'a, [u8]>>, is_weak: bool, is_hidden: bool) -> Target {
+        self.linkages.resize(self.names.len(), None);
+        self.linkages.push(Some(
+            [["", "hidden"], ["weak", "weak hidden"]][usize::from(is_weak)][usize::from(is_hidden)],
+        ));
+        self.named(name)
+    }
+
     pub fn add_section(&mut self, name: NameId, content: Content, bytes: &'a [u8]) -> u32 {
-        self.sections.push(Section { name, content, bytes, size: bytes.len() as u64, ..Section::default() });
+        self.sections.push(Section {
+            name,
+            content,
+            bytes,
+            size: bytes.len() as u64,
+            alignment: super::PADDING,
+            ..Section::default()
+        });
         self.sections.len() as u32 - 1
     }
 
@@ -145,23 +198,41 @@ impl<'a> Draft<'a> {
         section
     }
 
+    /// Adds a data symbol that consists of `facts`, if there are any.
+    pub fn add_facts(&mut self, name: &'a [u8], facts: Vec<(String, Option<Target>)>) {
+        if !facts.is_empty() {
+            let name = self.add_name(name);
+            let section = self.add_item(name, &[]);
+            let attachment =
+                |(text, target): (String, _)| Attachment { section, start: 0, text: text.into(), target };
+            self.attachments.extend(facts.into_iter().map(attachment));
+        }
+    }
+
     pub fn finish(mut self, label: impl Display) -> Result<Unit<'a>> {
         check_room(self.working_bytes())?;
         for section in &mut self.sections {
             section.sites.arrange_by(|site| site.offset);
         }
         let mut carving = carve::carve(&mut self);
-        let mut builder = lines::Builder::new(&self);
-        builder.add_atoms(&mut carving, true);
-        pieces::divide(&self, &mut carving, &builder.references);
-        builder.add_atoms(&mut carving, false);
-        let lines::Builder { lines, shapes, references, .. } = builder;
-        let Self { cpu, is_placed, names, sections, .. } = self;
+        let mut decoded = lines::Decoded::new(&self);
+        decoded.add_atoms(&self, &mut carving, true);
+        if !self.is_placed && self.cpu != Cpu::Wasm32 {
+            let functions = carving.atoms.iter().filter(|atom| atom.is_code);
+            tables::restore(&mut self, functions.map(|atom| (atom, decoded.references_of(atom))));
+        }
+        let cuts = pieces::divide(&self, &mut carving, &decoded.references);
+        layouts::add(&self, &mut carving, &decoded.references, &cuts, &mut decoded.pages);
+        decoded.add_atoms(&self, &mut carving, false);
+        let lines::Decoded { lines, shapes, references, .. } = decoded;
+        let Self { cpu, is_placed, names, linkages, sections, .. } = self;
         let mut unit = Unit {
             cpu,
             is_placed,
             names,
+            linkages,
             sections,
+            code_order: 0,
             atoms: carving.atoms,
             starts: Vec::new(),
             lines,
@@ -170,9 +241,13 @@ impl<'a> Draft<'a> {
         };
         identity::resolve(&mut unit);
         unit.check_name_uses(label)?;
+        margins::settle(&mut unit);
         identity::identify(&mut unit);
+        margins::record_order(&mut unit);
         for section in &mut unit.sections {
             section.sites = Vec::new();
+            // A linked file is listed as an object is, without its addresses.
+            section.address = section.address.filter(|_| is_placed);
         }
         Ok(unit)
     }
@@ -242,8 +317,17 @@ impl Target {
             .map_or(Self::in_section(section, at), |at| Self { base: Base::Label { section, at }, offset: 0 })
     }
 
+    /// The same place, taken to belong to the atom that holds it.
+    pub fn exactly(self) -> Self {
+        if let Base::Section(section) = self.base { Self::label(section, self.offset as u64) } else { self }
+    }
+
     pub fn plus(self, addend: i64) -> Self {
         Self { offset: self.offset.wrapping_add(addend), ..self }
+    }
+
+    pub fn in_atom(self) -> Option<(AtomId, i64)> {
+        if let Base::Atom(atom) = self.base { Some((atom, self.offset)) } else { None }
     }
 
     /// The place in a section that decides which atom is meant, and the distance from there.

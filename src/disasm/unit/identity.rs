@@ -1,7 +1,8 @@
 //! Pointing references at atoms, and giving atoms keys that survive renumbering.
 
 use super::{
-    Atom, AtomId, Base, Identity, Target, Unit, digest, without_serial_number, without_trailing_zeros,
+    Aim, Atom, AtomId, Base, Identity, Reference, Target, Unit, digest, without_serial_number,
+    without_trailing_zeros,
 };
 use crate::disasm::sort::Arrange;
 
@@ -98,8 +99,10 @@ fn spread(unit: &mut Unit<'_>, root: AtomId, reached: &mut [bool]) {
     reached[root as usize] = true;
     while let Some(user) = pending.pop() {
         for index in unit.reference_range(unit.atom(user).lines.clone()) {
+            let Reference { target, aim, .. } = unit.references[index];
             // What lies before an atom may be anything, so it does not vouch for the atom.
-            let Target { base: Base::Atom(id), offset: 0.. } = unit.references[index].target else {
+            let Some((id, _)) = target.in_atom().filter(|&(_, offset)| offset >= 0 || aim == Aim::Likely)
+            else {
                 continue;
             };
             let (identity, stem) = (unit.atom(id).identity, unit.atom(id).digest);
@@ -123,9 +126,10 @@ impl Unit<'_> {
         let name = self.name(atom.name);
         match atom.identity {
             Identity::Named => name,
+            // `-fdata-sections` adds to a section's name.
+            _ if atom.name == self.section_of(atom).name && name.starts_with(b".data.") => b".data",
             _ if atom.name == self.section_of(atom).name => name,
-            _ if name.starts_with(b".L") => b".L",
-            _ => without_serial_number(name),
+            _ => without_serial_number(name).unwrap_or(name),
         }
     }
 }

@@ -4,49 +4,75 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::carve::{Carving, Property};
-use super::{Atom, Base, Content, Draft, Line, Origin, Reference, Section, Site, Target};
+use super::{Aim, Atom, Base, Content, Draft, Line, Origin, Reference, Section, Site, Target};
 use crate::disasm::cpu::{self, Cpu, Fields, Form, Pointee, Sweep, SweepUser};
 use crate::disasm::sort::Arrange;
 
 const DATA_LINE: usize = 16;
 
-pub struct Builder<'d, 'a> {
-    draft: &'d Draft<'a>,
-    /// The sections that have addresses, in order: start, end and index.
-    placed: Vec<(u64, u64, u32)>,
+/// The lines of the atoms that have been added.
+#[derive(Default)]
+pub struct Decoded {
     pub lines: Vec<Line>,
     pub shapes: Vec<u8>,
     pub references: Vec<Reference>,
+    /// The pages that code reaches into at offsets that could not be followed.
+    pub pages: Vec<u64>,
+}
+
+impl Decoded {
+    pub fn new(draft: &Draft<'_>) -> Self {
+        let bytes = |is_code| {
+            let sections =
+                draft.sections.iter().filter(|section| (section.content == Content::Code) == is_code);
+            sections.map(|section| section.bytes.len()).sum::<usize>()
+        };
+        let (code, data) = (bytes(true), bytes(false));
+        Self {
+            lines: Vec::with_capacity(code / 3 + data / 8),
+            shapes: Vec::with_capacity(code + code / 8 + data),
+            references: Vec::with_capacity(code / 16),
+            pages: Vec::new(),
+        }
+    }
+
+    /// Adds the lines of every atom of code, or of every other.
+    pub fn add_atoms(&mut self, draft: &Draft<'_>, carving: &mut Carving, is_code: bool) {
+        let mut builder = Builder::new(draft, std::mem::take(self));
+        builder.add_atoms(carving, is_code);
+        *self = builder.out;
+    }
+
+    pub fn references_of(&self, atom: &Atom) -> &[Reference] {
+        let first = |line: u32| {
+            self.lines.get(line as usize).map_or(self.references.len(), |line| line.first_reference as usize)
+        };
+        &self.references[first(atom.lines.start)..first(atom.lines.end)]
+    }
+}
+
+struct Builder<'d, 'a> {
+    draft: &'d Draft<'a>,
+    /// The sections that have addresses, in order: start, end and index.
+    placed: Vec<(u64, u64, u32)>,
+    out: Decoded,
 }
 
 impl<'d, 'a> Builder<'d, 'a> {
-    pub fn new(draft: &'d Draft<'a>) -> Self {
+    fn new(draft: &'d Draft<'a>, out: Decoded) -> Self {
         let sections = || (0..).zip(&draft.sections);
         let extent = |(index, section): (u32, &Section<'_>)| {
             section.address.map(|start| (start, start.saturating_add(section.size), index))
         };
         let mut placed: Vec<_> = sections().filter_map(extent).collect();
         placed.arrange_by(|&entry| entry);
-        let bytes = |is_code| {
-            sections()
-                .filter(|(_, section)| (section.content == Content::Code) == is_code)
-                .map(|(_, section)| section.bytes.len())
-                .sum::<usize>()
-        };
-        let (code, data) = (bytes(true), bytes(false));
-        Self {
-            draft,
-            placed,
-            lines: Vec::with_capacity(code / 3 + data / 8),
-            shapes: Vec::with_capacity(code + code / 8 + data),
-            references: Vec::with_capacity(code / 16),
-        }
+        Self { draft, placed, out }
     }
 
-    /// Adds the lines of every atom of code, or of every other.
-    pub fn add_atoms(&mut self, carving: &mut Carving, is_code: bool) {
+    fn add_atoms(&mut self, carving: &mut Carving, is_code: bool) {
+        let entries = if is_code { entries(self.draft) } else { Vec::new() };
         for (id, atom) in (0..).zip(&mut carving.atoms).filter(|(_, atom)| atom.is_code == is_code) {
-            let first = self.lines.len() as u32;
+            let first = self.out.lines.len() as u32;
             let draft = self.draft;
             let section = &draft.sections[atom.section as usize];
             let bytes = section.slice(atom.start, atom.size);
@@ -60,7 +86,7 @@ impl<'d, 'a> Builder<'d, 'a> {
             };
             if is_code {
                 let address = section.address.unwrap_or(0).wrapping_add(atom.start);
-                cpu::sweep(draft.cpu, bytes, address, draft.is_placed, cursor);
+                cpu::sweep(draft.cpu, bytes, address, section.address.map(|_| &entries[..]), cursor);
             } else {
                 cursor.add_data(bytes.len());
             }
@@ -77,23 +103,30 @@ impl<'d, 'a> Builder<'d, 'a> {
             for property in carving.properties.get(&id).into_iter().flatten() {
                 self.add_property(bytes.len(), property);
             }
-            atom.lines = first..self.lines.len() as u32;
+            atom.lines = first..self.out.lines.len() as u32;
         }
     }
 
     #[inline]
     fn start_line(&mut self, offset: usize, form: Form) {
-        let (shape_start, first_reference) = (self.shapes.len() as u32, self.references.len() as u32);
-        self.lines.push(Line { offset: offset as u32, shape_start, first_reference, form });
+        let (shape_start, first_reference) = (self.out.shapes.len() as u32, self.out.references.len() as u32);
+        self.out.lines.push(Line { offset: offset as u32, shape_start, first_reference, form });
     }
 
     fn add_property(&mut self, offset: usize, property: &Property) {
         self.start_line(offset, Form::Property);
-        self.shapes.extend_from_slice(property.text.as_bytes());
-        self.shapes.extend_from_slice(&self.draft.names[property.name as usize]);
-        let reference =
-            |target| Reference { at: offset as u32, size: 0, width: 0, kind: None, is_direct: true, target };
-        self.references.extend(property.target.map(reference));
+        self.out.shapes.extend_from_slice(property.text.as_bytes());
+        self.out.shapes.extend_from_slice(&self.draft.names[property.name as usize]);
+        let reference = |target| Reference {
+            at: offset as u32,
+            size: 0,
+            width: 0,
+            kind: None,
+            is_direct: true,
+            aim: Aim::Exact,
+            target,
+        };
+        self.out.references.extend(property.target.map(reference));
     }
 
     /// The place in the buffer's own parts at `address`, or at the end of one.
@@ -108,15 +141,43 @@ impl<'d, 'a> Builder<'d, 'a> {
         self.locate(number).filter(|target| target.offset as u64 != number)
     }
 
+    /// `width` bytes are accessed at `target`, if that is known.
+    #[inline]
+    fn aim(&self, target: Target, width: u8, origin: Origin) -> Aim {
+        let Base::Section(section) = target.base else { return Aim::Exact };
+        match (self.draft.sections[section as usize].content, origin) {
+            (Content::Pool | Content::Variables, Origin::Page) => Aim::Page,
+            (Content::Pool | Content::Variables, _) if width == 0 && !self.draft.is_placed => Aim::Loose,
+            _ => Aim::Exact,
+        }
+    }
+
     /// Where a relocation leads, once its addend is `correction` more.
     fn target_of(&self, site: &Site, correction: i64) -> Target {
         let target = site.target.plus(correction);
-        if target.base == Base::Absolute {
+        if target.base == Base::Absolute && self.draft.is_placed {
             self.locate_number(target.offset as u64).unwrap_or(target)
         } else {
             target
         }
     }
+}
+
+/// The addresses in a buffer's code that its other parts or its relocations lead to, in order.
+/// Only AArch64 needs these, to know where a register may not hold what the code before put there.
+fn entries(draft: &Draft<'_>) -> Vec<u64> {
+    let mut entries = Vec::new();
+    for section in draft.sections.iter().filter(|_| draft.is_placed && draft.cpu == Cpu::AArch64) {
+        let targets = section.sites.iter().map(|site| site.target);
+        entries.extend(
+            targets.filter(|target| target.base == Base::Absolute).map(|target| target.offset as u64),
+        );
+        if let (Content::Code, Some(address)) = (section.content, section.address) {
+            entries.extend(cpu::aarch64_exits(section.bytes, address));
+        }
+    }
+    entries.arrange_by(|&address| address);
+    entries
 }
 
 /// Works through one atom.
@@ -156,19 +217,20 @@ impl<'d> Cursor<'_, 'd, '_> {
                 let target =
                     self.builder.target_of(site, if site.origin == Origin::Table { -(at as i64) } else { 0 });
                 let (kind, is_direct) = (Some(site.kind), false);
-                self.builder.references.push(Reference {
+                self.builder.out.references.push(Reference {
                     at: at as u32,
                     size: size as u8,
                     width: 0,
                     kind,
                     is_direct,
+                    aim: self.builder.aim(target, 0, site.origin),
                     target,
                 });
             }
             if line_end == start {
                 let next_site = self.sites.first().map_or(end, |site| self.site_offset(site));
                 line_end = end.min(next_site).min(start + DATA_LINE);
-                self.builder.shapes.extend_from_slice(&self.bytes[start..line_end]);
+                self.builder.out.shapes.extend_from_slice(&self.bytes[start..line_end]);
             }
             self.offset = line_end;
         }
@@ -185,16 +247,22 @@ impl<'d> Cursor<'_, 'd, '_> {
         self.sites.first().is_some_and(|site| self.site_offset(site) == self.offset && is_value(site))
     }
 
-    fn pointer_target(&self, pointee: Pointee) -> Option<Target> {
+    fn pointer_target(&mut self, pointee: Pointee) -> Option<Target> {
         let draft = self.builder.draft;
         match pointee {
-            Pointee::Relative(address) if draft.is_placed => {
-                Some(self.builder.locate(address).unwrap_or(Target::absolute(address)))
+            Pointee::Page(page) => {
+                self.builder.out.pages.push(page);
+                self.pointer_target(Pointee::Relative(page))
+            }
+            Pointee::PageOf(address) => self.pointer_target(Pointee::Relative(address)),
+            Pointee::Relative(address) if self.section.address.is_some() => {
+                let stub = || draft.stubs.get(&address).copied();
+                Some(stub().or_else(|| self.builder.locate(address)).unwrap_or(Target::absolute(address)))
             }
             Pointee::Relative(offset) => {
                 (offset <= self.section.size).then(|| Target::in_section(self.atom.section, offset))
             }
-            Pointee::Absolute(number) => self.builder.locate_number(number),
+            Pointee::Absolute(number) => self.builder.locate_number(number).filter(|_| draft.is_placed),
             Pointee::Function(index) => draft.functions.get(index as usize).copied(),
             Pointee::Type(index) => draft.types.get(index as usize).copied(),
         }
@@ -203,7 +271,7 @@ impl<'d> Cursor<'_, 'd, '_> {
     /// Adds the references of the instruction at `offset`, and gives the operands that they stand for.
     fn add_references(&mut self, sweep: &impl Sweep, decoded: &cpu::Decoded) -> Fields {
         let (start, mut fields) = (self.offset, Fields::new());
-        let first = self.builder.references.len();
+        let first = self.builder.out.references.len();
         let width = sweep.access_width();
         while let Some(site) = self.take_site_before(start + decoded.len) {
             let at = self.site_offset(site) - start;
@@ -215,12 +283,13 @@ impl<'d> Cursor<'_, 'd, '_> {
             let correction = if site.origin == Origin::NextInstruction { decoded.len - at } else { 0 };
             let target = self.builder.target_of(site, correction as i64);
             let (kind, is_direct) = (Some(site.kind), site.is_direct);
-            self.builder.references.push(Reference {
+            self.builder.out.references.push(Reference {
                 at: (start + at) as u32,
                 size: size as u8,
                 width,
                 kind,
                 is_direct,
+                aim: self.builder.aim(target, width, site.origin),
                 target,
             });
         }
@@ -236,10 +305,15 @@ impl<'d> Cursor<'_, 'd, '_> {
                 width,
                 kind: None,
                 is_direct: true,
+                aim: self.builder.aim(
+                    target,
+                    width,
+                    if let Pointee::PageOf(_) = pointer.to { Origin::Page } else { Origin::None },
+                ),
                 target,
             };
-            self.builder.references.push(reference);
-            self.builder.references[first..].arrange_by(|reference| reference.at);
+            self.builder.out.references.push(reference);
+            self.builder.out.references[first..].arrange_by(|reference| reference.at);
         }
         fields
     }
@@ -277,9 +351,9 @@ impl SweepUser for Cursor<'_, '_, '_> {
             if decoded.pointer.is_some()
                 || self.sites.first().is_some_and(|site| self.site_offset(site) < end)
             {
-                let first = self.builder.references.len();
+                let first = self.builder.out.references.len();
                 fields = self.add_references(&sweep, &decoded);
-                for reference in &self.builder.references[first..] {
+                for reference in &self.builder.out.references[first..] {
                     if reference.width > 0 && reference.target.base == Base::Section(self.atom.section) {
                         let literal = reference.target.offset as u64;
                         let literal =
@@ -288,7 +362,7 @@ impl SweepUser for Cursor<'_, '_, '_> {
                     }
                 }
             }
-            sweep.shape(&self.bytes[start..end], &fields, &mut self.builder.shapes);
+            sweep.shape(&self.bytes[start..end], &fields, &mut self.builder.out.shapes);
             self.offset = end;
         }
     }

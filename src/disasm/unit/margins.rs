@@ -1,45 +1,162 @@
-//! Addresses just outside an array. Compilers point loops at an array's end, or one element before its start, and
-//! for static data the object records only the place that this comes to.
+//! Which data an address belongs to.
+//!
+//! For static data an object records only a section and an offset. Compilers point loops at an array's end and fold
+//! the 1 of `array[i - 1]` into its address, so such an address may belong to the data on either side of it.
 
-use super::{Atom, Base, Identity, Target, Unit};
+use super::{Aim, Atom, AtomId, Base, Content, Identity, PADDING, Reference, Target, Unit, digest};
 
-/// What lies at an address in data.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Ground {
-    Data,
-    /// Zeros, which may be a constant or padding.
-    Blank,
-    Nothing,
+/// The same address, counted from the data that starts before it and from the next data.
+pub type Readings = [Option<Target>; 2];
+
+/// Which data a section holds, and in what order. The first of each is for its symbols alone.
+#[derive(Clone, Copy, Default)]
+pub struct Arrangement {
+    members: [u64; 2],
+    orders: [u64; 2],
+}
+
+impl Arrangement {
+    pub fn is_shuffle_of(&self, other: &Self) -> bool {
+        (0..2).any(|index| {
+            self.members[index] == other.members[index] && self.orders[index] != other.orders[index]
+        })
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Uses {
+    count: u32,
+    /// The first and the last.
+    users: [AtomId; 2],
+}
+
+/// Narrows each loose reference as far as the rest of the object allows.
+pub fn settle(unit: &mut Unit<'_>) {
+    let uses = count_uses(unit);
+    // A compiler drops static data that nothing uses, so an address beside such data is probably its own.
+    let is_orphan = |unit: &Unit<'_>, id: AtomId| unit.atom(id).is_local && uses[id as usize].count == 0;
+    let mut has_orphan = vec![false; unit.sections.len()];
+    for &(section, _, id) in &unit.starts {
+        has_orphan[section as usize] |= is_orphan(unit, id) && !unit.is_blank(unit.atom(id));
+    }
+    for user in 0..unit.atoms.len() as AtomId {
+        for index in unit.reference_range(unit.atom(user).lines.clone()) {
+            let Reference { aim: Aim::Loose, target, .. } = unit.references[index] else { continue };
+            let [before, after] = unit.readings(target).map(|reading| reading.and_then(Target::in_atom));
+            let is_only_use = |(id, offset): (AtomId, i64)| {
+                let atom = unit.atom(id);
+                atom.is_local && uses[id as usize].count == 1 && (offset as u64) < atom.size
+            };
+            let is_owner = |&(id, offset): &(AtomId, i64)| {
+                let ends_loop =
+                    offset as u64 == unit.atom(id).size && uses[id as usize].users.contains(&user);
+                ends_loop || is_orphan(unit, id) || is_only_use((id, offset))
+            };
+            let is_sure =
+                |start: (AtomId, i64)| is_only_use(start) && !has_orphan[unit.atom(start.0).section as usize];
+            let (aim, place) = match (before.filter(is_owner), after.filter(|&(id, _)| is_orphan(unit, id))) {
+                _ if before.is_none() && after.is_none() => (Aim::Exact, None),
+                _ if after.is_some_and(|(_, offset)| offset == 0) => {
+                    (if after.is_some_and(is_sure) { Aim::Exact } else { Aim::Loose }, None)
+                }
+                (Some(place), None) | (None, Some(place)) => (Aim::Likely, Some(place)),
+                _ => (Aim::Loose, None),
+            };
+            let target = place.map_or(target, |(id, offset)| Target { base: Base::Atom(id), offset });
+            unit.references[index] = Reference { aim, target, ..unit.references[index] };
+        }
+    }
+}
+
+fn count_uses(unit: &mut Unit<'_>) -> Vec<Uses> {
+    let mut uses = vec![Uses::default(); unit.atoms.len()];
+    for user in 0..unit.atoms.len() as AtomId {
+        for index in unit.reference_range(unit.atom(user).lines.clone()) {
+            let Reference { aim, target, width, size, .. } = unit.references[index];
+            let Some((id, offset)) = target.in_atom() else { continue };
+            let (atom, uses) = (&mut unit.atoms[id as usize], &mut uses[id as usize]);
+            if size == 0 || aim == Aim::Page || aim == Aim::Loose && offset as u64 >= atom.size {
+                continue;
+            }
+            *uses = Uses {
+                count: uses.count + 1,
+                users: [if uses.count == 0 { user } else { uses.users[0] }, user],
+            };
+            atom.is_addressed |= width == 0;
+            atom.is_scalar |= width <= 8 && u64::from(width) == atom.size;
+        }
+    }
+    uses
+}
+
+/// Sets the order of the code and the arrangement of each section. The atoms have their digests.
+pub fn record_order(unit: &mut Unit<'_>) {
+    for index in 0..unit.starts.len() {
+        let atom = unit.atom(unit.starts[index].2);
+        let (key, section, is_symbol) = (atom.digest, atom.section as usize, !atom.is_piece);
+        if atom.is_code {
+            unit.code_order = digest((unit.code_order, key));
+        } else if !unit.is_blank(atom) && !unit.is_string(atom) {
+            let Arrangement { members, orders } = &mut unit.sections[section].arrangement;
+            for class in usize::from(!is_symbol)..2 {
+                (members[class], orders[class]) =
+                    (members[class].wrapping_add(key), digest((orders[class], key)));
+            }
+        }
+    }
 }
 
 impl Unit<'_> {
-    fn is_blank(&self, atom: &Atom) -> bool {
+    /// Whether it is a few zeros, which may be a constant or padding.
+    pub(super) fn is_blank(&self, atom: &Atom) -> bool {
         atom.is_piece
             && atom.identity == Identity::None
-            && atom.size < super::PADDING
+            && atom.size < PADDING
             && self.references(atom.lines.clone()).is_empty()
             && self.bytes(atom).iter().all(|&byte| byte == 0)
     }
 
-    pub fn ground(&self, atom: &Atom, offset: i64) -> Ground {
-        match u64::try_from(offset) {
-            _ if self.is_blank(atom) => Ground::Blank,
-            Ok(offset) if offset < atom.size => Ground::Data,
-            _ => Ground::Nothing,
-        }
+    /// Whether it looks like a string literal, which code knows by its start.
+    fn is_string(&self, atom: &Atom) -> bool {
+        let bytes = self.bytes(atom);
+        let is_text = |byte: &u8| matches!(byte, b' '..=b'~' | b'\n' | b'\t');
+        atom.is_piece
+            && self.section_of(atom).content == Content::Pool
+            && bytes.last() == Some(&0)
+            && bytes.len() > 2
+            && bytes[..2].iter().all(is_text)
     }
 
-    /// The same address, counted from the data that ends before it and from the data that starts after it.
-    pub fn neighbours(&self, atom: &Atom, offset: i64) -> [Option<Target>; 2] {
+    /// The data that an address in a section may belong to.
+    pub fn readings(&self, target: Target) -> Readings {
+        /// `digits[c - '0']` lies five times the array's size before it.
+        const FARTHEST_BIAS: u64 = 16;
+        let Some((id, offset)) = target.in_atom() else { return [None; 2] };
+        let atom = self.atom(id);
+        if offset == 0 && !self.is_blank(atom) {
+            return [None, Some(target)];
+        }
         let at = i128::from(atom.start) + i128::from(offset);
         let split = self
             .starts
             .partition_point(|&(section, start, _)| (section, i128::from(start)) < (atom.section, at));
-        let nearest = |entries: &mut dyn Iterator<Item = &(u32, u64, u32)>| {
-            let mut near = entries.take(super::PADDING as usize).take_while(|entry| entry.0 == atom.section);
+        let nearest = |entries: &mut dyn Iterator<Item = &(u32, u64, AtomId)>| {
+            let mut near = entries.take(PADDING as usize).take_while(|entry| entry.0 == atom.section);
             let &(_, start, id) = near.find(|entry| !self.is_blank(self.atom(entry.2)))?;
-            Some(Target { base: Base::Atom(id), offset: (at - i128::from(start)) as i64 })
+            let (atom, offset) = (self.atom(id), (at - i128::from(start)) as i64);
+            let is_array = !atom.is_scalar && !self.is_string(atom);
+            let is_plausible = (offset as u64) < atom.size
+                || is_array && offset.unsigned_abs() <= atom.size.saturating_mul(FARTHEST_BIAS);
+            is_plausible.then_some(Target { base: Base::Atom(id), offset })
         };
         [nearest(&mut self.starts[..split].iter().rev()), nearest(&mut self.starts[split..].iter())]
+    }
+
+    /// The next atom in the section that has any bytes.
+    pub fn following(&self, atom: &Atom) -> Option<&Atom> {
+        let next = self
+            .starts
+            .partition_point(|&(section, start, _)| (section, start) <= (atom.section, atom.start));
+        self.starts.get(next).filter(|entry| entry.0 == atom.section).map(|entry| self.atom(entry.2))
     }
 }

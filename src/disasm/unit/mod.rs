@@ -4,21 +4,24 @@
 //! line's *shape* is its bytes without the operands that hold addresses, and its *references* say where those lead.
 //!
 //! A reader describes its input as a [`Draft`]. Then `carve` finds the atoms that symbols define, `lines` decodes
-//! the code, `pieces` divides the nameless data, and `identity` gives each atom a key to be matched by.
+//! the code, `tables` finds distances that have lost their relocations, `pieces` divides the nameless data, `layouts` records any order that counts, `margins` decides which
+//! data each address belongs to, and `identity` gives each atom a key to be matched by.
 
 mod carve;
 mod draft;
 mod identity;
+mod layouts;
 mod lines;
 mod margins;
 mod pieces;
+mod tables;
 
 use std::borrow::Cow;
 use std::hash::{BuildHasher, Hash};
 use std::ops::Range;
 
-pub use self::draft::{Attachment, Content, Definition, Draft, Origin, Section, Site};
-pub use self::margins::Ground;
+pub use self::draft::{Anchors, Attachment, Content, Definition, Draft, Order, Origin, Section, Site};
+pub use self::margins::Readings;
 use super::cpu::{Cpu, Form};
 
 /// The largest gap that is taken for alignment.
@@ -32,7 +35,11 @@ pub struct Unit<'a> {
     /// A buffer at its final address, rather than an object.
     pub is_placed: bool,
     pub names: Vec<Cow<'a, [u8]>>,
+    /// See [`Draft::linkages`].
+    linkages: Vec<Option<&'static str>>,
     pub sections: Vec<Section<'a>>,
+    /// A digest of the order of its functions.
+    pub code_order: u64,
     pub atoms: Vec<Atom>,
     /// The section, start and id of each atom that has a size, in order.
     starts: Vec<(u32, u64, AtomId)>,
@@ -53,6 +60,12 @@ pub struct Atom {
     pub is_piece: bool,
     /// Whether references to it are compared by what it holds.
     pub is_constant: bool,
+    /// Whether only this object can refer to it.
+    pub is_local: bool,
+    /// Whether its address is taken, so that any of it may be read.
+    pub is_addressed: bool,
+    /// Whether one load or store of a word or less covers it.
+    pub is_scalar: bool,
     pub identity: Identity,
     /// A function's cold part.
     pub cold: Option<AtomId>,
@@ -94,7 +107,20 @@ pub struct Reference {
     pub kind: Option<u32>,
     /// Whether it goes straight to a place in this object, which an assembler may do with or without a relocation.
     pub is_direct: bool,
+    pub aim: Aim,
     pub target: Target,
+}
+
+/// How sure it is that a reference means the atom that it names.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Aim {
+    Exact,
+    /// Its neighbours' uses point to this atom.
+    Likely,
+    /// It is only a place in a section, and may belong to a neighbour.
+    Loose,
+    /// It is as loose, but gives only the page. Another instruction gives the whole address.
+    Page,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -120,6 +146,11 @@ pub enum Base {
 impl Unit<'_> {
     pub fn name(&self, name: NameId) -> &[u8] {
         &self.names[name as usize]
+    }
+
+    /// How the object declares a name that it does not define.
+    pub fn linkage(&self, name: NameId) -> Option<&'static str> {
+        *self.linkages.get(name as usize)?
     }
 
     #[inline]
@@ -213,10 +244,14 @@ pub fn digest(value: impl Hash) -> u64 {
     foldhash::quality::FixedState::default().hash_one(value)
 }
 
-/// `counter.12` is `counter`: compilers number their private symbols in the order that they meet them.
-pub fn without_serial_number(name: &[u8]) -> &[u8] {
+/// `counter.12` is `counter`: compilers number their private symbols in the order that they meet them. `None` if the
+/// name does not depend on that order.
+pub fn without_serial_number(name: &[u8]) -> Option<&[u8]> {
+    const SERIES: &str = ".L _GLOBAL__sub_ __cxx_global_var_init __cxx_global_array_dtor __tcf_ GCC_except_table \
+                          OUTLINED_FUNCTION_ .compoundliteral";
     let digits = name.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
-    name[..name.len() - digits].strip_suffix(b".").filter(|_| digits > 0).unwrap_or(name)
+    let series = SERIES.split(' ').map(str::as_bytes).find(|series| name.starts_with(series));
+    series.or_else(|| name[..name.len() - digits].strip_suffix(b".").filter(|_| digits > 0))
 }
 
 fn without_trailing_zeros(bytes: &[u8]) -> &[u8] {

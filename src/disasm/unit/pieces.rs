@@ -3,13 +3,14 @@
 use std::ops::Range;
 
 use super::carve::{Carving, nameless};
-use super::{Atom, Content, Draft, Identity, Origin, Reference, Target};
+use super::{Content, Draft, Origin, Reference, Target};
 use crate::disasm::sort::Arrange;
 
 /// A place that something refers to, and how many bytes are read there at once.
-type Cut = (u32, u64, u8);
+pub type Cut = (u32, u64, u8);
 
-pub fn divide(draft: &Draft<'_>, carving: &mut Carving, from_code: &[Reference]) {
+/// Gives the cuts, in order.
+pub fn divide(draft: &Draft<'_>, carving: &mut Carving, from_code: &[Reference]) -> Vec<Cut> {
     let cuts = cuts(draft, carving, from_code);
     for (section, gap) in std::mem::take(&mut carving.gaps) {
         let mut start = gap.start;
@@ -39,9 +40,7 @@ pub fn divide(draft: &Draft<'_>, carving: &mut Carving, from_code: &[Reference])
         }
         add(gap.end);
     }
-    if draft.has_anchors {
-        add_layouts(draft, carving, from_code, &cuts);
-    }
+    cuts
 }
 
 fn cuts(draft: &Draft<'_>, carving: &Carving, from_code: &[Reference]) -> Vec<Cut> {
@@ -63,42 +62,7 @@ fn cuts(draft: &Draft<'_>, carving: &Carving, from_code: &[Reference]) -> Vec<Cu
     cuts
 }
 
-fn cuts_in(cuts: &[Cut], section: u32, range: Range<u64>) -> &[Cut] {
+pub fn cuts_in(cuts: &[Cut], section: u32, range: Range<u64>) -> &[Cut] {
     let before = |end| cuts.partition_point(|&(other, at, _)| (other, at) < (section, end));
     &cuts[before(range.start)..before(range.end)]
-}
-
-/// Where code may reach an atom by a plain offset from its neighbour, the order of the section is part of what the
-/// code means. An atom that lists that order makes it count.
-fn add_layouts(draft: &Draft<'_>, carving: &mut Carving, from_code: &[Reference], cuts: &[Cut]) {
-    let mut is_anchored = vec![false; draft.sections.len()];
-    for (section, ..) in from_code.iter().filter_map(|reference| reference.target.anchor()) {
-        is_anchored[section as usize] =
-            matches!(draft.sections[section as usize].content, Content::Pool | Content::Variables);
-    }
-    let anchored = carving.atoms.iter().filter(|atom| is_anchored[atom.section as usize] && atom.size > 0);
-    let is_data = |atom: &&Atom| {
-        !atom.is_piece
-            || draft.sections[atom.section as usize]
-                .slice(atom.start, atom.size)
-                .iter()
-                .any(|&byte| byte != 0)
-    };
-    let mut places: Vec<(u32, u64)> =
-        anchored.filter(is_data).map(|atom| (atom.section, atom.start)).collect();
-    places.arrange_by(|&entry| entry);
-    for places in places.chunk_by(|a, b| a.0 == b.0) {
-        if places.iter().any(|&(section, start)| cuts_in(cuts, section, start..start + 1).is_empty()) {
-            let empty = nameless(draft, places[0].0, 0..0);
-            let layout =
-                carving.add(Atom { is_constant: false, is_piece: false, identity: Identity::Named, ..empty });
-            for &(section, start) in places {
-                carving.add_property(
-                    layout,
-                    format!(".at {start},"),
-                    Some(Target::in_section(section, start)),
-                );
-            }
-        }
-    }
 }

@@ -1,6 +1,7 @@
 //! AArch64. Address operands are found by their bit patterns, and Capstone spells the instructions.
 
 mod pairs;
+mod registers;
 mod stand_ins;
 mod word;
 
@@ -13,6 +14,8 @@ use foldhash::HashMap;
 use self::word::{Class, Word};
 use super::{Decoded, Fields, Form, Pointee, Pointer, Spelled, Spelling, Sweep};
 
+/// What `adrp` counts in.
+pub const PAGE: u64 = 4 << 10;
 const NOP: u32 = 0xd503_201f;
 
 pub struct Decoder<'a> {
@@ -24,9 +27,9 @@ pub struct Decoder<'a> {
 }
 
 impl<'a> Decoder<'a> {
-    pub fn new(bytes: &'a [u8], address: u64, is_placed: bool) -> Self {
-        let pairs = if is_placed { pairs::find(bytes, address) } else { HashMap::default() };
-        Self { bytes, address, is_placed, pairs, last: Word(0) }
+    pub fn new(bytes: &'a [u8], address: u64, entries: Option<&[u64]>) -> Self {
+        let pairs = entries.map(|entries| pairs::find(bytes, address, entries)).unwrap_or_default();
+        Self { bytes, address, is_placed: entries.is_some(), pairs, last: Word(0) }
     }
 }
 
@@ -38,13 +41,9 @@ impl Sweep for Decoder<'_> {
         };
         self.last = word;
         let address = self.address.wrapping_add(offset as u64);
-        let to = self.pairs.get(&offset).copied().or_else(|| {
-            let from = match word.class() {
-                Class::Adrp if self.is_placed => address & !0xfff,
-                Class::Adrp => return None,
-                _ => address,
-            };
-            Some(Pointee::Relative(from.wrapping_add_signed(word.distance()?)))
+        let to = self.pairs.get(&offset).copied().or_else(|| match word.class() {
+            Class::Adrp => word.target(address).filter(|_| self.is_placed).map(Pointee::Page),
+            _ => word.target(address).map(Pointee::Relative),
         });
         Decoded { form: Form::Instruction, len: 4, pointer: to.map(|to| Pointer { at: 0, to }) }
     }
@@ -61,6 +60,21 @@ impl Sweep for Decoder<'_> {
         let mask = if fields.is_empty() { 0 } else { self.last.field_mask() };
         shape.extend((self.last.0 & !mask).to_le_bytes());
     }
+}
+
+/// The addresses outside `bytes` that their branches lead to.
+pub fn exits(bytes: &[u8], address: u64) -> impl Iterator<Item = u64> {
+    let targets = Word::all(bytes, 0).filter(|(_, word)| word.class() != Class::Adrp);
+    (targets.filter_map(move |(offset, word)| word.target(address.wrapping_add(offset as u64))))
+        .filter(move |target| target.wrapping_sub(address) >= bytes.len() as u64)
+}
+
+pub fn stub_slot(bytes: &[u8], address: u64) -> Option<u64> {
+    const BTI_C: u32 = 0xd503_245f;
+    let start = if Word::at(bytes, 0)?.0 == BTI_C { 4 } else { 0 };
+    let (adrp, load) = (Word::at(bytes, start)?, Word::at(bytes, start + 4)?);
+    let slot = adrp.target(address.wrapping_add(start as u64))?.wrapping_add(load.constant()?);
+    ([adrp.class(), load.class()] == [Class::Adrp, Class::Access]).then_some(slot)
 }
 
 pub fn padding(bytes: &[u8]) -> (usize, usize) {

@@ -33,6 +33,11 @@ impl Word {
         bytes.get(offset..)?.first_chunk().map(|&word| Self(u32::from_le_bytes(word)))
     }
 
+    /// Each word from `start` on, with its offset.
+    pub fn all(bytes: &[u8], start: usize) -> impl Iterator<Item = (usize, Self)> {
+        (start..).step_by(4).map_while(|offset| Some((offset, Self::at(bytes, offset)?)))
+    }
+
     #[inline]
     pub fn is(self, mask: u32, pattern: u32) -> bool {
         self.0 & mask == pattern
@@ -99,6 +104,13 @@ impl Word {
             Class::Adrp => Some(split() << 12),
             _ => None,
         }
+    }
+
+    /// Where a PC-relative instruction at `address` points.
+    #[inline]
+    pub fn target(self, address: u64) -> Option<u64> {
+        let from = if self.class() == Class::Adrp { address & !(super::PAGE - 1) } else { address };
+        Some(from.wrapping_add_signed(self.distance()?))
     }
 
     /// Whether a load or store moves a vector register.

@@ -16,6 +16,8 @@ const CALL: u8 = 0x10;
 const CALL_INDIRECT: u8 = 0x11;
 const RETURN_CALL: u8 = 0x12;
 const RETURN_CALL_INDIRECT: u8 = 0x13;
+const CALL_REF: u8 = 0x14;
+const RETURN_CALL_REF: u8 = 0x15;
 const I32_CONST: u8 = 0x41;
 const I64_CONST: u8 = 0x42;
 const REF_FUNC: u8 = 0xd2;
@@ -70,7 +72,7 @@ impl Sweep for Decoder<'_> {
         let to = match self.last[0] {
             _ if form != Form::Instruction => None,
             CALL | RETURN_CALL | REF_FUNC => index().map(Pointee::Function),
-            CALL_INDIRECT | RETURN_CALL_INDIRECT => index().map(Pointee::Type),
+            CALL_INDIRECT | RETURN_CALL_INDIRECT | CALL_REF | RETURN_CALL_REF => index().map(Pointee::Type),
             // `block`, `loop`, `if`, `try` and `try_table` have a type index where the number is not negative.
             0x02..=0x04 | 0x06 | 0x1f => {
                 let number = BinaryReader::new(&self.last[1..], 0).read_var_s33().ok();

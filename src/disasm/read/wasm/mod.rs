@@ -9,7 +9,7 @@ use wasmparser::{Import, RelocationType, SegmentFlags, SymbolFlags, SymbolInfo, 
 
 use self::module::{Module, Outcome};
 use crate::disasm::cpu::Cpu;
-use crate::disasm::unit::{Attachment, Base, Content, Definition, Draft, NameId, Origin, Site, Target};
+use crate::disasm::unit::{Base, Content, Definition, Draft, NameId, Order, Origin, Site, Target};
 use crate::error::{Error, Result};
 use crate::input::{Label, NameBudget, check_room};
 use crate::text::printable;
@@ -143,6 +143,19 @@ impl<'m, 'a> Reader<'m, 'a> {
                 } else {
                     ""
                 };
+                // A linker gathers segments of other names into arrays.
+                let is_ordinary = |name: &&str| {
+                    [".data", ".rodata", ".bss", ".tdata", ".tbss"]
+                        .iter()
+                        .any(|prefix| name.starts_with(prefix))
+                };
+                let home = self.module.segment_infos.get(place.index as usize).map(|info| info.name);
+                let kind = &home
+                    .filter(|name| !is_ordinary(name))
+                    .map_or(kind.into(), |name| format!("{kind} in {name}"));
+                if home.is_some_and(|name| !is_ordinary(&name)) {
+                    self.draft.sections[section as usize].order = Order::Symbols;
+                }
                 let name = self.draft.add_name(name.as_bytes());
                 let definition = Definition {
                     section,
@@ -156,9 +169,11 @@ impl<'m, 'a> Reader<'m, 'a> {
             SymbolInfo::Data { flags, name, symbol: None } => (flags, u32::MAX, Some(name), 0),
             SymbolInfo::Section { flags, .. } => (flags, u32::MAX, None, 1),
         };
+        let [is_weak, is_hidden] =
+            [SymbolFlags::BINDING_WEAK, SymbolFlags::VISIBILITY_HIDDEN].map(|flag| flags.contains(flag));
         let own_name = name.unwrap_or_default();
         let target = match self.imports[space].get(index as usize) {
-            Some(import) => self.draft.named(import_name(self.module, import, name)),
+            Some(import) => self.draft.imported(import_name(self.module, import, name), is_weak, is_hidden),
             None if space == 0 && !flags.contains(SymbolFlags::UNDEFINED) => {
                 let (name, body) =
                     (self.draft.add_name(own_name.as_bytes()), index as usize - self.imports[0].len());
@@ -168,7 +183,7 @@ impl<'m, 'a> Reader<'m, 'a> {
                 self.add_defined(definition, typed);
                 return Ok(());
             }
-            None if index == u32::MAX => self.draft.named(own_name.as_bytes()),
+            None if index == u32::MAX => self.draft.imported(own_name.as_bytes(), is_weak, is_hidden),
             // The section that defines it is compared whole, so its place there is part of what it is.
             None => self
                 .draft
@@ -293,25 +308,29 @@ impl<'m, 'a> Reader<'m, 'a> {
                 .map(|index| self.draft.functions.get(index as usize).ok_or("a function does not exist"));
             facts.push((text.clone(), target.transpose()?.copied()));
         }
+        for &tag in &module.tags {
+            facts
+                .push((".tag".into(), Some(*self.draft.types.get(tag as usize).ok_or("a tag has no type")?)));
+        }
         if !module.is_object {
-            let imports = module.imports.iter().filter(|import| !matches!(import.ty, TypeRef::Func(_)));
-            facts.extend(
-                imports.map(|import| {
-                    (format!(".import {}.{} {:?}", import.module, import.name, import.ty), None)
-                }),
-            );
+            // Functions are known by name, and other imports by their place.
+            let is_function = |import: &&Import<'_>| matches!(import.ty, TypeRef::Func(_));
+            let mut functions: Vec<_> = self.draft.functions[..self.imports[0].len()].to_vec();
+            let name = |target: &Target| {
+                if let Base::Name(name) = target.base { &*self.draft.names[name as usize] } else { &[] }
+            };
+            functions.sort_by_key(name);
+            facts.extend(functions.into_iter().map(|function| (".import".into(), Some(function))));
+            for import in module.imports.iter().filter(|import| !is_function(import)) {
+                let text = format!(".import {}.{}", import.module, import.name);
+                facts.push(match import.ty {
+                    TypeRef::Tag(tag) => (text, self.draft.types.get(tag.func_type_idx as usize).copied()),
+                    kind => (format!("{text} {kind:?}"), None),
+                });
+            }
             facts.extend(module.segments.iter().map(|(header, _)| (format!(".segment {header:02x?}"), None)));
         }
-        if !facts.is_empty() {
-            let name = self.draft.add_name(&b"(module)"[..]);
-            let section = self.draft.add_item(name, &[]);
-            self.draft.attachments.extend(facts.into_iter().map(|(text, target)| Attachment {
-                section,
-                start: 0,
-                text: text.into(),
-                target,
-            }));
-        }
+        self.draft.add_facts(b"(module)", facts);
         Ok(())
     }
 }
@@ -325,6 +344,7 @@ fn import_name(module: &Module<'_>, import: &Import<'_>, symbol: Option<&str>) -
     };
     match import.ty {
         TypeRef::Func(index) => with_type(module, &name, Some(&index)),
+        TypeRef::Tag(tag) => with_type(module, &name, Some(&tag.func_type_idx)),
         _ => name.into_bytes(),
     }
 }

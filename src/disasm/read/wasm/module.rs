@@ -9,6 +9,17 @@ use wasmparser::{
 
 pub type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
+/// How the names start of custom sections that only describe a module.
+const NOTES: [&str; 7] = [
+    ".debug",
+    ".llvm",
+    "producers",
+    "target_features",
+    "build_id",
+    "sourceMappingURL",
+    "external_debug_info",
+];
+
 #[derive(Default)]
 pub struct Module<'a> {
     pub bytes: &'a [u8],
@@ -29,7 +40,9 @@ pub struct Module<'a> {
     pub relocations: Vec<(u32, RelocationEntry)>,
     pub function_names: foldhash::HashMap<u32, &'a str>,
     /// Sections that are compared byte for byte.
-    pub opaque: Vec<(&'static str, Range<u64>)>,
+    pub opaque: Vec<(&'a str, Range<u64>)>,
+    /// The type of each tag that is defined here.
+    pub tags: Vec<u32>,
     /// Exports, table elements and the start function, each with the function it names.
     pub uses: Vec<(String, Option<u32>)>,
     pub constructors: Vec<wasmparser::InitFunc>,
@@ -47,12 +60,13 @@ impl<'a> Module<'a> {
 
     pub fn parse(bytes: &'a [u8]) -> Outcome<Self> {
         let mut module = Self { bytes, ..Self::default() };
-        let mut next_body = 0;
+        let (mut next_body, mut types) = (0, None);
         for payload in Parser::new(0).parse_all(bytes) {
             let payload = payload?;
             module.section_starts.extend(payload.as_section().map(|(_, range)| range.start));
             match payload {
                 Payload::TypeSection(groups) => {
+                    types = Some(groups.range());
                     for group in groups {
                         module.signatures.extend(group?.types().map(ToString::to_string));
                     }
@@ -80,10 +94,19 @@ impl<'a> Module<'a> {
                 }
                 Payload::TableSection(section) => module.opaque.push(("(tables)", section.range())),
                 Payload::MemorySection(section) => module.opaque.push(("(memories)", section.range())),
-                Payload::GlobalSection(section) => module.opaque.push(("(globals)", section.range())),
-                Payload::TagSection(section) => module.opaque.push(("(tags)", section.range())),
+                Payload::GlobalSection(globals) => {
+                    module.opaque.push(("(globals)", globals.range()));
+                    for global in globals {
+                        module.parse_initializer(&global?.init_expr)?;
+                    }
+                }
+                Payload::TagSection(tags) => {
+                    module.tags =
+                        tags.into_iter().map(|tag| Ok(tag?.func_type_idx)).collect::<Outcome<_>>()?
+                }
                 Payload::StartSection { func, .. } => module.uses.push((".start".into(), Some(func))),
                 Payload::ExportSection(exports) => {
+                    let first = module.uses.len();
                     for export in exports {
                         let wasmparser::Export { name, kind, index } = export?;
                         module.uses.push(if kind == ExternalKind::Func {
@@ -93,7 +116,7 @@ impl<'a> Module<'a> {
                             (format!(".export {name}, {kind:?} {index}"), None)
                         });
                     }
-                    module.uses.sort();
+                    module.uses[first..].sort();
                 }
                 Payload::ElementSection(elements) => {
                     elements.into_iter().try_for_each(|element| module.parse_element(element?))?
@@ -102,7 +125,28 @@ impl<'a> Module<'a> {
                 _ => {}
             }
         }
+        module.opaque.extend(types.filter(|_| module.names_types_by_index()).map(|range| ("(types)", range)));
         Ok(module)
+    }
+
+    /// Whether a type's index may stand where it is not followed: in another type, or in an instruction for
+    /// garbage-collected values.
+    fn names_types_by_index(&self) -> bool {
+        const CASTS: std::ops::RangeInclusive<u8> = 20..=25;
+        let code = self.slice(self.code());
+        let is_cast = |at: usize| code.get(at + 1).is_some_and(|opcode| CASTS.contains(opcode));
+        self.signatures.iter().any(|signature| !signature.starts_with("(func") || signature.contains("(ref"))
+            || !self.is_object && memchr::memchr_iter(0xfb, code).any(is_cast)
+    }
+
+    /// Notes the functions that a global's first value names.
+    fn parse_initializer(&mut self, expression: &wasmparser::ConstExpr<'a>) -> Outcome {
+        for operator in expression.get_operators_reader() {
+            if let Operator::RefFunc { function_index } = operator? {
+                self.uses.push((".initializer".into(), Some(function_index)));
+            }
+        }
+        Ok(())
     }
 
     fn parse_element(&mut self, element: wasmparser::Element<'a>) -> Outcome {
@@ -177,7 +221,9 @@ impl<'a> Module<'a> {
             _ if section.name() == "linking" || section.name().starts_with("reloc.") => {
                 return Err(format!("cannot read section '{}'", section.name()).into());
             }
-            _ => {}
+            _ if NOTES.iter().any(|prefix| section.name().starts_with(prefix)) => {}
+            // A host may act on any other.
+            _ => self.opaque.push((section.name(), section.range())),
         }
         Ok(())
     }

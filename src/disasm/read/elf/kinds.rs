@@ -18,6 +18,31 @@ pub fn describe(cpu: Cpu, kind: RelocationType) -> Kind {
     Kind { size, is_relative, may_be_resolved }
 }
 
+/// The relocations that only the loader applies.
+pub struct DynamicKinds {
+    pub relative: RelocationType,
+    pub indirect: RelocationType,
+    pub copy: RelocationType,
+    pub jump: RelocationType,
+}
+
+pub fn dynamic_kinds(cpu: Cpu) -> DynamicKinds {
+    let (relative, indirect, copy, jump) = match cpu {
+        Cpu::X86_64 => {
+            (elf::R_X86_64_RELATIVE, elf::R_X86_64_IRELATIVE, elf::R_X86_64_COPY, elf::R_X86_64_JUMP_SLOT)
+        }
+        _ => {
+            (elf::R_AARCH64_RELATIVE, elf::R_AARCH64_IRELATIVE, elf::R_AARCH64_COPY, elf::R_AARCH64_JUMP_SLOT)
+        }
+    };
+    DynamicKinds { relative, indirect, copy, jump }
+}
+
+pub fn is_page(cpu: Cpu, kind: RelocationType) -> bool {
+    cpu == Cpu::AArch64
+        && matches!(kind, elf::R_AARCH64_ADR_PREL_PG_HI21 | elf::R_AARCH64_ADR_PREL_PG_HI21_NC)
+}
+
 fn x86_64(kind: RelocationType) -> (u8, bool, bool) {
     match kind {
         elf::R_X86_64_PC32 | elf::R_X86_64_PLT32 => (4, true, true),
