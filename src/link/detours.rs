@@ -44,16 +44,37 @@ impl Instruction {
 struct FarSite<'a> {
     section: usize,
     offset: u64,
-    /// Where decoding may start: the last symbol since the previous site, or else 0.
+    /// The start of an instruction, from which to decode.
     boundary: u64,
     relocation: &'a Rela,
 }
 
-fn find_boundaries(Unit { object, places, .. }: &Unit<'_>, sorted: &mut [FarSite<'_>]) {
+/// The end of a call shortly before `offset`, or else 0. A call's field ends it if its addend is minus its size.
+fn after_last_call<A: Arch>(earlier: &[Rela], offset: u64) -> u64 {
+    const LOOKED_AT: usize = 16;
+    let calls = (earlier.iter().rev().take(LOOKED_AT))
+        .filter(|call| call.r_addend.get(LE) == -4 && A::needs(call.r_type(LE, false)).contains(Needs::CALL));
+    calls.map(|call| call.r_offset.get(LE).saturating_add(4)).find(|&end| end < offset).unwrap_or(0)
+}
+
+/// Moves boundaries up to the last symbol before their site, since data may lie between two functions.
+fn advance_boundaries(Unit { object, .. }: &Unit<'_>, sorted: &mut [FarSite<'_>]) {
+    // Most symbols are ruled out by their value alone.
+    const STEP: u64 = 64;
+    let mut is_covered = [false; 4096];
+    let slot = |step: u64| step as usize % 4096;
+    let mut previous = (usize::MAX, 0);
+    for site in &*sorted {
+        let start = if previous.0 == site.section { site.boundary.max(previous.1) } else { site.boundary };
+        (start / STEP..=site.offset / STEP)
+            .take(is_covered.len())
+            .for_each(|step| is_covered[slot(step)] = true);
+        previous = (site.section, site.offset);
+    }
     for (index, symbol) in object.symbols.iter().enumerate() {
-        if matches!(symbol.st_type(), elf::STT_FUNC | elf::STT_GNU_IFUNC | elf::STT_NOTYPE)
+        if is_covered[slot(symbol.st_value.get(LE) / STEP)]
+            && matches!(symbol.st_type(), elf::STT_FUNC | elf::STT_GNU_IFUNC | elf::STT_NOTYPE)
             && let Ok(Home::Section(section)) = object.home(index, symbol)
-            && places[section as usize].part == Part::Code
         {
             let start = (section as usize, symbol.st_value.get(LE));
             let next = sorted.partition_point(|site| (site.section, site.offset) < start);
@@ -147,17 +168,19 @@ impl<A: Arch> Link<'_, A> {
                 let used = &unit.uses[symbol(relocation)];
                 if self.is_far(used, relocation) || self.may_fall_short(used, relocation) {
                     room.take(SET_ASIDE_BYTES)?;
+                    let offset = relocation.r_offset.get(LE);
+                    let earlier = &place.relocations[..place.relocations.len() - rest.len()];
                     sites.push(FarSite {
                         section,
-                        offset: relocation.r_offset.get(LE),
-                        boundary: 0,
+                        offset,
+                        boundary: after_last_call::<A>(earlier, offset),
                         relocation,
                     });
                 }
             }
         }
         sites.sort_unstable_by_key(|site| (site.section, site.offset));
-        find_boundaries(unit, &mut sites);
+        advance_boundaries(unit, &mut sites);
 
         for FarSite { section, offset, boundary, relocation } in sites {
             let previous =
