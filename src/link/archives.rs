@@ -25,12 +25,30 @@ pub struct LazyArchive<'a> {
     archive: &'a Archive<'a>,
     /// Each name's first place in the index.
     first_entry: HashTable<(&'a [u8], u32), &'a Bump>,
+    /// Every name with its place, sorted. It is made once a first place has not given a definition.
+    all_entries: Vec<(&'a [u8], u32)>,
     loaded_members: HashTable<u64, &'a Bump>,
     /// Members that were read for a common symbol and not loaded, with the variables that they initialise.
     passed_over: BTreeMap<u64, (Object<'a>, BTreeSet<&'a [u8]>)>,
     opened: Opened,
     /// How many of the link's wanted symbols it has been asked for.
     asked: usize,
+}
+
+impl LazyArchive<'_> {
+    /// The next place in the index that has the same name.
+    #[cold]
+    fn next_entry(&mut self, position: u32) -> Option<u32> {
+        let index = &self.archive.index;
+        if self.all_entries.is_empty() {
+            self.all_entries = index.iter().map(|entry| entry.name).zip(0..).collect();
+            self.all_entries.sort_unstable();
+        }
+        let name = index[position as usize].name;
+        let next =
+            self.all_entries.get(self.all_entries.partition_point(|&entry| entry <= (name, position)))?;
+        (next.0 == name).then_some(next.1)
+    }
 }
 
 impl<'a, A: Arch> Link<'a, A> {
@@ -49,6 +67,7 @@ impl<'a, A: Arch> Link<'a, A> {
         let mut lazy = LazyArchive {
             archive,
             first_entry,
+            all_entries: Vec::new(),
             loaded_members: HashTable::new_in(self.arena),
             passed_over: BTreeMap::new(),
             opened: Opened::default(),
@@ -87,6 +106,12 @@ impl<'a, A: Arch> Link<'a, A> {
             let Some(Reverse((key, id))) = queue.pop() else { return Ok(()) };
             (sweep, position) = ((key >> 32) as u32, key as u32);
             self.load_member_for(lazy, id, lazy.archive.index[position as usize])?;
+            // An index also lists common symbols, and the member that gives one its value may come later.
+            if self.bindings[id as usize].strength == Strength::Common
+                && let Some(next) = lazy.next_entry(position)
+            {
+                queue.push(Reverse((u64::from(sweep) << 32 | u64::from(next), id)));
+            }
         }
     }
 

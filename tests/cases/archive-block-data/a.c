@@ -1,0 +1,3 @@
+long value;
+long first(void);
+long entry(void) { return value + first(); }

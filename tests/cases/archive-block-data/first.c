@@ -1,0 +1,2 @@
+long value;
+long first(void) { return 100; }

@@ -1,0 +1,2 @@
+long value;
+long unused(void) { return 0; }

@@ -1,0 +1,1 @@
+long value = 9;
