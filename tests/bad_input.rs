@@ -183,3 +183,12 @@ fn a_failed_link_runs_no_constructor() {
     assert!(link("a").link().is_err() && link("b").export("absent").link().is_err());
     assert_eq!(ran.into_inner(), 1);
 }
+
+#[test]
+fn the_c_librarys_start_files_are_refused() {
+    let [Some(first), Some(last)] = ["crti.o", "crtn.o"].map(support::system_library) else { return };
+    assert_refused(
+        Engine::new().unwrap().library("a").file(&first).file(&last).link(),
+        &["crti.o", "start file"],
+    );
+}

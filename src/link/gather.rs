@@ -3,12 +3,13 @@
 
 use object::{LittleEndian as LE, elf};
 
-use super::Link;
 use super::sections::Part;
+use super::{Binding, Link, Origin};
 use crate::arch::{Arch, Extent};
 use crate::error::{Error, Result};
 use crate::input::{Object, Section};
 use crate::limits;
+use crate::symbols::Name;
 
 /// Unnumbered sections come after every numbered one.
 const NO_PRIORITY: u32 = u32::MAX;
@@ -142,6 +143,9 @@ impl<'a, A: Arch> Link<'a, A> {
         let has_zeroes = has(Part::Bss) || has(Part::LargeBss);
         match members[0].group {
             _ if has(Part::ThreadData) || has(Part::ThreadBss) => refuse("cannot be thread-local"),
+            Group::Pieces(_) if self.defines_init(members) => {
+                refuse("is framed by a start file; leave crti.o and crtn.o out of the inputs")
+            }
             Group::Pieces(_) => Ok(Part::Code),
             Group::Named(_) if has(Part::Code) && (has(Part::Data) || has_zeroes) => {
                 refuse("holds code in one object and writable data in another")
@@ -151,6 +155,17 @@ impl<'a, A: Arch> Link<'a, A> {
             Group::Named(_) if has_zeroes => Ok(Part::Bss),
             _ => Ok(Part::ReadOnly),
         }
+    }
+
+    /// Whether an input starts the function that the pieces of `.init` make.
+    fn defines_init(&self, members: &[Gathered<'a>]) -> bool {
+        self.table.id(Name::new(b"_init")).is_some_and(|id| {
+            let Binding { origin, unit, .. } = self.bindings[id as usize];
+            let is_home = |member: &Gathered<'_>| {
+                member.unit == unit as usize && origin == Origin::Section(member.section as u32)
+            };
+            members.iter().any(is_home)
+        })
     }
 
     /// The part and offset that `__start_NAME` or `__stop_NAME` stands for.
