@@ -38,6 +38,16 @@ fn libraries_are_found_by_name() {
     assert_eq!(stdout_of(command.arg(folder.compile("a.cpp", source, ""))), "said\n42\n");
 }
 
+/// A cross compiler's libraries are elsewhere.
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn the_compilers_own_libraries_are_found() {
+    let folder = Folder::new();
+    let object = folder.compile("a.c", "int main(void) { return 0; }", "--coverage");
+    stdout_of(jitcore().args(["run", "-lgcov"]).arg(object));
+    assert!(folder.path("a.gcda").exists());
+}
+
 #[test]
 fn trouble_is_explained_with_status_2() {
     let folder = Folder::new();
