@@ -14,9 +14,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use libtest_mimic::{Arguments, Trial};
-use support::{Folder, ROOT, have, jitcore, program, stdout_of};
-
-const MAIN: &str = "#include <stdio.h>\nlong entry(void);\nint main(void) { printf(\"%ld\\n\", entry()); }";
+use support::{Folder, MAIN, ROOT, have, jitcore, program, stdout_of};
 
 fn find_field(case: &Path, name: &str) -> Option<String> {
     let text = fs::read_to_string(case.join("case.txt")).unwrap();
@@ -28,7 +26,7 @@ fn check(case: &Path, hosts: &[std::path::PathBuf]) {
     let [build, names, libs, expected] =
         &["build", "inputs", "libs", "expect"].map(|name| find_field(case, name).unwrap());
     let needs_lld = build.contains("--crel");
-    let mut tools: Vec<_> = build.split_whitespace().filter(|word| word.ends_with("-22")).collect();
+    let mut tools: Vec<_> = build.split([' ', '(']).filter(|word| word.ends_with("-22")).collect();
     tools.extend(needs_lld.then_some("ld.lld-22"));
     if !have(&tools) {
         return;
@@ -55,9 +53,7 @@ fn check(case: &Path, hosts: &[std::path::PathBuf]) {
 fn main() -> std::process::ExitCode {
     let folder = std::sync::Arc::new(Folder::new());
     let built_in = folder.clone();
-    let build =
-        move || ["-fPIE -pie", "-fno-pic -no-pie"].map(|flags| built_in.host("tests/c/run_entry.c", flags));
-    let hosts = std::sync::Arc::new(LazyLock::new(build));
+    let hosts = std::sync::Arc::new(LazyLock::new(move || built_in.entry_hosts()));
     let mut cases: Vec<_> = fs::read_dir(Path::new(ROOT).join("tests/cases"))
         .unwrap()
         .map(|entry| entry.unwrap().path())
@@ -68,7 +64,7 @@ fn main() -> std::process::ExitCode {
         let (hosts, name) = (hosts.clone(), case.file_name().unwrap().display().to_string());
         Trial::test(name.clone(), move || {
             // A skip is recorded under the thread's name.
-            let thread = std::thread::Builder::new().name(name).spawn(move || check(&case, &**hosts))?;
+            let thread = std::thread::Builder::new().name(name).spawn(move || check(&case, &hosts))?;
             thread.join().map_err(|_| "see the panic above".into())
         })
     });

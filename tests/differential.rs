@@ -3,20 +3,22 @@
 
 mod support;
 
-use support::{Folder, ROOT, have, program, stdout_of};
-
-const MAIN: &str = "#include <stdio.h>\nlong entry(void);\nint main(void) { printf(\"%ld\\n\", entry()); }";
+use support::{Folder, MAIN, ROOT, have, have_real_cpu, program, stdout_of, system_library};
 
 struct Bench {
     folder: Folder,
-    hosts: [std::path::PathBuf; 2],
+    hosts: Vec<std::path::PathBuf>,
 }
 
 impl Bench {
     fn new() -> Self {
+        Self::with_hosts(Folder::entry_hosts)
+    }
+
+    fn with_hosts(build: impl FnOnce(&Folder) -> Vec<std::path::PathBuf>) -> Self {
         let folder = Folder::new();
         folder.compile("reference.c", MAIN, "-fPIC");
-        let hosts = ["-fPIE -pie", "-fno-pic -no-pie"].map(|flags| folder.host("tests/c/run_entry.c", flags));
+        let hosts = build(&folder);
         Self { folder, hosts }
     }
 
@@ -111,9 +113,71 @@ fn cxx_from_clang() {
     }
 }
 
+fn compare_static(source: &str, flags: &str, archive: &str, shared: &str) {
+    if let Some(archive) = system_library(archive) {
+        let build = format!("cc -O1 -Wall -Wextra -Werror {flags} -c $C/real/{source} -o main.o");
+        Bench::new().compare(&build, &format!("main.o {} {shared}", archive.display()));
+    }
+}
+
+#[test]
+fn static_lua() {
+    compare_static("lua.c", "", "liblua5.4.a", "libm.so.6");
+}
+
+#[test]
+fn static_gmp() {
+    compare_static("gmp.c", "", "libgmp.a", "libm.so.6");
+}
+
+#[test]
+fn static_libxml2() {
+    let Some(icu) = system_library("libicuuc.so") else { return };
+    let shared = format!("{} libz.so.1 liblzma.so.5 libm.so.6", icu.display());
+    compare_static("xml.c", "-I/usr/include/libxml2", "libxml2.a", &shared);
+}
+
+#[test]
+fn static_libstdcxx() {
+    compare_static("streams.cpp", "-std=c++17", "libstdc++.a", "libm.so.6");
+}
+
+#[test]
+fn static_openssl() {
+    compare_static("crypto.c", "", "libcrypto.a", "libm.so.6");
+}
+
+#[test]
+fn coverage_and_profiling_flags() {
+    let bench = Bench::new();
+    let Some(gcov) = system_library("libgcov.a") else { return };
+    for flags in ["--coverage", "-fprofile-generate -fno-pic"] {
+        let build = format!("cc -O2 -finstrument-functions {flags} -c $C/c/main.c $C/c/parts.c");
+        bench.compare(&build, &format!("main.o parts.o {} libm.so.6", gcov.display()));
+    }
+}
+
+#[test]
+fn in_a_host_with_the_archive_and_its_own_unwinder() {
+    let bench =
+        Bench::with_hosts(|folder| vec![folder.host_with_archive("tests/c/run_entry.c", "-static-libgcc")]);
+    for flags in ["-O2", "-O2 -fno-pic"] {
+        bench.compare_c("cc", flags);
+        bench.compare_cxx("c++", flags);
+    }
+}
+
+#[test]
+fn sanitized_code_in_a_sanitized_host() {
+    let Some(runtime) = system_library("libasan.so").filter(|_| have_real_cpu()) else { return };
+    let flags = "-fsanitize=address -Wl,--no-as-needed -lstdc++";
+    let bench = Bench::with_hosts(|folder| vec![folder.host("tests/c/run_entry.c", flags)]);
+    let build = "c++ -O1 -fsanitize=address -c $C/cxx/main.cpp $C/cxx/shapes.cpp";
+    bench.compare(build, &format!("{} main.o shapes.o libstdc++.so.6", runtime.display()));
+}
+
 #[cfg(target_arch = "x86_64")]
 mod x86_64 {
-    use super::support::system_library;
     use super::*;
 
     #[test]
@@ -138,34 +202,5 @@ mod x86_64 {
     #[test]
     fn relocations_that_only_assembly_uses() {
         Bench::new().compare("cc -c $C/far/rare.s $C/far/rare_parts.s", "rare.o rare_parts.o");
-    }
-
-    fn compare_static(source: &str, flags: &str, archive: &str, shared: &str) {
-        if let Some(archive) = system_library(archive) {
-            let build = format!("cc -O1 -Wall -Wextra -Werror {flags} -c $C/real/{source} -o main.o");
-            Bench::new().compare(&build, &format!("main.o {} {shared}", archive.display()));
-        }
-    }
-
-    #[test]
-    fn static_lua() {
-        compare_static("lua.c", "", "liblua5.4.a", "libm.so.6");
-    }
-
-    #[test]
-    fn static_gmp() {
-        compare_static("gmp.c", "", "libgmp.a", "libm.so.6");
-    }
-
-    #[test]
-    fn static_libxml2() {
-        let Some(icu) = system_library("libicuuc.so") else { return };
-        let shared = format!("{} libz.so.1 liblzma.so.5 libm.so.6", icu.display());
-        compare_static("xml.c", "-I/usr/include/libxml2", "libxml2.a", &shared);
-    }
-
-    #[test]
-    fn static_libstdcxx() {
-        compare_static("streams.cpp", "-std=c++17", "libstdc++.a", "libm.so.6");
     }
 }

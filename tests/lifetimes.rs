@@ -199,3 +199,50 @@ fn threads_link_look_up_and_dispose_at_once() {
     assert_eq!(live.load(SeqCst), 0);
     assert!(values.iter().all(|value| engine.find(value.to_string()).is_err()));
 }
+
+#[test]
+fn a_thread_may_end_after_the_library_that_has_its_keys_destructor() {
+    let source = "#include <pthread.h>\n#include <threads.h>
+        extern long trail; static pthread_key_t key, spare; static tss_t modern;
+        static void d(void *digit) { trail = trail * 10 + (long)digit; }
+        __attribute__((constructor)) static void c(void) {
+            pthread_key_create(&key, d); tss_create(&modern, d); pthread_key_create(&spare, d);
+        }
+        long f(void) { return pthread_setspecific(key, (void *)1) + tss_set(modern, (void *)1); }
+        long give_up(void) { return pthread_key_delete(spare); }";
+    let (engine, trail) = (Engine::new().unwrap(), AtomicI64::new(0));
+    let bytes = c_object(source);
+    let link = engine.library("a").object(&bytes);
+    let library = link.import("trail", trail.as_ptr() as u64).process().link().unwrap();
+    // The host gets the number of a key that the library has deleted.
+    let mut own = 0;
+    // SAFETY: the key has no destructor.
+    assert_eq!((call(&library, "give_up"), unsafe { libc::pthread_key_create(&mut own, None) }), (0, 0));
+    library.finalize().unwrap();
+    std::thread::scope(|scope| scope.spawn(|| assert_eq!(call(&library, "f"), 0)).join().unwrap());
+    std::thread::spawn(move || assert_eq!(call(&library, "f"), 0)).join().unwrap();
+    // SAFETY: as above.
+    assert_eq!((trail.load(SeqCst), unsafe { libc::pthread_key_delete(own) }), (11, 0));
+}
+
+#[test]
+fn openmps_idle_threads_keep_their_code() {
+    let source = "#include <omp.h>\nlong f(void) { long sum = 0;
+        #pragma omp parallel reduction(+ : sum) num_threads(2)
+        sum += omp_get_thread_num() + 1;
+        return sum; }";
+    let (engine, bytes) = (Engine::new().unwrap(), object("a.c", source, "-fopenmp"));
+    assert_eq!(call(&engine.library("a").object(&bytes).file("libgomp.so.1").link().unwrap(), "f"), 3);
+    assert!(std::fs::read_to_string("/proc/self/maps").unwrap().contains("libgomp"));
+}
+
+#[test]
+fn a_rust_panic_in_a_constructor_is_an_error() {
+    extern "C-unwind" fn fail() {
+        std::panic::resume_unwind(Box::new(()));
+    }
+    let bytes = c_object("void fail(void); __attribute__((constructor)) static void c(void) { fail(); }");
+    let link =
+        move || Engine::new()?.library("a").object(&bytes).import("fail", fail as *const () as u64).link();
+    assert_refused(std::thread::spawn(link).join().unwrap(), &["a constructor of library 'a' threw"]);
+}

@@ -2,7 +2,7 @@
 
 mod support;
 
-use support::{Folder, emulator, program, stdout_of, system_library};
+use support::{Folder, have_real_cpu, program, stdout_of, system_library};
 
 const GUARDED: &str = "extern \"C\" void fail();
     struct Guard { long &count; ~Guard() { ++*(volatile long *)&count; } };
@@ -76,7 +76,7 @@ fn exceptions_from_the_hosts_own_unwinder_run_cleanups_and_are_caught() {
 
 #[test]
 fn a_leak_checker_sees_what_a_librarys_variables_hold() {
-    if emulator().is_some() || system_library("libasan.so").is_none() {
+    if !have_real_cpu() || system_library("libasan.so").is_none() {
         return;
     }
     let folder = Folder::new();
@@ -89,6 +89,52 @@ fn a_leak_checker_sees_what_a_librarys_variables_hold() {
         !program(&host).arg(folder.compile("a.c", &source, "")).output().unwrap().status.success()
     };
     assert!(!finds_leak("") && finds_leak("kept[n] = 0"));
+}
+
+#[test]
+fn an_allocator_among_the_inputs_gives_way_to_the_processs() {
+    let folder = Folder::new();
+    folder.write("b.c", "void free(void *block) { __builtin_trap(); } long other(void) { return 1; }");
+    folder.shell("cc -shared -fPIC b.c -o allocator.so");
+    let source = "#include <stdlib.h>\n#include <string.h>
+        long other(void); long entry(void) { free(strdup(\"a\")); return other(); }";
+    folder.compile("a.c", source, "-fno-builtin");
+    assert_eq!(outcome(&folder, "", &["a.o", "./allocator.so"]), "1");
+}
+
+#[test]
+fn a_sanitizers_runtime_is_not_loaded_late() {
+    let Some(runtime) = system_library("libasan.so") else { return };
+    let folder = Folder::new();
+    folder.write("b.c", "long entry(long *p) { return *p; }");
+    folder.shell("cc -shared -fPIC -fsanitize=address b.c -o checked.so");
+    for input in [runtime.to_str().unwrap(), "./checked.so"] {
+        assert!(outcome(&folder, "", &[input]).contains("only if the process starts with it"));
+    }
+}
+
+#[test]
+fn a_leak_checker_that_could_not_throw_refuses_the_cxx_runtime() {
+    if !have_real_cpu() || system_library("libasan.so").is_none() {
+        return;
+    }
+    let folder = Folder::new();
+    let host = folder.host("tests/c/run_entry.c", "-fsanitize=address");
+    let output = program(host).arg("libstdc++.so.6").output().unwrap();
+    assert!(String::from_utf8(output.stderr).unwrap().contains("started without the C++ runtime"));
+}
+
+#[test]
+fn a_statically_linked_host_links_objects_and_says_what_it_cannot_do() {
+    let folder = Folder::new();
+    let source = "long supplied(void); volatile long size = 8;
+        long entry(void) { long to, from = 2; __builtin_memcpy(&to, &from, size); return to + supplied(); }";
+    folder.compile("plain.c", source, "");
+    folder.compile("threads.c", "__thread long v; long entry(void) { return v; }", "-ftls-model=local-exec");
+    let mut host = program(folder.host_with_archive("tests/c/static_host.c", "-static"));
+    let printed = stdout_of(host.current_dir(folder.path("")).args(["plain.o", "threads.o", "libm.so.6"]));
+    let outcomes: Vec<_> = printed.lines().map(|line| line.contains("statically linked")).collect();
+    assert!(printed.starts_with("42\n") && outcomes == [false, true, true], "{printed}");
 }
 
 /// `tests/c/loader.c`, with a library whose thread-local variable is in static TLS.
@@ -110,7 +156,7 @@ fn check_loader(check: &str, host_flags: &str) {
 #[test]
 fn a_child_links_although_other_threads_were_in_the_loader() {
     // The emulator's own locks are not safe across a fork among threads.
-    if emulator().is_none() {
+    if have_real_cpu() {
         check_loader("fork", "");
         check_loader("fork", "-DOWN_ALLOCATOR");
     }

@@ -144,7 +144,7 @@ fn running_out_of_static_tls_is_an_error_and_unloading_gives_it_back() {
             }
         };
         assert_refused(refusal, &["static TLS", "-fPIC"]);
-        assert!(live.iter().all(|library| call(library, "f") == 7));
+        assert!(live.iter().all(|library| [call(library, "f"), in_new_thread(library)] == [7, 7]));
         counts.push(live.len());
         random.shuffle(&mut live);
     }
@@ -176,4 +176,21 @@ fn a_mismatch_between_thread_local_and_ordinary_is_refused() {
             &["f in", "'v'", fragment],
         );
     }
+}
+
+#[cfg(target_arch = "aarch64")]
+#[test]
+fn a_rewritten_access_keeps_scalable_vectors_and_predicates() {
+    if !std::arch::is_aarch64_feature_detected!("sve") {
+        return support::skip("SVE");
+    }
+    // The alignment rules out static TLS. The result counts the lanes that changed.
+    let source = ".arch armv8-a+sve; .globl f
+        f: mov z0.b, 7; ptrue p0.b; ptrue p1.b
+        mrs x1, tpidr_el0; add x1, x1, :tprel_hi12:v, lsl 12; add x1, x1, :tprel_lo12_nc:v; ldr x1, [x1]
+        cmpeq p2.b, p0/z, z0.b, 7; cntp x0, p1, p2.b; decb x0; add x0, x0, x1; ret
+        .section .tdata, \"awT\"; .balign 256; v: .quad 42; .zero 56\n";
+    let (_alone, engine) = (alone(), Engine::new().unwrap());
+    let library = engine.library("a").object(&object("a.s", source, "")).link().unwrap();
+    assert_eq!([call(&library, "f"), in_new_thread(&library)], [42; 2]);
 }

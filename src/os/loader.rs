@@ -43,6 +43,11 @@ impl SharedObject {
     }
 
     fn with_flags(path: *const c_char, flags: c_int) -> Result<Self, String> {
+        if is_static_program() {
+            return Err(
+                "the program is statically linked, and this needs one that is dynamically linked".into()
+            );
+        }
         let _turn = LoaderTurn::take();
         // SAFETY: the path is a C string or null.
         NonNull::new(unsafe { libc::dlopen(path, flags) }).map(Self).ok_or_else(take_error)
@@ -83,6 +88,14 @@ impl Drop for SharedObject {
         let _turn = LoaderTurn::take();
         // SAFETY: this releases the one reference that we hold.
         unsafe { libc::dlclose(self.0.as_ptr()) };
+    }
+}
+
+/// There, `dlopen` would bring in a second C library, with a heap and thread-local storage of its own.
+fn is_static_program() -> bool {
+    // SAFETY: the name is a C string. The loader's address is also 0 where it was run as a program.
+    unsafe {
+        libc::getauxval(libc::AT_BASE) == 0 && libc::dlsym(libc::RTLD_DEFAULT, c"dlopen".as_ptr()).is_null()
     }
 }
 
@@ -134,6 +147,18 @@ pub fn home_of(address: u64) -> Option<Home> {
         // SAFETY: an object's name is a C string.
         Some(Home { path: unsafe { CStr::from_ptr(object.dlpi_name) }.into(), permanent, is_program, area })
     })
+}
+
+/// The paths of the loaded objects that are `wanted`.
+pub fn loaded_paths(wanted: impl Fn(&[u8]) -> bool) -> Vec<CString> {
+    let mut paths = Vec::new();
+    find_loaded::<()>(|object, _| {
+        // SAFETY: an object's name is a C string.
+        let path = unsafe { CStr::from_ptr(object.dlpi_name) };
+        paths.extend(wanted(path.to_bytes()).then(|| path.into()));
+        None
+    });
+    paths
 }
 
 fn find_loaded<T>(mut visit: impl FnMut(&libc::dl_phdr_info, &[libc::Elf64_Phdr]) -> Option<T>) -> Option<T> {

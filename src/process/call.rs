@@ -8,7 +8,7 @@ use once_cell::race::OnceBox;
 
 use crate::os::loader::{self, SharedObject};
 
-/// The function threw. The exception has been destroyed.
+/// The function threw. The exception has been destroyed, unless it was a Rust panic.
 pub struct Thrown;
 
 #[repr(C)]
@@ -96,7 +96,12 @@ pub fn resolver_arguments() -> [u64; 3] {
 unsafe fn destroy(exception: *mut Exception) {
     // SAFETY: the runtime that owns the exception's cleanup function exports these two with these types.
     unsafe {
-        let is_cxx = (*exception).class.to_be_bytes()[4..7] == *b"C++";
+        let class = (*exception).class;
+        // Rust aborts when anything else deletes a panic. Its versions disagree on the byte order.
+        if [class.to_le_bytes(), class.to_be_bytes()].contains(b"MOZ\0RUST") {
+            return;
+        }
+        let is_cxx = class.to_be_bytes()[4..7] == *b"C++";
         let runtime =
             loader::home_of((*exception).cleanup).and_then(|home| SharedObject::already_loaded(&home.path));
         let function = |name: &[u8]| runtime.as_ref().filter(|_| is_cxx)?.symbol(name, None);

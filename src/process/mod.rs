@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 pub mod call;
+mod hazards;
 pub mod runtime;
 pub mod shared_library;
 mod static_helpers;

@@ -106,5 +106,19 @@ pub fn find(name: Name<'_>) -> Option<Export> {
         _ => return None,
     };
     // The process's own choice of, say, C++ runtime or unwinder comes first.
-    symbols::find(name).or_else(|| runtime.find(name))
+    symbols::find(name).or_else(|| runtime.find(name)).or_else(|| own_copy(text))
+}
+
+/// A statically linked program exports nothing, but has these for jitcore's sake.
+fn own_copy(name: &str) -> Option<Export> {
+    let function = match name {
+        "memcpy" => libc::memcpy as *const (),
+        "memmove" => libc::memmove as *const (),
+        "memset" => libc::memset as *const (),
+        "memcmp" | "bcmp" => libc::memcmp as *const (),
+        "strlen" => libc::strlen as *const (),
+        "abort" => libc::abort as *const (),
+        _ => return None,
+    };
+    Some(Export::permanent(function as u64))
 }

@@ -4,6 +4,7 @@ use std::ffi::{CStr, c_char};
 
 use object::{LittleEndian as LE, elf};
 
+use super::hazards;
 use super::symbols::{self, Export};
 use crate::arch::{Arch, Host};
 use crate::error::{ErrorKind, Result};
@@ -28,9 +29,12 @@ struct Tables {
 
 impl SharedLibrary {
     pub fn open(path: &CStr) -> Result<Self> {
-        let object = SharedObject::open(path).map_err(|message| ErrorKind::Loader {
-            action: format!("load {}", text::printable(path.to_bytes())),
-            message,
+        let load = || {
+            hazards::check_before_loading(path)?;
+            SharedObject::open(path).inspect(|_| hazards::keep_thread_pools())
+        };
+        let object = SharedObject::already_loaded(path).map_or_else(load, Ok).map_err(|message| {
+            ErrorKind::Loader { action: format!("load {}", text::printable(path.to_bytes())), message }
         })?;
         let table = |tag| dynamic_address(&object, tag);
         let tables = (|| {
@@ -55,10 +59,11 @@ impl SharedLibrary {
         };
         let own = symbols::address_in(&self.object, name)?;
         let is_function = matches!(kind, Some(elf::STT_FUNC | elf::STT_GNU_IFUNC));
-        if (self.is_of_toolchain || !is_function)
+        let defers = self.is_of_toolchain || is_allocator(name.bytes);
+        if (defers || !is_function)
             && let Some(global) = symbols::global_scope()
             && let Some(other) = symbols::address_in(global, name).filter(|&other| other != own)
-            && (self.is_of_toolchain || is_copy_in(global, other) || self.is_bound_to(other))
+            && (defers || is_copy_in(global, other) || self.is_bound_to(other))
         {
             return Some(Export::at(other));
         }
@@ -77,6 +82,14 @@ impl SharedLibrary {
             word == address.wrapping_add_signed(relocation.r_addend.get(LE))
         })
     }
+}
+
+/// An allocator loaded this late cannot take over the process, whose memory linked code must be able to free.
+fn is_allocator(name: &[u8]) -> bool {
+    const C_FUNCTIONS: &str = "malloc calloc realloc reallocarray free free_sized free_aligned_sized \
+        aligned_alloc memalign posix_memalign valloc pvalloc malloc_usable_size";
+    matches!(name, [b'_', b'Z', b'n', b'w' | b'a', ..] | [b'_', b'Z', b'd', b'l' | b'a', ..])
+        || C_FUNCTIONS.as_bytes().split(|&byte| byte == b' ').any(|function| function == name)
 }
 
 /// A program that uses a library's variable gets a copy of it, and the library's own is then dead.

@@ -38,7 +38,11 @@ impl Export {
 }
 
 pub fn is_toolchain_library(path: &CStr) -> bool {
-    TOOLCHAIN_LIBRARIES.contains(&path.to_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default())
+    TOOLCHAIN_LIBRARIES.contains(&file_name(path.to_bytes()))
+}
+
+pub fn file_name(path: &[u8]) -> &[u8] {
+    path.rsplit(|&byte| byte == b'/').next().unwrap_or_default()
 }
 
 /// `name` may be `name@VERSION`.

@@ -94,7 +94,6 @@ int main(int argc, char **argv) {
     if (strcmp(argv[1], "exit") == 0) return 0;
     stop = true;
     for (int n = 0; n < 3; n++) pthread_join(threads[n], NULL);
-    /* A turn that is taken over may strand a block. */
-    CHECK(strcmp(argv[1], "plugin") == 0 || room() == room_before);
+    CHECK(room() == room_before);
     return 0;
 }

@@ -13,6 +13,10 @@ use jitcore::Library;
 
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
+/// What gives the system linker a program that does what `c/run_entry.c` does.
+pub const MAIN: &str =
+    "#include <stdio.h>\nlong entry(void);\nint main(void) { printf(\"%ld\\n\", entry()); }";
+
 /// Records that the running test is skipped. `make test` lists these.
 pub fn skip(lacking: &str) {
     let test = std::thread::current().name().unwrap_or("a test").to_owned();
@@ -33,13 +37,10 @@ pub fn have(programs: &[&str]) -> bool {
 }
 
 /// The path of a library that the C compiler knows. If there is none, the test is recorded as skipped.
-/// A cross compiler comes with none but its own, so under emulation that is by design and is not recorded.
 pub fn system_library(file: &str) -> Option<PathBuf> {
     let path = PathBuf::from(stdout_of(Command::new("cc").arg(format!("-print-file-name={file}"))).trim());
     path.is_absolute().then_some(path).or_else(|| {
-        if emulator().is_none() {
-            skip(file);
-        }
+        skip(file);
         None
     })
 }
@@ -64,6 +65,12 @@ pub fn program(path: impl AsRef<OsStr>) -> Command {
 /// The emulator that the tests run in, if any.
 pub fn emulator() -> Option<OsString> {
     std::env::var_os("JITCORE_EMULATOR")
+}
+
+/// For a test that means nothing under emulation, where it is recorded as skipped. `aarch64/not-emulated` lists
+/// such tests, so that they are not run there.
+pub fn have_real_cpu() -> bool {
+    emulator().inspect(|_| skip("a real CPU")).is_none()
 }
 
 /// The `jitcore` command.
@@ -147,6 +154,21 @@ impl Folder {
             .args(flags.split_whitespace());
         stdout_of(&mut command);
         self.path(&name)
+    }
+
+    /// Builds a C program with `libjitcore.a` in it.
+    pub fn host_with_archive(&self, source: &str, flags: &str) -> PathBuf {
+        let archive = shared_library().with_extension("a");
+        self.shell(&format!(
+            "cc -Wall -Wextra -Werror -I'{ROOT}/include' '{ROOT}/{source}' {archive:?} {flags} -Wl,--gc-sections,-S \
+             -pthread -lm -ldl -o with-archive"
+        ));
+        self.path("with-archive")
+    }
+
+    /// `c/run_entry.c` as a PIE and as a non-PIE program.
+    pub fn entry_hosts(&self) -> Vec<PathBuf> {
+        ["-fPIE -pie", "-fno-pic -no-pie"].map(|flags| self.host("tests/c/run_entry.c", flags)).into()
     }
 }
 

@@ -13,8 +13,18 @@ use std::mem::offset_of;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-unsafe extern "C" {
-    fn __tls_get_addr(index: &[u64; 2]) -> u64;
+use crate::process::symbols;
+use crate::symbols::Name;
+
+/// Looked up, because naming it would keep a statically linked program from using any of jitcore.
+static TLS_GET_ADDR: AtomicU64 = AtomicU64::new(0);
+
+/// Comes before any other use of this module. `false` in a program that has no dynamic loader.
+pub fn prepare() -> bool {
+    TLS_GET_ADDR.load(Relaxed) != 0
+        || symbols::find(Name::new(b"__tls_get_addr"))
+            .map(|found| TLS_GET_ADDR.store(found.address, Relaxed))
+            .is_some()
 }
 
 /// A descriptor's second word points to one of these.
@@ -24,8 +34,8 @@ pub struct Argument {
     offset: u64,
     /// A vector of at least this generation knows the module.
     generation: AtomicU64,
-    #[cfg(target_arch = "x86_64")]
-    has_xsave: bool,
+    /// Whether the CPU has `xsave`, or SVE.
+    has_wide_state: bool,
 }
 
 impl Argument {
@@ -35,7 +45,9 @@ impl Argument {
             offset,
             generation: AtomicU64::new(u64::MAX),
             #[cfg(target_arch = "x86_64")]
-            has_xsave: is_x86_feature_detected!("xsave"),
+            has_wide_state: is_x86_feature_detected!("xsave"),
+            #[cfg(target_arch = "aarch64")]
+            has_wide_state: std::arch::is_aarch64_feature_detected!("sve"),
         }
     }
 
@@ -48,10 +60,14 @@ impl Argument {
 /// The calling thread's instance of a variable.
 ///
 /// # Safety
-/// The module is loaded.
+/// The module is loaded, and `prepare` has succeeded.
 pub unsafe fn address(module: u64, offset: u64) -> u64 {
     // SAFETY: the caller's.
-    unsafe { __tls_get_addr(&[module, offset]) }
+    unsafe {
+        std::mem::transmute::<u64, extern "C" fn(&[u64; 2]) -> u64>(TLS_GET_ADDR.load(Relaxed))(&[
+            module, offset,
+        ])
+    }
 }
 
 /// Runs with every register saved.
@@ -102,7 +118,7 @@ unsafe extern "C" fn resolve() {
         ".irp register, rcx, rdx, r8, r9, r10, r11, rdi", "push \\register", ".endr",
         "sub rsp, {state_size}",
         "and rsp, -64",
-        "cmp byte ptr [rdi + {has_xsave}], 0",
+        "cmp byte ptr [rdi + {has_wide_state}], 0",
         "je 4f",
         // `xrstor` faults on a header that is not clean.
         ".irp word, 0, 8, 16, 24, 32, 40, 48, 56", "mov qword ptr [rsp + 512 + \\word], 0", ".endr",
@@ -125,7 +141,7 @@ unsafe extern "C" fn resolve() {
         module = const offset_of!(Argument, module),
         offset = const offset_of!(Argument, offset),
         generation = const offset_of!(Argument, generation),
-        has_xsave = const offset_of!(Argument, has_xsave),
+        has_wide_state = const offset_of!(Argument, has_wide_state),
         // x87, SSE, AVX, AVX-512 and APX, which all end before this size. AMX tiles are left alone.
         components = const 0xe7 | 1 << 19,
         state_size = const 3072,
@@ -165,18 +181,37 @@ unsafe extern "C" fn resolve() {
         "ret",
         "3:",
         ".cfi_restore_state",
-        "sub sp, sp, 640", ".cfi_adjust_cfa_offset 640",
+        "str x29, [sp, -128]!", ".cfi_adjust_cfa_offset 128", ".cfi_rel_offset x29, 0",
+        "mov x29, sp", ".cfi_def_cfa_register x29",
+        ".irp n, 4,5,6,7,8,9,10,11,12,13,14,15,16,17,18", "str x\\n, [sp, 8 * \\n - 24]", ".endr",
+        "ldrb w1, [x0, {has_wide_state}]",
+        "cbz w1, 4f",
+        ".arch_extension sve",
+        "addvl sp, sp, -32",
+        ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31", "str z\\n, [sp, \\n, mul vl]", ".endr",
+        "addvl sp, sp, -2",
+        ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15", "str p\\n, [sp, \\n, mul vl]", ".endr",
+        "bl {first_access}",
+        ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15", "ldr p\\n, [sp, \\n, mul vl]", ".endr",
+        "addvl sp, sp, 2",
+        ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31", "ldr z\\n, [sp, \\n, mul vl]", ".endr",
+        ".arch_extension nosve",
+        "b 5f",
+        "4:",
+        "sub sp, sp, 512",
         ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31", "str q\\n, [sp, 16 * \\n]", ".endr",
-        ".irp n, 4,5,6,7,8,9,10,11,12,13,14,15,16,17,18", "str x\\n, [sp, 480 + 8 * \\n]", ".endr",
         "bl {first_access}",
         ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31", "ldr q\\n, [sp, 16 * \\n]", ".endr",
-        ".irp n, 4,5,6,7,8,9,10,11,12,13,14,15,16,17,18", "ldr x\\n, [sp, 480 + 8 * \\n]", ".endr",
-        "add sp, sp, 640", ".cfi_adjust_cfa_offset -640",
+        "5:",
+        "mov sp, x29",
+        ".irp n, 4,5,6,7,8,9,10,11,12,13,14,15,16,17,18", "ldr x\\n, [sp, 8 * \\n - 24]", ".endr",
+        "ldr x29, [sp], 128", ".cfi_def_cfa sp, 32", ".cfi_restore x29",
         "b 2b",
         ".cfi_endproc",
         module = const offset_of!(Argument, module),
         offset = const offset_of!(Argument, offset),
         generation = const offset_of!(Argument, generation),
+        has_wide_state = const offset_of!(Argument, has_wide_state),
         first_access = sym first_access,
     )
 }

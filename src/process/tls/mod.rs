@@ -9,7 +9,7 @@ mod static_area;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use self::static_area::{Retired, STEP};
+use self::static_area::{Claim, Retired, STEP};
 use crate::arch::{Arch, Extent, Host, Needs, ThreadLocal};
 use crate::error::{Error, ErrorKind, Result};
 use crate::os::fork::LoaderTurn;
@@ -49,11 +49,19 @@ impl ThreadStorage {
     /// Gives every thread a block that starts as `template`, and says where each of the `uses` is.
     ///
     /// `None` means that static TLS cannot serve although it is not full: the block is too strictly aligned, the
-    /// room is stranded, or another module's block is already elsewhere. The code must then use descriptors.
+    /// room is stranded, another module's block is already elsewhere, or another thread is stuck while changing the
+    /// area. The code must then use descriptors.
     pub fn new(template: &[u8], block: Extent, uses: &[Use<'_>]) -> Result<Option<(Self, Vec<ThreadLocal>)>> {
+        if !descriptor::prepare() {
+            return Err(refusal("the program is statically linked".into()));
+        }
         let _turn = LoaderTurn::take();
         let is_own = |(variable, _): &&Use<'_>| matches!(variable, Variable::Own { .. });
         let mut static_uses = uses.iter().filter(|(_, needs)| needs.contains(Needs::THREAD_STATIC));
+        let claim = static_uses.clone().next().map(|_| Claim::try_take());
+        if let Some(None) = claim {
+            return Ok(None);
+        }
         let align = block.align.max(STEP);
         let has_block = block.size > 0 || uses.iter().any(|used| is_own(&used));
         let size = if has_block { block.size.max(1).next_multiple_of(align) } else { 0 };
@@ -68,7 +76,7 @@ impl ThreadStorage {
             padding.retire(0);
         }
         Self::load(template, Extent { size, align }, uses).map(Some).or_else(|message| {
-            static_area::trim();
+            drop(claim);
             if !message.contains("static TLS") || static_uses.clone().next().is_none() {
                 return Err(refusal(message));
             }
@@ -196,7 +204,7 @@ impl Drop for ThreadStorage {
     fn drop(&mut self) {
         let _turn = LoaderTurn::take();
         if self.retire(self.size) {
-            static_area::trim();
+            drop(Claim::try_take());
         }
     }
 }

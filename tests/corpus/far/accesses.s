@@ -22,6 +22,7 @@ entry:  .cfi_startproc
 
         # Loads, stores and arithmetic, some with an immediate after the field.
         mov word(%rip), %r9;                    mix %r9
+        mov word(%rip), %r10d;                  mix %r10
         movzbl word+1(%rip), %eax;              mix %rax
         movslq word(%rip), %rsi;                mix %rsi
         addq $0x1234, word(%rip)
@@ -68,6 +69,7 @@ entry:  .cfi_startproc
 
         # Calls and jumps.
         mov $5, %edi; call *callback(%rip);     mix %rax
+        mov $3, %r11d; mov $4, %esi; call *callback(%rip); mix %r11; mix %rsi
         mov $6, %edi; call jump_through;        mix %rax
         mov $7, %edi; xor %ecx, %ecx; call *callback(,%rcx,8); mix %rax
         mov $8, %edi; mov $triple, %eax; call *%rax; mix %rax

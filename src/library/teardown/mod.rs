@@ -3,11 +3,13 @@
 //! Linked code's calls to `atexit` and its kin lead here, through a thunk that adds an address in the calling
 //! library. The C library's own list would do, but removing from it takes time in proportion to its length.
 
+mod keys;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
 use std::ptr::NonNull;
-use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::{Library, Shared};
 use crate::error::Result;
@@ -111,14 +113,25 @@ impl Library {
     /// If a destructor threw. The others have still run.
     pub fn finalize(&self) -> Result<()> {
         let mut result = Ok(());
-        run_handlers(self, &mut result);
+        run_listed(self, &mut result);
+        keys::leave_for_later(self);
         result
     }
 }
 
-/// Runs the library's handlers, newest first.
+/// For a library whose last handle has been released.
 #[cold]
 pub fn run_handlers(library: &Library, result: &mut Result<()>) {
+    run_listed(library, result);
+    // A destructor may have taken another reference. The highest bit is not part of the count.
+    if library.shared().references.load(Acquire) << 1 == 2 {
+        keys::delete_all_of(library);
+    }
+    keys::leave_for_later(library);
+}
+
+/// Runs the library's handlers, newest first.
+fn run_listed(library: &Library, result: &mut Result<()>) {
     let (shared, key) = (library.shared(), library.as_raw());
     let newest = || {
         let mut handlers = HANDLERS.lock();
@@ -167,6 +180,11 @@ pub fn replacement_for(name: &[u8]) -> Option<External> {
         b"__cxa_thread_atexit" | b"__cxa_thread_atexit_impl" => (thread_atexit as *const (), 2),
         b"at_quick_exit" | b"__cxa_at_quick_exit" => (at_quick_exit as *const (), 1),
         b"pthread_atfork" | b"__pthread_atfork" | b"__register_atfork" => (pthread_atfork as *const (), 3),
+        b"pthread_key_create" => return Some(External::Address(keys::create as *const () as u64)),
+        b"tss_create" => return Some(External::Address(keys::create_c11 as *const () as u64)),
+        b"pthread_key_delete" | b"tss_delete" => {
+            return Some(External::Address(keys::delete as *const () as u64));
+        }
         _ => return None,
     };
     Some(External::WithLibrary { function: function as u64, argument })
