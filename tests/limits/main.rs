@@ -47,7 +47,7 @@ impl Trial {
     /// The exit status and the start of the output. An emulator needs more than the caps, so there it gives `None`.
     #[track_caller]
     fn run(&self, arguments: &str) -> Option<(i32, String)> {
-        if support::emulator().is_some() || !support::have(&["time"]) {
+        if !support::have_real_cpu() || !support::have(&["time"]) {
             return None;
         }
         let script = format!(

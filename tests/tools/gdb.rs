@@ -9,7 +9,9 @@ use object::LittleEndian;
 use object::elf::FileHeader64;
 use object::read::elf::FileHeader;
 
-use crate::support::{ROOT, assert_refused, call, emulator, have, object, shared_library, stdout_of};
+use crate::support::{
+    ROOT, assert_refused, call, emulator, have, have_real_cpu, object, shared_library, stdout_of,
+};
 use crate::{Stage, assert_in_order, manual_snippet, shell_with_jitcore};
 
 const GUEST: &str = "long counter = 5; static long hidden = 6; long shared_common;
@@ -134,10 +136,8 @@ fn every_form_of_debug_information_is_shown() {
     if have(&["clang-22"]) {
         stage.folder.shell("clang-22 -g -c guest.c -Wa,--crel,--allow-experimental-crel");
         assert_shows_the_guest(&stage, "once guest.o");
-        if emulator().is_none() {
-            stage.folder.shell("clang-22 -g -S -emit-llvm guest.c");
-            assert_shows_the_guest(&stage, "once guest.ll");
-        }
+        stage.folder.shell("clang-22 -g -S -emit-llvm guest.c");
+        assert_shows_the_guest(&stage, "once guest.ll");
     }
 }
 
@@ -259,7 +259,7 @@ fn damaged_debug_information_is_no_obstacle_to_running() {
 
 #[test]
 fn a_debugger_that_attaches_later_finds_the_code_and_stops_in_it() {
-    let Some(stage) = stripped_stage().filter(|_| emulator().is_none()) else { return };
+    let Some(stage) = stripped_stage().filter(|_| have_real_cpu()) else { return };
     stage.folder.compile("guest.c", GUEST, "-g");
     let mut host = stage.play("late guest.o").stdout(Stdio::piped()).spawn().unwrap();
     BufReader::new(host.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
@@ -333,7 +333,7 @@ fn another_jit_may_be_in_the_program_in_a_library_or_in_a_static_link() {
 #[test]
 fn the_other_jit_may_be_unexported_in_a_program_that_loads_jitcore() {
     // Under emulation the debugger cannot be noticed.
-    let Some(mut stage) = stripped_stage().filter(|_| emulator().is_none()) else { return };
+    let Some(mut stage) = stripped_stage().filter(|_| have_real_cpu()) else { return };
     stage.folder.compile("guest.c", GUEST, "-g");
     stage.folder.write(
         "loader.c",
@@ -367,7 +367,7 @@ fn the_shared_library_exports_only_its_own_names_and_the_debuggers() {
 
 #[test]
 fn the_manuals_session_works() {
-    if emulator().is_some() || !have(&["gdb"]) {
+    if !have_real_cpu() || !have(&["gdb"]) {
         return;
     }
     let stage = Stage::new();

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::Command;
 
-use crate::support::{emulator, have, skip, stdout_of};
+use crate::support::{emulator, have, have_real_cpu, skip, stdout_of};
 use crate::{Stage, assert_in_order, manual_snippet, shell_with_jitcore};
 
 /// Compiles `NAME.o`, whose time goes to a static function of that name.
@@ -65,7 +65,7 @@ fn perf(stage: &Stage, arguments: &str) -> Command {
 
 /// perf would see only the emulator.
 fn can_record(stage: &Stage) -> bool {
-    emulator().is_none() && have(&["perf"]) && {
+    have_real_cpu() && have(&["perf"]) && {
         let works = perf(stage, "stat -e cpu-clock:u true").output().unwrap().status.success();
         if !works {
             skip("the right to use perf");
