@@ -45,8 +45,8 @@ impl StackMaps {
             }
         }
         wasmtime.sort_by_key(|(text, _)| text.start);
-        let mut llvm = join(llvm)?;
-        if let Some(map) = &mut llvm {
+        let llvm = join(llvm)?;
+        if let Some(map) = &llvm {
             // SAFETY: the safepoints are in `memory`.
             map.add_layouts(|addresses| unsafe { Layout::at_each(addresses) });
         }

@@ -83,8 +83,13 @@ fn search_registered<T>(address: u64, mut find: impl FnMut(&StackMap<'_>) -> Opt
     on_either_side(address, |inside| registry::with_map(inside, |map| find(map))?)
 }
 
-/// Calls `visit` with the map for the code at `address`.
-pub(super) fn with_map<T>(address: u64, mut visit: impl FnMut(&StackMap<'_>) -> T) -> Option<T> {
-    let in_library = Library::with_owner_of(address, |library| library.stack_map_at(address).map(&mut visit));
-    in_library.flatten().or_else(|| registry::with_map(address, |map| visit(map)))
+/// Calls `visit` with the map for the code at `inside`. A registration for part of a library outranks the library's
+/// map, unless that has a safepoint at `pc`.
+pub(super) fn with_map<T>(inside: u64, pc: u64, mut visit: impl FnMut(&StackMap<'_>) -> T) -> Option<T> {
+    let in_library = Library::with_owner_of(inside, |library| {
+        let own = library.stack_map_at(inside)?;
+        let registered = own.position(pc).is_none().then(|| registry::with_map(inside, |map| visit(map)));
+        Some(registered.flatten().unwrap_or_else(|| visit(own)))
+    });
+    in_library.flatten().or_else(|| registry::with_map(inside, |map| visit(map)))
 }

@@ -16,6 +16,7 @@ pub use self::frame::{Frame, Slot};
 pub(crate) use self::locate::search;
 pub use self::locate::{Location, locate, with_safepoint};
 pub use self::registry::Registration;
+pub(crate) use self::site::set_stub_routine;
 pub use self::walk::Walk;
 pub use crate::stackmap::unwind::Registers;
 pub use crate::symbols::FunctionSymbol;

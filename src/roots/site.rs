@@ -1,9 +1,24 @@
 //! What a walk needs to know about one return address: its safepoint, and how to reach the caller.
 
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
 use super::locate;
+use crate::stackmap::llvm::Statepoint;
 use crate::stackmap::shortcuts::Shortcut;
-use crate::stackmap::unwind::{Cause, Layout, Recipe, cpu};
+use crate::stackmap::unwind::{Cause, Layout, Recipe};
 use crate::stackmap::{Format, Record, Safepoint, StackMap};
+
+const NEEDS_UWTABLE: Cause = "it has no unwind information; give its function `uwtable`";
+
+/// Where the routine starts through which a code cache's stubs call the host.
+static STUB_ROUTINE: AtomicU64 = AtomicU64::new(0);
+
+/// Makes walks fail in the routine at `address`. Its unwind information says that it is the outermost frame, since what
+/// is above it is not known.
+pub fn set_stub_routine(address: u64) {
+    STUB_ROUTINE.store(address, Relaxed);
+}
 
 pub struct Site {
     /// Its lifetime is that of the frame.
@@ -16,6 +31,7 @@ pub enum Step {
     Layout(Layout),
     Unwind(Recipe),
     FramePointer,
+    #[cfg(target_arch = "aarch64")]
     StackSize(u64),
 }
 
@@ -41,7 +57,7 @@ impl Site {
     pub unsafe fn find(pc: u64, interrupted: bool, trusts_frame_pointers: bool) -> Result<Self, Cause> {
         // A call may be the last instruction of its function.
         let inside = if interrupted { pc } else { pc - 1 };
-        let map = locate::with_map(inside, |map| std::ptr::from_ref(map).cast::<StackMap<'static>>());
+        let map = locate::with_map(inside, pc, |map| std::ptr::from_ref(map).cast::<StackMap<'static>>());
         // SAFETY: the caller's.
         let map = map.map(|map| unsafe { &*map });
         let safepoint = map.filter(|_| !interrupted).and_then(|map| map.find(pc));
@@ -50,10 +66,12 @@ impl Site {
         }
         // SAFETY: the caller's.
         let recipe = unsafe { Recipe::find(inside) }?;
-        let statepoint = safepoint.and_then(|safepoint| match safepoint.record {
-            Record::Llvm(record) => record.statepoint().map(|_| record),
-            Record::Wasmtime(_) => None,
-        });
+        if recipe.as_ref().is_some_and(|recipe| recipe.function.start == STUB_ROUTINE.load(Relaxed)) {
+            return Err(
+                "it is a stub's, which may have been jumped to; start the walk from the stub call's registers",
+            );
+        }
+        let statepoint = safepoint.filter(|safepoint| statepoint_of(safepoint).is_some());
         let is_wasmtime = map.is_some_and(|map| map.format() == Format::Wasmtime);
 
         let has_statepoints = map
@@ -67,21 +85,55 @@ impl Site {
                 "its function has statepoints, and this call is not one; a gc-leaf-function must not collect",
             );
         }
-        let step = match (recipe, statepoint.map(|record| record.function().stack_size)) {
+        let step = match (recipe, statepoint) {
             (Some(recipe), _) => Step::Unwind(recipe),
-            (None, Some(Some(stack_size))) => Step::StackSize(stack_size),
-            // On AArch64, LLVM's frame record need not be at the top, so it does not give the caller's stack pointer.
-            (None, Some(None)) if cpu::CALL_PUSHES != 0 => Step::FramePointer,
+            // SAFETY: the caller's.
+            (None, Some(statepoint)) => {
+                unsafe { step_without_unwind_information(&statepoint) }.ok_or(NEEDS_UWTABLE)?
+            }
             (None, None) if is_wasmtime || map.is_none() && trusts_frame_pointers && !interrupted => {
                 Step::FramePointer
             }
-            (None, _) if map.is_some() => {
-                return Err("it has no unwind information; give its function `uwtable`");
-            }
+            (None, _) if map.is_some() => return Err(NEEDS_UWTABLE),
             (None, _) => return Err("its code has neither unwind information nor a stack map"),
         };
+        if let (Step::Unwind(recipe), Some(statepoint)) = (&step, statepoint) {
+            statepoint.map.keep_layout(statepoint.index, Layout::of(recipe));
+        }
         Ok(Self { safepoint, step })
     }
+}
+
+fn statepoint_of<'a>(safepoint: &Safepoint<'a>) -> Option<Statepoint<'a>> {
+    if let Record::Llvm(record) = safepoint.record { record.statepoint() } else { None }
+}
+
+/// # Safety
+/// The statepoint's code is loaded.
+#[cfg(target_arch = "x86_64")]
+unsafe fn step_without_unwind_information(statepoint: &Safepoint<'_>) -> Option<Step> {
+    /// `tailcc` and `swifttailcc`.
+    const CALLEE_POPS: [u32; 2] = [18, 20];
+
+    let Record::Llvm(record) = statepoint.record else { return None };
+    let start = statepoint.address - u64::from(record.offset());
+    let callee_pops = |offset: usize| {
+        let call = statepoint.map.find(start + offset as u64).as_ref().and_then(statepoint_of);
+        call.is_some_and(|call| CALLEE_POPS.contains(&call.calling_convention))
+    };
+    // SAFETY: the caller's.
+    let code = unsafe { std::slice::from_raw_parts(start as *const u8, record.offset() as usize) };
+    crate::stackmap::unwind::prologue::recipe(code, record.function().stack_size, callee_pops)
+        .map(Step::Unwind)
+}
+
+/// LLVM's frame record need not be at the top, so a frame of variable size does not give the caller's stack pointer.
+///
+/// # Safety
+/// As on x86-64.
+#[cfg(target_arch = "aarch64")]
+unsafe fn step_without_unwind_information(statepoint: &Safepoint<'_>) -> Option<Step> {
+    statepoint.record.frame_size().map(Step::StackSize)
 }
 
 const REMEMBERED: usize = 16;

@@ -1,12 +1,13 @@
 //! The stack maps in an ELF file for any CPU: an object, a linked program, or a module that Wasmtime compiled.
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::fmt::Display;
 
-use object::read::elf::{ElfFile64, ElfSection64};
+use object::read::elf::{ElfFile64, ElfSymbolTable64};
 use object::{
-    Architecture, LittleEndian, Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, RelocationTarget,
-    SectionIndex, SymbolKind,
+    Architecture, LittleEndian, Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, Relocation,
+    RelocationTarget, SectionIndex, SymbolKind,
 };
 
 use super::{Format, Record, in_input, llvm, wasmtime};
@@ -46,10 +47,14 @@ impl<'a> File<'a> {
         };
         let elf = Elf::parse(bytes).map_err(damaged)?;
         let functions = Functions::of(&elf);
-        let mut entries = Vec::new();
+        let text = elf.section_by_name(".text").map(|text| spot(&elf, Some(text.index()), text.address()));
+        let dynamic = OnceCell::new();
+        let (mut entries, mut bytes_left) = (Vec::new(), bytes.len());
         for section in elf.sections() {
             let Some(format) = section.name_bytes().ok().and_then(Format::of_section) else { continue };
             let contents = section.data().map_err(damaged)?;
+            bytes_left = (bytes_left.checked_sub(contents.len()))
+                .ok_or_else(|| Error::input(&label, "its stack-map sections overlap"))?;
             let entry = |(home, start): Spot, offset: u32, is_return_address: bool, record| {
                 let pc = start.wrapping_add(offset.into());
                 let inside = if is_return_address { pc.saturating_sub(1) } else { start };
@@ -58,8 +63,6 @@ impl<'a> File<'a> {
                 Entry { pc, function, record }
             };
             if format == Format::Wasmtime {
-                let text =
-                    elf.section_by_name(".text").map(|text| spot(&elf, Some(text.index()), text.address()));
                 let section = wasmtime::Section::parse(contents).map_err(|error| in_input(&label, error))?;
                 let records = section.iter();
                 entries.extend(
@@ -68,12 +71,21 @@ impl<'a> File<'a> {
                     }),
                 );
             } else {
-                let relocated = relocated_fields(&elf, &section);
+                let own;
+                let relocated = if elf.kind() == object::ObjectKind::Relocatable {
+                    own = relocated_fields(&elf, elf.symbol_table(), section.relocations());
+                    &own
+                } else {
+                    let all = || elf.dynamic_relocations().into_iter().flatten();
+                    dynamic.get_or_init(|| relocated_fields(&elf, elf.dynamic_symbol_table(), all()))
+                };
                 for record in
                     llvm::Section::parse(contents).map_err(|error| in_input(&label, error))?.records()
                 {
                     let function = record.function();
-                    let start = relocated.get(&(function.section_offset as u64)).copied();
+                    let start = relocated
+                        .get(&section.address().wrapping_add(function.section_offset as u64))
+                        .copied();
                     entries.push(entry(
                         start.unwrap_or((0, function.address)),
                         record.offset(),
@@ -102,16 +114,13 @@ fn spot(elf: &Elf<'_>, section: Option<SectionIndex>, address: u64) -> Spot {
     (section.filter(|_| elf.kind() == object::ObjectKind::Relocatable).map_or(0, |index| index.0), address)
 }
 
-/// What relocations put in a section, by offset.
-fn relocated_fields<'a>(elf: &Elf<'a>, section: &ElfSection64<'a, '_, LittleEndian>) -> HashMap<u64, Spot> {
-    let is_object = elf.kind() == object::ObjectKind::Relocatable;
-    let symbols = if is_object { elf.symbol_table() } else { elf.dynamic_symbol_table() };
-    let relocations: Vec<_> = if is_object {
-        section.relocations().collect()
-    } else {
-        elf.dynamic_relocations().into_iter().flatten().collect()
-    };
-    let resolved = relocations.into_iter().filter_map(|(place, relocation)| {
+/// What relocations put in their fields, by address.
+fn relocated_fields<'a>(
+    elf: &Elf<'a>,
+    symbols: Option<ElfSymbolTable64<'a, '_, LittleEndian>>,
+    relocations: impl Iterator<Item = (u64, Relocation)>,
+) -> HashMap<u64, Spot> {
+    let resolved = relocations.filter_map(|(place, relocation)| {
         let (home, address) = match relocation.target() {
             RelocationTarget::Symbol(index) => {
                 let symbol = symbols.as_ref()?.symbol_by_index(index).ok()?;
@@ -119,10 +128,7 @@ fn relocated_fields<'a>(elf: &Elf<'a>, section: &ElfSection64<'a, '_, LittleEndi
             }
             _ => (0, 0),
         };
-        Some((
-            place.wrapping_sub(section.address()),
-            (home, address.wrapping_add_signed(relocation.addend())),
-        ))
+        Some((place, (home, address.wrapping_add_signed(relocation.addend()))))
     });
     resolved.collect()
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::index::Index;
 use super::llvm::{self, Position};
-use super::unwind::Layout;
+use super::unwind::{Layout, LayoutCell};
 use super::{Format, Record, Safepoint, Word, value, wasmtime};
 use crate::error::{Error, Result};
 
@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 const IN_MANAGED_FUNCTION: u32 = 1;
 
 /// A checked section and an index that is smaller than it. Lookups take no lock and allocate nothing.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct StackMap<'a> {
     format: Format,
     count: u32,
@@ -25,8 +25,8 @@ pub struct StackMap<'a> {
     llvm_entries: Box<[Word]>,
     /// For Wasmtime, a dense copy of the frame sizes, which saves a lookup two cache misses. `u16::MAX` is any larger.
     frame_sizes: Box<[u16]>,
-    /// Empty, or for each safepoint its frame's layout if it is a statepoint in an ordinary frame.
-    layouts: Box<[Option<Layout>]>,
+    /// Empty, or for each safepoint its frame's layout, once that is known, if it is a statepoint in an ordinary frame.
+    layouts: Box<[LayoutCell]>,
 }
 
 impl<'a> StackMap<'a> {
@@ -98,6 +98,9 @@ impl<'a> StackMap<'a> {
         let words = pcs.chain(entries.iter().flat_map(|entry| entry.2));
         let llvm_entries: Box<[Word]> = words.map(u32::to_le_bytes).collect();
         let (count, index) = (entries.len() as u32, Index::new(&llvm_entries[..entries.len()]));
+        let index_bytes =
+            index.bytes() + size_of_val(&*llvm_entries) + entries.len() * size_of::<LayoutCell>();
+        let keeps_layouts = index_bytes <= bytes.len() && entries.iter().any(|entry| !entry.1);
         Ok(Self {
             format: Format::Llvm,
             count,
@@ -106,29 +109,30 @@ impl<'a> StackMap<'a> {
             bytes,
             llvm_entries,
             frame_sizes: Box::default(),
-            layouts: Box::default(),
+            layouts: entries.iter().filter(|_| keeps_layouts).map(|_| LayoutCell::default()).collect(),
         })
     }
 
-    /// Keeps the layouts that `find` gives for the statepoints' addresses, if the index has room for them.
-    pub(crate) fn add_layouts(&mut self, find: impl FnOnce(&[u64]) -> Vec<Option<Layout>>) {
+    /// Keeps the layouts that `find` gives for the statepoints' addresses.
+    pub(crate) fn add_layouts(&self, find: impl FnOnce(&[u64]) -> Vec<Option<Layout>>) {
         let statepoints = self.iter().filter(
             |safepoint| matches!(safepoint.record, Record::Llvm(record) if record.statepoint().is_some()),
         );
         let (indices, addresses): (Vec<_>, Vec<_>) =
             statepoints.map(|found| (found.index, found.address)).unzip();
-        if !indices.is_empty() && self.index_bytes() + self.len() * size_of::<Layout>() <= self.bytes.len() {
-            self.layouts = vec![None; self.len()].into();
-            indices
-                .into_iter()
-                .zip(find(&addresses))
-                .for_each(|(index, layout)| self.layouts[index] = layout);
+        indices.into_iter().zip(find(&addresses)).for_each(|(index, layout)| self.keep_layout(index, layout));
+    }
+
+    /// For a statepoint. It does nothing if the index has no room.
+    pub(crate) fn keep_layout(&self, index: usize, layout: Option<Layout>) {
+        if let Some((cell, layout)) = self.layouts.get(index).zip(layout) {
+            cell.set(layout);
         }
     }
 
     #[inline]
     pub(crate) fn layout(&self, index: usize) -> Option<Layout> {
-        *self.layouts.get(index)?
+        self.layouts.get(index)?.get()
     }
 
     /// The section's format.

@@ -10,8 +10,10 @@ static void (*at_the_bottom)(void);
 static uint64_t between;
 static long inner_sum;
 
+/* GCC realigns this frame, and describes it with an expression, as it would a switch of stacks. */
 static void collect(void) {
-    volatile char local = 0;
+    _Alignas(64) volatile char local = 0;
+    *(volatile char *)__builtin_alloca(1 + local) = 0;
     if (between) {
         at_the_bottom();
     } else {

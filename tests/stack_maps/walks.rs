@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::path::PathBuf;
 
+use jitcore::blocks::{CacheOptions, CodeCache, StubOptions, Target};
 use jitcore::roots::{Registers, Registration, Walk};
 use jitcore::stackmap::{Format, StackMap};
 use jitcore::{Engine, Library};
@@ -44,6 +45,11 @@ fn every_kind_of_root_is_updated_once() {
         return;
     }
     for flags in ["-O0", "-O2", "-O2 -frame-pointer=all", IN_REGISTERS] {
+        if cfg!(target_arch = "x86_64") {
+            let library = link(&[llc(&Folder::new(), "a", SHAPES.replace("uwtable", "nounwind"), flags)]);
+            assert_eq!(run(&library, "derived").unwrap(), 3 * MOVED + 48 - 8, "{flags}");
+            assert_eq!(run(&library, "variable").unwrap(), 2 * MOVED, "{flags}");
+        }
         let library = link(&[llc(&Folder::new(), "a", SHAPES, flags)]);
         assert_eq!(run(&library, "derived").unwrap(), 3 * MOVED + 48 - 8, "{flags}");
         assert_eq!(run(&library, "vector").unwrap(), 2 * (MOVED + 48), "{flags}");
@@ -105,6 +111,118 @@ fn frames_of_every_layout_keep_their_callers_roots() {
             std::thread::Builder::new().stack_size(8 << 20).spawn(move || run(&library, "f0").unwrap());
         assert_eq!(deep.unwrap().join().unwrap(), expected, "{flags}");
     }
+}
+
+/// LLVM pushes arguments that are passed in memory, and a map's frame size leaves them out.
+#[test]
+fn frames_without_unwind_information_are_read_past_their_pushed_arguments() {
+    if !have(&["llc-22", "opt-22"]) {
+        return;
+    }
+    let (folder, mut random) = (Folder::new(), fastrand::Rng::with_seed(3));
+    let (mut ir, mut expected) = ("declare void @collect()\n".to_owned(), 0);
+    for depth in 0..40 {
+        let (count, attributes) = (random.usize(..5), random.choice(["", "", "optsize", "minsize"]).unwrap());
+        let arguments = |count| ", i64 1".repeat(count);
+        let callee = format!("f{}", depth + 1);
+        ir += &caller_ir(&format!("f{depth}"), &callee, count, [0, 40, 100, 5000][depth % 4])
+            .replace("uwtable", &format!("nounwind {attributes}"))
+            .replace("@collect()", &format!("@collect(i64 1{})", arguments(random.usize(..10))))
+            .replace(
+                &format!("@{callee}(i64 %base"),
+                &format!("@{callee}(i64 %base{}", arguments(random.usize(..10))),
+            );
+        expected += count as u64 * (BASE + 2 * (40 - depth as u64) * (MOVED - BASE));
+    }
+    folder.write("plain.ll", ir + "define i64 @f40(i64 %base) { ret i64 0 }");
+    let ir = folder.shell("opt-22 -S -passes=rewrite-statepoints-for-gc plain.ll");
+    let all_flags = ["-O2 -frame-pointer=all", "-O0", "-O2", IN_REGISTERS];
+    for flags in &all_flags[..if cfg!(target_arch = "x86_64") { 4 } else { 1 }] {
+        let library = link(&[llc(&folder, "a", &ir, flags)]);
+        assert_eq!(run(&library, "f0").unwrap(), expected, "{flags}");
+    }
+}
+
+#[test]
+fn a_callee_that_pops_its_arguments_does_not_mislead_a_walk() {
+    if !have(&["llc-22", "opt-22"]) || cfg!(target_arch = "aarch64") {
+        return;
+    }
+    let folder = Folder::new();
+    let ir = "declare void @collect()\n define tailcc i64 @pops(i64 %a) noinline nounwind { ret i64 0 }\n"
+        .to_owned()
+        + &caller_ir("outer", "inner", 1, 0)
+        + &caller_ir("inner", "pops", 1, 0)
+            .replace("uwtable", "nounwind")
+            .replace("call i64 @pops", "call tailcc i64 @pops")
+            .replace(&["i64 1"; 11].join(", "), "")
+            .replace("call void @collect()", "call tailcc i64 @pops(i64 1)\n call void @collect()");
+    folder.write("plain.ll", ir);
+    let ir = folder.shell("opt-22 -S -passes=rewrite-statepoints-for-gc plain.ll");
+    let library = link(&[llc(&folder, "a", &ir, "-O2")]);
+    assert_eq!(run(&library, "outer").unwrap(), 2 * BASE + 6 * (MOVED - BASE));
+}
+
+#[test]
+fn a_walk_from_a_stubs_callback_fails_unless_it_starts_at_the_stubs_caller() {
+    if !have(&["llc-22"]) {
+        return;
+    }
+    extern "C" fn nothing() {}
+    let options = CacheOptions::default().compile(|_, call| {
+        if call.value == 1 {
+            let start = if cfg!(target_arch = "x86_64") {
+                let sp = call.registers[4];
+                // SAFETY: the stub was called.
+                Registers {
+                    pc: unsafe { *(sp as *const u64) },
+                    sp: sp + 8,
+                    fp: call.registers[5],
+                    ..Registers::default()
+                }
+            } else {
+                Registers {
+                    pc: call.registers[30],
+                    sp: call.registers[31],
+                    fp: call.registers[29],
+                    ..Registers::default()
+                }
+            };
+            WALK.set(Walk::new().starting_at(start).ending_at(start.sp));
+        }
+        collect();
+    });
+    let (cache, folder) = (CodeCache::with_options(options).unwrap(), Folder::new());
+    let object = llc(&folder, "a", SHAPES, "-O2");
+    let run_through_stub = |value| {
+        let fallback = Target::Address(nothing as *const () as u64);
+        let stub =
+            cache.new_stub(&StubOptions { threshold: 1, value, ..StubOptions::new(fallback) }).unwrap();
+        let engine = Engine::new().unwrap();
+        run(&engine.library("a").file(&object).import("collect", stub.entry).link().unwrap(), "derived")
+    };
+    assert_refused(run_through_stub(0), &["it is a stub's"]);
+    assert_eq!(run_through_stub(1).unwrap(), 3 * MOVED + 48 - 8);
+}
+
+#[test]
+fn a_registration_counts_inside_a_library_that_has_a_map_of_its_own() {
+    if !have(&["llc-22"]) {
+        return;
+    }
+    let folder = Folder::new();
+    let described = format!(".cfi_startproc\n{WASM_LIKE}.cfi_endproc\n");
+    let rules = if cfg!(target_arch = "x86_64") {
+        ".cfi_def_cfa 6, 16\n .cfi_offset 6, -16\n keep:"
+    } else {
+        ".cfi_def_cfa 29, 16\n .cfi_offset 29, -16\n .cfi_offset 30, -8\n keep:"
+    };
+    let keep = folder.compile("keep.s", &described.replace("keep:", rules), "");
+    let library = link(&[llc(&folder, "a", SHAPES, "-O2"), keep]);
+    let [start, resume] = ["keep", "resume"].map(|name| library.address(name).unwrap());
+    let map = StackMap::new(Format::Wasmtime, section_with([(resume - start) as u32], 32, &[8]), start);
+    let _registration = Registration::new(start..resume, map.unwrap()).unwrap();
+    assert_eq!(run(&library, "keep").unwrap(), MOVED);
 }
 
 #[test]

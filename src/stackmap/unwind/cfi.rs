@@ -61,6 +61,9 @@ pub(super) enum Cfa {
     Computed(Expression),
 }
 
+/// Registers, and where the caller's values are.
+pub(super) type Saved = SmallVec<[(u16, Rule); 16]>;
+
 /// The rules that hold at one address.
 pub struct Recipe {
     /// The code that the entry covers.
@@ -70,11 +73,24 @@ pub struct Recipe {
     pub(super) cfa: Cfa,
     /// `None` in the outermost frame.
     pub(super) return_address: Option<Rule>,
-    pub(super) saved: SmallVec<[(u16, Rule); 16]>,
+    pub(super) saved: Saved,
     pub(super) is_signal_frame: bool,
 }
 
 impl Recipe {
+    /// For a frame that starts with the return address that a call pushed.
+    #[cfg(target_arch = "x86_64")]
+    pub(super) fn after_call(function: Range<u64>, cfa: Cfa, saved: Saved) -> Self {
+        Self {
+            function,
+            table: &[],
+            cfa,
+            return_address: Some(Rule::FromCfa(-8)),
+            saved,
+            is_signal_frame: false,
+        }
+    }
+
     /// `None` if no entry covers `address`.
     ///
     /// # Safety
@@ -176,8 +192,20 @@ impl Recipe {
     }
 
     /// Whether the caller may be on another stack, as after a signal or at the bottom of a fiber.
+    ///
+    /// GCC also computes the CFA of a frame that it has realigned, from a word just below the frame pointer.
     pub fn may_switch_stacks(&self) -> bool {
-        matches!(self.cfa, Cfa::Computed(_))
+        const FROM_FRAME_POINTER: u8 = gimli::DW_OP_breg0.0 + cpu::FP as u8;
+        let Cfa::Computed(expression) = self.cfa else { return false };
+        let is_realigned = matches!(
+            *self.code_of(expression),
+            [FROM_FRAME_POINTER, 0x40..=0x7f, last] if last == gimli::DW_OP_deref.0
+        );
+        !is_realigned
+    }
+
+    fn code_of(&self, expression: Expression) -> &'static [u8] {
+        &self.table[expression.offset as usize..][..expression.length.into()]
     }
 
     /// Turns a frame's registers into its caller's. In the outermost frame, `pc` becomes 0.
@@ -225,7 +253,7 @@ impl Recipe {
 
     #[cold]
     unsafe fn evaluate(&self, code: Expression, frame: &Registers, cfa: Option<u64>) -> Result<u64, Cause> {
-        let code = EndianSlice::new(&self.table[code.offset as usize..][..code.length.into()], LittleEndian);
+        let code = EndianSlice::new(self.code_of(code), LittleEndian);
         let encoding = gimli::Encoding { address_size: 8, format: gimli::Format::Dwarf32, version: 4 };
         let mut evaluation = Evaluation::<_, OnStack>::new_in(code, encoding);
         if let Some(cfa) = cfa {

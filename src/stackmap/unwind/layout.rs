@@ -7,6 +7,8 @@
 //! Four bits say how many words below the CFA something is saved. 0 means that it is not.
 
 use std::num::NonZeroU64;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::cfi::{Cfa, Recipe, Rule};
 use super::registers::{Registers, read};
@@ -17,6 +19,21 @@ const SAVED_SHIFT: usize = 20;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Layout(NonZeroU64);
+
+/// Room for a layout, which any thread may fill in.
+#[derive(Debug, Default)]
+pub struct LayoutCell(AtomicU64);
+
+impl LayoutCell {
+    #[inline]
+    pub fn get(&self) -> Option<Layout> {
+        NonZeroU64::new(self.0.load(Relaxed)).map(Layout)
+    }
+
+    pub fn set(&self, layout: Layout) {
+        self.0.store(layout.0.get(), Relaxed);
+    }
+}
 
 /// `bytes` as a count of words that is not 0 and fits in `bits`.
 fn words(bytes: i64, bits: u32) -> Option<u64> {
@@ -51,7 +68,7 @@ impl Layout {
         layouts
     }
 
-    fn of(recipe: &Recipe) -> Option<Self> {
+    pub fn of(recipe: &Recipe) -> Option<Self> {
         let below_cfa = |rule| match rule {
             Rule::FromCfa(offset) if !recipe.is_signal_frame => words(-i64::from(offset), 4),
             _ => None,

@@ -4,10 +4,12 @@
 mod cfi;
 pub mod cpu;
 mod layout;
+#[cfg(target_arch = "x86_64")]
+pub mod prologue;
 mod registers;
 
 pub use self::cfi::Recipe;
-pub use self::layout::Layout;
+pub use self::layout::{Layout, LayoutCell};
 pub use self::registers::{Registers, read};
 
 /// Why a frame cannot be read.
