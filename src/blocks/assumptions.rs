@@ -1,6 +1,7 @@
 //! What blocks assume. A draft's assumptions are entered at once, so an invalidation finds it like any block.
 
 use hashbrown::HashTable;
+use smallvec::SmallVec;
 
 use super::MOST_KINDS;
 use super::cache::CodeCache;
@@ -19,6 +20,8 @@ pub struct Kind(pub u32);
 #[derive(Default)]
 pub struct Assumptions {
     pub kinds: Vec<KindTable>,
+    /// The kinds, by name.
+    names: HashTable<u32>,
     pub keys: Pool<Key>,
     pub links: Lists<()>,
 }
@@ -46,8 +49,23 @@ impl Assumptions {
     }
 
     #[inline]
-    pub fn find(&self, kind: usize, value: u64) -> Option<u32> {
+    fn find(&self, kind: usize, value: u64) -> Option<u32> {
         self.kinds[kind].keys.find(hash(value), |&key| self.keys[key].value == value).copied()
+    }
+
+    pub fn find_all(&self, kind: usize, value: u64) -> impl Iterator<Item = u32> {
+        self.kinds[kind]
+            .keys
+            .iter_hash(hash(value))
+            .copied()
+            .filter(move |&key| self.keys[key].value == value)
+    }
+
+    /// The blocks and drafts that assume these keys, some perhaps more than once.
+    pub fn dependants(&self, keys: impl Iterator<Item = u32>) -> SmallVec<[u32; 32]> {
+        keys.flat_map(|key| self.links.list(self.keys[key].first))
+            .map(|link| self.links[link].block)
+            .collect()
     }
 
     #[inline]
@@ -108,7 +126,7 @@ impl Assumptions {
     pub fn bytes(&self) -> usize {
         let tables =
             self.kinds.iter().map(|kind| size_of_val(kind) + kind.name.len() + kind.keys.allocation_size());
-        tables.sum::<usize>() + self.keys.bytes() + self.links.bytes()
+        tables.sum::<usize>() + self.names.allocation_size() + self.keys.bytes() + self.links.bytes()
     }
 }
 
@@ -133,8 +151,9 @@ impl CodeCache {
     /// The kind of assumption called `name`, which the first call defines. If its keys are objects,
     /// [`visit_objects`](Self::visit_objects) visits them.
     pub fn define_kind(&self, name: impl AsRef<[u8]>, keys_are_objects: bool) -> Result<Kind> {
-        let (name, kinds) = (name.as_ref(), &mut self.lock().assumptions.kinds);
-        let index = kinds.iter().position(|kind| *kind.name == *name).unwrap_or(kinds.len());
+        let (name, Assumptions { kinds, names, .. }) = (name.as_ref(), &mut self.lock().assumptions);
+        let known = names.find(hash(name), |&index| *kinds[index as usize].name == *name);
+        let index = known.map_or(kinds.len(), |&index| index as usize);
         if index == kinds.len() {
             Error::check_limit("the number of kinds of assumption", index as u64 + 1, MOST_KINDS)?;
             kinds.push(KindTable {
@@ -143,6 +162,7 @@ impl CodeCache {
                 keys: HashTable::new(),
                 invalidations: 0,
             });
+            names.insert_unique(hash(name), index as u32, |&index| hash(&*kinds[index as usize].name));
         }
         if kinds[index].keys_are_objects != keys_are_objects {
             let name = text::printable(name);

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::directory::Directory;
 use super::invalidate::{Invalidated, Notice};
 use super::lock::{CacheLock, Guard};
 use super::state::State;
@@ -76,6 +77,7 @@ pub struct CodeCache(pub(super) Arc<Shared>);
 
 pub(super) struct Shared {
     state: CacheLock<State>,
+    pub directory: Directory,
     pub options: CacheOptions,
 }
 
@@ -94,9 +96,11 @@ impl CodeCache {
         let tools = options.tools.start()?;
         // SAFETY: the space goes under the lock.
         let space = unsafe { CodeSpace::new(room, tools.backing(tools.shows(false))) }?;
-        let state = CacheLock::new(State::new(space, limit, tools));
+        let mut state = State::new(space, limit, tools);
+        // SAFETY: both go into the same `Shared`.
+        let directory = unsafe { Directory::new(&mut state) };
         barrier::prepare();
-        Ok(Self(Arc::new(Shared { state, options })))
+        Ok(Self(Arc::new(Shared { state: CacheLock::new(state), directory, options })))
     }
 
     #[inline]

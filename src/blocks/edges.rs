@@ -73,49 +73,50 @@ impl State {
         }
     }
 
-    /// Readies the branches to a record for patching, which then cannot fail.
-    pub fn unshare_branches_to(&self, index: u32) -> Result<()> {
-        let mut branches =
-            self.incoming(index).map(|edge| self.edges[edge].value).filter(|edge| edge.is_branch());
-        branches.try_for_each(|edge| self.space.writable(self.address(edge.site as usize)).map(drop))
+    /// The fields of the branches to a record.
+    fn branches_to(&self, index: u32) -> impl Iterator<Item = usize> {
+        let edges = self.incoming(index).map(|edge| self.edges[edge].value);
+        edges.filter(|edge| edge.is_branch()).map(|edge| self.address(edge.site as usize))
     }
 
-    /// Points the branches to a record at `address`, which all of them reach. Tells whether there were any.
-    pub fn aim_branches_to(&self, index: u32, address: usize) -> Result<bool> {
-        let mut patched = false;
-        for edge in self.incoming(index).map(|edge| self.edges[edge].value).filter(|edge| edge.is_branch()) {
-            let site = self.address(edge.site as usize);
+    /// The stubs whose target is this record.
+    pub fn stubs_aimed_at(&self, index: u32) -> impl Iterator<Item = u32> {
+        let edges = self.incoming(index).map(|edge| &self.edges[edge]);
+        edges.filter(|edge| edge.value.site == Edge::STUB).map(|edge| edge.block)
+    }
+
+    /// Readies the branches to a record for patching, which then cannot fail.
+    pub fn ready_branches_to(&self, index: u32) -> Result<()> {
+        self.branches_to(index).try_for_each(|site| self.space.writable(site).map(drop))
+    }
+
+    /// Points the branches to a record, which have been readied, at `address`, which all of them reach.
+    pub fn aim_branches_to(&self, index: u32, address: usize) {
+        for site in self.branches_to(index) {
             self.patch(site, |word, offset| {
                 Form::JUMP
                     .fill(word, site - offset, offset, address as u64)
                     .expect("the jump is within reach");
-            })?;
-            patched = true;
+            });
         }
-        Ok(patched)
     }
 
     /// Resets the stubs that lead to a dying record, and sends the branches to it straight to its exit.
-    ///
-    /// Everything is made writable first, so a failure changes nothing.
-    pub fn divert_incoming(&mut self, index: u32) -> Result<()> {
-        let stubs = self.incoming(index).filter(|&edge| self.edges[edge].value.site == Edge::STUB);
-        let stubs: Vec<u32> = stubs.map(|edge| self.edges[edge].block).collect();
-        stubs.iter().chain([&index]).try_for_each(|&record| self.unshare_branches_to(record))?;
-        for stub in stubs {
-            self.aim_stub(stub, None)?;
+    pub fn divert_incoming(&mut self, index: u32) {
+        for stub in self.stubs_aimed_at(index).collect::<Vec<_>>() {
+            self.aim_stub(stub, None);
         }
         if !self.records[index].has_exit() {
-            return Ok(());
+            return;
         }
         let exit = self.extras_mut(index).exit;
         let address = if exit == NONE { self.exit_address(index) } else { self.destination(exit) };
-        self.aim_branches_to(index, address)?;
+        self.aim_branches_to(index, address);
         // Branches to an exit that is in this block, or in a library that it holds, keep it from being reclaimed.
         let holds_exit = self.placement(index).iter().any(|part| part.contains(&address))
             || self.attachments(index).is_some_and(|held| !held.libraries.is_empty());
         if exit == NONE && holds_exit {
-            return Ok(());
+            return;
         }
         let mut next = self.extras_mut(index).incoming;
         while next != NONE {
@@ -125,7 +126,6 @@ impl State {
                 self.move_edge(edge, exit);
             }
         }
-        Ok(())
     }
 
     fn exit_address(&self, index: u32) -> usize {

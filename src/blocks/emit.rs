@@ -8,6 +8,22 @@ use super::state::{Resolved, State};
 use crate::arch::{Arch, Fault, Host, STUB_SIZE};
 use crate::error::{Error, Result};
 
+/// As `copy_from_slice`, without a call for the sizes that most blocks have.
+#[inline(always)]
+pub fn copy(to: &mut [u8], from: &[u8]) {
+    let len = from.len();
+    let mut ends = |size: usize| {
+        to[..size].copy_from_slice(&from[..size]);
+        to[len - size..len].copy_from_slice(&from[len - size..]);
+    };
+    match len {
+        64..=128 => ends(64),
+        32..64 => ends(32),
+        16..32 => ends(16),
+        _ => to.copy_from_slice(from),
+    }
+}
+
 impl State {
     /// Copies the bytes to their place and fills in the fields.
     #[inline]
@@ -24,7 +40,7 @@ impl State {
             parts[part] =
                 unsafe { std::slice::from_raw_parts_mut(self.space.writable(range.start)?, range.len()) };
             let (body, tail) = parts[part][plan.headers[part]..].split_at_mut(code.parts()[part].len());
-            body.copy_from_slice(code.parts()[part]);
+            copy(body, code.parts()[part]);
             if !tail.is_empty() {
                 tail.fill(Host::TRAP_BYTE);
             }

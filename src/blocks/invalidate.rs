@@ -2,18 +2,14 @@
 
 use std::ops::Range;
 
-use smallvec::SmallVec;
-
-use super::assumptions::{Assumptions, Kind};
+use super::assumptions::Kind;
 use super::cache::CodeCache;
 use super::code::{BlockId, OwnerId};
 use super::cpu::prefetch;
-use super::owners::version_of;
 use super::record::{Details, ENTRY_OFFSET, Life, ResumeJump};
 use super::state::State;
 use super::tables::NONE;
 use crate::error::{Error, Result};
-use crate::os::barrier;
 
 /// A block that has just been invalidated.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -60,38 +56,38 @@ struct Sweep<'a> {
 
 /// Each of these gives the number of blocks that it invalidated. When it returns, no thread enters them or passes
 /// their resume points. It needs no code memory, and fails only on a bad argument, or if the system refuses the
-/// copy of a chunk that follows a fork; calling it again then finishes the job.
+/// copy of a chunk that follows a fork. A failure changes nothing.
 impl CodeCache {
     /// Invalidates the blocks and drafts that assume this key.
     pub fn invalidate_key(&self, kind: Kind, key: u64) -> Result<u64> {
         self.sweep(|sweep| {
-            let kind = sweep.state.assumptions.kind(kind)?;
-            while let Some(key) = sweep.state.assumptions.find(kind, key) {
-                sweep.key(kind, key)?;
-            }
-            Ok(())
+            let assumptions = &sweep.state.assumptions;
+            let kind = assumptions.kind(kind)?;
+            let hit = assumptions.dependants(assumptions.find_all(kind, key));
+            sweep.of_kind(kind, &hit)
         })
     }
 
     /// Invalidates the blocks and drafts that assume any key of this kind.
     pub fn invalidate_kind(&self, kind: Kind) -> Result<u64> {
         self.sweep(|sweep| {
-            let kind = sweep.state.assumptions.kind(kind)?;
-            let keys: Vec<u32> = sweep.state.assumptions.kinds[kind].keys.iter().copied().collect();
-            keys.into_iter().try_for_each(|key| sweep.key(kind, key))
+            let assumptions = &sweep.state.assumptions;
+            let kind = assumptions.kind(kind)?;
+            let hit = assumptions.dependants(assumptions.kinds[kind].keys.iter().copied());
+            sweep.of_kind(kind, &hit)
         })
     }
 
     /// Invalidates every draft, and every block that has an exit.
     pub fn invalidate_all(&self) -> Result<u64> {
         self.sweep(|sweep| {
-            for index in sweep.state.records.places() {
-                let record = &sweep.state.records[index];
-                if sweep.state.records.is_taken(index) && (record.has_exit() || record.is_draft()) {
-                    sweep.record(index)?;
-                }
-            }
-            Ok(())
+            let records = &sweep.state.records;
+            let is_hit = |&index: &u32| match records[index].life() {
+                Life::Live => records[index].has_exit(),
+                life => life == Life::Draft,
+            };
+            let hit: Vec<_> = records.indices().filter(is_hit).collect();
+            sweep.records(&hit)
         })
     }
 
@@ -102,7 +98,7 @@ impl CodeCache {
             if !sweep.state.records[index].has_exit() {
                 return Err(Error::argument(format_args!("block {:#x} has no exit to lead to", id.0)));
             }
-            sweep.record(index)
+            sweep.records(&[index])
         })
     }
 
@@ -110,34 +106,29 @@ impl CodeCache {
         let listener = self.0.options.on_invalidate.as_deref();
         let mut state = self.lock();
         let mut sweep = Sweep { state: &mut state, blocks: 0, notices: listener.map(|_| Vec::new()) };
-        let outcome = work(&mut sweep);
+        work(&mut sweep)?;
         let Sweep { blocks, notices, .. } = sweep;
         state.totals.invalidated_blocks += blocks;
-        if blocks > 0 {
-            // Under the lock, so that a second invalidation of the same key cannot return before this.
-            barrier::synchronise_instructions();
-        }
+        // Under the lock, so that a second invalidation of the same key cannot return before this.
+        state.synchronise();
         drop(state);
         if let (Some(listener), Some(notices @ [_, ..])) = (listener, notices.as_deref()) {
             listener(self, notices);
         }
-        outcome.map(|()| blocks)
+        Ok(blocks)
     }
 }
 
 impl Sweep<'_> {
-    /// No key is added meanwhile, so one that has been freed reads as empty.
-    fn key(&mut self, kind: usize, key: u32) -> Result<()> {
-        let Assumptions { keys, links, .. } = &self.state.assumptions;
-        let hit: SmallVec<[u32; 32]> = links.list(keys[key].first).map(|link| links[link].block).collect();
-        let before = self.blocks;
-        let outcome = self.records(&hit);
-        self.state.assumptions.kinds[kind].invalidations += self.blocks - before;
-        outcome
+    fn of_kind(&mut self, kind: usize, hit: &[u32]) -> Result<()> {
+        self.records(hit)?;
+        self.state.assumptions.kinds[kind].invalidations += self.blocks;
+        Ok(())
     }
 
     /// The blocks hit lie far apart, so their memory is fetched while earlier ones are dealt with.
     fn records(&mut self, hit: &[u32]) -> Result<()> {
+        self.state.ready_to_kill(hit.iter().copied())?;
         self.state.graveyard.reserve(hit.len());
         self.notices.iter_mut().for_each(|notices| notices.reserve(hit.len()));
         for (position, &index) in hit.iter().enumerate() {
@@ -150,22 +141,22 @@ impl Sweep<'_> {
             if let Some(&next) = hit.get(position + LOOKAHEAD) {
                 self.state.prefetch_for_kill(next);
             }
-            self.record(index)?;
+            self.record(index);
         }
         Ok(())
     }
 
     #[inline]
-    fn record(&mut self, index: u32) -> Result<()> {
+    fn record(&mut self, index: u32) {
         let state = &mut *self.state;
         match state.records[index].life() {
-            Life::Doomed | Life::Dead => return Ok(()),
+            Life::Doomed | Life::Dead => return,
             Life::Draft => {
                 state.assumptions.remove(&mut state.records.details_mut(index).assumptions);
                 state.records[index].set_life(Life::Doomed);
-                return Ok(());
+                return;
             }
-            Life::Live => state.kill(index)?,
+            Life::Live => state.kill(index),
         }
         state.bury(index);
         self.blocks += 1;
@@ -175,7 +166,6 @@ impl Sweep<'_> {
             let (block, owner) = (state.records.id(index), owner.map_or(0, |owner| owner.0));
             notices.push(Notice { block, owner, owner_value, version, bytecode });
         }
-        Ok(())
     }
 }
 
@@ -190,36 +180,51 @@ impl State {
         }
         if details.owner != NONE {
             prefetch(&raw const self.owners.all[details.owner]);
-            self.prefetch_version(version_of(details));
         }
     }
 
-    /// Leads every way into a live block or stub elsewhere, and takes it out of the tables. The patches come first
-    /// and can be repeated, so after a failure it is still there to be found.
+    /// Makes writable all that `kill` would patch for these records, one after another.
     #[inline]
-    pub fn kill(&mut self, index: u32) -> Result<()> {
+    pub fn ready_to_kill(&self, records: impl IntoIterator<Item = u32>) -> Result<()> {
+        if self.space.is_unforked() {
+            return Ok(());
+        }
+        for index in records.into_iter().filter(|&index| self.records[index].life() == Life::Live) {
+            let entry = self.records[index].has_exit().then(|| self.entry(index));
+            let points = self.extras(index).map_or(&[][..], |extras| &extras.resume_points);
+            let mut words = points.iter().map(|point| self.address(point.place as usize)).chain(entry);
+            words.try_for_each(|address| self.space.writable(address).map(drop))?;
+            self.stubs_aimed_at(index)
+                .chain([index])
+                .try_for_each(|target| self.ready_branches_to(target))?;
+        }
+        Ok(())
+    }
+
+    /// Leads every way into a live block or stub elsewhere, and takes it out of the tables. It has been readied.
+    #[inline]
+    pub fn kill(&mut self, index: u32) {
         if self.records[index].has_exit() {
             let entry = self.entry(index);
             // SAFETY: the jump to the exit is the word before the entry. Reading it through the alias spares a
             // page fault for code that never ran.
-            let jump = unsafe { self.space.writable(entry - ENTRY_OFFSET)?.cast::<[u8; 8]>().read() };
-            self.patch(entry, |word, _| *word = jump)?;
+            let jump = unsafe { self.readied(entry - ENTRY_OFFSET).cast::<[u8; 8]>().read() };
+            self.patch(entry, |word, _| *word = jump);
         }
         if let Some(extras) = self.extras(index) {
             for &ResumeJump { place, armed } in &extras.resume_points {
                 self.patch(self.address(place as usize), |word, at| {
                     word[at..][..armed.len()].copy_from_slice(&armed)
-                })?;
+                });
             }
             if extras.incoming != NONE {
-                self.divert_incoming(index)?;
+                self.divert_incoming(index);
             }
         }
         if self.records[index].is_stub() {
-            self.aim_stub(index, None)?;
+            self.aim_stub(index, None);
         }
         self.forget(index);
-        Ok(())
     }
 
     /// Takes a live block or stub out of the tables.

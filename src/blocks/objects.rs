@@ -93,7 +93,7 @@ impl State {
         if which.contains(Objects::OWNERS) {
             let owners = &self.owners.all;
             for index in owner.map_or(owners.places(), |owner| owner..owner + 1) {
-                if owners.is_taken(index) && owners[index].is_object {
+                if owners.is_taken(index) && owners[index].is_object() {
                     found.add(Holder::Owner(owners.id(index)), owners[index].value);
                 }
             }

@@ -209,6 +209,12 @@ impl<'a> Plan<'a> {
         state.resolve(target).map(Aim::Outside)
     }
 
+    /// The bytes after the host's in each part.
+    #[inline]
+    pub fn tails(&self, code: &Code<'_>) -> [u32; 2] {
+        [0, 1].map(|part| (self.sizes[part] - self.headers[part] - code.parts()[part].len()) as u32)
+    }
+
     /// Makes aligned room in a part's tail.
     pub fn extend(&mut self, part: usize, len: usize) -> u32 {
         let offset = self.sizes[part].next_multiple_of(8);

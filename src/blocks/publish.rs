@@ -6,11 +6,12 @@ use super::cache::CodeCache;
 use super::code::{BlockId, Code, Position};
 use super::cpu::JUMP_FIELD;
 use super::edges::Edge;
+use super::owners::Version;
 use super::plan::{Aim, Plan, Role, Route};
 use super::record::{Attachments, Life, Placement, Record, ResumeJump, SHELVES};
 use super::state::{Resolved, State};
 use super::tables::NONE;
-use super::{LARGEST_PART, announce, unwind};
+use super::{LARGEST_PART, announce, emit, unwind};
 use crate::error::{Error, ErrorKind, Result};
 use crate::memory;
 use crate::roots::Registration;
@@ -67,13 +68,13 @@ impl CodeCache {
             return Err(Error::argument("a block that makes assumptions needs an exit"));
         }
         let owner = code.owner.map(|id| state.owner(id)).transpose()?;
-        let version = owner.map(|owner| (owner, code.bytecode.start, code.version));
+        let version = owner.map(|owner| Version::new(owner, code.bytecode.start, code.version));
         version.into_iter().for_each(|version| state.prefetch_version(version));
         let is_new = |state: &State| match version.and_then(|version| state.find_version(version)) {
             Some(_) => Err(version_exists(code)),
             None => Ok(()),
         };
-        let index = state.publish(draft, owner, code, is_new)?;
+        let index = state.publish(draft, owner, code, false, is_new)?;
         if let Some(version) = version {
             state.add_version(version, index);
         }
@@ -108,11 +109,11 @@ impl State {
         let code = start..start + bytes.len();
         let alias = self.space.writable(start).inspect_err(|_| self.deallocate(&[code.clone(), 0..0]))?;
         // SAFETY: the allocation is new, so nothing else uses it.
-        unsafe { alias.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
-        self.space.finish_write(code.clone());
+        emit::copy(unsafe { std::slice::from_raw_parts_mut(alias, bytes.len()) }, bytes);
+        self.space.finish_write(code);
         let record = Record::plain(self.place(start), bytes.len() as u32);
         let index = self.records.insert(record);
-        self.space.mark(code, index);
+        self.space.mark(start, index);
         self.count_published();
         Ok(Published { id: BlockId(self.records.id(index)), entry: start as u64 })
     }
@@ -125,6 +126,7 @@ impl State {
         draft: Option<u32>,
         owner: Option<u32>,
         code: &Code<'_>,
+        is_stub: bool,
         check: impl FnOnce(&Self) -> Result<()>,
     ) -> Result<u32> {
         Plan::check(code)?;
@@ -151,21 +153,23 @@ impl State {
         let index = draft.unwrap_or_else(|| self.records.insert(Record::DRAFT));
         let outlined = if placement[1].is_empty() { 0 } else { self.place(placement[1].start) };
         let starts = [self.place(placement[0].start), outlined];
-        self.records[index] = Record::live(starts[0], code.inline.len() as u32, code.exit.is_some());
         let details = self.records.details_mut(index);
         (details.outlined_start, details.outlined_len) = (outlined, code.outlined.len() as u32);
         (details.bytecode, details.version) = ([code.bytecode.start, code.bytecode.end], code.version);
         if let Some(owner) = owner {
             self.join_owner(index, owner);
         }
+        let record = Record::live(starts[0], code.inline.len() as u32, code.exit.is_some(), is_stub);
+        self.records.go_live(index, record, plan.tails(code));
         self.keep_extras(index, code, &plan, starts, resume_points);
         for part in placement.iter().filter(|part| !part.is_empty()) {
             self.space.finish_write(part.clone());
-            self.space.mark(part.clone(), index);
+            self.space.mark(part.start, index);
         }
         if let Some(mut attachments) = attachments {
             attachments.announcement = self.announce(code, &plan, &placement);
             self.extras_mut(index).attachments = Some(attachments);
+            self.recount(index);
         }
         Ok(index)
     }
@@ -224,15 +228,6 @@ impl State {
         }
     }
 
-    #[inline]
-    pub fn placement(&self, index: u32) -> Placement {
-        let range = |part| {
-            let start = self.address(self.records.part(index, part).0);
-            start..start + self.size(index, part)
-        };
-        [range(0), range(1)]
-    }
-
     #[inline(always)]
     fn allocate(&mut self, sizes: [usize; 2]) -> Result<Placement> {
         let inline = self.allocate_part(0, sizes[0])?;
@@ -280,14 +275,12 @@ impl State {
         starts: [u32; 2],
         resume_points: Vec<ResumeJump>,
     ) {
-        let tail = |part: usize| (plan.sizes[part] - plan.headers[part] - code.parts()[part].len()) as u32;
-        let tails = [tail(0), tail(1)];
-        if tails[0] + tails[1] != 0 || !code.objects.is_empty() || !resume_points.is_empty() {
+        if !code.objects.is_empty() || !resume_points.is_empty() {
             let place = |at: &Position| starts[at.part()] + (plan.headers[at.part()] + at.offset()) as u32;
             let extras = self.extras_mut(index);
-            extras.tails = tails;
             extras.objects = SmallVec::from_iter(code.objects.iter().map(place));
             extras.resume_points = resume_points.into();
+            self.recount(index);
         }
         for fixup in &plan.fixups {
             let Aim::Outside(Resolved { record: target, .. }) = fixup.aim else { continue };

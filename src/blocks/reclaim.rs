@@ -6,6 +6,7 @@ use foldhash::fast::FixedState;
 
 use super::cache::CodeCache;
 use super::code::{BlockId, OwnerId};
+use super::directory::Directory;
 use super::lock::Guard;
 use super::record::Life;
 use super::state::State;
@@ -13,7 +14,6 @@ use super::tables::NONE;
 use crate::error::Result;
 use crate::library::Library;
 use crate::memory;
-use crate::os::barrier;
 
 /// A moment in a cache's life, from [`CodeCache::epoch`]. It is never 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -55,13 +55,14 @@ impl CodeCache {
 
     /// Frees the code that died before `epoch`, or by now if there is none, and gives the bytes freed.
     ///
-    /// `in_use` has every address in the cache's code that a thread is at or will return to; other values are
-    /// ignored. Dead code stays while it holds one, or while code that stays leads to it.
+    /// `in_use` has every address in the cache's code, or in a library, that a thread is at or will return to;
+    /// other values are ignored.
+    /// Dead code stays while it holds one, or while code that stays leads to it.
     pub fn reclaim(&self, epoch: Option<Epoch>, in_use: &[u64]) -> u64 {
         let epoch = epoch.map_or(u64::MAX, |epoch| epoch.0);
         let mut state = self.lock();
         let before = state.totals.inline_bytes + state.totals.outlined_bytes;
-        let mut libraries = state.reclaim(epoch, in_use);
+        let mut libraries = state.reclaim(epoch, in_use, &self.0.directory);
         // A thread in one library may have got there through any other.
         if in_use.iter().any(|&address| is_in_a_library(address)) {
             libraries.drain(..).for_each(|library| state.graveyard.retire(library));
@@ -94,22 +95,20 @@ impl CodeCache {
     pub fn free_owner(&self, id: OwnerId) -> Result<()> {
         let state = &mut *self.lock();
         let owner = state.owner(id)?;
-        let mut patched = false;
+        state.ready_to_kill(state.owned_by(owner))?;
         while let Some(index) = { state.owned_by(owner).next() } {
             if state.records[index].life() == Life::Live {
-                state.kill(index)?;
+                state.kill(index);
                 state.bury(index);
-                patched = true;
             }
             if state.extras(index).is_some() {
                 state.extras_mut(index).objects = Default::default();
+                state.recount(index);
             }
             state.leave_owner(index);
         }
         state.owners.all.release(owner);
-        if patched {
-            barrier::synchronise_instructions();
-        }
+        state.synchronise();
         Ok(())
     }
 }
@@ -121,15 +120,13 @@ fn free_in_full(mut state: Guard<'_, State>, id: BlockId) -> Result<()> {
     let (was_live, had_incoming) =
         (state.records[index].life() == Life::Live, state.incoming(index).next().is_some());
     if was_live && had_incoming {
-        state.kill(index)?;
+        state.ready_to_kill([index])?;
+        state.kill(index);
+        state.synchronise();
     } else if was_live {
         // There is no need to patch what is about to be filled with traps.
-        state.prefetch_for_kill(index);
         state.space.writable(state.entry(index))?;
         state.forget(index);
-    }
-    if had_incoming {
-        barrier::synchronise_instructions();
     }
     if !had_incoming || state.incoming(index).next().is_none() {
         state.free(index, &mut libraries);
@@ -157,10 +154,10 @@ impl State {
     }
 
     /// Gives the libraries that the freed code held.
-    fn reclaim(&mut self, epoch: u64, in_use: &[u64]) -> Vec<Library> {
+    fn reclaim(&mut self, epoch: u64, in_use: &[u64], directory: &Directory) -> Vec<Library> {
         let mut dead = std::mem::take(&mut self.graveyard.dead);
         dead.retain(|&(id, _)| self.records.find(id).is_some());
-        let kept = self.dead_in_use(&dead, epoch, in_use);
+        let kept = self.dead_in_use(&dead, epoch, in_use, directory);
         let unused: Vec<_> = dead.extract_if(.., |&mut (id, _)| !kept.contains(&(id as u32))).collect();
         self.graveyard.dead = dead;
         // Edges go first, so that none outlives its target.
@@ -171,7 +168,13 @@ impl State {
     }
 
     /// The dead records that a thread may be in, or may yet get to.
-    fn dead_in_use(&self, dead: &[(u64, u64)], epoch: u64, in_use: &[u64]) -> HashSet<u32, FixedState> {
+    fn dead_in_use(
+        &self,
+        dead: &[(u64, u64)],
+        epoch: u64,
+        in_use: &[u64],
+        directory: &Directory,
+    ) -> HashSet<u32, FixedState> {
         let is_dead = |index: u32| index != NONE && self.records[index].life() == Life::Dead;
         let is_needed = |index: u32| {
             self.extras(index).is_some_and(|extras| extras.unpinned_at >= epoch)
@@ -181,7 +184,7 @@ impl State {
         let needed = dead.iter().filter(|&&(id, died_at)| died_at >= epoch || is_needed(id as u32));
         // A call that ends a block returns to the address just past it.
         let on_stacks = in_use.iter().flat_map(|&address| [address, address.wrapping_sub(1)]);
-        let on_stacks = on_stacks.filter_map(|address| self.record_at(address));
+        let on_stacks = on_stacks.filter_map(|address| directory.record_at(address));
         let mut pending: Vec<u32> = needed.map(|&(id, _)| id as u32).chain(on_stacks).collect();
         let mut kept = HashSet::default();
         while let Some(index) = pending.pop() {
@@ -205,9 +208,9 @@ impl State {
 
     #[inline(always)]
     fn free_plain(&mut self, index: u32) {
-        let (start, len) = self.records.part(index, 0);
+        let record = self.records[index];
         self.records.release(index);
-        self.deallocate_part(0, self.address(start), len);
+        self.deallocate_part(0, self.address(record.start()), record.len as usize);
         self.totals.live_blocks -= 1;
         self.totals.freed_blocks += 1;
     }
@@ -221,6 +224,7 @@ impl State {
         let extras = self.records.details(index).extras;
         if extras != NONE {
             self.remove_outgoing(index);
+            self.extra_bytes -= self.extras[extras].counted_bytes;
             if let Some(mut attachments) = std::mem::take(&mut self.extras[extras]).attachments {
                 libraries.append(&mut attachments.libraries);
                 if let Some(stub) = attachments.stub {

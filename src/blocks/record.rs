@@ -9,10 +9,12 @@
 //! thread can be halfway through what is replaced. A tail holds veneers, and jumps that can be patched in one step.
 
 use std::ops::{Deref, DerefMut};
+use std::sync::atomic::Ordering::Release;
+use std::sync::atomic::fence;
 
 use smallvec::SmallVec;
 
-use super::tables::{NONE, Slab, Vacancy, make_room};
+use super::tables::{Array, NONE, Slab, Vacancy};
 use crate::library::Library;
 use crate::memory::{Frames, GRANULE, Shelf};
 use crate::process::tools::Announcement;
@@ -40,9 +42,11 @@ const LIFE_MASK: u32 = 3;
 const HAS_EXIT: u32 = 4;
 const IS_STUB: u32 = 8;
 const IS_PLAIN: u32 = 16;
+const HAS_TAILS: u32 = 32;
 const FLAG_MASK: u32 = GRANULE as u32 - 1;
 
 /// What every block has.
+#[derive(Clone, Copy)]
 pub struct Record {
     /// The inline allocation, from the start of the code space, with the flags in its low bits.
     start: u32,
@@ -61,8 +65,9 @@ impl Record {
     pub const DRAFT: Self = Self { start: Life::Draft as u32, len: 0 };
 
     #[inline]
-    pub fn live(start: u32, len: u32, has_exit: bool) -> Self {
-        Self { start: start | Life::Live as u32 | if has_exit { HAS_EXIT } else { 0 }, len }
+    pub fn live(start: u32, len: u32, has_exit: bool, is_stub: bool) -> Self {
+        let flags = (u32::from(has_exit) * HAS_EXIT) | (u32::from(is_stub) * IS_STUB);
+        Self { start: start | Life::Live as u32 | flags, len }
     }
 
     #[inline]
@@ -76,14 +81,21 @@ impl Record {
         self.start & IS_PLAIN != 0
     }
 
+    /// It has details by now.
     #[inline]
     pub fn mark_as_not_plain(&mut self) {
+        fence(Release);
         self.start &= !IS_PLAIN;
     }
 
     #[inline]
     pub fn life(&self) -> Life {
-        [Life::Draft, Life::Doomed, Life::Live, Life::Dead][(self.start & LIFE_MASK) as usize]
+        match self.start & LIFE_MASK {
+            0 => Life::Draft,
+            1 => Life::Doomed,
+            2 => Life::Live,
+            _ => Life::Dead,
+        }
     }
 
     #[inline]
@@ -106,13 +118,29 @@ impl Record {
         self.start & IS_STUB != 0
     }
 
-    pub fn mark_as_stub(&mut self) {
-        self.start |= IS_STUB;
+    #[inline]
+    pub fn has_tails(&self) -> bool {
+        self.start & HAS_TAILS != 0
     }
 
     #[inline]
     pub fn start(&self) -> usize {
         (self.start & !FLAG_MASK) as usize
+    }
+
+    /// From the start of the code space.
+    #[inline]
+    pub fn entry(&self) -> usize {
+        self.start() + if self.has_exit() { ENTRY_OFFSET } else { 0 }
+    }
+
+    #[inline]
+    pub fn placement(&self, code_start: usize, details: &Details, tails: [u32; 2]) -> Placement {
+        let part = |part: usize, start: usize, len: u32| {
+            code_start + start
+                ..code_start + start + self.header_size(part) + len as usize + tails[part] as usize
+        };
+        [part(0, self.start(), self.len), part(1, details.outlined_start as usize, details.outlined_len)]
     }
 
     /// The bytes in front of the host's.
@@ -140,7 +168,7 @@ pub struct Details {
     pub extras: u32,
 }
 
-const BLANK: Details = Details {
+pub const BLANK: Details = Details {
     version: 0,
     bytecode: [0; 2],
     owner: NONE,
@@ -157,7 +185,9 @@ const BLANK: Details = Details {
 pub struct Records {
     slab: Slab<Record>,
     /// Blank for a free place, and only as long as it has had to be.
-    details: Vec<Details>,
+    pub details: Array<Details>,
+    /// The bytes after the host's in each part, for the records that have any.
+    pub tails: Array<[u32; 2]>,
 }
 
 impl Records {
@@ -168,35 +198,40 @@ impl Records {
 
     #[inline]
     pub fn details_mut(&mut self, index: u32) -> &mut Details {
-        while self.details.len() <= index as usize {
-            make_room(&mut self.details);
-            self.details.push(BLANK);
-        }
-        &mut self.details[index as usize]
+        self.details.extend_to(index, BLANK)
     }
 
-    /// Where a part's allocation starts, and how many of the host's bytes it has.
     #[inline]
-    pub fn part(&self, index: u32, part: usize) -> (usize, usize) {
-        if part == 0 {
-            return (self.slab[index].start(), self.slab[index].len as usize);
+    pub fn placement(&self, code_start: usize, index: u32) -> Placement {
+        let record = &self.slab[index];
+        let tails = if record.has_tails() { self.tails[index as usize] } else { [0; 2] };
+        record.placement(code_start, self.details(index), tails)
+    }
+
+    /// Turns a draft, whose details are in place, into `record`.
+    #[inline]
+    pub fn go_live(&mut self, index: u32, mut record: Record, tails: [u32; 2]) {
+        if tails != [0; 2] {
+            *self.tails.extend_to(index, [0; 2]) = tails;
+            record.start |= HAS_TAILS;
         }
-        let details = self.details(index);
-        (details.outlined_start as usize, details.outlined_len as usize)
+        let draft = &mut self.slab[index];
+        draft.len = record.len;
+        fence(Release);
+        draft.start = record.start;
     }
 
     #[inline]
     pub fn release(&mut self, index: u32) {
-        if !self.slab[index].is_plain()
-            && let Some(details) = self.details.get_mut(index as usize)
-        {
+        let is_plain = self.slab[index].is_plain();
+        self.slab.release(index);
+        if !is_plain && let Some(details) = self.details.get_mut(index as usize) {
             *details = BLANK;
         }
-        self.slab.release(index);
     }
 
     pub fn bytes(&self) -> usize {
-        self.slab.bytes() + self.details.capacity() * size_of::<Details>()
+        self.slab.bytes() + self.details.bytes() + self.tails.bytes()
     }
 }
 
@@ -223,8 +258,8 @@ pub struct Extras {
     pub outgoing: u32,
     /// The block or stub that is the exit.
     pub exit: u32,
-    /// The bytes after the host's in each part.
-    pub tails: [u32; 2],
+    /// How much of `State::extra_bytes` is this one's.
+    pub counted_bytes: usize,
     /// When a way into this dead block was last closed.
     pub unpinned_at: u64,
     pub objects: SmallVec<[u32; 4]>,
@@ -238,7 +273,7 @@ impl Default for Extras {
             incoming: NONE,
             outgoing: NONE,
             exit: NONE,
-            tails: [0; 2],
+            counted_bytes: 0,
             unpinned_at: 0,
             objects: SmallVec::new(),
             resume_points: Box::default(),

@@ -1,5 +1,6 @@
 //! Everything that a cache's lock guards.
 
+use std::cell::Cell;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
@@ -9,12 +10,13 @@ use super::counters::Counters;
 use super::edges::Edge;
 use super::owners::Owners;
 use super::reclaim::Graveyard;
-use super::record::{Attachments, ENTRY_OFFSET, Extras, Life, Records};
+use super::record::{Attachments, Extras, Life, Placement, Records};
 use super::statistics::Totals;
 use super::tables::{Lists, NONE, Pool};
 use crate::error::{Error, ErrorKind, Result};
 use crate::library::Library;
 use crate::memory::CodeSpace;
+use crate::os::barrier;
 use crate::process::tools;
 use crate::symbols::{Name, SymbolKind};
 use crate::text;
@@ -23,6 +25,8 @@ pub struct State {
     pub space: CodeSpace,
     pub records: Records,
     pub extras: Pool<Extras>,
+    /// What the extras hold outside themselves.
+    pub extra_bytes: usize,
     pub edges: Lists<Edge>,
     pub assumptions: Assumptions,
     pub owners: Owners,
@@ -31,6 +35,8 @@ pub struct State {
     /// The totals that are kept up to date; `statistics` works out the rest.
     pub totals: Totals,
     pub tools: tools::Settings,
+    /// Whether other threads may still have instructions from before a patch.
+    has_patched: Cell<bool>,
 }
 
 /// A target outside the block, as an address and the record that has it.
@@ -51,6 +57,7 @@ impl State {
             space,
             records: Records::default(),
             extras: Pool::default(),
+            extra_bytes: 0,
             edges: Lists::default(),
             assumptions: Assumptions::default(),
             owners: Owners::default(),
@@ -58,6 +65,7 @@ impl State {
             counters: Counters::default(),
             totals: Totals { code_limit, ..Totals::default() },
             tools,
+            has_patched: Cell::new(false),
         }
     }
 
@@ -71,26 +79,22 @@ impl State {
     /// The address of an offset in the code space.
     #[inline]
     pub fn address(&self, place: usize) -> usize {
-        self.space.code().start + place
+        self.space.start() + place
     }
 
     #[inline]
     pub fn place(&self, address: usize) -> u32 {
-        (address - self.space.code().start) as u32
+        (address - self.space.start()) as u32
     }
 
     #[inline]
     pub fn entry(&self, index: u32) -> usize {
-        let record = &self.records[index];
-        self.address(record.start()) + if record.has_exit() { ENTRY_OFFSET } else { 0 }
+        self.address(self.records[index].entry())
     }
 
-    /// The size that a part was allocated with, or 0.
     #[inline]
-    pub fn size(&self, index: u32, part: usize) -> usize {
-        let record = &self.records[index];
-        let tail = self.extras(index).map_or(0, |extras| extras.tails[part]);
-        record.header_size(part) + self.records.part(index, part).1 + tail as usize
+    pub fn placement(&self, index: u32) -> Placement {
+        self.records.placement(self.space.start(), index)
     }
 
     #[inline]
@@ -102,10 +106,18 @@ impl State {
     #[inline]
     pub fn extras_mut(&mut self, index: u32) -> &mut Extras {
         if self.records.details(index).extras == NONE {
-            self.records[index].mark_as_not_plain();
             self.records.details_mut(index).extras = self.extras.insert(Extras::default());
+            self.records[index].mark_as_not_plain();
         }
         &mut self.extras[self.records.details(index).extras]
+    }
+
+    /// Follows a change in what a record's extras hold.
+    pub fn recount(&mut self, index: u32) {
+        let extras = self.extras_mut(index);
+        let now = extras.heap_bytes();
+        let before = std::mem::replace(&mut extras.counted_bytes, now);
+        self.extra_bytes = self.extra_bytes + now - before;
     }
 
     pub fn attachments(&self, index: u32) -> Option<&Attachments> {
@@ -135,15 +147,29 @@ impl State {
     /// Changes the aligned word of code that holds `address` in one step, so that a running thread sees all of
     /// the change or none. `change` is given the word and the offset of `address` in it.
     #[inline]
-    pub fn patch(&self, address: usize, change: impl FnOnce(&mut [u8; 8], usize)) -> Result<()> {
+    pub fn patch(&self, address: usize, change: impl FnOnce(&mut [u8; 8], usize)) {
         let start = address & !7;
         // SAFETY: the word is aligned and lies in a block, which only the holder of the lock writes to.
-        let word = unsafe { AtomicU64::from_ptr(self.space.writable(start)?.cast()) };
+        let word = unsafe { AtomicU64::from_ptr(self.readied(start).cast()) };
         let mut bytes = word.load(Relaxed).to_le_bytes();
         change(&mut bytes, address - start);
         word.store(u64::from_le_bytes(bytes), Release);
         self.space.finish_write(start..start + 8);
-        Ok(())
+        self.has_patched.set(true);
+    }
+
+    /// Where code can be written, once `CodeSpace::writable` has succeeded for it under this lock.
+    #[inline]
+    pub fn readied(&self, address: usize) -> *mut u8 {
+        self.space.writable(address).expect("the code has been readied")
+    }
+
+    /// Makes every thread see the patches so far.
+    #[inline]
+    pub fn synchronise(&self) {
+        if self.has_patched.take() {
+            barrier::synchronise_instructions();
+        }
     }
 }
 

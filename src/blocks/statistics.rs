@@ -7,7 +7,6 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::cache::CodeCache;
 use super::counters::CounterKind;
 use super::cpu::StubData;
-use super::record::Extras;
 use super::state::State;
 use crate::text;
 
@@ -136,11 +135,10 @@ impl CodeCache {
 impl State {
     fn metadata_bytes(&self) -> usize {
         let code_bytes = (self.totals.inline_bytes + self.totals.outlined_bytes) as usize;
-        let extras = self.records.indices().filter_map(|index| self.extras(index));
         self.space.metadata_bytes(code_bytes)
             + self.records.bytes()
             + self.extras.bytes()
-            + extras.map(Extras::heap_bytes).sum::<usize>()
+            + self.extra_bytes
             + self.totals.stubs as usize * size_of::<StubData>()
             + self.edges.bytes()
             + self.assumptions.bytes()

@@ -4,6 +4,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
+use smallvec::SmallVec;
+
 use super::cache::{CodeCache, Shared};
 use super::code::{Code, OwnerId, Position, Reference, ReferenceKind, StubId, Target};
 use super::cpu::{self, Registers, StubData};
@@ -15,6 +17,7 @@ use crate::error::{Error, Result};
 use crate::library::Library;
 use crate::memory::Shelf;
 use crate::os::barrier;
+use crate::roots;
 
 /// A stub to make.
 #[derive(Clone, Copy, Debug)]
@@ -69,19 +72,20 @@ impl CodeCache {
         if threshold == 0 {
             return Err(Error::argument("a stub's threshold must be at least 1"));
         }
+        roots::set_stub_routine(cpu::counting_routine());
         let state = &mut *self.lock();
         let (resolved, owner) = (state.resolve(fallback)?, owner.map(|id| state.owner(id)).transpose()?);
         let data = state.allocate_data(size_of::<StubData>())?;
         let (at, target) = (Position::inline(cpu::STUB_FIELD), Target::Address(data as u64));
         let references = [Reference { at, kind: ReferenceKind::Relative, target, addend: 0 }];
         let code = Code { inline: &cpu::STUB, references: &references, ..Code::default() };
-        let index =
-            state.publish(None, owner, &code, |_| Ok(())).inspect_err(|_| state.free_stub_data(data))?;
+        let index = state
+            .publish(None, owner, &code, true, |_| Ok(()))
+            .inspect_err(|_| state.free_stub_data(data))?;
 
         let id = state.records.id(index);
         // SAFETY: the data is new, and no thread has the entry yet.
         unsafe { (data as *mut StubData).write(StubData::new(value, ask, Arc::as_ptr(&self.0).cast(), id)) };
-        state.records[index].mark_as_stub();
         state.add_edge(index, Edge::HOLD, resolved.record);
         let edge = state.add_edge(index, Edge::STUB, NONE);
         let attachments = state.attachments_mut(index);
@@ -89,7 +93,8 @@ impl CodeCache {
         attachments.stub =
             Some(StubState { data, fallback: resolved.address, threshold, edge, library: None, askers: 0 });
         state.totals.stubs += 1;
-        state.aim_stub(index, None)?;
+        state.recount(index);
+        state.aim_stub(index, None);
         Ok(Stub { id: StubId(id), entry: state.entry(index) as u64 })
     }
 
@@ -104,9 +109,12 @@ impl CodeCache {
         if resolved.is_some_and(|target| state.leads_to(target.record, index)) {
             return Err(Error::argument(format_args!("stub {:#x} would lead to itself", id.0)));
         }
-        if state.aim_stub(index, resolved)? {
+        state.ready_branches_to(index)?;
+        if cpu::NEW_CODE_NEEDS_BARRIER && resolved.is_some() {
             barrier::synchronise_instructions();
         }
+        state.aim_stub(index, resolved);
+        state.synchronise();
         state.stub_state_mut(index).library = target.as_ref().and_then(library_of);
         Ok(())
     }
@@ -128,11 +136,10 @@ impl CodeCache {
     pub fn free_stub(&self, id: StubId) -> Result<()> {
         let state = &mut *self.lock();
         let index = state.stub(id)?;
-        state.kill(index)?;
+        state.ready_to_kill([index])?;
+        state.kill(index);
         state.bury(index);
-        if state.incoming(index).next().is_some() {
-            barrier::synchronise_instructions();
-        }
+        state.synchronise();
         Ok(())
     }
 }
@@ -185,16 +192,23 @@ impl State {
     }
 
     /// Whether `stub` is among the stubs that a call to `record` passes through.
+    ///
+    /// A way there is no longer than the number of stubs that lead to `stub`, so those are counted off in step with it.
+    /// Joining two chains then costs the shorter one.
     fn leads_to(&self, mut record: u32, stub: u32) -> bool {
-        while record != NONE && record != stub {
+        let mut feeders = SmallVec::<[u32; 8]>::from_slice(&[stub]);
+        while record != NONE
+            && record != stub
+            && let Some(feeder) = feeders.pop()
+        {
+            feeders.extend(self.stubs_aimed_at(feeder));
             record = self.stub_state(record).map_or(NONE, |state| self.edges[state.edge].value.target);
         }
         record == stub
     }
 
-    /// Gives a stub a target, or sets it counting. Tells whether any code was patched. A failure changes nothing.
-    pub fn aim_stub(&mut self, index: u32, target: Option<Resolved>) -> Result<bool> {
-        self.unshare_branches_to(index)?;
+    /// Gives a stub a target, or sets it counting. The branches to it have been readied.
+    pub fn aim_stub(&mut self, index: u32, target: Option<Resolved>) {
         let stub = self.stub_state_mut(index);
         let (edge, library, data) = (stub.edge, stub.library.take(), stub.data());
         if target.is_none() {
@@ -204,7 +218,7 @@ impl State {
         data.jump.store(target.map_or_else(cpu::counting_routine, |target| target.address), Release);
         library.into_iter().for_each(|library| self.graveyard.retire(library));
         self.move_edge(edge, target.map_or(NONE, |target| target.record));
-        self.aim_branches_to(index, self.destination(index))
+        self.aim_branches_to(index, self.destination(index));
     }
 
     pub fn free_stub_data(&mut self, data: usize) {

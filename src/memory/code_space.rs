@@ -1,17 +1,18 @@
 //! A region that one code cache has to itself, so that all its code is within reach of one branch.
 
 use std::ops::Range;
+use std::sync::atomic::AtomicU32;
 
-use super::allocation::{fill_with_traps, no_memory};
+use super::allocation::no_memory;
 use super::frames::Frames;
 use super::heap::{self, Heap};
 use super::marks::Marks;
 use super::placement::ANYWHERE;
 use super::region::{Capacity, Region};
-use super::{Area, CHUNK, UNIT};
-use crate::arch::Frame;
+use super::{Area, CHUNK, GRANULE, UNIT};
+use crate::arch::{Arch, Frame, Host};
 use crate::error::Result;
-use crate::os::fork::Lock;
+use crate::os::fork::{self, Lock};
 use crate::os::shared_pages::Backing;
 use crate::os::{huge_pages, pages};
 
@@ -19,7 +20,7 @@ use crate::os::{huge_pages, pages};
 const PAIR: usize = 2;
 const _: () = assert!(PAIR * CHUNK == huge_pages::SIZE);
 /// A shelf keeps to small pages until it has used this much, so that a small cache stays small.
-const SMALL_SHELF: usize = 256 << 10;
+const SMALL_SHELF: usize = 64 << 10;
 
 /// Regions last as long as the process, so those of dropped spaces wait here for the next.
 static VACANT: Lock<Vec<&'static Region>> = Lock::new(Vec::new());
@@ -42,9 +43,37 @@ impl Shelf {
     }
 }
 
+/// Leads from an address to the mark of its allocation, through the index that libraries use.
+pub struct MarkReader {
+    region: &'static Region,
+    marks: *const AtomicU32,
+}
+
+// SAFETY: it only loads atomics.
+unsafe impl Send for MarkReader {}
+// SAFETY: as above.
+unsafe impl Sync for MarkReader {}
+
+impl MarkReader {
+    /// Takes no lock. Freeing leaves marks behind, so the caller must check that what it names is still there.
+    ///
+    /// # Safety
+    /// The space is alive.
+    pub unsafe fn last_mark(&self, address: usize) -> Option<u32> {
+        let code = Some(self.region.area(Area::Code)).filter(|code| code.contains(&address))?;
+        // SAFETY: the caller's, and the marks cover the code.
+        unsafe { Marks::get(self.marks, self.region.owners.start_of(address)? - code.start) }
+    }
+}
+
 /// It has no lock of its own. Dropping it unmaps everything, so frames must be withdrawn first.
 pub struct CodeSpace {
     region: &'static Region,
+    /// Where the code starts, and how far from it its alias is. Every operation needs both.
+    start: usize,
+    to_alias: usize,
+    /// The fork generation that it was made in.
+    generation: u64,
     heaps: [Heap; 3],
     /// For each shelf, the first chunk of the mapping that last fell idle. It is kept, so that a loop never remaps.
     spare: [Option<usize>; 3],
@@ -66,7 +95,20 @@ impl CodeSpace {
                 .and_then(|region| region.ok_or(std::io::ErrorKind::OutOfMemory.into()))
                 .map_err(no_memory)?,
         };
-        Ok(Self { region, heaps: [Heap::new(), Heap::new(), Heap::new()], spare: [None; 3], marks })
+        let (start, heaps) = (region.area(Area::Code).start, [Heap::new(), Heap::new(), Heap::new()]);
+        let (to_alias, generation) = (region.alias_of(start).wrapping_sub(start), fork::generation());
+        Ok(Self { region, start, to_alias, generation, heaps, spare: [None; 3], marks })
+    }
+
+    /// Where `code` starts.
+    #[inline]
+    pub fn start(&self) -> usize {
+        self.start
+    }
+
+    #[inline]
+    fn start_of(&self, shelf: Shelf) -> usize {
+        if shelf == Shelf::Data { self.region.area(Area::Data).start } else { self.start }
     }
 
     /// The addresses that code may get.
@@ -79,7 +121,7 @@ impl CodeSpace {
     #[inline(always)]
     pub fn allocate(&mut self, shelf: Shelf, size: usize) -> Result<Option<usize>> {
         match self.heaps[shelf as usize].allocate_from_slabs(size) {
-            Some(offset) => Ok(Some(self.region.area(shelf.area()).start + offset)),
+            Some(offset) => Ok(Some(self.start_of(shelf) + offset)),
             None => self.allocate_from_new_units(shelf, size),
         }
     }
@@ -97,7 +139,7 @@ impl CodeSpace {
                 Shelf::ALL.into_iter().for_each(|shelf| self.replace_spare(shelf, None));
             }
         };
-        let start = self.region.area(shelf.area()).start + block.offset;
+        let start = self.start_of(shelf) + block.offset;
         if shelf != Shelf::Data {
             // This tells the copy that follows a fork how much there is to copy.
             self.region.owners.describe(start, heap::rounded(size), size <= heap::LARGEST_SLOT);
@@ -132,6 +174,8 @@ impl CodeSpace {
             if alias.contains(&(page + threshold)) {
                 pages::prefault(page + threshold..page + threshold + 1);
                 huge_pages::collapse(page);
+                let start = page.wrapping_sub(self.to_alias) - self.start;
+                self.marks.prefault(start + threshold..start + huge_pages::SIZE);
             }
         }
     }
@@ -146,9 +190,17 @@ impl CodeSpace {
             && let Ok(alias) = self.writable(start)
         {
             // SAFETY: the caller's.
-            unsafe { fill_with_traps(self.region, start..start + size, alias as usize) };
+            unsafe {
+                // Most blocks are this small, and a fixed size needs no call.
+                match size.div_ceil(GRANULE) {
+                    1 => alias.write_bytes(Host::TRAP_BYTE, GRANULE),
+                    2 => alias.write_bytes(Host::TRAP_BYTE, 2 * GRANULE),
+                    _ => alias.write_bytes(Host::TRAP_BYTE, size),
+                }
+            }
+            self.finish_write(start..start + size);
         }
-        let offset = start - self.region.area(shelf.area()).start;
+        let offset = start - self.start_of(shelf);
         if self.heaps[shelf as usize].free(offset, size) {
             self.offer_spare(shelf, offset / CHUNK / PAIR * PAIR);
         }
@@ -188,15 +240,29 @@ impl CodeSpace {
     /// For prefetching only.
     #[inline]
     pub fn alias_of(&self, address: usize) -> *const u8 {
-        self.region.alias_of(address) as *const u8
+        address.wrapping_add(self.to_alias) as *const u8
+    }
+
+    /// Whether no other process has ever shared the code, so that `writable` cannot fail.
+    #[inline]
+    pub fn is_unforked(&self) -> bool {
+        self.generation == fork::generation()
     }
 
     /// Where the allocated code at `address` can be written until the lock is released. It fails only if the
     /// system refuses the copy that a fork made necessary.
     #[inline]
     pub fn writable(&self, address: usize) -> Result<*mut u8> {
+        if !self.is_unforked() {
+            self.unshare(address)?;
+        }
+        Ok(self.alias_of(address).cast_mut())
+    }
+
+    #[inline(never)]
+    fn unshare(&self, address: usize) -> Result<()> {
         // SAFETY: `new`'s caller promised such a lock.
-        Ok(unsafe { self.region.writable_until_fork(address) }.map_err(no_memory)? as *mut u8)
+        unsafe { self.region.writable_until_fork(address) }.map(drop).map_err(no_memory)
     }
 
     /// Follows every write to code.
@@ -205,16 +271,14 @@ impl CodeSpace {
         self.region.finish_write(code);
     }
 
-    /// Makes `last_mark` give `mark` for the addresses in an allocation of code.
+    /// Makes `last_mark` give `mark` for the addresses in the allocation of code at `start`.
     #[inline]
-    pub fn mark(&mut self, code: Range<usize>, mark: u32) {
-        let start = self.code().start;
-        self.marks.set(code.start - start..code.end - start, mark);
+    pub fn mark(&mut self, start: usize, mark: u32) {
+        self.marks.set(start - self.start, mark);
     }
 
-    /// Freeing leaves marks behind, so the caller must check that what it names is still there.
-    pub fn last_mark(&self, address: usize) -> Option<u32> {
-        self.marks.get(address.checked_sub(self.code().start)?)
+    pub fn mark_reader(&self) -> MarkReader {
+        MarkReader { region: self.region, marks: self.marks.as_ptr() }
     }
 
     /// `frames` are sorted, cover `code`, and lie in the zero-terminated table at `eh_frame`.

@@ -1,7 +1,10 @@
-//! A number for each granule of a code space, which leads from an address to whatever was last placed there.
+//! A number for each granule of a code space, which names whatever last started there. A library's word in `Owners`
+//! is twice as wide, for its count of readers; faulting in twice the pages would slow the placing of small blocks.
 
 use std::io;
 use std::ops::Range;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
 use super::GRANULE;
 use crate::os::pages::{self, Reservation};
@@ -25,31 +28,40 @@ impl Marks {
     }
 
     #[inline]
-    fn words(&mut self, offsets: Range<usize>) -> &mut [u32] {
+    fn words(&self) -> &[AtomicU32] {
         // SAFETY: the pages are ours, and are writable.
-        let all = unsafe { std::slice::from_raw_parts_mut(self.pages.start() as *mut u32, self.len) };
-        &mut all[offsets.start / GRANULE..offsets.end.div_ceil(GRANULE)]
+        unsafe { std::slice::from_raw_parts(self.as_ptr(), self.len) }
     }
 
     #[inline]
-    pub fn set(&mut self, offsets: Range<usize>, mark: u32) {
-        match self.words(offsets) {
-            [only] => *only = mark + 1,
-            [first, last] => (*first, *last) = (mark + 1, mark + 1),
-            words => words.fill(mark + 1),
-        }
+    pub fn as_ptr(&self) -> *const AtomicU32 {
+        self.pages.start() as *const AtomicU32
     }
 
-    pub fn get(&self, offset: usize) -> Option<u32> {
-        // SAFETY: the pages are ours.
-        let all = unsafe { std::slice::from_raw_parts(self.pages.start() as *const u32, self.len) };
-        all.get(offset / GRANULE)?.checked_sub(1)
+    #[inline]
+    pub fn set(&self, offset: usize, mark: u32) {
+        self.words()[offset / GRANULE].store(mark + 1, Release);
+    }
+
+    /// # Safety
+    /// `words` is from `as_ptr` of marks that are alive and cover `offset`.
+    pub unsafe fn get(words: *const AtomicU32, offset: usize) -> Option<u32> {
+        // SAFETY: the caller's.
+        unsafe { &*words.add(offset / GRANULE) }.load(Acquire).checked_sub(1)
+    }
+
+    fn addresses(&self, offsets: Range<usize>) -> Range<usize> {
+        let words = self.words()[offsets.start / GRANULE..offsets.end / GRANULE].as_ptr_range();
+        words.start as usize..words.end as usize
+    }
+
+    pub fn prefault(&self, offsets: Range<usize>) {
+        pages::prefault(self.addresses(offsets));
     }
 
     /// Returns the words' pages to the system.
-    pub fn discard(&mut self, offsets: Range<usize>) {
-        let words = self.words(offsets).as_mut_ptr_range();
+    pub fn discard(&self, offsets: Range<usize>) {
         // SAFETY: the words are ours.
-        unsafe { pages::discard(words.start as usize..words.end as usize) };
+        unsafe { pages::discard(self.addresses(offsets)) };
     }
 }

@@ -16,7 +16,7 @@ mod region;
 mod unwind_table;
 
 pub use allocation::{Allocation, Request, warm_up};
-pub use code_space::{CodeSpace, Shelf};
+pub use code_space::{CodeSpace, MarkReader, Shelf};
 pub use frames::Frames;
 pub use heap::rounded;
 pub use owners::with_owner;

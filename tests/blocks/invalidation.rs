@@ -123,7 +123,7 @@ fn parent_and_child_invalidate_apart() {
 }
 
 #[test]
-fn an_invalidation_that_is_refused_its_copy_after_a_fork_can_be_finished() {
+fn an_invalidation_that_is_refused_its_copy_after_a_fork_changes_nothing() {
     /// Gives the limit that it replaces.
     fn set_limit(resource: libc::__rlimit_resource_t, soft: u64) -> u64 {
         let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
@@ -140,10 +140,11 @@ fn an_invalidation_that_is_refused_its_copy_after_a_fork_can_be_finished() {
         .on_invalidate(move |_, blocks| log.lock().unwrap().extend(blocks.iter().map(|block| block.block)));
     let cache = CodeCache::with_options(options).unwrap();
     let kind = cache.define_kind("constant", false).unwrap();
+    let owner = cache.new_owner(0, false);
     let publish = || {
         let draft = cache.draft();
         draft.assume(kind, 1).unwrap();
-        draft.publish(&returning(1, 2).code()).unwrap()
+        draft.publish(&Code { owner: Some(owner), version: draft.id().0, ..returning(1, 2).code() }).unwrap()
     };
     let near = publish();
     // These push the next block into another mapping, which is copied separately.
@@ -154,18 +155,25 @@ fn an_invalidation_that_is_refused_its_copy_after_a_fork_can_be_finished() {
         cache.publish(&Assembler::default().give(0).code()).unwrap();
     }
     let far = publish();
+    let draft = cache.draft();
+    draft.assume(kind, 1).unwrap();
     in_child(|| {
         // This copies the later mapping only.
         let newest = publish();
         let results = || [near, far, newest].map(|block| run(block.entry, 0));
+        let before = totals(&cache);
         let limits =
             [libc::RLIMIT_NOFILE, libc::RLIMIT_AS].map(|resource| (resource, set_limit(resource, 0)));
-        let refused = cache.invalidate_key(kind, 1);
+        let refusals = [
+            cache.invalidate_key(kind, 1).map(drop),
+            cache.invalidate_kind(kind).map(drop),
+            cache.invalidate_all().map(drop),
+            cache.free_owner(owner),
+        ];
         limits.into_iter().for_each(|(resource, soft)| _ = set_limit(resource, soft));
-        assert_refused(refused, &["map memory"]);
-        assert_eq!((results(), cache.block(near.id).unwrap().valid), ([1, 2, 2], true));
-        assert_eq!((cache.invalidate_key(kind, 1).unwrap(), results()), (1, [2; 3]));
-        assert_eq!(cache.statistics(0).invalidations[0].value, 3);
+        refusals.into_iter().for_each(|refused| assert_refused(refused, &["map memory"]));
+        assert_eq!((results(), totals(&cache), told.lock().unwrap().len()), ([1; 3], before, 0));
+        assert_eq!((cache.invalidate_key(kind, 1).unwrap(), results()), (3, [2; 3]));
         *told.lock().unwrap() == [newest.id, far.id, near.id]
     });
     assert_eq!([near, far].map(|block| run(block.entry, 0)), [1; 2]);

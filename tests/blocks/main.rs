@@ -7,6 +7,7 @@ mod invalidation;
 mod model;
 mod objects;
 mod plain;
+mod profiling;
 mod publishing;
 mod stress;
 mod stubs;

@@ -44,6 +44,21 @@ fn a_lazy_branch_compiles_at_the_threshold_and_again_after_invalidation() {
 }
 
 #[test]
+fn a_stub_is_refused_exactly_the_targets_that_lead_back_to_it() {
+    let (cache, mut random) = (CodeCache::new().unwrap(), fastrand::Rng::with_seed(4));
+    let stubs = [(); 30].map(|()| cache.new_stub(&StubOptions::new(host(interpret))).unwrap().id);
+    let mut targets = [None; 30];
+    for _ in 0..5000 {
+        let (stub, target) = (random.usize(..30), random.usize(..30));
+        let is_cycle = std::iter::successors(Some(target), |&at| targets[at]).any(|at| at == stub);
+        assert_eq!(cache.retarget_stub(stubs[stub], Some(Target::Stub(stubs[target]))).is_err(), is_cycle);
+        if !is_cycle {
+            targets[stub] = Some(target);
+        }
+    }
+}
+
+#[test]
 fn one_of_many_threads_asks_and_every_call_is_counted() {
     let asked = Arc::new(AtomicU64::new(0));
     let log = asked.clone();

@@ -13,6 +13,7 @@ use crate::blocks::ReferenceKind;
 pub const ALIGNMENT: usize = 1;
 pub const JUMP_REACH: u64 = 1 << 31;
 pub const LARGEST_SPACE: usize = 1 << 30;
+pub const NEW_CODE_NEEDS_BARRIER: bool = false;
 
 /// `jmp rel32`
 pub const JUMP: [u8; 5] = [0xe9, 0, 0, 0, 0];
@@ -75,7 +76,7 @@ pub fn counting_routine() -> u64 {
 }
 
 /// Counts a call to the stub whose data is at `r11`. To ask the host, it steps over the red zone, links a frame
-/// as if the stub had been called, and saves the general, x87, SSE, AVX and AVX-512 registers.
+/// as if the stub had been called, and saves the general, x87, SSE, AVX, AVX-512 and APX registers.
 #[unsafe(naked)]
 unsafe extern "C" fn count<const XSAVE: u8>() {
     naked_asm!(
@@ -103,7 +104,7 @@ unsafe extern "C" fn count<const XSAVE: u8>() {
         ".irp offset, 512, 520, 528, 536, 544, 552, 560, 568",
         "mov qword ptr [rsp + \\offset], 0",
         ".endr",
-        "mov eax, 0xe7",
+        "mov eax, {components}",
         "xor edx, edx",
         "xsave64 [rsp]",
         ".else",
@@ -114,7 +115,7 @@ unsafe extern "C" fn count<const XSAVE: u8>() {
         "call qword ptr [rbx + {ask}]",
         "mov [rbp - 40], rbx",
         ".if {xsave}",
-        "mov eax, 0xe7",
+        "mov eax, {components}",
         "xor edx, edx",
         "xrstor64 [rsp]",
         ".else",
@@ -129,6 +130,7 @@ unsafe extern "C" fn count<const XSAVE: u8>() {
         "jmp qword ptr [r11 + {next}]",
         ".cfi_endproc",
         xsave = const XSAVE,
+        components = const 0x8_00e7,
         remaining = const offset_of!(StubData, remaining),
         next = const offset_of!(StubData, next),
         ask = const offset_of!(StubData, ask),

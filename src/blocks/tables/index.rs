@@ -2,7 +2,9 @@
 //!
 //! An entry is 32 bits of hash above the item. Entries are in order, each at or just after the place that its hash
 //! gives. So an operation reads about one cache line, which can be prefetched, and growing reads no key.
+//! A removal waits for its line to arrive, so a search may still be offered an item that has been removed.
 
+use super::array::prefault;
 use crate::blocks::cpu::prefetch;
 
 /// Sorts after every entry, since no item is `NONE`.
@@ -14,11 +16,13 @@ pub struct HashIndex {
     places: Vec<u64>,
     homes: usize,
     len: usize,
+    /// The entries that wait to be removed, oldest first.
+    leaving: [u64; 4],
 }
 
 impl Default for HashIndex {
     fn default() -> Self {
-        Self { places: vec![EMPTY], homes: 0, len: 0 }
+        Self { places: vec![EMPTY], homes: 0, len: 0, leaving: [EMPTY; 4] }
     }
 }
 
@@ -43,7 +47,7 @@ impl HashIndex {
         prefetch(self.places.as_ptr().wrapping_add(self.home(hash)));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, hash: u64, mut is_wanted: impl FnMut(u32) -> bool) -> Option<u32> {
         let entries = self.places[self.seek(hash & HASH_MASK)..].iter();
         let alike = entries.take_while(|&&entry| (entry ^ hash) & HASH_MASK == 0 && entry != EMPTY);
@@ -67,13 +71,17 @@ impl HashIndex {
         self.len += 1;
     }
 
+    /// The item is in the index.
     #[inline]
     pub fn remove(&mut self, hash: u64, item: u32) {
-        let entry = hash & HASH_MASK | u64::from(item);
-        let mut place = self.seek(entry);
-        if self.places[place] != entry {
+        self.prefetch(hash);
+        let [entry, second, third, fourth] = self.leaving;
+        self.leaving = [second, third, fourth, hash & HASH_MASK | u64::from(item)];
+        if entry == EMPTY {
             return;
         }
+        let mut place = self.seek(entry);
+        debug_assert_eq!(self.places[place], entry);
         while self.places[place + 1] != EMPTY && self.home(self.places[place + 1]) <= place {
             self.places[place] = self.places[place + 1];
             place += 1;
@@ -91,7 +99,10 @@ impl HashIndex {
     #[cold]
     fn grow(&mut self) {
         self.homes = (2 * self.homes).max(16);
-        let old = std::mem::replace(&mut self.places, vec![EMPTY; self.homes + 16]);
+        let mut places = Vec::with_capacity(self.homes + 16);
+        prefault(places.spare_capacity_mut());
+        places.resize(self.homes + 16, EMPTY);
+        let old = std::mem::replace(&mut self.places, places);
         let mut next = 0;
         for entry in old.into_iter().filter(|&entry| entry != EMPTY) {
             let place = self.home(entry).max(next);
@@ -117,14 +128,17 @@ fn the_index_agrees_with_a_set_however_hashes_collide() {
         let (mut index, mut set) = (HashIndex::default(), std::collections::BTreeSet::new());
         for _ in 0..10_000 {
             let item = random.u32(..600);
-            assert_eq!(index.find(hash(item), |other| other == item), set.get(&item).copied());
-            if random.u8(..3) == 0 {
-                set.remove(&item);
+            let is_leaving = index.leaving.iter().any(|&entry| entry as u32 == item);
+            assert_eq!(
+                index.find(hash(item), |other| other == item).is_some(),
+                set.contains(&item) || is_leaving
+            );
+            if random.u8(..3) == 0 && set.remove(&item) {
                 index.remove(hash(item), item);
             } else if set.insert(item) {
                 index.insert(hash(item), item);
             }
-            assert_eq!(index.len, set.len());
+            assert_eq!(index.len, set.len() + index.leaving.iter().filter(|&&entry| entry != EMPTY).count());
         }
     }
 }

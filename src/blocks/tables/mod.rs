@@ -1,14 +1,16 @@
 //! Containers that name their items by 32-bit index, which keeps a block's bookkeeping small.
 
+mod array;
 mod index;
 mod lists;
 mod pool;
 
 use std::hash::{BuildHasher, Hash};
 
+pub use array::{Array, Window};
 pub use index::HashIndex;
 pub use lists::Lists;
-pub use pool::{Pool, Slab, Vacancy, make_room};
+pub use pool::{Place, Pool, Slab, Vacancy};
 
 /// The index of nothing.
 pub const NONE: u32 = u32::MAX;

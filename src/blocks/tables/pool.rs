@@ -1,34 +1,21 @@
 //! Arrays that reuse their free places.
 
 use std::ops::{Index, IndexMut};
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::{AtomicU32, fence};
 
-use super::NONE;
-
-/// Makes room for one more item. Doubling would leave up to half of the memory idle.
-#[inline]
-pub fn make_room<T>(items: &mut Vec<T>) {
-    #[cold]
-    fn grow<T>(items: &mut Vec<T>) {
-        assert!(items.len() < 1 << 30, "a table of the code cache is full");
-        items.reserve_exact(items.len() / 8 + 64);
-    }
-
-    if items.len() == items.capacity() {
-        grow(items);
-    }
-}
+use super::{Array, NONE, Window};
 
 /// A released item stays readable until its place is reused.
 pub struct Pool<T> {
-    items: Vec<T>,
-    free: Vec<u32>,
+    items: Array<T>,
+    free: Array<u32>,
 }
 
 impl<T> Default for Pool<T> {
     fn default() -> Self {
-        Self { items: Vec::new(), free: Vec::new() }
+        Self { items: Array::default(), free: Array::default() }
     }
 }
 
@@ -39,9 +26,7 @@ impl<T> Pool<T> {
             self.items[index as usize] = item;
             return index;
         }
-        make_room(&mut self.items);
-        self.items.push(item);
-        self.items.len() as u32 - 1
+        self.items.push(item)
     }
 
     #[inline]
@@ -54,7 +39,7 @@ impl<T> Pool<T> {
     }
 
     pub fn bytes(&self) -> usize {
-        self.items.capacity() * size_of::<T>() + self.free.capacity() * size_of::<u32>()
+        self.items.bytes() + self.free.bytes()
     }
 }
 
@@ -79,9 +64,28 @@ pub trait Vacancy {
     fn next_free(&mut self) -> &mut u32;
 }
 
-/// A pool whose items have ids that go stale: a generation, odd while the place is taken, above the index.
+#[derive(Clone, Copy)]
+pub struct Place<T> {
+    /// Odd while the place is taken.
+    generation: u32,
+    pub item: T,
+}
+
+impl<T> Place<T> {
+    #[inline]
+    pub fn is_taken(&self) -> bool {
+        self.generation % 2 == 1
+    }
+
+    #[inline]
+    pub fn id(&self, index: u32) -> u64 {
+        u64::from(self.generation) << 32 | u64::from(index)
+    }
+}
+
+/// A pool whose items have ids that go stale. Through a window, a place that is taken never shows another item.
 pub struct Slab<T> {
-    places: Vec<(u32, T)>,
+    places: Array<Place<T>>,
     first_free: u32,
     len: usize,
     first_generation: u32,
@@ -92,30 +96,35 @@ impl<T> Default for Slab<T> {
         // Slabs start far apart, so that one slab's id means nothing to another.
         static NEXT: AtomicU32 = AtomicU32::new(0);
         let first_generation = NEXT.fetch_add(0x9e37_79b9, Relaxed) >> 1 | 1;
-        Self { places: Vec::new(), first_free: NONE, len: 0, first_generation }
+        Self { places: Array::default(), first_free: NONE, len: 0, first_generation }
     }
 }
 
-impl<T: Vacancy> Slab<T> {
-    #[inline]
+impl<T: Vacancy + Copy> Slab<T> {
+    pub fn window(&mut self) -> Arc<Window<Place<T>>> {
+        self.places.window()
+    }
+
+    #[inline(always)]
     pub fn insert(&mut self, item: T) -> u32 {
         self.len += 1;
         let index = self.first_free;
         if let Some(place) = self.places.get_mut(index as usize) {
-            self.first_free = *place.1.next_free();
-            *place = (place.0 + 1, item);
+            self.first_free = *place.item.next_free();
+            place.item = item;
+            fence(Release);
+            place.generation += 1;
             return index;
         }
-        make_room(&mut self.places);
-        self.places.push((self.first_generation, item));
-        self.places.len() as u32 - 1
+        self.places.push(Place { generation: self.first_generation, item })
     }
 
     #[inline]
     pub fn release(&mut self, index: u32) {
         self.len -= 1;
-        let (generation, item) = &mut self.places[index as usize];
+        let Place { generation, item } = &mut self.places[index as usize];
         *generation = generation.wrapping_add(1);
+        fence(Release);
         // A place that has used up its generations is retired.
         if *generation != 0 {
             *item.next_free() = std::mem::replace(&mut self.first_free, index);
@@ -124,13 +133,13 @@ impl<T: Vacancy> Slab<T> {
 
     #[inline]
     pub fn id(&self, index: u32) -> u64 {
-        u64::from(self.places[index as usize].0) << 32 | u64::from(index)
+        self.places[index as usize].id(index)
     }
 
     #[inline]
     pub fn find(&self, id: u64) -> Option<u32> {
-        let generation = self.places.get(id as u32 as usize)?.0;
-        (generation % 2 == 1 && generation == (id >> 32) as u32).then_some(id as u32)
+        let place = self.places.get(id as u32 as usize)?;
+        (place.is_taken() && place.generation == (id >> 32) as u32).then_some(id as u32)
     }
 
     /// Every index, free ones included.
@@ -140,7 +149,7 @@ impl<T: Vacancy> Slab<T> {
 
     #[inline]
     pub fn is_taken(&self, index: u32) -> bool {
-        self.places[index as usize].0 % 2 == 1
+        self.places[index as usize].is_taken()
     }
 
     pub fn indices(&self) -> impl Iterator<Item = u32> {
@@ -152,7 +161,7 @@ impl<T: Vacancy> Slab<T> {
     }
 
     pub fn bytes(&self) -> usize {
-        self.places.capacity() * size_of::<(u32, T)>()
+        self.places.bytes()
     }
 }
 
@@ -161,19 +170,20 @@ impl<T> Index<u32> for Slab<T> {
 
     #[inline]
     fn index(&self, index: u32) -> &T {
-        &self.places[index as usize].1
+        &self.places[index as usize].item
     }
 }
 
 impl<T> IndexMut<u32> for Slab<T> {
     #[inline]
     fn index_mut(&mut self, index: u32) -> &mut T {
-        &mut self.places[index as usize].1
+        &mut self.places[index as usize].item
     }
 }
 
 #[test]
 fn a_place_is_retired_before_its_ids_repeat() {
+    #[derive(Clone, Copy)]
     struct Item(u32);
 
     impl Vacancy for Item {

@@ -1,0 +1,149 @@
+//! An array that grows at its end, and that can be read without the cache's lock.
+
+use std::mem::MaybeUninit;
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicPtr, AtomicUsize, fence};
+
+use crate::os::pages;
+
+/// Below this, faulting pages in together saves less than the call costs.
+const LEAST_PREFAULT: usize = 16 << 10;
+const MOST_PREFAULT: usize = 256 << 10;
+
+/// Readies memory that is about to be written.
+pub fn prefault<T>(room: &[MaybeUninit<T>]) {
+    if size_of_val(room) >= LEAST_PREFAULT {
+        pages::prefault(room.as_ptr() as usize..room.as_ptr_range().end as usize);
+    }
+}
+
+/// Most of its capacity is address space that has never been touched.
+pub struct Array<T> {
+    items: Vec<T>,
+    /// How many items the touched memory holds.
+    ready: usize,
+    /// Memory that a window may still be looking at.
+    outgrown: Vec<Vec<T>>,
+    window: Option<Arc<Window<T>>>,
+}
+
+impl<T> Default for Array<T> {
+    fn default() -> Self {
+        Self { items: Vec::new(), ready: 0, outgrown: Vec::new(), window: None }
+    }
+}
+
+impl<T> Array<T> {
+    /// Gives the item's index.
+    #[inline(always)]
+    pub fn push(&mut self, item: T) -> u32 {
+        let index = self.items.len();
+        if index == self.ready {
+            self.make_room();
+        }
+        // SAFETY: `ready` is within the capacity.
+        unsafe {
+            self.items.as_mut_ptr().add(index).write(item);
+            self.items.set_len(index + 1);
+        }
+        index as u32
+    }
+
+    #[inline]
+    pub fn pop(&mut self) -> Option<T> {
+        self.items.pop()
+    }
+
+    #[cold]
+    fn make_room(&mut self) {
+        let len = self.items.len();
+        assert!(len < 1 << 30, "a table of the code cache is full");
+        if len == self.items.capacity() {
+            self.grow();
+        }
+        self.ready = (len + (len / 8).clamp(64, MOST_PREFAULT / size_of::<T>())).min(self.items.capacity());
+        prefault(&self.items.spare_capacity_mut()[..self.ready - len]);
+    }
+
+    fn grow(&mut self) {
+        let len = self.items.len();
+        let Some(window) = &self.window else { return self.items.reserve(len.max(64)) };
+        // The allocator cannot move these for nothing, so they move seldom.
+        let mut items = Vec::with_capacity((len * if len < 1 << 18 { 16 } else { 4 }).max(32));
+        let old = self.items.as_ptr_range();
+        prefault(&items.spare_capacity_mut()[..len]);
+        items.append(&mut self.items);
+        window.start.store(items.as_mut_ptr(), Release);
+        window.capacity.store(items.capacity(), Release);
+        self.outgrown.push(std::mem::replace(&mut self.items, items));
+        fence(Release);
+        // SAFETY: the memory is ours, and holds no items.
+        unsafe { pages::discard(old.start as usize..old.end as usize) };
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.ready * size_of::<T>()
+    }
+}
+
+impl<T: Copy> Array<T> {
+    /// The array is still empty.
+    pub fn window(&mut self) -> Arc<Window<T>> {
+        let window = || Window { start: AtomicPtr::new(std::ptr::null_mut()), capacity: AtomicUsize::new(0) };
+        self.window.get_or_insert_with(|| Arc::new(window())).clone()
+    }
+
+    /// Fills the array up to `index` with `blank`, if it is shorter.
+    #[inline(always)]
+    pub fn extend_to(&mut self, index: u32, blank: T) -> &mut T {
+        while index as usize >= self.items.len() {
+            self.push(blank);
+        }
+        &mut self.items[index as usize]
+    }
+}
+
+impl<T> Deref for Array<T> {
+    type Target = [T];
+
+    #[inline]
+    fn deref(&self) -> &[T] {
+        &self.items
+    }
+}
+
+impl<T> DerefMut for Array<T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [T] {
+        &mut self.items
+    }
+}
+
+/// A view of an array for threads that do not hold the lock.
+pub struct Window<T> {
+    /// Only ever replaced by a larger allocation, so a capacity that was loaded first fits it.
+    start: AtomicPtr<T>,
+    capacity: AtomicUsize,
+}
+
+impl<T: Copy> Window<T> {
+    /// The item, which is torn if a writer was at work on it. Later reads are ordered after this one.
+    ///
+    /// # Safety
+    /// The array is alive, and any bytes make a valid `T`.
+    pub unsafe fn read(&self, index: u32) -> Option<T> {
+        (self.capacity.load(Acquire) > index as usize).then(|| {
+            loop {
+                let start = self.start.load(Acquire);
+                // SAFETY: the caller's, and the array frees none of its memory.
+                let item = unsafe { start.add(index as usize).read_volatile() };
+                fence(Acquire);
+                if self.start.load(Relaxed) == start {
+                    break item;
+                }
+            }
+        })
+    }
+}
