@@ -58,6 +58,17 @@ fn the_next_definition_is_the_processs() {
 }
 
 #[test]
+fn the_programs_handle_leads_to_the_inputs_and_their_dependencies() {
+    let folder = Folder::new();
+    folder.write("b.c", "long deep(void) { return 42; }");
+    folder.shell("cc -shared -fPIC b.c -o deep.so; cc -shared -Wl,--no-as-needed ./deep.so -o shallow.so");
+    let source = r#"#include <dlfcn.h>
+        long entry(void) { long (*deep)(void) = dlsym(dlopen(0, RTLD_NOW), "deep"); return deep ? deep() : -1; }"#;
+    folder.compile("a.c", source, "");
+    assert_eq!(outcome(&folder, "", &["a.o", "./shallow.so"]), "42");
+}
+
+#[test]
 fn exceptions_from_the_hosts_own_unwinder_run_cleanups_and_are_caught() {
     let folder = Folder::new();
     let entry =

@@ -46,13 +46,19 @@ fn look_up(
     caller: u64,
     ask_loader: impl FnOnce(*mut c_void) -> *mut c_void,
 ) -> *mut c_void {
-    if handle != libc::RTLD_DEFAULT && handle != libc::RTLD_NEXT {
+    let is_program =
+        || symbols::global_scope().is_some_and(|program| std::ptr::eq(program.link_map(), handle.cast()));
+    if handle != libc::RTLD_DEFAULT && handle != libc::RTLD_NEXT && !is_program() {
         return ask_loader(handle);
     }
     let in_inputs = || {
         let (name, library) = (Name::new(name), Library::at(caller)?);
         let inputs = &library.contents().attachments.as_ref()?.shared_libraries;
-        symbols::find(name).or_else(|| inputs.iter().find_map(|shared| shared.find(name)))
+        let direct = symbols::find(name).or_else(|| inputs.iter().find_map(|shared| shared.find(name)));
+        direct
+            .map(|export| export.address)
+            .or_else(|| inputs.iter().find_map(|shared| shared.find_in_dependencies(name)))
     };
-    in_inputs().map_or_else(|| ask_loader(libc::RTLD_DEFAULT), |export| export.address as *mut c_void)
+    let scope = if handle == libc::RTLD_NEXT { libc::RTLD_DEFAULT } else { handle };
+    in_inputs().map_or_else(|| ask_loader(scope), |address| address as *mut c_void)
 }

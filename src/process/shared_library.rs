@@ -74,6 +74,11 @@ impl SharedLibrary {
         })
     }
 
+    /// What `dlsym` would find from the library's handle.
+    pub fn find_in_dependencies(&self, name: Name<'_>) -> Option<u64> {
+        symbols::address_in(&self.object, name)
+    }
+
     /// Where the process has a variable of the same name, the loader may give the library that one.
     fn is_bound_to(&self, address: u64) -> bool {
         symbol_relocations(&self.object).any(|(site, relocation)| {
