@@ -38,7 +38,7 @@ pub fn have(programs: &[&str]) -> bool {
 
 /// The path of a library that the C compiler knows. If there is none, the test is recorded as skipped.
 pub fn system_library(file: &str) -> Option<PathBuf> {
-    let path = PathBuf::from(stdout_of(Command::new("cc").arg(format!("-print-file-name={file}"))).trim());
+    let path = PathBuf::from(stdout_of(tool("cc").arg(format!("-print-file-name={file}"))).trim());
     path.is_absolute().then_some(path).or_else(|| {
         skip(file);
         None
@@ -54,11 +54,20 @@ pub fn stdout_of(command: &mut Command) -> String {
     stdout
 }
 
+/// A command that runs a build tool, even if that is a script which the emulator could not start.
+pub fn tool(name: &str) -> Command {
+    let mut command = Command::new("env");
+    command.arg(name);
+    command
+}
+
 /// A command that runs a program built for the CPU under test.
 pub fn program(path: impl AsRef<OsStr>) -> Command {
     let Some(emulator) = emulator() else { return Command::new(path) };
     let mut command = Command::new(emulator);
-    command.arg(path);
+    // Its dynamic loader is not at the usual path.
+    let prefix = std::env::var_os("QEMU_LD_PREFIX").filter(|_| Path::new(&path).starts_with("/lib"));
+    command.arg(OsString::from_iter([&*prefix.unwrap_or_default(), path.as_ref()]));
     command
 }
 
@@ -135,7 +144,7 @@ impl Folder {
             std::os::unix::fs::symlink(shared_library(), &soname).unwrap();
         }
         let name = format!("{}{}", Path::new(source).file_stem().unwrap().display(), flags.replace(' ', ""));
-        let mut command = Command::new(if source.ends_with(".cpp") { "c++" } else { "cc" });
+        let mut command = tool(if source.ends_with(".cpp") { "c++" } else { "cc" });
         command.current_dir(ROOT).args([
             "-O1",
             "-g",

@@ -136,8 +136,11 @@ fn every_form_of_debug_information_is_shown() {
     if have(&["clang-22"]) {
         stage.folder.shell("clang-22 -g -c guest.c -Wa,--crel,--allow-experimental-crel");
         assert_shows_the_guest(&stage, "once guest.o");
-        stage.folder.shell("clang-22 -g -S -emit-llvm guest.c");
-        assert_shows_the_guest(&stage, "once guest.ll");
+        // LLVM's process would be emulated too, and wait for a debugger of its own.
+        if emulator().is_none() {
+            stage.folder.shell("clang-22 -g -S -emit-llvm guest.c");
+            assert_shows_the_guest(&stage, "once guest.ll");
+        }
     }
 }
 
