@@ -116,6 +116,11 @@ def figure(value: float) -> str:
     return f"{value:,.{0 if value >= 100 else 1 if value >= 1 else 3}f}"
 
 
+def size_of(unit: str, scale: int) -> str:
+    number, noun = count(unit, scale), unit.split()[-1]
+    return f"{number:,} {noun.removesuffix('s') if number == 1 else noun}"
+
+
 def print_row(title: str, size: str, cells: list[str]) -> None:
     print(f"  {title:42}{size:>18}{''.join(f'{cell:>10}' for cell in cells)}".rstrip(), flush=True)
 
@@ -148,9 +153,10 @@ def main() -> None:
             if scale == SCALES[-1]:
                 growth = [seconds["C"] / before["C"], max(seconds[it] / before[it] for it in seconds)]
             cells = [figure(seconds["C"] * 1e6), *ratios, *(figure(it) + "x" for it in growth)]
-            print_row("" if before else title, f"{count(unit, scale):,} {unit.split()[-1]}", cells)
+            print_row("" if before else title, size_of(unit, scale), cells)
             before = seconds
     print("  * The command's times include starting, reading files and printing.")
+    print("  * C does the same work in the rows for each and for all at once.")
 
 
 if __name__ == "__main__":

@@ -9,6 +9,11 @@ static class DiffTests
         using Listing x64 = Listing.Disassemble(Cpu.X64, [0xeb, 0x00, 0xc3], 0x1000), arm64 = Listing.Disassemble(Cpu.Arm64, [0xc0, 0x03, 0x5f, 0xd6]);
         True(x64.Instructions is [{ Mnemonic: "jmp", Target: 0x1002, Bytes.Span: [0xeb, 0] }, { Mnemonic: "ret", Address: 0x1002, Offset: 2, IsData: false }]);
         Equal("ret", arm64.Instructions.Single().Mnemonic);
+        IReadOnlyList<Instruction> lines = arm64.Instructions;
+        Throws<ArgumentOutOfRangeException>(() => _ = lines[1]);
+        Throws<ArgumentOutOfRangeException>(() => _ = lines[-1]);
+        arm64.Dispose();
+        Throws<ObjectDisposedException>(() => _ = lines[0]);
         Throws<JitcoreException>(() => Listing.Disassemble((Cpu)99, []), "99");
         x64.Dispose();
         Throws<ObjectDisposedException>(() => x64.ToString());

@@ -43,7 +43,7 @@ def encode_path(path: str | os.PathLike[str]) -> bytes:
 
 
 def unsigned(number: int, what: str, bits: int = 64) -> int:
-    if not 0 <= (number := operator.index(number)) < 1 << bits:
+    if (number := operator.index(number)) >> bits:
         raise ValueError(f"{what} is {number}, which is not an unsigned {bits}-bit number")
     return number
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import array
 import ctypes
+import itertools
 import operator
 import struct
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, TypeVar, overload
+from typing import Any, TypeVar, cast, overload
 
 from ._convert import MEMORY, borrow
 
@@ -116,8 +117,9 @@ class Table(Rows[_Row]):
         return self._convert(self._layout.unpack_from(MEMORY, self._address + index * self._layout.size))
 
     def __iter__(self) -> Iterator[_Row]:
-        # As a generator, it keeps the owner too.
-        yield from map(self._convert, rows_at(self._address, self._count, self._layout))
+        rows = map(self._convert, rows_at(self._address, self._count, self._layout))
+        # The end of the chain is empty, and keeps the owner until the rows have been read.
+        return itertools.chain(rows, itertools.repeat(cast(Any, self._owner), 0))
 
     def __repr__(self) -> str:
         return repr([*self])

@@ -72,7 +72,7 @@ def facts_about(name, value):
         yield f"agrees<{spell(value)}, {name}>"
     else:
         assert value.__name__ == name
-        yield f"agrees<{signature(value.restype, value.argtypes)}, decltype({name})>"
+        yield f"agrees<{signature(value.restype, value.parameters)}, decltype({name})>"
 
 
 def drift(header):

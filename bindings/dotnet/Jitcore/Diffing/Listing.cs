@@ -1,20 +1,20 @@
+using System.Collections;
+
 namespace Jitcore;
 
 /// <summary>Disassembled code. It outlives what it was made from.</summary>
 public sealed unsafe class Listing : Handle
 {
-    private Instruction[]? instructions;
-
     internal Listing(JitcoreListing* listing) : base(listing) { }
 
-    /// <summary>The lines, which are copied on first use.</summary>
+    /// <summary>The lines. Each is made when it is read, so the listing must not have been disposed of by then.</summary>
     public IReadOnlyList<Instruction> Instructions
     {
         get
         {
-            using var lease = new Lease(this);
             nuint count;
-            return instructions ??= Copy(jitcore_listing_instructions(this, &count), count, Instruction.From);
+            JitcoreInstruction* first = jitcore_listing_instructions(this, &count);
+            return new Lines(this, first, checked((int)count));
         }
     }
 
@@ -44,6 +44,25 @@ public sealed unsafe class Listing : Handle
     {
         jitcore_listing_dispose((JitcoreListing*)handle);
         return true;
+    }
+
+    private sealed class Lines(Listing listing, JitcoreInstruction* first, int count) : IReadOnlyList<Instruction>
+    {
+        public int Count => count;
+
+        public Instruction this[int index]
+        {
+            get
+            {
+                ArgumentOutOfRangeException.ThrowIfGreaterThanOrEqual((uint)index, (uint)count, nameof(index));
+                using var lease = new Lease(listing);
+                return Instruction.From(first[index]);
+            }
+        }
+
+        public IEnumerator<Instruction> GetEnumerator() => Enumerable.Range(0, count).Select(index => this[index]).GetEnumerator();
+
+        IEnumerator IEnumerable.GetEnumerator() => GetEnumerator();
     }
 }
 

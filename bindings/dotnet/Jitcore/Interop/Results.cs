@@ -13,7 +13,7 @@ internal static unsafe class Results
     public static ulong Check(ulong result, sbyte* error) => result != 0 ? result : throw Failure(error);
 
     /// <summary>Copies a string that stays jitcore's.</summary>
-    public static string Text(sbyte* text) => Marshal.PtrToStringUTF8((nint)text) ?? "";
+    public static string Text(sbyte* text) => text == null || *text == 0 ? "" : Marshal.PtrToStringUTF8((nint)text)!;
 
     /// <summary>Copies and frees a string that jitcore gave away.</summary>
     public static string TakeText(sbyte* text)

@@ -41,7 +41,9 @@ _with_gil = PyDLL(_library._name, handle=_library._handle)
 def declare(name: str, result: Any, *parameters: Any, brief: bool = False) -> Any:
     """A brief call keeps the GIL, which a busy thread would take milliseconds to hand back."""
     function = (_with_gil if brief else _library)[name]
-    function.restype, function.argtypes = result, parameters
+    function.restype, function.parameters = result, parameters  # type: ignore[attr-defined]
+    # A word is passed as an address is, and ctypes converts an address three times as fast.
+    function.argtypes = [c_void_p if it is c_uint64 else it for it in parameters]
     return function
 
 

@@ -61,8 +61,8 @@ class StackMap(Handle, Rows[Safepoint]):
     def find(self, address: int) -> Safepoint | None:
         """The safepoint at exactly this address. In a Wasmtime map, `None` means that nothing is live."""
         _owner, found = self._owner or self._live(), _BLANK[:]
-        if not 0 <= address <= 0xFFFF_FFFF_FFFF_FFFF:
-            unsigned(address, "address")
+        if type(address) is not int or address >> 64:
+            address = unsigned(address, "address")
         is_found = _abi.jitcore_stack_map_find(self._pointer, address, found.buffer_info()[0])
         return Safepoint(found, self) if is_found else None
 

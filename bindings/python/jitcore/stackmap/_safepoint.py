@@ -24,6 +24,7 @@ _MAP, _ADDRESS, _FRAME_SIZE, _ID, _FUNCTION, _INDEX = (
     for name in ("map", "address", "frame_size", "id", "function", "index")
 )
 _FORMATS = {_abi.JITCORE_SAFEPOINT_WASMTIME: Format.WASMTIME, _abi.JITCORE_SAFEPOINT_LLVM: Format.LLVM}
+_FEW = words(16)
 _ROOT_BYTES = struct.Struct(f"{ROOT.size}s")
 
 
@@ -94,8 +95,12 @@ class Safepoint:
             at = self._start // WORDS
             slots = slots[ends[at] : ends[at + 1]]
         else:
-            _map, sp = self._hold_map(), sp and unsigned(sp, "sp")
-            slots = listed(functools.partial(_abi.jitcore_safepoint_slots, self._packed, sp), 8).tolist()
+            _map, sp, few = self._hold_map(), sp and unsigned(sp, "sp"), _FEW[:]
+            count = _abi.jitcore_safepoint_slots(self._packed, sp, few.buffer_info()[0], len(few))
+            if count > len(few):
+                few = words(count)
+                _abi.jitcore_safepoint_slots(self._packed, sp, few.buffer_info()[0], count)
+            slots = few[:count].tolist()
         if not slots:
             self._require(Format.WASMTIME)
         return slots
