@@ -99,7 +99,7 @@ pub fn run(arguments: Arguments) -> Outcome {
         std::fs::write(path, bytes).map_err(|error| format!("cannot write {path:?}: {error}"))?;
     }
 
-    let mut out = BufWriter::new(io::stdout().lock());
+    let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
     let print = if arguments.json { print_json } else { print_tables };
     ignore_closed_pipe(print(&mut out, &image, bytes.len()).and_then(|()| out.flush()))?;
     Ok(ExitCode::SUCCESS)
@@ -175,22 +175,23 @@ fn print_tables(out: &mut dyn Write, image: &Image, size: usize) -> io::Result<(
     if !image.relocations().is_empty() {
         writeln!(out, "\n{:>10} {:>14} {:>8}  {:<28}  symbol", "site", "target", "addend", "type")?;
     }
+    let mut kinds = HashMap::new();
     for relocation in image.relocations() {
         let symbol = &image.symbols()[relocation.symbol as usize];
-        let kind = elf::machine_names(machine).r.name(elf::RelocationType(relocation.kind));
-        let kind = kind.map_or_else(|| relocation.kind.to_string(), str::to_owned);
-        let target = match symbol.kind {
-            SymbolKind::Undefined | SymbolKind::Unplaced => kind_name(symbol).into(),
-            _ => format!("{:#x}", relocation.target),
-        };
-        let addend =
-            if relocation.implicit_addend { "in place".into() } else { relocation.addend.to_string() };
-        writeln!(
-            out,
-            "{:>#10x} {target:>14} {addend:>8}  {kind:<28}  {}",
-            relocation.site,
-            name(symbol.name)
-        )?;
+        let kind = kinds.entry(relocation.kind).or_insert_with(|| {
+            let known = elf::machine_names(machine).r.name(elf::RelocationType(relocation.kind));
+            format!("{:<28}", known.map_or_else(|| relocation.kind.to_string(), str::to_owned))
+        });
+        match symbol.kind {
+            SymbolKind::Undefined | SymbolKind::Unplaced => {
+                write!(out, "{:>#10x} {:>14} ", relocation.site, kind_name(symbol))
+            }
+            _ => write!(out, "{:>#10x} {:>#14x} ", relocation.site, relocation.target),
+        }?;
+        match relocation.implicit_addend {
+            true => writeln!(out, "in place  {kind}  {}", name(symbol.name)),
+            false => writeln!(out, "{:>8}  {kind}  {}", relocation.addend, name(symbol.name)),
+        }?;
     }
     Ok(())
 }

@@ -1,0 +1,51 @@
+//! `jitcore stackmaps`.
+
+mod json;
+mod listing;
+mod table;
+
+use std::io::{self, BufWriter, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use jitcore::disasm::Files;
+use jitcore::stackmap::File;
+use jitcore::text;
+use object::elf;
+
+use self::listing::Listing;
+use crate::Outcome;
+use crate::diff::ignore_closed_pipe;
+
+/// List the safepoints and roots in a file's stack maps
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Print an array with an object for each safepoint
+    #[arg(long)]
+    json: bool,
+    /// An ELF object, archive, program or shared library, or a module that Wasmtime compiled
+    file: PathBuf,
+}
+
+pub fn run(Arguments { json, file }: Arguments) -> Outcome {
+    let label = text::printable(file.as_os_str().as_bytes());
+    let bytes = std::fs::read(&file).map_err(|cause| format!("cannot read {label}: {cause}"))?;
+    let archive;
+    // `Files` takes only the CPUs that can be disassembled, and a stack map may be for any.
+    let objects: Vec<_> = if bytes.starts_with(&elf::ELFMAG) {
+        vec![(None, label, &bytes[..])]
+    } else {
+        drop(bytes);
+        archive = Files::read(&file)?;
+        archive.objects().map(|(member, label, bytes)| (Some(member), label, bytes)).collect()
+    };
+    let parse = |(member, label, bytes)| Ok(Listing { member, file: File::parse(bytes, label)? });
+    let mut listings = objects.into_iter().map(parse).collect::<jitcore::Result<Vec<_>>>()?;
+    listings.retain(|listing| !listing.file.entries.is_empty());
+
+    let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
+    let written = if json { json::write(&mut out, &listings) } else { table::write(&mut out, &listings) };
+    ignore_closed_pipe(written.and_then(|()| out.flush()))?;
+    Ok(ExitCode::SUCCESS)
+}
