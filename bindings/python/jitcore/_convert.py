@@ -61,7 +61,11 @@ def address_of(value: Any, what: str) -> int:
         return value.address
     if hasattr(value, "restype") or isinstance(value, ctypes._Pointer | ctypes.c_void_p | ctypes.c_char_p):
         return ctypes.cast(value, ctypes.c_void_p).value or 0
-    return ctypes.addressof(value)
+    try:
+        return ctypes.addressof(value)
+    except TypeError:
+        hint = "; wrap it in a ctypes.CFUNCTYPE" * callable(value)
+        raise TypeError(f"{what} must be a number or a ctypes object, not {type(value).__name__}{hint}") from None
 
 
 class Lent(list[object]):

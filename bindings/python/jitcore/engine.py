@@ -19,7 +19,7 @@ from ._errors import Error, checked, take_string
 from ._handle import Handle, Owner
 from ._hosted import HostedLibrary, dispose_library
 from ._tools import Perf, tool_options
-from .inputs import Input
+from .inputs import Input, not_an_input
 from .library import Library
 
 _LEVELS = dict(
@@ -93,6 +93,8 @@ class Engine(Handle):
         the library keeps alive.
         Each export must be defined, and loads an archive member if need be.
         """
+        if not isinstance(name, str):
+            raise TypeError(f"the library's name comes first, and must be a str, not {type(name).__name__}")
         if isinstance(exports, str):
             raise TypeError("exports must be a list of names, not one name")
         addresses = None
@@ -117,6 +119,8 @@ class Engine(Handle):
         given, found = _symbols(imports) if imports else _NONE, _symbols(exports) if exports else _NONE
         packed, hosted = [], []
         for each in inputs:
+            if type(each) is not Input:
+                raise not_an_input(each)
             packed.append(each._packed)
             if each._kind == _abi.JITCORE_INPUT_LIBRARY and (dependency := self._hosted.get(each._data)):
                 hosted.append(dependency)
@@ -152,6 +156,8 @@ class Engine(Handle):
 
     def compile(self, source: Input) -> bytes:
         """The ELF object that IR or assembly compiles to."""
+        if type(source) is not Input:
+            raise not_an_input(source)
         engine, size = self._live(), ctypes.c_size_t()
         pointer = checked(_abi.jitcore_compile, engine.pointer, source._packed)
         compiled = Owner(pointer, _abi.jitcore_compiled_dispose)

@@ -106,6 +106,7 @@ class Image(Handle):
     """
 
     __slots__ = ("_view",)
+    __iter__ = None
 
     def __init__(
         self,

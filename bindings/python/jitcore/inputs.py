@@ -62,6 +62,10 @@ class Input:
         return _PROCESS
 
 
+def not_an_input(value: object) -> TypeError:
+    return TypeError(f"an input must be an Input, such as Input.file(path), not {type(value).__name__}")
+
+
 def source_bytes(source: object) -> bytes:
     return as_bytes(source) if isinstance(source, Bytes) else str(source).encode()
 

@@ -39,6 +39,8 @@ class Library(Handle):
     """Keeps a library loaded. The last handle, dependent or function to go runs its destructors."""
 
     __slots__ = ("_name",)
+    # Or Python would iterate by indexing with numbers.
+    __iter__ = None
 
     def __init__(self, owner: Owner, name: str) -> None:
         self._owner = owner

@@ -134,6 +134,19 @@ def test_values_that_c_would_misread_are_refused(engine):
             attempt()
 
 
+def test_a_newcomers_slips_are_explained(engine):
+    for attempt, advice in (
+        (lambda: engine.link("a", "code.o"), "Input.file"),
+        (lambda: engine.link("a", [Input.process()]), "not list"),
+        (lambda: engine.compile("ret"), "must be an Input"),
+        (lambda: engine.link(Input.process()), "name comes first"),
+        (lambda: engine.link("a", imports={"f": lambda: 1}), "CFUNCTYPE"),
+        (lambda: [*engine.link("a")], "Library"),
+    ):
+        with pytest.raises(TypeError, match=advice):
+            attempt()
+
+
 def test_perf_is_told_of_libraries_and_blocks(run_python):
     program = """if True:
     import os, pathlib, jitcore, jitcore.blocks

@@ -12,7 +12,7 @@ use std::process::ExitCode;
 use jitcore::disasm::Files;
 use jitcore::stackmap::File;
 use jitcore::text;
-use object::elf;
+use object::archive;
 
 use self::listing::Listing;
 use crate::Outcome;
@@ -31,14 +31,14 @@ pub struct Arguments {
 pub fn run(Arguments { json, file }: Arguments) -> Outcome {
     let label = text::printable(file.as_os_str().as_bytes());
     let bytes = std::fs::read(&file).map_err(|cause| format!("cannot read {label}: {cause}"))?;
-    let archive;
-    // `Files` takes only the CPUs that can be disassembled, and a stack map may be for any.
-    let objects: Vec<_> = if bytes.starts_with(&elf::ELFMAG) {
-        vec![(None, label, &bytes[..])]
-    } else {
+    let members;
+    // `Files` takes programs only for the CPUs that can be disassembled, and a stack map may be for any.
+    let objects: Vec<_> = if [archive::MAGIC, archive::THIN_MAGIC].iter().any(|magic| bytes.starts_with(magic)) {
         drop(bytes);
-        archive = Files::read(&file)?;
-        archive.objects().map(|(member, label, bytes)| (Some(member), label, bytes)).collect()
+        members = Files::read(&file)?;
+        members.objects().map(|(member, label, bytes)| (Some(member), label, bytes)).collect()
+    } else {
+        vec![(None, label, &bytes[..])]
     };
     let parse = |(member, label, bytes)| Ok(Listing { member, file: File::parse(bytes, label)? });
     let mut listings = objects.into_iter().map(parse).collect::<jitcore::Result<Vec<_>>>()?;
