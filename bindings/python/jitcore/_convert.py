@@ -65,7 +65,9 @@ def address_of(value: Any, what: str) -> int:
         return ctypes.addressof(value)
     except TypeError:
         hint = "; wrap it in a ctypes.CFUNCTYPE" * callable(value)
-        raise TypeError(f"{what} must be a number or a ctypes object, not {type(value).__name__}{hint}") from None
+        raise TypeError(
+            f"{what} must be a number or a ctypes object, not {type(value).__name__}{hint}"
+        ) from None
 
 
 class Lent(list[object]):

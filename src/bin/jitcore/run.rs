@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use jitcore::compile::{Level, Settings};
-use jitcore::{Engine, Options};
+use jitcore::{Engine, ErrorKind, Options};
 
 use crate::Outcome;
 
@@ -116,7 +116,13 @@ pub fn run(Arguments { libraries, folders, entry, mut inputs, arguments, compile
         .fold(engine.library("program"), |link, path| link.file(path))
         .process()
         .export(name)
-        .link()?;
+        .link()
+        .map_err(|error| match error.kind() {
+            ErrorKind::NoSuchSymbol { .. } if entry.is_none() => {
+                format!("{error}; name another function with --entry")
+            }
+            _ => error.to_string(),
+        })?;
     // This ends LLVM's process, which the program would otherwise find among its children.
     drop(engine);
     let not_callable = || format!("'{name}' is not a function");

@@ -1,7 +1,6 @@
 //! Publishing, finding and freeing blocks.
 
 use std::ffi::c_char;
-use std::ptr::null_mut;
 
 use bumpalo::Bump;
 
@@ -225,8 +224,8 @@ pub unsafe extern "C" fn jitcore_block_name(
     }
 }
 
-/// Whether a block, valid or not, holds `address`. If so, describes it in `info`. It takes the cache's lock,
-/// so it is not for signal handlers.
+/// Whether a block, valid or not, holds `address`. If so, describes it in `info`. It takes no lock and
+/// allocates nothing, so it is safe in a signal handler.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn jitcore_block_at(
     cache: *mut JitcoreCodeCache,
@@ -234,9 +233,10 @@ pub unsafe extern "C" fn jitcore_block_at(
     info: *mut JitcoreBlockInfo,
 ) -> bool {
     // SAFETY: the header's conventions.
-    unsafe {
-        with_cache(cache, null_mut(), |cache| Ok(store_found(info, cache.block_at(address).map(Into::into))))
-    }
+    let find =
+        || unsafe { store_found(info, cache.as_ref().and_then(|it| it.0.block_at(address)).map(Into::into)) };
+    // Not `guard`, whose thread-local variable may allocate on first use.
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(find)).unwrap_or(false)
 }
 
 /// Lists an owner's valid blocks, oldest first, and stores how many there are in `*count`.

@@ -100,7 +100,7 @@ unsafe fn invalidate(
 /// threads may be running them; when this returns, none enters them or passes their resume points.
 ///
 /// It needs no code memory. It fails only on a bad argument, or if the system refuses the copy of a chunk that
-/// follows a fork; calling it again then finishes the job.
+/// follows a fork; a failure changes nothing.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn jitcore_invalidate_key(
     cache: *mut JitcoreCodeCache,

@@ -33,13 +33,14 @@ pub fn run(Arguments { json, file }: Arguments) -> Outcome {
     let bytes = std::fs::read(&file).map_err(|cause| format!("cannot read {label}: {cause}"))?;
     let members;
     // `Files` takes programs only for the CPUs that can be disassembled, and a stack map may be for any.
-    let objects: Vec<_> = if [archive::MAGIC, archive::THIN_MAGIC].iter().any(|magic| bytes.starts_with(magic)) {
-        drop(bytes);
-        members = Files::read(&file)?;
-        members.objects().map(|(member, label, bytes)| (Some(member), label, bytes)).collect()
-    } else {
-        vec![(None, label, &bytes[..])]
-    };
+    let objects: Vec<_> =
+        if [archive::MAGIC, archive::THIN_MAGIC].iter().any(|magic| bytes.starts_with(magic)) {
+            drop(bytes);
+            members = Files::read(&file)?;
+            members.objects().map(|(member, label, bytes)| (Some(member), label, bytes)).collect()
+        } else {
+            vec![(None, label, &bytes[..])]
+        };
     let parse = |(member, label, bytes)| Ok(Listing { member, file: File::parse(bytes, label)? });
     let mut listings = objects.into_iter().map(parse).collect::<jitcore::Result<Vec<_>>>()?;
     listings.retain(|listing| !listing.file.entries.is_empty());
