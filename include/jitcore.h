@@ -1947,8 +1947,8 @@ bool jitcore_block_info(struct JitcoreCodeCache *cache,
 char *jitcore_block_name(struct JitcoreCodeCache *cache, uint64_t block, char **error);
 
 /**
- * Whether a block, valid or not, holds `address`. If so, describes it in `info`. It takes the cache's lock,
- * so it is not for signal handlers.
+ * Whether a block, valid or not, holds `address`. If so, describes it in `info`. It takes no lock and
+ * allocates nothing, so it is safe in a signal handler.
  */
 bool jitcore_block_at(struct JitcoreCodeCache *cache, uint64_t address, struct JitcoreBlockInfo *info);
 
@@ -2046,7 +2046,7 @@ bool jitcore_draft_discard(struct JitcoreCodeCache *cache, uint64_t draft, char 
  * threads may be running them; when this returns, none enters them or passes their resume points.
  *
  * It needs no code memory. It fails only on a bad argument, or if the system refuses the copy of a chunk that
- * follows a fork; calling it again then finishes the job.
+ * follows a fork; a failure changes nothing.
  */
 bool jitcore_invalidate_key(struct JitcoreCodeCache *cache,
                             uint32_t kind,
