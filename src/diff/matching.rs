@@ -2,7 +2,7 @@
 
 use crate::disasm::program::Object;
 use crate::disasm::sort::Arrange;
-use crate::disasm::unit::{AtomId, Identity, digest};
+use crate::disasm::unit::{AtomId, digest};
 
 /// An object's index, and an atom of it.
 pub type Place = (u32, AtomId);
@@ -18,20 +18,20 @@ pub struct Matching {
 struct Candidate<'a> {
     /// What must also be equal in this round.
     filter: u64,
-    /// For a static with a name of its own, or 0.
-    size: u64,
+    object: u64,
+    users: u64,
     key: (u64, bool, &'a [u8]),
     place: Place,
 }
 
-/// Items are matched within objects of the same name first, so that static functions keep to their files. Of the
-/// statics that share a name and have changed files, those of one size belong together.
+/// Items are matched within objects of the same name first, so that static functions keep to their files.
+/// Statics that share a name go by their users.
 pub fn pair_up(sides: [&[Object<'_>]; 2]) -> Matching {
     let mut partners: Vec<_> = sides[0].iter().map(|object| vec![None; object.unit.atoms.len()]).collect();
     let mut left_over = sides.map(candidates);
     let order: Vec<Place> = left_over[0].iter().map(|candidate| candidate.place).collect();
-    let filters: [fn(&Candidate<'_>) -> u64; 3] =
-        [|candidate| candidate.filter, |candidate| candidate.size, |_| 0];
+    let filters: [fn(&Candidate<'_>) -> u64; 4] =
+        [|item| item.object ^ item.users, |item| item.object, |item| item.users, |_| 0];
     for filter in filters {
         for candidates in &mut left_over {
             candidates.iter_mut().for_each(|candidate| candidate.filter = filter(candidate));
@@ -68,8 +68,7 @@ fn candidates<'a>(objects: &'a [Object<'a>]) -> Vec<Candidate<'a>> {
         candidates.extend(object.items().map(|item| {
             let atom = object.unit.atom(item.atom);
             let key = (atom.digest ^ digest(object.unit.cpu as u8), atom.is_code, object.unit.stem(atom));
-            let size = if atom.is_local && atom.identity == Identity::Named { atom.size } else { 0 };
-            Candidate { filter: name, size, key, place: (index, item.atom) }
+            Candidate { filter: 0, object: name, users: atom.users, key, place: (index, item.atom) }
         }));
     }
     candidates

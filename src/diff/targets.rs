@@ -102,14 +102,14 @@ impl<'a> Targets<'a> {
         if !is_page && units[0].code_order == units[1].code_order && left.is_shuffle_of(right) {
             return Err(Reason::Target);
         }
+        if (0..2).all(|side| units[side].is_start(references[side].target)) {
+            return Ok([self.compare_targets(references[0].target, references[1].target)?, None]);
+        }
         let [a, b] = [0, 1].map(|side| match aims[side] {
             Aim::Loose | Aim::Page => units[side].readings(references[side].target),
             Aim::Exact | Aim::Likely => [Some(references[side].target), None],
         });
-        let are_starts = [a, b]
-            .iter()
-            .all(|[before, after]| before.is_none() && after.is_some_and(|after| after.offset == 0));
-        if aims == [Aim::Loose; 2] || are_starts {
+        if aims == [Aim::Loose; 2] {
             return self.compare_readings(a, b);
         }
         // The place as it stands may be zeros, which are no reading but may be a constant.

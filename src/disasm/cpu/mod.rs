@@ -151,9 +151,7 @@ pub fn padding(cpu: Cpu, bytes: &[u8]) -> (usize, usize) {
 
 /// Whether bytes that lie between functions cannot be code, as assembly's tables and credits cannot.
 pub fn is_plainly_data(cpu: Cpu, bytes: &[u8]) -> bool {
-    const SENTENCE: usize = 24;
-    let has_text = || bytes.split(|byte| !matches!(byte, b' '..=b'~')).any(|run| run.len() >= SENTENCE);
-    cpu == Cpu::X86_64 && (has_text() || x86_64::has_invalid(bytes))
+    cpu == Cpu::X86_64 && (x86_64::has_text(bytes) || x86_64::has_invalid(bytes))
 }
 
 /// Whether running off the end of `bytes` looks intended.

@@ -13,6 +13,7 @@ fn decoder(bytes: &[u8], address: u64) -> iced_x86::Decoder<'_> {
 
 pub struct Decoder<'a> {
     decoder: iced_x86::Decoder<'a>,
+    bytes: &'a [u8],
     address: u64,
     is_placed: bool,
     last: Instruction,
@@ -20,7 +21,15 @@ pub struct Decoder<'a> {
 
 impl<'a> Decoder<'a> {
     pub fn new(bytes: &'a [u8], address: u64, is_placed: bool) -> Self {
-        Self { decoder: decoder(bytes, address), address, is_placed, last: Instruction::new() }
+        Self { decoder: decoder(bytes, address), bytes, address, is_placed, last: Instruction::new() }
+    }
+
+    /// The letters from p to z read as short branches, where assembly keeps a sentence in a function.
+    #[cold]
+    fn is_in_text(&self) -> bool {
+        let end = self.decoder.position();
+        let around = end.saturating_sub(SENTENCE)..self.bytes.len().min(end + SENTENCE - 2);
+        !self.is_placed && has_text(&self.bytes[around])
     }
 
     #[inline]
@@ -28,6 +37,12 @@ impl<'a> Decoder<'a> {
         let last = &self.last;
         let offsets = || self.decoder.get_constant_offsets(last);
         let (at, to) = if last.op0_kind() == OpKind::NearBranch64 {
+            if last.len() == 2
+                && last.near_branch64().wrapping_sub(self.address) >= self.bytes.len() as u64
+                && self.is_in_text()
+            {
+                return None;
+            }
             (offsets().immediate_offset(), Pointee::Relative(last.near_branch64()))
         } else if last.memory_base() == Register::RIP {
             (offsets().displacement_offset(), Pointee::Relative(last.memory_displacement64()))
@@ -111,6 +126,12 @@ pub fn stub_slot(bytes: &[u8], address: u64) -> Option<u64> {
     let jump = start.find(|instruction| instruction.code() != Code::Endbr64)?;
     (jump.code() == Code::Jmp_rm64 && jump.memory_base() == Register::RIP)
         .then(|| jump.memory_displacement64())
+}
+
+const SENTENCE: usize = 24;
+
+pub fn has_text(bytes: &[u8]) -> bool {
+    bytes.split(|byte| !matches!(byte, b' '..=b'~')).any(|run| run.len() >= SENTENCE)
 }
 
 pub fn has_invalid(bytes: &[u8]) -> bool {

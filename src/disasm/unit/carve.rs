@@ -1,6 +1,7 @@
 //! Dividing sections into the atoms that symbols define, and the gaps between them.
 
 use std::borrow::Cow;
+use std::collections::VecDeque;
 use std::ops::Range;
 
 use foldhash::HashMap;
@@ -74,19 +75,16 @@ impl Carving {
                 next.map_or(section_size, |next| next.start) - symbol.start
             });
             end = symbol.start + size;
-            let filler = match (symbol.size, symbol.is_code) {
-                (None, true) => {
-                    cpu::padding(draft.cpu, draft.sections[section as usize].slice(symbol.start, size)).1
-                }
-                _ => 0,
-            };
-            let atom = self.define(draft, symbol, size - filler as u64);
-            let bytes = draft.sections[section as usize].slice(symbol.start, size - filler as u64);
-            if symbol.is_code
-                && symbol.size.is_none()
-                && end < section_size
-                && cpu::falls_through(draft.cpu, bytes)
-            {
+            let (mut symbol, mut size) = (*symbol, size);
+            let is_open = symbol.size.is_none() && symbol.is_code;
+            if is_open {
+                let extent = Extent::of(draft, section, symbol.start..end);
+                symbol.is_code = !(symbol.is_bare_label() && extent.is_data);
+                size = if extent.range.is_empty() { size } else { extent.range.end - symbol.start };
+            }
+            let atom = self.define(draft, &symbol, size);
+            let bytes = draft.sections[section as usize].slice(symbol.start, size);
+            if is_open && symbol.is_code && end < section_size && cpu::falls_through(draft.cpu, bytes) {
                 self.add_property(atom, ".continues", Some(Target::in_section(section, end)));
             }
             holder = Some((atom, symbol.start));
@@ -141,15 +139,10 @@ impl Carving {
         let has_sites = !section.sites_in(gap.start, size).is_empty();
         match section.content {
             Content::Code => {
-                let (leading, trailing) = cpu::padding(draft.cpu, bytes);
-                let code =
-                    if has_sites { gap } else { gap.start + leading as u64..gap.end - trailing as u64 };
+                let Extent { range: code, is_data } = Extent::of(draft, index, gap);
                 if !code.is_empty() {
                     self.add(Atom {
-                        is_code: !cpu::is_plainly_data(
-                            draft.cpu,
-                            section.slice(code.start, code.end - code.start),
-                        ) || has_sites,
+                        is_code: !is_data,
                         is_constant: false,
                         identity: Identity::Unnamed,
                         ..nameless(draft, index, code)
@@ -178,15 +171,58 @@ impl Carving {
     fn join_cold_parts(&mut self, draft: &Draft<'_>) {
         let name = |atom: &Atom| &*draft.names[atom.name as usize];
         let functions = || (0..).zip(&self.atoms).filter(|(_, atom)| atom.is_code);
-        let mut cold: HashMap<&[u8], AtomId> =
-            functions().filter_map(|(id, atom)| Some((name(atom).strip_suffix(b".cold")?, id))).collect();
+        // Statics of several merged objects may share a name, and their cold parts come in the same order.
+        let mut cold = HashMap::<&[u8], VecDeque<AtomId>>::default();
+        for (stem, id) in functions().filter_map(|(id, atom)| Some((name(atom).strip_suffix(b".cold")?, id)))
+        {
+            cold.entry(stem).or_default().push_back(id);
+        }
         let hot = functions().filter(|(_, atom)| !name(atom).ends_with(b".cold"));
         let pairs: Vec<(AtomId, AtomId)> =
-            hot.filter_map(|(id, atom)| Some((id, cold.remove(name(atom))?))).collect();
+            hot.filter_map(|(id, atom)| Some((id, cold.get_mut(name(atom))?.pop_front()?))).collect();
         for (hot, cold) in pairs {
             self.atoms[hot as usize].cold = Some(cold);
             self.atoms[cold as usize].identity = Identity::ColdPartOf(hot);
         }
+    }
+}
+
+/// What lies in a stretch of a code section that has no recorded size, between the filler at its ends.
+struct Extent {
+    range: Range<u64>,
+    is_data: bool,
+}
+
+impl Extent {
+    fn of(draft: &Draft<'_>, section: u32, whole: Range<u64>) -> Self {
+        const WORD: u64 = 4;
+        let section = &draft.sections[section as usize];
+        let slice = |range: &Range<u64>| section.slice(range.start, range.end - range.start);
+        let (leading, trailing) = cpu::padding(draft.cpu, slice(&whole));
+        let mut range = whole.start + leading as u64..whole.end - trailing as u64;
+        if let [first, .., last] | [first @ last] = section.sites_in(whole.start, whole.end - whole.start) {
+            let start = if first.offset < range.start { whole.start } else { range.start };
+            return Self {
+                range: start..if last.offset < range.end { range.end } else { whole.end },
+                is_data: false,
+            };
+        }
+        if range.is_empty() {
+            return Self { range: whole.start..whole.start, is_data: false };
+        }
+        let is_data = cpu::is_plainly_data(draft.cpu, slice(&range));
+        if is_data {
+            // A table's own bytes may look like filler, so that has to begin and end at a word or a string's end.
+            range.start = (range.start / WORD * WORD).max(whole.start);
+            let is_filler = |&start: &u64| {
+                (start.is_multiple_of(WORD) || section.bytes[start as usize - 1] == 0)
+                    && section.bytes[start as usize] != 0
+                    && cpu::padding(draft.cpu, slice(&(start..whole.end))).0 as u64 == whole.end - start
+            };
+            let earliest = whole.end.saturating_sub(2 * PADDING).max(range.start + 1);
+            range.end = (earliest..whole.end).find(is_filler).unwrap_or(whole.end);
+        }
+        Self { range, is_data }
     }
 }
 
@@ -215,5 +251,6 @@ pub fn nameless(draft: &Draft<'_>, section: u32, range: Range<u64>) -> Atom {
         cold: None,
         lines: 0..0,
         digest: 0,
+        users: 0,
     }
 }

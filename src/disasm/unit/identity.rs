@@ -63,6 +63,18 @@ pub fn identify(unit: &mut Unit<'_>) {
             _ => digest(unit.stem(atom)),
         };
     }
+    for user in ids.clone() {
+        let key = unit.atom(user).digest;
+        for index in unit.reference_range(unit.atom(user).lines.clone()) {
+            let Some((id, _)) = unit.references[index].target.in_atom().filter(|&(id, _)| id != user) else {
+                continue;
+            };
+            let atom = &mut unit.atoms[id as usize];
+            if atom.is_local && atom.identity == Identity::Named {
+                atom.users = atom.users.max(key);
+            }
+        }
+    }
     let mut roots: Vec<AtomId> =
         ids.clone().filter(|&id| unit.atom(id).identity == Identity::Named).collect();
     roots.arrange_by(|&id| unit.stem(unit.atom(id)));

@@ -42,7 +42,6 @@ pub fn settle(unit: &mut Unit<'_>) {
     for user in 0..unit.atoms.len() as AtomId {
         for index in unit.reference_range(unit.atom(user).lines.clone()) {
             let Reference { aim: Aim::Loose, target, .. } = unit.references[index] else { continue };
-            let [before, after] = unit.readings(target).map(|reading| reading.and_then(Target::in_atom));
             let is_only_use = |(id, offset): (AtomId, i64)| {
                 let atom = unit.atom(id);
                 atom.is_local && uses[id as usize].count == 1 && (offset as u64) < atom.size
@@ -52,13 +51,15 @@ pub fn settle(unit: &mut Unit<'_>) {
                     offset as u64 == unit.atom(id).size && uses[id as usize].users.contains(&user);
                 ends_loop || is_orphan(unit, id) || is_only_use((id, offset))
             };
-            let is_sure =
-                |start: (AtomId, i64)| is_only_use(start) && !has_orphan[unit.atom(start.0).section as usize];
+            if let Some(start) = target.in_atom().filter(|_| unit.is_start(target)) {
+                if is_only_use(start) && !has_orphan[unit.atom(start.0).section as usize] {
+                    unit.references[index].aim = Aim::Exact;
+                }
+                continue;
+            }
+            let [before, after] = unit.readings(target).map(|reading| reading.and_then(Target::in_atom));
             let (aim, place) = match (before.filter(is_owner), after.filter(|&(id, _)| is_orphan(unit, id))) {
                 _ if before.is_none() && after.is_none() => (Aim::Exact, None),
-                _ if after.is_some_and(|(_, offset)| offset == 0) => {
-                    (if after.is_some_and(is_sure) { Aim::Exact } else { Aim::Loose }, None)
-                }
                 (Some(place), None) | (None, Some(place)) => (Aim::Likely, Some(place)),
                 _ => (Aim::Loose, None),
             };
@@ -127,15 +128,17 @@ impl Unit<'_> {
             && bytes[..2].iter().all(is_text)
     }
 
+    /// Whether an address is where some data starts.
+    pub fn is_start(&self, target: Target) -> bool {
+        target.in_atom().is_some_and(|(atom, offset)| offset == 0 && !self.is_blank(self.atom(atom)))
+    }
+
     /// The data that an address in a section may belong to.
     pub fn readings(&self, target: Target) -> Readings {
         /// `digits[c - '0']` lies five times the array's size before it.
         const FARTHEST_BIAS: u64 = 16;
         let Some((id, offset)) = target.in_atom() else { return [None; 2] };
         let atom = self.atom(id);
-        if offset == 0 && !self.is_blank(atom) {
-            return [None, Some(target)];
-        }
         let at = i128::from(atom.start) + i128::from(offset);
         let split = self
             .starts

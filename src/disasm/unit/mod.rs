@@ -72,6 +72,8 @@ pub struct Atom {
     pub lines: Range<u32>,
     /// Equal in atoms that may stand for each other. It only guides matching and alignment.
     pub digest: u64,
+    /// A digest of the names of a static's users, which tells it from others of its name.
+    pub users: u64,
 }
 
 /// How an atom finds its partner on the other side.
