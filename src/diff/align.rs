@@ -5,6 +5,8 @@ use std::ops::Range;
 use foldhash::HashMap;
 use imara_diff::{Algorithm, Diff, Token};
 
+use super::landmarks::{STRETCH, stretches};
+
 /// What a line is, first exactly and then without regard to its targets.
 pub type Keys = [u64; 2];
 
@@ -90,7 +92,14 @@ pub struct Aligner {
 
 impl Aligner {
     pub fn align(&mut self, keys: [&[Keys]; 2], alignment: &mut Alignment) {
-        self.align_by(0, keys, keys.map(|keys| keys.len() as u32), alignment);
+        let ends = keys.map(|keys| keys.len() as u32);
+        if ends[0].saturating_add(ends[1]) <= STRETCH {
+            return self.align_by(0, keys, ends, alignment);
+        }
+        let exact = keys.map(|keys| keys.iter().map(|keys| keys[0]).collect::<Vec<_>>());
+        for ends in stretches([&exact[0], &exact[1]]) {
+            self.align_by(0, keys, ends, alignment);
+        }
     }
 
     /// Aligns up to the lines `ends` by one key, and what that leaves over by the next.

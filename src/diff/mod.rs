@@ -17,6 +17,7 @@ mod align;
 mod buffers;
 mod compare;
 mod constants;
+mod landmarks;
 mod matching;
 mod programs;
 mod rows;

@@ -7,7 +7,7 @@ use super::code::{Annotation, AnnotationKind};
 use super::cpu::{Cpu, Form, Spelled, Speller, Spelling, Substitute};
 use super::listing::{Instruction, Listing};
 use super::read;
-use super::unit::{Atom, AtomId, Base, Identity, Reference, Target, Unit};
+use super::unit::{Atom, AtomId, Base, Identity, Linkage, Reference, Target, Unit};
 use crate::disasm::sort::Arrange;
 use crate::error::Result;
 use crate::input::check_room;
@@ -189,8 +189,10 @@ impl<'a> Printer<'a> {
             }
             (_, Base::Name(name)) => {
                 push_name(unit.name(name), text);
-                if let Some(linkage) = unit.linkage(name).filter(|linkage| !linkage.is_empty()) {
-                    text.extend(["{", linkage, "}"]);
+                if let Some(Linkage { is_weak, is_hidden }) = unit.linkage(name) {
+                    text.extend(
+                        is_weak.then_some("{weak}").into_iter().chain(is_hidden.then_some("{hidden}")),
+                    );
                 }
             }
             (_, Base::Atom(atom)) => push_atom(unit, unit.atom(atom), text),

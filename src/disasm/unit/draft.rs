@@ -17,8 +17,8 @@ pub struct Draft<'a> {
     pub cpu: Cpu,
     pub is_placed: bool,
     pub names: Vec<Cow<'a, [u8]>>,
-    /// For each name that is not defined here, how it is declared: empty, `weak` and so on.
-    pub linkages: Vec<Option<&'static str>>,
+    /// For each name that is not defined here, how it is declared.
+    pub linkages: Vec<Option<Linkage>>,
     pub sections: Vec<Section<'a>>,
     pub definitions: Vec<Definition>,
     pub attachments: Vec<Attachment>,
@@ -29,6 +29,12 @@ pub struct Draft<'a> {
     /// Where the stub at each address of a linked file leads.
     pub stubs: HashMap<u64, Target>,
     pub anchors: Anchors,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Linkage {
+    pub is_weak: bool,
+    pub is_hidden: bool,
 }
 
 /// Where code may reach data by a plain offset from its neighbour.
@@ -164,9 +170,7 @@ impl<'a> Draft<'a> {
     /// Like `named`, for a symbol that is defined elsewhere.
     pub fn imported(&mut self, name: impl Into<Cow<'a, [u8]>>, is_weak: bool, is_hidden: bool) -> Target {
         self.linkages.resize(self.names.len(), None);
-        self.linkages.push(Some(
-            [["", "hidden"], ["weak", "weak hidden"]][usize::from(is_weak)][usize::from(is_hidden)],
-        ));
+        self.linkages.push(Some(Linkage { is_weak, is_hidden }));
         self.named(name)
     }
 

@@ -77,7 +77,7 @@ pub fn identify(unit: &mut Unit<'_>) {
     }
     let mut roots: Vec<AtomId> =
         ids.clone().filter(|&id| unit.atom(id).identity == Identity::Named).collect();
-    roots.arrange_by(|&id| unit.stem(unit.atom(id)));
+    roots.arrange_by(|&id| unit.atom(id).digest);
     let mut reached = vec![false; unit.atoms.len()];
     for root in roots {
         spread(unit, root, &mut reached);

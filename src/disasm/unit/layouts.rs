@@ -14,8 +14,13 @@ pub fn add(
     cuts: &[Cut],
     pages: &mut [u64],
 ) {
-    let has_order = draft.sections.iter().any(|section| section.order != Order::Free);
-    if !has_order && draft.anchors == Anchors::None && pages.is_empty() {
+    let has_pages = !pages.is_empty();
+    let may_count = |atom: &&Atom| {
+        draft.sections[atom.section as usize].order != Order::Free
+            || draft.anchors != Anchors::None && !atom.is_code
+            || has_pages
+    };
+    if !carving.atoms.iter().any(|atom| may_count(&atom)) {
         return;
     }
     pages.arrange_by(|&page| page);
@@ -38,7 +43,8 @@ pub fn add(
         is_local: atom.is_local,
         is_used: !cuts_in(cuts, atom.section, atom.start..atom.start + atom.size).is_empty(),
     };
-    let mut places: Vec<Place> = carving.atoms.iter().filter(holds_something).map(place).collect();
+    let mut places: Vec<Place> =
+        carving.atoms.iter().filter(may_count).filter(holds_something).map(place).collect();
     places.arrange_by(|place| (place.section, place.start));
     for places in places.chunk_by(|a, b| a.section == b.section) {
         let (index, section) = (places[0].section, &draft.sections[places[0].section as usize]);

@@ -20,7 +20,9 @@ use std::borrow::Cow;
 use std::hash::{BuildHasher, Hash};
 use std::ops::Range;
 
-pub use self::draft::{Anchors, Attachment, Content, Definition, Draft, Order, Origin, Section, Site};
+pub use self::draft::{
+    Anchors, Attachment, Content, Definition, Draft, Linkage, Order, Origin, Section, Site,
+};
 pub use self::margins::Readings;
 use super::cpu::{Cpu, Form};
 
@@ -36,7 +38,7 @@ pub struct Unit<'a> {
     pub is_placed: bool,
     pub names: Vec<Cow<'a, [u8]>>,
     /// See [`Draft::linkages`].
-    linkages: Vec<Option<&'static str>>,
+    linkages: Vec<Option<Linkage>>,
     pub sections: Vec<Section<'a>>,
     /// A digest of the order of its functions.
     pub code_order: u64,
@@ -151,7 +153,7 @@ impl Unit<'_> {
     }
 
     /// How the object declares a name that it does not define.
-    pub fn linkage(&self, name: NameId) -> Option<&'static str> {
+    pub fn linkage(&self, name: NameId) -> Option<Linkage> {
         *self.linkages.get(name as usize)?
     }
 
@@ -249,10 +251,18 @@ pub fn digest(value: impl Hash) -> u64 {
 /// `counter.12` is `counter`: compilers number their private symbols in the order that they meet them. `None` if the
 /// name does not depend on that order.
 pub fn without_serial_number(name: &[u8]) -> Option<&[u8]> {
-    const SERIES: &str = ".L _GLOBAL__sub_ __cxx_global_var_init __cxx_global_array_dtor __tcf_ GCC_except_table \
-                          OUTLINED_FUNCTION_ .compoundliteral";
+    const SERIES: [&str; 8] = [
+        ".L",
+        "_GLOBAL__sub_",
+        "__cxx_global_var_init",
+        "__cxx_global_array_dtor",
+        "__tcf_",
+        "GCC_except_table",
+        "OUTLINED_FUNCTION_",
+        ".compoundliteral",
+    ];
     let digits = name.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
-    let series = SERIES.split(' ').map(str::as_bytes).find(|series| name.starts_with(series));
+    let series = SERIES.into_iter().map(str::as_bytes).find(|series| name.starts_with(series));
     series.or_else(|| name[..name.len() - digits].strip_suffix(b".").filter(|_| digits > 0))
 }
 

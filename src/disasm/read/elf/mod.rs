@@ -114,7 +114,7 @@ impl<'a> Reader<'a> {
                 let is_gcc = memchr::memmem::find(self.contents(header)?, b"GCC").is_some();
                 self.draft.anchors = if is_gcc { Anchors::Anywhere } else { Anchors::InVariables };
             }
-            let is_set = content != Content::Code && !is_ordinary(name);
+            let is_set = !matches!(content, Content::Code | Content::Ignored) && !is_ordinary(name);
             let name = self.draft.add_name(name);
             self.draft.sections.push(Section {
                 name,
@@ -229,14 +229,16 @@ impl<'a> Reader<'a> {
         &mut self,
         symbol: &input::Symbol,
         section: u32,
-        known: &mut HashMap<[&'a [u8]; 5], NameId>,
+        known: &mut HashMap<(u8, u8, bool, Option<u32>), NameId>,
     ) -> NameId {
         let name = self.object.section_name(&self.object.sections[section as usize]);
         let is_writable = self.object.sections[section as usize].sh_flags.get(LE).contains(elf::SHF_WRITE)
             && self.draft.sections[section as usize].content != Content::Pool;
-        let [binding, visibility, kind] = words(symbol, is_writable).map(str::as_bytes);
-        let (place, name): (&[u8], &[u8]) = if is_ordinary(name) { (b"", b"") } else { (b" in ", name) };
-        let words = [binding, visibility, kind, place, name];
-        *known.entry(words).or_insert_with(|| self.draft.add_name(words.concat()))
+        let home = (!is_ordinary(name)).then_some(section);
+        *known.entry((symbol.st_info.0, symbol.st_other.0, is_writable, home)).or_insert_with(|| {
+            let mut text = words(symbol, is_writable).concat().into_bytes();
+            text.extend(home.map(|_| [b" in ", name].concat()).unwrap_or_default());
+            self.draft.add_name(text)
+        })
     }
 }

@@ -29,9 +29,20 @@ pub fn words(symbol: &input::Symbol, is_writable: bool) -> [&'static str; 3] {
 
 /// Whether it is a section that compilers choose for themselves.
 pub fn is_ordinary(name: &[u8]) -> bool {
-    const ORDINARY: &str =
-        ".text .data .bss .rodata .tdata .tbss .ltext .ldata .lbss .lrodata .gcc_except_table";
-    let rest = ORDINARY.split(' ').find_map(|prefix| name.strip_prefix(prefix.as_bytes()));
+    const ORDINARY: [&str; 11] = [
+        ".text",
+        ".data",
+        ".bss",
+        ".rodata",
+        ".tdata",
+        ".tbss",
+        ".ltext",
+        ".ldata",
+        ".lbss",
+        ".lrodata",
+        ".gcc_except_table",
+    ];
+    let rest = ORDINARY.iter().find_map(|prefix| name.strip_prefix(prefix.as_bytes()));
     matches!(rest, Some([] | [b'.', ..]))
 }
 
