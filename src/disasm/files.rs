@@ -96,6 +96,11 @@ impl Files {
         &self.skipped
     }
 
+    /// How many objects there are.
+    pub fn count(&self) -> usize {
+        self.members.len()
+    }
+
     /// Each object's place within the path, its name in messages, and its bytes.
     pub fn objects(&self) -> impl Iterator<Item = (&[u8], String, &[u8])> {
         self.members.iter().map(|member| (&member.name[..], member.label().to_string(), self.bytes(member)))

@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::Outcome;
 use crate::diff::{Filter, ignore_closed_pipe};
 
-/// List the code in an ELF object, a wasm file, an archive or a folder of them
+/// List the code in an ELF file, a wasm file, an archive or a folder of them
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   jitcore disasm hello.o

@@ -25,7 +25,7 @@ pub fn write(out: &mut impl Write, report: &Report<'_>) -> io::Result<()> {
     });
     let [a, b] = report.names.clone().map(Value::from);
     // The items are written as they are made, since together they can be very large.
-    write!(
+    writeln!(
         out,
         r#"{{"equivalent":{},"a":{a},"b":{b},"summary":{summary},"items":["#,
         report.differing.is_empty()
@@ -35,7 +35,7 @@ pub fn write(out: &mut impl Write, report: &Report<'_>) -> io::Result<()> {
         if !report.arguments.summary {
             item["differences"] = differences(lines, entry);
         }
-        format!("{}\n{item}", if report.number_of(entry) == 0 { "" } else { "," })
+        format!("{item}{}\n", if report.number_of(entry) + 1 == report.differing.len() { "" } else { "," })
     })?;
     writeln!(out, "]}}")
 }

@@ -12,6 +12,8 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use clap::ColorChoice;
 use jitcore::diff::{Comparison, Entry, Lines, Status};
@@ -32,7 +34,7 @@ use crate::Outcome;
   jitcore diff --side-by-side --function 'parse_*' old/libengine.a new/libengine.a
   jitcore diff --summary --html report.html build-O2 build-O3")]
 pub struct Arguments {
-    /// The baseline: an ELF object, a wasm file, an archive or a folder of them
+    /// The baseline: an ELF object, program or shared library, a wasm file, an archive or a folder of them
     a: PathBuf,
 
     /// What to compare with it
@@ -100,6 +102,8 @@ impl Report<'_> {
     ) -> io::Result<()> {
         const BATCH: usize = 1024;
         for (index, batch) in self.differing.chunks(BATCH).enumerate() {
+            // The progress line would overwrite a line that was only partly written.
+            out.flush()?;
             self.progress.show("listing", index * BATCH, self.differing.len());
             let texts = Lines::map(batch, &render);
             self.progress.clear();
@@ -114,12 +118,12 @@ pub fn run(arguments: Arguments) -> Outcome {
     let (a, b) = both(|| Files::read(&arguments.a), || Files::read(&arguments.b));
     let files = [a?, b?];
     for path in files.iter().flat_map(Files::skipped) {
-        eprintln!("jitcore: skipped {path:?}, which is not an object or an archive");
+        eprintln!("jitcore: skipped {path:?}, which is in a format that cannot be compared");
     }
-    let (a, b) = both(
-        || Program::new(&files[0], &|_, _| {}),
-        || Program::new(&files[1], &|done, total| progress.show("reading", done, total)),
-    );
+    let (read, total) = (AtomicUsize::new(0), files.iter().map(Files::count).sum());
+    progress.show("reading", 0, total);
+    let report_one = |_, _| progress.show("reading", read.fetch_add(1, Relaxed) + 1, total);
+    let (a, b) = both(|| Program::new(&files[0], &report_one), || Program::new(&files[1], &report_one));
     // The process is about to end, so freeing these would only take time.
     let (a, b) = (ManuallyDrop::new(a?), ManuallyDrop::new(b?));
     let mut comparison = Comparison::new(&a, &b, &|done, total| progress.show("comparing", done, total))?;
@@ -158,9 +162,13 @@ fn both<T: Send>(a: impl FnOnce() -> T + Send, b: impl FnOnce() -> T) -> (T, T) 
 }
 
 fn has_colour(choice: ColorChoice) -> bool {
-    let is_unwanted = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
-        || std::env::var_os("TERM").is_some_and(|terminal| terminal == "dumb");
+    let is_unwanted =
+        std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()) || is_terminal_dumb();
     choice == ColorChoice::Always || choice == ColorChoice::Auto && io::stdout().is_terminal() && !is_unwanted
+}
+
+fn is_terminal_dumb() -> bool {
+    std::env::var_os("TERM").is_some_and(|terminal| terminal == "dumb")
 }
 
 /// A reader such as `head` may stop early, which changes no verdict.
