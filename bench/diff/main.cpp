@@ -33,6 +33,14 @@ std::string peer(const Case &pair) {
     return dump(pair.a, "a.txt") + " & " + dump(pair.b, "b.txt") + " && wait $! && diff a.txt b.txt";
 }
 
+std::vector<bench::Cell> cells(const std::string &once, const std::string &tenfold, const std::string &peer, int status) {
+    double ours = milliseconds("\"$JITCORE\" " + once, status, 5), theirs = milliseconds(peer, status, 3);
+    double larger = milliseconds("\"$JITCORE\" " + tenfold, status, 3);
+    using bench::Cell;
+    return {Cell::number(ours, "ms"), Cell::number(theirs, "ms"), Cell::ratio(theirs, ours), Cell::number(larger, "ms"),
+            Cell::ratio(larger, ours)};
+}
+
 }  // namespace
 
 // An argument keeps only the cases whose name holds it.
@@ -41,19 +49,24 @@ int main(int argc, char **argv) try {
         {"libcrypto.a, nothing differs", "crypto", "crypto-copy", 0},
         {"generated, nothing differs", "O2", "O2-copy", 0},
         {"generated, -O1 and -O2: all differ", "O1", "O2", 1},
+        {"libstdc++.a, nothing differs", "cxx", "cxx", 0},
+        {"Rust's libstd, nothing differs", "rust", "rust", 0},
+        {"libstdc++.so, nothing differs", "shared", "shared", 0},
+        {"one function of 40,000 lines, 200 insertions", "huge-0", "huge-1", 1},
+        {"10,000 like functions, reversed", "alike-0", "alike-1", 1},
     };
     bench::Table table{"diff", "Comparing two archives (ms)", {"jitcore", "objdump + diff", "speed-up", "jitcore, 10x input", "growth"}};
+    bench::Table listing{"disasm", "Listing an archive (ms)", {"jitcore", "objdump", "speed-up", "jitcore, 10x input", "growth"}};
     for (const Case &pair : cases) {
         if (!std::filesystem::exists(pair.a) || (argc > 1 && pair.name.find(argv[1]) == std::string::npos)) continue;
-        auto ours = [&](const std::string &size, int runs) {
-            return milliseconds("\"$JITCORE\" diff " + pair.a + size + " " + pair.b + size, pair.status, runs);
-        };
-        double once = ours("", 5), theirs = milliseconds(peer(pair), pair.status, 3), tenfold = ours("-x10", 3);
-        using bench::Cell;
-        table.rows.push_back({pair.name, {Cell::number(once, "ms"), Cell::number(theirs, "ms"), Cell::ratio(theirs, once),
-                                          Cell::number(tenfold, "ms"), Cell::ratio(tenfold, once)}});
+        auto diff = [&](const std::string &size) { return "diff " + pair.a + size + " " + pair.b + size; };
+        table.rows.push_back({pair.name, cells(diff(""), diff("-x10"), peer(pair), pair.status)});
+        listing.rows.push_back({pair.a,
+                                cells("disasm " + pair.a, "disasm " + pair.a + "-x10", "\"$OBJDUMP\" -dr " + pair.a + "/lib.a", 0)});
     }
-    bench::Report("results.tsv").add(table);
+    bench::Report report("results.tsv");
+    report.add(table);
+    report.add(listing);
 } catch (const std::exception &error) {
     std::fprintf(stderr, "bench-diff: %s\n", error.what());
     return 1;
