@@ -140,6 +140,54 @@ fn a_linked_function_names_its_callees() {
 }
 
 #[test]
+fn a_linked_function_names_what_its_stubs_and_slots_lead_to() {
+    let source = "unsigned long strlen(const char *); int far(void); extern int distant, opterr;
+        long top(const char *text) { return strlen(text) + far() + distant + opterr; }";
+    for flags in ["-O1 -fPIC", "-O1 -fPIC -fno-plt"] {
+        let (engine, object) = (jitcore::Engine::new().unwrap(), support::object("a.c", source, flags));
+        let builder = engine.library("listed").object(&object).process();
+        let library =
+            builder.import("far", 0x1234_5678_0000).import("distant", 0x1234_5679_0000).link().unwrap();
+        let listing = Code::of_function(&library, "top").unwrap().disassemble().unwrap().to_string();
+        for name in ["; strlen", "; far@", "; distant@got", "; opterr"] {
+            assert!(listing.contains(name), "{name}\n{listing}");
+        }
+    }
+}
+
+#[test]
+fn zeros_after_a_table_are_padding_only_where_alignment_accounts_for_them() {
+    // lea rax, [0x5000]; lea rcx, [next]
+    let code = |next: u32| {
+        [
+            &[0x48, 0x8d, 0x05][..],
+            &0x3ff9u32.to_le_bytes(),
+            &[0x48, 0x8d, 0x0d],
+            &(next - 0x100e).to_le_bytes(),
+        ]
+        .concat()
+    };
+    let (short, long) = (code(0x5004), code(0x5008));
+    let a = x86(0x1000, &short).part(PartKind::Data, 0x5000, &[1, 0, 0, 0, 9]);
+    let b = x86(0x1000, &long).part(PartKind::Data, 0x5000, &[1, 0, 0, 0, 0, 0, 0, 0, 9]);
+    assert_eq!(reasons(&a, &b), [Reason::Data]);
+}
+
+#[test]
+fn each_insertion_in_a_long_function_is_one_line() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let adds: Vec<[u8; 3]> = (0..40_000).map(|_| [0x83, 0xc0, random.u8(..8)]).collect();
+    let with_insertions: Vec<u8> =
+        adds.chunks(200).flat_map(|chunk| [chunk.as_flattened(), &[0xfc]].concat()).collect();
+    assert_eq!(reasons(&x86(0, adds.as_flattened()), &x86(0, &with_insertions)), [Reason::Added; 200]);
+    let nops = [0x90; 20_000];
+    assert_eq!(
+        reasons(&x86(0, &nops), &x86(0, &[&nops[..9000], &[0xfc], &nops[9000..]].concat())),
+        [Reason::Added]
+    );
+}
+
+#[test]
 fn a_linked_function_shows_its_safepoints() {
     if !support::have(&["llc-22"]) {
         return;

@@ -1,5 +1,6 @@
 //! `jitcore diff` and `jitcore disasm`.
 
+use jitcore::disasm::{Code, Cpu};
 use serde_json::{Value, json};
 
 use crate::support::{self, Folder, have};
@@ -63,6 +64,18 @@ fn reports_in_every_format() {
     assert_eq!(listing.as_array().unwrap().len(), 3);
     folder.write("raw", [0xc0, 0x03, 0x5f, 0xd6]);
     assert_eq!(run(&folder, "disasm --raw aarch64 --address 0x7f00 raw").1, "code:\n  7f00  c0035fd6  ret\n");
+}
+
+/// Only the command is linked with the stand-ins for Capstone's detail tables.
+#[test]
+fn the_command_lists_aarch64_as_the_whole_of_capstone_does() {
+    let (folder, mut bytes) = (Folder::new(), vec![0; 400_000]);
+    fastrand::Rng::with_seed(1).fill(&mut bytes);
+    folder.write("raw", &bytes);
+    let whole = Code::new(Cpu::AArch64, 0, &bytes).disassemble().unwrap().to_string();
+    let trimmed = run(&folder, "disasm --raw aarch64 raw").1;
+    assert_eq!(whole.lines().zip(trimmed.lines()).find(|(whole, trimmed)| whole != trimmed), None);
+    assert!(whole.len() == trimmed.len() && whole.contains(", #0xffff"));
 }
 
 #[test]

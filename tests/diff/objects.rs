@@ -134,6 +134,39 @@ fn wasm_modules_are_compared_by_name_and_type() {
 }
 
 #[test]
+fn a_wasm_index_that_stays_while_its_meaning_changes_is_a_difference() {
+    if !have(&["wat2wasm"]) {
+        return;
+    }
+    let folder = Folder::new();
+    let [one, two] = ["(func $one)", "(func $two nop)"];
+    let pairs = [
+        [format!("{one} {two}"), format!("{two} {one}")]
+            .map(|both| both + "(global funcref (ref.func 0)) (elem declare func $one $two)"),
+        ["i32", "f32"].map(|kind| format!("(tag (param {kind}))")),
+        ["a", "b"].map(|name| format!(r#"(import "env" "{name}" (func))"#)),
+    ];
+    for pair in pairs {
+        for (name, text) in ["a", "b"].into_iter().zip(&pair) {
+            folder.write("a.wat", format!("(module {text})"));
+            folder.shell(&format!("wat2wasm --enable-exceptions --debug-names a.wat -o {name}"));
+        }
+        assert_eq!(differing(&folder.path("a"), &folder.path("b")).unwrap(), ["(module)"], "{pair:?}");
+    }
+}
+
+#[test]
+fn statics_that_share_a_name_stay_apart_when_objects_are_merged() {
+    let folder = Folder::new();
+    for (name, value) in [("one", 1), ("two", 2)] {
+        let source = format!("static int count = {value}; int {name}(void) {{ return count++; }}");
+        folder.compile(&format!("{name}.c"), &source, "-O0");
+    }
+    folder.shell("ar rc both.a one.o two.o; ld -r two.o one.o -o merged.o");
+    assert_eq!(differing(&folder.path("both.a"), &folder.path("merged.o")).unwrap(), [""; 0]);
+}
+
+#[test]
 fn an_address_beside_an_array_goes_by_that_array() {
     let load = if cfg!(target_arch = "aarch64") { "adr x0, " } else { "movl $" };
     let rest = if cfg!(target_arch = "aarch64") { "" } else { ", %eax" };
@@ -198,6 +231,8 @@ fn real_programs_differ_between_levels_and_not_between_layouts() {
 fn a_damaged_object_is_refused_or_compared_and_never_panics() {
     let folder = Folder::new();
     let mut objects = vec![folder.compile("a.c", &format!("{PRELUDE}{}", DEFINITIONS.join("\n")), "-O2")];
+    folder.shell("cc -O2 -shared -fPIC -Wl,-z,noseparate-code,-z,norelro a.c -o a.so");
+    objects.push(folder.path("a.so"));
     if have(&["clang-22"]) {
         folder.shell("clang-22 --target=wasm32 -O2 -c a.c -o wasm.o; clang-22 --target=aarch64-linux-gnu -O2 -c a.c -o arm.o");
         objects.extend(["wasm.o", "arm.o"].map(|name| folder.path(name)));
