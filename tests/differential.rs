@@ -195,8 +195,10 @@ mod x86_64 {
 
     #[test]
     fn far_accesses_are_rewritten() {
-        let build = "cc -c $C/far/accesses.s; cc -shared -fPIC $C/far/variables.c -o variables.so";
-        Bench::new().compare(build, "accesses.o ./variables.so");
+        let build = "cc -c $C/far/accesses.s $C/far/data_in_code.s; cc -shared -fPIC $C/far/variables.c -o variables.so";
+        let bench = Bench::new();
+        bench.compare(build, "accesses.o ./variables.so");
+        bench.compare("", "data_in_code.o ./variables.so");
     }
 
     #[test]

@@ -3,10 +3,13 @@
 //! A static linker would copy an outside variable next to the code and make everyone use the copy. The rest of the
 //! process cannot be told to here, so each instruction is redirected to code that uses the full address.
 
+mod sieve;
+
 use std::ops::Range;
 
 use object::{LittleEndian as LE, elf};
 
+use self::sieve::{Sieve, rare};
 use super::sections::{Part, Place};
 use super::{Binding, Environment, Link, NO_BINDING, SET_ASIDE_BYTES, Unit, Use, report};
 use crate::arch::{Arch, Extent, FarOperand, Fault, Needs, Site, Target};
@@ -61,19 +64,14 @@ fn after_last_call<A: Arch>(earlier: &[Rela], offset: u64) -> u64 {
 fn advance_boundaries(Unit { object, .. }: &Unit<'_>, sorted: &mut [FarSite<'_>]) {
     // Most symbols are ruled out by their value alone.
     const STEP: u64 = 64;
-    let mut is_covered = [false; 4096];
-    let slot = |step: u64| step as usize % 4096;
-    let mut previous = (usize::MAX, 0);
+    let (mut steps, mut previous) = (Sieve::new(), (usize::MAX, 0));
     for site in &*sorted {
         let start = if previous.0 == site.section { site.boundary.max(previous.1) } else { site.boundary };
-        (start / STEP..=site.offset / STEP)
-            .take(is_covered.len())
-            .for_each(|step| is_covered[slot(step)] = true);
+        (start / STEP..=site.offset / STEP).take(Sieve::SLOTS).for_each(|step| steps.insert(step));
         previous = (site.section, site.offset);
     }
-    for (index, symbol) in object.symbols.iter().enumerate() {
-        if is_covered[slot(symbol.st_value.get(LE) / STEP)]
-            && matches!(symbol.st_type(), elf::STT_FUNC | elf::STT_GNU_IFUNC | elf::STT_NOTYPE)
+    for (index, symbol) in rare(object.symbols, |symbol| steps.may_have(symbol.st_value.get(LE) / STEP)) {
+        if matches!(symbol.st_type(), elf::STT_FUNC | elf::STT_GNU_IFUNC | elf::STT_NOTYPE)
             && let Ok(Home::Section(section)) = object.home(index, symbol)
         {
             let start = (section as usize, symbol.st_value.get(LE));
@@ -128,8 +126,11 @@ impl<A: Arch> Link<'_, A> {
     pub(super) fn plan_detours(&mut self, environment: &impl Environment) -> Result<()> {
         self.detours = Detours { planned: true, short_kinds: self.short_kinds(), ..Detours::default() };
         let (mut instructions, mut room) = (Vec::new(), Room::default());
+        let mut far = Sieve::new();
+        rare(&self.bindings, |binding| binding.needs.contains(Needs::FAR))
+            .for_each(|(id, _)| far.insert(id as u64));
         for unit in 0..self.units.len() {
-            self.plan_unit(unit, &mut instructions, &mut room)?;
+            self.plan_unit(unit, &far, &mut instructions, &mut room)?;
         }
         self.place_detours(&mut instructions);
         self.detours.instructions = instructions;
@@ -147,35 +148,31 @@ impl<A: Arch> Link<'_, A> {
     }
 
     #[inline(never)]
-    fn plan_unit(&self, unit_index: usize, planned: &mut Vec<Instruction>, room: &mut Room) -> Result<()> {
+    fn plan_unit(
+        &self,
+        unit_index: usize,
+        far: &Sieve,
+        planned: &mut Vec<Instruction>,
+        room: &mut Room,
+    ) -> Result<()> {
         let unit = &self.units[unit_index];
-        let binding_is_far = |used: &Use| {
-            used.needs.intersects(self.detours.short_kinds)
-                || self
-                    .bindings
-                    .get(used.binding as usize)
-                    .is_some_and(|binding| binding.needs.contains(Needs::FAR))
-        };
-        let symbol_is_far = self.arena.alloc_slice_fill_iter(unit.uses.iter().map(binding_is_far));
-        if !symbol_is_far.contains(&true) {
-            return Ok(());
+        let may_be_far =
+            |used: &Use| used.needs.intersects(self.detours.short_kinds) | far.may_have(used.binding.into());
+        let mut symbols = None;
+        for (index, _) in rare(unit.uses, may_be_far) {
+            symbols.get_or_insert_with(Sieve::new).insert(index as u64);
         }
+        let Some(symbols) = &symbols else { return Ok(()) };
         let mut sites = Vec::new();
         for (section, place) in unit.places.iter().enumerate().filter(|(_, place)| place.part == Part::Code) {
-            let symbol = |relocation: &Rela| relocation.r_sym(LE, false) as usize;
-            let mut rest = place.relocations.iter();
-            while let Some(relocation) = rest.find(|relocation| symbol_is_far[symbol(relocation)]) {
-                let used = &unit.uses[symbol(relocation)];
+            let may_be_site = |relocation: &Rela| symbols.may_have(relocation.r_sym(LE, false).into());
+            for (index, relocation) in rare(place.relocations, may_be_site) {
+                let used = &unit.uses[relocation.r_sym(LE, false) as usize];
                 if self.is_far(used, relocation) || self.may_fall_short(used, relocation) {
                     room.take(SET_ASIDE_BYTES)?;
                     let offset = relocation.r_offset.get(LE);
-                    let earlier = &place.relocations[..place.relocations.len() - rest.len()];
-                    sites.push(FarSite {
-                        section,
-                        offset,
-                        boundary: after_last_call::<A>(earlier, offset),
-                        relocation,
-                    });
+                    let boundary = after_last_call::<A>(&place.relocations[..index], offset);
+                    sites.push(FarSite { section, offset, boundary, relocation });
                 }
             }
         }
