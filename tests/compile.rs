@@ -56,6 +56,20 @@ fn ir_assembly_and_objects_link_together() {
 }
 
 #[test]
+fn a_module_without_a_data_layout_is_read_with_this_machines() {
+    // LLVM's default layout would align these to 8 bytes.
+    let ir =
+        "define void @f(ptr %out) { %a = alloca i8  %b = alloca {i8, i128}  %c = alloca i8  %d = alloca i128
+        store volatile ptr %a, ptr %out  store volatile ptr %b, ptr %out
+        store volatile ptr %c, ptr %out  store volatile ptr %d, ptr %out  ret void }";
+    for engine in engines() {
+        let layout = engine.compiler().target().unwrap().data_layout;
+        let compile = |ir: &str| engine.compiler().compile(Language::Ir, ir.as_bytes(), "ir").unwrap();
+        assert!(compile(ir) == compile(&format!("target datalayout = \"{layout}\"\n{ir}")));
+    }
+}
+
+#[test]
 fn errors_have_llvms_message_and_line_and_the_next_link_works() {
     let aborts = format!(
         "declare i64 @{0}() define i64 @f() {{ %v = call i64 @{0}() ret i64 %v }}",

@@ -1,8 +1,11 @@
 //! What the helper needs of an LLVM, and the means to call one that is found at run time.
 #![allow(unsafe_code)]
 
-use std::ffi::{CStr, CString, c_char, c_void};
+use std::ffi::{CStr, CString, OsStr, c_char, c_void};
+use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
 
+use super::hidden;
 use crate::compile::Level;
 use crate::os::loader::SharedObject;
 
@@ -44,22 +47,38 @@ pub trait Llvm {
     fn run_passes(&self, module: Handle, machine: Handle, passes: &CStr) -> Outcome<()>;
     fn emit(&self, module: Handle, machine: Handle) -> Outcome<Vec<u8>>;
     /// The same object, if there is a quicker way to it for a module that [`suits`](super::pipeline::suits).
-    fn emit_quickly(&self, _module: Handle, _machine: Handle) -> Option<Outcome<Vec<u8>>> {
-        None
-    }
+    fn emit_quickly(&self, module: Handle, machine: Handle) -> Option<Outcome<Vec<u8>>>;
 }
 
 /// It is never unloaded, which LLVM does not survive.
 #[derive(Clone, Copy)]
-pub struct Library(&'static SharedObject);
+pub struct Library {
+    object: &'static SharedObject,
+    /// Functions that it does not export.
+    hidden: &'static [(String, u64)],
+}
 
 impl Library {
     pub fn open(name: &CStr) -> Outcome<Self> {
-        Ok(Self(Box::leak(Box::new(SharedObject::open(name)?))))
+        Ok(Self { object: Box::leak(Box::new(SharedObject::open(name)?)), hidden: &[] })
+    }
+
+    /// Adds functions that only its file's symbol table names. One that it `exports` shows that the file is the one
+    /// that was loaded.
+    pub fn with_hidden(self, names: &[String], exports: &str) -> Option<Self> {
+        let file = File::open(OsStr::from_bytes(self.object.path().to_bytes())).ok()?;
+        let names = [names, &[exports.into()]].concat();
+        let bias = self.object.link_map().bias as u64;
+        let addresses =
+            hidden::addresses(file, &names)?.into_iter().map(|address| address.wrapping_add(bias));
+        let hidden: Vec<_> = names.into_iter().zip(addresses).collect();
+        (hidden.last()?.1 == self.function(exports).ok()?).then(|| Self { hidden: hidden.leak(), ..self })
     }
 
     pub fn function(self, name: &str) -> Outcome<u64> {
-        self.0.symbol(name.as_bytes(), None).ok_or_else(|| format!("{:?} has no {name}", self.0.path()))
+        let hidden = self.hidden.iter().find(|(known, _)| known == name).map(|&(_, address)| address);
+        (hidden.or_else(|| self.object.symbol(name.as_bytes(), None)))
+            .ok_or_else(|| format!("{:?} has no {name}", self.object.path()))
     }
 }
 

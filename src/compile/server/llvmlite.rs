@@ -1,12 +1,15 @@
-//! The LLVM inside llvmlite's wheel, which exports only llvmlite's own C functions.
+//! The LLVM inside llvmlite's wheel, which exports only llvmlite's own C functions. Where its file is not stripped,
+//! the symbol table leads to those that keep a pipeline.
 //!
 //! They cannot set a diagnostic handler, so an error in code generation is printed and ends the process. The host
 //! reports it like any other death.
 #![allow(unsafe_code)]
 
+use std::cell::{OnceCell, RefCell};
 use std::ffi::{CStr, CString, c_char, c_int};
 
 use super::library::{Handle, Library, Llvm, Message, Outcome, call, copy};
+use super::pipeline::{self, Pipelines};
 use crate::compile::Level;
 use crate::input::Format;
 
@@ -16,12 +19,15 @@ const YES: c_int = 1;
 pub struct Llvmlite {
     library: Library,
     version: u32,
+    /// Made at the first need, since the search may prefer another LLVM.
+    pipelines: OnceCell<Option<RefCell<Pipelines>>>,
 }
 
 impl Llvmlite {
     pub fn new(library: Library) -> Outcome<Self> {
         // SAFETY: as llvmlite declares it.
-        Ok(Self { library, version: unsafe { call!(library, "LLVMPY_GetVersionInfo"() -> u32) } >> 16 })
+        let version = unsafe { call!(library, "LLVMPY_GetVersionInfo"() -> u32) } >> 16;
+        Ok(Self { library, version, pipelines: OnceCell::new() })
     }
 }
 
@@ -78,6 +84,9 @@ impl Llvm for Llvmlite {
     }
 
     fn dispose_machine(&self, machine: Handle) -> Outcome<()> {
+        if let Some(Some(pipelines)) = self.pipelines.get() {
+            pipelines.borrow_mut().forget(machine)?;
+        }
         // SAFETY: as llvmlite declares it.
         unsafe { call!(self.library, "LLVMPY_DisposeTargetMachine"(machine)) };
         Ok(())
@@ -151,5 +160,16 @@ impl Llvm for Llvmlite {
             call!(self.library, "LLVMPY_DisposeMemoryBuffer"(buffer));
             Ok(object)
         }
+    }
+
+    fn emit_quickly(&self, module: Handle, machine: Handle) -> Option<Outcome<Vec<u8>>> {
+        let pipelines = self.pipelines.get_or_init(|| {
+            let library =
+                self.library.with_hidden(&pipeline::functions(self.version), "LLVMPY_GetVersionInfo")?;
+            Pipelines::new(library, self.version).ok().map(RefCell::new)
+        });
+        let mut pipelines = pipelines.as_ref()?.borrow_mut();
+        let passes = pipelines.passes_for(machine).ok()?;
+        Some(pipelines.emit(passes, module))
     }
 }

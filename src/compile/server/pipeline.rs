@@ -43,33 +43,40 @@ pub fn suits(source: &[u8]) -> bool {
         && !UNUSUAL.iter().any(|mark| memmem::find(source, mark.as_bytes()).is_some())
 }
 
+const NEW_STREAM: &str = "_ZN4llvm14raw_fd_ostreamC1EibbNS_11raw_ostream11OStreamKindE";
+const SEEK: &str = "_ZN4llvm14raw_fd_ostream4seekEm";
+
+fn add_passes(version: u32) -> String {
+    const PARAMETERS: &str = "RNS_6legacy15PassManagerBaseERNS_17raw_pwrite_streamEPS4_NS_15CodeGenFileTypeEb\
+        PNS_28MachineModuleInfoWrapperPassE";
+    let class = if version < 20 { "17LLVMTargetMachine" } else { "24CodeGenTargetMachineImpl" };
+    format!("_ZN4llvm{class}19addPassesToEmitFileE{PARAMETERS}")
+}
+
+/// The functions that pipelines need.
+pub fn functions(version: u32) -> Vec<String> {
+    let fixed = [NEW_STREAM, SEEK, "LLVMCreatePassManager", "LLVMRunPassManager", "LLVMDisposePassManager"];
+    fixed.into_iter().map(String::from).chain([add_passes(version)]).collect()
+}
+
 impl Pipelines {
     /// Only where a kept pipeline is known to give the same bytes as a new one.
     pub fn new(library: Library, version: u32) -> Outcome<Self> {
         if !cfg!(target_arch = "x86_64") || version > 22 {
             return Err("reuse is not proven here".into());
         }
+        functions(version).iter().try_for_each(|name| library.function(name).map(drop))?;
         let file = file::check_file_size(usize::MAX).and_then(|()| file::memory_file(c"object", 0));
         let (file, stream) =
             (file.map_err(|cause| cause.to_string())?, Box::into_raw(Box::new(Stream::uninit())));
         let (should_close, unbuffered, kind) = (false, false, 0 as c_int);
         // SAFETY: the name states the parameters. This is `raw_fd_ostream`'s constructor.
         unsafe {
-            call!(
-                library,
-                "_ZN4llvm14raw_fd_ostreamC1EibbNS_11raw_ostream11OStreamKindE"(
-                    stream,
-                    file.as_raw_fd(),
-                    should_close,
-                    unbuffered,
-                    kind
-                )
-            );
+            call!(library, "{NEW_STREAM}"(stream, file.as_raw_fd(), should_close, unbuffered, kind));
         }
         Ok(Self { library, version, stream, file, kept: Vec::new() })
     }
 
-    /// It fails where libLLVM hides its C++ functions.
     pub fn passes_for(&mut self, machine: Handle) -> Outcome<Handle> {
         match self.kept.iter().find(|&&(known, _)| known == machine) {
             Some(&(_, passes)) => Ok(passes),
@@ -81,7 +88,7 @@ impl Pipelines {
         // SAFETY: as llvm-c declares it, and as the name states. Seeking flushes the stream.
         unsafe {
             call!(self.library, "LLVMRunPassManager"(passes, module) -> c_int);
-            call!(self.library, "_ZN4llvm14raw_fd_ostream4seekEm"(self.stream, 0u64) -> u64);
+            call!(self.library, "{SEEK}"(self.stream, 0u64) -> u64);
         }
         self.take_object().map_err(|cause| cause.to_string())
     }
@@ -94,14 +101,12 @@ impl Pipelines {
     }
 
     fn build(&mut self, machine: Handle) -> Outcome<Handle> {
-        const PARAMETERS: &str = "RNS_6legacy15PassManagerBaseERNS_17raw_pwrite_streamEPS4_NS_15CodeGenFileTypeEb\
-            PNS_28MachineModuleInfoWrapperPassE";
-        let class = if self.version < 20 { "17LLVMTargetMachine" } else { "24CodeGenTargetMachineImpl" };
+        let add_passes = add_passes(self.version);
         let (object_file, skip_verifier) = (1 as c_int, true);
         // SAFETY: as llvm-c declares it, and as the name states. The handles are the C++ objects' addresses.
         unsafe {
             let passes = call!(self.library, "LLVMCreatePassManager"() -> Handle);
-            if call!(self.library, "_ZN4llvm{class}19addPassesToEmitFileE{PARAMETERS}"(
+            if call!(self.library, "{add_passes}"(
                 machine, passes, self.stream, Handle::NULL, object_file, skip_verifier, Handle::NULL
             ) -> bool)
             {

@@ -7,7 +7,9 @@ use memchr::memmem;
 use super::library::{Handle, Llvm, Outcome};
 use super::{pipeline, triple};
 use crate::compile::Target;
+use crate::compile::diagnostics::MODULE_NAME;
 use crate::compile::protocol::{Machine, Reply, Request};
+use crate::input::Format;
 
 /// A target machine takes longer to make than a small module takes to compile.
 const MACHINES_KEPT: usize = 8;
@@ -117,9 +119,20 @@ impl Session {
         }
     }
 
+    /// The parser works out each `align` that is left out from the data layout, so text without one is given the
+    /// machine's first.
+    fn parse(&self, source: &[u8], machine: &TargetMachine) -> Outcome<Handle> {
+        if Format::of(source) == Format::Bitcode {
+            return self.llvm.parse(self.context, source);
+        }
+        // A layout of the module's own comes later, and replaces this.
+        let text = [b"target datalayout = \"", machine.data_layout.to_bytes(), b"\"\n", source].concat();
+        self.llvm.parse(self.context, &text).map_err(|message| one_line_earlier(&message).unwrap_or(message))
+    }
+
     /// A valid module for `machine`.
     fn read(&self, source: &[u8], machine: &TargetMachine) -> Outcome<Handle> {
-        let module = self.llvm.parse(self.context, source)?;
+        let module = self.parse(source, machine)?;
         let (triple, data_layout) = self.llvm.target_of(module)?;
         if !triple::suits_host(&triple.to_string_lossy()) {
             return Err(format!(
@@ -138,4 +151,10 @@ impl Session {
         self.llvm.verify(module).map_err(|cause| format!("the IR is invalid: {cause}"))?;
         Ok(module)
     }
+}
+
+/// The parser's message, which starts with its place, as if the text had no first line.
+fn one_line_earlier(message: &str) -> Option<String> {
+    let (line, rest) = message.strip_prefix(MODULE_NAME)?.strip_prefix(':')?.split_once(':')?;
+    Some(format!("{MODULE_NAME}:{}:{rest}", line.parse::<u64>().ok()?.checked_sub(1)?))
 }
