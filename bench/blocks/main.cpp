@@ -1,12 +1,12 @@
 // usage: bench-blocks TSV [ROUNDS]
-#include <malloc.h>
-
+#include <fstream>
 #include <numeric>
 #include <optional>
 #include <random>
 #include <thread>
 
 #include "blocks/contenders.h"
+#include "blocks/growth.h"
 #include "common/isolation.h"
 #include "common/table.h"
 
@@ -112,25 +112,52 @@ Table invalidation_table(int rounds) {
     return table;
 }
 
-double malloc_bytes() {
-    struct mallinfo2 info = mallinfo2();
-    return info.uordblks + info.hblkhd;
+Table growth_table(int rounds) {
+    Table table{"growth", "Other shapes of work, ns an item", {"10,000", "100,000", "ratio"}};
+    const std::pair<const char *, void (Shapes::*)(size_t)> shapes[] = {
+        {"assumptions on one block", &Shapes::assumptions_on_one_block},
+        {"one assumption on blocks", &Shapes::one_assumption_on_blocks},
+        {"kinds", &Shapes::kinds},
+        {"chain of stubs", &Shapes::chain_of_stubs},
+        {"chain of exits", &Shapes::chain_of_exits},
+        {"branches in one block", &Shapes::branches_in_one_block},
+        {"versions of one owner", &Shapes::versions_of_one_owner},
+        {"totals after each block", &Shapes::totals_after_each_block},
+        {"blocks with stack maps", &Shapes::blocks_with_stack_maps},
+    };
+    for (auto [name, shape] : shapes) {
+        auto trial = [shape = shape](size_t count) {
+            Shapes cache;
+            return Figures{nanoseconds_each(count, [&] { (cache.*shape)(count); })};
+        };
+        auto outcomes = run_interleaved({std::bind(trial, 10'000), std::bind(trial, 100'000)}, rounds);
+        double small = figure(outcomes[0]), large = figure(outcomes[1]);
+        table.rows.push_back({name, {Cell::number(small, "ns"), Cell::number(large, "ns"), Cell::ratio(large, small)}});
+    }
+    return table;
+}
+
+// Code is in shared pages.
+double private_bytes() {
+    double size, resident, shared;
+    std::ifstream("/proc/self/statm") >> size >> resident >> shared;
+    return (resident - shared) * sysconf(_SC_PAGESIZE);
 }
 
 template <class Blocks> Figures metadata() {
     Blocks blocks;
-    double before = malloc_bytes();
+    double before = private_bytes();
     for (size_t i = 0; i < live_blocks; i++) blocks.place(i);
-    return {blocks.metadata_bytes() / live_blocks, (malloc_bytes() - before) / live_blocks};
+    return {blocks.metadata_bytes() / live_blocks, (private_bytes() - before) / live_blocks};
 }
 
 Table metadata_table() {
-    Table table{"metadata", "Metadata with 100,000 live blocks, bytes a block", {"reported", "from malloc"}};
+    Table table{"metadata", "Metadata with 100,000 live blocks, bytes a block", {"reported", "resident"}};
     for (auto [name, trial] : {std::pair{"plain", &metadata<PlainBlocks>}, {"full", &metadata<FullBlocks>}}) {
         Outcome outcome = run_isolated(trial);
         table.rows.push_back({name, {Cell::number(figure(outcome), "bytes"), Cell::number(figure(outcome, 1), "bytes")}});
     }
-    table.notes.push_back("target: under 128; the reported figure adds the address index, which is mapped");
+    table.notes.push_back("target: under 128; the resident figure is the growth of private memory");
     return table;
 }
 
@@ -142,6 +169,7 @@ int main(int count, char **arguments) try {
     Report report(arguments[1]);
     for (bool threaded : {false, true}) report.add(placing_table(rounds, threaded));
     report.add(invalidation_table(rounds));
+    report.add(growth_table(rounds));
     report.add(metadata_table());
 } catch (const std::exception &error) {
     std::fprintf(stderr, "bench-blocks: %s\n", error.what());

@@ -101,31 +101,41 @@ impl State {
         }
     }
 
-    /// Resets the stubs that lead to a dying record, and sends the branches to it straight to its exit.
-    pub fn divert_incoming(&mut self, index: u32) {
-        for stub in self.stubs_aimed_at(index).collect::<Vec<_>>() {
-            self.aim_stub(stub, None);
-        }
-        if !self.records[index].has_exit() {
+    /// Sends the branches to a dead block straight to the first valid code that it leads to.
+    pub fn divert_branches(&mut self, index: u32) {
+        if !self.records[index].has_exit() || self.branches_to(index).next().is_none() {
             return;
         }
-        let exit = self.extras_mut(index).exit;
-        let address = if exit == NONE { self.exit_address(index) } else { self.destination(exit) };
+        let last = self.last_dead_block(index);
+        let exit = self.extras_mut(last).exit;
+        let address = if exit == NONE { self.exit_address(last) } else { self.destination(exit) };
         self.aim_branches_to(index, address);
-        // Branches to an exit that is in this block, or in a library that it holds, keep it from being reclaimed.
-        let holds_exit = self.placement(index).iter().any(|part| part.contains(&address))
-            || self.attachments(index).is_some_and(|held| !held.libraries.is_empty());
-        if exit == NONE && holds_exit {
-            return;
-        }
+        // Branches to an exit that is in that block, or in a library that it holds, keep it from being reclaimed.
+        let holds_exit = self.placement(last).iter().any(|part| part.contains(&address))
+            || self.attachments(last).is_some_and(|held| !held.libraries.is_empty());
+        let target = if exit == NONE && holds_exit { last } else { exit };
         let mut next = self.extras_mut(index).incoming;
-        while next != NONE {
+        while target != index && next != NONE {
             let edge = next;
             next = self.edges.next(edge);
             if self.edges[edge].value.is_branch() {
-                self.move_edge(edge, exit);
+                self.move_edge(edge, target);
             }
         }
+    }
+
+    /// Follows exits for as long as they are invalid blocks, and shortens the way for the next search.
+    fn last_dead_block(&mut self, first: u32) -> u32 {
+        let is_invalid = |&index: &u32| {
+            index != NONE && self.records[index].has_exit() && self.records[index].life() == Life::Dead
+        };
+        let exit_of = |&index: &u32| self.extras(index).map(|extras| extras.exit).filter(is_invalid);
+        let last = std::iter::successors(Some(first), exit_of).last().unwrap_or(first);
+        let mut index = first;
+        while index != last {
+            index = std::mem::replace(&mut self.extras_mut(index).exit, last);
+        }
+        last
     }
 
     fn exit_address(&self, index: u32) -> usize {

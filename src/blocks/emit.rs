@@ -11,15 +11,17 @@ use crate::error::{Error, Result};
 /// As `copy_from_slice`, without a call for the sizes that most blocks have.
 #[inline(always)]
 pub fn copy(to: &mut [u8], from: &[u8]) {
-    let len = from.len();
-    let mut ends = |size: usize| {
-        to[..size].copy_from_slice(&from[..size]);
-        to[len - size..len].copy_from_slice(&from[len - size..]);
-    };
-    match len {
-        64..=128 => ends(64),
-        32..64 => ends(32),
-        16..32 => ends(16),
+    #[inline(always)]
+    fn ends<const SIZE: usize>(to: &mut [u8], from: &[u8]) -> Option<()> {
+        *to.first_chunk_mut::<SIZE>()? = *from.first_chunk()?;
+        *to.last_chunk_mut::<SIZE>()? = *from.last_chunk()?;
+        Some(())
+    }
+
+    match from.len() {
+        64..=128 => _ = ends::<64>(to, from),
+        32..64 => _ = ends::<32>(to, from),
+        16..32 => _ = ends::<16>(to, from),
         _ => to.copy_from_slice(from),
     }
 }

@@ -50,6 +50,8 @@ const LOOKAHEAD: usize = 6;
 struct Sweep<'a> {
     state: &'a mut State,
     blocks: u64,
+    /// The blocks hit that other code leads to.
+    entered: Vec<u32>,
     /// `None` if the host does not listen.
     notices: Option<Vec<Notice>>,
 }
@@ -105,7 +107,12 @@ impl CodeCache {
     fn sweep(&self, work: impl FnOnce(&mut Sweep<'_>) -> Result<()>) -> Result<u64> {
         let listener = self.0.options.on_invalidate.as_deref();
         let mut state = self.lock();
-        let mut sweep = Sweep { state: &mut state, blocks: 0, notices: listener.map(|_| Vec::new()) };
+        let mut sweep = Sweep {
+            state: &mut state,
+            blocks: 0,
+            entered: Vec::new(),
+            notices: listener.map(|_| Vec::new()),
+        };
         work(&mut sweep)?;
         let Sweep { blocks, notices, .. } = sweep;
         state.totals.invalidated_blocks += blocks;
@@ -143,6 +150,7 @@ impl Sweep<'_> {
             }
             self.record(index);
         }
+        self.entered.drain(..).for_each(|index| self.state.divert_branches(index));
         Ok(())
     }
 
@@ -160,6 +168,7 @@ impl Sweep<'_> {
         }
         state.bury(index);
         self.blocks += 1;
+        self.entered.extend(state.incoming(index).next().map(|_| index));
         if let Some(notices) = &mut self.notices {
             let &Details { version, bytecode, .. } = state.records.details(index);
             let (owner, owner_value) = state.owner_of(index);
@@ -189,7 +198,11 @@ impl State {
         if self.space.is_unforked() {
             return Ok(());
         }
-        for index in records.into_iter().filter(|&index| self.records[index].life() == Life::Live) {
+        let mut live =
+            Vec::from_iter(records.into_iter().filter(|&index| self.records[index].life() == Life::Live));
+        live.sort_unstable();
+        live.dedup();
+        for index in live {
             let entry = self.records[index].has_exit().then(|| self.entry(index));
             let points = self.extras(index).map_or(&[][..], |extras| &extras.resume_points);
             let mut words = points.iter().map(|point| self.address(point.place as usize)).chain(entry);
@@ -202,6 +215,8 @@ impl State {
     }
 
     /// Leads every way into a live block or stub elsewhere, and takes it out of the tables. It has been readied.
+    ///
+    /// `divert_branches` follows, once all that die together have, so that no branch is patched more than once.
     #[inline]
     pub fn kill(&mut self, index: u32) {
         if self.records[index].has_exit() {
@@ -218,7 +233,9 @@ impl State {
                 });
             }
             if extras.incoming != NONE {
-                self.divert_incoming(index);
+                for stub in self.stubs_aimed_at(index).collect::<Vec<_>>() {
+                    self.aim_stub(stub, None);
+                }
             }
         }
         if self.records[index].is_stub() {

@@ -96,10 +96,12 @@ impl CodeCache {
         let state = &mut *self.lock();
         let owner = state.owner(id)?;
         state.ready_to_kill(state.owned_by(owner))?;
+        let mut entered = Vec::new();
         while let Some(index) = { state.owned_by(owner).next() } {
             if state.records[index].life() == Life::Live {
                 state.kill(index);
                 state.bury(index);
+                entered.extend(state.incoming(index).next().map(|_| index));
             }
             if state.extras(index).is_some() {
                 state.extras_mut(index).objects = Default::default();
@@ -107,6 +109,7 @@ impl CodeCache {
             }
             state.leave_owner(index);
         }
+        entered.into_iter().for_each(|index| state.divert_branches(index));
         state.owners.all.release(owner);
         state.synchronise();
         Ok(())
@@ -122,6 +125,7 @@ fn free_in_full(mut state: Guard<'_, State>, id: BlockId) -> Result<()> {
     if was_live && had_incoming {
         state.ready_to_kill([index])?;
         state.kill(index);
+        state.divert_branches(index);
         state.synchronise();
     } else if was_live {
         // There is no need to patch what is about to be filled with traps.

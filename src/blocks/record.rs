@@ -256,7 +256,7 @@ pub struct Extras {
     /// The list of edges that lead here, and the chain of those that start here.
     pub incoming: u32,
     pub outgoing: u32,
-    /// The block or stub that is the exit.
+    /// The block or stub that is the exit, or a dead block further along the way from there.
     pub exit: u32,
     /// How much of `State::extra_bytes` is this one's.
     pub counted_bytes: usize,

@@ -87,8 +87,8 @@ impl Site {
         }
         let step = match (recipe, statepoint) {
             (Some(recipe), _) => Step::Unwind(recipe),
-            // SAFETY: the caller's.
             (None, Some(statepoint)) => {
+                // SAFETY: the caller's.
                 unsafe { step_without_unwind_information(&statepoint) }.ok_or(NEEDS_UWTABLE)?
             }
             (None, None) if is_wasmtime || map.is_none() && trusts_frame_pointers && !interrupted => {

@@ -92,6 +92,35 @@ fn incoming_branches_go_straight_to_the_exit_and_let_the_block_go() {
 }
 
 #[test]
+fn branches_skip_a_chain_of_invalid_exits_in_whatever_order_they_die() {
+    let mut random = fastrand::Rng::with_seed(6);
+    for round in 0..50 {
+        let cache = CodeCache::new().unwrap();
+        let kind = cache.define_kind("constant", false).unwrap();
+        let (mut exit, mut sources, mut keys) = (OUTLINED, Vec::new(), Vec::new());
+        for number in 1..=8 {
+            let draft = cache.draft();
+            keys.push(random.u64(..3));
+            draft.assume(kind, keys[number as usize - 1]).unwrap();
+            exit = Target::Block(
+                draft.publish(&Code { exit: Some(exit), ..returning(number, 0).code() }).unwrap().id,
+            );
+            sources.push(cache.publish(&Assembler::default().jump(exit).code()).unwrap());
+        }
+        for key in 0..3 {
+            if round % 5 == 0 { cache.invalidate_all() } else { cache.invalidate_key(kind, key) }.unwrap();
+            cache.reclaim(None, &[]);
+            for (position, source) in sources.iter().enumerate() {
+                let valid = keys[..=position].iter().rposition(|&other| other > key && round % 5 != 0);
+                assert_eq!(run(source.entry, 0), valid.map_or(0, |valid| valid as u64 + 1));
+            }
+        }
+        // The first has the exit that all of them lead to.
+        assert_eq!(totals(&cache).dead_blocks, 1);
+    }
+}
+
+#[test]
 fn dead_code_stays_while_a_thread_may_get_to_it() {
     let cache = CodeCache::new().unwrap();
     let callee = cache.publish(&returning(1, 2).code()).unwrap();

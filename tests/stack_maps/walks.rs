@@ -173,8 +173,8 @@ fn a_walk_from_a_stubs_callback_fails_unless_it_starts_at_the_stubs_caller() {
         if call.value == 1 {
             let start = if cfg!(target_arch = "x86_64") {
                 let sp = call.registers[4];
-                // SAFETY: the stub was called.
                 Registers {
+                    // SAFETY: the stub was called.
                     pc: unsafe { *(sp as *const u64) },
                     sp: sp + 8,
                     fp: call.registers[5],
