@@ -11,6 +11,7 @@
 //! ```
 
 mod apply;
+mod by_name;
 mod externals;
 mod layout;
 pub mod limits;
@@ -25,7 +26,9 @@ use std::io;
 use std::path::Path;
 
 use object::{Endianness, elf};
+use once_cell::race::OnceBox;
 
+use self::by_name::NameIndex;
 pub use self::options::{Options, Selection};
 pub use self::records::{Header, Relocation, Section, Symbol, SymbolKind};
 use crate::error::{Error, Result};
@@ -47,6 +50,8 @@ pub struct Image {
     symbols: Vec<Symbol>,
     relocations: Vec<Relocation>,
     names: Vec<u8>,
+    sections_by_name: OnceBox<NameIndex>,
+    symbols_by_name: OnceBox<NameIndex>,
 }
 
 impl Image {
@@ -112,19 +117,6 @@ impl Image {
     pub fn name(&self, name: u32) -> &CStr {
         let onward = self.names.get(name as usize..).unwrap_or_default();
         CStr::from_bytes_until_nul(onward).unwrap_or_default()
-    }
-
-    /// The first section of this name.
-    pub fn section(&self, name: impl AsRef<[u8]>) -> Option<&Section> {
-        self.sections.iter().find(|section| self.name(section.name).to_bytes() == name.as_ref())
-    }
-
-    /// The symbol of this name that lies in the image; a global one, if there are several.
-    pub fn symbol(&self, name: impl AsRef<[u8]>) -> Option<&Symbol> {
-        let placed = self.symbols.iter().filter(|symbol| symbol.kind == SymbolKind::Placed);
-        placed
-            .filter(|symbol| self.name(symbol.name).to_bytes() == name.as_ref())
-            .min_by_key(|symbol| symbol.binding() == elf::STB_LOCAL)
     }
 
     #[cold]

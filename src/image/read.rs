@@ -63,6 +63,8 @@ pub fn read<Elf: FileHeader<Endian = Endianness>>(
         symbols: Vec::new(),
         relocations: Vec::new(),
         names: Vec::new(),
+        sections_by_name: Default::default(),
+        symbols_by_name: Default::default(),
     };
     let mut reader = Reader { file, header, endian, image, symbol_tables: Vec::new(), name_bytes: 0 };
     reader.read_sections()?;

@@ -59,3 +59,22 @@ fn the_example_runs() {
         "the last square = 9801\n"
     );
 }
+
+#[test]
+fn every_symbol_and_section_of_a_large_file_is_found_by_name() {
+    let folder = Folder::new();
+    let each =
+        |number| format!(".section .data.{number},\"aw\"\n.globl v{number}\nv{number}: .quad {number}\n");
+    folder.compile("a.s", &(0..20_000).map(each).collect::<String>(), "");
+    folder.compile("local.s", ".data\nv7: .quad -1\nown: .quad 0\n", "");
+    folder.shell("cc -nostdlib -r local.o a.o -o all.o");
+    let image = lay_out(&read(&folder, "all.o"));
+    for number in 0..20_000u64 {
+        let offset = image.symbol(format!("v{number}")).unwrap().value;
+        assert_eq!(image.bytes()[offset as usize..][..8], number.to_le_bytes());
+        assert_eq!(image.section(format!(".data.{number}")).unwrap().offset, offset);
+    }
+    assert!(
+        image.symbol("own").is_some() && image.symbol("v").is_none() && image.section(".data.").is_none()
+    );
+}
