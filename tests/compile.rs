@@ -10,7 +10,7 @@ use std::time::Duration;
 use jitcore::compile::{Language, Level, Settings};
 use jitcore::{Engine, Options};
 use llvm::engine_with;
-use support::{Folder, assert_refused, c_object, call, emulator, have, jitcore, stdout_of};
+use support::{Folder, assert_refused, c_object, call, have, have_real_cpu, jitcore, stdout_of};
 
 const ANSWER: &str = "define i64 @answer() {\n  ret i64 42\n}\n";
 
@@ -191,7 +191,9 @@ fn settings_give_the_code_that_llc_does() {
 
 #[test]
 fn the_target_is_clangs_and_a_kept_object_needs_no_llvm() {
-    let Some(engine) = engine_with(Settings::default().llvm("22")).filter(|_| have(&["clang-22"])) else {
+    let Some(engine) =
+        engine_with(Settings::default().llvm("22")).filter(|_| have(&["clang-22"]) && have_real_cpu())
+    else {
         return;
     };
     let target = engine.compiler().target().unwrap();
@@ -210,10 +212,6 @@ fn the_target_is_clangs_and_a_kept_object_needs_no_llvm() {
 
 #[test]
 fn a_missing_llvm_says_what_to_install() {
-    // An emulated program cannot start another.
-    if emulator().is_some() {
-        return;
-    }
     for (llvm, cause) in
         [("/nowhere/libLLVM.so", "/nowhere/libLLVM.so"), ("3", "LLVM 3"), ("libm.so.6", "not LLVM")]
     {

@@ -59,6 +59,7 @@ fn the_static_library_serves_in_a_program_and_in_a_plugin() {
         "cc -Wall -Wextra -Werror -fPIC -I'{ROOT}/include' -c '{ROOT}/tests/c/helper.c'
         cc helper.o {archive:?} -Wl,--gc-sections,-S -pthread -lm -ldl -o static
         cc -shared -Wl,-u,jitcore_link,-u,jitcore_compile,-u,jitcore_engine_target,-u,jitcore_engine_new,-S \
+            -Wl,-u,jitcore_library_symbol,-u,jitcore_library_dispose,-u,jitcore_engine_dispose,-u,jitcore_string_dispose \
             -Wl,-Bsymbolic {archive:?} -pthread -lm -ldl -o libplugin.so
         cc helper.o -L. -lplugin -Wl,-rpath,'$ORIGIN' -pthread -o plugged"
     ));

@@ -61,6 +61,10 @@ impl Site {
         // SAFETY: the caller's.
         let map = map.map(|map| unsafe { &*map });
         let safepoint = map.filter(|_| !interrupted).and_then(|map| map.find(pc));
+        if matches!(safepoint, Some(Safepoint { record: Record::Llvm(record), .. }) if record.has_overflowed())
+        {
+            return Err("LLVM left its record empty, since it has over 65,535 locations");
+        }
         if let Some(site) = safepoint.and_then(Self::with_layout) {
             return Ok(site);
         }

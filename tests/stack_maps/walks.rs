@@ -8,7 +8,7 @@ use jitcore::roots::{Registers, Registration, Walk};
 use jitcore::stackmap::{Format, StackMap};
 use jitcore::{Engine, Library};
 
-use crate::support::{Folder, ROOT, assert_refused, emulator, have, program, stdout_of};
+use crate::support::{Folder, ROOT, assert_refused, have, program, stdout_of};
 use crate::{IN_REGISTERS, SHAPES, llc, section_with};
 
 const BASE: u64 = 0x10_0000;
@@ -226,6 +226,13 @@ fn a_registration_counts_inside_a_library_that_has_a_map_of_its_own() {
 }
 
 #[test]
+fn a_record_with_more_locations_than_the_format_can_count_is_an_error() {
+    let section = ".section .llvm_stackmaps,\"a\"\n.long 3, 1, 0, 1\n.quad keep, 40, 1, -1\n.long resume - keep, 0, 0, 0\n";
+    let library = link(&[Folder::new().compile("a.s", &format!("{WASM_LIKE}{section}"), "")]);
+    assert_refused(run(&library, "keep"), &["over 65,535 locations"]);
+}
+
+#[test]
 fn an_overridden_function_does_not_lend_its_map_to_the_winner() {
     if !have(&["llc-22"]) {
         return;
@@ -313,7 +320,5 @@ fn the_copying_collector_gets_the_right_answer() {
     }
     let flags = if cfg!(target_arch = "x86_64") { "-O2" } else { "-O2 -frame-pointer=all" };
     check(llc(&folder, "a", ir.replace("uwtable", "nounwind"), flags));
-    if emulator().is_none() {
-        check(source.into());
-    }
+    check(source.into());
 }

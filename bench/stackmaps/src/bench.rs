@@ -51,10 +51,16 @@ fn by_address(queries: &[u64]) -> u64 {
     look_up(queries, |address, found| unsafe { jitcore_find_safepoint(address, found) })
 }
 
-fn heap_bytes() -> usize {
-    // SAFETY: it has no preconditions.
-    let heap = unsafe { libc::mallinfo2() };
-    heap.uordblks + heap.hblkhd
+/// The process's private memory, which includes the tables that jitcore maps for itself.
+fn resident_bytes() -> f64 {
+    // SAFETY: neither has preconditions.
+    let page_size = unsafe {
+        libc::malloc_trim(0);
+        libc::sysconf(libc::_SC_PAGESIZE)
+    };
+    let pages = std::fs::read_to_string("/proc/self/statm").unwrap();
+    let pages: Vec<f64> = pages.split_whitespace().map(|count| count.parse().unwrap()).collect();
+    (pages[1] - pages[2]) * page_size as f64
 }
 
 fn one_map() {
@@ -68,12 +74,11 @@ fn one_map() {
         let (data, len, code_size) = (section.as_ptr(), section.len(), calls[count - 1].0.into());
         // SAFETY: the section outlives the handles, which are used until they are disposed of.
         unsafe {
-            let before = heap_bytes();
-            let in_place = must(|error| jitcore_stack_map_new(0, data, len, 0, error));
-            let index = (heap_bytes() - before) as f64 / len as f64;
-            jitcore_stack_map_dispose(in_place);
-
+            let before = resident_bytes();
             let registration = must(|error| jitcore_stack_map_register(0, data, len, CODE, code_size, error));
+            // A registration copies the section. A small one is lost among the first pages of the process's tables.
+            let index = (resident_bytes() - before) / len as f64 - 1.0;
+            let index = if count < 1000 { "-".into() } else { format!("{index:.2}") };
             let map = jitcore_stack_map_registered(registration);
             let theirs =
                 |&address: &u64| wasmtime_environ::StackMap::lookup((address - CODE) as u32, &section);
@@ -84,7 +89,7 @@ fn one_map() {
             let [peer, in_map, anywhere] = race(QUERIES, [&peer, &in_map, &|| by_address(&queries)]);
             let (first, second) = (peer / in_map, peer / anywhere);
             println!(
-                "  {count:10}  {peer:16.1}  {in_map:10.1}  {first:5.2}x  {anywhere:16.1}  {second:5.2}x  {index:15.2}"
+                "  {count:10}  {peer:16.1}  {in_map:10.1}  {first:5.2}x  {anywhere:16.1}  {second:5.2}x  {index:>15}"
             );
             jitcore_stack_map_unregister(registration);
         }

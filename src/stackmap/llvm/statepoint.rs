@@ -40,6 +40,11 @@ impl<'a> Record<'a> {
         (self.live_outs().len() == 0).then_some((calling_convention, flags, deopt, rest))
     }
 
+    /// Whether it is what LLVM writes in place of a record that has more locations than the format can count.
+    pub(crate) fn has_overflowed(&self) -> bool {
+        self.id() == u64::MAX && self.locations().is_empty()
+    }
+
     /// Whether it starts as a statepoint does, whatever follows.
     pub(in crate::stackmap) fn resembles_statepoint(&self) -> bool {
         self.statepoint_header().is_some()
