@@ -16,7 +16,7 @@ dist-c: build
 	rm -rf "$(TARGET)/dist-c"
 	packaging/c/install "$(RELEASE)" $(VERSION) "" "$(TARGET)/dist-c/$(C_PACKAGE)" lib
 	cd "$(TARGET)/dist-c/$(C_PACKAGE)" && strip bin/jitcore lib/libjitcore.so.$(VERSION) \
-	    && strip --strip-debug --remove-section=.llvmbc --remove-section=.llvmcmd lib/libjitcore.a
+	    && strip --strip-debug lib/libjitcore.a
 	mkdir -p "$(DIST)"
 	tar --create --gzip --sort=name --owner=0 --group=0 --numeric-owner \
 	    --file "$(DIST)/$(C_PACKAGE).tar.gz" --directory "$(TARGET)/dist-c" $(C_PACKAGE)

@@ -157,6 +157,9 @@ def main() -> None:
             before = seconds
     print("  * The command's times include starting, reading files and printing.")
     print("  * C does the same work in the rows for each and for all at once.")
+    print(
+        "  * Growth well over 10x can come from malloc giving pages back, or from outgrowing a CPU's caches."
+    )
 
 
 if __name__ == "__main__":
