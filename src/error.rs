@@ -114,10 +114,12 @@ impl Error {
     /// Refuses `found` if it is past `limit`.
     #[inline]
     pub(crate) fn check_limit(what: impl fmt::Display, found: u64, limit: u64) -> Result<()> {
-        if found > limit {
-            return Err(ErrorKind::Limit { what: what.to_string(), found, limit }.into());
-        }
-        Ok(())
+        if found > limit { Err(Self::past_limit(what, found, limit)) } else { Ok(()) }
+    }
+
+    #[cold]
+    pub(crate) fn past_limit(what: impl fmt::Display, found: u64, limit: u64) -> Self {
+        ErrorKind::Limit { what: what.to_string(), found, limit }.into()
     }
 }
 

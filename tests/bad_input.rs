@@ -170,8 +170,8 @@ fn names_and_files_that_are_wrong_are_named() {
     assert_refused(engine.library("a").file(&folder.path("pipe")).link(), &["not a regular file"]);
     assert_refused(engine.library("a").file(&folder.path("cut.so")).link(), &["cut.so", "truncated"]);
     folder.write("many.so", format!("GROUP({})", "s.so ".repeat(1000)));
-    assert_refused(engine.library("a").file(&folder.path("many.so")).link(), &["scripts name", "s.so"]);
-    assert_refused(engine.library("a").file(&folder.path("loop.so")).link(), &["linker scripts"]);
+    assert_refused(engine.library("a").file(&folder.path("many.so")).link(), &["ways that lead to", "s.so"]);
+    assert_refused(engine.library("a").file(&folder.path("loop.so")).link(), &["ways that lead to", "loop.so"]);
 }
 
 #[test]
@@ -191,4 +191,11 @@ fn the_c_librarys_start_files_are_refused() {
         Engine::new().unwrap().library("a").file(&first).file(&last).link(),
         &["crti.o", "start file"],
     );
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn the_size_of_an_outside_symbol_is_not_guessed() {
+    let bytes = object("a.s", ".globl f; f: movl $_IO_2_1_stdout_@SIZE, %eax; ret\n", "");
+    assert_object_refused(&bytes, &["_IO_2_1_stdout_", "size"]);
 }

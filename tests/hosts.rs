@@ -40,7 +40,9 @@ fn parent_and_child_are_independent() {
     let folder = Folder::new();
     let one = folder.compile("one.c", "long variable = 1; long entry(void) { return variable; }", "");
     let two = folder.compile("two.c", "long variable = 3; long entry(void) { return variable - 1; }", "");
-    run(folder.host("tests/c/fork.c", ""), &[&one, &two]);
+    let pausing = "void wait_for_fork(void); long entry(void) { return 0; }
+        __attribute__((constructor, destructor)) static void both(void) { wait_for_fork(); }";
+    run(folder.host("tests/c/fork.c", ""), &[&one, &two, &folder.compile("pausing.c", pausing, "")]);
 }
 
 #[test]

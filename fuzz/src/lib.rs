@@ -16,7 +16,7 @@ borrow! {
     limits = "../../src/limits.rs",
     link = "../../src/link/mod.rs",
     os = "../../src/os/mod.rs",
-    symbols = "../../src/symbols.rs",
+    symbols = "../../src/symbols/mod.rs",
     text = "../../src/text.rs",
 }
 

@@ -49,7 +49,7 @@ fn link_on_paper<A: Arch>(inputs: &[Vec<u8>], path: Option<&Path>, stay_near: bo
         if Format::of(bytes) == Format::Archive {
             link.add_archive(arena.alloc(Archive::parse(arena, bytes, label, path, A::MACHINE, &Outside)?))?;
         } else {
-            link.add_object(Object::parse(bytes, label, A::MACHINE)?)?;
+            link.add_object(&Object::parse(bytes, label, A::MACHINE)?)?;
         }
     }
     link.bind(&mut Outside)?;
@@ -58,16 +58,17 @@ fn link_on_paper<A: Arch>(inputs: &[Vec<u8>], path: Option<&Path>, stay_near: bo
         return Ok(Outcome::TooLarge);
     }
     let mut space = Extent { size: layout.window.start.clamp(1 << 20, 1 << 56), align: 1 };
-    let resolvers = link.place(space.append(layout.code), space.append(layout.data));
+    link.place(space.append(layout.code), space.append(layout.data));
     black_box((link.thread_uses().len(), link.thread_template()?));
     let [mut code, mut data] = [layout.code.size, layout.zero_from].map(|size| vec![0; size as usize]);
     let frames = link.emit(&mut code, &mut data)?.frames;
     assert!(frames.len() <= layout.frames);
     assert!(frames.iter().all(|frame| frame.function().max(frame.entry()) < code.len()));
-    assert!(resolvers.iter().all(|resolver| resolver.slot < space.size));
+    let resolvers = link.startup(&code).unwrap_or_default().resolvers;
+ assert!(resolvers.iter().all(|resolver| resolver.slot < space.size));
     black_box((link.map_sections()?, link.function_table()));
     black_box((link.symbol_files(&code).count(), link.named_code()));
-    black_box((link.startup(&code), link.take_symbols()));
+    black_box(link.take_symbols());
 
     let is_named = |name: &&str| inputs.iter().any(|it| memchr::memmem::find(it, name.as_bytes()).is_some());
     let would_run = !resolvers.is_empty() || SECTIONS_THAT_RUN.iter().any(is_named);

@@ -51,7 +51,7 @@ bitflags::bitflags! {
         const THREAD_DESCRIPTOR = 1 << 12;
         /// `NEAR`, `LOW` or `THREAD_STATIC` cannot be met, so the accesses are rewritten.
         const FAR = 1 << 13;
-        /// The relocation type is not known.
+        /// The relocation type is not known, as applying it will report.
         const UNKNOWN = 1 << 14;
         /// An instruction whose reach is so short that no placement can promise it.
         const SHORT = 1 << 15;
@@ -63,6 +63,8 @@ bitflags::bitflags! {
         const SMALL_GOT = 1 << 18;
         /// The symbol is weak, and nothing defines it.
         const ABSENT = 1 << 19;
+        /// The symbol's size.
+        const SIZE = 1 << 20;
     }
 }
 
@@ -153,6 +155,18 @@ pub struct Site<'a> {
     pub offset: usize,
     /// P.
     pub address: u64,
+}
+
+impl Site<'_> {
+    /// The `width` bytes at the offset, if the section has them.
+    #[inline(always)]
+    #[allow(unsafe_code)]
+    pub fn field(&mut self, width: usize) -> Option<&mut [u8]> {
+        // One comparison with a bound that a loop computes once. Safe slicing takes four for each relocation.
+        let is_inside = self.offset < (self.section.len() + 1).saturating_sub(width);
+        // SAFETY: checked above.
+        is_inside.then(|| unsafe { self.section.get_unchecked_mut(self.offset..self.offset + width) })
+    }
 }
 
 /// A relocation's symbol.
@@ -290,3 +304,8 @@ pub trait Arch {
     /// Makes freshly written instructions visible at `addresses`, on this host.
     fn flush_instructions(addresses: Range<usize>);
 }
+
+/// Keeps the commoner case on the straight path.
+#[cold]
+#[inline]
+pub fn less_common() {}

@@ -73,33 +73,30 @@ impl CompileBitcode for Compiler {
 
 impl<'a> Opened<'a> {
     #[inline]
-    pub fn new(
-        arena: &'a Bump,
-        engine: &'a Engine,
-        inputs: &[Input<'a>],
-        scope: &mut Scope<'_>,
-    ) -> Result<Self> {
-        let linkables = Vec::with_capacity_in(inputs.len(), arena);
-        let compiler = engine.compiler();
-        let mut opened = Self {
+    pub fn new(arena: &'a Bump, compiler: &'a Compiler, inputs: usize) -> Self {
+        Self {
             arena,
             compiler,
-            linkables,
+            linkables: Vec::with_capacity_in(inputs, arena),
             estimate: Estimate::default(),
             scripts: 0,
             scripted_reads: ReadCounter::default(),
-        };
+        }
+    }
+
+    #[inline]
+    pub fn add_all(&mut self, engine: &Engine, inputs: &[Input<'a>], scope: &mut Scope<'_>) -> Result<()> {
         for (position, input) in inputs.iter().enumerate() {
             let label = Label { name: input.label, position, member: &[] };
             match input.source {
-                Source::Object(bytes) => opened.add_bytes(bytes, label, None)?,
-                Source::Code(language, source) => opened.add_code(language, source, label)?,
-                Source::File(path) => opened.add_file(path, label, scope)?,
+                Source::Object(bytes) => self.add_bytes(bytes, label, None)?,
+                Source::Code(language, source) => self.add_code(language, source, label)?,
+                Source::File(path) => self.add_file(path, label, scope)?,
                 Source::Library(name) => scope.dependencies.push(Dependency::Library(engine.find(name)?)),
                 Source::Process => scope.sees_process = true,
             }
         }
-        Ok(opened)
+        Ok(())
     }
 
     #[inline(always)]

@@ -11,7 +11,7 @@ use super::{Engine, no_such_symbols};
 use crate::arch::Host;
 use crate::error::{Error, ErrorKind, Result};
 use crate::library::{Contents, Library, StackMaps, announce};
-use crate::link::{Layout, Link, Resolver, Startup, ThreadHome};
+use crate::link::{Layout, Link, Startup, ThreadHome};
 use crate::memory::{self, Allocation};
 use crate::os::shared_pages::Backing;
 use crate::process::tls::{ThreadStorage, Variable};
@@ -29,54 +29,56 @@ impl Engine {
             return Err(Error::argument("the library's name is empty"));
         }
         // Constructors run after the working memory is handed back, so that a link inside one finds it.
-        let (library, resolvers, startup) = with_scratch(|scratch| self.build(request, scratch))?;
-        library.start(&resolvers, startup)?;
+        let (library, startup) = with_scratch(|Scratch { arena, caches }| {
+            let mut scope = Scope::new(&self.options, caches);
+            let mut opened = Opened::new(arena, self.compiler(), request.inputs.len());
+            opened.add_all(self, request.inputs, &mut scope)?;
+            for name in request.imports.iter().map(|(name, _)| name).chain(request.exports) {
+                opened.estimate.symbols += 1;
+                opened.estimate.name_bytes += name.len() + 1;
+            }
+            self.build(request, arena, &opened, &mut scope, false)
+        })?;
+        library.start(startup)?;
         Ok(library)
     }
 
-    #[inline]
-    fn build(
+    #[inline(never)]
+    fn build<'a>(
         &self,
         request: &Request<'_>,
-        scratch: &mut Scratch,
-    ) -> Result<(Library, Vec<Resolver>, Startup)> {
-        let Scratch { arena, caches } = scratch;
-        let mut scope = Scope::new(&self.options, caches);
-        let mut opened = Opened::new(arena, self, request.inputs, &mut scope)?;
-        opened.estimate.symbols += request.imports.len();
-        opened.estimate.name_bytes += request.imports.iter().map(|(name, _)| name.len() + 1).sum::<usize>();
-
-        let mut avoids_static_tls = false;
+        arena: &'a Bump,
+        opened: &Opened<'a>,
+        scope: &mut Scope<'_>,
+        avoids_static_tls: bool,
+    ) -> Result<(Library, Option<Box<Startup>>)> {
+        let mut link = Link::<Host>::new(arena, &opened.estimate, avoids_static_tls);
+        resolve(&mut link, arena, request, opened, scope)?;
         let tools = &self.options.tools;
-        let mut is_shown;
-        let (mut link, layout, mut memory, resolvers, thread_storage) = loop {
-            let mut link = Link::<Host>::new(arena, &opened.estimate, avoids_static_tls);
-            resolve(&mut link, arena, request, &opened, &mut scope)?;
-            is_shown = tools.shows(link.has_debug_info());
-            let (layout, memory) = allocate(&mut link, &scope, tools.backing(is_shown))?;
-            let resolvers = link.place(memory.code().start as u64, memory.data().start as u64);
-            if layout.thread_block.size == 0 && link.thread_uses().is_empty() {
-                break (link, layout, memory, resolvers, None);
+        let is_shown = tools.shows(link.has_debug_info());
+        let (layout, mut memory) = allocate(&mut link, scope, tools.backing(is_shown))?;
+        link.place(memory.code().start as u64, memory.data().start as u64);
+        let mut storage = None;
+        if layout.thread_block.size != 0 || !link.thread_uses().is_empty() {
+            storage = thread_storage(&mut link, &layout, scope)?;
+            if storage.is_none() {
+                drop((link, memory));
+                // This round asks for no static TLS, and so is the last.
+                return self.build(request, arena, opened, scope, true);
             }
-            if let Some(storage) = thread_storage(&mut link, &layout, &scope)? {
-                break (link, layout, memory, resolvers, Some(storage));
-            }
-            // The second round asks for no static TLS, and so is the last.
-            avoids_static_tls = true;
-        };
-        let (unwind, startup) =
-            memory.fill(layout.stored, |code, data| Ok((link.emit(code, data)?, link.startup(code))))?;
+        }
+        let (unwind, startup) = memory.fill(|code, data| Ok((link.emit(code, data)?, link.startup(code))))?;
         memory.add_frames(&unwind.frames, unwind.code_end as usize, unwind.eh_frame as usize);
 
-        let stack_maps = link.has_stack_maps().then(|| StackMaps::of(&link, &memory)).transpose()?;
+        let stack_maps = if link.has_stack_maps() { Some(StackMaps::of(&link, &memory)?) } else { None };
         let contents = Contents {
             stack_maps,
             _announcement: (is_shown || tools.profiles()).then(|| announce(tools, is_shown, &link, &memory)),
             symbols: link.take_symbols(),
             memory,
-            attachments: scope.into_attachments(thread_storage),
+            attachments: scope.take_attachments(storage),
         };
-        Ok((Library::new(self.id, request.name, contents)?, resolvers, startup))
+        Ok((Library::new(self.id, request.name, contents)?, startup))
     }
 }
 
@@ -93,7 +95,7 @@ fn resolve<'a>(
     }
     let exports = arena.alloc_slice_fill_iter(request.exports.iter().map(|name| link.require(name)));
     for linkable in &opened.linkables {
-        match *linkable {
+        match linkable {
             Linkable::Object(object) => link.add_object(object)?,
             Linkable::Archive(archive) => link.add_archive(archive)?,
         }
@@ -112,10 +114,11 @@ fn resolve<'a>(
 fn allocate(link: &mut Link<'_, Host>, scope: &Scope<'_>, backing: Backing) -> Result<(Layout, Allocation)> {
     for stay_near in [true, false] {
         let layout = link.lay_out(stay_near, scope)?;
-        let Layout { ref window, code, data, zero_from, frames, .. } = layout;
+        let Layout { ref window, code, instructions, data, zero_from, frames, .. } = layout;
         if let Some(memory) = Allocation::new(&memory::Request {
             window: window.clone(),
             code,
+            instructions,
             data,
             zero_from,
             frames,

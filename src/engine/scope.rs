@@ -115,13 +115,16 @@ impl<'a> Scope<'a> {
 
     /// Everything that the new library must keep alive.
     #[inline]
-    pub fn into_attachments(self, thread_storage: Option<ThreadStorage>) -> Option<Box<Attachments>> {
+    pub fn take_attachments(&mut self, thread_storage: Option<ThreadStorage>) -> Option<Box<Attachments>> {
         if self.dependencies.is_empty() && self.providers.is_empty() && thread_storage.is_none() {
             return None;
         }
-        let mut attachments =
-            Box::new(Attachments { thread_storage, _providers: self.providers, ..Attachments::default() });
-        for dependency in self.dependencies {
+        let mut attachments = Box::new(Attachments {
+            thread_storage,
+            _providers: std::mem::take(&mut self.providers),
+            ..Attachments::default()
+        });
+        for dependency in self.dependencies.drain(..) {
             match dependency {
                 Dependency::Library(library) => attachments.dependencies.push(library),
                 Dependency::Shared(shared) => attachments.shared_libraries.push(shared),

@@ -1,8 +1,26 @@
-//! Keeping the work that names cause in proportion to their file.
+//! Reading names, and keeping the work that they cause in proportion to their file.
+
+use wide::u8x32;
 
 use super::Label;
 use crate::error::{Error, Result};
 use crate::limits;
+
+/// Most names are too short to repay a call to `memchr`, so their end is looked for in line.
+#[inline(always)]
+pub fn until_nul(bytes: &[u8]) -> Option<&[u8]> {
+    let nul_in = |&window| u8x32::from_array(window).simd_eq(u8x32::ZERO).to_bitmask();
+    if let Some(zeroes @ 1..) = bytes.first_chunk().map(nul_in) {
+        return bytes.get(..zeroes.trailing_zeros() as usize);
+    }
+    let (windows, tail) = bytes.as_chunks();
+    for (index, window) in windows.iter().enumerate().skip(1) {
+        if let zeroes @ 1.. = nul_in(window) {
+            return bytes.get(..32 * index + zeroes.trailing_zeros() as usize);
+        }
+    }
+    bytes.get(..32 * windows.len() + tail.iter().position(|&byte| byte == 0)?)
+}
 
 /// Whether a string table may hold a name of several kilobytes. It reads a few bytes in every two thousand.
 #[inline]

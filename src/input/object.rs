@@ -6,7 +6,7 @@ use object::elf::{self, Machine};
 use object::read::elf::{CrelIterator, FileHeader};
 use object::{I64, LittleEndian as LE, Pod, U32, U64};
 
-use super::names::{NameBudget, may_hold_long_name};
+use super::names::{NameBudget, may_hold_long_name, until_nul};
 use super::{Format, Label, Room};
 use crate::error::{Error, Result};
 use crate::limits;
@@ -220,18 +220,11 @@ impl<'a> Object<'a> {
     }
 }
 
-/// Names are too short to repay a call to `memchr`, so this tests eight bytes at a time in line.
+/// A relocation's type and its symbol's number. Reading them as two halves spares hot loops a copy and a shift.
 #[inline(always)]
-fn until_nul(bytes: &[u8]) -> Option<&[u8]> {
-    const ONES: u64 = u64::MAX / 0xff;
-    let (words, tail) = bytes.as_chunks::<8>();
-    for (index, &word) in words.iter().enumerate() {
-        let word = u64::from_le_bytes(word);
-        if let zeroes @ 1.. = word.wrapping_sub(ONES) & !word & (ONES << 7) {
-            return bytes.get(..8 * index + zeroes.trailing_zeros() as usize / 8);
-        }
-    }
-    bytes.get(..8 * words.len() + tail.iter().position(|&byte| byte == 0)?)
+pub fn kind_and_symbol(relocation: &Rela) -> (elf::RelocationType, usize) {
+    let (halves, _) = object::bytes_of(&relocation.r_info).as_chunks();
+    (elf::RelocationType(u32::from_le_bytes(halves[0])), u32::from_le_bytes(halves[1]) as usize)
 }
 
 #[inline]

@@ -6,12 +6,12 @@
 use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use super::{Contents, Shared, names, teardown};
 use crate::error::{ErrorKind, Result};
-use crate::memory;
-use crate::{os, text};
+use crate::os::fork::{Section, ThreadMark};
+use crate::{memory, text};
 
 /// Set once the last handle has been released. From then on the library cannot be found by name.
 const CLOSING: usize = 1 << (usize::BITS - 1);
@@ -25,13 +25,20 @@ unsafe impl Send for Library {}
 // SAFETY: as above.
 unsafe impl Sync for Library {}
 
+impl Shared {
+    #[inline]
+    pub(super) fn worker(&self) -> Option<ThreadMark> {
+        Some(self.worker.load(Acquire)).filter(|&mark| mark != 0).map(ThreadMark)
+    }
+}
+
 impl Library {
     /// Claims `name` in `engine`. Other threads cannot find the library until it is started.
     #[inline]
     pub(crate) fn new(engine: u64, name: &[u8], contents: Contents) -> Result<Self> {
         let shared = Box::new(Shared {
             references: AtomicUsize::new(1),
-            starter: AtomicUsize::new(os::thread_id()),
+            worker: AtomicU64::new(ThreadMark::current().0),
             has_exit_handlers: AtomicBool::new(false),
             known_to_libc: AtomicBool::new(false),
             key: names::Key::new(engine, name),
@@ -54,9 +61,9 @@ impl Library {
     pub(crate) fn named(engine: u64, name: &[u8]) -> Result<Self> {
         let found = names::find(engine, name, |shared| {
             // SAFETY: the names' lock keeps the library from being freed.
-            let starter = unsafe { shared.as_ref() }.starter.load(Acquire);
+            let worker = unsafe { shared.as_ref() }.worker();
             // SAFETY: as above.
-            (starter == 0 || starter == os::thread_id()).then(|| unsafe { Self::retain(shared, false) })?
+            worker.is_none_or(ThreadMark::is_current).then(|| unsafe { Self::retain(shared, false) })?
         });
         found.ok_or_else(|| ErrorKind::NoSuchLibrary(text::printable(name)).into())
     }
@@ -129,30 +136,37 @@ impl Library {
         loop {
             let references = shared.references.load(Acquire);
             let is_last = references & !CLOSING == 1;
+            // A child must find the name either freed, or held by a marked thread.
+            let section = is_last.then(Section::enter);
             let has_work = is_last && shared.has_exit_handlers.load(Acquire);
             let next = if has_work { CLOSING | 1 } else { references - 1 };
             if shared.references.compare_exchange_weak(references, next, AcqRel, Relaxed).is_err() {
                 continue;
             }
-            if !has_work {
-                // SAFETY: the count has reached 0, and nothing raises it from there.
-                return if is_last { unsafe { free(this.0, result) } } else { Vec::new() };
+            if !is_last {
+                return Vec::new();
             }
+            if !has_work {
+                // Another thread may have come and gone between the check for handlers and the last decrement.
+                if !shared.has_exit_handlers.load(Acquire) {
+                    // SAFETY: the count has reached 0, and nothing raises it from there.
+                    return unsafe { free(this.0, section) };
+                }
+                shared.references.store(CLOSING | 1, Relaxed);
+            }
+            shared.worker.store(ThreadMark::current().0, Relaxed);
+            drop(section);
             teardown::run_handlers(&this, result);
         }
     }
 }
 
 #[inline]
-unsafe fn free(shared: NonNull<Shared>, result: &mut Result<()>) -> Vec<Library> {
-    // SAFETY: the library is still allocated; once these two return, nothing else can reach it.
+unsafe fn free(shared: NonNull<Shared>, section: Option<Section>) -> Vec<Library> {
+    // SAFETY: the library is still allocated; once its name and its address are withdrawn, nothing else can reach it.
     let mut library = unsafe {
-        // Another thread may have come and gone between the check for handlers and the last decrement.
-        if shared.as_ref().has_exit_handlers.load(Acquire) {
-            shared.as_ref().references.store(CLOSING | 1, Relaxed);
-            return Library(shared).release_again(result);
-        }
         names::remove(shared);
+        drop(section);
         shared.as_ref().contents.memory.withdraw_owner();
         Box::from_raw(shared.as_ptr())
     };
@@ -162,14 +176,6 @@ unsafe fn free(shared: NonNull<Shared>, result: &mut Result<()>) -> Vec<Library>
         .as_mut()
         .map(|held| std::mem::take(&mut held.dependencies))
         .unwrap_or_default()
-}
-
-impl Library {
-    #[cold]
-    #[inline(never)]
-    fn release_again(self, result: &mut Result<()>) -> Vec<Library> {
-        self.release(result)
-    }
 }
 
 impl Clone for Library {

@@ -11,7 +11,7 @@ mod teardown;
 
 use std::marker::PhantomData;
 use std::ops::Deref;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 pub(crate) use self::announce::announce;
 pub(crate) use self::dlsym::lookup_with_inputs;
@@ -55,8 +55,9 @@ pub(crate) struct Attachments {
 pub(crate) struct Shared {
     /// The number of handles, and `handle::CLOSING`.
     references: AtomicUsize,
-    /// The thread that is running the constructors, or 0. No other thread can find the library meanwhile.
-    starter: AtomicUsize,
+    /// The `ThreadMark` of the thread that is running the constructors or destructors, or 0. No other thread can find
+    /// the library meanwhile.
+    worker: AtomicU64,
     /// Whether `teardown` has anything to do.
     has_exit_handlers: AtomicBool,
     /// Whether the C library holds fork or quick-exit handlers for it.

@@ -4,8 +4,10 @@ use std::ptr::NonNull;
 
 use hashbrown::hash_table::{Entry, HashTable};
 
+use smallvec::SmallVec;
+
 use super::Shared;
-use crate::os::fork::{Guard, Lock, Padded};
+use crate::os::fork::{Guard, Lock, Padded, ThreadMark};
 use crate::symbols::Name;
 
 const SHARDS: usize = 64;
@@ -16,7 +18,7 @@ static NAMES: [Padded<Lock<HashTable<Named>>>; SHARDS] =
 pub struct Key {
     hash: u64,
     engine: u64,
-    pub name: Box<[u8]>,
+    pub name: SmallVec<[u8; 16]>,
 }
 
 /// A library that stays allocated for as long as it is in the table.
@@ -31,7 +33,7 @@ unsafe impl Send for Named {}
 impl Key {
     #[inline]
     pub fn new(engine: u64, name: &[u8]) -> Self {
-        Self { hash: hash(engine, name), engine, name: name.into() }
+        Self { hash: hash(engine, name), engine, name: SmallVec::from_slice(name) }
     }
 }
 
@@ -64,7 +66,15 @@ pub unsafe fn insert(library: NonNull<Shared>) -> bool {
     // SAFETY: the caller's.
     let &Key { hash, engine, ref name } = &unsafe { library.as_ref() }.key;
     match shard(hash).entry(hash, |named| named.is(hash, engine, name), |named| named.hash) {
-        Entry::Occupied(_) => false,
+        Entry::Occupied(mut taken) => {
+            // SAFETY: see `Named`. A library that a fork caught starting or closing will never get further.
+            let is_abandoned =
+                unsafe { taken.get().library.as_ref() }.worker().is_some_and(ThreadMark::is_lost);
+            if is_abandoned {
+                taken.get_mut().library = library;
+            }
+            is_abandoned
+        }
         Entry::Vacant(vacant) => {
             vacant.insert(Named { hash, library });
             true

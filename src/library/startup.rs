@@ -4,26 +4,23 @@ use std::sync::atomic::Ordering::Release;
 
 use super::{Library, teardown};
 use crate::error::{Error, ErrorKind, Result};
-use crate::link::{Resolver, Startup};
+use crate::link::Startup;
 use crate::process::call::{self, Thrown};
 use crate::text;
 
 impl Library {
     /// Runs the library's first code, and then lets other threads find it.
     #[inline]
-    pub(crate) fn start(&self, resolvers: &[Resolver], startup: Startup) -> Result<()> {
-        if !(resolvers.is_empty() && startup.constructors.is_empty() && startup.destructors.is_empty()) {
-            self.run_startup(resolvers, startup)?;
+    pub(crate) fn start(&self, startup: Option<Box<Startup>>) -> Result<()> {
+        if let Some(startup) = startup {
+            self.run_startup(*startup)?;
         }
-        self.shared().starter.store(0, Release);
+        self.shared().worker.store(0, Release);
         Ok(())
     }
 
-    fn run_startup(
-        &self,
-        resolvers: &[Resolver],
-        Startup { constructors, destructors }: Startup,
-    ) -> Result<()> {
+    #[inline(never)]
+    fn run_startup(&self, Startup { resolvers, constructors, destructors }: Startup) -> Result<()> {
         for resolver in resolvers {
             // SAFETY: the object declared the function as a resolver.
             let chosen = unsafe { call::call(resolver.function, call::resolver_arguments()) };

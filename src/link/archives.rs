@@ -141,7 +141,7 @@ impl<'a, A: Arch> Link<'a, A> {
             }
         }
         lazy.loaded_members.insert_unique(hash(&entry.member), entry.member, hash);
-        self.add_object(object)
+        self.add_object(&object)
     }
 
     /// The variables of which `object` has a real definition, as opposed to another common one.

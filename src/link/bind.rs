@@ -2,10 +2,10 @@
 
 use super::linkage::{GOT_SYMBOL, Thunk};
 use super::sections::Part;
-use super::{Link, Origin};
+use super::{Binding, Link, Origin};
 use crate::arch::{Arch, Extent, Needs, THUNK_SIZE};
 use crate::error::Result;
-use crate::symbols::{Name, SymbolId, SymbolKind};
+use crate::symbols::{Entry, Name, SymbolId, SymbolKind};
 
 /// Commons above this size go last, as `.lbss` does.
 const LARGE_COMMON: u64 = 64 << 10;
@@ -46,11 +46,15 @@ impl<A: Arch> Link<'_, A> {
         if !self.gathered.is_empty() {
             self.place_gathered()?;
         }
-        self.promote_locals()?;
+        if !self.promotions.is_empty() {
+            self.promote_locals()?;
+        }
         let has_thread_data =
             self.parts[Part::ThreadData as usize].size | self.parts[Part::ThreadBss as usize].size != 0;
         let mut any_undefined = false;
-        for id in 0..self.bindings.len() as SymbolId {
+        let mut next = 0;
+        while let Some(id) = self.skip_settled(next, has_thread_data) {
+            next = id as usize + 1;
             let (binding, entry) = (&self.bindings[id as usize], &self.table.entries[id as usize]);
             match binding.origin {
                 // The system linker, too, ignores a name that no relocation uses.
@@ -86,9 +90,26 @@ impl<A: Arch> Link<'_, A> {
         Ok(())
     }
 
-    #[inline]
+    /// The next symbol from `first` on that is more than a plain address in the library.
+    #[inline(always)]
+    fn skip_settled(&mut self, first: usize, has_thread_data: bool) -> Option<SymbolId> {
+        let is_settled = |(binding, entry): (&mut Binding, &Entry)| {
+            let is_plain = matches!(binding.origin, Origin::Section(_))
+                && !binding.needs.intersects(Needs::GOT | Needs::THREAD | Needs::LOW)
+                && !(binding.indirect | entry.unique | has_thread_data);
+            if is_plain {
+                // Calls reach it without a stub.
+                binding.needs -= Needs::CALL;
+            }
+            is_plain
+        };
+        let mut rest = self.bindings[first..].iter_mut().zip(&self.table.entries[first..]).map(is_settled);
+        Some((first + rest.position(|is_settled| !is_settled)?) as SymbolId)
+    }
+
+    #[inline(always)]
     pub(super) fn name(&self, id: SymbolId) -> Name<'_> {
-        Name { bytes: self.table.name(id), hash: self.bindings[id as usize].hash }
+        Name::new(self.table.name(id))
     }
 
     #[inline]
@@ -103,6 +124,13 @@ impl<A: Arch> Link<'_, A> {
         // A hidden weak reference asks only whether the library itself has a definition.
         let looks_outside = self.bindings[id as usize].required || !self.table.entries[id as usize].hidden;
         if looks_outside && let Some(external) = environment.find(name)? {
+            if self.bindings[id as usize].needs.contains(Needs::SIZE) {
+                return Err(self.misuse(
+                    id,
+                    Needs::SIZE,
+                    "the size of a symbol outside the library is not known",
+                ));
+            }
             self.bind_to(id, external);
             return Ok(true);
         }

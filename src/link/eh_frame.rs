@@ -15,12 +15,22 @@ use object::Bytes;
 use crate::arch::Frame;
 
 /// The `DW_EH_PE_*` byte that says how a pointer is stored.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 struct Encoding(u8);
 
 impl Encoding {
     const ABSOLUTE: Self = Self(0);
+    /// A signed 32-bit offset from the field.
+    const USUAL: Self = Self(0x1b);
     const PC_RELATIVE: u8 = 0x10;
+
+    /// The start of the function that `fields`, at `address`, describe, unless its size is 0.
+    #[inline]
+    fn function(self, fields: &[u8], address: u64) -> Option<Option<u64>> {
+        let base = if self.0 & Self::PC_RELATIVE != 0 { address } else { 0 };
+        let (start, size) = (self.read(fields)?, self.read(fields.get(self.width()?..)?)?);
+        Some((size != 0).then(|| base.wrapping_add(start)))
+    }
 
     #[inline]
     fn width(self) -> Option<usize> {
@@ -41,48 +51,60 @@ impl Encoding {
     }
 }
 
-#[inline]
-fn word(bytes: &[u8], at: usize) -> Option<usize> {
-    Some(u32::from_le_bytes(*bytes.get(at..)?.first_chunk()?) as usize)
+#[inline(always)]
+fn words<const N: usize>(bytes: &[u8], at: usize) -> Option<[u32; N]> {
+    Some(bytes.get(at..)?.as_chunks().0.first_chunk()?.map(u32::from_le_bytes))
 }
 
 /// Adds the frames of `table`, which lies at `address`. Entries for anything outside `code` are made empty.
 /// `None` means that the table is damaged.
-#[inline]
+#[inline(never)]
 pub fn collect(table: &mut [u8], address: u64, code: &Range<u64>, frames: &mut Vec<'_, Frame>) -> Option<()> {
-    // The last two CIEs seen: C++ alternates between one with a personality routine and one without.
-    let mut recent = [(usize::MAX, Encoding::ABSOLUTE); 2];
+    // The last two CIEs that store addresses in the usual way. C++ has one with a personality routine and one without.
+    let mut usual = [usize::MAX; 2];
+    let (from_code, code_len) = (address.wrapping_sub(code.start), code.end - code.start);
     let mut next = 0;
     while next < table.len() {
-        let (at, length) = (next, word(table, next)?);
-        next = at + 4 + length;
-        if length == 0 {
-            continue;
-        }
-        let distance = word(table.get(..next)?, at + 4)?;
-        if distance == 0 {
-            continue;
-        }
-        let cie = (at + 4).checked_sub(distance)?;
-        if cie != recent[0].0 {
-            recent = [
-                if cie == recent[1].0 { recent[1] } else { (cie, function_encoding(&table[cie..])?) },
-                recent[0],
-            ];
-        }
-        let (encoding, fields) = (recent[0].1, &mut table[at + 8..next]);
-        let width = encoding.width()?;
-        let base = if encoding.0 & Encoding::PC_RELATIVE != 0 { address + at as u64 + 8 } else { 0 };
-        let function = base.wrapping_add(encoding.read(fields)?);
-        let size = encoding.read(fields.get(width..)?)?;
-        if size != 0 && code.contains(&function) {
-            frames
-                .push(Frame::new((function - code.start) as u32, (address + at as u64 - code.start) as u32));
+        let at = next;
+        let function = if let Some([length, distance, start, size]) = words(table, at)
+            && usual.contains(&(at + 4).wrapping_sub(distance as usize))
+            && length >= 12
+            && size != 0
+        {
+            next += 4 + length as usize;
+            from_code.wrapping_add(at as u64 + 8).wrapping_add_signed((start as i32).into())
         } else {
-            fields[width..2 * width].fill(0);
+            let [length] = words(table, at)?;
+            next += 4 + length as usize;
+            let [distance] = if length == 0 { [0] } else { words(table.get(..next)?, at + 4)? };
+            if distance == 0 {
+                continue;
+            }
+            let cie = (at + 4).checked_sub(distance as usize)?;
+            let encoding = function_encoding(&table[cie..])?;
+            if encoding == Encoding::USUAL {
+                usual = [cie, usual[0]];
+            }
+            let Some(function) = encoding.function(&table[at + 8..next], address + at as u64 + 8)? else {
+                continue;
+            };
+            function.wrapping_sub(code.start)
+        };
+        if function < code_len {
+            frames.push(Frame::new(function as u32, from_code.wrapping_add(at as u64) as u32));
+        } else {
+            cover_nothing(table, at)?;
         }
     }
-    Some(())
+    (next == table.len()).then_some(())
+}
+
+/// Sets the size in the FDE at `at` to 0.
+#[inline(never)]
+fn cover_nothing(table: &mut [u8], at: usize) -> Option<()> {
+    let [_, distance] = words(table, at)?;
+    let width = function_encoding(&table[at + 4 - distance as usize..])?.width()?;
+    table.get_mut(at + 8 + width..at + 8 + 2 * width).map(|size| size.fill(0))
 }
 
 /// Frames come nearly in order: only cold parts of functions stand apart. Those are set aside and merged back.
@@ -115,10 +137,10 @@ pub fn sort(frames: &mut Vec<'_, Frame>) {
 
 /// How the FDEs of the CIE at the start of `bytes` store their function's address.
 fn function_encoding(bytes: &[u8]) -> Option<Encoding> {
-    let (length, 0) = (word(bytes, 0)?, word(bytes, 4)?) else { return None };
+    let [length, 0] = words(bytes, 0)? else { return None };
     // Every FDE may come here, so the work must not depend on the CIE's length.
     const LONGEST_HEADER: usize = 64;
-    let (&version, rest) = bytes.get(8..4 + length)?.split_first()?;
+    let (&version, rest) = bytes.get(8..4 + length as usize)?.split_first()?;
     let rest = &rest[..rest.len().min(LONGEST_HEADER)];
     // What nearly every C compiler writes: "zR", two one-byte factors, a register, one byte of data.
     if let (1, &[b'z', b'R', 0, 0..0x80, 0..0x80, _, 1, encoding @ 0..0x20, ..]) = (version, rest) {

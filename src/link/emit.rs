@@ -8,7 +8,7 @@ use super::sections::{Part, Place};
 use super::{Link, NO_BINDING, Unit, Use, eh_frame, report};
 use crate::arch::{Arch, Fault, Frame, Needs, Site, Target, ThreadLocal};
 use crate::error::{Error, Result};
-use crate::input::{Rela, check_room};
+use crate::input::{Rela, check_room, kind_and_symbol};
 use crate::limits;
 
 /// The emitted code's unwind information.
@@ -23,16 +23,18 @@ pub struct Frames<'a> {
 
 impl<'a, A: Arch> Link<'a, A> {
     /// Writes the library into buffers of the sizes that the layout gave.
-    #[inline]
+    #[inline(never)]
     pub fn emit(&self, code: &mut [u8], data: &mut [u8]) -> Result<Frames<'a>> {
         let code_start = self.part_addresses[Part::Code as usize];
         let code_range = code_start..code_start + self.parts[Part::Code as usize].size;
         let mut frames = Vec::with_capacity_in(self.frame_bound, self.arena);
-        self.frame_pieced_functions(code);
+        if !self.gathered.is_empty() {
+            self.frame_pieced_functions(code);
+        }
         self.write_linkage(&mut code[self.part_offsets[Part::Linkage as usize] as usize..]);
         for unit in &self.units {
             for (index, place) in unit.places.iter().enumerate() {
-                if place.bytes.is_empty() || place.part > Part::Data {
+                if place.part > Part::Data || place.bytes.is_empty() {
                     continue;
                 }
                 let segment = if place.part == Part::Data { &mut *data } else { &mut *code };
@@ -97,7 +99,7 @@ impl<'a, A: Arch> Link<'a, A> {
         (self.part_offsets[place.part as usize] + place.offset) as usize
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn emit_section<'s>(
         &self,
         unit: &Unit<'a>,
@@ -108,8 +110,9 @@ impl<'a, A: Arch> Link<'a, A> {
         let section = &mut segment[self.offset_of(place)..][..place.bytes.len()];
         section.copy_from_slice(place.bytes);
         let mut rest = place.relocations;
-        while let [uncommon, after @ ..] =
-            relocate_common::<A>(section, self.address_of(place), unit.uses, rest)
+        while !rest.is_empty()
+            && let [uncommon, after @ ..] =
+                relocate_common::<A>(section, self.address_of(place), unit.uses, rest)
         {
             self.relocate(unit, index, uncommon, section)?;
             rest = after;
@@ -118,7 +121,7 @@ impl<'a, A: Arch> Link<'a, A> {
     }
 
     /// Applies a relocation that needs more than its symbol's address.
-    #[inline(always)]
+    #[inline(never)]
     fn relocate(&self, unit: &Unit<'a>, index: usize, relocation: &Rela, section: &mut [u8]) -> Result<()> {
         let (place, symbol) = (&unit.places[index], relocation.r_sym(LE, false) as usize);
         let used = &unit.uses[symbol];
@@ -160,21 +163,22 @@ impl<'a, A: Arch> Link<'a, A> {
 }
 
 /// The hottest loop. It stops at the first relocation that needs more, and gives those still to do.
-#[inline(always)]
+#[inline(never)]
 fn relocate_common<'r, A: Arch>(
     section: &mut [u8],
     address: u64,
     uses: &[Use],
-    mut rest: &'r [Rela],
+    relocations: &'r [Rela],
 ) -> &'r [Rela] {
-    while let [relocation, after @ ..] = rest {
-        let (offset, kind) = (relocation.r_offset.get(LE), relocation.r_type(LE, false));
-        let Some(used) = uses.get(relocation.r_sym(LE, false) as usize) else { break };
+    let mut rest = relocations.iter();
+    loop {
+        let undone = rest.as_slice();
+        let Some(relocation) = rest.next() else { return undone };
+        let (offset, (kind, symbol)) = (relocation.r_offset.get(LE), kind_and_symbol(relocation));
+        let Some(used) = uses.get(symbol) else { return undone };
         let site = Site { section, offset: offset as usize, address: address.wrapping_add(offset) };
         if !A::apply_common(site, kind, relocation.r_addend.get(LE), used.value) {
-            break;
+            return undone;
         }
-        rest = after;
     }
-    rest
 }

@@ -40,9 +40,17 @@ pub struct Gathered<'a> {
     pub extent: Extent,
 }
 
-/// The addresses of functions to call, each list in calling order.
+/// A function that chooses an address, and the word in the code where that address belongs.
+#[derive(Clone, Copy)]
+pub struct Resolver {
+    pub function: u64,
+    pub slot: u64,
+}
+
+/// The functions to call, each list in calling order.
 #[derive(Default)]
 pub struct Startup {
+    pub resolvers: Vec<Resolver>,
     pub constructors: Vec<u64>,
     pub destructors: Vec<u64>,
 }
@@ -192,10 +200,15 @@ impl<'a, A: Arch> Link<'a, A> {
         }
     }
 
-    /// Reads the constructors and destructors out of the emitted `code`.
+    /// Reads the constructors and destructors out of the emitted `code`. Most libraries have nothing to call.
     #[inline]
-    pub fn startup(&self, code: &[u8]) -> Startup {
-        let mut startup = Startup::default();
+    pub fn startup(&self, code: &[u8]) -> Option<Box<Startup>> {
+        (!self.gathered.is_empty() || !self.resolvers.is_empty()).then(|| self.read_startup(code))
+    }
+
+    #[inline(never)]
+    fn read_startup(&self, code: &[u8]) -> Box<Startup> {
+        let mut startup = Box::new(Startup { resolvers: self.resolvers.to_vec(), ..Startup::default() });
         let mut pieced = self.pieced_functions;
         for member in &self.gathered {
             let list = match member.group {

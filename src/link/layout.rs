@@ -2,13 +2,12 @@
 
 use std::ops::Range;
 
-use object::LittleEndian as LE;
-
+use super::gather::Resolver;
 use super::sections::Part;
-use super::{Environment, Link, NO_BINDING, Origin};
+use super::{Environment, Link, Origin};
 use crate::arch::{Arch, Extent, LOW_LIMIT, Needs, STUB_SIZE};
 use crate::error::{Error, Result};
-use crate::input::Home;
+
 use crate::limits;
 
 /// Left at each end of a window for addends.
@@ -22,20 +21,14 @@ pub struct Layout {
     pub window: Range<u64>,
     /// Code and read-only data.
     pub code: Extent,
+    /// How many bytes at its start may hold instructions.
+    pub instructions: u64,
     pub data: Extent,
     /// The data from this offset on must be zero; the linker does not write it.
     pub zero_from: u64,
     pub thread_block: Extent,
     /// At least the number of frames.
     pub frames: usize,
-    /// About how many bytes of code and read-only data are not padding.
-    pub stored: usize,
-}
-
-/// A function that chooses an address, and the word in the code where that address belongs.
-pub struct Resolver {
-    pub function: u64,
-    pub slot: u64,
 }
 
 impl<A: Arch> Link<'_, A> {
@@ -74,8 +67,8 @@ impl<A: Arch> Link<'_, A> {
             limits::THREAD_LOCAL_ALIGNMENT,
         )?;
         let zero_from = self.part_offsets[Part::Bss as usize];
-        let stored = if code.align <= 4096 { code.size as usize } else { 0 };
-        Ok(Layout { window, code, data, zero_from, thread_block, frames: self.frame_bound, stored })
+        let instructions = self.part_offsets[Part::ReadOnly as usize];
+        Ok(Layout { window, code, instructions, data, zero_from, thread_block, frames: self.frame_bound })
     }
 
     /// Marks the symbols that stay out of reach, and tells whether there are any.
@@ -101,9 +94,9 @@ impl<A: Arch> Link<'_, A> {
         any_far
     }
 
-    /// Gives every symbol its address, and returns the indirect functions' resolvers.
-    #[inline]
-    pub fn place(&mut self, code_address: u64, data_address: u64) -> Vec<Resolver> {
+    /// Gives every symbol its address.
+    #[inline(never)]
+    pub fn place(&mut self, code_address: u64, data_address: u64) {
         for (part, address) in self.part_addresses.iter_mut().enumerate() {
             let segment = match part {
                 _ if part < Part::Data as usize => code_address,
@@ -116,12 +109,12 @@ impl<A: Arch> Link<'_, A> {
         let nowhere = self.part_addresses[Part::EhFrame as usize];
         self.part_addresses[Part::Unloaded as usize..].fill(nowhere);
 
-        let parts = &self.part_addresses;
-        let mut resolvers = Vec::new();
+        let (parts, units) = (&self.part_addresses, &self.units[..]);
+
         for (binding, entry) in self.bindings.iter().zip(&mut self.table.entries) {
             let base = match binding.origin {
                 Origin::Section(section) => {
-                    let place = &self.units[binding.unit as usize].places[section as usize];
+                    let place = &units[binding.unit as usize].places[section as usize];
                     parts[place.part as usize] + place.offset
                 }
                 Origin::Part(part) => parts[part as usize],
@@ -131,22 +124,19 @@ impl<A: Arch> Link<'_, A> {
             if binding.indirect {
                 let stub = parts[Part::Linkage as usize] + u64::from(binding.linkage);
                 let function = std::mem::replace(&mut entry.address, stub);
-                resolvers.push(Resolver { function, slot: stub + STUB_SIZE as u64 });
+                self.resolvers.push(Resolver { function, slot: stub + STUB_SIZE as u64 });
             }
         }
+        let entries = &self.table.entries[..];
         for unit in self.units.iter_mut() {
-            for (index, (used, symbol)) in unit.uses.iter_mut().zip(unit.object.symbols).enumerate() {
-                if used.binding != NO_BINDING {
-                    used.value = self.table.entries[used.binding as usize].address;
-                } else if !used.needs.is_empty()
-                    && let Ok(Home::Section(section)) = unit.object.home(index, symbol)
-                {
-                    let place = &unit.places[section as usize];
-                    let offset = if place.part.is_loaded() { symbol.st_value.get(LE) } else { 0 };
-                    used.value = (parts[place.part as usize] + place.offset).wrapping_add(offset);
-                }
+            unit.place_locals(parts);
+            for used in &mut unit.uses[unit.object.first_global..] {
+                used.value = entries.get(used.binding as usize).map_or(0, |entry| entry.address);
             }
         }
-        resolvers
+        for &(unit, index) in &self.promotions {
+            let used = &mut self.units[unit as usize].uses[index as usize];
+            used.value = entries[used.binding as usize].address;
+        }
     }
 }

@@ -22,6 +22,7 @@ pub mod inspect;
 mod islands;
 mod layout;
 mod linkage;
+mod locals;
 mod report;
 mod resolve;
 mod scan;
@@ -35,8 +36,8 @@ use bumpalo::collections::Vec;
 use hashbrown::HashTable;
 
 pub use self::bind::{Environment, External};
-pub use self::gather::Startup;
-pub use self::layout::{Layout, Resolver};
+pub use self::gather::{Resolver, Startup};
+pub use self::layout::Layout;
 pub use self::linkage::{ThreadHome, ThreadUse};
 use self::sections::{Part, Place};
 use crate::arch::{Arch, Extent, Needs};
@@ -84,6 +85,7 @@ pub struct Link<'a, A> {
     /// Outside symbols that are reached without a GOT entry.
     near: Vec<'a, SymbolId>,
     thunks: Vec<'a, linkage::Thunk>,
+    resolvers: Vec<'a, Resolver>,
     thread_uses: Vec<'a, ThreadUse>,
     /// The offsets of the functions made of `.init` and `.fini` pieces, with their sizes.
     pieced_functions: [Option<(u64, u64)>; 2],
@@ -121,7 +123,6 @@ const IMPORTED: u32 = u32::MAX;
 
 #[derive(Clone, Copy)]
 struct Binding {
-    hash: u64,
     origin: Origin,
     /// The unit that defines it.
     unit: u32,
@@ -171,7 +172,7 @@ pub struct Estimate {
 
 impl<'a, A: Arch> Link<'a, A> {
     /// With `avoids_static_tls`, local-exec and initial-exec accesses are rewritten to call descriptors.
-    #[inline]
+    #[inline(always)]
     pub fn new(arena: &'a Bump, estimate: &Estimate, avoids_static_tls: bool) -> Self {
         // With no room for the estimate, the input that does not fit is refused when it is added.
         let small = Estimate { objects: estimate.objects.min(2), ..Estimate::default() };
@@ -202,6 +203,7 @@ impl<'a, A: Arch> Link<'a, A> {
             addends: None,
             near: Vec::new_in(arena),
             thunks: Vec::new_in(arena),
+            resolvers: Vec::new_in(arena),
             thread_uses: Vec::new_in(arena),
             pieced_functions: [None; 2],
             detours: detours::Detours::default(),

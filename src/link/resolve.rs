@@ -2,38 +2,33 @@
 
 use object::{LittleEndian as LE, elf};
 
-use super::sections::Part;
-use super::{Binding, IMPORTED, Link, Origin, SECTION_BYTES, SYMBOL_BYTES, Strength, Unit};
+use super::locals::ordinary_places;
+use super::sections::{Part, Place};
+use super::{Binding, IMPORTED, Link, Origin, SECTION_BYTES, SYMBOL_BYTES, Strength, Unit, Use};
 use crate::arch::{Arch, Needs};
 use crate::error::{Error, ErrorKind, Result};
-use crate::input::{Home, NameBudget, Object, Symbol};
-use crate::symbols::{Name, SymbolId, SymbolKind};
+use crate::input::{Home, NameBudget, Object, Symbol, until_nul};
+use crate::symbols::{Entry, SymbolId, SymbolKind};
 use crate::{limits, text};
 
-/// What a plain address cannot provide.
-const NEEDS_BINDING: Needs = Needs::GOT.union(Needs::THREAD);
-
 impl Binding {
-    const fn undefined(hash: u64) -> Self {
-        Self {
-            hash,
-            origin: Origin::Undefined,
-            unit: 0,
-            needs: Needs::empty(),
-            linkage: 0,
-            thread_use: 0,
-            strength: Strength::None,
-            required: false,
-            indirect: false,
-        }
-    }
+    pub(super) const UNDEFINED: Self = Self {
+        origin: Origin::Undefined,
+        unit: 0,
+        needs: Needs::empty(),
+        linkage: 0,
+        thread_use: 0,
+        strength: Strength::None,
+        required: false,
+        indirect: false,
+    };
 }
 
 impl<'a, A: Arch> Link<'a, A> {
     /// Defines `name` as an address of the host's choosing.
     #[inline]
     pub fn import(&mut self, name: &[u8], address: u64) -> Result<()> {
-        let id = self.intern(Name::new(name));
+        let id = self.intern(name);
         let binding = &mut self.bindings[id as usize];
         if binding.strength == Strength::Strong {
             return Err(self.duplicate(id, "the imports".into()));
@@ -47,188 +42,138 @@ impl<'a, A: Arch> Link<'a, A> {
     /// Asks for `name` as a reference would, so that an archive member that defines it is loaded.
     #[inline]
     pub fn require(&mut self, name: &[u8]) -> SymbolId {
-        let id = self.intern(Name::new(name));
-        self.want(id);
+        let id = self.intern(name);
+        want(&mut self.bindings[id as usize], id, &mut self.wanted);
         id
     }
 
-    pub fn add_object(&mut self, object: Object<'a>) -> Result<()> {
+    #[inline(never)]
+    pub fn add_object(&mut self, object: &Object<'a>) -> Result<()> {
         self.room.take(object.sections.len() * SECTION_BYTES + object.symbols.len() * SYMBOL_BYTES)?;
-        let places = self.place_sections(&object)?;
-        let uses = self.scan_relocations(&object, places)?;
-        let mut unit = Unit { object, places, uses };
-        self.check_locals(&mut unit)?;
-        self.add_globals(&mut unit)?;
-        self.units.push(unit);
+        let places = self.place_sections(object)?;
+        let uses = self.scan_relocations(object, places)?;
+        self.check_locals(object, places, uses)?;
+        self.name_globals(object, uses)?;
+        self.add_globals(object, places, uses)?;
+        self.units.push(Unit { object: *object, places, uses });
         Ok(())
     }
 
-    #[inline(always)]
-    fn intern(&mut self, name: Name<'_>) -> SymbolId {
-        let (id, is_new) = self.table.intern(name);
-        if is_new {
-            self.bindings.push(Binding::undefined(name.hash));
-        }
-        id
-    }
-
-    #[inline(always)]
-    fn want(&mut self, id: SymbolId) {
-        let binding = &mut self.bindings[id as usize];
-        if !std::mem::replace(&mut binding.required, true) && binding.strength == Strength::None {
-            self.wanted.push(id);
-        }
-    }
-
-    /// Most local symbols are just addresses. The rest are noted, to be given bindings.
     #[inline]
-    fn check_locals(&mut self, unit: &mut Unit<'a>) -> Result<()> {
-        let object = &unit.object;
-        for (index, (symbol, used)) in
-            object.symbols[..object.first_global].iter().zip(&*unit.uses).enumerate()
-        {
-            if used.needs.is_empty() {
-                continue;
-            }
-            let is_plain = match object.home(index, symbol)? {
-                Home::Section(section) => match unit.places[section as usize].part {
-                    Part::Unloaded | Part::Discarded if used.needs.contains(Needs::LIVE) => {
-                        let name = text::symbol(object.name_of(index)?);
-                        return Err(
-                            object.error(format_args!("'{name}' is used, but its section is not loaded"))
-                        );
-                    }
-                    part => !part.is_thread_local() && symbol.st_type() != elf::STT_GNU_IFUNC,
-                },
-                _ => false,
-            };
-            if is_plain {
-                self.needs_low |= used.needs.contains(Needs::LOW);
-            }
-            if !is_plain || used.needs.intersects(NEEDS_BINDING) {
-                self.promotions.push((self.units.len() as u32, index as u32));
-            }
-        }
-        Ok(())
+    fn intern(&mut self, name: &[u8]) -> SymbolId {
+        let id = self.table.add(1, name.len() + 1, |names| names.intern(name, name.len()));
+        self.bind_new_names();
+        id.expect("there was room")
     }
 
-    /// Gives the noted local symbols bindings that no name finds.
-    pub(super) fn promote_locals(&mut self) -> Result<()> {
-        while let Some((unit_index, index)) = self.promotions.pop() {
-            let unit = &mut self.units[unit_index as usize];
-            let (symbol, used) = (&unit.object.symbols[index as usize], &mut unit.uses[index as usize]);
-            used.binding = self.table.push_anonymous();
-            let entry = &mut self.table.entries[used.binding as usize];
-            (entry.address, entry.size) = (symbol.st_value.get(LE), symbol.st_size.get(LE));
-            let origin = match unit.object.home(index as usize, symbol)? {
-                Home::Section(section) => Origin::Section(section),
-                Home::Absolute => Origin::Absolute,
-                Home::Undefined if index == 0 => Origin::Absolute,
-                _ => return Err(unit.object.error(format_args!("local symbol {index} is not defined"))),
-            };
-            let indirect = symbol.st_type() == elf::STT_GNU_IFUNC;
-            self.bindings.push(Binding {
-                origin,
-                unit: unit_index,
-                needs: used.needs,
-                indirect,
-                ..Binding::undefined(0)
+    #[inline(always)]
+    fn bind_new_names(&mut self) {
+        self.bindings.resize(self.table.entries.len(), Binding::UNDEFINED);
+    }
+
+    /// Gives each global symbol the id of its name.
+    #[inline(never)]
+    fn name_globals(&mut self, object: &Object<'a>, uses: &mut [Use]) -> Result<()> {
+        let strings = object.symbol_names;
+        let has_versions = memchr::memchr(b'@', strings).is_some();
+        let (mut next, mut allowed) = (object.first_global, 0);
+        loop {
+            let total = (self.table.name_bytes() + strings.len()) as u64;
+            Error::check_limit("the length of the global symbols' names", total, limits::NAME_BYTES)?;
+            self.room.take(2 * strings.len())?;
+            let (symbols, uses) = (&object.symbols[next..], &mut uses[next..]);
+            next += self.table.add(symbols.len(), strings.len(), |names| {
+                let mut left = strings.len();
+                let mut all = symbols.iter().zip(uses).map(|(symbol, used)| {
+                    let source = strings.get(symbol.st_name.get(LE) as usize..)?;
+                    let name = until_nul(source)?;
+                    left = left.checked_sub(name.len() + 1)?;
+                    let name = if has_versions { without_default_version(name) } else { name };
+                    used.binding = names.intern(source, name.len())?;
+                    Some(())
+                });
+                all.position(|done| done.is_none()).unwrap_or(symbols.len())
             });
+            let Some(symbol) = object.symbols.get(next) else { break };
+            // Either the name is damaged, or names share their bytes and so take more than their table does.
+            object.symbol_name(symbol)?;
+            allowed += strings.len();
+            NameBudget::new(object.label, object.bytes).spend(allowed + strings.len())?;
+        }
+        self.bind_new_names();
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn add_globals(&mut self, object: &Object<'a>, places: &[Place<'a>], uses: &[Use]) -> Result<()> {
+        let unit = self.units.len() as u32;
+        let ordinary = ordinary_places(places);
+        let globals = object.symbols[object.first_global..].iter().zip(&uses[object.first_global..]);
+        for (symbol, used) in globals {
+            let id = used.binding;
+            let (binding, entry) = (&mut self.bindings[id as usize], &mut self.table.entries[id as usize]);
+            binding.needs |= used.needs;
+            if matches!(symbol.st_visibility(), elf::STV_HIDDEN | elf::STV_INTERNAL) {
+                entry.hidden = true;
+            }
+            let section = symbol.st_shndx.get(LE);
+            if section == elf::SHN_UNDEF {
+                if symbol.st_bind() != elf::STB_WEAK {
+                    want(binding, id, &mut self.wanted);
+                }
+            } else if let Some(place) = ordinary.get(usize::from(section.0))
+                && binding.strength == Strength::None
+                && let Some(definition) = Definition::usual(symbol, place.part)
+            {
+                definition.apply(Origin::Section(section.0.into()), unit, symbol, binding, entry);
+            } else {
+                self.add_definition(object, places, symbol, used)?;
+            }
         }
         Ok(())
     }
 
-    #[inline]
-    fn add_globals(&mut self, unit: &mut Unit<'a>) -> Result<()> {
-        let object = &unit.object;
-        let has_versions = memchr::memchr(b'@', object.symbol_names).is_some();
-        let mut name_room = self.allow_names(object)?;
-        let mut allowed = name_room;
-        for (index, symbol) in object.symbols.iter().enumerate().skip(object.first_global) {
-            let name = object.symbol_name(symbol)?;
-            name_room = match name_room.checked_sub(name.len() + 1) {
-                Some(left) => left,
-                None => self.allow_names_again(object, &mut allowed)? - (name.len() + 1),
-            };
-            let id = self.intern(Name::new(if has_versions { without_default_version(name) } else { name }));
-            let used = &mut unit.uses[index];
-            used.binding = id;
-            self.bindings[id as usize].needs |= used.needs;
-            self.table.entries[id as usize].hidden |=
-                matches!(symbol.st_visibility(), elf::STV_HIDDEN | elf::STV_INTERNAL);
-
-            let (origin, kind) = match object.home(index, symbol)? {
-                Home::Section(section) => match unit.places[section as usize].part {
-                    // The group that was kept should define it. If not, it is reported as undefined.
-                    Part::Unloaded | Part::Discarded => {
-                        self.bindings[id as usize].required |= used.needs.contains(Needs::LIVE);
-                        continue;
-                    }
-                    Part::ThreadData | Part::ThreadBss => (Origin::Section(section), SymbolKind::ThreadLocal),
-                    Part::Code if symbol.st_type() != elf::STT_OBJECT => {
-                        (Origin::Section(section), SymbolKind::Function)
-                    }
-                    _ => (Origin::Section(section), SymbolKind::Data),
-                },
-                Home::Undefined => {
-                    if symbol.st_bind() != elf::STB_WEAK {
-                        self.want(id);
-                    }
-                    continue;
-                }
-                Home::Absolute => (Origin::Absolute, SymbolKind::Absolute),
-                Home::Common => {
-                    self.add_common(object, id, symbol)?;
-                    continue;
-                }
-            };
-            self.define(object, id, symbol, origin, kind)?;
-        }
-        Ok(())
-    }
-
-    /// Makes room for as many more bytes of names as the object's string table has.
-    #[inline]
-    fn allow_names(&mut self, object: &Object<'a>) -> Result<usize> {
-        let bytes = object.symbol_names.len();
-        let total = (self.table.name_bytes() + bytes) as u64;
-        Error::check_limit("the length of the global symbols' names", total, limits::NAME_BYTES)?;
-        self.room.take(2 * bytes)?;
-        Ok(bytes)
-    }
-
-    /// Names may share their bytes, and so take more than their table does.
-    #[cold]
-    fn allow_names_again(&mut self, object: &Object<'a>, allowed: &mut usize) -> Result<usize> {
-        *allowed += object.symbol_names.len();
-        NameBudget::new(object.label, object.bytes).spend(*allowed)?;
-        self.allow_names(object)
-    }
-
-    #[inline(always)]
-    fn define(
+    #[inline(never)]
+    fn add_definition(
         &mut self,
         object: &Object<'a>,
-        id: SymbolId,
+        places: &[Place<'a>],
         symbol: &Symbol,
-        origin: Origin,
-        kind: SymbolKind,
+        used: &Use,
     ) -> Result<()> {
+        let (id, unit) = (used.binding, self.units.len() as u32);
         let (binding, entry) = (&mut self.bindings[id as usize], &mut self.table.entries[id as usize]);
-        let strength = match symbol.st_bind() {
-            elf::STB_WEAK | elf::STB_GNU_UNIQUE => Strength::Weak,
-            _ => Strength::Strong,
+        let index = object.symbols.element_offset(symbol).unwrap_or_default();
+        let mut is_unique = symbol.st_bind() == elf::STB_GNU_UNIQUE;
+        let (origin, kind) = match object.home(index, symbol)? {
+            Home::Section(section) => {
+                let part = places[section as usize].part;
+                if !part.is_loaded() {
+                    // The group that was kept should define it. If not, it is reported as undefined.
+                    if used.needs.contains(Needs::LIVE) {
+                        want(binding, id, &mut self.wanted);
+                    }
+                    return Ok(());
+                }
+                // This is how clang writes a C++ variable of which a program has one instance.
+                is_unique |= symbol.st_bind() == elf::STB_WEAK
+                    && part >= Part::Data
+                    && object.sections[section as usize].sh_flags.get(LE).contains(elf::SHF_GROUP);
+                (Origin::Section(section), kind_of(symbol, part))
+            }
+            Home::Absolute => (Origin::Absolute, SymbolKind::Absolute),
+            Home::Common => return self.add_common(object, id, symbol),
+            Home::Undefined => return Ok(()),
         };
-        let value = symbol.st_value.get(LE);
+        let strength =
+            if is_unique || symbol.st_bind() == elf::STB_WEAK { Strength::Weak } else { Strength::Strong };
         if strength > binding.strength {
-            (binding.origin, binding.unit, binding.strength) = (origin, self.units.len() as u32, strength);
-            binding.indirect = symbol.st_type() == elf::STT_GNU_IFUNC;
-            (entry.address, entry.size, entry.kind) = (value, symbol.st_size.get(LE), Some(kind));
-            entry.unique = symbol.st_bind() == elf::STB_GNU_UNIQUE;
+            Definition { strength, kind }.apply(origin, unit, symbol, binding, entry);
+            (binding.indirect, entry.unique) = (symbol.st_type() == elf::STT_GNU_IFUNC, is_unique);
         } else if strength == Strength::Strong {
             // `name` and `name@@VERSION` may be one definition, and equal numbers do not conflict.
-            let same_base = origin == Origin::Absolute || binding.unit as usize == self.units.len();
-            if !(same_base && origin == binding.origin && value == entry.address) {
+            let same_base = origin == Origin::Absolute || binding.unit == unit;
+            if !(same_base && origin == binding.origin && symbol.st_value.get(LE) == entry.address) {
                 return Err(self.duplicate(id, object.label.to_string()));
             }
         }
@@ -271,6 +216,47 @@ impl<'a, A: Arch> Link<'a, A> {
                 .map_or_else(|| second.clone(), |unit| unit.object.label.to_string()),
         };
         ErrorKind::Duplicate { symbol: text::symbol(self.table.name(id)), first, second }.into()
+    }
+}
+
+struct Definition {
+    strength: Strength,
+    kind: SymbolKind,
+}
+
+impl Definition {
+    /// A definition that is neither indirect, unique nor thread-local.
+    #[inline(always)]
+    fn usual(symbol: &Symbol, part: Part) -> Option<Self> {
+        let strength = match symbol.st_bind() {
+            elf::STB_GLOBAL if part < Part::ThreadData => Strength::Strong,
+            elf::STB_WEAK if part < Part::Data => Strength::Weak,
+            _ => return None,
+        };
+        (symbol.st_type() != elf::STT_GNU_IFUNC).then(|| Self { strength, kind: kind_of(symbol, part) })
+    }
+
+    #[inline(always)]
+    fn apply(self, origin: Origin, unit: u32, symbol: &Symbol, binding: &mut Binding, entry: &mut Entry) {
+        (binding.origin, binding.unit, binding.strength) = (origin, unit, self.strength);
+        (entry.address, entry.size, entry.kind) =
+            (symbol.st_value.get(LE), symbol.st_size.get(LE), Some(self.kind));
+    }
+}
+
+#[inline(always)]
+fn kind_of(symbol: &Symbol, part: Part) -> SymbolKind {
+    match part {
+        Part::Code if symbol.st_type() != elf::STT_OBJECT => SymbolKind::Function,
+        Part::ThreadData | Part::ThreadBss => SymbolKind::ThreadLocal,
+        _ => SymbolKind::Data,
+    }
+}
+
+#[inline(always)]
+fn want(binding: &mut Binding, id: SymbolId, wanted: &mut bumpalo::collections::Vec<'_, SymbolId>) {
+    if !std::mem::replace(&mut binding.required, true) && binding.strength == Strength::None {
+        wanted.push(id);
     }
 }
 

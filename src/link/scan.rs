@@ -6,11 +6,12 @@ use super::addends::Addends;
 use super::sections::{Part, Place};
 use super::symbol_files::is_debug_section;
 use super::{Link, NO_BINDING, SET_ASIDE_BYTES, Use, report};
-use crate::arch::{Arch, Fault, Frame, Needs};
+use crate::arch::{Arch, Frame, Needs};
 use crate::error::Result;
-use crate::input::{Object, Rela, Section};
+use crate::input::{Object, Rela, Section, kind_and_symbol};
 
 impl<'a, A: Arch> Link<'a, A> {
+    #[inline(never)]
     pub(super) fn scan_relocations(
         &mut self,
         object: &Object<'a>,
@@ -18,7 +19,8 @@ impl<'a, A: Arch> Link<'a, A> {
     ) -> Result<&'a mut [Use]> {
         let unused = Use { value: 0, needs: Needs::empty(), binding: NO_BINDING };
         let uses = self.arena.alloc_slice_fill_copy(object.symbols.len().max(1), unused);
-        let mut stored_bytes = 0u64;
+        // Tables that overlap would let a small file ask for much work.
+        let mut unclaimed = object.bytes.len() as u64;
         for section in object.sections {
             let kind = section.sh_type.get(LE);
             if !matches!(kind, elf::SHT_RELA | elf::SHT_REL | elf::SHT_CREL) {
@@ -30,49 +32,45 @@ impl<'a, A: Arch> Link<'a, A> {
                 .ok_or_else(|| object.section_error(section, "applies to a section that does not exist"))?;
             if !place.part.is_loaded() {
                 // Debug information always has relocations, so other objects pay nothing for this.
-                self.has_debug_info |= is_debug_section(object, &object.sections[target as usize]);
+                self.has_debug_info =
+                    self.has_debug_info || is_debug_section(object, &object.sections[target as usize]);
                 continue;
             }
-            stored_bytes = stored_bytes.saturating_add(section.sh_size.get(LE));
-            if !place.relocations.is_empty() || stored_bytes > object.bytes.len() as u64 {
+            let size = section.sh_size.get(LE);
+            if !place.relocations.is_empty() || size > unclaimed {
                 return Err(object
                     .section_error(section, "repeats other relocations, or runs past the end of the file"));
             }
-            place.relocations = if kind == elf::SHT_RELA {
+            unclaimed -= size;
+            let relocations = if kind == elf::SHT_RELA {
                 object.table(section)?
             } else {
                 self.widen(object, section, place)?
             };
-            if place.part == Part::EhFrame {
-                // Every FDE has a relocation for its function.
-                self.frame_bound += place.relocations.len();
-                self.room.take(place.relocations.len() * 3 * size_of::<Frame>())?;
+            place.relocations = relocations;
+            let all_needs = if place.describes_frames {
+                if place.part == Part::EhFrame {
+                    // Every FDE has a relocation for its function.
+                    self.frame_bound += relocations.len();
+                    self.room.take(relocations.len() * 3 * size_of::<Frame>())?;
+                }
+                note_needs::<A>(relocations, uses, !Needs::LIVE)
+            } else {
+                note_needs::<A>(relocations, uses, Needs::from_bits_retain(!0))
+            };
+            let all_needs = all_needs
+                .ok_or_else(|| object.section_error(section, "names a symbol that does not exist"))?;
+            if A::BRANCH_REACH.is_some() {
+                self.all_needs |= all_needs;
             }
-
-            let mask = if place.describes_frames { !Needs::LIVE } else { Needs::all() };
-            let mut all_needs = Needs::empty();
-            for relocation in place.relocations {
-                let needs = A::needs(relocation.r_type(LE, false)) & mask;
-                let Some(used) = uses.get_mut(relocation.r_sym(LE, false) as usize) else {
-                    return Err(object.section_error(section, "names a symbol that does not exist"));
-                };
-                used.needs |= needs;
-                all_needs |= needs;
-                if Addends::applies::<A>(relocation) {
+            if A::ADDENDS_IN_ENTRIES && all_needs.contains(Needs::ADDEND_IN_ENTRY) {
+                for relocation in relocations.iter().filter(|relocation| Addends::applies::<A>(relocation)) {
                     self.room.take(SET_ASIDE_BYTES)?;
                     self.addends.get_or_insert_default().want(self.units.len(), relocation);
                 }
             }
-            if A::BRANCH_REACH.is_some() {
-                self.all_needs |= all_needs;
-            }
-            let is_unknown = |relocation: &&Rela| A::needs(relocation.r_type(LE, false)) == Needs::UNKNOWN;
-            if all_needs.contains(Needs::UNKNOWN)
-                && let Some(relocation) = place.relocations.iter().find(is_unknown)
-            {
-                return Err(report::relocation::<A>(object, target as usize, relocation, Fault::Unknown));
-            }
-            if place.bytes.is_empty() && all_needs.contains(Needs::USED) {
+            let does_something = |relocation: &Rela| !A::needs(relocation.r_type(LE, false)).is_empty();
+            if place.bytes.is_empty() && relocations.iter().any(does_something) {
                 return Err(object.section_error(section, "applies to a section that has no contents"));
             }
         }
@@ -91,4 +89,17 @@ impl<'a, A: Arch> Link<'a, A> {
         }
         Ok(self.arena.alloc_slice_copy(&relocations))
     }
+}
+
+/// Adds the needs that `mask` keeps to each relocation's symbol, and gives their union. `None` means a bad symbol.
+#[inline(always)]
+fn note_needs<A: Arch>(relocations: &[Rela], uses: &mut [Use], mask: Needs) -> Option<Needs> {
+    let mut all_needs = Needs::empty();
+    for relocation in relocations {
+        let (kind, symbol) = kind_and_symbol(relocation);
+        let needs = A::needs(kind) & mask;
+        uses.get_mut(symbol)?.needs |= needs;
+        all_needs |= needs;
+    }
+    Some(all_needs)
 }

@@ -7,8 +7,8 @@ use std::ptr::NonNull;
 use super::frames::Frames;
 use super::placement::ANYWHERE;
 use super::pool::{self, Blocks};
-use super::region::Region;
-use super::{GRANULE, UNIT, bytes_for_frames};
+
+use super::{CHUNK, GRANULE, UNIT, bytes_for_frames};
 use crate::arch::{Arch, Extent, Frame, Host};
 use crate::error::{Error, Result};
 use crate::os::fork::Section;
@@ -18,11 +18,16 @@ use crate::os::shared_pages::Backing;
 /// Above this, handing pages back costs less than clearing them, and keeps untouched `.bss` free.
 const LARGEST_CLEARED: usize = 4 * UNIT;
 
+/// With a larger alignment, a few bytes of input can ask for megabytes of padding.
+const LARGEST_DENSE_ALIGNMENT: u64 = 4 << 10;
+
 pub struct Request {
     /// Where the whole allocation must lie.
     pub window: Range<u64>,
     /// Code and read-only data.
     pub code: Extent,
+    /// How many bytes at its start may hold instructions.
+    pub instructions: u64,
     pub data: Extent,
     /// The data from this offset on reads as zero.
     pub zero_from: u64,
@@ -35,6 +40,8 @@ pub struct Request {
 pub struct Allocation {
     blocks: Blocks,
     code: Range<usize>,
+    /// How many bytes of the code to fill with traps. `None` where it may be mostly padding that was never touched.
+    instructions: Option<u32>,
     data_start: usize,
     frames: Frames,
 }
@@ -61,7 +68,9 @@ impl Allocation {
             _ => unsafe { pages::discard(zeroes) },
         }
         let code = code_start..code_start + request.code.size as usize;
-        Ok(Some(Self { blocks, code, data_start, frames: Frames::None }))
+        let is_sparse = request.code.align > LARGEST_DENSE_ALIGNMENT && code_size > CHUNK;
+        let instructions = (!is_sparse).then_some(request.instructions as u32);
+        Ok(Some(Self { blocks, code, instructions, data_start, frames: Frames::None }))
     }
 
     /// The addresses of the code and read-only data.
@@ -76,18 +85,15 @@ impl Allocation {
     }
 
     /// Lets `fill` write the code and the data before anything uses them. It runs inside a fork section.
-    ///
-    /// `stored` is roughly how many bytes of code it writes; the rest is padding.
     #[inline]
-    pub fn fill<T>(
-        &mut self,
-        stored: usize,
-        fill: impl FnOnce(&mut [u8], &mut [u8]) -> Result<T>,
-    ) -> Result<T> {
+    pub fn fill<T>(&mut self, fill: impl FnOnce(&mut [u8], &mut [u8]) -> Result<T>) -> Result<T> {
         let section = Section::enter();
         let alias = self.blocks.region.writable(self.code.start, &section).map_err(no_memory)?;
-        if std::mem::take(&mut self.blocks.untouched[0]) && stored > UNIT {
-            pages::prefault(alias..alias + stored.min(self.code.len()));
+        if std::mem::take(&mut self.blocks.untouched[0])
+            && self.instructions.is_some()
+            && self.code.len() > UNIT
+        {
+            pages::prefault(alias..alias + self.code.len());
         }
         // SAFETY: both ranges are ours, and `&mut self` shows that nothing else uses them.
         let result = unsafe {
@@ -115,8 +121,14 @@ impl Allocation {
     pub fn add_frames(&mut self, frames: &[Frame], code_end: usize, eh_frame: usize) {
         let Blocks { region, code: block, .. } = &self.blocks;
         // SAFETY: the block is ours, and `drop` withdraws the frames before it frees them.
-        self.frames =
-            unsafe { Frames::add(region, block.clone(), self.code.start..code_end, frames, eh_frame) };
+        self.frames = unsafe {
+            // The table takes a byte for every eight, of padding too.
+            if self.instructions.is_none() && block.len() > pool::LARGEST_KEPT && !frames.is_empty() {
+                Frames::register(eh_frame)
+            } else {
+                Frames::add(region, block.clone(), self.code.start..code_end, frames, eh_frame)
+            }
+        };
     }
 
     /// Makes [`with_owner`](super::with_owner) give `owner` for addresses in the code.
@@ -139,39 +151,39 @@ impl Drop for Allocation {
         // SAFETY: this undoes `add_frames`.
         unsafe { self.frames.withdraw(region, self.blocks.code.start) };
         let section = Section::enter();
-        // Memory that is never kept traps by being unmapped. Code that cannot be made private for want of
+        // Memory that is not kept traps by being unmapped. Code that cannot be made private for want of
         // memory stays as it is, since the other process may be running it.
-        if self.blocks.code.len() <= pool::LARGEST_KEPT
+        let instructions = self.instructions.filter(|_| self.blocks.code.len() <= pool::LARGEST_KEPT);
+        if let Some(len) = instructions
             && let Ok(alias) = region.writable(self.code.start, &section)
         {
             // SAFETY: the code is ours, and no longer in use.
-            unsafe { fill_with_traps(region, self.code(), alias) };
+            unsafe { (alias as *mut u8).write_bytes(Host::TRAP_BYTE, len as usize) };
+            region.finish_write(self.code.start..self.code.start + len as usize);
         }
         // SAFETY: this is the only place that frees the blocks.
-        unsafe { pool::free(&self.blocks) };
+        unsafe { pool::free(&self.blocks, instructions.is_some()) };
     }
-}
-
-/// # Safety
-/// The code is the caller's, is no longer in use, and is writable at `alias`.
-#[inline]
-pub(super) unsafe fn fill_with_traps(region: &Region, code: Range<usize>, alias: usize) {
-    // SAFETY: the caller's.
-    unsafe { (alias as *mut u8).write_bytes(Host::TRAP_BYTE, code.len()) };
-    region.finish_write(code);
 }
 
 /// Maps and touches the calling thread's first code and data, in the region that most code goes to.
 #[cold]
 pub fn warm_up(backing: Backing) -> Result<()> {
     let page = Extent { size: pages::size() as u64, align: 1 };
-    let request =
-        Request { window: ANYWHERE, code: page, data: page, zero_from: page.size, frames: 1, backing };
+    let request = Request {
+        window: ANYWHERE,
+        code: page,
+        instructions: page.size,
+        data: page,
+        zero_from: page.size,
+        frames: 1,
+        backing,
+    };
     let Some(mut memory) = Allocation::new(&request)? else { return Ok(()) };
     if let Some(table) = &memory.blocks.region.unwind_table {
         table.prepare(memory.code.end);
     }
-    memory.fill(0, |_, data| {
+    memory.fill(|_, data| {
         data.fill(0);
         Ok(())
     })

@@ -10,9 +10,10 @@ use super::{Area, CHUNK};
 use crate::os::fork::{self, LANES, Lock, Padded};
 use crate::os::shared_pages::Backing;
 
-/// A lane keeps this many idle chunks, or else the last two spans freed: one library's code and data.
+/// A lane keeps this many idle chunks, or else the last two spans that each region freed: one library's code and
+/// data.
 const RESERVE_CHUNKS: usize = 4;
-/// A span above this size is never kept.
+/// A span above this size is never kept, nor more than twice as much in all.
 pub const LARGEST_KEPT: usize = 64 * CHUNK;
 
 static POOL: [Padded<Lock<Lane>>; LANES] =
@@ -71,13 +72,18 @@ pub fn allocate(
     }
 }
 
+/// Unless `keeps_code`, the code has a span to itself, which goes back to the system.
+///
 /// # Safety
 /// The blocks are no longer in use, and are freed once.
 #[inline]
-pub unsafe fn free(blocks: &Blocks) {
+pub unsafe fn free(blocks: &Blocks, keeps_code: bool) {
     let mut lane = POOL[usize::from(blocks.lane)].0.lock();
     lane.free(blocks.arena as usize, Area::Code, &blocks.code);
     lane.free(blocks.arena as usize, Area::Data, &blocks.data);
+    if !keeps_code {
+        lane.trim(0, 0);
+    }
 }
 
 impl Lane {
@@ -132,20 +138,22 @@ impl Lane {
         }
     }
 
-    /// Releases the oldest idle spans until at most `chunks` chunks or `spans` spans remain.
+    /// Releases the oldest idle spans until at most `chunks` chunks remain, or `spans` spans of each region.
     #[cold]
     fn trim(&mut self, chunks: usize, spans: usize) {
-        let (mut chunks_kept, mut spans_kept) = (0, 0);
+        let (mut chunks_kept, mut spans_kept) = (0, vec![0; self.arenas.len()]);
         for index in (0..self.reserve.len()).rev() {
             let SpanId { arena, area, first_chunk } = self.reserve[index];
             let Arena { region, heaps } = &mut self.arenas[arena];
             if let Some(idle) = heaps[area as usize].idle_span(first_chunk) {
-                let within_reserve = chunks_kept + idle.len() <= chunks || spans_kept < spans;
-                let keep = within_reserve && idle.len() * CHUNK <= LARGEST_KEPT;
+                let within_reserve = chunks_kept + idle.len() <= chunks || spans_kept[arena] < spans;
+                let keep = within_reserve
+                    && idle.len() * CHUNK <= LARGEST_KEPT
+                    && (chunks_kept + idle.len()) * CHUNK <= 2 * LARGEST_KEPT;
                 // SAFETY: the span is idle. If the system refuses it, it stays in the reserve.
                 if keep || unsafe { region.return_span(area, idle.clone()) }.is_err() {
                     chunks_kept += idle.len();
-                    spans_kept += 1;
+                    spans_kept[arena] += 1;
                     continue;
                 }
                 heaps[area as usize].remove_span(first_chunk);

@@ -49,11 +49,16 @@ pub struct Region {
 pub struct Capacity([usize; 2], Backing);
 
 impl Capacity {
+    #[inline]
     pub fn holding(code_bytes: usize, data_bytes: usize, backing: Backing) -> Self {
-        Self(
-            [code_bytes, data_bytes].map(|bytes| bytes.div_ceil(CHUNK).max(USUAL_CHUNKS).next_power_of_two()),
-            backing,
-        )
+        let chunks = |bytes: usize| {
+            if bytes <= USUAL_CHUNKS * CHUNK {
+                USUAL_CHUNKS
+            } else {
+                bytes.div_ceil(CHUNK).next_power_of_two()
+            }
+        };
+        Self([chunks(code_bytes), chunks(data_bytes)], backing)
     }
 
     pub fn code_bytes(self) -> usize {

@@ -122,14 +122,14 @@ impl UnwindTable {
         // SAFETY: the slots are the caller's. An unwinder that passes through reads only their keys, and old
         // and new keys compare alike with any address outside the allocation.
         unsafe {
-            let slots = self.slots().add(first);
-            for (index, frame) in frames.iter().enumerate() {
-                slots
-                    .add(index + 1)
-                    .write(self.slot(code.start + frame.function(), code.start + frame.entry()));
+            let slots = std::slice::from_raw_parts_mut(self.slots().add(first + 1), count - 1);
+            let (used, idle) = slots.split_at_mut(frames.len());
+            // Both halves stay negative, so neither carries.
+            let origin = self.slot(code.start, code.start);
+            for (slot, frame) in used.iter_mut().zip(frames) {
+                *slot = origin + (frame.function() as u64 | (frame.entry() as u64) << 32);
             }
-            let past_the_code = self.idle_slot(code.end);
-            (frames.len() + 1..count).for_each(|index| slots.add(index).write(past_the_code));
+            idle.fill(self.idle_slot(code.end));
         }
         count
     }

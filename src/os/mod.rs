@@ -14,9 +14,12 @@ pub mod profile;
 pub mod relaunch;
 pub mod shared_pages;
 pub mod stub_object;
+mod thread;
 
 use std::io;
 use std::os::unix::ffi::OsStringExt;
+
+pub use self::thread::{is_alone, thread_id};
 
 /// Turns a C call's -1 into the error in `errno`.
 fn check(result: libc::c_int) -> io::Result<libc::c_int> {
@@ -28,11 +31,4 @@ pub fn trusted_variable(name: &str) -> Vec<u8> {
     // SAFETY: `getauxval` has no preconditions.
     let is_trusted = unsafe { libc::getauxval(libc::AT_SECURE) } == 0;
     std::env::var_os(name).filter(|_| is_trusted).unwrap_or_default().into_vec()
-}
-
-/// Identifies the calling thread among those alive.
-#[inline]
-pub fn thread_id() -> usize {
-    // SAFETY: `pthread_self` has no preconditions.
-    unsafe { libc::pthread_self() as usize }
 }

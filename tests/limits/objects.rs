@@ -1,6 +1,7 @@
 //! Objects, linked.
 
 use jitcore::limits;
+use object::LittleEndian as LE;
 use object::elf::{self, SectionFlags};
 
 use crate::handmade::{
@@ -46,6 +47,25 @@ fn zeroes_and_padding_take_no_memory() {
             trial(|it| [0; 2].map(|_| it.section(name, flags, align, b"1234"))).links();
         }
     }
+}
+
+#[test]
+fn padding_between_functions_takes_no_memory_and_exceptions_cross_it() {
+    let source = r#"
+        [[gnu::section(".text.a")]] void fail() { throw 42L; }
+        [[gnu::section(".text.b")]] void call() { fail(); }
+        extern "C" long entry() { try { call(); } catch (long thrown) { return thrown; } return 0; }"#;
+    // The assembler would store the padding, so the alignments are raised afterwards.
+    let mut bytes = crate::support::object("a.cpp", source, "-fPIC");
+    let (header, _) = object::from_bytes::<elf::FileHeader64<LE>>(&bytes).unwrap();
+    let (table, count) = (header.e_shoff.get(LE) as usize, header.e_shnum.get(LE).into());
+    let (sections, _) =
+        object::slice_from_bytes_mut::<elf::SectionHeader64<LE>>(&mut bytes[table..], count).unwrap();
+    for code in sections.iter_mut().filter(|section| section.sh_flags.get(LE).contains(CODE)) {
+        code.sh_addralign.set(LE, limits::ALIGNMENT / 2);
+    }
+    let trial = Trial { resident: 32 * MIB, ..Trial::of(bytes) };
+    trial.gives("run -lstdc++ --entry entry input", 0, "42");
 }
 
 #[test]

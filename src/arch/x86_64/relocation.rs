@@ -2,7 +2,7 @@
 
 use object::elf::{self, RelocationType};
 
-use crate::arch::{Fault, Needs, Site, Target};
+use crate::arch::{Fault, Needs, Site, Target, less_common};
 
 /// In the psABI's letters.
 #[derive(Clone, Copy)]
@@ -97,7 +97,8 @@ const fn describe(kind: RelocationType) -> Option<(Formula, Field)> {
 const fn needs_of(formula: Formula, field: Field) -> Needs {
     let specific = match (formula, field.width()) {
         (Formula::Marker, _) => return Needs::empty(),
-        (Formula::GotBase | Formula::Size, _) => Needs::empty(),
+        (Formula::GotBase, _) => Needs::empty(),
+        (Formula::Size, _) => Needs::SIZE,
         (Formula::Absolute, 4) => Needs::ADDRESS.union(Needs::LOW),
         (Formula::Relative, 4) => Needs::ADDRESS.union(Needs::NEAR),
         (Formula::Absolute | Formula::Relative | Formula::FromGot | Formula::CallFromGot, _) => {
@@ -115,9 +116,9 @@ const fn needs_of(formula: Formula, field: Field) -> Needs {
     specific.union(Needs::USED).union(Needs::LIVE)
 }
 
-/// By type. The last entry stands for every higher type.
-static DESCRIPTIONS: [Option<(Formula, Field)>; 64] = TABLES.0;
-static NEEDS: [Needs; 64] = TABLES.1;
+/// By type. These are not statics, which a shared library would reach through its GOT.
+const DESCRIPTIONS: &[Option<(Formula, Field)>; 64] = &TABLES.0;
+const NEEDS: &[Needs; 64] = &TABLES.1;
 
 const TABLES: ([Option<(Formula, Field)>; 64], [Needs; 64]) = {
     let (mut descriptions, mut needs) = ([None; 64], [Needs::UNKNOWN; 64]);
@@ -134,7 +135,10 @@ const TABLES: ([Option<(Formula, Field)>; 64], [Needs; 64]) = {
 
 #[inline(always)]
 pub fn needs(kind: RelocationType) -> Needs {
-    NEEDS[(kind.0 as usize).min(NEEDS.len() - 1)]
+    NEEDS.get(kind.0 as usize).copied().unwrap_or_else(|| {
+        less_common();
+        Needs::UNKNOWN
+    })
 }
 
 impl Field {
@@ -145,9 +149,7 @@ impl Field {
 
     #[inline(always)]
     fn write(self, site: &mut Site<'_>, value: u64) -> Result<(), Fault> {
-        let field = (site.section.len().checked_sub(self.width()).filter(|&last| site.offset <= last))
-            .and_then(|_| site.section.get_mut(site.offset..site.offset + self.width()));
-        let field = field.ok_or(Fault::OutOfBounds)?;
+        let field = site.field(self.width()).ok_or(Fault::OutOfBounds)?;
         if let width @ 1..8 = self.width() {
             let half = 1i64 << (8 * width - 1);
             let min = if matches!(self, Self::Unsigned(_)) { 0 } else { -half };
@@ -168,19 +170,15 @@ pub fn implicit_addend(kind: RelocationType, field: &[u8]) -> Result<i64, Fault>
     Ok(i64::from_le_bytes(bytes).checked_shr(64 - 8 * width as u32).unwrap_or(0))
 }
 
-/// Keeps the commonest case on the straight path.
-#[cold]
-fn less_common() {}
-
 #[inline(always)]
 pub fn apply_common(mut site: Site<'_>, kind: RelocationType, addend: i64, value: u64) -> bool {
-    let absolute = value.wrapping_add_signed(addend);
-    let relative = absolute.wrapping_sub(site.address);
+    let relative = value.wrapping_add_signed(addend).wrapping_sub(site.address);
     // Written so that the two commonest types, which come in no pattern, share one branch.
     if kind.0.wrapping_sub(elf::R_X86_64_PC32.0) & !(elf::R_X86_64_PLT32.0 - elf::R_X86_64_PC32.0) == 0 {
         return Field::Signed(4).write(&mut site, relative).is_ok();
     }
     less_common();
+    let absolute = relative.wrapping_add(site.address);
     match kind {
         elf::R_X86_64_64 => Field::Either(8).write(&mut site, absolute).is_ok(),
         elf::R_X86_64_32 => Field::Unsigned(4).write(&mut site, absolute).is_ok(),
@@ -228,7 +226,7 @@ pub fn apply(
 }
 
 /// Turns a load, call or jump through the GOT into the direct form, where the assembler marked that as allowed.
-#[inline]
+#[inline(always)]
 fn bypass_got(site: &mut Site<'_>, kind: RelocationType) -> bool {
     let before = site.section.get_mut(..site.offset).and_then(<[u8]>::split_last_chunk_mut::<2>);
     let Some((earlier, opcode)) = before else { return false };

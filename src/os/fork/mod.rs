@@ -2,11 +2,13 @@
 //!
 //! Shared state changes only inside a [`Section`]. `fork` waits for open sections to end and keeps new ones
 //! from starting, so a child finds every lock free and every structure whole. A section must never call
-//! linked code, a host callback or the dynamic loader.
+//! linked code, a host callback or the dynamic loader. It therefore starts no thread, and while the process has only
+//! one, sections and locks cost nothing.
 
 mod loader_turn;
+mod thread_mark;
 
-use std::cell::Cell;
+use std::cell::{Cell, UnsafeCell};
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
@@ -15,6 +17,8 @@ use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 use std::time::Duration;
 
 pub use self::loader_turn::LoaderTurn;
+pub use self::thread_mark::ThreadMark;
+use super::is_alone;
 
 /// Threads are dealt into this many lanes, so that they seldom share a lock or a cache line.
 pub const LANES: usize = 16;
@@ -48,6 +52,28 @@ impl ThreadState {
         }
         self.lane.get() % LANES
     }
+
+    #[inline]
+    fn enter(&self) {
+        if self.depth.get() == 0 {
+            let open = &OPEN_SECTIONS[self.lane()].0;
+            open.fetch_add(1, SeqCst);
+            while FORKING.load(SeqCst) {
+                open.fetch_sub(1, SeqCst);
+                wait_while(|| FORKING.load(SeqCst));
+                open.fetch_add(1, SeqCst);
+            }
+        }
+        self.depth.set(self.depth.get() + 1);
+    }
+
+    #[inline]
+    fn leave(&self) {
+        self.depth.set(self.depth.get() - 1);
+        if self.depth.get() == 0 {
+            OPEN_SECTIONS[self.lane()].0.fetch_sub(1, Release);
+        }
+    }
 }
 
 /// The calling thread's lane.
@@ -68,59 +94,58 @@ pub fn process_depth() -> u64 {
     PROCESS_DEPTH.load(Relaxed)
 }
 
-/// While this lives, no thread forks. Sections nest.
-pub struct Section(PhantomData<*const ()>);
+/// While this lives, no other thread forks. Sections nest.
+pub struct Section {
+    is_counted: bool,
+    of_thread: PhantomData<*const ()>,
+}
 
 impl Section {
     #[inline]
     pub fn enter() -> Self {
-        THREAD.with(|thread| {
-            if thread.depth.get() == 0 {
-                let open = &OPEN_SECTIONS[thread.lane()].0;
-                open.fetch_add(1, SeqCst);
-                while FORKING.load(SeqCst) {
-                    open.fetch_sub(1, SeqCst);
-                    wait_while(|| FORKING.load(SeqCst));
-                    open.fetch_add(1, SeqCst);
-                }
-            }
-            thread.depth.set(thread.depth.get() + 1);
-        });
-        Self(PhantomData)
+        let is_counted = !is_alone();
+        if is_counted {
+            THREAD.with(ThreadState::enter);
+        }
+        Self { is_counted, of_thread: PhantomData }
     }
 }
 
 impl Drop for Section {
     #[inline]
     fn drop(&mut self) {
-        THREAD.with(|thread| {
-            thread.depth.set(thread.depth.get() - 1);
-            if thread.depth.get() == 0 {
-                OPEN_SECTIONS[thread.lane()].0.fetch_sub(1, Release);
-            }
-        });
+        if self.is_counted {
+            THREAD.with(ThreadState::leave);
+        }
     }
 }
 
 /// A mutex that is held only inside a [`Section`].
 #[derive(Default)]
-pub struct Lock<T>(Mutex<T>);
+pub struct Lock<T>(Mutex<()>, UnsafeCell<T>);
+
+// SAFETY: the value is reached only by the holder of the mutex, or by the only thread.
+unsafe impl<T: Send> Sync for Lock<T> {}
 
 pub struct Guard<'a, T> {
+    value: &'a mut T,
     // Declared first, so released first.
-    value: MutexGuard<'a, T>,
+    _held: Option<MutexGuard<'a, ()>>,
     _section: Section,
 }
 
 impl<T> Lock<T> {
     pub const fn new(value: T) -> Self {
-        Self(Mutex::new(value))
+        Self(Mutex::new(()), UnsafeCell::new(value))
     }
 
+    /// The calling thread must not hold it already.
     #[inline]
     pub fn lock(&self) -> Guard<'_, T> {
         let section = Section::enter();
-        Guard { value: self.0.lock().unwrap_or_else(PoisonError::into_inner), _section: section }
+        let held = section.is_counted.then(|| self.0.lock().unwrap_or_else(PoisonError::into_inner));
+        // SAFETY: see `Sync`.
+        Guard { value: unsafe { &mut *self.1.get() }, _held: held, _section: section }
     }
 }
 
@@ -128,13 +153,13 @@ impl<T> Deref for Guard<'_, T> {
     type Target = T;
 
     fn deref(&self) -> &T {
-        &self.value
+        self.value
     }
 }
 
 impl<T> DerefMut for Guard<'_, T> {
     fn deref_mut(&mut self) -> &mut T {
-        &mut self.value
+        self.value
     }
 }
 
@@ -193,6 +218,7 @@ extern "C" fn after_fork() {
 
 extern "C" fn after_fork_in_child() {
     PROCESS_DEPTH.fetch_add(1, Relaxed);
+    thread_mark::note_survivor();
     // A thread that was turning back at the door is still counted, and does not exist here.
     THREAD.with(|thread| {
         for (lane, open) in OPEN_SECTIONS.iter().enumerate() {

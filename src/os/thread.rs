@@ -1,0 +1,33 @@
+//! What the C library knows of the process's threads.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+// Rust cannot refer to a symbol weakly, and glibc has this one only from 2.32 on.
+std::arch::global_asm!(
+    ".pushsection .data.rel.ro.jitcore_single_threaded,\"aw\",%progbits",
+    ".weak __libc_single_threaded",
+    ".weak jitcore_single_threaded",
+    ".hidden jitcore_single_threaded",
+    ".balign 8",
+    "jitcore_single_threaded:",
+    ".quad __libc_single_threaded",
+    ".popsection",
+);
+
+unsafe extern "C" {
+    safe static jitcore_single_threaded: Option<&'static AtomicBool>;
+}
+
+/// Whether the process is sure to have no other thread. That holds until this thread starts one.
+#[inline(always)]
+pub fn is_alone() -> bool {
+    jitcore_single_threaded.is_some_and(|flag| flag.load(Relaxed))
+}
+
+/// Identifies the calling thread among those alive.
+#[inline]
+pub fn thread_id() -> usize {
+    // SAFETY: `pthread_self` has no preconditions.
+    unsafe { libc::pthread_self() as usize }
+}

@@ -1,0 +1,2 @@
+#include "shared.h"
+void bump() { counter()++, Each<int>::value++; }
