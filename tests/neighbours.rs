@@ -142,10 +142,12 @@ fn a_statically_linked_host_links_objects_and_says_what_it_cannot_do() {
         long entry(void) { long to, from = 2; __builtin_memcpy(&to, &from, size); return to + supplied(); }";
     folder.compile("plain.c", source, "");
     folder.compile("threads.c", "__thread long v; long entry(void) { return v; }", "-ftls-model=local-exec");
+    folder.write("a.ll", "");
     let mut host = program(folder.host_with_archive("tests/c/static_host.c", "-static"));
-    let printed = stdout_of(host.current_dir(folder.path("")).args(["plain.o", "threads.o", "libm.so.6"]));
+    let printed =
+        stdout_of(host.current_dir(folder.path("")).args(["plain.o", "threads.o", "libm.so.6", "a.ll"]));
     let outcomes: Vec<_> = printed.lines().map(|line| line.contains("statically linked")).collect();
-    assert!(printed.starts_with("42\n") && outcomes == [false, true, true], "{printed}");
+    assert!(printed.starts_with("42\n") && outcomes == [false, true, true, true], "{printed}");
 }
 
 /// `tests/c/loader.c`, with a library whose thread-local variable is in static TLS.

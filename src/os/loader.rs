@@ -43,11 +43,7 @@ impl SharedObject {
     }
 
     fn with_flags(path: *const c_char, flags: c_int) -> Result<Self, String> {
-        if is_static_program() {
-            return Err(
-                "the program is statically linked, and this needs one that is dynamically linked".into()
-            );
-        }
+        check_dynamic()?;
         let _turn = LoaderTurn::take();
         // SAFETY: the path is a C string or null.
         NonNull::new(unsafe { libc::dlopen(path, flags) }).map(Self).ok_or_else(take_error)
@@ -91,11 +87,17 @@ impl Drop for SharedObject {
     }
 }
 
-/// There, `dlopen` would bring in a second C library, with a heap and thread-local storage of its own.
-fn is_static_program() -> bool {
+/// In a statically linked program, `dlopen` would bring in a second C library, with a heap and thread-local storage
+/// of its own.
+pub fn check_dynamic() -> Result<(), &'static str> {
     // SAFETY: the name is a C string. The loader's address is also 0 where it was run as a program.
-    unsafe {
+    let is_static = unsafe {
         libc::getauxval(libc::AT_BASE) == 0 && libc::dlsym(libc::RTLD_DEFAULT, c"dlopen".as_ptr()).is_null()
+    };
+    if is_static {
+        Err("the program is statically linked, and this needs one that is dynamically linked")
+    } else {
+        Ok(())
     }
 }
 

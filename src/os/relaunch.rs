@@ -19,6 +19,7 @@ const MARK: &CStr = c"JITCORE_HELPER_OF";
 /// A command that reaches `entry`, if that is the entry point of the shared object that holds it. Otherwise it
 /// starts the host's program again, where a constructor must notice [`launcher`] and take over.
 pub fn command(entry: u64) -> io::Result<Command> {
+    loader::check_dynamic().map_err(io::Error::other)?;
     if is_privileged() {
         return Err(io::Error::other("the program is set-user-ID or has capabilities; link objects instead"));
     }

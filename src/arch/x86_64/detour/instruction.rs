@@ -159,7 +159,7 @@ impl<'a> Instruction<'a> {
 
     #[inline]
     pub fn has_prefix(&self, prefix: u8) -> bool {
-        self.prefixes.iter().any(|&byte| byte == prefix)
+        self.prefixes.contains(&prefix)
     }
 
     /// Whether its operands have 64 bits.

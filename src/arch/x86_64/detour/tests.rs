@@ -6,7 +6,8 @@ use iced_x86::{
 };
 use object::elf;
 
-use crate::arch::FarOperand;
+use crate::arch::x86_64::X86_64;
+use crate::arch::{Arch, FarOperand};
 
 const ADDRESS: u64 = 0x10_0000;
 const FAR: u64 = 0x1234_5678_9abc;
@@ -45,7 +46,7 @@ fn samples() -> impl Iterator<Item = (Vec<u8>, Instruction, ConstantOffsets)> {
 fn rewritten(bytes: &[u8], offset: usize, kind: elf::RelocationType) -> Option<Vec<Instruction>> {
     let to_end = if kind == elf::R_X86_64_PC32 { bytes.len() - offset } else { 0 };
     let operand = FarOperand { offset, kind, value: FAR - to_end as u64, descriptor: None };
-    let mut detour = [0xcc; <crate::arch::x86_64::X86_64 as crate::arch::Arch>::DETOUR_SIZE];
+    let mut detour = [0xcc; X86_64::DETOUR_SIZE];
     super::write(&mut bytes.to_vec(), ADDRESS, &[operand], &mut detour, 2 * ADDRESS).ok()?;
     let decoder = Decoder::with_ip(64, &detour, 2 * ADDRESS, DecoderOptions::NONE);
     let mut steps: Vec<_> = decoder.into_iter().take_while(|step| step.code() != Code::Int3).collect();
@@ -65,6 +66,12 @@ fn middle(steps: &[Instruction], original: &Instruction) -> (Register, Instructi
     assert!(used.iter().all(|used| used.register().full_register() != load.op0_register()), "{original}");
     assert_eq!([steps[1].op0_register(), steps[steps.len() - 2].op0_register()], [load.op0_register(); 2]);
     (load.op0_register(), steps[steps.len() - 3])
+}
+
+fn narrows_addresses(bytes: &[u8]) -> bool {
+    bytes.iter().find(
+        |byte| !matches!(byte, 0x26 | 0x2e | 0x36 | 0x3e | 0x40..=0x4f | 0x64..=0x66 | 0xf0 | 0xf2 | 0xf3),
+    ) == Some(&0x67)
 }
 
 fn names_stack_pointer(it: &Instruction) -> bool {
@@ -96,7 +103,7 @@ fn a_far_displacement_moves_to_a_free_register_and_nothing_else_changes() {
             || matches!(original.memory_segment(), Register::FS | Register::GS)
             || matches!(original.code(), Code::Lea_r32_m | Code::Lea_r16_m);
         let Some(steps) = rewritten(&bytes, constants.displacement_offset(), kind) else {
-            assert!(is_refused || bytes[..4].contains(&0x67), "{bytes:02x?}: {original}");
+            assert!(is_refused || narrows_addresses(&bytes), "{bytes:02x?}: {original}");
             continue;
         };
         assert!(!is_refused, "{bytes:02x?}: {original}");
