@@ -16,7 +16,6 @@
 mod align;
 mod buffers;
 mod compare;
-mod constants;
 mod landmarks;
 mod matching;
 mod programs;

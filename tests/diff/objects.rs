@@ -194,6 +194,24 @@ fn an_address_beside_an_array_goes_by_that_array() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
+fn an_address_far_before_its_array_is_not_taken_for_the_table_that_it_falls_in() {
+    let source = |array: &str, is_reordered: bool| {
+        let f = format!("f: movl {array}-32(,%rdi,4), %eax\nret\n");
+        let g = "g: movl $one, %eax\nmovl $two, %eax\njmp *.Ltable(,%rdi,8)\n.Lcase: ret\n";
+        let [code, data] = if is_reordered { [[g, &f], ["two", "one"]] } else { [[&f, g], ["one", "two"]] };
+        let data = data
+            .map(|name| format!(".type {name}, @object\n.size {name}, 16\n{name}: .ascii \"{name:16}\"\n"));
+        format!(
+            ".globl f, g\n{}.section .rodata\n.Ltable: .rept 8\n.quad .Lcase\n.endr\n{}",
+            code.concat(),
+            data.concat()
+        )
+    };
+    assert_eq!(between("a.s", [&source("one", false), &source("two", true)], ""), ["f"]);
+}
+
+#[test]
 fn linkage_and_constructors_count() {
     let source = "void out(void); void f(void) { out(); }";
     let with = |attribute| source.replace("void f", &format!("__attribute__(({attribute})) void f"));

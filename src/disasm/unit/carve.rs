@@ -134,9 +134,7 @@ impl Carving {
         if gap.is_empty() {
             return;
         }
-        let (section, size) = (&draft.sections[index as usize], gap.end - gap.start);
-        let bytes = section.slice(gap.start, size);
-        let has_sites = !section.sites_in(gap.start, size).is_empty();
+        let section = &draft.sections[index as usize];
         match section.content {
             Content::Code => {
                 let Extent { range: code, is_data } = Extent::of(draft, index, gap);
@@ -149,8 +147,7 @@ impl Carving {
                     });
                 }
             }
-            Content::Variables
-                if gap.start > 0 && size < PADDING && !has_sites && bytes.iter().all(|&byte| byte == 0) => {}
+            _ if section.pads_variables(&gap) => {}
             _ => self.gaps.push((index, gap)),
         }
     }

@@ -301,6 +301,16 @@ impl<'a> Section<'a> {
         self.bytes.get(start as usize..start.saturating_add(size) as usize).unwrap_or_default()
     }
 
+    /// Whether `range` is a few zeros after a variable.
+    pub fn pads_variables(&self, range: &Range<u64>) -> bool {
+        let size = range.end - range.start;
+        self.content == Content::Variables
+            && range.start > 0
+            && size < super::PADDING
+            && self.sites_in(range.start, size).is_empty()
+            && self.slice(range.start, size).iter().all(|&byte| byte == 0)
+    }
+
     pub fn sites_in(&self, start: u64, size: u64) -> &[Site] {
         let before = |end| self.sites.partition_point(|site| site.offset < end);
         &self.sites[before(start)..before(start.saturating_add(size))]

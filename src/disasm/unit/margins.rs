@@ -5,6 +5,9 @@
 
 use super::{Aim, Atom, AtomId, Base, Content, Identity, PADDING, Reference, Target, Unit, digest};
 
+/// In sizes of an array, how far before it an address may lie: `digits[c - '0']` lies five times its size before.
+const FARTHEST_BIAS: u64 = 16;
+
 /// The same address, counted from the data that starts before it and from the next data.
 pub type Readings = [Option<Target>; 2];
 
@@ -52,14 +55,18 @@ pub fn settle(unit: &mut Unit<'_>) {
                 ends_loop || is_orphan(unit, id) || is_only_use((id, offset))
             };
             if let Some(start) = target.in_atom().filter(|_| unit.is_start(target)) {
-                if is_only_use(start) && !has_orphan[unit.atom(start.0).section as usize] {
+                let atom = unit.atom(start.0);
+                if is_only_use(start)
+                    && !has_orphan[atom.section as usize]
+                    && !unit.is_foreign_table(atom, user)
+                {
                     unit.references[index].aim = Aim::Exact;
                 }
                 continue;
             }
             let [before, after] = unit.readings(target).map(|reading| reading.and_then(Target::in_atom));
             let (aim, place) = match (before.filter(is_owner), after.filter(|&(id, _)| is_orphan(unit, id))) {
-                _ if before.is_none() && after.is_none() => (Aim::Exact, None),
+                _ if before.or(after).is_none() && unit.is_in_blank(target) => (Aim::Exact, None),
                 (Some(place), None) | (None, Some(place)) => (Aim::Likely, Some(place)),
                 _ => (Aim::Loose, None),
             };
@@ -128,6 +135,10 @@ impl Unit<'_> {
             && bytes[..2].iter().all(is_text)
     }
 
+    fn is_in_blank(&self, target: Target) -> bool {
+        target.in_atom().is_some_and(|(atom, offset)| offset == 0 && self.is_blank(self.atom(atom)))
+    }
+
     /// Whether an address is where some data starts.
     pub fn is_start(&self, target: Target) -> bool {
         target.in_atom().is_some_and(|(atom, offset)| offset == 0 && !self.is_blank(self.atom(atom)))
@@ -135,14 +146,10 @@ impl Unit<'_> {
 
     /// The data that an address in a section may belong to.
     pub fn readings(&self, target: Target) -> Readings {
-        /// `digits[c - '0']` lies five times the array's size before it.
-        const FARTHEST_BIAS: u64 = 16;
         let Some((id, offset)) = target.in_atom() else { return [None; 2] };
         let atom = self.atom(id);
         let at = i128::from(atom.start) + i128::from(offset);
-        let split = self
-            .starts
-            .partition_point(|&(section, start, _)| (section, i128::from(start)) < (atom.section, at));
+        let split = self.starts_before(atom.section, at);
         let nearest = |entries: &mut dyn Iterator<Item = &(u32, u64, AtomId)>| {
             let mut near = entries.take(PADDING as usize).take_while(|entry| entry.0 == atom.section);
             let &(_, start, id) = near.find(|entry| !self.is_blank(self.atom(entry.2)))?;
@@ -153,6 +160,40 @@ impl Unit<'_> {
             is_plausible.then_some(Target { base: Base::Atom(id), offset })
         };
         [nearest(&mut self.starts[..split].iter().rev()), nearest(&mut self.starts[split..].iter())]
+    }
+
+    fn starts_before(&self, section: u32, at: i128) -> usize {
+        self.starts.partition_point(|&(other, start, _)| (other, i128::from(start)) < (section, at))
+    }
+
+    /// Whether it is another function's jump table, or the part of one that the `user`'s address has cut off.
+    fn is_foreign_table(&self, atom: &Atom, user: AtomId) -> bool {
+        let family = |id| if let Identity::ColdPartOf(hot) = self.atom(id).identity { hot } else { id };
+        let served = self.references(atom.lines.clone()).first().and_then(|entry| entry.target.in_atom());
+        served.is_some_and(|(function, offset)| {
+            self.atom(function).is_code && offset > 0 && family(function) != family(user)
+        })
+    }
+
+    /// The named arrays that may be meant by an address in an operand of `user`, however much lies between.
+    pub fn arrays_ahead(&self, user: AtomId, target: Target) -> impl Iterator<Item = Target> {
+        const NEAREST: usize = 64;
+        let place = target.in_atom().map(|(id, offset)| (self.atom(id), offset)).filter(|&(atom, _)| {
+            // A linker makes the end of any string serve as the empty one.
+            let before = self.section_of(atom).slice(atom.start.wrapping_sub(1), 1);
+            let is_empty_string = self.is_in_blank(target) && matches!(before, [b' '..=b'~' | b'\n']);
+            !self.is_start(target) && !is_empty_string || self.is_foreign_table(atom, user)
+        });
+        place.into_iter().flat_map(move |(atom, offset)| {
+            let at = i128::from(atom.start) + i128::from(offset);
+            let ahead = self.starts[self.starts_before(atom.section, at)..].iter().take(NEAREST);
+            ahead.take_while(|entry| entry.0 == atom.section).filter_map(move |&(_, start, id)| {
+                let (array, offset) = (self.atom(id), (at - i128::from(start)) as i64);
+                let is_near = at < 0 || offset.unsigned_abs() <= array.size.saturating_mul(FARTHEST_BIAS);
+                (array.is_local && !array.is_piece && !array.is_scalar && is_near)
+                    .then_some(Target { base: Base::Atom(id), offset })
+            })
+        })
     }
 
     /// The next atom in the section that has any bytes.

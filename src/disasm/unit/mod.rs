@@ -4,8 +4,9 @@
 //! line's *shape* is its bytes without the operands that hold addresses, and its *references* say where those lead.
 //!
 //! A reader describes its input as a [`Draft`]. Then `carve` finds the atoms that symbols define, `lines` decodes
-//! the code, `tables` finds distances that have lost their relocations, `pieces` divides the nameless data, `layouts` records any order that counts, `margins` decides which
-//! data each address belongs to, and `identity` gives each atom a key to be matched by.
+//! the code, `tables` finds distances that have lost their relocations, `pieces` divides the nameless data, `layouts`
+//! records any order that counts, `margins` decides which data each address belongs to, and `identity` gives each
+//! atom a key to be matched by.
 
 mod carve;
 mod draft;

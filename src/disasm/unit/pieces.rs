@@ -13,7 +13,11 @@ pub type Cut = (u32, u64, u8);
 pub fn divide(draft: &Draft<'_>, carving: &mut Carving, from_code: &[Reference]) -> Vec<Cut> {
     let cuts = cuts(draft, carving, from_code);
     for (section, gap) in std::mem::take(&mut carving.gaps) {
-        let mut start = gap.start;
+        let own_cuts = cuts_in(&cuts, section, gap.clone());
+        let first = own_cuts.first().map(|cut| cut.1);
+        let mut start = first
+            .filter(|&at| draft.sections[section as usize].pads_variables(&(gap.start..at)))
+            .unwrap_or(gap.start);
         let mut add = |end: u64| {
             if end > start {
                 carving.add(nameless(draft, section, start..end));
@@ -30,7 +34,7 @@ pub fn divide(draft: &Draft<'_>, carving: &mut Carving, from_code: &[Reference])
             }
             _ => {
                 let mut read_up_to = 0;
-                for &(_, at, width) in cuts_in(&cuts, section, gap.clone()) {
+                for &(_, at, width) in own_cuts {
                     if at >= read_up_to {
                         add(at);
                     }

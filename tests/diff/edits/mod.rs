@@ -2,7 +2,6 @@
 //!
 //! A seeded few run by default. `JITCORE_EDITS=all` tries every edit with every build, which takes some minutes.
 
-use std::cell::LazyCell;
 use std::fs;
 
 use fastrand::Rng;
@@ -110,25 +109,18 @@ fn wants_all() -> bool {
     std::env::var_os("JITCORE_EDITS").is_some_and(|value| value == "all")
 }
 
-/// Makes the edits that `choose` picks from their texts, after `arrange` has had the source.
-fn check_edits(
-    builds: &[Build],
-    mut choose: impl FnMut(&[&str]) -> Vec<usize>,
-    mut arrange: impl FnMut(&str) -> String,
-) {
+/// Makes the edits that `choose` picks from their texts.
+fn check_edits(builds: &[Build], mut choose: impl FnMut(&[&str]) -> Vec<usize>) {
     let mut missed = Vec::new();
     for (recipe, language, sample) in trials(builds) {
         let edits: Vec<&str> =
             sample.split('«').skip(2).map(|piece| piece.split('»').next().unwrap()).collect();
-        let base = LazyCell::new(|| build(language, &edited(sample, None), recipe));
+        let base = build(language, &edited(sample, None), recipe);
         for edit in choose(&edits) {
-            let source = edited(sample, Some(edit));
+            let changed = build(language, &edited(sample, Some(edit)), recipe);
             // An edit may come to nothing, as where wasm leaves it out.
-            let is_moot = || {
-                fs::read(base.path("out")).unwrap()
-                    == fs::read(build(language, &source, recipe).path("out")).unwrap()
-            };
-            if between(&base, &build(language, &arrange(&source), recipe)).is_empty() && !is_moot() {
+            let is_moot = fs::read(base.path("out")).unwrap() == fs::read(changed.path("out")).unwrap();
+            if between(&base, &changed).is_empty() != is_moot {
                 missed.push(format!("{recipe:?}: {language} edit {edit}, {}", edits[edit]));
             }
         }
@@ -141,7 +133,7 @@ fn any_edit_is_a_difference() {
     let mut random = Rng::with_seed(1);
     let choose =
         |edits: &[&str]| random.choose_multiple(0..edits.len(), if wants_all() { edits.len() } else { 1 });
-    check_edits(&[&OBJECTS[..], &LIBRARIES, &RIGID].concat(), choose, str::to_owned);
+    check_edits(&[&OBJECTS[..], &LIBRARIES, &RIGID].concat(), choose);
 }
 
 #[test]
@@ -150,7 +142,7 @@ fn edits_that_leave_the_code_and_its_constants_alike_are_differences() {
     let choose = |edits: &[&str]| {
         (0..edits.len()).filter(|&edit| SUBTLE.iter().any(|text| edits[edit].contains(text))).collect()
     };
-    check_edits(&[OBJECTS[2], OBJECTS[7], OBJECTS[11]], choose, str::to_owned);
+    check_edits(&[OBJECTS[2], OBJECTS[7], OBJECTS[11]], choose);
 }
 
 #[test]

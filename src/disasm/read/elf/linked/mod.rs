@@ -4,8 +4,9 @@
 //! followed. Any other number may be an offset within the data, so the data's layout counts; where the file has a
 //! fixed address, every address does.
 
-use foldhash::{HashMap, HashSet};
-use gimli::{BaseAddresses, CieOrFde, EhFrame, Pointer, UnwindSection};
+mod frames;
+
+use foldhash::HashMap;
 use object::read::elf::{FileHeader, SectionHeader, Sym, SymbolTable, VersionTable};
 use object::{LittleEndian as LE, SymbolIndex, elf};
 
@@ -13,7 +14,7 @@ use super::kinds::{describe, dynamic_kinds};
 use super::{Header, Reader};
 use crate::disasm::cpu;
 use crate::disasm::sort::Arrange;
-use crate::disasm::unit::{Attachment, Content, Definition, Draft, Order, Origin, Site, Target};
+use crate::disasm::unit::{Attachment, Content, Order, Origin, Site, Target};
 use crate::error::Result;
 use crate::input::{self, Rela};
 use crate::text::printable;
@@ -245,97 +246,6 @@ impl<'r, 'a> Linked<'r, 'a> {
             }
         }
         Ok(())
-    }
-
-    /// The unwind table gives exception tables, and the bounds of the functions that have no symbol.
-    fn read_frames(&mut self) -> Result<()> {
-        let object = self.reader.object;
-        let Some(section) =
-            object.sections.iter().find(|section| object.section_name(section) == b".eh_frame")
-        else {
-            return Ok(());
-        };
-        let damaged =
-            |cause: gimli::Error| object.section_error(section, format_args!("is damaged: {cause}"));
-        let table = EhFrame::new(self.reader.contents(section)?, gimli::LittleEndian);
-        let bases = BaseAddresses::default().set_eh_frame(section.sh_addr.get(LE));
-        let definitions = self.reader.draft.definitions.iter();
-        let defined: HashSet<_> = definitions.map(|symbol| (symbol.section, symbol.start)).collect();
-        let mut tables = HashSet::default();
-        let mut entries = table.entries(&bases);
-        while let Some(entry) = entries.next().map_err(damaged)? {
-            let CieOrFde::Fde(entry) = entry else { continue };
-            let frame = entry.parse(EhFrame::cie_from_offset).map_err(damaged)?;
-            let Some((section, start)) = self.locate(frame.initial_address()) else { continue };
-            let home = &self.reader.draft.sections[section as usize];
-            if home.content != Content::Code
-                || frame.is_signal_trampoline()
-                || home.slice(start, frame.len()).is_empty()
-            {
-                continue;
-            }
-            if !defined.contains(&(section, start)) {
-                let name = format!("function.{}", self.reader.draft.definitions.len());
-                let (name, size) = (self.reader.draft.add_name(name.into_bytes()), Some(frame.len()));
-                let properties = Draft::NO_NAME;
-                let definition =
-                    Definition { name, section, start, size, is_code: true, is_local: true, properties };
-                self.reader.draft.definitions.push(definition);
-            }
-            for (text, pointer) in [(".personality", frame.personality()), (".exceptions", frame.lsda())] {
-                if let Some(Pointer::Direct(address) | Pointer::Indirect(address)) = pointer {
-                    let target = Some(self.target(address));
-                    self.reader.draft.attachments.push(Attachment {
-                        section,
-                        start,
-                        text: text.into(),
-                        target,
-                    });
-                }
-            }
-            if let Some(Pointer::Direct(address)) = frame.lsda()
-                && tables.insert(address)
-            {
-                self.restore_caught_types(address);
-            }
-        }
-        Ok(())
-    }
-
-    /// An exception table ends with the distances to slots that hold the types it catches.
-    ///
-    /// ```text
-    /// 0xff | encoding | distance to the end (ULEB128) | call sites and actions | ... type 2 | type 1
-    /// ```
-    fn restore_caught_types(&mut self, address: u64) -> Option<()> {
-        const MOST_TYPES: usize = 256;
-        let (section, start) = self.locate(address)?;
-        let bytes = self.reader.draft.sections[section as usize].bytes.get(start as usize..)?;
-        let (size, rest) = match bytes {
-            [0xff, 0x9b, rest @ ..] => (4, rest),
-            [0xff, 0x9c, rest @ ..] => (8, rest),
-            _ => return None,
-        };
-        let mut rest = gimli::EndianSlice::new(rest, gimli::LittleEndian);
-        let len = gimli::leb128::read::unsigned(&mut rest).ok()? as usize;
-        let end = (bytes.len() - rest.len()) as u64 + rest.get(..len)?.len() as u64;
-        for (count, entry) in (1..).zip(rest[..len].rchunks_exact(size.into()).take(MOST_TYPES)) {
-            let (at, distance) = (end - count * u64::from(size), i32::from_le_bytes(*entry.first_chunk()?));
-            let slot = address.wrapping_add(at).wrapping_add_signed(distance.into());
-            if distance != 0 {
-                let target = *self.slots.get(&slot)?;
-                let site = Site {
-                    offset: start + at,
-                    size,
-                    kind: 0,
-                    origin: Origin::None,
-                    is_direct: false,
-                    target,
-                };
-                self.reader.draft.sections[section as usize].sites.push(site);
-            }
-        }
-        Some(())
     }
 }
 

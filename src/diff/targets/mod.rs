@@ -1,12 +1,15 @@
 //! Whether two operands lead to the same thing.
 
+mod constants;
+mod doubtful;
+
 use foldhash::HashMap;
 
+use self::constants::same_bytes;
 use super::align::Alignment;
-use super::constants::same_bytes;
 use super::matching::Place;
 use super::rows::Reason;
-use crate::disasm::unit::{Aim, AtomId, Base, Identity, Readings, Reference, Target, Unit};
+use crate::disasm::unit::{Aim, AtomId, Base, Identity, Reference, Target, Unit};
 
 /// An atom of each side.
 pub type Pair = [AtomId; 2];
@@ -90,56 +93,6 @@ impl<'a> Targets<'a> {
             }
             _ => Ok([self.compare_targets(a.target, b.target)?, None]),
         }
-    }
-
-    /// Judges addresses that may belong to the neighbours of the `atoms` that they name.
-    fn compare_doubtful(&mut self, references: [&Reference; 2], atoms: Pair) -> Result<Constants, Reason> {
-        let (units, aims) = (self.units, references.map(|reference| reference.aim));
-        let is_page = aims.contains(&Aim::Page);
-        // Data follows the functions that use it. If it moved and they did not, they may now use other data.
-        let [left, right] =
-            [0, 1].map(|side| &units[side].section_of(units[side].atom(atoms[side])).arrangement);
-        if !is_page && units[0].code_order == units[1].code_order && left.is_shuffle_of(right) {
-            return Err(Reason::Target);
-        }
-        if (0..2).all(|side| units[side].is_start(references[side].target)) {
-            return Ok([self.compare_targets(references[0].target, references[1].target)?, None]);
-        }
-        let [a, b] = [0, 1].map(|side| match aims[side] {
-            Aim::Loose | Aim::Page => units[side].readings(references[side].target),
-            Aim::Exact | Aim::Likely => [Some(references[side].target), None],
-        });
-        if aims == [Aim::Loose; 2] {
-            return self.compare_readings(a, b);
-        }
-        // The place as it stands may be zeros, which are no reading but may be a constant.
-        if let Ok(constants) = self.compare_targets(references[0].target, references[1].target)
-            && (is_page || constants.is_none_or(|constants| same_bytes(units, constants)))
-        {
-            return Ok([constants.filter(|_| !is_page), None]);
-        }
-        let mut pairs = a.into_iter().flatten().flat_map(|a| b.into_iter().flatten().map(move |b| (a, b)));
-        let constants = pairs.find_map(|(a, b)| self.compare_targets(a, b).ok()).ok_or(Reason::Target)?;
-        Ok([constants.filter(|_| !is_page), None])
-    }
-
-    /// Each reading that both sides allow must agree.
-    fn compare_readings(&mut self, a: Readings, b: Readings) -> Result<Constants, Reason> {
-        let [before, after] = [0, 1].map(|role| a[role].zip(b[role]));
-        let is_inside = before
-            .and_then(|(a, _)| a.in_atom())
-            .is_some_and(|(atom, offset)| (offset as u64) < self.units[0].atom(atom).size);
-        // An array that comes, goes or changes its distance is no sign that a field's address was meant for it.
-        let after = after.filter(|&(a, b)| {
-            let stays = |(atom, _): (AtomId, i64)| {
-                self.partners[atom as usize].is_some() || self.units[0].atom(atom).identity == Identity::None
-            };
-            !is_inside || a.offset == b.offset && a.in_atom().is_some_and(stays)
-        });
-        before.or(after).ok_or(Reason::Target)?;
-        let mut compare =
-            |pair: Option<(Target, Target)>| pair.map_or(Ok(None), |(a, b)| self.compare_targets(a, b));
-        Ok([compare(before)?, compare(after)?])
     }
 
     /// Gives the constants, if any, whose contents must also be equal.

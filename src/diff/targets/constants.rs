@@ -1,6 +1,6 @@
 //! Whether two constants hold the same bytes.
 
-use super::targets::Pair;
+use super::Pair;
 use crate::disasm::unit::{Atom, Unit};
 
 /// A constant with no recorded size may end in the zeros that align whatever follows it.

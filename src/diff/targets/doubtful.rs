@@ -1,0 +1,73 @@
+//! Addresses that an object gives only as a place in a section.
+
+use super::constants::same_bytes;
+use super::{Constants, Pair, Targets};
+use crate::diff::rows::Reason;
+use crate::disasm::unit::{Aim, AtomId, Identity, Readings, Reference, Target};
+
+impl Targets<'_> {
+    /// Judges addresses that may belong to the neighbours of the `atoms` that they name.
+    pub(super) fn compare_doubtful(
+        &mut self,
+        references: [&Reference; 2],
+        atoms: Pair,
+    ) -> Result<Constants, Reason> {
+        let (units, aims) = (self.units, references.map(|reference| reference.aim));
+        let is_page = aims.contains(&Aim::Page);
+        let [left, right] =
+            [0, 1].map(|side| &units[side].section_of(units[side].atom(atoms[side])).arrangement);
+        if !is_page && left.is_shuffle_of(right) {
+            // Data follows the functions that use it. If it moved and they did not, they may now use other data.
+            if units[0].code_order == units[1].code_order {
+                return Err(Reason::Target);
+            }
+            if aims == [Aim::Loose; 2] {
+                self.compare_arrays_ahead(references)?;
+            }
+        }
+        if (0..2).all(|side| units[side].is_start(references[side].target)) {
+            return Ok([self.compare_targets(references[0].target, references[1].target)?, None]);
+        }
+        let [a, b] = [0, 1].map(|side| match aims[side] {
+            Aim::Loose | Aim::Page => units[side].readings(references[side].target),
+            Aim::Exact | Aim::Likely => [Some(references[side].target), None],
+        });
+        if aims == [Aim::Loose; 2] && [a, b] != [[None; 2]; 2] {
+            return self.compare_readings(a, b);
+        }
+        // The place as it stands may be zeros, which are no reading but may be a constant.
+        if let Ok(constants) = self.compare_targets(references[0].target, references[1].target)
+            && (is_page || constants.is_none_or(|constants| same_bytes(units, constants)))
+        {
+            return Ok([constants.filter(|_| !is_page), None]);
+        }
+        let mut pairs = a.into_iter().flatten().flat_map(|a| b.into_iter().flatten().map(move |b| (a, b)));
+        let constants = pairs.find_map(|(a, b)| self.compare_targets(a, b).ok()).ok_or(Reason::Target)?;
+        Ok([constants.filter(|_| !is_page), None])
+    }
+
+    fn compare_arrays_ahead(&mut self, references: [&Reference; 2]) -> Result<(), Reason> {
+        let (units, Some(users)) = (self.units, self.own.atoms[0]) else { return Ok(()) };
+        let [a, b] = [0, 1].map(|side| units[side].arrays_ahead(users[side], references[side].target));
+        a.zip(b).try_for_each(|(a, b)| self.compare_targets(a, b).map(drop))
+    }
+
+    /// Each reading that both sides allow must agree.
+    fn compare_readings(&mut self, a: Readings, b: Readings) -> Result<Constants, Reason> {
+        let [before, after] = [0, 1].map(|role| a[role].zip(b[role]));
+        let is_inside = before
+            .and_then(|(a, _)| a.in_atom())
+            .is_some_and(|(atom, offset)| (offset as u64) < self.units[0].atom(atom).size);
+        // An array that comes, goes or changes its distance is no sign that a field's address was meant for it.
+        let after = after.filter(|&(a, b)| {
+            let stays = |(atom, _): (AtomId, i64)| {
+                self.partners[atom as usize].is_some() || self.units[0].atom(atom).identity == Identity::None
+            };
+            !is_inside || a.offset == b.offset && a.in_atom().is_some_and(stays)
+        });
+        before.or(after).ok_or(Reason::Target)?;
+        let mut compare =
+            |pair: Option<(Target, Target)>| pair.map_or(Ok(None), |(a, b)| self.compare_targets(a, b));
+        Ok([compare(before)?, compare(after)?])
+    }
+}
