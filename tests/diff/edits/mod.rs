@@ -40,7 +40,7 @@ const OBJECTS: [Build; 17] = [
 /// In these the layout of the data counts.
 const LIBRARIES: [Build; 3] = [
     ("cc -O2 -fPIC $LOOSE", "cc -shared a.o -o out"),
-    ("clang-22 -O2 -fPIC", "ld.lld-22 -shared --pack-dyn-relocs=relr a.o -o out"),
+    ("clang-22 -O2 -fPIC", "ld.lld-22 -shared --no-relax --pack-dyn-relocs=relr a.o -o out"),
     ("clang-22 -O2 -fPIC --target=aarch64-linux-gnu", "ld.lld-22 -shared --no-relax a.o -o out"),
 ];
 
