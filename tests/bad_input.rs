@@ -174,7 +174,10 @@ fn names_and_files_that_are_wrong_are_named() {
     assert_refused(engine.library("a").file(&folder.path("cut.so")).link(), &["cut.so", "truncated"]);
     folder.write("many.so", format!("GROUP({})", "s.so ".repeat(1000)));
     assert_refused(engine.library("a").file(&folder.path("many.so")).link(), &["ways that lead to", "s.so"]);
-    assert_refused(engine.library("a").file(&folder.path("loop.so")).link(), &["ways that lead to", "loop.so"]);
+    assert_refused(
+        engine.library("a").file(&folder.path("loop.so")).link(),
+        &["ways that lead to", "loop.so"],
+    );
 }
 
 #[test]

@@ -8,7 +8,6 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicUsize, compiler_fence};
 use std::sync::{Arc, Once};
 
-use crate::os::loader::SharedObject;
 use crate::os::{self, fork};
 
 struct Flag(AtomicBool);
@@ -61,35 +60,24 @@ impl<T> Locked<T> {
     }
 }
 
-/// The C library clears this before it starts a second thread. Those before glibc 2.32 do not have it.
-fn single_threaded() -> &'static AtomicBool {
-    static UNKNOWN: AtomicBool = AtomicBool::new(false);
-    let flag =
-        SharedObject::global_scope().ok().and_then(|scope| scope.symbol(b"__libc_single_threaded", None));
-    // SAFETY: the variable is a byte that holds 0 or 1, and lasts as long as the process.
-    flag.map_or(&UNKNOWN, |address| unsafe { AtomicBool::from_ptr(address as *mut bool) })
-}
-
 pub struct CacheLock<T> {
     flag: Arc<Flag>,
-    is_alone: &'static AtomicBool,
     value: Locked<T>,
 }
 
 impl<T> CacheLock<T> {
-    /// Calls the dynamic loader.
     pub fn new(value: T) -> Self {
         install_handlers();
         // One that is made during a fork starts out held, like the rest.
         let flag = Arc::new(Flag(AtomicBool::new(FORKER.load(Relaxed) == os::thread_id())));
         ALL.under(&ALL_FLAG, false).push(flag.clone());
-        Self { flag, is_alone: single_threaded(), value: Locked(UnsafeCell::new(value)) }
+        Self { flag, value: Locked(UnsafeCell::new(value)) }
     }
 
     /// The holder may enter fork sections, but must not call the host or the dynamic loader.
     #[inline]
     pub fn lock(&self) -> Guard<'_, T> {
-        self.value.under(&self.flag, self.is_alone.load(Relaxed))
+        self.value.under(&self.flag, os::is_alone())
     }
 }
 

@@ -1,12 +1,11 @@
 //! A region that one code cache has to itself, so that all its code is within reach of one branch.
 
 use std::ops::Range;
-use std::sync::atomic::AtomicU32;
 
 use super::allocation::no_memory;
 use super::frames::Frames;
-use super::heap::{self, Heap};
-use super::marks::Marks;
+use super::heap::{self, Batch, Heap};
+use super::marks::{Marks, Words};
 use super::placement::ANYWHERE;
 use super::region::{Capacity, Region};
 use super::{Area, CHUNK, GRANULE, UNIT};
@@ -21,6 +20,7 @@ const PAIR: usize = 2;
 const _: () = assert!(PAIR * CHUNK == huge_pages::SIZE);
 /// A shelf keeps to small pages until it has used this much, so that a small cache stays small.
 const SMALL_SHELF: usize = 64 << 10;
+const BATCHED_SIZES: usize = 8;
 
 /// Regions last as long as the process, so those of dropped spaces wait here for the next.
 static VACANT: Lock<Vec<&'static Region>> = Lock::new(Vec::new());
@@ -46,13 +46,8 @@ impl Shelf {
 /// Leads from an address to the mark of its allocation, through the index that libraries use.
 pub struct MarkReader {
     region: &'static Region,
-    marks: *const AtomicU32,
+    marks: Words,
 }
-
-// SAFETY: it only loads atomics.
-unsafe impl Send for MarkReader {}
-// SAFETY: as above.
-unsafe impl Sync for MarkReader {}
 
 impl MarkReader {
     /// Takes no lock. Freeing leaves marks behind, so the caller must check that what it names is still there.
@@ -62,7 +57,7 @@ impl MarkReader {
     pub unsafe fn last_mark(&self, address: usize) -> Option<u32> {
         let code = Some(self.region.area(Area::Code)).filter(|code| code.contains(&address))?;
         // SAFETY: the caller's, and the marks cover the code.
-        unsafe { Marks::get(self.marks, self.region.owners.start_of(address)? - code.start) }
+        unsafe { self.marks.get(self.region.owners.start_of(address)? - code.start) }
     }
 }
 
@@ -75,6 +70,8 @@ pub struct CodeSpace {
     /// The fork generation that it was made in.
     generation: u64,
     heaps: [Heap; 3],
+    /// For each shelf and number of granules, the slots that were last used. Most work stays among them.
+    batches: [[Batch; BATCHED_SIZES]; 3],
     /// For each shelf, the first chunk of the mapping that last fell idle. It is kept, so that a loop never remaps.
     spare: [Option<usize>; 3],
     marks: Marks,
@@ -97,7 +94,16 @@ impl CodeSpace {
         };
         let (start, heaps) = (region.area(Area::Code).start, [Heap::new(), Heap::new(), Heap::new()]);
         let (to_alias, generation) = (region.alias_of(start).wrapping_sub(start), fork::generation());
-        Ok(Self { region, start, to_alias, generation, heaps, spare: [None; 3], marks })
+        Ok(Self {
+            region,
+            start,
+            to_alias,
+            generation,
+            heaps,
+            batches: Default::default(),
+            spare: [None; 3],
+            marks,
+        })
     }
 
     /// Where `code` starts.
@@ -120,13 +126,46 @@ impl CodeSpace {
     /// `size` is not 0. `None` means that the space is full.
     #[inline(always)]
     pub fn allocate(&mut self, shelf: Shelf, size: usize) -> Result<Option<usize>> {
-        match self.heaps[shelf as usize].allocate_from_slabs(size) {
+        match self.batch(shelf, size).and_then(Batch::take) {
             Some(offset) => Ok(Some(self.start_of(shelf) + offset)),
-            None => self.allocate_from_new_units(shelf, size),
+            None => self.allocate_from_heap(shelf, size),
+        }
+    }
+
+    #[inline(always)]
+    fn batch(&mut self, shelf: Shelf, size: usize) -> Option<&mut Batch> {
+        self.batches[shelf as usize].get_mut((size - 1) / GRANULE)
+    }
+
+    #[inline(never)]
+    fn allocate_from_heap(&mut self, shelf: Shelf, size: usize) -> Result<Option<usize>> {
+        let start = match self.heaps[shelf as usize].allocate_from_slabs(size) {
+            Some(offset) => Some(self.start_of(shelf) + offset),
+            None => self.allocate_from_new_units(shelf, size)?,
+        };
+        if let Some(start) = start {
+            self.move_batch(shelf, start - self.start_of(shelf), size);
+        }
+        Ok(start)
+    }
+
+    /// Makes the batch for this size, if there is one, hold the allocation at `offset`.
+    #[inline(never)]
+    fn move_batch(&mut self, shelf: Shelf, offset: usize, size: usize) {
+        self.end_batch(shelf, size);
+        if let Some(batch) = self.batches[shelf as usize].get_mut((size - 1) / GRANULE) {
+            *batch = self.heaps[shelf as usize].batch_around(offset, size);
         }
     }
 
     #[inline(never)]
+    fn end_batch(&mut self, shelf: Shelf, size: usize) {
+        let batch = self.batch(shelf, size).map(std::mem::take);
+        if let Some(idle) = batch.and_then(|batch| self.heaps[shelf as usize].give_back(batch)) {
+            self.offer_spare(shelf, idle);
+        }
+    }
+
     fn allocate_from_new_units(&mut self, shelf: Shelf, size: usize) -> Result<Option<usize>> {
         let block = loop {
             if let Some(block) = self.heaps[shelf as usize].allocate(size) {
@@ -201,13 +240,20 @@ impl CodeSpace {
             self.finish_write(start..start + size);
         }
         let offset = start - self.start_of(shelf);
-        if self.heaps[shelf as usize].free(offset, size) {
-            self.offer_spare(shelf, offset / CHUNK / PAIR * PAIR);
+        if self.batch(shelf, size).is_some_and(|batch| !batch.holds(offset)) {
+            self.move_batch(shelf, offset, size);
+        }
+        match self.batch(shelf, size).map(|batch| batch.put(offset)) {
+            Some(true) => self.end_batch(shelf, size),
+            Some(false) => {}
+            None if self.heaps[shelf as usize].free(offset, size) => self.offer_spare(shelf, offset),
+            None => {}
         }
     }
 
     #[cold]
-    fn offer_spare(&mut self, shelf: Shelf, first: usize) {
+    fn offer_spare(&mut self, shelf: Shelf, offset: usize) {
+        let first = offset / CHUNK / PAIR * PAIR;
         if self.spare[shelf as usize] != Some(first) && self.idle_mapping(shelf, first).is_some() {
             self.replace_spare(shelf, Some(first));
         }
@@ -232,7 +278,8 @@ impl CodeSpace {
             }
             heap.remove_span(first);
             if shelf != Shelf::Data {
-                self.marks.discard(chunks.start * CHUNK..chunks.end * CHUNK);
+                // SAFETY: the chunks are the space's.
+                unsafe { self.marks.discard(chunks.start * CHUNK..chunks.end * CHUNK) };
             }
         }
     }
@@ -278,7 +325,7 @@ impl CodeSpace {
     }
 
     pub fn mark_reader(&self) -> MarkReader {
-        MarkReader { region: self.region, marks: self.marks.as_ptr() }
+        MarkReader { region: self.region, marks: self.marks.words() }
     }
 
     /// `frames` are sorted, cover `code`, and lie in the zero-terminated table at `eh_frame`.

@@ -9,59 +9,82 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use super::GRANULE;
 use crate::os::pages::{self, Reservation};
 
-/// Each word is a mark plus one, or 0. Pages cost nothing until they are touched.
+/// Each word is a mark plus one, or 0. Pages cost nothing until they are touched, and many allocations start only on
+/// even granules, so the odd ones' words are kept apart, after the rest.
+#[derive(Clone, Copy)]
+pub struct Words {
+    start: usize,
+    half_bytes: usize,
+}
+
+impl Words {
+    #[inline]
+    fn address(self, offset: usize) -> usize {
+        let (pair, is_odd) = (offset / (2 * GRANULE) * size_of::<u32>(), offset / GRANULE % 2);
+        self.start + is_odd * self.half_bytes + pair
+    }
+
+    /// # Safety
+    /// The marks are alive, and cover `offset`.
+    #[inline]
+    unsafe fn at<'a>(self, offset: usize) -> &'a AtomicU32 {
+        // SAFETY: the caller's.
+        unsafe { AtomicU32::from_ptr(self.address(offset) as *mut u32) }
+    }
+
+    /// # Safety
+    /// As for `at`.
+    pub unsafe fn get(self, offset: usize) -> Option<u32> {
+        // SAFETY: the caller's.
+        unsafe { self.at(offset) }.load(Acquire).checked_sub(1)
+    }
+}
+
 pub struct Marks {
-    pages: Reservation,
-    len: usize,
+    _pages: Reservation,
+    words: Words,
 }
 
 impl Marks {
+    /// At most.
     pub fn bytes_for(code_bytes: usize) -> usize {
         code_bytes / GRANULE * size_of::<u32>()
     }
 
     pub fn new(code_bytes: usize) -> io::Result<Self> {
-        let pages = Reservation::anywhere(Self::bytes_for(code_bytes))?;
+        let bytes = Self::bytes_for(code_bytes);
+        let pages = Reservation::anywhere(bytes)?;
         // SAFETY: the reservation is new.
-        unsafe { pages::commit(pages.start()..pages.start() + Self::bytes_for(code_bytes))? };
-        Ok(Self { pages, len: code_bytes / GRANULE })
+        unsafe { pages::commit(pages.start()..pages.start() + bytes)? };
+        Ok(Self { words: Words { start: pages.start(), half_bytes: bytes / 2 }, _pages: pages })
     }
 
-    #[inline]
-    fn words(&self) -> &[AtomicU32] {
-        // SAFETY: the pages are ours, and are writable.
-        unsafe { std::slice::from_raw_parts(self.as_ptr(), self.len) }
-    }
-
-    #[inline]
-    pub fn as_ptr(&self) -> *const AtomicU32 {
-        self.pages.start() as *const AtomicU32
+    pub fn words(&self) -> Words {
+        self.words
     }
 
     #[inline]
     pub fn set(&self, offset: usize, mark: u32) {
-        self.words()[offset / GRANULE].store(mark + 1, Release);
+        assert!(Self::bytes_for(offset) < 2 * self.words.half_bytes);
+        // SAFETY: checked above.
+        unsafe { self.words.at(offset) }.store(mark + 1, Release);
     }
 
-    /// # Safety
-    /// `words` is from `as_ptr` of marks that are alive and cover `offset`.
-    pub unsafe fn get(words: *const AtomicU32, offset: usize) -> Option<u32> {
-        // SAFETY: the caller's.
-        unsafe { &*words.add(offset / GRANULE) }.load(Acquire).checked_sub(1)
-    }
-
-    fn addresses(&self, offsets: Range<usize>) -> Range<usize> {
-        let words = self.words()[offsets.start / GRANULE..offsets.end / GRANULE].as_ptr_range();
-        words.start as usize..words.end as usize
-    }
-
+    /// Readies the even granules' words, between offsets that are even too.
     pub fn prefault(&self, offsets: Range<usize>) {
-        pages::prefault(self.addresses(offsets));
+        pages::prefault(self.words.address(offsets.start)..self.words.address(offsets.end));
     }
 
     /// Returns the words' pages to the system.
-    pub fn discard(&self, offsets: Range<usize>) {
-        // SAFETY: the words are ours.
-        unsafe { pages::discard(self.addresses(offsets)) };
+    ///
+    /// # Safety
+    /// The offsets are even, and the marks cover them.
+    pub unsafe fn discard(&self, offsets: Range<usize>) {
+        for odd in [0, GRANULE] {
+            // SAFETY: the caller's.
+            unsafe {
+                pages::discard(self.words.address(offsets.start + odd)..self.words.address(offsets.end + odd))
+            };
+        }
     }
 }
