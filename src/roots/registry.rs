@@ -69,7 +69,7 @@ unsafe impl Send for Registration {}
 unsafe impl Sync for Registration {}
 
 impl Registration {
-    /// Registers `map` for the `code`, which is never read. Neither this nor dropping waits for a lookup.
+    /// Registers `map` for the `code`, which only a walk through it may read. Neither this nor dropping waits for a lookup.
     ///
     /// # Errors
     /// If a safepoint is outside the code, or the code is empty, over 4 GiB, or overlaps another registration's.

@@ -31,7 +31,6 @@ pub enum Step {
     Layout(Layout),
     Unwind(Recipe),
     FramePointer,
-    #[cfg(target_arch = "aarch64")]
     StackSize(u64),
 }
 
@@ -116,6 +115,8 @@ fn statepoint_of<'a>(safepoint: &Safepoint<'a>) -> Option<Statepoint<'a>> {
 /// The statepoint's code is loaded.
 #[cfg(target_arch = "x86_64")]
 unsafe fn step_without_unwind_information(statepoint: &Safepoint<'_>) -> Option<Step> {
+    use crate::stackmap::unwind::prologue;
+
     /// `tailcc` and `swifttailcc`.
     const CALLEE_POPS: [u32; 2] = [18, 20];
 
@@ -127,8 +128,11 @@ unsafe fn step_without_unwind_information(statepoint: &Safepoint<'_>) -> Option<
     };
     // SAFETY: the caller's.
     let code = unsafe { std::slice::from_raw_parts(start as *const u8, record.offset() as usize) };
-    crate::stackmap::unwind::prologue::recipe(code, record.function().stack_size, callee_pops)
-        .map(Step::Unwind)
+    let stack_size = record.function().stack_size;
+    prologue::recipe(code, stack_size, callee_pops).map(Step::Unwind).or_else(|| {
+        // A host's block may run in a frame that another block made.
+        prologue::is_absent(code).then_some(stack_size.map_or(Step::FramePointer, Step::StackSize))
+    })
 }
 
 /// LLVM's frame record need not be at the top, so a frame of variable size does not give the caller's stack pointer.

@@ -41,20 +41,32 @@ pub fn check_frame_pointer(frame: &Registers, frame_size: u64, stack_end: Option
     Err("its frame pointer does not point into its frame; code without unwind information must keep one")
 }
 
-/// Steps to a caller whose stack pointer is `sp`, by the frame record.
+/// Steps to a caller whose stack pointer is `sp`, by the words that hold its return address and frame pointer.
 ///
 /// # Safety
-/// The frame record is readable.
+/// Both words are readable.
 #[inline]
-unsafe fn step_to(registers: &mut Registers, sp: u64) -> Result<(), Cause> {
-    let record = registers.fp;
-    // SAFETY: the caller's.
-    let (fp, pc) = unsafe { (read(record), cpu::without_signature(read(record + 8))) };
+unsafe fn step_to(
+    registers: &mut Registers,
+    sp: u64,
+    return_address: u64,
+    frame_pointer: Option<u64>,
+) -> Result<(), Cause> {
     // Nothing says where this frame saved the other registers.
-    *registers = Registers { pc, sp, fp, ..Registers::default() };
-    registers.saved_at[usize::from(cpu::FP)] = record;
+    *registers = Registers { sp, ..Registers::default() };
+    // SAFETY: the caller's.
+    unsafe {
+        registers.pc = cpu::without_signature(read(return_address));
+        if let Some(slot) = frame_pointer {
+            (registers.saved_at[usize::from(cpu::FP)], registers.fp) = (slot, read(slot));
+        }
+    }
     // Only unwind information can say that a frame is the outermost.
-    if pc == 0 { Err("its return address is 0; end the walk in a frame before that") } else { Ok(()) }
+    if registers.pc == 0 {
+        Err("its return address is 0; end the walk in a frame before that")
+    } else {
+        Ok(())
+    }
 }
 
 /// For a frame whose frame record is at its top.
@@ -63,22 +75,29 @@ unsafe fn step_to(registers: &mut Registers, sp: u64) -> Result<(), Cause> {
 /// `check_frame_pointer` has passed.
 #[inline]
 pub unsafe fn step_by_frame_pointer(registers: &mut Registers) -> Result<(), Cause> {
+    let fp = registers.fp;
     // SAFETY: the caller's.
-    unsafe { step_to(registers, registers.fp + FRAME_RECORD_BYTES) }
+    unsafe { step_to(registers, fp + FRAME_RECORD_BYTES, fp + 8, Some(fp)) }
 }
 
 /// For a frame with LLVM's `stack_size`.
 ///
 /// # Safety
 /// The registers are those of a live frame of that size.
-#[cfg(target_arch = "aarch64")]
 #[inline]
 pub unsafe fn step_by_size(registers: &mut Registers, stack_size: u64) -> Result<(), Cause> {
     let Registers { sp, fp, .. } = *registers;
-    let top = sp.checked_add(stack_size).filter(|_| sp != 0).ok_or("its stack pointer is not known")?;
-    if !(sp..=top.saturating_sub(FRAME_RECORD_BYTES)).contains(&fp) {
-        return Err("it has neither unwind information nor a frame pointer; give its function `uwtable`");
-    }
-    // SAFETY: the frame record is in the frame.
-    unsafe { step_to(registers, top) }
+    let top =
+        sp.checked_add(stack_size).and_then(|top| top.checked_add(cpu::CALL_PUSHES)).filter(|_| sp != 0);
+    let top = top.ok_or("its stack pointer is not known")?;
+    let highest_record = top.saturating_sub(FRAME_RECORD_BYTES);
+    let (return_address, frame_pointer) = match cpu::CALL_PUSHES {
+        0 if (sp..=highest_record).contains(&fp) => (fp + 8, Some(fp)),
+        0 => {
+            return Err("it has neither unwind information nor a frame pointer; give its function `uwtable`");
+        }
+        pushed => (top - pushed, Some(fp).filter(|&fp| fp == highest_record)),
+    };
+    // SAFETY: both words are in the frame.
+    unsafe { step_to(registers, top, return_address, frame_pointer) }
 }

@@ -126,7 +126,6 @@ unsafe fn step(site: &Site, registers: &mut Registers) -> Result<(), Cause> {
         match site.step {
             Step::Layout(layout) => layout.step(registers),
             Step::Unwind(ref recipe) => recipe.step(registers),
-            #[cfg(target_arch = "aarch64")]
             Step::StackSize(size) => stack::step_by_size(registers, size),
             Step::FramePointer => stack::step_by_frame_pointer(registers),
         }

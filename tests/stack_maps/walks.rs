@@ -233,6 +233,21 @@ fn a_record_with_more_locations_than_the_format_can_count_is_an_error() {
 }
 
 #[test]
+fn code_that_runs_in_another_blocks_frame_is_read_by_its_map_alone() {
+    let call = if cfg!(target_arch = "x86_64") { "call collect" } else { "bl collect" };
+    let code = WASM_LIKE.replace(call, &format!("second: {call}"));
+    // One statepoint, with a 4-byte root at SP+8.
+    let (sp, stack_size) = if cfg!(target_arch = "x86_64") { (7, 40) } else { (31, 48) };
+    let locations = ".long 0x80004, 0, 0\n".repeat(3) + &format!(".long 0x40003, {sp}, 8\n").repeat(2);
+    let section = format!(
+        ".section .llvm_stackmaps,\"a\"\n.long 3, 1, 0, 1\n.quad second, {stack_size}, 1, 0
+         .long resume - second, 5 << 16\n{locations}.long 0, 0, 0\n"
+    );
+    let library = link(&[Folder::new().compile("a.s", &format!("{code}{section}"), "")]);
+    assert_eq!(run(&library, "keep").unwrap(), MOVED);
+}
+
+#[test]
 fn an_overridden_function_does_not_lend_its_map_to_the_winner() {
     if !have(&["llc-22"]) {
         return;

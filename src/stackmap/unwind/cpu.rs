@@ -17,6 +17,8 @@ mod host {
     pub const SP: u16 = 7;
     pub const FP: u16 = 6;
     pub const VENDOR: gimli::Vendor = gimli::Vendor::Default;
+    /// A call pushes the return address, and LLVM's stack size leaves it out.
+    pub const CALL_PUSHES: u64 = 8;
     /// Whether the C library's unwind information for a signal's frame covers every register.
     pub const DESCRIBES_SIGNAL_FRAMES: bool = true;
 
@@ -62,6 +64,7 @@ mod host {
     pub const SP: u16 = 31;
     pub const FP: u16 = 29;
     pub const VENDOR: gimli::Vendor = gimli::Vendor::AArch64;
+    pub const CALL_PUSHES: u64 = 0;
     pub const DESCRIBES_SIGNAL_FRAMES: bool = false;
 
     pub const SAVED: [u16; 11] = [19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29];

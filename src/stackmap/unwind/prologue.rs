@@ -27,6 +27,12 @@ pub fn recipe(code: &[u8], stack_size: Option<u64>, callee_pops: impl Fn(usize) 
     Some(Recipe::after_call(code.start as u64..code.end as u64, cfa, saved))
 }
 
+/// Whether `code` leaves the stack pointer alone.
+pub fn is_absent(code: &[u8]) -> bool {
+    let mut decoder = Decoder::new(64, code, DecoderOptions::NONE);
+    decoder.iter().all(|instruction| !instruction.is_invalid() && growth(&instruction) == 0)
+}
+
 fn next(decoder: &mut Decoder<'_>) -> Option<Instruction> {
     Some(decoder.decode()).filter(|instruction| !instruction.is_invalid())
 }
