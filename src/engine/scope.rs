@@ -47,7 +47,7 @@ impl<'a> Scope<'a> {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     fn find_visible(&mut self, name: Name<'_>) -> Option<External> {
         for (position, dependency) in self.dependencies.iter().enumerate() {
             match dependency {
@@ -71,6 +71,15 @@ impl<'a> Scope<'a> {
         let export =
             self.sees_process.then(|| self.caches.process.get_or_find(name, process::symbols::find))??;
         Some(self.accept(name, export, None))
+    }
+
+    /// Looks among the functions that compilers call on their own, and then asks the host.
+    #[inline(never)]
+    fn find_last(&mut self, name: Name<'_>) -> Option<External> {
+        if let Some(export) = self.caches.runtime.get_or_find(name, runtime::find) {
+            return Some(self.accept(name, export, None));
+        }
+        self.options.resolver.as_deref()?(&CString::new(name.bytes).ok()?).map(External::Address)
     }
 
     #[inline]
@@ -135,21 +144,20 @@ impl<'a> Scope<'a> {
 }
 
 impl Environment for Scope<'_> {
-    #[inline]
+    #[inline(always)]
     fn find(&mut self, name: Name<'_>) -> Result<Option<External>> {
         if self.sees_process
             && let Some(lookup) = library::lookup_with_inputs(name.bytes)
         {
             return Ok(Some(lookup));
         }
-        if let Some(found) = library::replacement_for(name.bytes).or_else(|| self.find_visible(name)) {
-            return Ok(Some(found));
+        if let Some(replacement) = library::replacement_for(name.bytes) {
+            return Ok(Some(replacement));
         }
-        if let Some(export) = self.caches.runtime.get_or_find(name, runtime::find) {
-            return Ok(Some(self.accept(name, export, None)));
+        if self.sees_process && self.dependencies.is_empty() && let Some(address) = self.caches.process.get(name) {
+            return Ok(Some(External::Address(address)));
         }
-        let ask_host = |resolver: &dyn Fn(&_) -> _| resolver(CString::new(name.bytes).ok()?.as_c_str());
-        Ok(self.options.resolver.as_deref().and_then(|resolver| ask_host(resolver)).map(External::Address))
+        Ok(self.find_visible(name).or_else(|| self.find_last(name)))
     }
 
     fn find_unique(&mut self, name: Name<'_>) -> Result<Option<External>> {

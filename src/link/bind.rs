@@ -2,10 +2,10 @@
 
 use super::linkage::{GOT_SYMBOL, Thunk};
 use super::sections::Part;
-use super::{Binding, Link, Origin};
+use super::{Link, Origin};
 use crate::arch::{Arch, Extent, Needs, THUNK_SIZE};
 use crate::error::Result;
-use crate::symbols::{Entry, Name, SymbolId, SymbolKind};
+use crate::symbols::{Name, SymbolId, SymbolKind};
 
 /// Commons above this size go last, as `.lbss` does.
 const LARGE_COMMON: u64 = 64 << 10;
@@ -38,6 +38,7 @@ pub trait Environment {
 
 impl<A: Arch> Link<'_, A> {
     /// Ends the inputs. Every undefined symbol is reported in the one error.
+    #[inline(never)]
     pub fn bind(&mut self, environment: &mut impl Environment) -> Result<()> {
         if !self.archives.is_empty() {
             self.revisit_archives()?;
@@ -52,11 +53,15 @@ impl<A: Arch> Link<'_, A> {
         let has_thread_data =
             self.parts[Part::ThreadData as usize].size | self.parts[Part::ThreadBss as usize].size != 0;
         let mut any_undefined = false;
-        let mut next = 0;
-        while let Some(id) = self.skip_settled(next, has_thread_data) {
-            next = id as usize + 1;
-            let (binding, entry) = (&self.bindings[id as usize], &self.table.entries[id as usize]);
+        let unusual = if has_thread_data { Needs::all() } else { Needs::GOT | Needs::THREAD | Needs::LOW };
+        for id in 0..self.bindings.len() as SymbolId {
+            let (binding, entry) = (&mut self.bindings[id as usize], &self.table.entries[id as usize]);
             match binding.origin {
+                Origin::Section(_) if !binding.needs.intersects(unusual) && !binding.indirect && !entry.unique => {
+                    // A plain address, which calls reach without a stub.
+                    binding.needs -= Needs::CALL;
+                    continue;
+                }
                 // The system linker, too, ignores a name that no relocation uses.
                 Origin::Undefined if binding.needs.is_empty() => continue,
                 Origin::Undefined => {
@@ -90,32 +95,15 @@ impl<A: Arch> Link<'_, A> {
         Ok(())
     }
 
-    /// The next symbol from `first` on that is more than a plain address in the library.
-    #[inline(always)]
-    fn skip_settled(&mut self, first: usize, has_thread_data: bool) -> Option<SymbolId> {
-        let is_settled = |(binding, entry): (&mut Binding, &Entry)| {
-            let is_plain = matches!(binding.origin, Origin::Section(_))
-                && !binding.needs.intersects(Needs::GOT | Needs::THREAD | Needs::LOW)
-                && !(binding.indirect | entry.unique | has_thread_data);
-            if is_plain {
-                // Calls reach it without a stub.
-                binding.needs -= Needs::CALL;
-            }
-            is_plain
-        };
-        let mut rest = self.bindings[first..].iter_mut().zip(&self.table.entries[first..]).map(is_settled);
-        Some((first + rest.position(|is_settled| !is_settled)?) as SymbolId)
-    }
-
     #[inline(always)]
     pub(super) fn name(&self, id: SymbolId) -> Name<'_> {
         Name::new(self.table.name(id))
     }
 
-    #[inline]
+    #[inline(always)]
     fn bind_undefined(&mut self, id: SymbolId, environment: &mut impl Environment) -> Result<bool> {
         let name = self.name(id);
-        if name.bytes.starts_with(b"_")
+        if name.bytes.starts_with(b"_") && !name.bytes.starts_with(b"_Z")
             && let Some((part, offset)) = self.linker_defined(name.bytes)
         {
             self.set_origin(id, Origin::Part(part), offset);

@@ -165,21 +165,16 @@ impl<A: Arch> Link<'_, A> {
         for &id in &self.linked {
             let binding = &self.bindings[id as usize];
             let address = self.table.entries[id as usize].address;
-            let mut words = linkage[binding.linkage as usize..].as_chunks_mut::<8>().0.iter_mut();
-            let mut write = |entry: Needs, values: &[u64]| {
-                if binding.needs.contains(entry) {
-                    values.iter().zip(&mut words).for_each(|(value, word)| *word = value.to_le_bytes());
-                }
-            };
-            // Until its resolver has run, an indirect function leads to address 0.
-            write(Needs::CALL, &[u64::from_le_bytes(A::STUB), if binding.indirect { 0 } else { address }]);
-            write(Needs::GOT, &[address]);
+            let mut rest = &mut linkage[binding.linkage as usize..];
+            if binding.needs.contains(Needs::CALL) {
+                // Until its resolver has run, an indirect function leads to address 0.
+                put(&mut rest, [u64::from_le_bytes(A::STUB), if binding.indirect { 0 } else { address }]);
+            }
+            if binding.needs.contains(Needs::GOT) {
+                put(&mut rest, [address]);
+            }
             if binding.needs.contains(Needs::THREAD) {
-                let location = self.thread_uses[binding.thread_use as usize].location;
-                write(Needs::THREAD_GOT, &[location.from_thread_pointer]);
-                write(Needs::THREAD_PAIR, &[location.module, location.offset]);
-                write(Needs::THREAD_MODULE, &[location.module, 0]);
-                write(Needs::THREAD_DESCRIPTOR, &location.descriptor);
+                put_thread_entries(rest, binding.needs, &self.thread_uses[binding.thread_use as usize].location);
             }
         }
         for thunk in &self.thunks {
@@ -187,4 +182,24 @@ impl<A: Arch> Link<'_, A> {
             linkage[thunk.offset as usize..][..THUNK_SIZE].copy_from_slice(&code);
         }
     }
+}
+
+/// Writes `words` at the start of `rest`, and moves past them.
+#[inline(always)]
+fn put<const N: usize>(rest: &mut &mut [u8], words: [u64; N]) {
+    let entry = rest.split_off_mut(..8 * N).expect("the entry was reserved");
+    entry.copy_from_slice(words.map(u64::to_le_bytes).as_flattened());
+}
+
+#[inline(never)]
+fn put_thread_entries(mut rest: &mut [u8], needs: Needs, location: &ThreadLocal) {
+    if needs.contains(Needs::THREAD_GOT) {
+        put(&mut rest, [location.from_thread_pointer]);
+    }
+    let pairs = [
+        (Needs::THREAD_PAIR, [location.module, location.offset]),
+        (Needs::THREAD_MODULE, [location.module, 0]),
+        (Needs::THREAD_DESCRIPTOR, location.descriptor),
+    ];
+    pairs.into_iter().filter(|&(kind, _)| needs.contains(kind)).for_each(|(_, pair)| put(&mut rest, pair));
 }

@@ -69,12 +69,14 @@ pub fn find(name: Name<'_>) -> Option<Export> {
 pub struct Cache(HashTable<(Box<[u8]>, u64)>);
 
 impl Cache {
+    #[inline(always)]
+    pub fn get(&self, name: Name<'_>) -> Option<u64> {
+        self.0.iter_hash(name.hash).find(|(known, _)| name.is(known)).map(|&(_, address)| address)
+    }
+
     #[inline]
     pub fn get_or_find(&mut self, name: Name<'_>, find: fn(Name<'_>) -> Option<Export>) -> Option<Export> {
-        match self.0.find(name.hash, |(known, _)| name.is(known)) {
-            Some(&(_, address)) => Some(Export::permanent(address)),
-            None => self.remember(name, find(name)?),
-        }
+        self.get(name).map(Export::permanent).or_else(|| self.remember(name, find(name)?))
     }
 
     #[cold]

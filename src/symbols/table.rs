@@ -91,6 +91,13 @@ impl Entry {
     }
 }
 
+#[inline(never)]
+fn copy_terminated(name: &[u8], room: &mut [MaybeUninit<u8>]) -> Option<()> {
+    room.get_mut(name.len())?.write(0);
+    room[..name.len()].write_copy_of_slice(name);
+    Some(())
+}
+
 impl Interner<'_> {
     /// The id of the name in the first `len` bytes of `source`. `None` means that the room has run out.
     #[inline(always)]
@@ -107,13 +114,15 @@ impl Interner<'_> {
             Ok(id) => return Some(id),
             Err(position) => position,
         };
-        let (entry, room) =
-            (self.entries.get_mut(self.count)?, self.names.get_mut(start..start + len + WINDOW)?);
-        match source.first_chunk::<WINDOW>() {
-            Some(window) if len < WINDOW => _ = room[..WINDOW].write_copy_of_slice(window),
-            _ => _ = room[..len].write_copy_of_slice(name.bytes),
+        let entry = self.entries.get_mut(self.count)?;
+        let room = self.names.get_mut(start..)?;
+        match (source.first_chunk::<WINDOW>(), room.first_chunk_mut::<WINDOW>()) {
+            (Some(window), Some(room)) if len < WINDOW => {
+                *room = window.map(MaybeUninit::new);
+                room[len].write(0);
+            }
+            _ => copy_terminated(name.bytes, room)?,
         }
-        room[len].write(0);
         entry.write(Entry { name_start: start as u32, name_len: len as u32, ..Entry::default() });
         let id = self.count as SymbolId;
         (self.count, self.name_bytes) = (self.count + 1, start + len + 1);
