@@ -31,7 +31,7 @@ bitflags::bitflags! {
         const ADDRESS = 1 << 2;
         /// A GOT entry.
         const GOT = 1 << 3;
-        /// A call, which may go through a stub.
+        /// A call, which may go through a stub. Without `ADDRESS`, the stub can stand for the symbol.
         const CALL = 1 << 4;
         /// The address must be within [`Arch::NEAR_REACH`] of the library.
         const NEAR = 1 << 5;

@@ -154,7 +154,10 @@ impl Environment for Scope<'_> {
         if let Some(replacement) = library::replacement_for(name.bytes) {
             return Ok(Some(replacement));
         }
-        if self.sees_process && self.dependencies.is_empty() && let Some(address) = self.caches.process.get(name) {
+        if self.sees_process
+            && self.dependencies.is_empty()
+            && let Some(address) = self.caches.process.get(name)
+        {
             return Ok(Some(External::Address(address)));
         }
         Ok(self.find_visible(name).or_else(|| self.find_last(name)))

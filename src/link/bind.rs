@@ -57,7 +57,9 @@ impl<A: Arch> Link<'_, A> {
         for id in 0..self.bindings.len() as SymbolId {
             let (binding, entry) = (&mut self.bindings[id as usize], &self.table.entries[id as usize]);
             match binding.origin {
-                Origin::Section(_) if !binding.needs.intersects(unusual) && !binding.indirect && !entry.unique => {
+                Origin::Section(_)
+                    if !binding.needs.intersects(unusual) && !binding.indirect && !entry.unique =>
+                {
                     // A plain address, which calls reach without a stub.
                     binding.needs -= Needs::CALL;
                     continue;
@@ -103,7 +105,8 @@ impl<A: Arch> Link<'_, A> {
     #[inline(always)]
     fn bind_undefined(&mut self, id: SymbolId, environment: &mut impl Environment) -> Result<bool> {
         let name = self.name(id);
-        if name.bytes.starts_with(b"_") && !name.bytes.starts_with(b"_Z")
+        if name.bytes.starts_with(b"_")
+            && !name.bytes.starts_with(b"_Z")
             && let Some((part, offset)) = self.linker_defined(name.bytes)
         {
             self.set_origin(id, Origin::Part(part), offset);

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use bumpalo::collections::Vec;
+
 use super::gather::Resolver;
 use super::sections::Part;
 use super::{Environment, Link, Origin};
@@ -127,7 +129,25 @@ impl<A: Arch> Link<'_, A> {
                 self.resolvers.push(Resolver { function, slot: stub + STUB_SIZE as u64 });
             }
         }
-        let entries = &self.table.entries[..];
+        self.tell_units();
+    }
+
+    /// Gives each unit the addresses of the symbols that it uses.
+    #[inline(always)]
+    fn tell_units(&mut self) {
+        // A host's own functions are usually out of reach. Where they are only called, the units are told of the
+        // stub, which keeps those calls in the quick loop.
+        let (parts, entries) = (&self.part_addresses, &mut self.table.entries[..]);
+        let mut replaced = Vec::new_in(self.arena);
+        for &id in &self.linked {
+            let (binding, address) = (&self.bindings[id as usize], &mut entries[id as usize].address);
+            let stub = parts[Part::Linkage as usize] + u64::from(binding.linkage);
+            if binding.needs & (Needs::CALL | Needs::ADDRESS) == Needs::CALL
+                && address.abs_diff(stub) > A::NEAR_REACH
+            {
+                replaced.push((id, std::mem::replace(address, stub)));
+            }
+        }
         for unit in self.units.iter_mut() {
             unit.place_locals(parts);
             for used in &mut unit.uses[unit.object.first_global..] {
@@ -138,5 +158,6 @@ impl<A: Arch> Link<'_, A> {
             let used = &mut self.units[unit as usize].uses[index as usize];
             used.value = entries[used.binding as usize].address;
         }
+        replaced.iter().for_each(|&(id, address)| entries[id as usize].address = address);
     }
 }

@@ -112,10 +112,10 @@ impl<A: Arch> Link<'_, A> {
         let binding = self.bindings[id as usize];
         let is_outside = binding.origin == Origin::OutsideThread;
         let is_thread_local = is_outside || self.part_of(&binding).is_some_and(Part::is_thread_local);
-        if is_thread_local && binding.needs.contains(Needs::ADDRESS) {
+        if is_thread_local && binding.needs.intersects(Needs::ADDRESS | Needs::CALL) {
             return Err(self.misuse(
                 id,
-                Needs::ADDRESS,
+                Needs::ADDRESS | Needs::CALL,
                 "it is defined as thread-local, but used as an ordinary symbol",
             ));
         }
@@ -174,7 +174,11 @@ impl<A: Arch> Link<'_, A> {
                 put(&mut rest, [address]);
             }
             if binding.needs.contains(Needs::THREAD) {
-                put_thread_entries(rest, binding.needs, &self.thread_uses[binding.thread_use as usize].location);
+                put_thread_entries(
+                    rest,
+                    binding.needs,
+                    &self.thread_uses[binding.thread_use as usize].location,
+                );
             }
         }
         for thunk in &self.thunks {

@@ -94,14 +94,14 @@ pub fn fault<A: Arch>(object: &Object<'_>, section: usize, rela: &Rela, fault: F
 }
 
 impl<A: Arch> Link<'_, A> {
-    /// An error at the first relocation that has `needs` of the symbol.
+    /// An error at the first relocation that has any of `needs` of the symbol.
     #[cold]
     pub(super) fn misuse(&self, id: SymbolId, needs: Needs, cause: &str) -> Error {
         for unit in &self.units {
             for (section, place) in unit.places.iter().enumerate() {
                 for rela in place.relocations {
                     let is_of_symbol = unit.uses[rela.r_sym(LE, false) as usize].binding == id;
-                    if is_of_symbol && A::needs(rela.r_type(LE, false)).contains(needs) {
+                    if is_of_symbol && A::needs(rela.r_type(LE, false)).intersects(needs) {
                         return relocation::<A>(&unit.object, section, rela, cause);
                     }
                 }

@@ -104,7 +104,7 @@ const fn needs_of(formula: Formula, field: Field) -> Needs {
         (Formula::Absolute | Formula::Relative | Formula::FromGot | Formula::CallFromGot, _) => {
             Needs::ADDRESS
         }
-        (Formula::Call, _) => Needs::ADDRESS.union(Needs::CALL),
+        (Formula::Call, _) => Needs::CALL,
         (Formula::GotOffset | Formula::GotEntry, _) => Needs::ADDRESS.union(Needs::GOT),
         (Formula::Module | Formula::OffsetInModule, _) => Needs::THREAD,
         (Formula::OffsetFromThreadPointer, _) => Needs::THREAD.union(Needs::THREAD_STATIC),
