@@ -38,3 +38,8 @@ pub use error::{Error, ErrorKind, Result, UndefinedSymbol};
 pub use input::find_library;
 pub use library::{Function, Library};
 pub use symbols::{Symbol, SymbolKind};
+
+// A Rust host that has an allocator of its own turns the feature off.
+#[cfg(feature = "allocator")]
+#[global_allocator]
+static ALLOCATOR: os::allocator::Allocator = os::allocator::Allocator;

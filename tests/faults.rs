@@ -1,4 +1,4 @@
-//! System calls that fail; see `c/faults.c`. An emulator offers none of the fallbacks.
+//! System calls that fail; see `c/faults.c` and `c/exhaustion.c`. An emulator offers none of the fallbacks.
 #![cfg(target_arch = "x86_64")]
 
 mod support;
@@ -22,4 +22,13 @@ fn each_failing_system_call_gives_an_error_or_a_working_fallback() {
     std::fs::create_dir(&temporary).unwrap();
     stdout_of(program(folder.host("tests/c/faults.c", "-rdynamic")).args(objects).env("TMPDIR", &temporary));
     assert_eq!(temporary.read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn running_out_of_memory_is_an_error() {
+    let folder = Folder::new();
+    let functions: String = (0..2000).map(|n| format!("long f{n}(void) {{ return {n}; }}\n")).collect();
+    let object =
+        folder.compile("a.c", &(functions + "long entry(void) { return f42(); }"), "-g -ffunction-sections");
+    stdout_of(program(folder.host("tests/c/exhaustion.c", "")).arg(object));
 }

@@ -13,6 +13,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::library::{Contents, Library, StackMaps, announce};
 use crate::link::{Layout, Link, Startup, ThreadHome};
 use crate::memory::{self, Allocation};
+use crate::os::allocator::check_shortage;
 use crate::os::shared_pages::Backing;
 use crate::process::tls::{ThreadStorage, Variable};
 
@@ -28,6 +29,7 @@ impl Engine {
         if request.name.is_empty() {
             return Err(Error::argument("the library's name is empty"));
         }
+        check_shortage()?;
         // Constructors run after the working memory is handed back, so that a link inside one finds it.
         let (library, startup) = with_scratch(|Scratch { arena, caches }| {
             let mut scope = Scope::new(&self.options, caches);

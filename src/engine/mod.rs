@@ -19,7 +19,7 @@ use crate::compile::Compiler;
 use crate::error::{Error, ErrorKind, Result};
 use crate::library::Library;
 use crate::symbols::Name;
-use crate::{memory, process, text};
+use crate::{memory, os, process, text};
 
 static LIVE_ENGINES: AtomicUsize = AtomicUsize::new(0);
 
@@ -40,6 +40,7 @@ impl Engine {
     /// An engine with the given options.
     pub fn with_options(mut options: Options) -> Result<Self> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        os::allocator::check_shortage()?;
         options.tools = options.tools.start()?;
         let compiler = Compiler::new(std::mem::take(&mut options.compiler));
         let engine = Self { id: NEXT_ID.fetch_add(1, Relaxed), options, compiler };

@@ -1,12 +1,14 @@
 //! Working memory that a thread reuses from link to link.
 
+use std::alloc::Layout;
 use std::cell::Cell;
 
 use bumpalo::Bump;
 
+use crate::os::allocator;
 use crate::process::symbols::Cache;
 
-/// An arena that grew beyond this is given back.
+/// An arena that grew beyond this is given back, as is one that lies in the allocator's reserve.
 const LARGEST_ARENA_KEPT: usize = 8 << 20;
 
 #[derive(Default)]
@@ -31,7 +33,9 @@ pub fn with_scratch<T>(work: impl FnOnce(&mut Scratch) -> T) -> T {
     let mut scratch = SCRATCH.try_with(Cell::take).ok().flatten().unwrap_or_default();
     let result = work(&mut scratch);
     scratch.arena.reset();
-    if scratch.arena.allocated_bytes() > LARGEST_ARENA_KEPT {
+    if scratch.arena.allocated_bytes() > LARGEST_ARENA_KEPT
+        || allocator::is_in_reserve(scratch.arena.alloc_layout(Layout::new::<()>()).as_ptr())
+    {
         scratch.arena = Bump::new();
     }
     SCRATCH.try_with(|slot| slot.set(Some(scratch))).ok();

@@ -7,6 +7,7 @@ use std::sync::Once;
 
 use super::string::to_c_string;
 use crate::error::{Error, ErrorKind, Result};
+use crate::os::allocator::check_shortage;
 
 thread_local! {
     static IN_C_CALL: Cell<bool> = const { Cell::new(false) };
@@ -30,6 +31,16 @@ pub unsafe fn guard<T>(error: *mut *mut c_char, failure: T, body: impl FnOnce() 
         unsafe { error.write(cause.map_or(std::ptr::null_mut(), |cause| to_c_string(cause.to_string()))) };
     }
     value
+}
+
+/// As `guard`, for a call that adds to what the host holds. It is refused while the process is out of memory.
+///
+/// # Safety
+/// As for `guard`.
+#[inline]
+pub unsafe fn guard_growth<T>(error: *mut *mut c_char, failure: T, body: impl FnOnce() -> Result<T>) -> T {
+    // SAFETY: the caller's.
+    unsafe { guard(error, failure, || check_shortage().and_then(|()| body())) }
 }
 
 /// Keeps a panic under `guard` off the host's standard error. Other panics are reported as before.

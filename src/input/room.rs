@@ -1,26 +1,25 @@
-//! Asking for memory before it is needed. A collection that cannot grow aborts the process.
+//! Asking for memory before it is needed. A collection that outgrows the allocator's reserve aborts the process.
 //!
 //! Nothing is reserved, so another thread may still take the memory first.
 
-use std::io;
-
 use region::Protection;
 
-use crate::error::{Error, Result};
+use crate::error::Result;
+use crate::os::allocator::{check_shortage, no_memory};
 
-/// Less than this is not worth two system calls.
+/// Less than this is not worth two system calls, and fits the reserve.
 const ASSUMED_BYTES: usize = 4 << 20;
 
 /// Fails unless the process could have `bytes` more memory now. None of it is touched or kept.
 #[inline]
 pub fn check_room(bytes: usize) -> Result<()> {
-    if bytes <= ASSUMED_BYTES { Ok(()) } else { try_mapping(bytes) }
+    if bytes <= ASSUMED_BYTES { check_shortage() } else { try_mapping(bytes) }
 }
 
 #[cold]
 fn try_mapping(bytes: usize) -> Result<()> {
     let mapping = region::alloc(bytes.min(isize::MAX as usize), Protection::READ_WRITE);
-    mapping.map(drop).map_err(|_| Error::system("allocate working memory", io::ErrorKind::OutOfMemory.into()))
+    mapping.map(drop).map_err(|_| no_memory())
 }
 
 /// Working memory that grows in many steps.

@@ -1,6 +1,7 @@
 //! Every system call and every call into the dynamic loader.
 #![allow(unsafe_code)]
 
+pub mod allocator;
 pub mod barrier;
 pub mod child;
 pub mod file;

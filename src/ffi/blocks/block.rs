@@ -10,7 +10,7 @@ use super::{fill, owner_number, read_sized, size_of_given, store, store_found, w
 use crate::blocks::{BlockId, BlockInfo, CodeCache, OwnerId, Published};
 use crate::error::{Error, ErrorKind};
 use crate::ffi::arguments::{array, null, reference};
-use crate::ffi::guard::guard;
+use crate::ffi::guard::guard_growth;
 use crate::ffi::string::to_c_string;
 
 /// The call succeeded.
@@ -54,7 +54,7 @@ impl JitcoreEntry {
         // SAFETY: the caller's.
         unsafe {
             store(entry, refused(JITCORE_REFUSAL_OTHER));
-            guard(error, false, || {
+            guard_growth(error, false, || {
                 if entry.is_null() {
                     return Err(null("entry"));
                 }

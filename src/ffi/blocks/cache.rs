@@ -5,11 +5,11 @@ use std::ptr::null_mut;
 
 use super::invalidation::{JitcoreInvalidated, JitcoreInvalidationCallback};
 use super::stub::{JitcoreCompileCallback, JitcoreStubCall};
-use super::{read_sized, store, with_cache};
+use super::{grow_cache, read_sized, store, with_cache};
 use crate::blocks::{CacheOptions, CodeCache, Epoch, OwnerId};
 use crate::error::Result;
 use crate::ffi::arguments::array;
-use crate::ffi::guard::{guard, silence_panics};
+use crate::ffi::guard::{guard, guard_growth, silence_panics};
 use crate::ffi::tools;
 
 /// Blocks of emitted code, with their stubs and counters, all within reach of each other. Blocks, drafts, owners
@@ -72,7 +72,7 @@ pub unsafe extern "C" fn jitcore_cache_new(
     silence_panics();
     // SAFETY: the header's conventions.
     unsafe {
-        guard(error, null_mut(), || {
+        guard_growth(error, null_mut(), || {
             let options = if options.is_null() {
                 CacheOptions::default()
             } else {
@@ -130,7 +130,7 @@ pub unsafe extern "C" fn jitcore_owner_new(
     error: *mut *mut c_char,
 ) -> u64 {
     // SAFETY: the header's conventions.
-    unsafe { with_cache(cache, error, |cache| Ok(cache.new_owner(value, is_object).0)) }
+    unsafe { grow_cache(cache, error, |cache| Ok(cache.new_owner(value, is_object).0)) }
 }
 
 /// Frees an owner. Its blocks and stubs become dead code, as if invalidated but with no callback, and their objects

@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_void};
 use std::mem::ManuallyDrop;
 
 use super::cache::JitcoreCodeCache;
-use super::{store, with_cache};
+use super::{grow_cache, store, with_cache};
 use crate::blocks::{BlockId, CodeCache, Kind, Notice};
 use crate::error::Result;
 use crate::ffi::arguments::text;
@@ -45,7 +45,7 @@ pub unsafe extern "C" fn jitcore_assumption_kind(
 ) -> u32 {
     // SAFETY: the header's conventions.
     unsafe {
-        with_cache(cache, error, |cache| Ok(cache.define_kind(text(name, "name")?, keys_are_objects)?.0))
+        grow_cache(cache, error, |cache| Ok(cache.define_kind(text(name, "name")?, keys_are_objects)?.0))
     }
 }
 
@@ -53,7 +53,7 @@ pub unsafe extern "C" fn jitcore_assumption_kind(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn jitcore_draft_new(cache: *mut JitcoreCodeCache, error: *mut *mut c_char) -> u64 {
     // SAFETY: the header's conventions.
-    unsafe { with_cache(cache, error, |cache| Ok(ManuallyDrop::new(cache.draft()).id().0)) }
+    unsafe { grow_cache(cache, error, |cache| Ok(ManuallyDrop::new(cache.draft()).id().0)) }
 }
 
 /// Makes the draft depend on a fact. Call it before reading the fact: from then on, an invalidation of it either
@@ -67,7 +67,7 @@ pub unsafe extern "C" fn jitcore_draft_assume(
     error: *mut *mut c_char,
 ) -> bool {
     // SAFETY: the header's conventions.
-    unsafe { with_cache(cache, error, |cache| cache.assume(BlockId(draft), Kind(kind), key).map(|()| true)) }
+    unsafe { grow_cache(cache, error, |cache| cache.assume(BlockId(draft), Kind(kind), key).map(|()| true)) }
 }
 
 /// Frees a draft that has not been published.

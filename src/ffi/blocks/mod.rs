@@ -12,7 +12,7 @@ use std::ffi::c_char;
 
 pub use self::cache::JitcoreCodeCache;
 use super::arguments::{read_sized, reference, size_of_given};
-use super::guard::guard;
+use super::guard::{guard, guard_growth};
 use super::outputs::{fill, store, store_found};
 use crate::blocks::{CodeCache, OwnerId};
 use crate::error::Result;
@@ -29,6 +29,20 @@ unsafe fn with_cache<T: Default>(
 ) -> T {
     // SAFETY: the caller's.
     unsafe { guard(error, T::default(), || body(&reference(cache, "cache")?.0)) }
+}
+
+/// As `with_cache`, under `guard_growth`.
+///
+/// # Safety
+/// The header's conventions.
+#[inline]
+unsafe fn grow_cache<T: Default>(
+    cache: *const JitcoreCodeCache,
+    error: *mut *mut c_char,
+    body: impl FnOnce(&CodeCache) -> Result<T>,
+) -> T {
+    // SAFETY: the caller's.
+    unsafe { guard_growth(error, T::default(), || body(&reference(cache, "cache")?.0)) }
 }
 
 #[inline]

@@ -4,7 +4,7 @@ use std::ffi::c_char;
 use std::ptr::null_mut;
 
 use super::cache::JitcoreCodeCache;
-use super::{size_of_given, with_cache};
+use super::{grow_cache, size_of_given, with_cache};
 use crate::blocks::CounterKind;
 use crate::error::Error;
 use crate::ffi::arguments::text;
@@ -77,7 +77,7 @@ pub unsafe extern "C" fn jitcore_counter(
 ) -> *mut u64 {
     // SAFETY: the header's conventions.
     unsafe {
-        with_cache(cache, error, |cache| {
+        grow_cache(cache, error, |cache| {
             let kind = match kind {
                 JITCORE_COUNTER_PLAIN => CounterKind::Plain,
                 JITCORE_COUNTER_SIDE_EXIT => CounterKind::SideExit,

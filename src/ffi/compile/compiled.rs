@@ -5,7 +5,7 @@ use std::ptr::null_mut;
 
 use crate::ffi::arguments::reference;
 use crate::ffi::engine::JitcoreEngine;
-use crate::ffi::guard::guard;
+use crate::ffi::guard::guard_growth;
 use crate::ffi::link::{JitcoreInput, convert};
 use crate::ffi::outputs::lend;
 
@@ -24,7 +24,7 @@ pub unsafe extern "C" fn jitcore_compile(
 ) -> *mut JitcoreCompiled {
     // SAFETY: the header's conventions.
     unsafe {
-        guard(error, null_mut(), || {
+        guard_growth(error, null_mut(), || {
             let object = reference(engine, "engine")?.0.compile(convert(reference(input, "input")?)?)?;
             Ok(Box::into_raw(Box::new(JitcoreCompiled(object))))
         })

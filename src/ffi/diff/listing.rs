@@ -11,7 +11,7 @@ use crate::disasm::{Code, Instruction, Listing};
 use crate::error::Result;
 use crate::ffi::arguments::{self, array, text};
 use crate::ffi::blocks::JitcoreCodeCache;
-use crate::ffi::guard::{guard, silence_panics};
+use crate::ffi::guard::{guard, guard_growth, silence_panics};
 use crate::ffi::library::{self, JitcoreLibrary};
 use crate::ffi::outputs::lend;
 
@@ -117,7 +117,7 @@ pub unsafe extern "C" fn jitcore_disassemble(
     silence_panics();
     // SAFETY: the header's conventions.
     unsafe {
-        guard(error, null_mut(), || {
+        guard_growth(error, null_mut(), || {
             into_handle(
                 Code::new(buffer::read_cpu(cpu)?, address, array(data.cast(), len, "data")?).disassemble()?,
             )
@@ -135,7 +135,7 @@ pub unsafe extern "C" fn jitcore_disassemble_buffer(
 ) -> *mut JitcoreListing {
     silence_panics();
     // SAFETY: the header's conventions.
-    unsafe { guard(error, null_mut(), || into_handle(buffer::read(code, "code")?.disassemble()?)) }
+    unsafe { guard_growth(error, null_mut(), || into_handle(buffer::read(code, "code")?.disassemble()?)) }
 }
 
 /// Disassembles a linked function, with the library's symbols and safepoints.
@@ -150,7 +150,7 @@ pub unsafe extern "C" fn jitcore_disassemble_function(
     silence_panics();
     // SAFETY: the header's conventions.
     unsafe {
-        guard(error, null_mut(), || {
+        guard_growth(error, null_mut(), || {
             let library = library::borrow(library).ok_or_else(|| arguments::null("library"))?;
             into_handle(Code::of_function(&library, text(symbol, "symbol")?)?.disassemble()?)
         })
@@ -167,7 +167,7 @@ pub unsafe extern "C" fn jitcore_disassemble_block(
 ) -> *mut JitcoreListing {
     // SAFETY: the header's conventions, and the caller's promise about the block.
     unsafe {
-        guard(error, null_mut(), || {
+        guard_growth(error, null_mut(), || {
             let cache = &arguments::reference(cache, "cache")?.0;
             into_handle(Code::of_block(cache, BlockId(block))?.disassemble()?)
         })
@@ -187,7 +187,7 @@ pub unsafe extern "C" fn jitcore_disassemble_in_process(
     silence_panics();
     // SAFETY: the header's conventions.
     unsafe {
-        guard(error, null_mut(), || {
+        guard_growth(error, null_mut(), || {
             let addresses = |bytes: &[u8]| bytes.as_ptr() as u64..bytes.as_ptr_range().end as u64;
             let (hot, cold) = (array(hot.cast(), hot_len, "hot")?, array(cold.cast(), cold_len, "cold")?);
             into_handle(Code::in_process(addresses(hot), addresses(cold))?.disassemble()?)

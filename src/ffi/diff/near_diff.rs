@@ -8,7 +8,7 @@ use once_cell::race::OnceBox;
 use super::buffer::{self, JitcoreCodeBuffer};
 use super::listing::{JitcoreInstruction, Lines, lazy_text};
 use crate::diff::{NearDiff, Operand, Reason, near_diff, near_diff_with};
-use crate::ffi::guard::{guard, silence_panics};
+use crate::ffi::guard::{guard, guard_growth, silence_panics};
 use crate::ffi::outputs::lend;
 
 /// The outcome of a near-diff. It holds copies, so it outlives what was compared.
@@ -121,7 +121,7 @@ pub unsafe extern "C" fn jitcore_near_diff(
     silence_panics();
     // SAFETY: the header's conventions, and the host promised a callback of this type.
     unsafe {
-        guard(error, null_mut(), || {
+        guard_growth(error, null_mut(), || {
             let (a, b) = (buffer::read(a, "a")?, buffer::read(b, "b")?);
             let diff = match accept {
                 Some(accept) => near_diff_with(&a, &b, |a, b| {

@@ -8,7 +8,7 @@ use std::ptr::null_mut;
 
 use self::options::JitcoreImageOptions;
 use super::arguments::{array, null, optional_text, reference};
-use super::guard::{guard, silence_panics};
+use super::guard::{guard, guard_growth, silence_panics};
 use super::outputs::{store, store_found};
 use super::resolver::{JitcoreResolver, ask};
 use crate::error::Error;
@@ -30,7 +30,7 @@ pub unsafe extern "C" fn jitcore_image_new(
 ) -> *mut JitcoreImage {
     // SAFETY: the header's conventions.
     unsafe {
-        guard(error, null_mut(), || {
+        guard_growth(error, null_mut(), || {
             silence_panics();
             let options = options::read(options)?;
             let mut image = Image::new(array(file.cast(), len, "file")?, &options.convert()?)?;

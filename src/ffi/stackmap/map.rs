@@ -6,7 +6,7 @@ use std::ptr::{null, null_mut};
 use super::safepoint::JitcoreSafepoint;
 use crate::error::{Error, Result};
 use crate::ffi::arguments::array;
-use crate::ffi::guard::guard;
+use crate::ffi::guard::guard_growth;
 use crate::ffi::library::{self, JitcoreLibrary};
 use crate::ffi::outputs::store_found;
 use crate::stackmap::{Format, StackMap};
@@ -59,7 +59,7 @@ pub unsafe extern "C" fn jitcore_stack_map_new(
 ) -> *mut JitcoreStackMap {
     // SAFETY: the header's conventions, and the caller's promise about the bytes.
     unsafe {
-        guard(error, null_mut(), || {
+        guard_growth(error, null_mut(), || {
             let map = StackMap::new(read_format(format)?, array(data.cast::<u8>(), len, "data")?, base)?;
             Ok(Box::into_raw(Box::new(map)).cast())
         })

@@ -5,7 +5,7 @@ use std::ptr::{null, null_mut};
 
 use super::map::{JitcoreStackMap, as_handle, read_format};
 use crate::ffi::arguments::array;
-use crate::ffi::guard::guard;
+use crate::ffi::guard::guard_growth;
 use crate::roots::Registration;
 use crate::stackmap::{Format, StackMap};
 
@@ -29,7 +29,7 @@ pub unsafe extern "C" fn jitcore_stack_map_register(
 ) -> *mut JitcoreStackMapRegistration {
     // SAFETY: the header's conventions.
     unsafe {
-        guard(error, null_mut(), || {
+        guard_growth(error, null_mut(), || {
             let format = read_format(format)?;
             let base = if format == Format::Wasmtime { code } else { 0 };
             let map = StackMap::new(format, array(data.cast::<u8>(), len, "data")?.to_vec(), base)?;
