@@ -8,6 +8,7 @@ use super::frames::Frames;
 use super::placement::ANYWHERE;
 use super::pool::{self, Blocks};
 
+use super::region::Capacity;
 use super::{CHUNK, GRANULE, UNIT, bytes_for_frames};
 use crate::arch::{Arch, Extent, Frame, Host};
 use crate::error::{Error, Result};
@@ -51,7 +52,12 @@ impl Allocation {
     #[inline]
     pub fn new(request: &Request) -> Result<Option<Self>> {
         let padded = |extent: Extent| extent.size as usize + (extent.align as usize).saturating_sub(GRANULE);
-        let code_size = padded(request.code).max(bytes_for_frames(request.frames));
+        let mut code_size = padded(request.code).max(bytes_for_frames(request.frames));
+        let is_sparse = request.code.align > LARGEST_DENSE_ALIGNMENT && code_size > CHUNK;
+        if is_sparse && code_size > pool::LARGEST_KEPT {
+            // With a region to itself, its padding needs no slots in the unwind table.
+            code_size = Capacity::holding(code_size, 0, request.backing).code_bytes();
+        }
         let blocks = pool::allocate(&request.window, request.backing, code_size, padded(request.data))
             .map_err(no_memory)?;
         let Some(blocks) = blocks else { return Ok(None) };
@@ -68,7 +74,7 @@ impl Allocation {
             _ => unsafe { pages::discard(zeroes) },
         }
         let code = code_start..code_start + request.code.size as usize;
-        let is_sparse = request.code.align > LARGEST_DENSE_ALIGNMENT && code_size > CHUNK;
+
         let instructions = (!is_sparse).then_some(request.instructions as u32);
         Ok(Some(Self { blocks, code, instructions, data_start, frames: Frames::None }))
     }
@@ -121,14 +127,8 @@ impl Allocation {
     pub fn add_frames(&mut self, frames: &[Frame], code_end: usize, eh_frame: usize) {
         let Blocks { region, code: block, .. } = &self.blocks;
         // SAFETY: the block is ours, and `drop` withdraws the frames before it frees them.
-        self.frames = unsafe {
-            // The table takes a byte for every eight, of padding too.
-            if self.instructions.is_none() && block.len() > pool::LARGEST_KEPT && !frames.is_empty() {
-                Frames::register(eh_frame)
-            } else {
-                Frames::add(region, block.clone(), self.code.start..code_end, frames, eh_frame)
-            }
-        };
+        self.frames =
+            unsafe { Frames::add(region, block.clone(), self.code.start..code_end, frames, eh_frame) };
     }
 
     /// Makes [`with_owner`](super::with_owner) give `owner` for addresses in the code.

@@ -44,21 +44,13 @@ impl Frames {
         match &region.unwind_table {
             _ if frames.is_empty() => Self::None,
             // SAFETY: checked above.
-            Some(table) => Self::InTable { slots: unsafe { table.add(block.start, code, frames) } },
-            // SAFETY: the caller's.
-            None => unsafe { Self::register(eh_frame) },
+            Some(table) => Self::InTable { slots: unsafe { table.add(block, code, frames) } },
+            None => {
+                // SAFETY: the caller's.
+                unsafe { __register_frame(eh_frame as *const c_void) };
+                Self::Registered { eh_frame }
+            }
         }
-    }
-
-    /// Tells libgcc's unwinder alone, and uses no slots.
-    ///
-    /// # Safety
-    /// The zero-terminated table at `eh_frame` stays until the frames are withdrawn.
-    #[cold]
-    pub(super) unsafe fn register(eh_frame: usize) -> Self {
-        // SAFETY: the caller's.
-        unsafe { __register_frame(eh_frame as *const c_void) };
-        Self::Registered { eh_frame }
     }
 
     /// # Safety

@@ -104,7 +104,11 @@ impl Region {
         let (code_start, fallback) = match &stub {
             Some(stub) => (stub.address + code_offset(start), None),
             None => {
-                let Some(reservation) = placement::reserve(&window, len)? else { return Ok(None) };
+                let Some(mut reservation) = placement::reserve(&window, len)? else { return Ok(None) };
+                // libgcc takes a registered function whose address has 32 low zeroes for a discarded one.
+                if reservation.start() >> 32 != (reservation.start() + table_offset) >> 32 {
+                    reservation = placement::reserve(&window, len)?.unwrap_or(reservation);
+                }
                 (reservation.start() + code_offset(reservation.start()), Some(reservation))
             }
         };

@@ -112,13 +112,17 @@ impl UnwindTable {
     /// Publishes sorted `frames`, and gives how many slots `remove` must restore.
     ///
     /// # Safety
-    /// The caller owns an allocation at `start` that holds the frames, the `code` that they
-    /// cover, and at least `bytes_for_frames`.
+    /// The caller owns the allocation `block`, which holds the frames, the `code` that they cover, and at least `bytes_for_frames`.
     #[inline]
-    pub unsafe fn add(&self, start: usize, code: Range<usize>, frames: &[Frame]) -> usize {
-        let first = self.index_of(start);
-        let count = (code.end - start).div_ceil(GRANULE).max(frames.len() + 1);
-        self.prepare(start + count * GRANULE);
+    pub unsafe fn add(&self, block: Range<usize>, code: Range<usize>, frames: &[Frame]) -> usize {
+        let first = self.index_of(block.start);
+        let count = if block.len() == self.code.len() {
+            // Nothing else is in the region, so the slots above stay zero.
+            (frames.len() + 1).next_multiple_of(SLOTS_PER_STEP)
+        } else {
+            (code.end - block.start).div_ceil(GRANULE).max(frames.len() + 1)
+        };
+        self.prepare(block.start + count * GRANULE);
         // SAFETY: the slots are the caller's. An unwinder that passes through reads only their keys, and old
         // and new keys compare alike with any address outside the allocation.
         unsafe {
