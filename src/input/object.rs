@@ -54,11 +54,7 @@ impl<'a> Object<'a> {
         let sections = header.section_headers(LE, bytes).ok().filter(|sections| !sections.is_empty());
         let sections =
             sections.ok_or_else(|| Error::input(label, "the section table is truncated or damaged"))?;
-        Error::check_limit(
-            format_args!("the section count of {label}"),
-            sections.len() as u64,
-            limits::SECTIONS,
-        )?;
+        check_section_count(label, sections.len() as u64)?;
         let mut object = Self {
             label,
             bytes,
@@ -76,11 +72,7 @@ impl<'a> Object<'a> {
         let of_type = |kind| sections.iter().rev().find(|section| section.sh_type.get(LE) == kind);
         if let Some(table) = of_type(elf::SHT_SYMTAB) {
             object.symbols = object.table(table)?;
-            Error::check_limit(
-                format_args!("the symbol count of {label}"),
-                object.symbols.len() as u64,
-                limits::SYMBOLS,
-            )?;
+            check_symbol_count(label, object.symbols.len() as u64)?;
             object.symbol_names = object.contents(object.section(table.sh_link.get(LE))?)?;
             object.first_global = table.sh_info.get(LE) as usize;
             if object.first_global > object.symbols.len() {
@@ -218,6 +210,16 @@ impl<'a> Object<'a> {
         }
         Ok((widened, !entries.is_rela()))
     }
+}
+
+#[inline(always)]
+pub(super) fn check_section_count(label: Label<'_>, count: u64) -> Result<()> {
+    Error::check_limit(format_args!("the section count of {label}"), count, limits::SECTIONS)
+}
+
+#[inline(always)]
+pub(super) fn check_symbol_count(label: Label<'_>, count: u64) -> Result<()> {
+    Error::check_limit(format_args!("the symbol count of {label}"), count, limits::SYMBOLS)
 }
 
 /// A relocation's type and its symbol's number. Reading them as two halves spares hot loops a copy and a shift.

@@ -18,12 +18,40 @@ fn trial<T>(build: impl FnOnce(&mut Object) -> T) -> Trial {
     Trial::of(object.with_entry().finish())
 }
 
+fn with_headers(
+    mut bytes: Vec<u8>,
+    edit: fn(&mut elf::FileHeader64<LE>, &mut [elf::SectionHeader64<LE>]),
+) -> Vec<u8> {
+    let (header, rest) = object::from_bytes_mut::<elf::FileHeader64<LE>>(&mut bytes).unwrap();
+    let table = &mut rest[header.e_shoff.get(LE) as usize - size_of_val(header)..];
+    let count = table.len() / size_of::<elf::SectionHeader64<LE>>();
+    edit(header, object::slice_from_bytes_mut(table, count).unwrap().0);
+    bytes
+}
+
 #[test]
 fn a_file_past_the_limit_is_not_read() {
     let trial = trial(|_| ()).lengthened(limits::INPUT_BYTES + 1);
     for command in ["run input", "image input", "disasm input", "diff input input"] {
         trial.gives(command, 2, "past the limit");
     }
+}
+
+#[test]
+fn tables_past_the_limits_are_not_read() {
+    let edited = |edit: fn(&mut elf::FileHeader64<LE>, &mut [elf::SectionHeader64<LE>])| {
+        Trial::of(with_headers(Object::new().with_entry().finish(), edit)).lengthened(3 << 30)
+    };
+    edited(|header, sections| {
+        header.e_shnum.set(LE, 0);
+        sections[0].sh_size.set(LE, limits::SECTIONS + 1);
+    })
+    .does_not_link("section count");
+    edited(|_, sections| {
+        let table = sections.iter_mut().find(|section| section.sh_type.get(LE) == elf::SHT_SYMTAB).unwrap();
+        table.sh_size.set(LE, 24 * (limits::SYMBOLS + 1));
+    })
+    .does_not_link("symbol count");
 }
 
 #[test]
@@ -56,14 +84,11 @@ fn padding_between_functions_takes_no_memory_and_exceptions_cross_it() {
         [[gnu::section(".text.b")]] void call() { fail(); }
         extern "C" long entry() { try { call(); } catch (long thrown) { return thrown; } return 0; }"#;
     // The assembler would store the padding, so the alignments are raised afterwards.
-    let mut bytes = crate::support::object("a.cpp", source, "-fPIC");
-    let (header, _) = object::from_bytes::<elf::FileHeader64<LE>>(&bytes).unwrap();
-    let (table, count) = (header.e_shoff.get(LE) as usize, header.e_shnum.get(LE).into());
-    let (sections, _) =
-        object::slice_from_bytes_mut::<elf::SectionHeader64<LE>>(&mut bytes[table..], count).unwrap();
-    for code in sections.iter_mut().filter(|section| section.sh_flags.get(LE).contains(CODE)) {
-        code.sh_addralign.set(LE, limits::ALIGNMENT / 2);
-    }
+    let bytes = with_headers(crate::support::object("a.cpp", source, "-fPIC"), |_, sections| {
+        for code in sections.iter_mut().filter(|section| section.sh_flags.get(LE).contains(CODE)) {
+            code.sh_addralign.set(LE, limits::ALIGNMENT / 2);
+        }
+    });
     let trial = Trial { resident: 32 * MIB, ..Trial::of(bytes) };
     trial.gives("run -lstdc++ --entry entry input", 0, "42");
 }
