@@ -2,18 +2,23 @@
 
 mod support;
 
-use support::{Folder, jitcore, program, stdout_of};
+use support::{Folder, ROOT, jitcore, program, shared_library, stdout_of};
 
 #[test]
 fn the_example_and_the_command_print_the_answer() {
     let readme = include_str!("../README.md");
-    let body = readme.split("```c\n").nth(1).unwrap().split("```").next().unwrap();
+    let mut blocks = readme.split("```").skip_while(|block| !block.starts_with("c\n")).step_by(2);
     let folder = Folder::new();
-    folder.compile("answer.c", "long entry(void) { return 42; }", "");
-    let source = folder
-        .write("host.c", format!("#include <jitcore.h>\n#include <stdio.h>\nint main(void) {{\n{body}}}"));
-    let host = folder.host(source.to_str().unwrap(), "");
-    assert_eq!(stdout_of(program(host).current_dir(folder.path(""))), "42\n");
+    folder.write("host.c", blocks.next().unwrap().strip_prefix("c\n").unwrap());
+    let library = shared_library();
+    folder.shell(&format!(
+        "mkdir -p target/release; ln -s '{ROOT}/include'
+         for name in libjitcore.so libjitcore.so.0; do ln -s '{}' target/release/$name; done",
+        library.display()
+    ));
+    folder.shell(blocks.next().unwrap().strip_prefix("sh\n").unwrap());
+    let mut host = program(folder.path("host"));
+    assert_eq!(stdout_of(host.env_remove("LD_LIBRARY_PATH").current_dir(folder.path(""))), "42\n");
 
     let command = readme.split("`target/release/jitcore ").nth(1).unwrap().split('`').next().unwrap();
     assert_eq!(stdout_of(jitcore().args(command.split(' ')).current_dir(folder.path(""))), "42\n");
