@@ -1,0 +1,103 @@
+//! What goes into applying a relocation, and how that can fail.
+
+use object::elf::RelocationType;
+
+use super::Needs;
+
+/// The place that a relocation changes.
+pub struct Site<'a> {
+    pub section: &'a mut [u8],
+    pub offset: usize,
+    /// P.
+    pub address: u64,
+}
+
+impl Site<'_> {
+    /// The `width` bytes at the offset, if the section has them.
+    #[inline(always)]
+    #[allow(unsafe_code)]
+    pub fn field(&mut self, width: usize) -> Option<&mut [u8]> {
+        // One comparison with a bound that a loop computes once. Safe slicing takes four for each relocation.
+        let is_inside = self.offset < (self.section.len() + 1).saturating_sub(width);
+        // SAFETY: checked above.
+        is_inside.then(|| unsafe { self.section.get_unchecked_mut(self.offset..self.offset + width) })
+    }
+}
+
+/// A relocation's symbol.
+#[derive(Clone, Copy)]
+pub struct Target<'a> {
+    /// S. For a thread-local variable, the offset in its module's block.
+    pub value: u64,
+    /// Z.
+    pub size: u64,
+    /// GOT.
+    pub got_base: u64,
+    /// Which linkage entries the symbol has.
+    pub needs: Needs,
+    /// The address of the first of them.
+    pub entries: u64,
+    pub thread: &'a ThreadLocal,
+}
+
+impl Target<'_> {
+    /// The address of one of the symbol's linkage entries, such as GOT + G for [`Needs::GOT`].
+    #[inline(always)]
+    pub fn entry(&self, kind: Needs) -> u64 {
+        self.entries + self.needs.entry_offset(kind)
+    }
+
+    /// L, if the symbol has a stub.
+    #[inline(always)]
+    pub fn stub(&self) -> Option<u64> {
+        self.needs.contains(Needs::CALL).then_some(self.entries)
+    }
+}
+
+/// Where the C library put a thread-local variable.
+#[derive(Clone, Copy)]
+pub struct ThreadLocal {
+    pub module: u64,
+    pub offset: u64,
+    pub from_thread_pointer: u64,
+    pub descriptor: [u64; 2],
+}
+
+impl ThreadLocal {
+    /// For symbols that are not thread-local.
+    pub const NONE: Self = Self { module: 0, offset: 0, from_thread_pointer: 0, descriptor: [0; 2] };
+}
+
+/// The dynamic relocations that locate a [`ThreadLocal`].
+pub struct ThreadRelocations {
+    pub module: RelocationType,
+    pub offset: RelocationType,
+    pub from_thread_pointer: RelocationType,
+}
+
+/// Why a relocation cannot be applied.
+#[derive(Debug, thiserror::Error)]
+pub enum Fault {
+    #[error("this relocation type is not known, or does not belong in an object file")]
+    Unknown,
+    #[error("the field lies outside its section")]
+    OutOfBounds,
+    #[error("the value {value:#x} is outside the field's range of {min}..={max}")]
+    Overflow { value: i64, min: i64, max: i64 },
+    #[error("the value {value:#x} is not a multiple of {align}, as the instruction needs; align the symbol")]
+    Misaligned { value: i64, align: i64 },
+    #[error("the address is out of the instruction's reach, and {0}")]
+    CannotRewrite(&'static str),
+}
+
+/// An operand that cannot hold its address.
+#[derive(Clone, Copy)]
+pub struct FarOperand {
+    /// From the start of the instruction.
+    pub offset: usize,
+    pub kind: RelocationType,
+    /// S + A, or only A if there is a descriptor.
+    pub value: u64,
+    /// For an offset from the thread pointer that differs between threads: the descriptor that gives it.
+    pub descriptor: Option<u64>,
+}
