@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Engine, Input, Request, Source};
+use super::{Engine, Export, Input, Request, Source};
 use crate::compile::Language;
 use crate::error::Result;
 use crate::library::Library;
@@ -18,7 +18,7 @@ pub struct LibraryBuilder<'a> {
     name: &'a [u8],
     inputs: Vec<Input<'a>>,
     imports: Vec<(&'a [u8], u64)>,
-    exports: Vec<&'a [u8]>,
+    exports: Vec<Export<'a>>,
 }
 
 impl<'a> LibraryBuilder<'a> {
@@ -78,7 +78,7 @@ impl<'a> LibraryBuilder<'a> {
 
     /// Requires the library to define `name`, loading an archive member for it if need be.
     pub fn export(mut self, name: &'a (impl AsRef<[u8]> + ?Sized)) -> Self {
-        self.exports.push(name.as_ref());
+        self.exports.push(Export::new(name.as_ref()));
         self
     }
 

@@ -1,5 +1,6 @@
 //! One link, from inputs to a started library.
 
+use std::cell::Cell;
 use std::io;
 
 use bumpalo::Bump;
@@ -16,12 +17,27 @@ use crate::memory::{self, Allocation};
 use crate::os::allocator::check_shortage;
 use crate::os::shared_pages::Backing;
 use crate::process::tls::{ThreadStorage, Variable};
+use crate::symbols::SymbolId;
 
 pub struct Request<'a> {
     pub name: &'a [u8],
     pub inputs: &'a [Input<'a>],
     pub imports: &'a [(&'a [u8], u64)],
-    pub exports: &'a [&'a [u8]],
+    pub exports: &'a [Export<'a>],
+}
+
+/// A name that the library must define.
+pub struct Export<'a> {
+    pub name: &'a [u8],
+    /// The link fills this in.
+    pub symbol: Cell<SymbolId>,
+}
+
+impl<'a> Export<'a> {
+    #[inline]
+    pub fn new(name: &'a [u8]) -> Self {
+        Self { name, symbol: Cell::new(0) }
+    }
 }
 
 impl Engine {
@@ -35,7 +51,12 @@ impl Engine {
             let mut scope = Scope::new(&self.options, caches);
             let mut opened = Opened::new(arena, self.compiler(), request.inputs.len());
             opened.add_all(self, request.inputs, &mut scope)?;
-            for name in request.imports.iter().map(|(name, _)| name).chain(request.exports) {
+            for name in request
+                .imports
+                .iter()
+                .map(|import| import.0)
+                .chain(request.exports.iter().map(|export| export.name))
+            {
                 opened.estimate.symbols += 1;
                 opened.estimate.name_bytes += name.len() + 1;
             }
@@ -55,7 +76,7 @@ impl Engine {
         avoids_static_tls: bool,
     ) -> Result<(Library, Option<Box<Startup>>)> {
         let mut link = Link::<Host>::new(arena, &opened.estimate, avoids_static_tls);
-        resolve(&mut link, arena, request, opened, scope)?;
+        resolve(&mut link, request, opened, scope)?;
         let tools = &self.options.tools;
         let is_shown = tools.shows(link.has_debug_info());
         let (layout, mut memory) = allocate(&mut link, scope, tools.backing(is_shown))?;
@@ -87,7 +108,6 @@ impl Engine {
 #[inline]
 fn resolve<'a>(
     link: &mut Link<'a, Host>,
-    arena: &Bump,
     request: &Request<'_>,
     opened: &Opened<'a>,
     scope: &mut Scope<'_>,
@@ -95,7 +115,7 @@ fn resolve<'a>(
     for &(name, address) in request.imports {
         link.import(name, address)?;
     }
-    let exports = arena.alloc_slice_fill_iter(request.exports.iter().map(|name| link.require(name)));
+    request.exports.iter().for_each(|export| export.symbol.set(link.require(export.name)));
     for linkable in &opened.linkables {
         match linkable {
             Linkable::Object(object) => link.add_object(object)?,
@@ -103,12 +123,15 @@ fn resolve<'a>(
         }
     }
     link.bind(scope)?;
-    let symbols = link.symbols();
-    let mut missing = exports.iter().filter(|&&id| symbols.entries[id as usize].kind.is_none()).peekable();
-    match missing.peek() {
-        Some(_) => Err(no_such_symbols(request.name, missing.map(|&id| symbols.name(id)))),
-        None => Ok(()),
+    let is_missing =
+        |export: &&Export<'_>| link.symbols().entries[export.symbol.get() as usize].kind.is_none();
+    if request.exports.iter().any(|export| is_missing(&export)) {
+        return Err(no_such_symbols(
+            request.name,
+            request.exports.iter().filter(is_missing).map(|export| export.name),
+        ));
     }
+    Ok(())
 }
 
 /// Where there is no room near the data that the code uses, the code is rewritten and goes elsewhere.

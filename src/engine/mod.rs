@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 pub use self::builder::LibraryBuilder;
 pub(crate) use self::inputs::{Input, Source};
-pub(crate) use self::linking::Request;
+pub(crate) use self::linking::{Export, Request};
 pub use self::options::Options;
 use self::scratch::with_scratch;
 use crate::compile::Compiler;

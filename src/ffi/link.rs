@@ -11,7 +11,7 @@ use super::engine::JitcoreEngine;
 use super::guard::guard;
 use super::library::{JitcoreLibrary, into_handle};
 use crate::compile::Language;
-use crate::engine::{Input, Request, Source};
+use crate::engine::{Export, Input, Request, Source};
 use crate::error::{Error, Result};
 
 /// LLVM IR, as text or bitcode. Text needs no final NUL.
@@ -86,12 +86,12 @@ pub unsafe extern "C" fn jitcore_link(
             }
             let mut exported = SmallVec::<[_; 32]>::new();
             for export in array(exports, export_count, "exports")? {
-                exported.push(text(export.name, "an export's name")?);
+                exported.push(Export::new(text(export.name, "an export's name")?));
             }
             let library =
                 engine.link(&Request { name, inputs: &sources, imports: &imported, exports: &exported })?;
-            for (index, name) in exported.iter().enumerate() {
-                (*exports.add(index)).address = library.address(name).unwrap_or(0);
+            for (index, export) in exported.iter().enumerate() {
+                (*exports.add(index)).address = library.address_by_id(export.symbol.get());
             }
             Ok(into_handle(library))
         })

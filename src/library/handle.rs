@@ -34,16 +34,20 @@ impl Shared {
 
 impl Library {
     /// Claims `name` in `engine`. Other threads cannot find the library until it is started.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn new(engine: u64, name: &[u8], contents: Contents) -> Result<Self> {
-        let shared = Box::new(Shared {
-            references: AtomicUsize::new(1),
-            worker: AtomicU64::new(ThreadMark::current().0),
-            has_exit_handlers: AtomicBool::new(false),
-            known_to_libc: AtomicBool::new(false),
-            key: names::Key::new(engine, name),
-            contents,
-        });
+        // Allocated first, so that it is built in place.
+        let shared = Box::write(
+            Box::new_uninit(),
+            Shared {
+                references: AtomicUsize::new(1),
+                worker: AtomicU64::new(ThreadMark::current().0),
+                has_exit_handlers: AtomicBool::new(false),
+                known_to_libc: AtomicBool::new(false),
+                key: names::Key::new(engine, name),
+                contents,
+            },
+        );
         let shared = NonNull::from(Box::leak(shared));
         // SAFETY: the library stays until `free` has removed it from the names.
         if !unsafe { names::insert(shared) } {

@@ -24,7 +24,7 @@ use crate::process::shared_library::SharedLibrary;
 use crate::process::tls::ThreadStorage;
 use crate::process::tools::Announcement;
 use crate::stackmap::StackMap;
-use crate::symbols::{Entry, FunctionSymbol, Name, Symbol, SymbolKind, SymbolTable};
+use crate::symbols::{Entry, FunctionSymbol, Name, Symbol, SymbolId, SymbolKind, SymbolTable};
 
 /// The only constants that are copied describe C++ types, at 16 bytes a base class.
 const LARGEST_TYPE_INFORMATION: u64 = 64 << 10;
@@ -129,6 +129,11 @@ impl Library {
         let table = &self.contents().symbols;
         let is_it = |entry: &&Entry| entry.address == address && entry.kind != Some(SymbolKind::ThreadLocal);
         table.entries.iter().find(is_it).map(|entry| table.c_name(entry).to_bytes())
+    }
+
+    #[inline]
+    pub(crate) fn address_by_id(&self, id: SymbolId) -> u64 {
+        self.address_of(&self.contents().symbols.entries[id as usize])
     }
 
     #[inline]

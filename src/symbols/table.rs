@@ -10,7 +10,7 @@
 #![allow(unsafe_code)]
 
 use std::ffi::CStr;
-use std::mem::MaybeUninit;
+use std::mem::{MaybeUninit, replace};
 
 use super::functions::holds;
 use super::{FunctionSymbol, Name, SymbolKind};
@@ -53,6 +53,15 @@ pub(crate) struct Interner<'t> {
     entries: &'t mut [MaybeUninit<Entry>],
     name_bytes: usize,
     count: usize,
+}
+
+/// Empty slots with room for names after them, and the bytes that the slots take.
+#[inline(always)]
+fn empty_index(symbols: usize, name_bytes: usize) -> (Vec<u8>, usize) {
+    let index_len = (2 * symbols).next_power_of_two().max(8) * size_of::<Slot>();
+    let mut bytes = Vec::with_capacity(index_len + name_bytes + WINDOW);
+    bytes.resize(index_len, 0);
+    (bytes, index_len)
 }
 
 #[inline(always)]
@@ -132,20 +141,10 @@ impl Interner<'_> {
 }
 
 impl SymbolTable {
-    #[inline]
+    #[inline(always)]
     pub fn with_capacity(symbols: usize, name_bytes: usize) -> Self {
-        let mut table = Self { entries: Vec::with_capacity(symbols), ..Self::default() };
-        table.clear_index(symbols, name_bytes);
-        table
-    }
-
-    /// Gives back the old slots and names.
-    #[inline]
-    fn clear_index(&mut self, symbols: usize, name_bytes: usize) -> Vec<u8> {
-        self.index_len = (2 * symbols).next_power_of_two().max(8) * size_of::<Slot>();
-        let mut bytes = Vec::with_capacity(self.index_len + name_bytes + WINDOW);
-        bytes.resize(self.index_len, 0);
-        std::mem::replace(&mut self.bytes, bytes)
+        let (bytes, index_len) = empty_index(symbols, name_bytes);
+        Self { entries: Vec::with_capacity(symbols), bytes, index_len }
     }
 
     /// Lets `work` add up to `symbols` names that, with a NUL each, take `name_bytes`.
@@ -184,8 +183,8 @@ impl SymbolTable {
 
     #[cold]
     fn reindex(&mut self, symbols: usize, name_bytes: usize) {
-        let old_len = self.index_len;
-        let old = self.clear_index(symbols, name_bytes);
+        let (bytes, index_len) = empty_index(symbols, name_bytes);
+        let (old, old_len) = (replace(&mut self.bytes, bytes), replace(&mut self.index_len, index_len));
         let (old_slots, names) = old.split_at(old_len);
         self.bytes.extend_from_slice(names);
         let old_mask = (old_len / size_of::<Slot>()).wrapping_sub(1) as u32;
