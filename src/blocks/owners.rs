@@ -10,10 +10,14 @@ use super::state::{State, stale};
 use super::tables::{HashIndex, NONE, Slab, Vacancy, hash};
 use crate::error::Result;
 
+/// An owner's list is searched until it grows past this. A short list is quicker than the index, which is seldom in
+/// the CPU's cache.
+const MOST_SEARCHED: u8 = 16;
+
 #[derive(Default)]
 pub struct Owners {
     pub all: Slab<Owner>,
-    /// The live blocks that have an owner.
+    /// The live blocks of the owners that are indexed.
     versions: HashIndex,
 }
 
@@ -23,11 +27,18 @@ pub struct Owner {
     pub value: u64,
     /// Not a `bool`, so that any bytes make an owner.
     is_object: u8,
+    /// How long its list is, or for ever more than `MOST_SEARCHED` once it is indexed.
+    members: u8,
     /// The newest of its blocks and stubs. Dead ones stay in the list, since their objects may still be used.
     first: u32,
 }
 
 impl Owner {
+    #[inline]
+    fn is_indexed(&self) -> bool {
+        self.members > MOST_SEARCHED
+    }
+
     pub fn is_object(&self) -> bool {
         self.is_object != 0
     }
@@ -40,19 +51,22 @@ impl Vacancy for Owner {
 }
 
 /// An owner, the start of a bytecode range, and a version key.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Version {
-    owner: u32,
-    bytecode: u32,
-    key: u64,
-    hash: u64,
+    pub owner: u32,
+    pub bytecode: u32,
+    pub key: u64,
 }
 
 impl Version {
     #[inline(always)]
-    pub fn new(owner: u32, bytecode: u32, key: u64) -> Self {
-        let hash = hash(u128::from(key) << 64 | u128::from(owner) << 32 | u128::from(bytecode));
-        Self { owner, bytecode, key, hash }
+    fn of(details: &Details) -> Self {
+        Self { owner: details.owner, bytecode: details.bytecode[0], key: details.version }
+    }
+
+    #[inline(always)]
+    fn hash(self) -> u64 {
+        hash(u128::from(self.key) << 64 | u128::from(self.owner) << 32 | u128::from(self.bytecode))
     }
 }
 
@@ -85,12 +99,31 @@ impl State {
 
     #[inline]
     pub fn join_owner(&mut self, index: u32, owner: u32) {
+        let joined = &mut self.owners.all[owner];
+        if !joined.is_indexed() {
+            joined.members += 1;
+            if joined.is_indexed() {
+                self.index_versions(owner);
+            }
+        }
         let next = std::mem::replace(&mut self.owners.all[owner].first, index);
         let details = self.records.details_mut(index);
         (details.owner, details.next) = (owner, next);
         if next != NONE {
             self.records.details_mut(next).previous = index;
         }
+    }
+
+    #[cold]
+    fn index_versions(&mut self, owner: u32) {
+        for index in self.owned_by(owner).filter(|&index| self.is_valid_block(index)).collect::<Vec<_>>() {
+            self.owners.versions.insert(Version::of(self.records.details(index)).hash(), index);
+        }
+    }
+
+    #[inline]
+    fn is_valid_block(&self, index: u32) -> bool {
+        self.records[index].life() == Life::Live && !self.records[index].is_stub()
     }
 
     #[inline]
@@ -105,36 +138,45 @@ impl State {
             self.records.details_mut(next).previous = previous;
         }
         self.records.details_mut(index).owner = NONE;
+        let left = &mut self.owners.all[owner];
+        left.members -= u8::from(!left.is_indexed());
     }
 
-    #[inline(always)]
+    #[inline]
+    fn is_indexed(&self, version: Version) -> bool {
+        version.owner != NONE && self.owners.all[version.owner].is_indexed()
+    }
+
+    #[inline]
     pub fn find_version(&self, wanted: Version) -> Option<u32> {
-        self.owners.versions.find(wanted.hash, |index| {
-            let (record, &Details { owner, bytecode, version, .. }) =
-                (&self.records[index], self.records.details(index));
-            (owner, bytecode[0], version) == (wanted.owner, wanted.bytecode, wanted.key)
-                && record.life() == Life::Live
-                && !record.is_stub()
-        })
+        let is_wanted =
+            |index| Version::of(self.records.details(index)) == wanted && self.is_valid_block(index);
+        if self.is_indexed(wanted) {
+            return self.owners.versions.find(wanted.hash(), is_wanted);
+        }
+        self.owned_by(wanted.owner).find(|&index| is_wanted(index))
     }
 
     #[inline]
     pub fn prefetch_version(&self, version: Version) {
-        self.owners.versions.prefetch(version.hash);
+        if self.is_indexed(version) {
+            self.owners.versions.prefetch(version.hash());
+        }
     }
 
+    /// For a block that has just joined its owner.
     #[inline]
     pub fn add_version(&mut self, version: Version, index: u32) {
-        self.owners.versions.insert(version.hash, index);
+        if self.is_indexed(version) {
+            self.owners.versions.insert(version.hash(), index);
+        }
     }
 
     #[inline]
     pub fn remove_version(&mut self, index: u32) {
-        let details = self.records.details(index);
-        if details.owner != NONE {
-            self.owners
-                .versions
-                .remove(Version::new(details.owner, details.bytecode[0], details.version).hash, index);
+        let version = Version::of(self.records.details(index));
+        if self.is_indexed(version) {
+            self.owners.versions.remove(version.hash(), index);
         }
     }
 }
@@ -144,7 +186,7 @@ impl CodeCache {
     /// visits it.
     pub fn new_owner(&self, value: u64, is_object: bool) -> OwnerId {
         let owners = &mut self.lock().owners.all;
-        let index = owners.insert(Owner { value, is_object: is_object.into(), first: NONE });
+        let index = owners.insert(Owner { value, is_object: is_object.into(), members: 0, first: NONE });
         OwnerId(owners.id(index))
     }
 
@@ -152,7 +194,7 @@ impl CodeCache {
     pub fn find_version(&self, owner: OwnerId, bytecode: u32, version: u64) -> Result<Option<Published>> {
         let state = self.lock();
         Ok(state
-            .find_version(Version::new(state.owner(owner)?, bytecode, version))
+            .find_version(Version { owner: state.owner(owner)?, bytecode, key: version })
             .map(|index| state.published(index)))
     }
 

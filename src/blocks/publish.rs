@@ -68,7 +68,7 @@ impl CodeCache {
             return Err(Error::argument("a block that makes assumptions needs an exit"));
         }
         let owner = code.owner.map(|id| state.owner(id)).transpose()?;
-        let version = owner.map(|owner| Version::new(owner, code.bytecode.start, code.version));
+        let version = owner.map(|owner| Version { owner, bytecode: code.bytecode.start, key: code.version });
         version.into_iter().for_each(|version| state.prefetch_version(version));
         let is_new = |state: &State| match version.and_then(|version| state.find_version(version)) {
             Some(_) => Err(version_exists(code)),

@@ -225,3 +225,27 @@ fn metadata_is_under_128_bytes_a_block() {
     let each = totals(&cache).metadata_bytes / 100_000;
     assert!(each < 128, "{each}");
 }
+
+#[test]
+fn versions_are_found_while_an_owner_grows_and_shrinks() {
+    let (cache, mut random) = (CodeCache::new().unwrap(), fastrand::Rng::with_seed(7));
+    let bytes = crate::assembler::returning(1, 2);
+    for versions in 10..50 {
+        let (owner, mut valid) = (cache.new_owner(0, false), vec![None; versions]);
+        let stub = jitcore::blocks::StubOptions::new(Target::Address(8));
+        cache.new_stub(&jitcore::blocks::StubOptions { owner: Some(owner), ..stub }).unwrap();
+        for _ in 0..300 {
+            let version = random.usize(..versions);
+            assert_eq!(cache.find_version(owner, 0, version as u64).unwrap(), valid[version]);
+            let published =
+                cache.publish(&Code { owner: Some(owner), version: version as u64, ..bytes.code() });
+            assert_eq!(published.is_err(), valid[version].is_some());
+            match std::mem::replace(&mut valid[version], published.ok()) {
+                Some(old) if random.u8(..20) == 0 => _ = cache.invalidate_block(old.id).unwrap(),
+                Some(old) => cache.free_block(old.id).unwrap(),
+                None => {}
+            }
+        }
+        cache.free_owner(owner).unwrap();
+    }
+}
