@@ -57,12 +57,12 @@ fn one_modules_stack_alignment_is_not_the_nexts() {
     assert!(objects[0] != objects[1] || cfg!(target_arch = "aarch64"));
 }
 
-/// The LLVM in llvmlite's wheel.
+/// The LLVM in llvmlite's wheel, on the one CPU where pipelines are kept.
 fn llvmlites() -> Option<Settings> {
     let script =
         "import importlib.util as it; print(it.find_spec('llvmlite').submodule_search_locations[0], end='')";
-    let folder =
-        have(&["jitcore-python"]).then(|| stdout_of(Command::new("jitcore-python").args(["-c", script])))?;
+    let folder = (cfg!(target_arch = "x86_64") && have(&["jitcore-python"]))
+        .then(|| stdout_of(Command::new("jitcore-python").args(["-c", script])))?;
     Some(Settings::default().llvm(folder + "/binding/libllvmlite.so"))
 }
 
