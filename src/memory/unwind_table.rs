@@ -6,15 +6,16 @@
 //! writes that allocation's slots only.
 //!
 //! ```text
-//! code ... | empty CIE and FDE ... header | slot | slot | ... | sentinel
+//! code ... | empty CIE and FDE ... header | slot | slot | ...
 //! slot: i32 start of a function, i32 its FDE; both from the header
 //! ```
 //!
-//! An idle slot holds its granule's address and the empty FDE. Slots past the highest one in use stay zero,
-//! which is the header's own address and so sorts above all code.
+//! An idle slot holds its granule's address and the empty FDE. The header counts only the slots that have been
+//! written, and the last of those is idle, so a search for code that has no frames ends there. Slots that are given
+//! back become zero, which sorts above all code for an unwinder that read the count earlier.
 
 use std::ops::Range;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::GRANULE;
@@ -36,7 +37,7 @@ const EMPTY_FDE_OFFSET: usize = 20;
 
 /// The least an allocation must measure to have slots for `count` frames.
 ///
-/// The first slot stays idle, so that a search for any address in the allocation ends inside it.
+/// The first slot keeps its key, so that a search for any address in the allocation ends inside it.
 #[inline]
 pub fn bytes_for_frames(count: usize) -> usize {
     (count + 1) * GRANULE
@@ -44,8 +45,8 @@ pub fn bytes_for_frames(count: usize) -> usize {
 
 pub struct UnwindTable {
     code: Range<usize>,
-    /// Slots from here on are zero.
-    initialised: AtomicUsize,
+    /// In the header. Slots from here on are zero.
+    initialised: &'static AtomicU32,
     resizing: Lock<()>,
 }
 
@@ -59,17 +60,18 @@ impl UnwindTable {
     /// # Safety
     /// `bytes_for` zeroed, writable bytes follow the code, and stay for ever.
     pub unsafe fn new(code: Range<usize>) -> Self {
-        let table = Self { code, initialised: AtomicUsize::new(0), resizing: Lock::new(()) };
-        let sentinel = table.code.len() / GRANULE;
+        // SAFETY: the caller's.
+        let initialised = unsafe { AtomicU32::from_ptr((code.end + Self::HEADER_OFFSET + 8) as *mut u32) };
+        let table = Self { code, initialised, resizing: Lock::new(()) };
         let to_frames = table.empty_frames().wrapping_sub(table.header() + 4) as u32;
         // Version 1; then the encodings: pc-relative frames, a plain count, and header-relative slots.
-        let header = [u32::from_le_bytes([1, 0x1b, 0x03, 0x3b]), to_frames, sentinel as u32 + 1];
+        let header = [u32::from_le_bytes([1, 0x1b, 0x03, 0x3b]), to_frames];
         // SAFETY: the caller's.
         unsafe {
             (table.empty_frames() as *mut [u8; 44]).write(EMPTY_FRAMES);
-            table.slots().add(sentinel).write(table.idle_slot(table.header()));
-            (table.header() as *mut [u32; 3]).write(header);
+            (table.header() as *mut [u32; 2]).write(header);
         }
+        table.grow_past(0);
         table
     }
 
@@ -104,29 +106,33 @@ impl UnwindTable {
     /// Makes the slots below `end`, an address in allocated code, ready for use.
     #[inline]
     pub fn prepare(&self, end: usize) {
-        if self.index_of(end) > self.initialised.load(Acquire) {
-            self.grow_to(self.index_of(end));
+        if self.index_of(end) >= self.initialised.load(Acquire) as usize {
+            self.grow_past(self.index_of(end));
         }
     }
 
-    /// Publishes sorted `frames`, and gives how many slots `remove` must restore.
+    /// Publishes one or more sorted `frames`, and gives how many slots `remove` must restore.
     ///
     /// # Safety
     /// The caller owns the allocation `block`, which holds the frames, the `code` that they cover, and at least `bytes_for_frames`.
     #[inline]
     pub unsafe fn add(&self, block: Range<usize>, code: Range<usize>, frames: &[Frame]) -> usize {
         let first = self.index_of(block.start);
-        let count = if block.len() == self.code.len() {
-            // Nothing else is in the region, so the slots above stay zero.
-            (frames.len() + 1).next_multiple_of(SLOTS_PER_STEP)
+        let mut count = frames.len() + 1;
+        if block.len() == self.code.len() {
+            // Nothing else is in the region, so the table need not grow to cover padding.
+            self.prepare(block.start + count * GRANULE);
+            count = self.index_of(block.end).min(self.initialised.load(Relaxed) as usize);
         } else {
-            (code.end - block.start).div_ceil(GRANULE).max(frames.len() + 1)
-        };
-        self.prepare(block.start + count * GRANULE);
+            count = count.max((code.end - block.start).div_ceil(GRANULE));
+            self.prepare(block.start + count * GRANULE);
+        }
         // SAFETY: the slots are the caller's. An unwinder that passes through reads only their keys, and old
         // and new keys compare alike with any address outside the allocation.
         unsafe {
-            let slots = std::slice::from_raw_parts_mut(self.slots().add(first + 1), count - 1);
+            // LLVM's unwinder stops at any slot with the key that it seeks, so no idle one may have a function's.
+            let kept = usize::from(code.start + frames[0].function() != block.start);
+            let slots = std::slice::from_raw_parts_mut(self.slots().add(first + kept), count - kept);
             let (used, idle) = slots.split_at_mut(frames.len());
             // Both halves stay negative, so neither carries.
             let origin = self.slot(code.start, code.start);
@@ -159,30 +165,67 @@ impl UnwindTable {
     }
 
     #[cold]
-    fn grow_to(&self, end: usize) {
+    fn grow_past(&self, index: usize) {
         let _resizing = self.resizing.lock();
-        let (start, end) = (self.initialised.load(Relaxed), end.next_multiple_of(SLOTS_PER_STEP));
+        let (start, end) =
+            (self.initialised.load(Relaxed) as usize, (index + 1).next_multiple_of(SLOTS_PER_STEP));
         if start < end {
             if end - start > 2 * SLOTS_PER_STEP {
                 pages::prefault(self.slots() as usize + start * 8..self.slots() as usize + end * 8);
             }
             // SAFETY: no allocation has added these slots yet.
             unsafe { self.make_idle(start..end) };
-            self.initialised.store(end, Release);
+            self.initialised.store(end as u32, Release);
         }
     }
 
-    /// Returns the pages of the slots from `address` on to the system.
+    /// Returns the pages of the slots from a step past `address` on to the system.
     ///
     /// # Safety
     /// No code is allocated from `address` on.
     pub unsafe fn shrink_to(&self, address: usize) {
         let _resizing = self.resizing.lock();
-        let (start, end) = (self.index_of(address), self.initialised.load(Relaxed));
+        let (start, end) = (self.index_of(address) + SLOTS_PER_STEP, self.initialised.load(Relaxed) as usize);
         if start < end {
+            self.initialised.store(start as u32, Release);
             // SAFETY: the caller's.
             unsafe { pages::discard(self.slots().add(start) as usize..self.slots().add(end) as usize) };
-            self.initialised.store(start, Release);
         }
+    }
+}
+
+#[test]
+fn unwinders_see_sorted_keys_that_end_idle_and_name_each_function_once() {
+    const LEN: usize = 4 << 20;
+    let start = pages::Reservation::anywhere(LEN + UnwindTable::bytes_for(LEN)).unwrap().keep();
+    let end = start + LEN;
+    // SAFETY: the test owns the reservation. The table reads neither the code nor the frames.
+    unsafe {
+        pages::commit(end..end + UnwindTable::bytes_for(LEN)).unwrap();
+        let table = UnwindTable::new(start..end);
+        let check = |functions: &[usize]| {
+            let count = *(table.header() as *const u32).add(2) as usize;
+            let slots = std::slice::from_raw_parts(table.slots().cast::<[i32; 2]>(), count).iter();
+            let slots: Vec<_> = slots
+                .map(|slot| slot.map(|half| table.header().wrapping_add_signed(half as isize)))
+                .collect();
+            let is_idle = |slot: &[usize; 2]| slot[1] == table.empty_frames() + EMPTY_FDE_OFFSET;
+            assert!(slots.is_sorted_by_key(|slot| slot[0]) && slots.last().is_some_and(is_idle));
+            assert!(slots.iter().all(|slot| is_idle(slot) != functions.contains(&slot[0])));
+            assert_eq!(slots.iter().filter(|slot| !is_idle(slot)).count(), functions.len());
+        };
+        let step = SLOTS_PER_STEP * GRANULE;
+        // The whole region comes both before and after a block that has made the table long.
+        let blocks = [start..end, start + step - 3 * GRANULE..start + step, end - step..end, start..end];
+        for (block, lead) in blocks.iter().flat_map(|block| [(block, 0), (block, 16)]) {
+            check(&[]);
+            let (last, code) = (block.len() - GRANULE, block.start..block.end - 32);
+            let frames = [lead, last].map(|function| Frame::new(function as u32, block.len() as u32 - 32));
+            let count = table.add(block.clone(), code, &frames);
+            check(&[block.start + lead, block.start + last]);
+            table.remove(block.start, count);
+        }
+        table.shrink_to(start);
+        check(&[]);
     }
 }
