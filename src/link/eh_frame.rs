@@ -61,7 +61,8 @@ fn words<const N: usize>(bytes: &[u8], at: usize) -> Option<[u32; N]> {
 #[inline(never)]
 pub fn collect(table: &mut [u8], address: u64, code: &Range<u64>, frames: &mut Vec<'_, Frame>) -> Option<()> {
     // The last two CIEs that store addresses in the usual way. C++ has one with a personality routine and one without.
-    let mut usual = [usize::MAX; 2];
+    // No distance leads to the first value.
+    let mut usual = [usize::MAX / 2; 2];
     let (from_code, code_len) = (address.wrapping_sub(code.start), code.end - code.start);
     let mut next = 0;
     while next < table.len() {
@@ -183,5 +184,14 @@ fn sorting_agrees_with_the_standard_library() {
         expected.sort();
         sort(&mut frames);
         assert!(frames[..] == expected[..]);
+    }
+}
+
+#[test]
+fn an_entry_whose_cie_would_precede_the_table_is_damaged() {
+    let arena = bumpalo::Bump::new();
+    for (distance, start) in (5..12).flat_map(|distance| [(distance, 0), (distance, 1000)]) {
+        let mut table = [12u32, distance, start, 1].map(u32::to_le_bytes);
+        assert!(collect(table.as_flattened_mut(), 0, &(0..100), &mut Vec::new_in(&arena)).is_none());
     }
 }
