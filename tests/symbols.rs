@@ -234,3 +234,18 @@ fn engines_have_separate_names() {
     let _kept = [1, 2].map(|n| engines[n - 1].library("same").import("n", n as u64).link().unwrap());
     assert_eq!(engines.each_ref().map(|engine| engine.lookup("same", "n").unwrap().1), [1, 2]);
 }
+
+#[test]
+fn only_a_weak_reference_with_default_visibility_looks_outside() {
+    let engine = Engine::new().unwrap();
+    let owner = engine.library("owner").object(&returning("maybe", 1)).link().unwrap();
+    for (visibility, found) in [("default", 1), ("protected", 0), ("hidden", 0), ("internal", 0)] {
+        let source = format!(
+            "long maybe(void) __attribute__((weak, visibility(\"{visibility}\")));
+            long (*volatile address)(void) = maybe; long f(void) {{ return address != 0; }}"
+        );
+        let user = engine.library("user").object(&c_object(&source)).dependency("owner").link().unwrap();
+        assert_eq!(call(&user, "f"), found, "{visibility}");
+    }
+    drop(owner);
+}

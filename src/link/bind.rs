@@ -112,8 +112,10 @@ impl<A: Arch> Link<'_, A> {
             self.set_origin(id, Origin::Part(part), offset);
             return Ok(true);
         }
-        // A hidden weak reference asks only whether the library itself has a definition.
-        let looks_outside = self.bindings[id as usize].required || !self.table.entries[id as usize].hidden;
+        // A hidden or protected weak reference asks only whether the library itself has a definition.
+        let binding = &self.bindings[id as usize];
+        let looks_outside =
+            binding.required || !(binding.protected || self.table.entries[id as usize].hidden);
         if looks_outside && let Some(external) = environment.find(name)? {
             if self.bindings[id as usize].needs.contains(Needs::SIZE) {
                 return Err(self.misuse(

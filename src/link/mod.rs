@@ -134,6 +134,8 @@ struct Binding {
     strength: Strength,
     /// Some reference is not weak.
     required: bool,
+    /// Some weak reference has `STV_PROTECTED`.
+    protected: bool,
     /// `STT_GNU_IFUNC`: the definition is a function that chooses the address.
     indirect: bool,
 }

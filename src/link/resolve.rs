@@ -20,6 +20,7 @@ impl Binding {
         thread_use: 0,
         strength: Strength::None,
         required: false,
+        protected: false,
         indirect: false,
     };
 }
@@ -120,6 +121,8 @@ impl<'a, A: Arch> Link<'a, A> {
             if section == elf::SHN_UNDEF {
                 if symbol.st_bind() != elf::STB_WEAK {
                     want(binding, id, &mut self.wanted);
+                } else {
+                    binding.protected |= symbol.st_visibility() == elf::STV_PROTECTED;
                 }
             } else if let Some(place) = ordinary.get(usize::from(section.0))
                 && binding.strength == Strength::None
