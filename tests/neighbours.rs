@@ -189,3 +189,42 @@ fn the_process_exits_while_threads_link() {
 fn a_plugins_constructor_forks_and_links_while_threads_wait_for_the_loader() {
     check_loader("plugin", "");
 }
+
+/// `tests/c/glibc.c`, run in the folder on `source`.
+fn check_glibc(folder: &Folder, check: &str, source: &str, flags: &str, libraries: &[String]) {
+    let mut host = program(folder.host("tests/c/glibc.c", "-rdynamic"));
+    host.current_dir(folder.path("")).env("LANGUAGE", "xx");
+    stdout_of(host.arg(check).arg(folder.compile("a.c", source, flags)).args(libraries));
+}
+
+#[test]
+fn the_loaders_messages_may_be_translated() {
+    let (folder, original) = (Folder::new(), "cannot allocate memory in static TLS block");
+    // A catalogue of one message: its header, where the two strings are, and the strings.
+    let len = original.len() as u32;
+    let header = [0x9504_12de, 0, 1, 28, 36, 0, 0, len, 44, 4, 45 + len].map(u32::to_le_bytes);
+    folder.shell("mkdir -p xx/LC_MESSAGES");
+    folder
+        .write("xx/LC_MESSAGES/libc.mo", [header.as_flattened(), original.as_bytes(), b"\0voll\0"].concat());
+    let source = "__thread long v __attribute__((aligned(256))) = 41; long entry(void) { return ++v; }";
+    check_glibc(&folder, "translated", source, "-ftls-model=local-exec", &[]);
+}
+
+#[test]
+fn a_fork_does_not_wait_for_a_link_that_waits_for_the_exit_list() {
+    // The emulator's own locks are not safe across a fork among threads.
+    if have_real_cpu() {
+        let source = "long entry(void) { return 42; } __attribute__((destructor)) static void d(void) {}";
+        check_glibc(&Folder::new(), "exit-list", source, "", &[]);
+    }
+}
+
+#[test]
+fn a_shared_librarys_variable_is_found_in_every_place_of_the_threads_vector() {
+    let folder = Folder::new();
+    folder.write("b.c", "__thread long v = 41;");
+    folder.shell("cc -shared -fPIC b.c -o b.so; for n in $(seq 20); do cp b.so $n.so; done");
+    let libraries: Vec<_> = (1..=20).map(|n| format!("./{n}.so")).collect();
+    let source = "extern __thread long v; long entry(void) { return ++v; }";
+    check_glibc(&folder, "modules", source, "-fPIC", &libraries);
+}

@@ -6,6 +6,7 @@ use std::ops::{ControlFlow, Range};
 use std::ptr::NonNull;
 
 use super::fork::LoaderTurn;
+use super::thread_vector;
 
 /// One reference to a loaded shared object.
 pub struct SharedObject(NonNull<c_void>);
@@ -101,9 +102,15 @@ pub fn check_dynamic() -> Result<(), &'static str> {
     }
 }
 
+/// Untranslated, since callers tell failures apart by their words.
 fn take_error() -> String {
-    // SAFETY: the message is a C string, valid until this thread's next loader call.
-    let message = unsafe { NonNull::new(libc::dlerror()).map(|text| CStr::from_ptr(text.as_ptr())) };
+    // SAFETY: glibc's "C" locale is static. The message is a C string, valid until this thread's next loader call.
+    let message = unsafe {
+        let hosts = libc::uselocale(libc::newlocale(libc::LC_ALL_MASK, c"C".as_ptr(), std::ptr::null_mut()));
+        let text = libc::dlerror();
+        libc::uselocale(hosts);
+        NonNull::new(text).map(|text| CStr::from_ptr(text.as_ptr()))
+    };
     crate::text::printable(message.unwrap_or_default().to_bytes())
 }
 
@@ -126,6 +133,21 @@ pub enum Area {
 }
 
 pub fn home_of(address: u64) -> Option<Home> {
+    find_home(address, |object| NonNull::new(object.dlpi_tls_data).map(|block| block.as_ptr() as u64))
+        .or_else(|| {
+            // While a thread's vector is out of date, glibc reports no block for the module in its last place.
+            // SAFETY: the vector has both entries.
+            let (module, block) = unsafe {
+                let module = (*thread_vector().sub(1))[0] as usize;
+                (module, (*thread_vector().add(module))[0])
+            };
+            let is_allocated = block != 0 && block != u64::MAX;
+            is_allocated
+                .then(|| find_home(address, |object| (object.dlpi_tls_modid == module).then_some(block)))?
+        })
+}
+
+fn find_home(address: u64, thread_block: impl Fn(&libc::dl_phdr_info) -> Option<u64>) -> Option<Home> {
     // SAFETY: `getauxval` has no preconditions.
     let loader_base = unsafe { libc::getauxval(libc::AT_BASE) };
     // The list is in load order, and the loader itself stands among the start-up objects.
@@ -139,9 +161,7 @@ pub fn home_of(address: u64) -> Option<Home> {
             let (start, area) = match header.p_type {
                 libc::PT_LOAD if header.p_flags & libc::PF_X != 0 => (object.dlpi_addr, Area::Code),
                 libc::PT_LOAD => (object.dlpi_addr, Area::Data),
-                libc::PT_TLS if !object.dlpi_tls_data.is_null() => {
-                    ((object.dlpi_tls_data as u64).wrapping_sub(header.p_vaddr), Area::ThreadLocal)
-                }
+                libc::PT_TLS => (thread_block(object)?.wrapping_sub(header.p_vaddr), Area::ThreadLocal),
                 _ => return None,
             };
             (address.wrapping_sub(start.wrapping_add(header.p_vaddr)) < header.p_memsz).then_some(area)

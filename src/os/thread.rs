@@ -31,3 +31,21 @@ pub fn thread_id() -> usize {
     // SAFETY: `pthread_self` has no preconditions.
     unsafe { libc::pthread_self() as usize }
 }
+
+/// glibc's vector of the calling thread's thread-local blocks. Only the first word of each entry matters here:
+///
+/// ```text
+/// -1: the highest module that fits      0: the generation that it is current for      module: the block, or -1
+/// ```
+#[inline]
+pub fn thread_vector() -> *const [u64; 2] {
+    let vector;
+    // SAFETY: every thread's control block points to one.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        std::arch::asm!("mov {}, fs:[8]", out(reg) vector, options(nostack, readonly));
+        #[cfg(target_arch = "aarch64")]
+        std::arch::asm!("mrs {0}, tpidr_el0", "ldr {0}, [{0}]", out(reg) vector, options(nostack, readonly));
+    }
+    vector
+}

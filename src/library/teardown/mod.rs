@@ -71,33 +71,37 @@ impl Handler {
 }
 
 impl Handlers {
-    /// `false` if the C library had no memory.
-    fn add(&mut self, library: &Library, function: u64, argument: u64, takes_status: bool) -> bool {
-        let serial = self.next;
-        let needs_own_place = serial < EXACTLY_ORDERED || self.exiting;
-        // SAFETY: the function has the right type, and is never unmapped.
-        if needs_own_place && unsafe { __cxa_atexit(at_exit, serial, std::ptr::null()) } != 0 {
-            return false;
-        }
-        self.next += 1;
-        self.in_order.insert(serial, Handler { library: library.as_raw(), function, argument, takes_status });
-        self.by_library.insert((library.as_raw(), serial));
-        library.shared().has_exit_handlers.store(true, Release);
-        true
-    }
-
     fn take(&mut self, library: NonNull<Shared>, serial: u64) -> Option<Handler> {
         self.by_library.remove(&(library, serial));
         self.in_order.remove(&serial)
     }
 }
 
+/// Lists handlers, oldest first. Gives their serial numbers, and whether the C library had room for them.
+fn add(library: &Library, new: impl Iterator<Item = Handler>) -> (Range<u64>, bool) {
+    let mut handlers = HANDLERS.lock();
+    let mut serials = handlers.next..handlers.next;
+    for handler in new {
+        handlers.by_library.insert((handler.library, serials.end));
+        handlers.in_order.insert(serials.end, handler);
+        library.shared().has_exit_handlers.store(true, Release);
+        serials.end += 1;
+    }
+    handlers.next = serials.end;
+    let mut placed =
+        serials.start..if handlers.exiting { serials.end } else { serials.end.min(EXACTLY_ORDERED) };
+    // In older glibc, a `dlclose` may hold the exit list while it waits for a fork, which waits for this lock.
+    drop(handlers);
+    let _turn = (!placed.is_empty()).then(LoaderTurn::take);
+    // SAFETY: the function has the right type, and is never unmapped.
+    (serials, placed.all(|serial| unsafe { __cxa_atexit(at_exit, serial, std::ptr::null()) } == 0))
+}
+
 /// Registers destructors, given in calling order. Gives their serial numbers.
 pub fn add_destructors(library: &Library, destructors: Vec<u64>) -> Range<u64> {
-    let mut handlers = HANDLERS.lock();
-    let first = handlers.next;
-    destructors.into_iter().rev().for_each(|destructor| _ = handlers.add(library, destructor, 0, false));
-    first..handlers.next
+    let handler =
+        |function| Handler { library: library.as_raw(), function, argument: 0, takes_status: false };
+    add(library, destructors.into_iter().rev().map(handler)).0
 }
 
 pub fn cancel(library: &Library, serials: Range<u64>) {
@@ -197,8 +201,12 @@ fn for_library(caller: u64, register: impl FnOnce(Library) -> c_int) -> c_int {
 
 fn add_handler(caller: u64, function: u64, argument: u64, takes_status: bool) -> c_int {
     for_library(caller, |library| {
-        let added = HANDLERS.lock().add(&library, function, argument, takes_status);
-        c_int::from(added) - 1
+        let handler = Handler { library: library.as_raw(), function, argument, takes_status };
+        let (serials, has_room) = add(&library, std::iter::once(handler));
+        if !has_room {
+            cancel(&library, serials);
+        }
+        c_int::from(has_room) - 1
     })
 }
 

@@ -2,17 +2,14 @@
 //! register to survive.
 //!
 //! glibc's own resolver loses the vector registers on a thread's first access (on x86-64, before 2.40), and quietly
-//! spends static TLS. This one reads glibc's per-thread vector of blocks, as `__tls_get_addr` does:
-//!
-//! ```text
-//! vector[0]: the generation that it is current for      vector[module]: the block, or -1 before first use
-//! ```
+//! spends static TLS. This one reads the [`thread_vector`], as `__tls_get_addr` does.
 
-use std::arch::{asm, naked_asm};
+use std::arch::naked_asm;
 use std::mem::offset_of;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use crate::os::thread_vector;
 use crate::process::symbols;
 use crate::symbols::Name;
 
@@ -75,12 +72,7 @@ unsafe extern "C" fn first_access(argument: &Argument) -> u64 {
     // SAFETY: code that uses a descriptor keeps its module loaded, and every thread has a vector.
     unsafe {
         let address = address(argument.module, argument.offset);
-        let vector: *const u64;
-        #[cfg(target_arch = "x86_64")]
-        asm!("mov {}, fs:[8]", out(reg) vector, options(nostack, readonly));
-        #[cfg(target_arch = "aarch64")]
-        asm!("mrs {0}, tpidr_el0", "ldr {0}, [{0}]", out(reg) vector, options(nostack, readonly));
-        argument.generation.fetch_min(*vector, Relaxed);
+        argument.generation.fetch_min((*thread_vector())[0], Relaxed);
         address
     }
 }
