@@ -74,7 +74,7 @@ impl Library {
 
     /// The address of a symbol that the library defines or imports. For a thread-local variable, this is the
     /// calling thread's instance.
-    #[inline]
+    #[inline(always)]
     pub fn address(&self, name: impl AsRef<[u8]>) -> Option<u64> {
         self.contents().symbols.definition(Name::new(name.as_ref())).map(|entry| self.address_of(entry))
     }

@@ -81,7 +81,9 @@ fn probe(slots: &[Slot], entries: &[Entry], names: &[u8], name: Name<'_>) -> Res
         }
         let id = (slot ^ tag(name.hash, slots)).wrapping_sub(1);
         // With another tag, the high bits remain and the id is out of range.
-        if entries.get(id as usize).is_some_and(|entry| name.is(entry.name(names))) {
+        if let Some(entry) = entries.get(id as usize)
+            && name.is(entry.name(names))
+        {
             return Ok(id);
         }
         position = (position + 1) & mask;
@@ -210,14 +212,15 @@ impl SymbolTable {
 
     #[inline(always)]
     pub fn id(&self, name: Name<'_>) -> Option<SymbolId> {
-        let (slots, names) = self.bytes.split_at(self.index_len);
+        // SAFETY: the slots are never cut short.
+        let (slots, names) = unsafe { self.bytes.split_at_unchecked(self.index_len) };
         probe(slots.as_chunks().0, &self.entries, names, name).ok()
     }
 
     /// The entry that defines `name`.
     #[inline(always)]
     pub fn definition(&self, name: Name<'_>) -> Option<&Entry> {
-        Some(&self.entries[self.id(name)? as usize]).filter(|entry| entry.kind.is_some())
+        self.entries.get(self.id(name)? as usize).filter(|entry| entry.kind.is_some())
     }
 
     #[inline(always)]
