@@ -156,12 +156,10 @@ impl UnwindTable {
     #[inline]
     unsafe fn make_idle(&self, slots: Range<usize>) {
         // Keys are negative, so stepping one never carries into the FDE's half.
-        let mut slot = self.idle_slot(self.code.start + slots.start * GRANULE);
-        for index in slots {
-            // SAFETY: the caller owns the slots.
-            unsafe { self.slots().add(index).write(slot) };
-            slot += GRANULE as u64;
-        }
+        let first = self.idle_slot(self.code.start + slots.start * GRANULE);
+        // SAFETY: the caller owns the slots.
+        let slots = unsafe { std::slice::from_raw_parts_mut(self.slots().add(slots.start), slots.len()) };
+        slots.iter_mut().enumerate().for_each(|(index, slot)| *slot = first + (index * GRANULE) as u64);
     }
 
     #[cold]
