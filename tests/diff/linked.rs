@@ -3,7 +3,7 @@
 use jitcore::disasm::{Files, Program};
 
 use crate::objects::differing;
-use crate::support::Folder;
+use crate::support::{Folder, have};
 
 const SOURCE: &str =
     "int puts(const char *); int greet(void) { return puts(\"hello\") + 1; } int main(void) { return 0; }";
@@ -33,5 +33,78 @@ fn what_the_loader_is_told_counts() {
     {
         folder.shell(&format!("cc -shared -Wl,{flags} a.o -o b/lib.so"));
         assert!(found().contains(&"(file)".into()), "{flags}");
+    }
+}
+
+/// Builds `source` twice, with the macros `A` and `B` as `pair` has them and then exchanged.
+#[track_caller]
+fn assert_exchange_shows(source: &str, pair: [&str; 2], flags: &str, linker: &str) {
+    let folder = Folder::new();
+    folder.write("a.c", source);
+    for (output, [a, b]) in [("a.so", pair), ("b.so", [pair[1], pair[0]])] {
+        folder
+            .shell(&format!("cc -O1 -fPIC -DA={a} -DB={b} {flags} -c a.c; {linker} -shared a.o -o {output}"));
+    }
+    let found = |other| differing(&folder.path("a.so"), &folder.path(other)).unwrap();
+    assert_eq!(found("a.so"), [""; 0]);
+    assert_ne!(found("b.so"), [""; 0], "{source}");
+}
+
+#[test]
+fn the_order_of_nameless_data_counts_where_the_file_holds_zeros() {
+    let users = "void *any(int i) { return all[i]; } void *one(void) { return all[A]; }
+                 void *other(void) { return all[B]; }";
+    assert_exchange_shows(&format!("static void *volatile all[3]; {users}"), ["1", "2"], "", "ld -s");
+    if have(&["ld.lld-22"]) {
+        let table = "extern char x, y, z; __attribute__((visibility(\"hidden\"), section(\".data.rel.ro\")))
+                     void *all[] = {&x, [A] = &y, [B] = &z};";
+        assert_exchange_shows(&format!("{table} {users}"), ["1", "2"], "", "ld.lld-22 -s");
+    }
+}
+
+#[test]
+fn a_section_is_not_taken_for_the_linkers_by_its_name_or_type() {
+    if !have(&["ld.lld-22"]) {
+        return;
+    }
+    for section in [r#".pltx,\"a\",%progbits"#, r#".mine,\"a\",%0x60000100"#] {
+        let source = format!(
+            r#"#define TEXT(x) #x
+               #define BYTE(x) asm(".pushsection {section}\n.byte " TEXT(x) "\n.popsection");
+               BYTE(A)"#
+        );
+        assert_exchange_shows(&source, ["1", "2"], "", "ld.lld-22");
+    }
+}
+
+#[test]
+fn a_call_to_an_indirect_function_is_not_a_call_to_its_resolver() {
+    let source = "static long real(void) { return 1; }
+        __attribute__((noipa)) static void *resolver(void) { return real; }
+        static long chosen(void) __attribute__((ifunc(\"resolver\")));
+        long one(void) { return (long)A() + 1; } long other(void) { return (long)B() + 1; }";
+    assert_exchange_shows(source, ["chosen", "resolver"], "", "ld");
+}
+
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn a_callee_counts_where_its_stub_cannot_be_followed() {
+    if have(&["ld.lld-22"]) {
+        let source = "int A(void); int f(void) { return A() + 1; }";
+        assert_exchange_shows(source, ["east", "west"], "", "ld.lld-22 -z retpolineplt");
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn a_callee_counts_where_only_its_distance_from_the_got_is_left() {
+    let imported = "int A(void); int f(void) { return A() + 1; }";
+    let own = "#define OWN __attribute__((noipa, used, no_reorder)) static
+        enum { east_value, west_value };
+        #define JOIN(a, b) a##b
+        #define DEFINE(name) OWN int name(int x) { return x + 2 + JOIN(name, _value); }
+        DEFINE(A) DEFINE(B) int f(void) { return A(1) + 1; }";
+    for source in [imported, own] {
+        assert_exchange_shows(source, ["east", "west"], "-mcmodel=large", "ld");
     }
 }

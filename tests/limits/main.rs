@@ -4,6 +4,7 @@
 mod archives;
 #[path = "../handmade/mod.rs"]
 mod handmade;
+mod linked;
 mod memory;
 mod objects;
 mod readers;

@@ -139,6 +139,11 @@ pub fn stubs(cpu: Cpu, bytes: &[u8], address: u64) -> impl Iterator<Item = (u64,
     })
 }
 
+/// Whether linked code is in the large model, where it holds its targets' distances from the GOT as plain numbers.
+pub fn counts_from_got(cpu: Cpu, code: &[u8]) -> bool {
+    cpu == Cpu::X86_64 && x86_64::takes_own_address(code)
+}
+
 /// How many bytes at the start of `bytes` are filler between functions, and how many at the end.
 pub fn padding(cpu: Cpu, bytes: &[u8]) -> (usize, usize) {
     match cpu {

@@ -128,6 +128,12 @@ pub fn stub_slot(bytes: &[u8], address: u64) -> Option<u64> {
         .then(|| jump.memory_displacement64())
 }
 
+/// Whether `code` has `lea register, [rip - 7]`, from which the large model finds the GOT.
+pub fn takes_own_address(code: &[u8]) -> bool {
+    memchr::memmem::find_iter(code, &(-7i32).to_le_bytes())
+        .any(|at| matches!(code[..at], [.., 0x48 | 0x4c, 0x8d, operands] if operands & 0xc7 == 5))
+}
+
 const SENTENCE: usize = 24;
 
 pub fn has_text(bytes: &[u8]) -> bool {

@@ -27,8 +27,15 @@ pub struct Draft<'a> {
     /// What wasm's type indices stand for.
     pub types: Vec<Target>,
     /// Where the stub at each address of a linked file leads.
-    pub stubs: HashMap<u64, Target>,
+    pub stubs: HashMap<u64, Stub>,
     pub anchors: Anchors,
+}
+
+#[derive(Clone, Copy)]
+pub struct Stub {
+    pub target: Target,
+    /// The slot's relocation, if `target` only chooses where the stub leads.
+    pub relocation: Option<u32>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

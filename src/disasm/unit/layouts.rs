@@ -33,8 +33,12 @@ pub fn add(
     named_by_code.dedup();
 
     let holds_something = |atom: &&Atom| {
-        let bytes = draft.sections[atom.section as usize].slice(atom.start, atom.size);
-        atom.size > 0 && (!atom.is_piece || bytes.iter().any(|&byte| byte != 0))
+        let section = &draft.sections[atom.section as usize];
+        // In a linked file, what looks like padding may be an element of an array that is filled later.
+        let is_filled_later = matches!(section.order, Order::Offsets | Order::Addresses)
+            && (section.content == Content::Variables || !section.sites_in(atom.start, atom.size).is_empty());
+        let is_stored = || section.slice(atom.start, atom.size).iter().any(|&byte| byte != 0);
+        atom.size > 0 && (!atom.is_piece || is_filled_later || is_stored())
     };
     let place = |atom: &Atom| Place {
         section: atom.section,

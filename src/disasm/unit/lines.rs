@@ -256,7 +256,7 @@ impl<'d> Cursor<'_, 'd, '_> {
             }
             Pointee::PageOf(address) => self.pointer_target(Pointee::Relative(address)),
             Pointee::Relative(address) if self.section.address.is_some() => {
-                let stub = || draft.stubs.get(&address).copied();
+                let stub = || draft.stubs.get(&address).map(|stub| stub.target);
                 Some(stub().or_else(|| self.builder.locate(address)).unwrap_or(Target::absolute(address)))
             }
             Pointee::Relative(offset) => {
@@ -299,12 +299,18 @@ impl<'d> Cursor<'_, 'd, '_> {
         {
             let (at, size) = (pointer.at, sweep.field_size(pointer.at));
             fields.insert(fields.partition_point(|field| field.start < at), at..at + size);
+            let kind = match pointer.to {
+                Pointee::Relative(address) => {
+                    self.builder.draft.stubs.get(&address).and_then(|stub| stub.relocation)
+                }
+                _ => None,
+            };
             let reference = Reference {
                 at: (start + at) as u32,
                 size: size as u8,
                 width,
-                kind: None,
-                is_direct: true,
+                kind,
+                is_direct: kind.is_none(),
                 aim: self.builder.aim(
                     target,
                     width,

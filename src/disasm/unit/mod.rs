@@ -22,7 +22,7 @@ use std::hash::{BuildHasher, Hash};
 use std::ops::Range;
 
 pub use self::draft::{
-    Anchors, Attachment, Content, Definition, Draft, Linkage, Order, Origin, Section, Site,
+    Anchors, Attachment, Content, Definition, Draft, Linkage, Order, Origin, Section, Site, Stub,
 };
 pub use self::margins::Readings;
 use super::cpu::{Cpu, Form};

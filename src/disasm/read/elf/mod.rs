@@ -141,11 +141,13 @@ impl<'a> Reader<'a> {
                 (object.symbol_name(symbol)?, symbol.st_value.get(LE), symbol.st_size.get(LE));
             let (kind, is_local) = (symbol.st_type(), symbol.st_bind() == elf::STB_LOCAL);
             let home = object.home(index, symbol)?;
+            if self.is_linked {
+                self.names.spend(name.len())?;
+            }
             if let (true, Home::Section(section)) = (self.is_linked, home) {
                 let section = &object.sections[section as usize];
                 let origin = if kind == elf::STT_TLS { thread_start } else { 0 };
                 value = value.wrapping_add(origin).wrapping_sub(section.sh_addr.get(LE));
-                self.names.spend(name.len())?;
                 // The linker's own marks, such as `_end`, define nothing.
                 if size == 0 && value >= section.sh_size.get(LE) {
                     continue;

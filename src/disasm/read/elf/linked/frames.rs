@@ -1,6 +1,6 @@
 //! A linked file's unwind table and exception tables.
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use gimli::{BaseAddresses, CieOrFde, EhFrame, Pointer, UnwindSection};
 use object::LittleEndian as LE;
 
@@ -23,11 +23,15 @@ impl Linked<'_, '_> {
         let bases = BaseAddresses::default().set_eh_frame(section.sh_addr.get(LE));
         let definitions = self.reader.draft.definitions.iter();
         let defined: HashSet<_> = definitions.map(|symbol| (symbol.section, symbol.start)).collect();
-        let mut tables = HashSet::default();
+        let (mut common_entries, mut restored) = (HashMap::default(), HashSet::default());
         let mut entries = table.entries(&bases);
         while let Some(entry) = entries.next().map_err(damaged)? {
             let CieOrFde::Fde(entry) = entry else { continue };
-            let frame = entry.parse(EhFrame::cie_from_offset).map_err(damaged)?;
+            // A common entry may be long, and any number of frames may share it.
+            let frame = entry.parse(|table, bases, offset| {
+                common_entries.entry(offset.0).or_insert_with(|| table.cie_from_offset(bases, offset)).clone()
+            });
+            let frame = frame.map_err(damaged)?;
             let Some((section, start)) = self.locate(frame.initial_address()) else { continue };
             let home = &self.reader.draft.sections[section as usize];
             if home.content != Content::Code
@@ -55,21 +59,20 @@ impl Linked<'_, '_> {
                     });
                 }
             }
-            if let Some(Pointer::Direct(address)) = frame.lsda()
-                && tables.insert(address)
-            {
-                self.restore_caught_types(address);
+            if let Some(Pointer::Direct(address)) = frame.lsda() {
+                self.restore_caught_types(address, &mut restored);
             }
         }
         Ok(())
     }
 
-    /// An exception table ends with the distances to slots that hold the types it catches.
+    /// An exception table ends with the distances to slots that hold the types it catches. `restored` has
+    /// the addresses of those already seen, since tables may overlap.
     ///
     /// ```text
     /// 0xff | encoding | distance to the end (ULEB128) | call sites and actions | ... type 2 | type 1
     /// ```
-    fn restore_caught_types(&mut self, address: u64) -> Option<()> {
+    fn restore_caught_types(&mut self, address: u64, restored: &mut HashSet<u64>) -> Option<()> {
         const MOST_TYPES: usize = 256;
         let (section, start) = self.locate(address)?;
         let bytes = self.reader.draft.sections[section as usize].bytes.get(start as usize..)?;
@@ -84,8 +87,12 @@ impl Linked<'_, '_> {
         for (count, entry) in (1..).zip(rest[..len].rchunks_exact(size.into()).take(MOST_TYPES)) {
             let (at, distance) = (end - count * u64::from(size), i32::from_le_bytes(*entry.first_chunk()?));
             let slot = address.wrapping_add(at).wrapping_add_signed(distance.into());
+            if !restored.insert(address.wrapping_add(at)) {
+                break;
+            }
             if distance != 0 {
-                let target = *self.slots.get(&slot)?;
+                let is_extended = entry[4..].iter().all(|&byte| byte == (distance >> 31) as u8);
+                let target = *self.pointers.get(&slot).filter(|_| is_extended)?;
                 let site = Site {
                     offset: start + at,
                     size,
