@@ -6,7 +6,7 @@ INTERFACES_PYTHON = env JITCORE_LIBRARY=$(RELEASE)/libjitcore.so PYTHONPATH=$(CU
 INTERFACES_HAS_RUBY = $(shell ruby -rmkmf -rfiddle -e 'print 1' 2>/dev/null)
 INTERFACES_HAS_DOTNET = $(filter 8.%,$(shell . scripts/toolchain-paths; dotnet --version 2>/dev/null))
 
-$(INTERFACES)/worker: bench/interfaces/worker.cpp include/jitcore.h
+$(INTERFACES)/worker: bench/interfaces/c/worker.cpp $(wildcard bench/interfaces/c/*.h) include/jitcore.h
 	@mkdir -p $(@D)
 	$(CXX) $(BENCH_CXXFLAGS) $< -o $@ $(LINK_JITCORE)
 

@@ -2,12 +2,6 @@
 
 use std::fmt;
 
-use super::code::Code;
-use super::printer::{Printer, hex_digit, push_byte};
-use super::read;
-use crate::disasm::sort::Arrange;
-use crate::error::Result;
-
 /// One line of a listing: an instruction, some data, or a directive that states a fact about a symbol. All its text
 /// is safe to print.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -109,15 +103,12 @@ impl Columns {
     }
 }
 
-impl Code<'_> {
-    /// Lists every part. Bytes that do not decode are shown as data.
-    ///
-    /// # Errors
-    /// If parts overlap, a relocation lies outside its part, or there is not exactly one hot part.
-    pub fn disassemble(&self) -> Result<Listing> {
-        let unit = read::buffer::read(self)?.finish("the code")?;
-        let mut atoms: Vec<_> = (0..unit.atoms.len() as u32).collect();
-        atoms.arrange_by(|&atom| (unit.atom(atom).section, unit.atom(atom).start));
-        Printer::new(&self.annotations).list(&unit, &atoms)
-    }
+pub(super) fn push_byte(byte: u8, text: &mut String) {
+    text.push(hex_digit(byte >> 4));
+    text.push(hex_digit(byte));
+}
+
+/// Of the low four bits.
+fn hex_digit(bits: u8) -> char {
+    char::from(b"0123456789abcdef"[usize::from(bits & 15)] & 0x7f)
 }

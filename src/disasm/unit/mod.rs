@@ -10,12 +10,14 @@
 
 mod carve;
 mod draft;
+mod finish;
 mod identity;
 mod layouts;
 mod lines;
 mod margins;
 mod pieces;
 mod tables;
+mod target;
 
 use std::borrow::Cow;
 use std::hash::{BuildHasher, Hash};
@@ -25,6 +27,7 @@ pub use self::draft::{
     Anchors, Attachment, Content, Definition, Draft, Linkage, Order, Origin, Section, Site, Stub,
 };
 pub use self::margins::Readings;
+pub use self::target::{Base, Target};
 use super::cpu::{Cpu, Form};
 
 /// The largest gap that is taken for alignment.
@@ -126,26 +129,6 @@ pub enum Aim {
     Loose,
     /// It is as loose, but gives only the page. Another instruction gives the whole address.
     Page,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Target {
-    pub base: Base,
-    pub offset: i64,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Base {
-    Absolute,
-    Name(NameId),
-    Atom(AtomId),
-    /// In a draft: whichever atom holds that offset in the section.
-    Section(u32),
-    /// In a draft: the atom that holds the label, even if the offset leads out of it.
-    Label {
-        section: u32,
-        at: u32,
-    },
 }
 
 impl Unit<'_> {

@@ -1,9 +1,12 @@
 //! Spelling a unit's lines.
 
+mod values;
+
 use std::fmt::Write;
 use std::ops::Range;
 
-use super::code::{Annotation, AnnotationKind};
+use self::values::{push_atom, push_name, push_number, separate, spell_data, spell_property};
+use super::code::{Annotation, AnnotationKind, Code};
 use super::cpu::{Cpu, Form, Spelled, Speller, Spelling, Substitute};
 use super::listing::{Instruction, Listing};
 use super::read;
@@ -12,9 +15,6 @@ use crate::disasm::sort::Arrange;
 use crate::error::Result;
 use crate::input::check_room;
 use crate::text::{demangle, printable};
-
-/// How much of a constant an operand shows.
-const PREVIEW: usize = 40;
 
 #[derive(Default)]
 pub struct Printer<'a> {
@@ -204,104 +204,15 @@ impl<'a> Printer<'a> {
     }
 }
 
-fn separate(text: &mut String) {
-    if !text.is_empty() {
-        text.push_str(", ");
+impl Code<'_> {
+    /// Lists every part. Bytes that do not decode are shown as data.
+    ///
+    /// # Errors
+    /// If parts overlap, a relocation lies outside its part, or there is not exactly one hot part.
+    pub fn disassemble(&self) -> Result<Listing> {
+        let unit = read::buffer::read(self)?.finish("the code")?;
+        let mut atoms: Vec<_> = (0..unit.atoms.len() as u32).collect();
+        atoms.arrange_by(|&atom| (unit.atom(atom).section, unit.atom(atom).start));
+        Printer::new(&self.annotations).list(&unit, &atoms)
     }
-}
-
-fn push_name(name: &[u8], text: &mut String) {
-    match str::from_utf8(name) {
-        Ok(name) if name.bytes().all(|byte| byte.is_ascii_graphic()) => text.push_str(name),
-        _ => text.push_str(&printable(name)),
-    }
-}
-
-/// A nameless constant is shown by what it holds.
-fn push_atom(unit: &Unit<'_>, atom: &Atom, text: &mut String) {
-    let (bytes, references) = (unit.bytes(atom), unit.references(atom.lines.clone()));
-    if atom.identity != Identity::None {
-        push_name(unit.name(atom.name), text);
-    } else if let [Reference { size: 8, target: Target { base: Base::Name(name), offset: 0 }, .. }] =
-        references
-    {
-        text.push_str("(address of ");
-        push_name(unit.name(*name), text);
-        text.push(')');
-    } else if !references.is_empty() {
-        write!(text, "(table of {})", references.len()).ok();
-    } else if let Some(string) = as_string(bytes) {
-        let more = if string.len() > PREVIEW { "..." } else { "" };
-        write!(text, "\"{}\"{more}", string[..string.len().min(PREVIEW)].escape_ascii()).ok();
-    } else if bytes.len() <= 16 {
-        text.push('(');
-        push_number(bytes, text);
-        text.push(')');
-    } else {
-        write!(text, "({} bytes)", bytes.len()).ok();
-    }
-}
-
-fn as_string(bytes: &[u8]) -> Option<&[u8]> {
-    // This is asked at every use, so its time must not grow with the constant.
-    const LONGEST: usize = 4 << 10;
-    if bytes.len() > LONGEST {
-        return None;
-    }
-    let (string, rest) = bytes.split_at(memchr::memchr(0, bytes)?);
-    let is_text = str::from_utf8(string).is_ok_and(|text| {
-        text.chars().all(|character| !character.is_control() || "\n\r\t\x1b".contains(character))
-    });
-    (is_text && (!string.is_empty() || rest.len() == 1) && rest.iter().all(|&byte| byte == 0))
-        .then_some(string)
-}
-
-/// As one little-endian number.
-fn push_number(bytes: &[u8], text: &mut String) {
-    text.push_str("0x");
-    bytes.iter().rev().for_each(|&byte| push_byte(byte, text));
-}
-
-pub fn push_byte(byte: u8, text: &mut String) {
-    text.push(hex_digit(byte >> 4));
-    text.push(hex_digit(byte));
-}
-
-/// Of the low four bits.
-pub fn hex_digit(bits: u8) -> char {
-    char::from(b"0123456789abcdef"[usize::from(bits & 15)] & 0x7f)
-}
-
-fn spell_property(text: &[u8], name: &str, out: &mut Instruction) -> Spelled {
-    let text = printable(text);
-    let (mnemonic, rest) = text.split_once(' ').unwrap_or((&text, ""));
-    out.mnemonic.push_str(mnemonic);
-    out.operands.extend([rest, if rest.is_empty() || name.is_empty() { "" } else { " " }, name]);
-    Spelled::WithSubstitute
-}
-
-fn spell_data(bytes: &[u8], name: Option<&str>, out: &mut Instruction) -> Spelled {
-    if let Some(name) = name {
-        out.mnemonic.push_str(match bytes.len() {
-            8 => ".quad",
-            4 => ".long",
-            2 => ".short",
-            _ => ".value",
-        });
-        out.operands.push_str(name);
-        return Spelled::WithSubstitute;
-    }
-    let letters = bytes.iter().filter(|byte| matches!(byte, b' '..=b'~' | b'\n')).count();
-    if letters > 3 && letters + bytes.iter().rev().take_while(|&&byte| byte == 0).count() == bytes.len() {
-        out.mnemonic.push_str(".ascii");
-        write!(out.operands, "\"{}\"", bytes.escape_ascii()).ok();
-    } else {
-        out.mnemonic.push_str(".byte");
-        for &byte in bytes {
-            separate(&mut out.operands);
-            out.operands.push_str("0x");
-            push_byte(byte, &mut out.operands);
-        }
-    }
-    Spelled::Plainly
 }

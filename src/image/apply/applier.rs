@@ -1,33 +1,27 @@
-//! Applying an image's relocations for a base address, with the linker's code for the CPU.
+//! Rewriting a copy of an image, one relocation at a time.
 //!
 //! Most relocations need only their symbol's address. The rest wait until it is known which stubs and GOT entries
 //! they need; those follow the image.
 
 use std::collections::BTreeMap;
-use std::ffi::CStr;
 use std::fmt::Display;
 use std::marker::PhantomData;
 
 use object::elf::{self, RelocationType};
 
-use super::externals::GOT_NAME;
-use super::layout::{assemble, is_sparse};
-use super::relocations::relative_type;
-use super::{Image, Relocation, SymbolKind, reserve};
+use super::{ENTRIES, ENTRY_HAS_ADDEND};
 use crate::arch::aarch64::AArch64;
 use crate::arch::x86_64::X86_64;
 use crate::arch::{Arch, Fault, Needs, Site, Target, ThreadLocal};
 use crate::error::{Error, ErrorKind, Result};
+use crate::image::externals::GOT_NAME;
+use crate::image::relocations::relative_type;
+use crate::image::{Image, Relocation, SymbolKind, reserve};
 use crate::input::Room;
 use crate::text;
 
-const ENTRIES: Needs = Needs::CALL.union(Needs::GOT);
-/// The entry for such a relocation leads to S + A rather than S.
-const ENTRY_HAS_ADDEND: Needs = Needs::ADDEND_IN_ENTRY.union(Needs::BRANCH);
-const ENTRY_ALIGNMENT: u64 = 8;
-
 /// A CPU's relocations that store an address, as linked files use them.
-trait Dynamic: Arch {
+pub trait Dynamic: Arch {
     const ADDRESS: RelocationType;
     const GOT_SLOTS: [RelocationType; 2];
 }
@@ -40,97 +34,6 @@ impl Dynamic for X86_64 {
 impl Dynamic for AArch64 {
     const ADDRESS: RelocationType = elf::R_AARCH64_ABS64;
     const GOT_SLOTS: [RelocationType; 2] = [elf::R_AARCH64_GLOB_DAT, elf::R_AARCH64_JUMP_SLOT];
-}
-
-enum Cpu {
-    AArch64,
-    X86_64,
-}
-
-impl Image {
-    /// The image as it must be at address `base`, followed by any stubs and GOT entries that it needs there.
-    /// `resolver` is asked once for each undefined symbol; a weak one that it does not know is 0.
-    ///
-    /// The file must be for x86-64 or AArch64, whichever CPU this runs on.
-    pub fn apply(&self, base: u64, resolver: impl FnMut(&CStr) -> Option<u64>) -> Result<Vec<u8>> {
-        let cpu = self.cpu()?;
-        self.check_base(base)?;
-        let externals = self.find_externals(resolver)?;
-        match cpu {
-            Cpu::X86_64 => Applier::<X86_64>::new(self, base, &externals)?.run(),
-            Cpu::AArch64 => Applier::<AArch64>::new(self, base, &externals)?.run(),
-        }
-    }
-
-    /// The most bytes that [`Image::apply`] can give, for any base and resolver.
-    pub fn applied_size_bound(&self) -> Result<usize> {
-        let needs_of = match self.cpu()? {
-            Cpu::X86_64 => X86_64::needs,
-            Cpu::AArch64 => AArch64::needs,
-        };
-        let (mut shared, mut entries) = (self.per_symbol(Needs::empty())?, 0);
-        for relocation in &self.relocations {
-            let needs = needs_of(RelocationType(relocation.kind));
-            if needs.intersects(ENTRY_HAS_ADDEND) && (relocation.addend != 0 || relocation.implicit_addend) {
-                entries += (needs & ENTRIES).entry_bytes();
-            } else {
-                shared[relocation.symbol as usize] |= needs & ENTRIES;
-            }
-        }
-        entries += shared.iter().map(|needs| needs.entry_bytes()).sum::<u64>();
-        Ok(if entries == 0 { self.bytes.len() } else { (self.got_offset() + entries) as usize })
-    }
-
-    fn cpu(&self) -> Result<Cpu> {
-        let header = &self.header;
-        match (elf::Machine(header.machine), header.is_64_bit && !header.is_big_endian) {
-            (elf::EM_X86_64, true) => Ok(Cpu::X86_64),
-            (elf::EM_AARCH64, true) => Ok(Cpu::AArch64),
-            _ => Err(self.error(format_args!(
-                "relocations can be applied only for 64-bit little-endian x86-64 and AArch64, and this is \
-                 ELF{} for machine {}; apply the listed relocations yourself",
-                if header.is_64_bit { 64 } else { 32 },
-                header.machine,
-            ))),
-        }
-    }
-
-    fn check_base(&self, base: u64) -> Result<()> {
-        let most = self.got_offset() + self.relocations.len() as u64 * ENTRIES.entry_bytes();
-        let cause = if self.header.file_type == elf::ET_EXEC.0 && base != self.origin {
-            format!("it is not position-independent, and runs only at {:#x}", self.origin)
-        } else if !base.wrapping_sub(self.origin).is_multiple_of(self.alignment) {
-            format!("it must be aligned to {} bytes", self.alignment)
-        } else if base.checked_add(most).is_none() {
-            "it would run past the end of the address space".into()
-        } else {
-            return Ok(());
-        };
-        Err(self.error(format_args!("the image cannot go at {base:#x}: {cause}")))
-    }
-
-    fn got_offset(&self) -> u64 {
-        let len = self.bytes.len() as u64;
-        len + self.origin.wrapping_add(len).wrapping_neg() % self.min_alignment.max(ENTRY_ALIGNMENT)
-    }
-
-    fn copy_bytes(&self) -> Result<Vec<u8>> {
-        let (size, placed) = (self.bytes.len() as u64, self.sections.iter().filter(|section| section.placed));
-        if is_sparse(size, placed.clone()) {
-            return assemble(size, placed, |it| Ok(&self.bytes[it.offset as usize..][..it.size as usize]));
-        }
-        let mut bytes = Vec::new();
-        reserve(&mut bytes, self.bytes.len())?;
-        bytes.extend_from_slice(&self.bytes);
-        Ok(bytes)
-    }
-
-    fn per_symbol<T: Clone>(&self, value: T) -> Result<Vec<T>> {
-        let mut values = Vec::new();
-        reserve(&mut values, self.symbols.len())?;
-        values.resize(self.symbols.len(), value);
-        Ok(values)
-    }
 }
 
 /// The most memory that a relocation takes while it waits for its entries.
@@ -151,7 +54,7 @@ struct Change {
     value: u64,
 }
 
-struct Applier<'i, A> {
+pub struct Applier<'i, A> {
     image: &'i Image,
     base: u64,
     got_base: u64,
@@ -162,7 +65,7 @@ struct Applier<'i, A> {
 }
 
 impl<'i, A: Dynamic> Applier<'i, A> {
-    fn new(image: &'i Image, base: u64, externals: &[(usize, u64)]) -> Result<Self> {
+    pub fn new(image: &'i Image, base: u64, externals: &[(usize, u64)]) -> Result<Self> {
         let bytes = image.copy_bytes()?;
         let (got_base, mut addresses) = (base + image.got_offset(), image.per_symbol(None)?);
         for (index, symbol) in image.symbols.iter().enumerate().filter(|(_, symbol)| symbol.used) {
@@ -191,7 +94,7 @@ impl<'i, A: Dynamic> Applier<'i, A> {
         Ok(Self { image, base, got_base, addresses, bytes, arch: PhantomData })
     }
 
-    fn run(mut self) -> Result<Vec<u8>> {
+    pub fn run(mut self) -> Result<Vec<u8>> {
         let (mut waiting, mut linkage) = (Vec::new(), BTreeMap::<u64, Linkage>::new());
         let mut room = Room::default();
         for relocation in &self.image.relocations {

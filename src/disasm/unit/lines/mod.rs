@@ -1,0 +1,172 @@
+//! Turning atoms into lines.
+
+mod cursor;
+
+use self::cursor::Cursor;
+use super::carve::{Carving, Property};
+use super::{Aim, Atom, Base, Content, Draft, Line, Origin, Reference, Section, Site, Target};
+use crate::disasm::cpu::{self, Cpu, Form};
+use crate::disasm::sort::Arrange;
+
+/// The lines of the atoms that have been added.
+#[derive(Default)]
+pub struct Decoded {
+    pub lines: Vec<Line>,
+    pub shapes: Vec<u8>,
+    pub references: Vec<Reference>,
+    /// The pages that code reaches into at offsets that could not be followed.
+    pub pages: Vec<u64>,
+}
+
+impl Decoded {
+    pub fn new(draft: &Draft<'_>) -> Self {
+        let bytes = |is_code| {
+            let sections =
+                draft.sections.iter().filter(|section| (section.content == Content::Code) == is_code);
+            sections.map(|section| section.bytes.len()).sum::<usize>()
+        };
+        let (code, data) = (bytes(true), bytes(false));
+        Self {
+            lines: Vec::with_capacity(code / 3 + data / 8),
+            shapes: Vec::with_capacity(code + code / 8 + data),
+            references: Vec::with_capacity(code / 16),
+            pages: Vec::new(),
+        }
+    }
+
+    /// Adds the lines of every atom of code, or of every other.
+    pub fn add_atoms(&mut self, draft: &Draft<'_>, carving: &mut Carving, is_code: bool) {
+        let mut builder = Builder::new(draft, std::mem::take(self));
+        builder.add_atoms(carving, is_code);
+        *self = builder.out;
+    }
+
+    pub fn references_of(&self, atom: &Atom) -> &[Reference] {
+        let first = |line: u32| {
+            self.lines.get(line as usize).map_or(self.references.len(), |line| line.first_reference as usize)
+        };
+        &self.references[first(atom.lines.start)..first(atom.lines.end)]
+    }
+}
+
+struct Builder<'d, 'a> {
+    draft: &'d Draft<'a>,
+    /// The sections that have addresses, in order: start, end and index.
+    placed: Vec<(u64, u64, u32)>,
+    out: Decoded,
+}
+
+impl<'d, 'a> Builder<'d, 'a> {
+    fn new(draft: &'d Draft<'a>, out: Decoded) -> Self {
+        let sections = || (0..).zip(&draft.sections);
+        let extent = |(index, section): (u32, &Section<'_>)| {
+            section.address.map(|start| (start, start.saturating_add(section.size), index))
+        };
+        let mut placed: Vec<_> = sections().filter_map(extent).collect();
+        placed.arrange_by(|&entry| entry);
+        Self { draft, placed, out }
+    }
+
+    fn add_atoms(&mut self, carving: &mut Carving, is_code: bool) {
+        let entries = if is_code { entries(self.draft) } else { Vec::new() };
+        for (id, atom) in (0..).zip(&mut carving.atoms).filter(|(_, atom)| atom.is_code == is_code) {
+            let first = self.out.lines.len() as u32;
+            let draft = self.draft;
+            let section = &draft.sections[atom.section as usize];
+            let bytes = section.slice(atom.start, atom.size);
+            let mut cursor = Cursor::new(self, atom, section, bytes);
+            if is_code {
+                let address = section.address.unwrap_or(0).wrapping_add(atom.start);
+                cpu::sweep(draft.cpu, bytes, address, section.address.map(|_| &entries[..]), cursor);
+            } else {
+                cursor.add_data(bytes.len());
+            }
+            if bytes.is_empty() && atom.size > 0 {
+                self.add_property(
+                    0,
+                    &Property {
+                        text: format!(".zero {}", atom.size).into(),
+                        name: Draft::NO_NAME,
+                        target: None,
+                    },
+                );
+            }
+            for property in carving.properties.get(&id).into_iter().flatten() {
+                self.add_property(bytes.len(), property);
+            }
+            atom.lines = first..self.out.lines.len() as u32;
+        }
+    }
+
+    #[inline]
+    fn start_line(&mut self, offset: usize, form: Form) {
+        let (shape_start, first_reference) = (self.out.shapes.len() as u32, self.out.references.len() as u32);
+        self.out.lines.push(Line { offset: offset as u32, shape_start, first_reference, form });
+    }
+
+    fn add_property(&mut self, offset: usize, property: &Property) {
+        self.start_line(offset, Form::Property);
+        self.out.shapes.extend_from_slice(property.text.as_bytes());
+        self.out.shapes.extend_from_slice(&self.draft.names[property.name as usize]);
+        let reference = |target| Reference {
+            at: offset as u32,
+            size: 0,
+            width: 0,
+            kind: None,
+            is_direct: true,
+            aim: Aim::Exact,
+            target,
+        };
+        self.out.references.extend(property.target.map(reference));
+    }
+
+    /// The place in the buffer's own parts at `address`, or at the end of one.
+    fn locate(&self, address: u64) -> Option<Target> {
+        let &(start, end, section) =
+            self.placed[..self.placed.partition_point(|&(start, ..)| start <= address)].last()?;
+        (address <= end).then(|| Target::in_section(section, address - start))
+    }
+
+    /// A buffer at address 0 has not been placed, so small numbers are not addresses in it.
+    fn locate_number(&self, number: u64) -> Option<Target> {
+        self.locate(number).filter(|target| target.offset as u64 != number)
+    }
+
+    /// `width` bytes are accessed at `target`, if that is known.
+    #[inline]
+    fn aim(&self, target: Target, width: u8, origin: Origin) -> Aim {
+        let Base::Section(section) = target.base else { return Aim::Exact };
+        match (self.draft.sections[section as usize].content, origin) {
+            (Content::Pool | Content::Variables, Origin::Page) => Aim::Page,
+            (Content::Pool | Content::Variables, _) if width == 0 && !self.draft.is_placed => Aim::Loose,
+            _ => Aim::Exact,
+        }
+    }
+
+    /// Where a relocation leads, once its addend is `correction` more.
+    fn target_of(&self, site: &Site, correction: i64) -> Target {
+        let target = site.target.plus(correction);
+        if target.base == Base::Absolute && self.draft.is_placed {
+            self.locate_number(target.offset as u64).unwrap_or(target)
+        } else {
+            target
+        }
+    }
+}
+
+/// The addresses in a buffer's code that its other parts or its relocations lead to, in order.
+/// Only AArch64 needs these, to know where a register may not hold what the code before put there.
+fn entries(draft: &Draft<'_>) -> Vec<u64> {
+    let mut entries = Vec::new();
+    for section in draft.sections.iter().filter(|_| draft.is_placed && draft.cpu == Cpu::AArch64) {
+        let targets = section.sites.iter().map(|site| site.target);
+        entries.extend(
+            targets.filter(|target| target.base == Base::Absolute).map(|target| target.offset as u64),
+        );
+        if let (Content::Code, Some(address)) = (section.content, section.address) {
+            entries.extend(cpu::aarch64_exits(section.bytes, address));
+        }
+    }
+    entries.arrange_by(|&address| address);
+    entries
+}
