@@ -107,6 +107,13 @@ fn errors_have_llvms_message_and_line_and_the_next_link_works() {
 }
 
 #[test]
+fn the_manuals_error_is_what_llvm_says() {
+    let Some(engine) = engine_with(Settings::default()) else { return };
+    let link = engine.library("bad").ir("define i64 @f() {\n  ret i32 1\n}").labelled("answer.ll").link();
+    assert_refused(link, &[support::snippets(include_str!("../docs/ir.md"), "")[0].trim_end()]);
+}
+
+#[test]
 fn text_gives_one_object_however_it_was_saved() {
     let Some(engine) = engine_with(Settings::default()) else { return };
     let ir = format!("; é\n@text = constant [3 x i8] c\"a\nb\"\n{ANSWER}");

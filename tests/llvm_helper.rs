@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::Command;
 
 use jitcore::compile::Settings;
-use support::{Folder, ROOT, program, shared_library, stdout_of};
+use support::{Folder, ROOT, program, shared_library, snippets, stdout_of};
 
 fn have_llvm() -> bool {
     llvm::engine_with(Settings::default()).is_some()
@@ -75,7 +75,7 @@ fn the_manuals_example_runs() {
     if !have_llvm() {
         return;
     }
-    let example = include_str!("../docs/ir.md").split("```c\n").nth(1).unwrap().split("```").next().unwrap();
+    let example = snippets(include_str!("../docs/ir.md"), "c")[0];
     let folder = Folder::new();
     let includes = "#include <jitcore.h>\n#include <stdio.h>\n#include <string.h>";
     let source = folder.write("example.c", format!("{includes}\nint main(void) {{ {example} }}"));

@@ -2,21 +2,20 @@
 
 mod support;
 
-use support::{Folder, ROOT, jitcore, program, shared_library, stdout_of};
+use support::{Folder, ROOT, jitcore, program, shared_library, snippets, stdout_of};
 
 #[test]
 fn the_example_and_the_command_print_the_answer() {
     let readme = include_str!("../README.md");
-    let mut blocks = readme.split("```").skip_while(|block| !block.starts_with("c\n")).step_by(2);
     let folder = Folder::new();
-    folder.write("host.c", blocks.next().unwrap().strip_prefix("c\n").unwrap());
+    folder.write("host.c", snippets(readme, "c")[0]);
     let library = shared_library();
     folder.shell(&format!(
         "mkdir -p target/release; ln -s '{ROOT}/include'
          for name in libjitcore.so libjitcore.so.0; do ln -s '{}' target/release/$name; done",
         library.display()
     ));
-    folder.shell(blocks.next().unwrap().strip_prefix("sh\n").unwrap());
+    folder.shell(snippets(readme, "sh")[1]);
     let mut host = program(folder.path("host"));
     assert_eq!(stdout_of(host.env_remove("LD_LIBRARY_PATH").current_dir(folder.path(""))), "42\n");
 

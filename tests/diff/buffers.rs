@@ -226,6 +226,6 @@ fn the_c_abi_and_the_manuals_example_work() {
     let output = stdout_of(&mut support::program(folder.host("examples-c/diff.c", "")));
     let manual = include_str!("../../docs/diff.md");
     assert!(output.contains("target") && manual.contains(&output), "{output}");
-    let snippet = manual.split("```c\n").nth(1).and_then(|rest| rest.split("```").next()).unwrap();
+    let snippet = support::snippets(manual, "c")[0];
     assert!(snippet.lines().all(|line| include_str!("../../examples-c/diff.c").contains(line)));
 }

@@ -71,6 +71,6 @@ fn the_manuals_commands_and_rust_work() {
         assert!(stdout_of(&mut command(&folder, arguments)).contains("report"));
     }
     // The module's documentation is compiled as a test.
-    let rust = manual.split("```rust\n").nth(1).unwrap().split("```").next().unwrap();
+    let rust = crate::support::snippets(manual, "rust")[0];
     assert!(rust.lines().all(|line| include_str!("../../src/image/mod.rs").contains(line)));
 }

@@ -92,6 +92,14 @@ pub fn shared_library() -> PathBuf {
     std::env::current_exe().unwrap().with_file_name("libjitcore.so")
 }
 
+/// The code blocks in a `language`, from a page of the manual.
+pub fn snippets<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
+    let blocks = page.split("```").skip(1).step_by(2);
+    let found: Vec<_> = blocks.filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).collect();
+    assert!(!found.is_empty(), "the page has no block in {language:?}");
+    found
+}
+
 /// Calls `long name(void)`.
 pub fn call(library: &Library, name: &str) -> i64 {
     // SAFETY: the tests' functions have this type.

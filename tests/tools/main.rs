@@ -50,8 +50,7 @@ fn assert_in_order(text: &str, fragments: &[&str]) {
 
 /// The lines of the manual's `number`th shell snippet.
 fn manual_snippet(number: usize) -> &'static str {
-    let snippet = include_str!("../../docs/debugging.md").split("```sh\n").nth(number + 1).unwrap();
-    snippet.split_once("```").unwrap().0
+    support::snippets(include_str!("../../docs/debugging.md"), "sh")[number]
 }
 
 /// A shell in which `jitcore` is the command under test.
