@@ -1,14 +1,14 @@
 //! `jitcore disasm`.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use jitcore::disasm::{Code, Cpu, Files, Instruction, Item, Lister, Program};
 use serde_json::Value;
 
-use crate::Outcome;
-use crate::diff::{Filter, ignore_closed_pipe};
+use crate::filter::Filter;
+use crate::{Outcome, output};
 
 /// List the code in an ELF file, a wasm file, an archive or a folder of them
 #[derive(clap::Args)]
@@ -50,7 +50,7 @@ enum RawCpu {
 }
 
 pub fn run(arguments: Arguments) -> Outcome {
-    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    let mut out = output::open();
     let written = if let Some(cpu) = arguments.raw {
         let cpu = match cpu {
             RawCpu::X86_64 => Cpu::X86_64,
@@ -74,7 +74,7 @@ pub fn run(arguments: Arguments) -> Outcome {
         arguments.filter.apply(&mut items, |item| *item)?;
         if arguments.json { write_json(&mut out, &items) } else { write_text(&mut out, &items) }
     };
-    ignore_closed_pipe(written.and_then(|()| out.flush()))?;
+    output::finish(out, written)?;
     Ok(ExitCode::SUCCESS)
 }
 

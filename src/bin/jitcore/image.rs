@@ -1,7 +1,7 @@
 //! `jitcore image`.
 
 use std::collections::HashMap;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -10,8 +10,7 @@ use jitcore::text::printable;
 use object::elf;
 use serde_json::{Value, json};
 
-use crate::Outcome;
-use crate::diff::ignore_closed_pipe;
+use crate::{Outcome, output};
 
 /// Lay out an ELF file as one flat image, and list its sections and relocations
 ///
@@ -99,9 +98,10 @@ pub fn run(arguments: Arguments) -> Outcome {
         std::fs::write(path, bytes).map_err(|error| format!("cannot write {path:?}: {error}"))?;
     }
 
-    let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
+    let mut out = output::open();
     let print = if arguments.json { print_json } else { print_tables };
-    ignore_closed_pipe(print(&mut out, &image, bytes.len()).and_then(|()| out.flush()))?;
+    let written = print(&mut out, &image, bytes.len());
+    output::finish(out, written)?;
     Ok(ExitCode::SUCCESS)
 }
 

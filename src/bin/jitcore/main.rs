@@ -2,7 +2,9 @@
 
 mod diff;
 mod disasm;
+mod filter;
 mod image;
+mod output;
 mod run;
 mod stackmaps;
 

@@ -1,6 +1,5 @@
 //! `jitcore diff`.
 
-mod filter;
 mod html;
 mod json;
 mod progress;
@@ -20,10 +19,10 @@ use jitcore::diff::{Comparison, Entry, Lines, Status};
 use jitcore::disasm::{Files, Program};
 use jitcore::text::printable;
 
-pub use self::filter::Filter;
 use self::progress::Progress;
 use self::summary::Summary;
-use crate::Outcome;
+use crate::filter::Filter;
+use crate::{Outcome, output};
 
 /// Find the functions and data that really changed, ignoring where things lie
 ///
@@ -144,13 +143,13 @@ pub fn run(arguments: Arguments) -> Outcome {
             .and_then(write)
             .map_err(|cause| format!("cannot write {path:?}: {cause}"))?;
     }
-    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    let mut out = output::open();
     let written = if arguments.json {
         json::write(&mut out, &report)
     } else {
         text::write(&mut out, &report, has_colour(arguments.color))
     };
-    ignore_closed_pipe(written.and_then(|()| out.flush()))?;
+    output::finish(out, written)?;
     Ok(ExitCode::from(u8::from(!comparison.is_equivalent())))
 }
 
@@ -169,11 +168,6 @@ fn has_colour(choice: ColorChoice) -> bool {
 
 fn is_terminal_dumb() -> bool {
     std::env::var_os("TERM").is_some_and(|terminal| terminal == "dumb")
-}
-
-/// A reader such as `head` may stop early, which changes no verdict.
-pub fn ignore_closed_pipe(result: io::Result<()>) -> io::Result<()> {
-    result.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
 }
 
 fn status_name(status: Status) -> &'static str {

@@ -4,7 +4,6 @@ mod json;
 mod listing;
 mod table;
 
-use std::io::{self, BufWriter, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -15,8 +14,7 @@ use jitcore::text;
 use object::archive;
 
 use self::listing::Listing;
-use crate::Outcome;
-use crate::diff::ignore_closed_pipe;
+use crate::{Outcome, output};
 
 /// List the safepoints and roots in a file's stack maps
 #[derive(clap::Args)]
@@ -45,8 +43,8 @@ pub fn run(Arguments { json, file }: Arguments) -> Outcome {
     let mut listings = objects.into_iter().map(parse).collect::<jitcore::Result<Vec<_>>>()?;
     listings.retain(|listing| !listing.file.entries.is_empty());
 
-    let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
+    let mut out = output::open();
     let written = if json { json::write(&mut out, &listings) } else { table::write(&mut out, &listings) };
-    ignore_closed_pipe(written.and_then(|()| out.flush()))?;
+    output::finish(out, written)?;
     Ok(ExitCode::SUCCESS)
 }
