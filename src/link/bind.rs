@@ -1,7 +1,7 @@
 //! Giving every symbol that is still undefined a meaning.
 
 use super::linkage::{GOT_SYMBOL, Thunk};
-use super::sections::Part;
+use super::parts::Part;
 use super::{Link, Origin};
 use crate::arch::{Arch, Extent, Needs, THUNK_SIZE};
 use crate::error::Result;

@@ -4,7 +4,7 @@ use bumpalo::collections::Vec;
 use object::LittleEndian as LE;
 
 use super::addends::Addends;
-use super::sections::{Part, Place};
+use super::parts::{Part, Place};
 use super::{Link, NO_BINDING, Unit, Use, eh_frame, report};
 use crate::arch::{Arch, Fault, Frame, Needs, Site, Target, ThreadLocal};
 use crate::error::{Error, Result};

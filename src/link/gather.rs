@@ -3,7 +3,7 @@
 
 use object::{LittleEndian as LE, elf};
 
-use super::sections::Part;
+use super::parts::Part;
 use super::{Binding, Link, Origin};
 use crate::arch::{Arch, Extent};
 use crate::error::{Error, Result};

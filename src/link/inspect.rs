@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use object::{LittleEndian as LE, elf};
 
-use super::sections::Part;
+use super::parts::Part;
 use super::{Link, Unit};
 use crate::arch::Arch;
 use crate::error::Result;

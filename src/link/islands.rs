@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use object::LittleEndian as LE;
 
 use super::detours::Instruction;
-use super::sections::Part;
+use super::parts::Part;
 use super::{Link, NO_BINDING, Origin};
 use crate::arch::{Arch, Extent, Needs};
 

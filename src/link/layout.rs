@@ -5,7 +5,7 @@ use std::ops::Range;
 use bumpalo::collections::Vec;
 
 use super::gather::Resolver;
-use super::sections::Part;
+use super::parts::Part;
 use super::{Environment, Link, Origin};
 use crate::arch::{Arch, Extent, LOW_LIMIT, Needs, STUB_SIZE};
 use crate::error::{Error, Result};

@@ -6,7 +6,7 @@
 //! stub, its destination | GOT entry | thread-pointer offset | module, offset | module, 0 | descriptor
 //! ```
 
-use super::sections::Part;
+use super::parts::Part;
 use super::{Binding, Link, Origin};
 use crate::arch::{Arch, Extent, Needs, THUNK_SIZE, Target, ThreadLocal};
 use crate::error::Result;

@@ -2,7 +2,7 @@
 
 use object::{LittleEndian as LE, elf};
 
-use super::sections::{Part, Place};
+use super::parts::{Part, Place};
 use super::{Binding, Link, Origin, Unit, Use};
 use crate::arch::{Arch, Needs};
 use crate::error::Result;

@@ -3,7 +3,7 @@
 use object::{LittleEndian as LE, elf};
 
 use super::locals::ordinary_places;
-use super::sections::{Part, Place};
+use super::parts::{Part, Place};
 use super::{Binding, IMPORTED, Link, Origin, SECTION_BYTES, SYMBOL_BYTES, Strength, Unit, Use};
 use crate::arch::{Arch, Needs};
 use crate::error::{Error, ErrorKind, Result};

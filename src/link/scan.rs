@@ -3,7 +3,7 @@
 use object::{I64, LittleEndian as LE, elf};
 
 use super::addends::Addends;
-use super::sections::{Part, Place};
+use super::parts::{Part, Place};
 use super::symbol_files::is_debug_section;
 use super::{Link, NO_BINDING, SET_ASIDE_BYTES, Use, report};
 use crate::arch::{Arch, Frame, Needs};

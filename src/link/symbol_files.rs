@@ -9,7 +9,7 @@ use object::elf::{self, FileHeader64};
 use object::read::elf::FileHeader;
 use object::{LittleEndian as LE, U64, bytes_of_slice};
 
-use super::sections::{Part, Place};
+use super::parts::{Part, Place};
 use super::{Link, Unit};
 use crate::arch::Arch;
 use crate::input::{Home, Object, Rela, Room, Section, Symbol, check_room};

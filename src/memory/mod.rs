@@ -19,8 +19,8 @@ pub use allocation::{Allocation, Request, warm_up};
 pub use code_space::{CodeSpace, MarkReader, Shelf};
 pub use frames::Frames;
 pub use heap::rounded;
-pub use owners::with_owner;
 pub use pool::release_reserve;
+pub use region::with_owner;
 pub use unwind_table::bytes_for_frames;
 
 /// Allocations start on, and are made of, multiples of this.

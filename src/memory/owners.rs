@@ -12,8 +12,7 @@ use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use super::region::Region;
-use super::{Area, GRANULE, UNIT};
+use super::{GRANULE, UNIT};
 use crate::os::{fork, pages};
 
 const ONE_READER: u64 = 1 << 46;
@@ -52,22 +51,12 @@ fn pin(word: &AtomicU64) -> Option<u64> {
     }
 }
 
-/// Calls `visit` with the owner of the allocation whose slot holds `address`. The owner stays valid meanwhile:
-/// whoever withdraws it waits. Safe in a signal handler.
-pub fn with_owner<T>(address: usize, visit: impl FnOnce(NonNull<u64>) -> T) -> Option<T> {
-    struct Reading<'a>(&'a AtomicU64);
+struct Reading<'a>(&'a AtomicU64);
 
-    impl Drop for Reading<'_> {
-        fn drop(&mut self) {
-            self.0.fetch_sub(ONE_READER, Release);
-        }
+impl Drop for Reading<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(ONE_READER, Release);
     }
-
-    let owners = &Region::all().find(|region| region.area(Area::Code).contains(&address))?.owners;
-    let word = owners.word(owners.start_of(address)?);
-    let owner = pin(word)?;
-    let _reading = Reading(word);
-    NonNull::new((owner * 8) as *mut u64).map(visit)
 }
 
 impl Owners {
@@ -104,6 +93,15 @@ impl Owners {
             slot_size => offset - offset % UNIT % slot_size as usize,
         };
         Some(self.code_start + start)
+    }
+
+    /// The owner stays valid while `visit` runs: whoever withdraws it waits.
+    #[inline]
+    pub fn visit<T>(&self, address: usize, visit: impl FnOnce(NonNull<u64>) -> T) -> Option<T> {
+        let word = self.word(self.start_of(address)?);
+        let owner = pin(word)?;
+        let _reading = Reading(word);
+        NonNull::new((owner * 8) as *mut u64).map(visit)
     }
 
     /// Records the shape of an allocation: one of a slab's equal slots, or a run of units.

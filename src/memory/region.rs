@@ -6,6 +6,7 @@
 
 use std::io;
 use std::ops::Range;
+use std::ptr::NonNull;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -287,6 +288,12 @@ impl Region {
         self.private_in[chunks.clone()].iter().for_each(|chunk| chunk.store(fork::generation(), Release));
         Ok(())
     }
+}
+
+/// Calls `visit` with the owner of the allocation whose slot holds `address`. Safe in a signal handler.
+#[inline]
+pub fn with_owner<T>(address: usize, visit: impl FnOnce(NonNull<u64>) -> T) -> Option<T> {
+    Region::all().find(|region| region.code.contains(&address))?.owners.visit(address, visit)
 }
 
 /// Nothing is declared writable: conservative collectors and leak checkers read every writable segment.

@@ -10,7 +10,7 @@ use std::ops::Range;
 use object::{LittleEndian as LE, elf};
 
 use self::sieve::{Sieve, rare};
-use super::sections::{Part, Place};
+use super::parts::{Part, Place};
 use super::{Binding, Environment, Link, NO_BINDING, SET_ASIDE_BYTES, Unit, Use, report};
 use crate::arch::{Arch, Extent, FarOperand, Fault, Needs, Site, Target};
 use crate::error::Result;
