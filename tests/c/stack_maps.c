@@ -75,8 +75,11 @@ static void walk_frames(void) {
 
 static void move_references(void *context, uint64_t *references, size_t count) {
     ++*(int *)context;
-    CHECK(count == 1 && references[0] == 4096);
-    references[0] += 512;
+    CHECK(count == 1 || count == 10);
+    while (count--) {
+        CHECK(references[count] - 4096 < 10);
+        references[count] += 512;
+    }
 }
 
 static void move_root(void *context, const JitcoreSlot *slot) {
@@ -160,6 +163,7 @@ int main(int argc, char **argv) {
 
     CHECK(call_derived(move_at_once) == call_derived(move_one_by_one));
     CHECK(call_derived(move_at_once) != call_derived(walk_frames));
+    CHECK(call_shape("crowded", move_at_once) == 10 * (4096 + 512) + 45);
     CHECK(call_shape("variable", refuse_alloca) == 2 * 4096);
     call_derived(walk_frames);
     CHECK(walked && statepoint_frame == 2 && frames > 3);

@@ -105,6 +105,29 @@ fn a_bad_section_fails_the_link() {
     );
 }
 
+/// A function with a root for every callee-saved register. It gives their sum.
+fn crowded_ir() -> String {
+    let each = |line: fn(usize) -> String| (0..10).map(line).collect::<Vec<_>>();
+    let make =
+        each(|n| format!("%n{n} = add i64 %base, {n}\n%p{n} = inttoptr i64 %n{n} to ptr addrspace(1)\n"));
+    let live = each(|n| format!("ptr addrspace(1) %p{n}")).join(", ");
+    let add = each(|n| {
+        format!(
+            "%q{n} = call ptr addrspace(1) @llvm.experimental.gc.relocate.p1(token %token, i32 {n}, i32 {n})
+            %m{n} = ptrtoint ptr addrspace(1) %q{n} to i64\n%sum{} = add i64 %sum{n}, %m{n}\n",
+            n + 1
+        )
+    });
+    format!(
+        "define i64 @crowded(i64 %base) uwtable gc \"statepoint-example\" {{\n{}
+        %token = call token (i64, i32, ptr, i32, i32, ...) @llvm.experimental.gc.statepoint.p0(i64 9, i32 0,
+            ptr elementtype(void ()) @collect, i32 0, i32 0, i32 0, i32 0) [ \"gc-live\"({live}) ]
+        %sum0 = add i64 0, 0\n{}ret i64 %sum10 }}",
+        make.concat(),
+        add.concat()
+    )
+}
+
 #[test]
 fn the_c_interface_works_and_is_safe_in_a_signal_handler() {
     if !have(&["llc-22"]) {
@@ -113,7 +136,10 @@ fn the_c_interface_works_and_is_safe_in_a_signal_handler() {
     let folder = Folder::new();
     let plain = folder.compile("plain.c", "long entry(void) { return 1; }", "");
     let host = folder.host("tests/c/stack_maps.c", "");
-    stdout_of(program(host).arg(llc(&folder, "a", SHAPES, "-O2")).arg(plain));
+    let ir = format!("{SHAPES}{}", crowded_ir());
+    for flags in ["-O2", "-O2 -max-registers-for-gc-values=10 -fixup-allow-gcptr-in-csr"] {
+        stdout_of(program(&host).arg(llc(&folder, "a", &ir, flags)).arg(&plain));
+    }
 }
 
 #[test]

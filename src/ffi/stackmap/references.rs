@@ -3,9 +3,10 @@
 use std::ffi::{c_char, c_void};
 
 use super::walk::{JitcoreWalkOptions, read};
-use crate::error::Error;
+use crate::error::{Error, Result};
 use crate::ffi::arguments::null;
 use crate::ffi::guard::guard;
+use crate::os::allocator::no_memory;
 use crate::roots::Slot;
 use crate::stackmap::RootKind;
 
@@ -38,6 +39,30 @@ unsafe fn replace(slot: Slot, value: u64) {
     }
 }
 
+/// Copies, since a register's slot is in the walk's own frames, and goes with them.
+#[derive(Default)]
+struct Found {
+    values: Vec<u64>,
+    /// Each with its width.
+    originals: Vec<(u64, u8)>,
+}
+
+impl Found {
+    /// # Safety
+    /// The slot is live.
+    unsafe fn add(&mut self, slot: Slot) -> Result<()> {
+        if slot.kind == RootKind::Alloca {
+            return Err(Error::argument("a root is an alloca, so the roots must be visited one by one"));
+        }
+        self.values.try_reserve(1).and(self.originals.try_reserve(1)).map_err(|_| no_memory())?;
+        // SAFETY: the caller's.
+        let value = unsafe { load(slot) };
+        self.values.push(value);
+        self.originals.push((value, slot.width));
+        Ok(())
+    }
+}
+
 /// Like `jitcore_walk_roots`, but calls `visitor` once with every reference, unless there are none. Those that it
 /// changes are written back, and derived pointers follow them.
 ///
@@ -54,22 +79,25 @@ pub unsafe extern "C" fn jitcore_walk_references(
     unsafe {
         guard(error, false, || {
             let (visitor, walk) = (visitor.ok_or_else(|| null("visitor"))?, read(options)?);
-            let (mut slots, mut values) = (Vec::new(), Vec::new());
-            walk.update_roots(|slot| slots.push(slot))?;
-            if slots.iter().any(|slot| slot.kind == RootKind::Alloca) {
-                return Err(Error::argument("a root is an alloca, so the roots must be visited one by one"));
-            }
-            values.extend(slots.iter().map(|&slot| load(slot)));
+            let (mut found, mut outcome) = (Found::default(), Ok(()));
+            walk.update_roots(|slot| {
+                if outcome.is_ok() {
+                    outcome = found.add(slot);
+                }
+            })?;
+            outcome?;
+            let Found { mut values, originals } = found;
             if !values.is_empty() {
                 visitor(context, values.as_mut_ptr(), values.len());
             }
-            let mut pairs = slots.iter().zip(&values);
-            if let Some((_, value)) = pairs.clone().find(|&(slot, value)| slot.width == 4 && value >> 32 != 0)
+            let mut pairs = originals.iter().zip(&values);
+            if let Some((_, value)) =
+                pairs.clone().find(|&(&(_, width), value)| width == 4 && value >> 32 != 0)
             {
                 return Err(Error::argument(format_args!("{value:#x} does not fit a root of 4 bytes")));
             }
-            if pairs.any(|(&slot, &value)| load(slot) != value) {
-                // The stack stood still, so a second walk meets the same slots, and moves the derived pointers.
+            if pairs.any(|((original, _), value)| original != value) {
+                // The stack stood still, so a second walk meets the same roots, and moves the derived pointers.
                 let mut values = values.into_iter();
                 walk.update_roots(|slot| values.next().into_iter().for_each(|value| replace(slot, value)))?;
             }
