@@ -86,6 +86,12 @@ fn read_fixed(
     let mut depth = 0;
     while depth < stack_size {
         let instruction = next(decoder)?;
+        // A stack probe's loop or register hides its amount, which later arguments must not seem to make up.
+        let is_by_register =
+            instruction.op0_register() == Register::RSP && instruction.op1_register().is_gpr64();
+        if is_by_register || depth > 0 && instruction.flow_control() != FlowControl::Next {
+            return None;
+        }
         note_save(&instruction, depth, saved)?;
         depth += growth(&instruction).max(0);
     }
@@ -112,4 +118,23 @@ fn read_fixed(
         }
     }
     pushed.filter(|&pushed| pushed >= 0 && !is_doubtful)
+}
+
+#[test]
+fn arguments_do_not_pass_for_what_a_stack_probe_took() {
+    // sub $0x1000, %rsp; cmp %r11, %rsp; jne .-10
+    let by_loop = [0x48, 0x81, 0xec, 0, 0x10, 0, 0, 0x4c, 0x39, 0xdc, 0x75, 0xf4];
+    // call probe; sub %rax, %rsp
+    let by_call = [0xe8, 0, 0, 0, 0, 0x48, 0x29, 0xc4];
+    // sub $0x9000, %rsp
+    let plain = [0x48, 0x81, 0xec, 0, 0x90, 0, 0];
+    let frame_after = |probe: &[u8]| {
+        // As much again for a struct that is passed by value, then the call.
+        let code = [&[0x53], probe, &plain, &[0xe8, 0, 0, 0, 0]].concat();
+        match recipe(&code, Some(0x9008), |_| false)?.cfa {
+            Cfa::FromRegister(_, bytes) => Some(bytes),
+            Cfa::Computed(_) => None,
+        }
+    };
+    assert_eq!([&plain[..], &by_loop, &by_call].map(frame_after), [Some(0x12010), None, None]);
 }
