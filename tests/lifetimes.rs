@@ -201,6 +201,25 @@ fn threads_link_look_up_and_dispose_at_once() {
 }
 
 #[test]
+fn a_key_that_the_host_deleted_is_not_deleted_again_under_its_next_owner() {
+    let source = "#include <pthread.h>
+        int host_delete(pthread_key_t); static void d(void *value) {}
+        long f(void) {
+            pthread_key_t key;
+            pthread_key_create(&key, d); host_delete(key); pthread_key_create(&key, 0);
+            return key;
+        }";
+    let (engine, bytes) = (Engine::new().unwrap(), c_object(source));
+    let link = engine.library("a").object(&bytes);
+    let library =
+        link.import("host_delete", libc::pthread_key_delete as *const () as u64).process().link().unwrap();
+    let key = call(&library, "f") as libc::pthread_key_t;
+    library.dispose().unwrap();
+    // SAFETY: nothing uses the key.
+    assert_eq!(unsafe { libc::pthread_key_delete(key) }, 0);
+}
+
+#[test]
 fn a_thread_may_end_after_the_library_that_has_its_keys_destructor() {
     let source = "#include <pthread.h>\n#include <threads.h>
         extern long trail; static pthread_key_t key, spare; static tss_t modern;

@@ -38,14 +38,19 @@ pub fn delete_all_of(library: &Library) {
 pub unsafe extern "C" fn create(key: *mut Key, destructor: u64) -> c_int {
     // SAFETY: linked code passes what it would pass to the real function.
     let status = unsafe { pthread_key_create(key, destructor) };
-    if status == 0
-        && let Some(library) = Library::at(destructor)
-    {
-        // SAFETY: the key has just been written.
-        OWNERS.lock().insert(unsafe { *key }, identity(&library));
-        library.shared().has_exit_handlers.store(true, Release);
+    if status != 0 {
+        return status;
     }
-    status
+    // SAFETY: the key has just been written.
+    let key = unsafe { *key };
+    if let Some(library) = Library::at(destructor) {
+        OWNERS.lock().insert(key, identity(&library));
+        library.shared().has_exit_handlers.store(true, Release);
+    } else {
+        // Code that is not linked may have deleted a library's key of this number.
+        OWNERS.lock().remove(&key);
+    }
+    0
 }
 
 /// C11's form, which has its own status codes.
