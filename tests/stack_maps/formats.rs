@@ -201,6 +201,28 @@ fn the_command_lists_objects_and_linked_files() {
 }
 
 #[test]
+fn the_command_refuses_sections_that_overlap_to_seem_larger_than_their_file() {
+    let folder = Folder::new();
+    let section = section_with(1..1000, 8, &[0]);
+    folder.write("section", &section);
+    let head = |id| format!(".section .wasmtime.stackmap,\"a\",@progbits,unique,{id}\n");
+    let source = format!("{}.incbin \"section\"\n{}.long 0\n", head(1), head(2));
+    let object = folder.compile("two.s", &source, "");
+    assert_eq!(listing(&object).len(), 999);
+
+    // The second section's header gets the first one's offset and size.
+    let mut bytes = std::fs::read(&object).unwrap();
+    let headers = u64::from_le_bytes(bytes[40..48].try_into().unwrap()) as usize;
+    let is_first = |&at: &usize| bytes[at + 32..at + 40] == (section.len() as u64).to_le_bytes();
+    let first = (headers..bytes.len()).step_by(64).find(is_first).unwrap();
+    bytes.copy_within(first + 24..first + 40, first + 64 + 24);
+    folder.write("two.o", bytes);
+    let output = jitcore().arg("stackmaps").arg(folder.path("two.o")).output().unwrap();
+    let message = String::from_utf8_lossy(&output.stderr);
+    assert!(!output.status.success() && message.contains("its stack-map sections overlap"), "{message}");
+}
+
+#[test]
 fn the_command_lists_each_member_of_an_archive() {
     let folder = Folder::new();
     let with_pc = |pc| format!(".fill 99\n.section .wasmtime.stackmap,\"a\"\n.long 1, {pc}, 0, 32, 1, 4\n");
