@@ -1,7 +1,6 @@
 //! What blocks assume. A draft's assumptions are entered at once, so an invalidation finds it like any block.
 
 use hashbrown::HashTable;
-use smallvec::SmallVec;
 
 use super::MOST_KINDS;
 use super::cache::CodeCache;
@@ -9,8 +8,10 @@ use super::code::{BlockId, Code};
 use super::publish::Published;
 use super::record::{Life, Record};
 use super::state::{State, stale};
-use super::tables::{Lists, NONE, Pool, hash};
+use super::tables::{Indices, Lists, NONE, Pool, SMALL_BYTES, hash, try_collect};
 use crate::error::{Error, Result};
+use crate::input::check_room;
+use crate::os::allocator::no_memory;
 use crate::text;
 
 /// A kind of assumption, from [`CodeCache::define_kind`]. It is never 0.
@@ -62,24 +63,30 @@ impl Assumptions {
     }
 
     /// The blocks and drafts that assume these keys, some perhaps more than once.
-    pub fn dependants(&self, keys: impl Iterator<Item = u32>) -> SmallVec<[u32; 32]> {
-        keys.flat_map(|key| self.links.list(self.keys[key].first))
-            .map(|link| self.links[link].block)
-            .collect()
+    pub fn dependants(&self, keys: impl Iterator<Item = u32>) -> Result<Indices> {
+        let links = keys.flat_map(|key| self.links.list(self.keys[key].first));
+        try_collect(links.map(|link| self.links[link].block))
     }
 
     #[inline]
-    fn add(&mut self, block: u32, chain: &mut u32, kind: usize, value: u64) {
-        let key = self.find(kind, value).unwrap_or_else(|| {
-            let key = self.keys.insert(Key { value, kind: kind as u32, first: NONE });
-            self.enter(key);
-            key
-        });
+    fn add(&mut self, block: u32, chain: &mut u32, kind: usize, value: u64) -> Result<()> {
+        self.links.reserve(1)?;
+        let key = self.find(kind, value).map_or_else(|| self.add_key(kind, value), Ok)?;
         let first = &mut self.keys[key].first;
         if *first == NONE || self.links[*first].block != block {
             let link = self.links.add(block, chain, ());
             self.links.join(link, key, first);
         }
+        Ok(())
+    }
+
+    #[inline]
+    fn add_key(&mut self, kind: usize, value: u64) -> Result<u32> {
+        self.keys.reserve(1)?;
+        self.kinds[kind].keys.try_reserve(1, |&key| hash(self.keys[key].value)).map_err(|_| no_memory())?;
+        let key = self.keys.insert(Key { value, kind: kind as u32, first: NONE });
+        self.enter(key);
+        Ok(key)
     }
 
     /// Frees a block's chain, and the keys that nothing else assumes.
@@ -108,7 +115,9 @@ impl Assumptions {
             entry.remove();
         }
         // Walking a kind's keys must cost what it has now, not what it once had.
-        if table.capacity() > 64 + 8 * table.len() {
+        if table.capacity() > 64 + 8 * table.len()
+            && (table.allocation_size() <= SMALL_BYTES || check_room(table.allocation_size() / 2).is_ok())
+        {
             table.shrink_to(2 * table.len(), |&key| hash(self.keys[key].value));
         }
     }
@@ -174,11 +183,20 @@ impl CodeCache {
     }
 
     /// Starts a block that will make assumptions.
+    ///
+    /// # Panics
+    /// If there is no memory for a larger table of blocks.
     #[inline]
     pub fn draft(&self) -> Draft<'_> {
+        Draft { cache: self, id: self.new_draft().expect("there is memory for a draft") }
+    }
+
+    #[inline]
+    pub(crate) fn new_draft(&self) -> Result<BlockId> {
         let records = &mut self.lock().records;
+        records.reserve()?;
         let index = records.insert(Record::DRAFT);
-        Draft { cache: self, id: BlockId(records.id(index)) }
+        Ok(BlockId(records.id(index)))
     }
 
     /// Frees a draft, if `id` still names one.
@@ -195,7 +213,7 @@ impl CodeCache {
         let state = &mut *self.lock();
         let (index, kind) = (state.draft(draft)?, state.assumptions.kind(kind)?);
         if state.records[index].life() == Life::Draft {
-            state.assumptions.add(index, &mut state.records.details_mut(index).assumptions, kind, key);
+            state.assumptions.add(index, &mut state.records.details_mut(index).assumptions, kind, key)?;
         }
         Ok(())
     }

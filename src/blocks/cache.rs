@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
+use super::asking::StubCall;
 use super::directory::Directory;
 use super::invalidate::{Invalidated, Notice};
 use super::lock::{CacheLock, Guard};
 use super::state::State;
-use super::stubs::StubCall;
 use super::{LARGEST_LIMIT, cpu};
 use crate::error::{Error, Result};
 use crate::memory::CodeSpace;

@@ -26,6 +26,13 @@ impl Edge {
 }
 
 impl State {
+    /// Comes before a record gets that many edges, or one of its edges a new target. Either end may need extras.
+    #[inline]
+    pub fn reserve_edges(&mut self, count: usize) -> Result<()> {
+        self.extras.reserve(count + 1)?;
+        self.edges.reserve(count)
+    }
+
     pub fn add_edge(&mut self, source: u32, site: u32, target: u32) -> u32 {
         let mut chain = self.extras_mut(source).outgoing;
         let edge = self.edges.add(source, &mut chain, Edge { site, target: NONE });

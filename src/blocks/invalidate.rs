@@ -8,8 +8,9 @@ use super::code::{BlockId, OwnerId};
 use super::cpu::prefetch;
 use super::record::{Details, ENTRY_OFFSET, Life, ResumeJump};
 use super::state::State;
-use super::tables::NONE;
+use super::tables::{NONE, SMALL_BYTES, try_collect};
 use crate::error::{Error, Result};
+use crate::os::allocator::no_memory;
 
 /// A block that has just been invalidated.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -58,14 +59,14 @@ struct Sweep<'a> {
 
 /// Each of these gives the number of blocks that it invalidated. When it returns, no thread enters them or passes
 /// their resume points. It needs no code memory, and fails only on a bad argument, or if the system refuses the
-/// copy of a chunk that follows a fork. A failure changes nothing.
+/// copy of a chunk that follows a fork, or a list of very many blocks. A failure changes nothing.
 impl CodeCache {
     /// Invalidates the blocks and drafts that assume this key.
     pub fn invalidate_key(&self, kind: Kind, key: u64) -> Result<u64> {
         self.sweep(|sweep| {
             let assumptions = &sweep.state.assumptions;
             let kind = assumptions.kind(kind)?;
-            let hit = assumptions.dependants(assumptions.find_all(kind, key));
+            let hit = assumptions.dependants(assumptions.find_all(kind, key))?;
             sweep.of_kind(kind, &hit)
         })
     }
@@ -75,7 +76,7 @@ impl CodeCache {
         self.sweep(|sweep| {
             let assumptions = &sweep.state.assumptions;
             let kind = assumptions.kind(kind)?;
-            let hit = assumptions.dependants(assumptions.kinds[kind].keys.iter().copied());
+            let hit = assumptions.dependants(assumptions.kinds[kind].keys.iter().copied())?;
             sweep.of_kind(kind, &hit)
         })
     }
@@ -88,7 +89,7 @@ impl CodeCache {
                 Life::Live => records[index].has_exit(),
                 life => life == Life::Draft,
             };
-            let hit: Vec<_> = records.indices().filter(is_hit).collect();
+            let hit = try_collect(records.indices().filter(is_hit))?;
             sweep.records(&hit)
         })
     }
@@ -136,8 +137,13 @@ impl Sweep<'_> {
     /// The blocks hit lie far apart, so their memory is fetched while earlier ones are dealt with.
     fn records(&mut self, hit: &[u32]) -> Result<()> {
         self.state.ready_to_kill(hit.iter().copied())?;
-        self.state.graveyard.reserve(hit.len());
-        self.notices.iter_mut().for_each(|notices| notices.reserve(hit.len()));
+        self.state.graveyard.reserve(hit.len())?;
+        if let Some(notices) = &mut self.notices {
+            notices.try_reserve(hit.len()).map_err(|_| no_memory())?;
+        }
+        if size_of_val(hit) > SMALL_BYTES {
+            self.entered.try_reserve(hit.len()).map_err(|_| no_memory())?;
+        }
         for (position, &index) in hit.iter().enumerate() {
             if let Some(&later) = hit.get(position + 2 * LOOKAHEAD) {
                 let details = self.state.records.details(later);
@@ -199,7 +205,7 @@ impl State {
             return Ok(());
         }
         let mut live =
-            Vec::from_iter(records.into_iter().filter(|&index| self.records[index].life() == Life::Live));
+            try_collect(records.into_iter().filter(|&index| self.records[index].life() == Life::Live))?;
         live.sort_unstable();
         live.dedup();
         for index in live {

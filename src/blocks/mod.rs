@@ -33,6 +33,7 @@
 #![allow(unsafe_code)]
 
 mod announce;
+mod asking;
 mod assumptions;
 mod cache;
 mod code;
@@ -55,6 +56,7 @@ mod stubs;
 mod tables;
 mod unwind;
 
+pub use asking::StubCall;
 pub use assumptions::{Draft, Kind};
 pub use cache::{CacheOptions, CodeCache};
 pub use code::{
@@ -69,7 +71,7 @@ pub use objects::Objects;
 pub use publish::Published;
 pub use reclaim::Epoch;
 pub use statistics::{Count, Statistics, Totals};
-pub use stubs::{Stub, StubCall, StubOptions};
+pub use stubs::{Stub, StubOptions};
 
 /// Bytes in either part of one block.
 pub const LARGEST_PART: u64 = 64 << 20;

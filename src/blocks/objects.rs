@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 use super::cache::CodeCache;
 use super::code::OwnerId;
 use super::state::State;
+use super::tables::try_push;
 use crate::error::{Error, Result};
 
 bitflags::bitflags! {
@@ -36,9 +37,15 @@ struct Found {
 }
 
 impl Found {
-    fn add(&mut self, holder: Holder, value: u64) {
-        self.values.push(value);
-        self.holders.push((holder, value));
+    fn add(&mut self, holder: Holder, value: u64) -> Result<()> {
+        try_push(&mut self.values, value)?;
+        try_push(&mut self.holders, (holder, value))
+    }
+
+    /// Each with its old value and its new one.
+    fn moves(&self) -> impl Iterator<Item = (Holder, u64, u64)> {
+        let all = self.holders.iter().zip(&self.values).map(|(&(holder, from), &to)| (holder, from, to));
+        all.filter(|(_, from, to)| from != to)
     }
 }
 
@@ -58,12 +65,11 @@ impl CodeCache {
             return Ok(0);
         }
         visit(&mut found.values);
-        let moves = found.holders.iter().zip(&found.values).filter(|((_, from), to)| from != *to);
-        let moves: Vec<_> = moves.map(|(&(holder, from), &to)| (holder, from, to)).collect();
-        if !moves.is_empty() {
-            self.lock().move_objects(&moves)?;
+        let moved = found.moves().count();
+        if moved != 0 {
+            self.lock().move_objects(&found)?;
         }
-        Ok(moves.len() as u64)
+        Ok(moved as u64)
     }
 }
 
@@ -76,25 +82,27 @@ impl State {
         if which.contains(Objects::EMBEDDED) {
             let add = |index: u32| {
                 for &place in self.extras(index).map_or(&[][..], |extras| &extras.objects) {
-                    found.add(Holder::Code { block: self.records.id(index), place }, self.object_at(place));
+                    found
+                        .add(Holder::Code { block: self.records.id(index), place }, self.object_at(place))?;
                 }
+                Ok::<_, Error>(())
             };
             match owner {
-                Some(owner) => self.owned_by(owner).for_each(add),
-                None => self.records.indices().for_each(add),
+                Some(owner) => self.owned_by(owner).try_for_each(add)?,
+                None => self.records.indices().try_for_each(add)?,
             }
         }
         if which.contains(Objects::KEYS) {
             let kinds = self.assumptions.kinds.iter().filter(|kind| kind.keys_are_objects);
             for &key in kinds.flat_map(|kind| &kind.keys) {
-                found.add(Holder::Key(key), self.assumptions.keys[key].value);
+                found.add(Holder::Key(key), self.assumptions.keys[key].value)?;
             }
         }
         if which.contains(Objects::OWNERS) {
             let owners = &self.owners.all;
             for index in owner.map_or(owners.places(), |owner| owner..owner + 1) {
                 if owners.is_taken(index) && owners[index].is_object() {
-                    found.add(Holder::Owner(owners.id(index)), owners[index].value);
+                    found.add(Holder::Owner(owners.id(index)), owners[index].value)?;
                 }
             }
         }
@@ -107,26 +115,31 @@ impl State {
         unsafe { (self.address(place as usize) as *const u64).read_unaligned() }
     }
 
-    fn move_objects(&mut self, moves: &[(Holder, u64, u64)]) -> Result<()> {
+    /// Where code holds an object, unless its block has been freed or it has been replaced since it was read.
+    fn address_in_code(&self, holder: Holder, value: u64) -> Option<usize> {
+        let Holder::Code { block, place } = holder else { return None };
+        self.records
+            .find(block)
+            .filter(|_| self.object_at(place) == value)
+            .map(|_| self.address(place as usize))
+    }
+
+    fn move_objects(&mut self, found: &Found) -> Result<()> {
         // The only step that can fail goes first.
-        let mut writes = Vec::new();
-        for &(holder, from, to) in moves {
-            if let Holder::Code { block, place } = holder
-                && self.records.find(block).is_some()
-                && self.object_at(place) == from
-            {
-                let address = self.address(place as usize);
-                writes.push((address, self.space.writable(address)?, to));
-            }
+        if !self.space.is_unforked() {
+            let mut addresses =
+                found.moves().filter_map(|(holder, from, _)| self.address_in_code(holder, from));
+            addresses.try_for_each(|address| self.space.writable(address).map(drop))?;
         }
-        for (address, alias, to) in writes {
-            // SAFETY: the host set these bytes aside for an object, and no other field overlaps them.
-            unsafe { alias.cast::<u64>().write_unaligned(to) };
-            self.space.finish_write(address..address + 8);
-        }
-        for &(holder, from, to) in moves {
+        for (holder, from, to) in found.moves() {
             match holder {
-                Holder::Code { .. } => {}
+                Holder::Code { .. } => {
+                    if let Some(address) = self.address_in_code(holder, from) {
+                        // SAFETY: the host set these bytes aside for an object, and no other field overlaps them.
+                        unsafe { self.readied(address).cast::<u64>().write_unaligned(to) };
+                        self.space.finish_write(address..address + 8);
+                    }
+                }
                 Holder::Key(key) => self.assumptions.move_key(key, from, to),
                 Holder::Owner(id) => {
                     if let Some(owner) = self.owners.all.find(id) {

@@ -71,6 +71,12 @@ impl Version {
 }
 
 impl Owners {
+    /// Comes before a block or a stub joins its owner, whose list may then be indexed.
+    #[inline]
+    pub fn reserve_versions(&mut self) -> Result<()> {
+        self.versions.reserve(usize::from(MOST_SEARCHED) + 1)
+    }
+
     pub fn bytes(&self) -> usize {
         self.all.bytes() + self.versions.bytes()
     }
@@ -184,10 +190,18 @@ impl State {
 impl CodeCache {
     /// A new owner. `value` is the host's own; if it is an object, [`visit_objects`](Self::visit_objects)
     /// visits it.
+    ///
+    /// # Panics
+    /// If there is no memory for a larger table of owners.
     pub fn new_owner(&self, value: u64, is_object: bool) -> OwnerId {
+        self.try_new_owner(value, is_object).expect("there is memory for an owner")
+    }
+
+    pub(crate) fn try_new_owner(&self, value: u64, is_object: bool) -> Result<OwnerId> {
         let owners = &mut self.lock().owners.all;
+        owners.reserve(|_| Ok(()))?;
         let index = owners.insert(Owner { value, is_object: is_object.into(), members: 0, first: NONE });
-        OwnerId(owners.id(index))
+        Ok(OwnerId(owners.id(index)))
     }
 
     /// The valid block that starts at `bytecode` and has this version key.

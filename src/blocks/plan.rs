@@ -10,6 +10,7 @@ use super::state::{Resolved, State};
 use super::tables::NONE;
 use crate::arch::STUB_SIZE;
 use crate::error::{Error, Result};
+use crate::input::check_room;
 use crate::library::Library;
 
 /// An island is one aligned word that holds a jump. A veneer is the linker's stub, and an address.
@@ -111,6 +112,9 @@ impl<'a> Plan<'a> {
     }
 
     fn add_inner_fields(&mut self, state: &State, code: &Code<'a>) -> Result<()> {
+        let count = code.references.len() + code.resume_points.len() + code.objects.len();
+        // The lists double as they grow.
+        check_room(4 * count * size_of::<Fixup>())?;
         let mut fields = SmallVec::<[(Position, u32); 16]>::new();
         for reference in code.references {
             fields.push((reference.at, self.add_reference(state, code, reference)? as u32));

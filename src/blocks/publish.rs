@@ -13,9 +13,13 @@ use super::state::{Resolved, State};
 use super::tables::NONE;
 use super::{LARGEST_PART, announce, emit, unwind};
 use crate::error::{Error, ErrorKind, Result};
+use crate::input::check_room;
 use crate::memory;
 use crate::roots::Registration;
 use crate::stackmap::StackMap;
+
+/// At most, in what tools are told.
+const BYTES_PER_LINE: usize = 128;
 
 /// A block that can be run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -112,6 +116,7 @@ impl State {
         emit::copy(unsafe { std::slice::from_raw_parts_mut(alias, bytes.len()) }, bytes);
         self.space.finish_write(code);
         let record = Record::plain(self.place(start), bytes.len() as u32);
+        self.records.reserve().inspect_err(|_| self.deallocate(&[start..start + bytes.len(), 0..0]))?;
         let index = self.records.insert(record);
         self.space.mark(start, index);
         self.count_published();
@@ -134,6 +139,11 @@ impl State {
         let frame_counts =
             if matches!(code.unwind_sizes, [0, 0]) { [0; 2] } else { unwind::make_room(code, &mut plan)? };
         plan.add_fields(self, code)?;
+        if draft.is_none() {
+            self.records.reserve()?;
+        }
+        self.reserve_edges(plan.fixups.len())?;
+        self.owners.reserve_versions()?;
 
         let placement = self.allocate(plan.sizes)?;
         let mut resume_points = Vec::new();
@@ -184,11 +194,12 @@ impl State {
         frame_counts: [usize; 2],
     ) -> Result<Box<Attachments>> {
         announce::check_lines(code)?;
+        check_room(code.name.map_or(0, <[u8]>::len) + BYTES_PER_LINE * code.lines.len())?;
         let mut held = Box::new(Attachments { name: code.name.map(Box::from), ..Attachments::default() });
         for (part, map) in code.stack_maps.iter().enumerate() {
             let &Some((format, bytes)) = map else { continue };
             let start = (placement[part].start + plan.headers[part]) as u64;
-            let map = StackMap::new(format, bytes.to_vec(), start)?;
+            let map = StackMap::of_copy(format, bytes, start)?;
             held.stack_maps[part] =
                 Some(Registration::new(start..start + code.parts()[part].len() as u64, map)?);
         }

@@ -14,6 +14,8 @@ use super::tables::NONE;
 use crate::error::Result;
 use crate::library::Library;
 use crate::memory;
+use crate::os::allocator::no_memory;
+use crate::os::fork::ThreadMark;
 
 /// A moment in a cache's life, from [`CodeCache::epoch`]. It is never 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,6 +29,8 @@ pub struct Graveyard {
     dead: Vec<(u64, u64)>,
     /// Libraries that no code leads to any more, but that a thread may have jumped into.
     libraries: Vec<(Library, u64)>,
+    /// Records that stay, each for a thread that is in a callback.
+    pins: Vec<(u32, ThreadMark)>,
 }
 
 impl Graveyard {
@@ -34,8 +38,18 @@ impl Graveyard {
         self.libraries.push((library, self.clock));
     }
 
-    pub fn reserve(&mut self, records: usize) {
-        self.dead.reserve(records);
+    /// Comes before that many are buried.
+    #[inline]
+    pub fn reserve(&mut self, records: usize) -> Result<()> {
+        self.dead.try_reserve(records).map_err(|_| no_memory())
+    }
+
+    pub fn pin(&mut self, index: u32, thread: ThreadMark) {
+        self.pins.push((index, thread));
+    }
+
+    pub fn unpin(&mut self, index: u32, thread: ThreadMark) {
+        self.pins.extract_if(.., |&mut (pinned, by)| (pinned, by.0) == (index, thread.0)).next();
     }
 
     pub fn bytes(&self) -> usize {
@@ -96,6 +110,7 @@ impl CodeCache {
         let state = &mut *self.lock();
         let owner = state.owner(id)?;
         state.ready_to_kill(state.owned_by(owner))?;
+        state.graveyard.reserve(state.owned_by(owner).count())?;
         let mut entered = Vec::new();
         while let Some(index) = { state.owned_by(owner).next() } {
             if state.records[index].life() == Life::Live {
@@ -124,6 +139,7 @@ fn free_in_full(mut state: Guard<'_, State>, id: BlockId) -> Result<()> {
         (state.records[index].life() == Life::Live, state.incoming(index).next().is_some());
     if was_live && had_incoming {
         state.ready_to_kill([index])?;
+        state.graveyard.reserve(1)?;
         state.kill(index);
         state.divert_branches(index);
         state.synchronise();
@@ -162,12 +178,13 @@ impl State {
         let mut dead = std::mem::take(&mut self.graveyard.dead);
         dead.retain(|&(id, _)| self.records.find(id).is_some());
         let kept = self.dead_in_use(&dead, epoch, in_use, directory);
-        let unused: Vec<_> = dead.extract_if(.., |&mut (id, _)| !kept.contains(&(id as u32))).collect();
-        self.graveyard.dead = dead;
+        let is_unused = |id: u64| !kept.contains(&(id as u32));
         // Edges go first, so that none outlives its target.
-        unused.iter().for_each(|&(id, _)| self.remove_outgoing(id as u32));
+        dead.iter().filter(|&&(id, _)| is_unused(id)).for_each(|&(id, _)| self.remove_outgoing(id as u32));
         let mut libraries = Vec::new();
-        unused.iter().for_each(|&(id, _)| self.free(id as u32, &mut libraries));
+        dead.extract_if(.., |&mut (id, _)| is_unused(id))
+            .for_each(|(id, _)| self.free(id as u32, &mut libraries));
+        self.graveyard.dead = dead;
         libraries
     }
 
@@ -182,14 +199,14 @@ impl State {
         let is_dead = |index: u32| index != NONE && self.records[index].life() == Life::Dead;
         let is_needed = |index: u32| {
             self.extras(index).is_some_and(|extras| extras.unpinned_at >= epoch)
-                || self.stub_state(index).is_some_and(|stub| stub.askers > 0)
                 || self.incoming(index).any(|edge| !is_dead(self.edges[edge].block))
         };
         let needed = dead.iter().filter(|&&(id, died_at)| died_at >= epoch || is_needed(id as u32));
         // A call that ends a block returns to the address just past it.
         let on_stacks = in_use.iter().flat_map(|&address| [address, address.wrapping_sub(1)]);
         let on_stacks = on_stacks.filter_map(|address| directory.record_at(address));
-        let mut pending: Vec<u32> = needed.map(|&(id, _)| id as u32).chain(on_stacks).collect();
+        let pinned = self.graveyard.pins.iter().filter(|(_, by)| !by.is_lost()).map(|&(index, _)| index);
+        let mut pending: Vec<u32> = needed.map(|&(id, _)| id as u32).chain(on_stacks).chain(pinned).collect();
         let mut kept = HashSet::default();
         while let Some(index) = pending.pop() {
             if is_dead(index) && kept.insert(index) {

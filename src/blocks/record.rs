@@ -15,6 +15,7 @@ use std::sync::atomic::fence;
 use smallvec::SmallVec;
 
 use super::tables::{Array, NONE, Slab, Vacancy};
+use crate::error::Result;
 use crate::library::Library;
 use crate::memory::{Frames, GRANULE, Shelf};
 use crate::process::tools::Announcement;
@@ -191,6 +192,12 @@ pub struct Records {
 }
 
 impl Records {
+    /// Comes before an insertion. Any record may come to have details, at a moment when nothing can fail.
+    #[inline(always)]
+    pub fn reserve(&mut self) -> Result<()> {
+        self.slab.reserve(|len| self.details.reserve(len).and_then(|()| self.tails.reserve(len)))
+    }
+
     #[inline]
     pub fn details(&self, index: u32) -> &Details {
         self.details.get(index as usize).unwrap_or(&BLANK)
@@ -324,6 +331,4 @@ pub struct StubState {
     pub edge: u32,
     /// Keeps its target loaded, while that is a symbol.
     pub library: Option<Library>,
-    /// The threads that are asking the host to compile it.
-    pub askers: u32,
 }

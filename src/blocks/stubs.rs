@@ -1,14 +1,14 @@
 //! Stubs. A stub jumps through a word of private data, so counting a call writes no code.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::Ordering::Release;
 
 use smallvec::SmallVec;
 
-use super::cache::{CodeCache, Shared};
+use super::asking::ask;
+use super::cache::CodeCache;
 use super::code::{Code, OwnerId, Position, Reference, ReferenceKind, StubId, Target};
-use super::cpu::{self, Registers, StubData};
+use super::cpu::{self, StubData};
 use super::edges::Edge;
 use super::record::{Life, StubState};
 use super::state::{Resolved, State, stale};
@@ -49,22 +49,6 @@ pub struct Stub {
     pub entry: u64,
 }
 
-/// The call that brought a stub to its threshold.
-#[derive(Debug)]
-pub struct StubCall<'a> {
-    /// The stub.
-    pub stub: StubId,
-    /// Its value.
-    pub value: u64,
-    /// Its owner.
-    pub owner: Option<OwnerId>,
-    /// The owner's value, or 0.
-    pub owner_value: u64,
-    /// The general registers at the stub's entry, by their number in instructions. The call goes on with any
-    /// changes, such as a collector's, except to the stack pointer and the stub's scratch registers.
-    pub registers: &'a mut [u64],
-}
-
 impl CodeCache {
     /// Makes a stub, which takes code memory as a small block does.
     pub fn new_stub(&self, options: &StubOptions<'_>) -> Result<Stub> {
@@ -75,6 +59,7 @@ impl CodeCache {
         roots::set_stub_routine(cpu::counting_routine());
         let state = &mut *self.lock();
         let (resolved, owner) = (state.resolve(fallback)?, owner.map(|id| state.owner(id)).transpose()?);
+        state.reserve_edges(2)?;
         let data = state.allocate_data(size_of::<StubData>())?;
         let (at, target) = (Position::inline(cpu::STUB_FIELD), Target::Address(data as u64));
         let references = [Reference { at, kind: ReferenceKind::Relative, target, addend: 0 }];
@@ -91,7 +76,7 @@ impl CodeCache {
         let attachments = state.attachments_mut(index);
         attachments.libraries.extend(library_of(fallback));
         attachments.stub =
-            Some(StubState { data, fallback: resolved.address, threshold, edge, library: None, askers: 0 });
+            Some(StubState { data, fallback: resolved.address, threshold, edge, library: None });
         state.totals.stubs += 1;
         state.recount(index);
         state.aim_stub(index, None);
@@ -109,6 +94,7 @@ impl CodeCache {
         if resolved.is_some_and(|target| state.leads_to(target.record, index)) {
             return Err(Error::argument(format_args!("stub {:#x} would lead to itself", id.0)));
         }
+        state.reserve_edges(0)?;
         state.ready_branches_to(index)?;
         if cpu::NEW_CODE_NEEDS_BARRIER && resolved.is_some() {
             barrier::synchronise_instructions();
@@ -129,7 +115,7 @@ impl CodeCache {
     pub fn stub_calls(&self, id: StubId) -> Result<u64> {
         let state = &mut *self.lock();
         let stub = state.stub_state_mut(state.stub(id)?);
-        Ok(i64::from(stub.threshold).wrapping_sub(stub.data().remaining.load(Relaxed)) as u64)
+        Ok(stub.data().calls(stub.threshold))
     }
 
     /// Makes a stub dead code. Branches to it that remain go to its fallback.
@@ -137,6 +123,7 @@ impl CodeCache {
         let state = &mut *self.lock();
         let index = state.stub(id)?;
         state.ready_to_kill([index])?;
+        state.graveyard.reserve(1)?;
         state.kill(index);
         state.bury(index);
         state.synchronise();
@@ -146,26 +133,6 @@ impl CodeCache {
 
 fn library_of(target: &Target<'_>) -> Option<Library> {
     if let Target::Symbol(library, _) = *target { Some(library.clone()) } else { None }
-}
-
-/// Called by the counting routine.
-extern "C" fn ask(data: &StubData, registers: &mut Registers) {
-    // SAFETY: the cache outlives the running of its code, and this takes a reference of its own.
-    let cache = unsafe {
-        Arc::increment_strong_count(data.cache.cast::<Shared>());
-        CodeCache(Arc::from_raw(data.cache.cast()))
-    };
-    let mut state = cache.lock();
-    let (Some(compile), Ok(index)) = (&cache.0.options.compile, state.stub(StubId(data.id))) else {
-        return;
-    };
-    let (owner, owner_value) = state.owner_of(index);
-    // The host may free the stub and reclaim, and cannot know that this thread still needs it.
-    state.stub_state_mut(index).askers += 1;
-    drop(state);
-    let call = StubCall { stub: StubId(data.id), value: data.value, owner, owner_value, registers };
-    catch_unwind(AssertUnwindSafe(|| compile(&cache, call))).ok();
-    cache.lock().stub_state_mut(index).askers -= 1;
 }
 
 impl StubState {
@@ -212,7 +179,7 @@ impl State {
         let stub = self.stub_state_mut(index);
         let (edge, library, data) = (stub.edge, stub.library.take(), stub.data());
         if target.is_none() {
-            data.remaining.store(stub.threshold.into(), Relaxed);
+            data.count_afresh(stub.threshold);
         }
         data.next.store(target.map_or(stub.fallback, |target| target.address), Release);
         data.jump.store(target.map_or_else(cpu::counting_routine, |target| target.address), Release);

@@ -13,6 +13,7 @@ use smallvec::SmallVec;
 
 use super::readers::{Reading, Retired};
 use crate::error::{Error, Result};
+use crate::input::check_room;
 use crate::os::fork::Lock;
 use crate::stackmap::StackMap;
 use crate::stackmap::shortcuts::Shortcuts;
@@ -81,6 +82,7 @@ impl Registration {
         Error::check_limit("the size of a stack map's code", end - start, 1 << u32::BITS)?;
         Error::check_limit("the address of a stack map's code", end, ADDRESS_LIMIT)?;
         map.check_describes(&code)?;
+        check_room(((end - start) >> PAGE_BITS) as usize * 2 * size_of::<List>())?;
 
         let mut retired = WRITER.lock();
         for page in pages(start, end) {
@@ -171,7 +173,11 @@ fn first_past(spans: &[Span], address: u64) -> Option<&Span> {
 
 /// Adds `span` to the list of each of its pages, or removes it.
 fn splice(span: Span, is_adding: bool, retired: &mut Retired<Unlinked>) {
-    for page in pages(span.start, span.end) {
+    for (count, page) in (1..).zip(pages(span.start, span.end)) {
+        // So that removing a long span needs no long list.
+        if count % FAN_OUT == 0 {
+            retired.free_unseen();
+        }
         // SAFETY: `retired` is behind the writer's lock.
         let old = unsafe { spans(page) };
         let (before, after) = old.split_at(old.partition_point(|other| other.start < span.start));

@@ -8,6 +8,7 @@ use super::llvm::{self, Position};
 use super::unwind::{Layout, LayoutCell};
 use super::{Format, Record, Safepoint, Word, value, wasmtime};
 use crate::error::{Error, Result};
+use crate::input::check_room;
 
 /// In the low bit of an LLVM entry's table offset: some record of its function is a statepoint.
 const IN_MANAGED_FUNCTION: u32 = 1;
@@ -44,6 +45,7 @@ impl<'a> StackMap<'a> {
         }
         let section = wasmtime::Section::parse(&bytes)?;
         let pcs = section.pcs;
+        check_room(2 * size_of_val(pcs))?;
         if pcs.last().is_some_and(|last| base.checked_add(value(last).into()).is_none()) {
             return Err(format.error(4 * pcs.len(), "this pc is past the end of the address space"));
         }
@@ -60,6 +62,12 @@ impl<'a> StackMap<'a> {
             frame_sizes,
             layouts: Box::default(),
         })
+    }
+
+    /// As `new`, with a copy of the bytes.
+    pub(crate) fn of_copy(format: Format, bytes: &[u8], base: u64) -> Result<Self> {
+        check_room(bytes.len())?;
+        Self::new(format, bytes.to_vec(), base)
     }
 
     /// Leaves out the records of the functions that `keep` rejects.

@@ -1,15 +1,16 @@
 //! Counting stubs, lazy branches and redefinition.
 
-use std::sync::Arc;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Barrier};
 
 use jitcore::Engine;
 use jitcore::blocks::{CacheOptions, CodeCache, StubOptions, Target};
 
 use crate::assembler::{Assembler, host, returning, run};
-use crate::assert_empty;
 use crate::support::{assert_refused, c_object};
+use crate::{assert_empty, in_child};
 
 extern "C-unwind" fn interpret(value: u64) -> u64 {
     value + 1000
@@ -73,6 +74,36 @@ fn one_of_many_threads_asks_and_every_call_is_counted() {
         }
     });
     assert_eq!((asked.load(Relaxed), cache.stub_calls(stub.id).unwrap()), (1, 200_000));
+}
+
+#[test]
+fn a_child_asks_again_for_a_stub_that_a_lost_thread_was_compiling() {
+    let shared = Arc::new((AtomicU64::new(0), Barrier::new(2)));
+    let ((asked, gate), copy) = (&*shared, shared.clone());
+    let options = CacheOptions::default().compile(move |_, _| {
+        if copy.0.fetch_add(1, Relaxed) == 0 {
+            copy.1.wait();
+            copy.1.wait();
+        }
+    });
+    let cache = CodeCache::with_options(options).unwrap();
+    let stub = cache.new_stub(&StubOptions { threshold: 1, ..StubOptions::new(host(interpret)) }).unwrap();
+    let call_twice = || ([1, 2].map(|argument| run(stub.entry, argument)), asked.load(Relaxed));
+    let (meanwhile, child) = std::thread::scope(|scope| {
+        scope.spawn(|| run(stub.entry, 0));
+        gate.wait();
+        let check = || {
+            let has_asked_once = call_twice() == ([1001, 1002], 2);
+            cache.free_stub(stub.id).unwrap();
+            has_asked_once && cache.reclaim(None, &[]) == 64
+        };
+        let outcomes = (call_twice(), catch_unwind(AssertUnwindSafe(|| in_child(check))));
+        gate.wait();
+        outcomes
+    });
+    assert!(child.is_ok());
+    assert_eq!([meanwhile, call_twice()], [([1001, 1002], 1); 2]);
+    assert_eq!(cache.stub_calls(stub.id).unwrap(), 5);
 }
 
 #[test]

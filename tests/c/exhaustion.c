@@ -74,19 +74,86 @@ static void try_without_memory(bool (*create)(void), long spare) {
     CHECK(create() && new_library());
 }
 
+static uint64_t owner, draft, counter;
+static uint32_t kind;
+
+static bool new_plain_block(void) {
+    JitcoreCode code = {.size = sizeof code, .inline_part = {.data = zeros, .len = sizeof zeros}};
+    JitcoreEntry entry;
+    return jitcore_block_publish(cache, 0, &code, &entry, &error);
+}
+
+static bool new_version(void) {
+    static const uint32_t objects[] = {0, 8, 16, 24};
+    JitcoreCode code = {.size = sizeof code, .inline_part = {.data = zeros, .len = 32}, .owner = owner,
+                        .version = counter++, .exit = {.kind = JITCORE_TARGET_OWN}, .objects = objects,
+                        .object_count = 4};
+    JitcoreEntry entry;
+    return jitcore_block_publish(cache, 0, &code, &entry, &error);
+}
+
+static bool new_assumption(void) { return jitcore_draft_assume(cache, draft, kind, counter++, &error); }
+
+static bool new_registration(void) {
+    uint64_t code = ++counter << 32;
+    return jitcore_stack_map_register(JITCORE_STACK_MAP_WASMTIME, zeros, 4, code, 1 << 30, &error);
+}
+
+static void move_all(void *context, uint64_t *objects, size_t count) {
+    (void)context;
+    while (count--) objects[count]++;
+}
+
+static void listen(void *context, const JitcoreInvalidated *blocks, size_t count) {
+    (void)context, (void)blocks, (void)count;
+}
+
+/* Tables that double come to need more at once than the reserve has. */
+static void outgrow_the_reserve(bool (*create)(void), long spare) {
+    JitcoreCacheOptions options = {.size = sizeof options, .on_invalidate = listen};
+    cache = jitcore_cache_new(&options, NULL);
+    owner = jitcore_owner_new(cache, 0, false, NULL);
+    draft = jitcore_draft_new(cache, NULL);
+    kind = jitcore_assumption_kind(cache, "kind", true, NULL);
+    exhaust(spare);
+    while (create()) {}
+    CHECK(strstr(error, "memory"));
+    uint32_t which = JITCORE_OBJECTS_EMBEDDED | JITCORE_OBJECTS_KEYS;
+    CHECK(jitcore_cache_visit_objects(cache, 0, which, move_all, NULL, &error) || strstr(error, "memory"));
+    CHECK(jitcore_invalidate_all(cache, NULL, &error) || strstr(error, "memory"));
+    CHECK(jitcore_cache_reclaim(cache, 0, NULL, 0, NULL, NULL));
+    CHECK(setrlimit(RLIMIT_AS, &(struct rlimit){RLIM_INFINITY, RLIM_INFINITY}) == 0);
+    CHECK(create());
+}
+
+/* A listing's lines and text are made on first use. */
+static void read_a_long_listing(void) {
+    enum { COUNT = 200000 };
+    JitcoreListing *listing = jitcore_disassemble(JITCORE_CPU_X86_64, 0, calloc(COUNT, 2), 2 * COUNT, NULL);
+    size_t count;
+    exhaust(0);
+    CHECK(jitcore_listing_instructions(listing, &count) && count == COUNT && !jitcore_listing_text(listing));
+    CHECK(setrlimit(RLIMIT_AS, &(struct rlimit){RLIM_INFINITY, RLIM_INFINITY}) == 0);
+    CHECK(jitcore_listing_text(listing));
+}
+
+static void in_child(void (*test)(bool (*)(void), long), bool (**creators)(void), size_t n, long spare) {
+    pid_t child = fork();
+    if (child == 0) test(creators[n], spare), _exit(0);
+    int status = status_of(child);
+    if (status) fprintf(stderr, "creator %zu with %ld spare bytes: status %#x\n", n, spare, status);
+    CHECK(status == 0);
+}
+
 int main(int argc, char **argv) {
     bool (*creators[])(void) = {new_engine, new_library, new_cache, new_owner,   new_draft,
                                 new_block,  new_image,   new_map,   new_listing, new_diff};
     CHECK(argc == 2);
     object = read_object(argv[1]);
-    for (size_t n = 0; n < sizeof creators / sizeof *creators; n++) {
-        for (long spare = 0; spare < 1 << 20; spare += 300 << 10) {
-            pid_t child = fork();
-            if (child == 0) try_without_memory(creators[n], spare), _exit(0);
-            int status = status_of(child);
-            if (status) fprintf(stderr, "creator %zu with %ld spare bytes: status %#x\n", n, spare, status);
-            CHECK(status == 0);
-        }
-    }
+    for (size_t n = 0; n < sizeof creators / sizeof *creators; n++)
+        for (long spare = 0; spare < 1 << 20; spare += 300 << 10) in_child(try_without_memory, creators, n, spare);
+    bool (*growers[])(void) = {new_owner, new_draft, new_plain_block, new_version, new_assumption, new_registration};
+    for (size_t n = 0; n < sizeof growers / sizeof *growers; n++) in_child(outgrow_the_reserve, growers, n, 24 << 20);
+    read_a_long_listing();
     return 0;
 }

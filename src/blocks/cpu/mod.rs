@@ -55,8 +55,10 @@ pub struct StubData {
     pub jump: AtomicU64,
     /// Where the counting routine goes on to: the target, or the fallback.
     pub next: AtomicU64,
-    /// The call that brings this to 0 calls `ask`.
+    /// A call that leaves this at 0 or below calls `ask`.
     pub remaining: AtomicI64,
+    /// The `ThreadMark` of the thread that is asking the host, or 0.
+    pub asker: AtomicU64,
     ask: Ask,
     pub cache: *const (),
     pub id: u64,
@@ -66,6 +68,6 @@ type Ask = extern "C" fn(&StubData, &mut Registers);
 
 impl StubData {
     pub fn new(value: u64, ask: Ask, cache: *const (), id: u64) -> Self {
-        Self { value, jump: 0.into(), next: 0.into(), remaining: 0.into(), ask, cache, id }
+        Self { value, jump: 0.into(), next: 0.into(), remaining: 0.into(), asker: 0.into(), ask, cache, id }
     }
 }

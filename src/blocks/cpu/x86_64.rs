@@ -85,7 +85,7 @@ unsafe extern "C" fn count<const XSAVE: u8>() {
         ".cfi_undefined rip",
         "endbr64",
         "lock dec qword ptr [r11 + {remaining}]",
-        "jz 2f",
+        "jle 2f",
         "jmp qword ptr [r11 + {next}]",
         "2:",
         "sub rsp, 128",

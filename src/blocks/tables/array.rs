@@ -6,6 +6,9 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicUsize, fence};
 
+use super::SMALL_BYTES;
+use crate::error::Result;
+use crate::input::check_room;
 use crate::os::pages;
 
 /// Below this, faulting pages in together saves less than the call costs.
@@ -61,20 +64,62 @@ impl<T> Array<T> {
         let len = self.items.len();
         assert!(len < 1 << 30, "a table of the code cache is full");
         if len == self.items.capacity() {
-            self.grow();
+            self.grow(self.capacity_for(len + 1));
         }
-        self.ready = (len + (len / 8).clamp(64, MOST_PREFAULT / size_of::<T>())).min(self.items.capacity());
+        self.ready = self.next_step().min(self.items.capacity());
         prefault(&self.items.spare_capacity_mut()[..self.ready - len]);
     }
 
-    fn grow(&mut self) {
+    /// Whether the next push takes its slow way, and so may grow.
+    #[inline(always)]
+    pub fn is_at_step(&self) -> bool {
+        self.items.len() == self.ready
+    }
+
+    /// How many items that push readies memory for.
+    pub fn next_step(&self) -> usize {
+        self.items.len() + (self.items.len() / 8).clamp(64, MOST_PREFAULT / size_of::<T>())
+    }
+
+    #[inline]
+    pub fn capacity(&self) -> usize {
+        self.items.capacity()
+    }
+
+    /// Afterwards, it comes to hold `len` items without a large allocation.
+    #[cold]
+    pub fn reserve(&mut self, len: usize) -> Result<()> {
+        let (ample, modest) = (self.capacity_for(len), len + len / 4);
+        if ample > self.capacity() && ample * size_of::<T>() > SMALL_BYTES {
+            let checked = |capacity: usize| check_room(capacity * size_of::<T>()).map(|()| capacity);
+            self.grow(checked(ample).or_else(|_| checked(modest))?);
+        }
+        Ok(())
+    }
+
+    fn capacity_for(&self, len: usize) -> usize {
+        let mut capacity = self.capacity().max(if self.window.is_some() { 32 } else { 64 });
+        while capacity < len {
+            // The allocator cannot move a window's items for nothing, so they move seldom.
+            capacity *= match self.window {
+                None => 2,
+                Some(_) if capacity < 1 << 18 => 16,
+                Some(_) => 4,
+            };
+        }
+        capacity
+    }
+
+    fn grow(&mut self, capacity: usize) {
         let len = self.items.len();
-        let Some(window) = &self.window else { return self.items.reserve(len.max(64)) };
-        // The allocator cannot move these for nothing, so they move seldom.
-        let mut items = Vec::with_capacity((len * if len < 1 << 18 { 16 } else { 4 }).max(32));
+        if self.window.is_none() && 2 * len > self.capacity() {
+            return self.items.reserve_exact(capacity - len);
+        }
+        let mut items = Vec::with_capacity(capacity);
         let old = self.items.as_ptr_range();
         prefault(&items.spare_capacity_mut()[..len]);
         items.append(&mut self.items);
+        let Some(window) = &self.window else { return self.items = items };
         window.start.store(items.as_mut_ptr(), Release);
         window.capacity.store(items.capacity(), Release);
         self.outgrown.push(std::mem::replace(&mut self.items, items));

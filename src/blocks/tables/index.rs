@@ -4,8 +4,11 @@
 //! gives. So an operation reads about one cache line, which can be prefetched, and growing reads no key.
 //! A removal waits for its line to arrive, so a search may still be offered an item that has been removed.
 
+use super::SMALL_BYTES;
 use super::array::prefault;
 use crate::blocks::cpu::prefetch;
+use crate::error::Result;
+use crate::input::check_room;
 
 /// Sorts after every entry, since no item is `NONE`.
 const EMPTY: u64 = u64::MAX;
@@ -52,6 +55,17 @@ impl HashIndex {
         let entries = self.places[self.seek(hash & HASH_MASK)..].iter();
         let alike = entries.take_while(|&&entry| (entry ^ hash) & HASH_MASK == 0 && entry != EMPTY);
         alike.map(|&entry| entry as u32).find(|&item| is_wanted(item))
+    }
+
+    /// Comes before a few are inserted.
+    #[inline]
+    pub fn reserve(&mut self, count: usize) -> Result<()> {
+        let grown_bytes = 2 * self.homes * size_of::<u64>();
+        if grown_bytes > SMALL_BYTES && 5 * (self.len + count) >= 4 * self.homes {
+            check_room(grown_bytes)?;
+            self.grow();
+        }
+        Ok(())
     }
 
     #[inline]

@@ -7,6 +7,7 @@ use std::iter::successors;
 use std::ops::{Index, IndexMut};
 
 use super::{NONE, Pool};
+use crate::error::Result;
 
 /// In `previous`: the link is the first, and the rest is the number of its list.
 const FIRST: u32 = 1 << 31;
@@ -33,6 +34,12 @@ fn some(link: u32) -> Option<u32> {
 }
 
 impl<T> Lists<T> {
+    /// Comes before that many links are added.
+    #[inline]
+    pub fn reserve(&mut self, count: usize) -> Result<()> {
+        self.0.reserve(count)
+    }
+
     /// Adds a link, which is in no list yet, to a block's chain.
     #[inline]
     pub fn add(&mut self, block: u32, chain: &mut u32, value: T) -> u32 {

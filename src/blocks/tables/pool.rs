@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicU32, fence};
 
-use super::{Array, NONE, Window};
+use super::{Array, NONE, SMALL_BYTES, Window};
+use crate::error::Result;
 
 /// A released item stays readable until its place is reused.
 pub struct Pool<T> {
@@ -20,6 +21,17 @@ impl<T> Default for Pool<T> {
 }
 
 impl<T> Pool<T> {
+    /// Comes before that many are inserted. It covers their release too.
+    #[inline]
+    pub fn reserve(&mut self, count: usize) -> Result<()> {
+        let len = self.items.len() + count;
+        if len <= SMALL_BYTES / 2 / size_of::<T>() || len <= self.items.capacity() {
+            return Ok(());
+        }
+        self.free.reserve(2 * len)?;
+        self.items.reserve(len)
+    }
+
     #[inline]
     pub fn insert(&mut self, item: T) -> u32 {
         if let Some(index) = self.free.pop() {
@@ -103,6 +115,17 @@ impl<T> Default for Slab<T> {
 impl<T: Vacancy + Copy> Slab<T> {
     pub fn window(&mut self) -> Arc<Window<Place<T>>> {
         self.places.window()
+    }
+
+    /// Comes before an insertion. Now and then, `reserve_alongside` is told how many places there may be by next time.
+    #[inline(always)]
+    pub fn reserve(&mut self, reserve_alongside: impl FnOnce(usize) -> Result<()>) -> Result<()> {
+        if (self.first_free as usize) < self.places.len() || !self.places.is_at_step() {
+            return Ok(());
+        }
+        let len = self.places.next_step();
+        reserve_alongside(len)?;
+        self.places.reserve(len)
     }
 
     #[inline(always)]

@@ -130,7 +130,7 @@ pub unsafe extern "C" fn jitcore_owner_new(
     error: *mut *mut c_char,
 ) -> u64 {
     // SAFETY: the header's conventions.
-    unsafe { grow_cache(cache, error, |cache| Ok(cache.new_owner(value, is_object).0)) }
+    unsafe { grow_cache(cache, error, |cache| Ok(cache.try_new_owner(value, is_object)?.0)) }
 }
 
 /// Frees an owner. Its blocks and stubs become dead code, as if invalidated but with no callback, and their objects

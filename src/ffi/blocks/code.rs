@@ -10,6 +10,7 @@ use crate::error::{Error, Result};
 use crate::ffi::arguments::{array, null, optional_text, text};
 use crate::ffi::library::{self, JitcoreLibrary};
 use crate::ffi::stackmap::read_format;
+use crate::input::check_room;
 
 /// A position in a block is an offset into its inline bytes, or this plus an offset into its outlined bytes.
 pub const JITCORE_OUTLINED: u32 = 0x8000_0000;
@@ -254,6 +255,8 @@ impl JitcoreCode {
         unsafe {
             code.source_file = optional_text(self.source_file).unwrap_or_default();
             code.lines = array(self.lines.cast(), self.line_count, "lines")?;
+            let count = self.reference_count.saturating_add(self.resume_point_count);
+            check_room(count.saturating_mul(2 * size_of::<Reference<'_>>()))?;
             let references =
                 array(self.references, self.reference_count, "references")?.iter().map(|given| {
                     let (kind, target) =

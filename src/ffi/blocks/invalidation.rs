@@ -1,7 +1,6 @@
 //! Assuming and invalidating.
 
 use std::ffi::{c_char, c_void};
-use std::mem::ManuallyDrop;
 
 use super::cache::JitcoreCodeCache;
 use super::{grow_cache, store, with_cache};
@@ -53,7 +52,7 @@ pub unsafe extern "C" fn jitcore_assumption_kind(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn jitcore_draft_new(cache: *mut JitcoreCodeCache, error: *mut *mut c_char) -> u64 {
     // SAFETY: the header's conventions.
-    unsafe { grow_cache(cache, error, |cache| Ok(ManuallyDrop::new(cache.draft()).id().0)) }
+    unsafe { grow_cache(cache, error, |cache| Ok(cache.new_draft()?.0)) }
 }
 
 /// Makes the draft depend on a fact. Call it before reading the fact: from then on, an invalidation of it either

@@ -1,108 +1,36 @@
 //! `JitcoreListing`.
 
-use std::ffi::{CString, c_char, c_void};
+use std::ffi::{c_char, c_void};
 use std::ptr::{null, null_mut};
 
 use once_cell::race::OnceBox;
 
 use super::buffer::{self, JitcoreCodeBuffer};
+use super::lines::{JitcoreInstruction, Lines};
+use super::text::LazyText;
 use crate::blocks::BlockId;
-use crate::disasm::{Code, Instruction, Listing};
+use crate::disasm::{Code, Listing};
 use crate::error::Result;
 use crate::ffi::arguments::{self, array, text};
 use crate::ffi::blocks::JitcoreCodeCache;
 use crate::ffi::guard::{guard, guard_growth, silence_panics};
 use crate::ffi::library::{self, JitcoreLibrary};
 use crate::ffi::outputs::lend;
+use crate::os::fork::Lock;
 
 /// Disassembled code. It holds copies, so it outlives what it was made from.
 pub struct JitcoreListing {
     listing: Listing,
     lines: OnceBox<Lines>,
-    text: OnceBox<CString>,
-}
-
-/// One line of a listing. Its pointers are never NULL, and last as long as the handle that it came from.
-#[repr(C)]
-pub struct JitcoreInstruction {
-    /// Where it runs.
-    pub address: u64,
-    /// The address that an operand leads to, or 0.
-    pub target: u64,
-    /// Its encoding.
-    pub bytes: *const u8,
-    /// With any prefixes. Data starts with a dot.
-    pub mnemonic: *const c_char,
-    /// With a name in place of a relocated operand.
-    pub operands: *const c_char,
-    /// Targets, relocations, notes and safepoints.
-    pub comment: *const c_char,
-    /// The symbols that start here.
-    pub label: *const c_char,
-    /// In bytes.
-    pub length: u32,
-    /// The index of its part.
-    pub part: u32,
-    /// From the start of its part.
-    pub offset: u32,
-    /// Whether it is anything but a decoded instruction.
-    pub is_data: bool,
-}
-
-/// Instructions as C sees them, with the memory that they point into.
-pub struct Lines {
-    pub instructions: Vec<JitcoreInstruction>,
-    _storage: Vec<u8>,
-}
-
-impl Lines {
-    pub fn new<'a>(lines: impl Iterator<Item = &'a Instruction> + Clone) -> Self {
-        let fields = |line: &'a Instruction| {
-            [
-                &line.bytes[..],
-                line.mnemonic.as_bytes(),
-                line.operands.as_bytes(),
-                line.comment.as_bytes(),
-                line.label.as_bytes(),
-            ]
-        };
-        let mut storage =
-            Vec::with_capacity(lines.clone().flat_map(fields).map(|field| field.len() + 1).sum());
-        for field in lines.clone().flat_map(fields) {
-            storage.extend_from_slice(field);
-            storage.push(0);
-        }
-        let mut next = storage.as_ptr();
-        let instructions = lines.map(|line| {
-            let [bytes, mnemonic, operands, comment, label] = fields(line).map(|field| {
-                let after = next.wrapping_add(field.len() + 1);
-                std::mem::replace(&mut next, after).cast::<c_char>()
-            });
-            JitcoreInstruction {
-                address: line.address,
-                target: line.target.unwrap_or(0),
-                bytes: bytes.cast(),
-                mnemonic,
-                operands,
-                comment,
-                label,
-                length: line.bytes.len() as u32,
-                part: line.part as u32,
-                offset: line.offset as u32,
-                is_data: line.is_data,
-            }
-        });
-        Self { instructions: instructions.collect(), _storage: storage }
-    }
-}
-
-/// The text of `value`, made on first use.
-pub fn lazy_text(text: &OnceBox<CString>, value: &impl ToString) -> *const c_char {
-    text.get_or_init(|| Box::new(CString::new(value.to_string()).unwrap_or_default())).as_ptr()
+    /// Taken beforehand, since the call that fills it cannot fail.
+    room_for_lines: Lock<Lines>,
+    text: LazyText,
 }
 
 fn into_handle(listing: Listing) -> Result<*mut JitcoreListing> {
-    Ok(Box::into_raw(Box::new(JitcoreListing { listing, lines: OnceBox::new(), text: OnceBox::new() })))
+    let room_for_lines = Lock::new(Lines::with_room_for(listing.instructions.iter())?);
+    let (lines, text) = (OnceBox::new(), LazyText::default());
+    Ok(Box::into_raw(Box::new(JitcoreListing { listing, lines, room_for_lines, text })))
 }
 
 /// Disassembles `len` bytes that run at `address` on a `JITCORE_CPU_` CPU. Bytes that do not decode become data.
@@ -205,8 +133,11 @@ pub unsafe extern "C" fn jitcore_listing_instructions(
 ) -> *const JitcoreInstruction {
     // SAFETY: the header's conventions.
     unsafe {
-        let lines = listing.as_ref().map(|JitcoreListing { listing, lines, .. }| {
-            lines.get_or_init(|| Box::new(Lines::new(listing.instructions.iter())))
+        let lines = listing.as_ref().map(|JitcoreListing { listing, lines, room_for_lines, .. }| {
+            lines.get_or_init(|| {
+                let empty = std::mem::take(&mut *room_for_lines.lock());
+                Box::new(empty.filled(listing.instructions.iter()))
+            })
         });
         lend(lines.map(|lines| &lines.instructions[..]), count)
     }
@@ -220,7 +151,7 @@ pub unsafe extern "C" fn jitcore_listing_text(listing: *const JitcoreListing) ->
     // SAFETY: the header's conventions.
     unsafe {
         guard(null_mut(), null(), || {
-            Ok(listing.as_ref().map_or(null(), |handle| lazy_text(&handle.text, &handle.listing)))
+            listing.as_ref().map_or(Ok(null()), |handle| handle.text.of(&handle.listing))
         })
     }
 }

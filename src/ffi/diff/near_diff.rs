@@ -3,20 +3,21 @@
 use std::ffi::{CString, c_char, c_void};
 use std::ptr::{null, null_mut};
 
-use once_cell::race::OnceBox;
-
 use super::buffer::{self, JitcoreCodeBuffer};
-use super::listing::{JitcoreInstruction, Lines, lazy_text};
+use super::lines::{JitcoreInstruction, Lines};
+use super::text::LazyText;
 use crate::diff::{NearDiff, Operand, Reason, near_diff, near_diff_with};
+use crate::error::Result;
 use crate::ffi::guard::{guard, guard_growth, silence_panics};
 use crate::ffi::outputs::lend;
+use crate::input::check_room;
 
 /// The outcome of a near-diff. It holds copies, so it outlives what was compared.
 pub struct JitcoreDiff {
     diff: NearDiff,
     differences: Vec<JitcoreDifference>,
     _lines: Lines,
-    text: OnceBox<CString>,
+    text: LazyText,
 }
 
 /// Only B has the line.
@@ -93,9 +94,10 @@ fn reason_constant(reason: Reason) -> u32 {
     }
 }
 
-fn into_handle(diff: NearDiff) -> *mut JitcoreDiff {
-    let lines =
-        Lines::new(diff.differences.iter().flat_map(|difference| difference.a.iter().chain(&difference.b)));
+fn into_handle(diff: NearDiff) -> Result<*mut JitcoreDiff> {
+    let sides = diff.differences.iter().flat_map(|difference| difference.a.iter().chain(&difference.b));
+    let lines = Lines::with_room_for(sides.clone())?.filled(sides);
+    check_room(diff.differences.len() * size_of::<JitcoreDifference>())?;
     let mut next = lines.instructions.iter();
     let differences = diff.differences.iter().map(|difference| {
         let [a, b] = [&difference.a, &difference.b]
@@ -103,7 +105,7 @@ fn into_handle(diff: NearDiff) -> *mut JitcoreDiff {
         JitcoreDifference { reason: reason_constant(difference.reason), a, b }
     });
     let differences = differences.collect();
-    Box::into_raw(Box::new(JitcoreDiff { diff, differences, _lines: lines, text: OnceBox::new() }))
+    Ok(Box::into_raw(Box::new(JitcoreDiff { diff, differences, _lines: lines, text: LazyText::default() })))
 }
 
 /// Compares two functions, ignoring where they and their targets lie. `accept`, which may be NULL, is asked about
@@ -129,7 +131,7 @@ pub unsafe extern "C" fn jitcore_near_diff(
                 }),
                 None => near_diff(&a, &b),
             };
-            diff.map(into_handle)
+            into_handle(diff?)
         })
     }
 }
@@ -161,9 +163,7 @@ pub unsafe extern "C" fn jitcore_diff_differences(
 pub unsafe extern "C" fn jitcore_diff_text(diff: *const JitcoreDiff) -> *const c_char {
     // SAFETY: the header's conventions.
     unsafe {
-        guard(null_mut(), null(), || {
-            Ok(diff.as_ref().map_or(null(), |handle| lazy_text(&handle.text, &handle.diff)))
-        })
+        guard(null_mut(), null(), || diff.as_ref().map_or(Ok(null()), |handle| handle.text.of(&handle.diff)))
     }
 }
 

@@ -5,6 +5,7 @@ use std::ffi::{c_char, c_void};
 use crate::error::Error;
 use crate::ffi::arguments::{array, null};
 use crate::ffi::guard::guard;
+use crate::input::check_room;
 use crate::stackmap::wasmtime::Builder;
 
 /// One call, for `jitcore_stack_map_build`.
@@ -43,6 +44,7 @@ pub unsafe extern "C" fn jitcore_stack_map_build(
                     array(entry.slots, entry.slot_count, "an entry's slots")?,
                 )?;
             }
+            check_room(builder.size())?;
             let bytes = builder.finish();
             match capacity {
                 0 => {}

@@ -32,7 +32,7 @@ pub unsafe extern "C" fn jitcore_stack_map_register(
         guard_growth(error, null_mut(), || {
             let format = read_format(format)?;
             let base = if format == Format::Wasmtime { code } else { 0 };
-            let map = StackMap::new(format, array(data.cast::<u8>(), len, "data")?.to_vec(), base)?;
+            let map = StackMap::of_copy(format, array(data.cast(), len, "data")?, base)?;
             Ok(Box::into_raw(Box::new(Registration::new(code..code.saturating_add(code_size), map)?)).cast())
         })
     }

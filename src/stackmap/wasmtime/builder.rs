@@ -3,6 +3,7 @@
 use super::{SLOT_BYTES, WORD_SPAN};
 use crate::error::{Error, Result};
 use crate::limits;
+use crate::os::allocator::no_memory;
 
 /// Writes the bytes that Wasmtime's own builder would.
 #[derive(Clone, Debug, Default)]
@@ -39,8 +40,10 @@ impl Builder {
         }
         let (start, words) = (self.data.len(), highest / WORD_SPAN + 1);
         let end = start + 2 + words as usize;
-        let size = 4 * (3 + 2 * self.pcs.len() + end);
+        let size = self.size() + 4 * (2 + end - start);
         Error::check_limit("the size of the stack map", size as u64, limits::INPUT_BYTES)?;
+        let reserved = self.pcs.try_reserve(1).and(self.indices.try_reserve(1));
+        reserved.and(self.data.try_reserve(end - start)).map_err(|_| no_memory())?;
 
         self.pcs.push(pc);
         self.indices.push(start as u32);
@@ -50,6 +53,11 @@ impl Builder {
             self.data[start + 2 + (offset / WORD_SPAN) as usize] |= 1 << (offset % WORD_SPAN / SLOT_BYTES);
         }
         Ok(())
+    }
+
+    /// The bytes in the section.
+    pub(crate) fn size(&self) -> usize {
+        4 * (1 + 2 * self.pcs.len() + self.data.len())
     }
 
     /// The section.
