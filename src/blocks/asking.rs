@@ -8,28 +8,13 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::cache::{CodeCache, Shared};
-use super::code::{OwnerId, StubId};
+use super::callbacks::StubCall;
+use super::code::StubId;
 use super::cpu::{Registers, StubData};
 use crate::os::fork::ThreadMark;
 
 /// Added to a stub's remaining calls, so that it never asks again.
 const ANSWERED: i64 = 1 << 62;
-
-/// The call that brought a stub to its threshold.
-#[derive(Debug)]
-pub struct StubCall<'a> {
-    /// The stub.
-    pub stub: StubId,
-    /// Its value.
-    pub value: u64,
-    /// Its owner.
-    pub owner: Option<OwnerId>,
-    /// The owner's value, or 0.
-    pub owner_value: u64,
-    /// The general registers at the stub's entry, by their number in instructions. The call goes on with any
-    /// changes, such as a collector's, except to the stack pointer and the stub's scratch registers.
-    pub registers: &'a mut [u64],
-}
 
 /// These change the count under the cache's lock.
 impl StubData {

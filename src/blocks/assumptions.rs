@@ -1,20 +1,15 @@
-//! What blocks assume. A draft's assumptions are entered at once, so an invalidation finds it like any block.
+//! What blocks and drafts assume.
 
 use hashbrown::HashTable;
 
 use super::MOST_KINDS;
-use super::cache::CodeCache;
-use super::code::{BlockId, Code};
-use super::publish::Published;
-use super::record::{Life, Record};
-use super::state::{State, stale};
 use super::tables::{Indices, Lists, NONE, Pool, SMALL_BYTES, hash, try_collect};
 use crate::error::{Error, Result};
 use crate::input::check_room;
 use crate::os::allocator::no_memory;
 use crate::text;
 
-/// A kind of assumption, from [`CodeCache::define_kind`]. It is never 0.
+/// A kind of assumption, from [`CodeCache::define_kind`](super::CodeCache::define_kind). It is never 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Kind(pub u32);
 
@@ -43,6 +38,29 @@ pub struct Key {
 }
 
 impl Assumptions {
+    pub fn define_kind(&mut self, name: &[u8], keys_are_objects: bool) -> Result<Kind> {
+        let Self { kinds, names, .. } = self;
+        let known = names.find(hash(name), |&index| *kinds[index as usize].name == *name);
+        let index = known.map_or(kinds.len(), |&index| index as usize);
+        if index == kinds.len() {
+            Error::check_limit("the number of kinds of assumption", index as u64 + 1, MOST_KINDS)?;
+            kinds.push(KindTable {
+                name: name.into(),
+                keys_are_objects,
+                keys: HashTable::new(),
+                invalidations: 0,
+            });
+            names.insert_unique(hash(name), index as u32, |&index| hash(&*kinds[index as usize].name));
+        }
+        if kinds[index].keys_are_objects != keys_are_objects {
+            let name = text::printable(name);
+            return Err(Error::argument(format_args!(
+                "the kind '{name}' is already defined with other keys"
+            )));
+        }
+        Ok(Kind(index as u32 + 1))
+    }
+
     #[inline]
     pub fn kind(&self, Kind(kind): Kind) -> Result<usize> {
         let index = (kind as usize).checked_sub(1).filter(|&index| index < self.kinds.len());
@@ -69,7 +87,7 @@ impl Assumptions {
     }
 
     #[inline]
-    fn add(&mut self, block: u32, chain: &mut u32, kind: usize, value: u64) -> Result<()> {
+    pub fn add(&mut self, block: u32, chain: &mut u32, kind: usize, value: u64) -> Result<()> {
         self.links.reserve(1)?;
         let key = self.find(kind, value).map_or_else(|| self.add_key(kind, value), Ok)?;
         let first = &mut self.keys[key].first;
@@ -136,113 +154,5 @@ impl Assumptions {
         let tables =
             self.kinds.iter().map(|kind| size_of_val(kind) + kind.name.len() + kind.keys.allocation_size());
         tables.sum::<usize>() + self.names.allocation_size() + self.keys.bytes() + self.links.bytes()
-    }
-}
-
-impl State {
-    #[inline]
-    pub fn draft(&self, id: BlockId) -> Result<u32> {
-        self.records
-            .find(id.0)
-            .filter(|&index| self.records[index].is_draft())
-            .ok_or_else(|| stale("draft", id.0))
-    }
-}
-
-/// A block that is being compiled. Dropping it unpublished forgets its assumptions.
-#[derive(Debug)]
-pub struct Draft<'cache> {
-    cache: &'cache CodeCache,
-    id: BlockId,
-}
-
-impl CodeCache {
-    /// The kind of assumption called `name`, which the first call defines. If its keys are objects,
-    /// [`visit_objects`](Self::visit_objects) visits them.
-    pub fn define_kind(&self, name: impl AsRef<[u8]>, keys_are_objects: bool) -> Result<Kind> {
-        let (name, Assumptions { kinds, names, .. }) = (name.as_ref(), &mut self.lock().assumptions);
-        let known = names.find(hash(name), |&index| *kinds[index as usize].name == *name);
-        let index = known.map_or(kinds.len(), |&index| index as usize);
-        if index == kinds.len() {
-            Error::check_limit("the number of kinds of assumption", index as u64 + 1, MOST_KINDS)?;
-            kinds.push(KindTable {
-                name: name.into(),
-                keys_are_objects,
-                keys: HashTable::new(),
-                invalidations: 0,
-            });
-            names.insert_unique(hash(name), index as u32, |&index| hash(&*kinds[index as usize].name));
-        }
-        if kinds[index].keys_are_objects != keys_are_objects {
-            let name = text::printable(name);
-            return Err(Error::argument(format_args!(
-                "the kind '{name}' is already defined with other keys"
-            )));
-        }
-        Ok(Kind(index as u32 + 1))
-    }
-
-    /// Starts a block that will make assumptions.
-    ///
-    /// # Panics
-    /// If there is no memory for a larger table of blocks.
-    #[inline]
-    pub fn draft(&self) -> Draft<'_> {
-        Draft { cache: self, id: self.new_draft().expect("there is memory for a draft") }
-    }
-
-    #[inline]
-    pub(crate) fn new_draft(&self) -> Result<BlockId> {
-        let records = &mut self.lock().records;
-        records.reserve()?;
-        let index = records.insert(Record::DRAFT);
-        Ok(BlockId(records.id(index)))
-    }
-
-    /// Frees a draft, if `id` still names one.
-    pub(crate) fn discard(&self, id: BlockId) -> Result<()> {
-        let state = &mut *self.lock();
-        let index = state.draft(id)?;
-        state.assumptions.remove(&mut state.records.details_mut(index).assumptions);
-        state.records.release(index);
-        Ok(())
-    }
-
-    #[inline]
-    pub(crate) fn assume(&self, draft: BlockId, kind: Kind, key: u64) -> Result<()> {
-        let state = &mut *self.lock();
-        let (index, kind) = (state.draft(draft)?, state.assumptions.kind(kind)?);
-        if state.records[index].life() == Life::Draft {
-            state.assumptions.add(index, &mut state.records.details_mut(index).assumptions, kind, key)?;
-        }
-        Ok(())
-    }
-}
-
-impl Draft<'_> {
-    /// The id that the block will have.
-    pub fn id(&self) -> BlockId {
-        self.id
-    }
-
-    /// Makes the block depend on a fact. Call it *before* reading the fact: from then on, no invalidation of it
-    /// is lost.
-    pub fn assume(&self, kind: Kind, key: u64) -> Result<()> {
-        self.cache.assume(self.id, kind, key)
-    }
-
-    /// As [`CodeCache::publish`]. A failure leaves the draft as it was.
-    ///
-    /// # Errors
-    /// [`Invalidated`](crate::ErrorKind::Invalidated), if an assumption has been invalidated.
-    pub fn publish(&self, code: &Code<'_>) -> Result<Published> {
-        self.cache.publish_draft(Some(self.id), code)
-    }
-}
-
-impl Drop for Draft<'_> {
-    fn drop(&mut self) {
-        // It fails if the draft was published.
-        self.cache.discard(self.id).ok();
     }
 }

@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use super::asking::StubCall;
+use super::callbacks::{Invalidated, Notice, StubCall};
 use super::directory::Directory;
-use super::invalidate::{Invalidated, Notice};
 use super::lock::{CacheLock, Guard};
 use super::state::State;
 use super::{LARGEST_LIMIT, cpu};

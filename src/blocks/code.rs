@@ -1,4 +1,4 @@
-//! What the host says about a block.
+//! What the host says about a block, and what it is given for one.
 
 use std::fmt;
 
@@ -177,4 +177,13 @@ impl Code<'_> {
     pub(super) fn parts(&self) -> [&[u8]; 2] {
         [self.inline, self.outlined]
     }
+}
+
+/// A block that can be run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Published {
+    /// Its id.
+    pub id: BlockId,
+    /// Where to call it or jump to it.
+    pub entry: u64,
 }

@@ -6,13 +6,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::cache::CodeCache;
 use super::code::{BlockId, OwnerId};
-use super::owners::Owner;
+use super::owner_table::Owner;
 use super::record::{BLANK, Details, Life, Record};
 use super::state::State;
 use super::tables::{NONE, Place, Window};
-use crate::error::Result;
 use crate::memory::MarkReader;
 
 /// A published block.
@@ -49,11 +47,11 @@ pub struct Directory {
 
 /// A block or a stub, as it was read.
 #[derive(PartialEq)]
-struct Sighting {
-    block: BlockInfo,
+pub struct Sighting {
+    pub block: BlockInfo,
     /// Each part's allocation.
     memory: [Range<usize>; 2],
-    is_stub: bool,
+    pub is_stub: bool,
 }
 
 impl Directory {
@@ -71,7 +69,7 @@ impl Directory {
     }
 
     /// It may be torn, unless the lock is held.
-    fn glimpse(&self, index: u32) -> Option<Sighting> {
+    pub fn glimpse(&self, index: u32) -> Option<Sighting> {
         // SAFETY: `new`'s caller keeps the arrays alive, and their items are made of integers.
         let (place, details, tails, owner) = unsafe {
             let place =
@@ -100,7 +98,7 @@ impl Directory {
         Some(Sighting { block, memory, is_stub: record.is_stub() })
     }
 
-    fn at(&self, address: u64) -> Option<Sighting> {
+    pub fn at(&self, address: u64) -> Option<Sighting> {
         // SAFETY: `new`'s caller keeps the space alive.
         let index = unsafe { self.marks.last_mark(address as usize) }?;
         let mut seen = self.glimpse(index)?;
@@ -115,29 +113,5 @@ impl Directory {
     /// The block or stub whose memory holds `address`.
     pub fn record_at(&self, address: u64) -> Option<u32> {
         self.at(address).map(|seen| seen.block.id.0 as u32)
-    }
-}
-
-impl CodeCache {
-    /// An owner's valid blocks, oldest first.
-    pub fn blocks_of(&self, owner: OwnerId) -> Result<Vec<BlockInfo>> {
-        let state = self.lock();
-        let all = state.owned_by(state.owner(owner)?).filter_map(|index| self.0.directory.glimpse(index));
-        let mut blocks: Vec<_> =
-            all.filter(|seen| seen.block.valid && !seen.is_stub).map(|seen| seen.block).collect();
-        blocks.reverse();
-        Ok(blocks)
-    }
-
-    /// A block that has not been reclaimed.
-    pub fn block(&self, id: BlockId) -> Result<BlockInfo> {
-        let state = self.lock();
-        Ok(self.0.directory.glimpse(state.block(id)?).expect("the block is published").block)
-    }
-
-    /// The block, valid or not, whose code holds `address`. It takes no lock and allocates nothing, so it is safe in
-    /// a signal handler.
-    pub fn block_at(&self, address: u64) -> Option<BlockInfo> {
-        self.0.directory.at(address).filter(|seen| !seen.is_stub).map(|seen| seen.block)
     }
 }

@@ -1,29 +1,10 @@
 //! The ways from one block or stub into another. An edge keeps its target's memory from being reclaimed.
 
 use super::cpu::{self, Form, JUMP_FIELD};
-use super::record::{ENTRY_OFFSET, Life};
+use super::record::{ENTRY_OFFSET, Edge, Life};
 use super::state::State;
 use super::tables::NONE;
 use crate::error::Result;
-
-#[derive(Clone, Copy)]
-pub struct Edge {
-    /// The place of a jump's field, which can be patched in one step; or `HOLD` or `STUB`.
-    pub site: u32,
-    /// `NONE` once the edge leads to no record.
-    pub target: u32,
-}
-
-impl Edge {
-    /// A reference to the target's entry that is never patched.
-    pub const HOLD: u32 = u32::MAX;
-    /// From a stub to its present target.
-    pub const STUB: u32 = u32::MAX - 1;
-
-    fn is_branch(self) -> bool {
-        self.site < Self::STUB
-    }
-}
 
 impl State {
     /// Comes before a record gets that many edges, or one of its edges a new target. Either end may need extras.

@@ -1,48 +1,15 @@
 //! Invalidation. It writes only to words that were set aside when the block was published, each in one step.
 
-use std::ops::Range;
-
 use super::assumptions::Kind;
 use super::cache::CodeCache;
-use super::code::{BlockId, OwnerId};
+use super::callbacks::Notice;
+use super::code::BlockId;
 use super::cpu::prefetch;
 use super::record::{Details, ENTRY_OFFSET, Life, ResumeJump};
 use super::state::State;
 use super::tables::{NONE, SMALL_BYTES, try_collect};
 use crate::error::{Error, Result};
 use crate::os::allocator::no_memory;
-
-/// A block that has just been invalidated.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Invalidated {
-    /// Its id.
-    pub block: BlockId,
-    /// Its owner.
-    pub owner: Option<OwnerId>,
-    /// The owner's value, or 0.
-    pub owner_value: u64,
-    /// The bytecode that it covered.
-    pub bytecode: Range<u32>,
-    /// Its version key.
-    pub version: u64,
-}
-
-/// An `Invalidated` as C has it, so that a long list is written once. No owner is 0.
-#[repr(C)]
-pub(crate) struct Notice {
-    block: u64,
-    owner: u64,
-    owner_value: u64,
-    version: u64,
-    bytecode: [u32; 2],
-}
-
-impl From<&Notice> for Invalidated {
-    fn from(&Notice { block, owner, owner_value, version, bytecode: [start, end] }: &Notice) -> Self {
-        let owner = (owner != 0).then_some(OwnerId(owner));
-        Self { block: BlockId(block), owner, owner_value, bytecode: start..end, version }
-    }
-}
 
 /// How many blocks lie between one step of prefetching and the next.
 const LOOKAHEAD: usize = 6;

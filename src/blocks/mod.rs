@@ -28,23 +28,29 @@
 //! # Ok::<(), jitcore::Error>(())
 //! ```
 //!
-//! One lock guards a cache's `State`. The files beside `state` each add one job to it, and to `CodeCache`. Nothing
-//! of the host's runs under that lock: callbacks, and the release of libraries, come after it.
+//! One lock guards a cache's `State`. It is made of tables, and each other file adds one job to it and to `CodeCache`.
+//! Nothing of the host's runs under that lock: callbacks, and the release of libraries, come after it.
 #![allow(unsafe_code)]
 
 mod announce;
 mod asking;
 mod assumptions;
 mod cache;
+mod callbacks;
 mod code;
+mod counter_table;
 mod counters;
 mod cpu;
 mod directory;
+mod drafts;
 mod edges;
 mod emit;
+mod graveyard;
 mod invalidate;
 mod lock;
+mod lookup;
 mod objects;
+mod owner_table;
 mod owners;
 mod plan;
 mod publish;
@@ -54,24 +60,26 @@ mod state;
 mod statistics;
 mod stubs;
 mod tables;
+mod totals;
 mod unwind;
 
-pub use asking::StubCall;
-pub use assumptions::{Draft, Kind};
+pub use assumptions::Kind;
 pub use cache::{CacheOptions, CodeCache};
+pub(crate) use callbacks::Notice;
+pub use callbacks::{Invalidated, StubCall};
 pub use code::{
-    BlockId, Code, OwnerId, Position, Reference, ReferenceKind, ResumePoint, SourceLine, StubId, Target,
+    BlockId, Code, OwnerId, Position, Published, Reference, ReferenceKind, ResumePoint, SourceLine, StubId,
+    Target,
 };
-pub use counters::CounterKind;
+pub use counter_table::CounterKind;
 pub use cpu::RESUME_POINT;
 pub use directory::BlockInfo;
-pub use invalidate::Invalidated;
-pub(crate) use invalidate::Notice;
+pub use drafts::Draft;
 pub use objects::Objects;
-pub use publish::Published;
 pub use reclaim::Epoch;
-pub use statistics::{Count, Statistics, Totals};
+pub use statistics::{Count, Statistics};
 pub use stubs::{Stub, StubOptions};
+pub use totals::Totals;
 
 /// Bytes in either part of one block.
 pub const LARGEST_PART: u64 = 64 << 20;

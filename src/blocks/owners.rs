@@ -3,84 +3,12 @@
 use std::iter::successors;
 
 use super::cache::CodeCache;
-use super::code::{BlockId, OwnerId};
-use super::publish::Published;
+use super::code::OwnerId;
+use super::owner_table::{Owner, Version};
 use super::record::{Details, Life};
 use super::state::{State, stale};
-use super::tables::{HashIndex, NONE, Slab, Vacancy, hash};
+use super::tables::NONE;
 use crate::error::Result;
-
-/// An owner's list is searched until it grows past this. A short list is quicker than the index, which is seldom in
-/// the CPU's cache.
-const MOST_SEARCHED: u8 = 16;
-
-#[derive(Default)]
-pub struct Owners {
-    pub all: Slab<Owner>,
-    /// The live blocks of the owners that are indexed.
-    versions: HashIndex,
-}
-
-#[repr(Rust, packed(4))]
-#[derive(Clone, Copy)]
-pub struct Owner {
-    pub value: u64,
-    /// Not a `bool`, so that any bytes make an owner.
-    is_object: u8,
-    /// How long its list is, or for ever more than `MOST_SEARCHED` once it is indexed.
-    members: u8,
-    /// The newest of its blocks and stubs. Dead ones stay in the list, since their objects may still be used.
-    first: u32,
-}
-
-impl Owner {
-    #[inline]
-    fn is_indexed(&self) -> bool {
-        self.members > MOST_SEARCHED
-    }
-
-    pub fn is_object(&self) -> bool {
-        self.is_object != 0
-    }
-}
-
-impl Vacancy for Owner {
-    fn next_free(&mut self) -> &mut u32 {
-        &mut self.first
-    }
-}
-
-/// An owner, the start of a bytecode range, and a version key.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Version {
-    pub owner: u32,
-    pub bytecode: u32,
-    pub key: u64,
-}
-
-impl Version {
-    #[inline(always)]
-    fn of(details: &Details) -> Self {
-        Self { owner: details.owner, bytecode: details.bytecode[0], key: details.version }
-    }
-
-    #[inline(always)]
-    fn hash(self) -> u64 {
-        hash(u128::from(self.key) << 64 | u128::from(self.owner) << 32 | u128::from(self.bytecode))
-    }
-}
-
-impl Owners {
-    /// Comes before a block or a stub joins its owner, whose list may then be indexed.
-    #[inline]
-    pub fn reserve_versions(&mut self) -> Result<()> {
-        self.versions.reserve(usize::from(MOST_SEARCHED) + 1)
-    }
-
-    pub fn bytes(&self) -> usize {
-        self.all.bytes() + self.versions.bytes()
-    }
-}
 
 impl State {
     #[inline]
@@ -202,19 +130,5 @@ impl CodeCache {
         owners.reserve(|_| Ok(()))?;
         let index = owners.insert(Owner { value, is_object: is_object.into(), members: 0, first: NONE });
         Ok(OwnerId(owners.id(index)))
-    }
-
-    /// The valid block that starts at `bytecode` and has this version key.
-    pub fn find_version(&self, owner: OwnerId, bytecode: u32, version: u64) -> Result<Option<Published>> {
-        let state = self.lock();
-        Ok(state
-            .find_version(Version { owner: state.owner(owner)?, bytecode, key: version })
-            .map(|index| state.published(index)))
-    }
-
-    /// The name that a block was published with.
-    pub fn block_name(&self, id: BlockId) -> Result<Option<Vec<u8>>> {
-        let state = self.lock();
-        Ok(state.attachments(state.block(id)?).and_then(|held| held.name.as_deref()).map(Vec::from))
     }
 }

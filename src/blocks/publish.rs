@@ -3,12 +3,11 @@
 use smallvec::SmallVec;
 
 use super::cache::CodeCache;
-use super::code::{BlockId, Code, Position};
+use super::code::{BlockId, Code, Position, Published};
 use super::cpu::JUMP_FIELD;
-use super::edges::Edge;
-use super::owners::Version;
+use super::owner_table::Version;
 use super::plan::{Aim, Plan, Role, Route};
-use super::record::{Attachments, Life, Placement, Record, ResumeJump, SHELVES};
+use super::record::{Attachments, Edge, Life, Placement, Record, ResumeJump, SHELVES};
 use super::state::{Resolved, State};
 use super::tables::NONE;
 use super::{LARGEST_PART, announce, emit, unwind};
@@ -20,15 +19,6 @@ use crate::stackmap::StackMap;
 
 /// At most, in what tools are told.
 const BYTES_PER_LINE: usize = 128;
-
-/// A block that can be run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Published {
-    /// Its id.
-    pub id: BlockId,
-    /// Where to call it or jump to it.
-    pub entry: u64,
-}
 
 impl CodeCache {
     /// Publishes a block that assumes nothing. A failure changes nothing.

@@ -7,6 +7,7 @@ use foldhash::fast::FixedState;
 use super::cache::CodeCache;
 use super::code::{BlockId, OwnerId};
 use super::directory::Directory;
+use super::graveyard::Graveyard;
 use super::lock::Guard;
 use super::record::Life;
 use super::state::State;
@@ -14,49 +15,10 @@ use super::tables::NONE;
 use crate::error::Result;
 use crate::library::Library;
 use crate::memory;
-use crate::os::allocator::no_memory;
-use crate::os::fork::ThreadMark;
 
 /// A moment in a cache's life, from [`CodeCache::epoch`]. It is never 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Epoch(pub u64);
-
-#[derive(Default)]
-pub struct Graveyard {
-    /// The last epoch given out. What happens now is before every later one.
-    pub clock: u64,
-    /// Dead records, each with the clock at its death. Those freed one at a time leave stale ids.
-    dead: Vec<(u64, u64)>,
-    /// Libraries that no code leads to any more, but that a thread may have jumped into.
-    libraries: Vec<(Library, u64)>,
-    /// Records that stay, each for a thread that is in a callback.
-    pins: Vec<(u32, ThreadMark)>,
-}
-
-impl Graveyard {
-    pub fn retire(&mut self, library: Library) {
-        self.libraries.push((library, self.clock));
-    }
-
-    /// Comes before that many are buried.
-    #[inline]
-    pub fn reserve(&mut self, records: usize) -> Result<()> {
-        self.dead.try_reserve(records).map_err(|_| no_memory())
-    }
-
-    pub fn pin(&mut self, index: u32, thread: ThreadMark) {
-        self.pins.push((index, thread));
-    }
-
-    pub fn unpin(&mut self, index: u32, thread: ThreadMark) {
-        self.pins.extract_if(.., |&mut (pinned, by)| (pinned, by.0) == (index, thread.0)).next();
-    }
-
-    pub fn bytes(&self) -> usize {
-        self.dead.capacity() * size_of::<(u64, u64)>()
-            + self.libraries.capacity() * size_of::<(Library, u64)>()
-    }
-}
 
 impl CodeCache {
     /// Marks the present moment, for a host whose threads do not all stop at once. Take an epoch, let each thread

@@ -332,3 +332,23 @@ pub struct StubState {
     /// Keeps its target loaded, while that is a symbol.
     pub library: Option<Library>,
 }
+
+/// A way from one block or stub into another.
+#[derive(Clone, Copy)]
+pub struct Edge {
+    /// The place of a jump's field, which can be patched in one step; or `HOLD` or `STUB`.
+    pub site: u32,
+    /// `NONE` once the edge leads to no record.
+    pub target: u32,
+}
+
+impl Edge {
+    /// A reference to the target's entry that is never patched.
+    pub const HOLD: u32 = u32::MAX;
+    /// From a stub to its present target.
+    pub const STUB: u32 = u32::MAX - 1;
+
+    pub fn is_branch(self) -> bool {
+        self.site < Self::STUB
+    }
+}

@@ -6,13 +6,12 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use super::assumptions::Assumptions;
 use super::code::{BlockId, Target};
-use super::counters::Counters;
-use super::edges::Edge;
-use super::owners::Owners;
-use super::reclaim::Graveyard;
-use super::record::{Attachments, Extras, Life, Placement, Records};
-use super::statistics::Totals;
+use super::counter_table::Counters;
+use super::graveyard::Graveyard;
+use super::owner_table::Owners;
+use super::record::{Attachments, Edge, Extras, Life, Placement, Records};
 use super::tables::{Lists, NONE, Pool};
+use super::totals::Totals;
 use crate::error::{Error, ErrorKind, Result};
 use crate::library::Library;
 use crate::memory::CodeSpace;

@@ -16,7 +16,7 @@ fn the_c_functions_keep_their_conventions_and_stubs_keep_arguments() {
 #[test]
 fn the_manuals_example_runs() {
     let page = std::fs::read_to_string(format!("{ROOT}/docs/blocks.md")).unwrap();
-    let source = page.split("```c\n").nth(1).unwrap().split("```").next().unwrap();
+    let source = crate::support::snippets(&page, "c")[0];
     let folder = Folder::new();
     let host = folder.host(folder.write("manual.c", source).to_str().unwrap(), "");
     assert_eq!(stdout_of(&mut program(host)), "1\n2\n");

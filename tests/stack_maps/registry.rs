@@ -144,8 +144,7 @@ fn the_c_interface_works_and_is_safe_in_a_signal_handler() {
 
 #[test]
 fn the_manuals_snippets_compile() {
-    let snippets = include_str!("../../docs/stack-maps.md").split("```c\n").skip(1);
-    let source: String = snippets.map(|rest| rest.split("```").next().unwrap()).collect();
+    let source = crate::support::snippets(include_str!("../../docs/stack-maps.md"), "c").concat();
     assert!(source.contains("jitcore_walk_roots"));
     let flags = format!("-Wall -Werror -include jitcore.h -I{}/include", crate::support::ROOT);
     Folder::new().compile("manual.c", &source, &flags);

@@ -3,8 +3,9 @@
 use std::ffi::{c_char, c_void};
 use std::ptr::null_mut;
 
-use super::invalidation::{JitcoreInvalidated, JitcoreInvalidationCallback};
-use super::stub::{JitcoreCompileCallback, JitcoreStubCall};
+use super::callbacks::{
+    JitcoreCompileCallback, JitcoreInvalidated, JitcoreInvalidationCallback, JitcoreStubCall,
+};
 use super::{grow_cache, read_sized, store, with_cache};
 use crate::blocks::{CacheOptions, CodeCache, Epoch, OwnerId};
 use crate::error::Result;

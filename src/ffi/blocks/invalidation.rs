@@ -1,37 +1,12 @@
 //! Assuming and invalidating.
 
-use std::ffi::{c_char, c_void};
+use std::ffi::c_char;
 
 use super::cache::JitcoreCodeCache;
 use super::{grow_cache, store, with_cache};
-use crate::blocks::{BlockId, CodeCache, Kind, Notice};
+use crate::blocks::{BlockId, CodeCache, Kind};
 use crate::error::Result;
 use crate::ffi::arguments::text;
-
-/// A block that has just been invalidated.
-#[repr(C)]
-pub struct JitcoreInvalidated {
-    /// Its id.
-    pub block: u64,
-    /// Its owner, or 0.
-    pub owner: u64,
-    /// The owner's value, or 0.
-    pub owner_value: u64,
-    /// Its version key.
-    pub version: u64,
-    /// The first of the bytecode that it covered.
-    pub bytecode_start: u32,
-    /// The end of that range.
-    pub bytecode_end: u32,
-}
-
-// The callback is lent the cache's own list.
-const _: () = assert!(size_of::<JitcoreInvalidated>() == size_of::<Notice>());
-
-/// Called once for each invalidation that hits any block, on its thread, after the code is patched. `blocks` is
-/// borrowed for the call. No lock is held, so it may use the cache. It must not throw or `longjmp`.
-pub type JitcoreInvalidationCallback =
-    Option<unsafe extern "C" fn(context: *mut c_void, blocks: *const JitcoreInvalidated, count: usize)>;
 
 /// Returns the kind of assumption called `name`, which the first call defines. If its keys are objects,
 /// `jitcore_cache_visit_objects` visits them.

@@ -2,6 +2,7 @@
 
 mod block;
 mod cache;
+mod callbacks;
 mod code;
 mod invalidation;
 mod objects;

@@ -1,14 +1,14 @@
 //! Stubs.
 
-use std::ffi::{c_char, c_void};
+use std::ffi::c_char;
 
 use bumpalo::Bump;
 
 use super::block::JitcoreEntry;
 use super::cache::JitcoreCodeCache;
 use super::code::JitcoreTarget;
-use super::{optional_owner, owner_number, read_sized, store, with_cache};
-use crate::blocks::{StubCall, StubId, StubOptions};
+use super::{optional_owner, read_sized, store, with_cache};
+use crate::blocks::{StubId, StubOptions};
 use crate::ffi::arguments::reference;
 
 /// A stub to make. Zero the struct, set `size` and `fallback`, then set what you need.
@@ -26,50 +26,6 @@ pub struct JitcoreStubOptions {
     /// The call that asks the host to compile, counting from 1. The default is 2.
     pub threshold: u32,
 }
-
-/// The call that brought a stub to its threshold.
-#[repr(C)]
-pub struct JitcoreStubCall {
-    /// The stub.
-    pub stub: u64,
-    /// Where to call it or jump to it.
-    pub address: u64,
-    /// Its value.
-    pub value: u64,
-    /// Its owner, or 0.
-    pub owner: u64,
-    /// The owner's value, or 0.
-    pub owner_value: u64,
-    /// The general registers at the stub's entry, by their number in instructions. The call goes on with any
-    /// changes, such as a collector's, except to the stack pointer and the stub's scratch registers.
-    pub registers: *mut u64,
-    /// 16 on x86-64, and 32 on AArch64.
-    pub register_count: usize,
-}
-
-impl JitcoreStubCall {
-    pub(super) fn new(
-        StubCall { stub, value, owner, owner_value, registers }: StubCall<'_>,
-        address: u64,
-    ) -> Self {
-        let (register_count, registers) = (registers.len(), registers.as_mut_ptr());
-        Self {
-            stub: stub.0,
-            address,
-            value,
-            owner: owner_number(owner),
-            owner_value,
-            registers,
-            register_count,
-        }
-    }
-}
-
-/// Called by the one thread whose call brings a stub to its threshold. That call then goes on, with its registers, to
-/// the stub's target if it has one by now, and to its fallback otherwise. No lock is held, so it may use the cache.
-/// It must not throw or `longjmp`.
-pub type JitcoreCompileCallback =
-    Option<unsafe extern "C" fn(context: *mut c_void, call: *const JitcoreStubCall)>;
 
 /// Makes a stub: a stable address that counts calls until it is given a target. Passing through it changes only the
 /// flags and `r11`, or `x16` and `x17` on AArch64. It takes code memory, and a failure sets `entry->refusal`, so

@@ -3,12 +3,10 @@
 use std::ffi::{c_char, c_void};
 use std::ptr::{null, null_mut};
 
-use super::safepoint::JitcoreSafepoint;
 use crate::error::{Error, Result};
 use crate::ffi::arguments::array;
 use crate::ffi::guard::guard_growth;
 use crate::ffi::library::{self, JitcoreLibrary};
-use crate::ffi::outputs::store_found;
 use crate::stackmap::{Format, StackMap};
 
 /// A checked stack-map section, with an index by address. Reading one takes no lock.
@@ -92,27 +90,4 @@ pub unsafe extern "C" fn jitcore_library_stack_map(
 pub unsafe extern "C" fn jitcore_stack_map_count(map: *const JitcoreStackMap) -> usize {
     // SAFETY: the header's conventions.
     unsafe { borrow(map) }.map_or(0, StackMap::len)
-}
-
-/// Stores the safepoint with this number, in order of address. Returns false past the last.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_stack_map_get(
-    map: *const JitcoreStackMap,
-    index: usize,
-    safepoint: *mut JitcoreSafepoint,
-) -> bool {
-    // SAFETY: the header's conventions.
-    unsafe { store_found(safepoint, borrow(map).and_then(|map| map.get(index)).map(JitcoreSafepoint::of)) }
-}
-
-/// Stores the safepoint at exactly `address`, or returns false. In a Wasmtime map, that means that nothing is live.
-/// Where several LLVM records share an address, a statepoint comes first and the others have the next indices.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_stack_map_find(
-    map: *const JitcoreStackMap,
-    address: u64,
-    safepoint: *mut JitcoreSafepoint,
-) -> bool {
-    // SAFETY: the header's conventions.
-    unsafe { store_found(safepoint, borrow(map).and_then(|map| JitcoreSafepoint::find(map, address))) }
 }

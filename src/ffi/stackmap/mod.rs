@@ -4,6 +4,7 @@ mod build;
 mod bulk;
 mod locate;
 mod map;
+mod map_search;
 mod references;
 mod registration;
 mod safepoint;
