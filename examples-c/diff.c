@@ -15,12 +15,13 @@ int main(void) {
 
     char *error;
     JitcoreDiff *diff = jitcore_near_diff(&sides[0], &sides[1], NULL, NULL, &error);
-    if (!diff) {
+    const char *text = diff ? jitcore_diff_text(diff, &error) : NULL;
+    if (!text) {
         fprintf(stderr, "%s\n", error);
         jitcore_string_dispose(error);
         return 1;
     }
-    if (!jitcore_diff_equivalent(diff)) fputs(jitcore_diff_text(diff), stdout);
+    if (!jitcore_diff_equivalent(diff)) fputs(text, stdout);
     jitcore_diff_dispose(diff);
     return 0;
 }

@@ -2220,9 +2220,9 @@ const struct JitcoreInstruction *jitcore_listing_instructions(const struct Jitco
 /**
  * The listing as text, with labels, addresses and bytes. It lasts as long as the listing; do not free it.
  *
- * Returns NULL if `listing` is NULL.
+ * Returns NULL if there is no memory for it.
  */
-const char *jitcore_listing_text(const struct JitcoreListing *listing);
+const char *jitcore_listing_text(const struct JitcoreListing *listing, char **error);
 
 /**
  * Frees a listing. It cannot fail.
@@ -2258,9 +2258,9 @@ const struct JitcoreDifference *jitcore_diff_differences(const struct JitcoreDif
 /**
  * The differences as text, with a line for each side of each. It lasts as long as `diff`; do not free it.
  *
- * Returns NULL if `diff` is NULL.
+ * Returns NULL if there is no memory for it.
  */
-const char *jitcore_diff_text(const struct JitcoreDiff *diff);
+const char *jitcore_diff_text(const struct JitcoreDiff *diff, char **error);
 
 /**
  * Frees a diff. It cannot fail.

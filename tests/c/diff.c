@@ -14,7 +14,7 @@ int main(void) {
     const JitcoreInstruction *lines = jitcore_listing_instructions(listing, &count);
     CHECK(count == 3 && lines[0].length == 5 && lines[1].address == 0x1005 && lines[1].bytes[0] == 0xc3);
     CHECK(!strcmp(lines[0].mnemonic, "mov") && !strcmp(lines[0].operands, "eax, 0") && lines[2].is_data);
-    CHECK(strstr(jitcore_listing_text(listing), "ret"));
+    CHECK(strstr(jitcore_listing_text(listing, NULL), "ret"));
     jitcore_listing_dispose(listing);
 
     static const uint8_t zeros[4];
@@ -46,7 +46,7 @@ int main(void) {
     CHECK(!jitcore_near_diff(&a, NULL, NULL, NULL, NULL) && !jitcore_disassemble(0, 0, NULL, 1, NULL));
     CHECK(!jitcore_disassemble_buffer(NULL, NULL) && !jitcore_disassemble_function(NULL, "f", NULL));
     CHECK(!jitcore_diff_equivalent(NULL) && !jitcore_diff_differences(NULL, &count) && count == 0);
-    CHECK(!jitcore_diff_text(NULL) && !jitcore_listing_text(NULL) && !jitcore_listing_instructions(NULL, NULL));
+    CHECK(!jitcore_diff_text(NULL, NULL) && !jitcore_listing_text(NULL, NULL) && !jitcore_listing_instructions(NULL, NULL));
     jitcore_diff_dispose(NULL);
     jitcore_listing_dispose(NULL);
     return 0;

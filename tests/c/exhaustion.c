@@ -132,9 +132,9 @@ static void read_a_long_listing(void) {
     JitcoreListing *listing = jitcore_disassemble(JITCORE_CPU_X86_64, 0, calloc(COUNT, 2), 2 * COUNT, NULL);
     size_t count;
     exhaust(0);
-    CHECK(jitcore_listing_instructions(listing, &count) && count == COUNT && !jitcore_listing_text(listing));
+    CHECK(jitcore_listing_instructions(listing, &count) && count == COUNT && !jitcore_listing_text(listing, NULL));
     CHECK(setrlimit(RLIMIT_AS, &(struct rlimit){RLIM_INFINITY, RLIM_INFINITY}) == 0);
-    CHECK(jitcore_listing_text(listing));
+    CHECK(jitcore_listing_text(listing, NULL));
 }
 
 static void in_child(void (*test)(bool (*)(void), long), bool (**creators)(void), size_t n, long spare) {

@@ -15,7 +15,7 @@ template <class Use> Work with_listing(Use use) {
     }};
 }
 
-inline uint64_t text_length(JitcoreListing *listing) { return std::strlen(jitcore_listing_text(listing)); }
+inline uint64_t text_length(JitcoreListing *listing) { return std::strlen(jitcore_listing_text(listing, nullptr)); }
 
 inline uint64_t sum_mnemonics(JitcoreListing *listing) {
     size_t count, sum = 0;

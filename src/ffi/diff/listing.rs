@@ -11,7 +11,7 @@ use super::text::LazyText;
 use crate::blocks::BlockId;
 use crate::disasm::{Code, Listing};
 use crate::error::Result;
-use crate::ffi::arguments::{self, array, text};
+use crate::ffi::arguments::{self, array, reference, text};
 use crate::ffi::blocks::JitcoreCodeCache;
 use crate::ffi::guard::{guard, guard_growth, silence_panics};
 use crate::ffi::library::{self, JitcoreLibrary};
@@ -145,13 +145,16 @@ pub unsafe extern "C" fn jitcore_listing_instructions(
 
 /// The listing as text, with labels, addresses and bytes. It lasts as long as the listing; do not free it.
 ///
-/// Returns NULL if `listing` is NULL.
+/// Returns NULL if there is no memory for it.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_listing_text(listing: *const JitcoreListing) -> *const c_char {
+pub unsafe extern "C" fn jitcore_listing_text(
+    listing: *const JitcoreListing,
+    error: *mut *mut c_char,
+) -> *const c_char {
     // SAFETY: the header's conventions.
     unsafe {
-        guard(null_mut(), null(), || {
-            listing.as_ref().map_or(Ok(null()), |handle| handle.text.of(&handle.listing))
+        guard(error, null(), || {
+            reference(listing, "listing").and_then(|handle| handle.text.of(&handle.listing))
         })
     }
 }

@@ -8,6 +8,7 @@ use super::lines::{JitcoreInstruction, Lines};
 use super::text::LazyText;
 use crate::diff::{NearDiff, Operand, Reason, near_diff, near_diff_with};
 use crate::error::Result;
+use crate::ffi::arguments::reference;
 use crate::ffi::guard::{guard, guard_growth, silence_panics};
 use crate::ffi::outputs::lend;
 use crate::input::check_room;
@@ -158,12 +159,15 @@ pub unsafe extern "C" fn jitcore_diff_differences(
 
 /// The differences as text, with a line for each side of each. It lasts as long as `diff`; do not free it.
 ///
-/// Returns NULL if `diff` is NULL.
+/// Returns NULL if there is no memory for it.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_diff_text(diff: *const JitcoreDiff) -> *const c_char {
+pub unsafe extern "C" fn jitcore_diff_text(
+    diff: *const JitcoreDiff,
+    error: *mut *mut c_char,
+) -> *const c_char {
     // SAFETY: the header's conventions.
     unsafe {
-        guard(null_mut(), null(), || diff.as_ref().map_or(Ok(null()), |handle| handle.text.of(&handle.diff)))
+        guard(error, null(), || reference(diff, "diff").and_then(|handle| handle.text.of(&handle.diff)))
     }
 }
 

@@ -48,7 +48,7 @@ public sealed unsafe class Diff : Handle
     public override string ToString()
     {
         using var lease = new Lease(this);
-        return Text(jitcore_diff_text(this));
+        return Text(Check(jitcore_diff_text(this, out var error), error));
     }
 
     /// <inheritdoc/>

@@ -36,7 +36,7 @@ public sealed unsafe class Listing : Handle
     public override string ToString()
     {
         using var lease = new Lease(this);
-        return Text(jitcore_listing_text(this));
+        return Text(Check(jitcore_listing_text(this, out var error), error));
     }
 
     /// <inheritdoc/>

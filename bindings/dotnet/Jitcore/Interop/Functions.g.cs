@@ -285,7 +285,8 @@ internal static unsafe partial class Abi
 
     [LibraryImport("jitcore")]
     public static partial sbyte* jitcore_listing_text(
-        Listing listing);
+        Listing listing,
+        out sbyte* error);
 
     [LibraryImport("jitcore")]
     public static partial void jitcore_listing_dispose(
@@ -311,7 +312,8 @@ internal static unsafe partial class Abi
 
     [LibraryImport("jitcore")]
     public static partial sbyte* jitcore_diff_text(
-        Diff diff);
+        Diff diff,
+        out sbyte* error);
 
     [LibraryImport("jitcore")]
     public static partial void jitcore_diff_dispose(

@@ -120,12 +120,12 @@ jitcore_disassemble_in_process = declare(
     "jitcore_disassemble_in_process", c_void_p, c_void_p, c_size_t, c_void_p, c_size_t, ErrorOut
 )
 jitcore_listing_instructions = declare("jitcore_listing_instructions", c_void_p, c_void_p, POINTER(c_size_t))
-jitcore_listing_text = declare("jitcore_listing_text", c_char_p, c_void_p)
+jitcore_listing_text = declare("jitcore_listing_text", c_char_p, c_void_p, ErrorOut)
 jitcore_listing_dispose = declare("jitcore_listing_dispose", None, c_void_p)
 jitcore_near_diff = declare(
     "jitcore_near_diff", c_void_p, c_char_p, c_char_p, JitcoreAcceptOperands, c_void_p, ErrorOut
 )
 jitcore_diff_equivalent = declare("jitcore_diff_equivalent", c_bool, c_void_p)
 jitcore_diff_differences = declare("jitcore_diff_differences", c_void_p, c_void_p, POINTER(c_size_t))
-jitcore_diff_text = declare("jitcore_diff_text", c_char_p, c_void_p)
+jitcore_diff_text = declare("jitcore_diff_text", c_char_p, c_void_p, ErrorOut)
 jitcore_diff_dispose = declare("jitcore_diff_dispose", None, c_void_p)

@@ -75,7 +75,7 @@ class Diff(Handle):
 
     def __str__(self) -> str:
         diff = self._live()
-        return decode(_abi.jitcore_diff_text(diff.pointer))
+        return decode(checked(_abi.jitcore_diff_text, diff.pointer))
 
 
 def near_diff(a: Code, b: Code, accept: Callable[[Operand, Operand], object] | None = None) -> Diff:

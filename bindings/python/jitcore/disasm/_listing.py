@@ -87,7 +87,7 @@ class Listing(Handle, Rows[Instruction]):
 
     def __str__(self) -> str:
         listing = self._live()
-        return decode(_abi.jitcore_listing_text(listing.pointer))
+        return decode(checked(_abi.jitcore_listing_text, listing.pointer))
 
 
 def disassemble(code: Bytes | Code, address: int = 0, cpu: Cpu = Cpu.HOST) -> Listing:

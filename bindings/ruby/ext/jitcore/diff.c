@@ -159,7 +159,10 @@ static VALUE listing_instructions(VALUE self) {
 }
 
 static VALUE listing_text(VALUE self) {
-    return rb_utf8_str_new_cstr(jitcore_listing_text(handle_of(self, &listing_type)->pointer));
+    Call call = {0};
+    const char *text = jitcore_listing_text(handle_of(self, &listing_type)->pointer, &call.error);
+    call_finish(&call);
+    return rb_utf8_str_new_cstr(text);
 }
 
 typedef struct {
@@ -222,7 +225,12 @@ static VALUE diff_differences(VALUE self) {
     return from_records(&difference_layout, differences, count, NULL);
 }
 
-static VALUE diff_text(VALUE self) { return rb_utf8_str_new_cstr(jitcore_diff_text(diff_of(self))); }
+static VALUE diff_text(VALUE self) {
+    Call call = {0};
+    const char *text = jitcore_diff_text(diff_of(self), &call.error);
+    call_finish(&call);
+    return rb_utf8_str_new_cstr(text);
+}
 
 void init_diff(void) {
     listing_class = define_handle_class("Listing");
