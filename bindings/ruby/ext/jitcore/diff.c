@@ -159,9 +159,9 @@ static VALUE listing_instructions(VALUE self) {
 }
 
 static VALUE listing_text(VALUE self) {
-    Call call = {0};
-    const char *text = jitcore_listing_text(handle_of(self, &listing_type)->pointer, &call.error);
-    call_finish(&call);
+    char *error;
+    const char *text = jitcore_listing_text(handle_of(self, &listing_type)->pointer, &error);
+    check(error);
     return rb_utf8_str_new_cstr(text);
 }
 
@@ -226,9 +226,9 @@ static VALUE diff_differences(VALUE self) {
 }
 
 static VALUE diff_text(VALUE self) {
-    Call call = {0};
-    const char *text = jitcore_diff_text(diff_of(self), &call.error);
-    call_finish(&call);
+    char *error;
+    const char *text = jitcore_diff_text(diff_of(self), &error);
+    check(error);
     return rb_utf8_str_new_cstr(text);
 }
 
