@@ -65,7 +65,7 @@ fn link_on_paper<A: Arch>(inputs: &[Vec<u8>], path: Option<&Path>, stay_near: bo
     assert!(frames.len() <= layout.frames);
     assert!(frames.iter().all(|frame| frame.function().max(frame.entry()) < code.len()));
     let resolvers = link.startup(&code).unwrap_or_default().resolvers;
- assert!(resolvers.iter().all(|resolver| resolver.slot < space.size));
+    assert!(resolvers.iter().all(|resolver| resolver.slot < space.size));
     black_box((link.map_sections()?, link.function_table()));
     black_box((link.symbol_files(&code).count(), link.named_code()));
     black_box(link.take_symbols());
