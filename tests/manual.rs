@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
-use support::ROOT;
+use support::{ROOT, have, stdout_of, tool};
 
 /// Each page's path from the project's root, and its text.
 fn pages() -> Vec<(String, String)> {
@@ -92,5 +92,20 @@ fn c_names_are_in_the_header() {
             code(text).flat_map(words).filter(is_name).collect()
         },
         |_, name| known.contains(name),
+    );
+}
+
+#[test]
+fn make_has_the_targets() {
+    if !have(&["make"]) {
+        return;
+    }
+    let rules = stdout_of(tool("make").args(["--print-data-base", "--dry-run", "clean"]).current_dir(ROOT));
+    assert_all_exist(
+        |text| {
+            let commands = code(text).flat_map(str::lines).filter_map(|line| line.strip_prefix("make "));
+            commands.filter_map(|arguments| arguments.split(' ').next()).collect()
+        },
+        |_, target| rules.contains(&format!("\n{target}:")),
     );
 }
