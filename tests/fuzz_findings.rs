@@ -3,8 +3,10 @@
 mod handmade;
 mod support;
 
-use handmade::{CONSTANT, Object};
+use handmade::{CODE, CONSTANT, HOST, Object, with_headers};
+use jitcore::Engine;
 use jitcore::image::{Image, Options};
+use object::{LittleEndian as LE, elf};
 use support::assert_refused;
 
 #[test]
@@ -16,4 +18,18 @@ fn aligning_past_the_end_of_the_address_space_does_not_move_a_section_back() {
         let image = Image::new(&object.finish(), &Options::default().origin(origin));
         assert_refused(image, &["past the end of the address space"]);
     }
+}
+
+#[test]
+fn a_got_entry_needs_a_symbol_table() {
+    let kind = if HOST == elf::EM_AARCH64 { elf::R_AARCH64_ADR_GOT_PAGE } else { elf::R_X86_64_GOT64 };
+    let mut object = Object::new();
+    let text = object.section(".text", CODE, 4, &[0; 8]);
+    object.relocate(text, [(0, kind, 0, 8)]);
+    let bytes = with_headers(object.finish(), |_, sections| {
+        let table = sections.iter_mut().find(|section| section.sh_type.get(LE) == elf::SHT_SYMTAB).unwrap();
+        table.sh_size.set(LE, 0);
+        table.sh_info.set(LE, 0);
+    });
+    assert_refused(Engine::new().unwrap().library("a").object(&bytes).link(), &["no symbol table"]);
 }

@@ -202,3 +202,16 @@ pub fn wasm(sections: &[(u8, &[u8], usize)]) -> Vec<u8> {
     }
     file
 }
+
+/// An object with its headers edited.
+pub fn with_headers(
+    mut bytes: Vec<u8>,
+    edit: fn(&mut elf::FileHeader64<object::LittleEndian>, &mut [elf::SectionHeader64<object::LittleEndian>]),
+) -> Vec<u8> {
+    let (header, rest) =
+        object::from_bytes_mut::<elf::FileHeader64<object::LittleEndian>>(&mut bytes).unwrap();
+    let table = &mut rest[header.e_shoff.get(object::LittleEndian) as usize - size_of_val(header)..];
+    let count = table.len() / size_of::<elf::SectionHeader64<object::LittleEndian>>();
+    edit(header, object::slice_from_bytes_mut(table, count).unwrap().0);
+    bytes
+}

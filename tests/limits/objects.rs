@@ -5,7 +5,7 @@ use object::LittleEndian as LE;
 use object::elf::{self, SectionFlags};
 
 use crate::handmade::{
-    ADDRESS, CODE, CONSTANT, FUNCTION, GLOBAL, LOCAL, Object, Section, WEAK, WRITABLE, leb,
+    ADDRESS, CODE, CONSTANT, FUNCTION, GLOBAL, LOCAL, Object, Section, WEAK, WRITABLE, leb, with_headers,
 };
 use crate::{MIB, Trial, long_name};
 
@@ -16,17 +16,6 @@ fn trial<T>(build: impl FnOnce(&mut Object) -> T) -> Trial {
     let mut object = Object::new();
     build(&mut object);
     Trial::of(object.with_entry().finish())
-}
-
-fn with_headers(
-    mut bytes: Vec<u8>,
-    edit: fn(&mut elf::FileHeader64<LE>, &mut [elf::SectionHeader64<LE>]),
-) -> Vec<u8> {
-    let (header, rest) = object::from_bytes_mut::<elf::FileHeader64<LE>>(&mut bytes).unwrap();
-    let table = &mut rest[header.e_shoff.get(LE) as usize - size_of_val(header)..];
-    let count = table.len() / size_of::<elf::SectionHeader64<LE>>();
-    edit(header, object::slice_from_bytes_mut(table, count).unwrap().0);
-    bytes
 }
 
 #[test]
