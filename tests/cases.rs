@@ -41,7 +41,10 @@ fn check(case: &Path, hosts: &[std::path::PathBuf]) {
     let linker = if needs_lld { "clang-22 --ld-path=ld.lld-22" } else { "cc" };
     let model = if build.contains("-fno-pic") { "-no-pie" } else { "" };
     let lib_flags: String = libs.iter().map(|lib| format!(" -l:{lib}")).collect();
-    out.shell(&format!("{linker} {model} -w reference.c {names}{lib_flags} -pthread -o reference"));
+    // A case's shared library is found by the run path. With large pages, Debian's qemu may fail to open one that is
+    // needed by its full path, since it refuses system calls on the end of the loader's last page.
+    let flags = "-w -pthread -Wl,-rpath,'$ORIGIN'";
+    out.shell(&format!("{linker} {model} {flags} reference.c {names}{lib_flags} -o reference"));
     assert_eq!(stdout_of(&mut program(out.path("reference"))), expected, "with the system linker");
 
     assert_eq!(stdout_of(jitcore().args(["run", "--entry", "entry"]).args(&inputs).args(&libs)), expected);
