@@ -86,6 +86,42 @@ fn a_call_to_an_indirect_function_is_not_a_call_to_its_resolver() {
     assert_exchange_shows(source, ["chosen", "resolver"], "", "ld");
 }
 
+#[test]
+fn a_relative_vtable_is_compared_by_its_functions() {
+    if !have(&["clang++-22", "ld.lld-22"]) {
+        return;
+    }
+    let folder = Folder::new();
+    let source = r#"
+        struct Base { virtual int pure() = 0; virtual int kept(); };
+        struct Other { virtual int other(); };
+        struct Shape : Base, Other { int pure(); int other(); virtual int FIRST(); virtual int SECOND(); };
+        enum { east_value = 100, west_value };
+        #define JOIN(a, b) a##b
+        #define DEFINE(name) int Shape::name() { return JOIN(name, _value); }
+        int Base::kept() { return 1; } int Other::other() { return 2; }
+        int Shape::pure() { return 3; } int Shape::other() { return 4; }
+        DEFINE(EARLY) DEFINE(LATE)
+        [[gnu::visibility("default")]] Base *make() { return new Shape; }"#;
+    folder.write("a.cpp", source);
+    let (forward, backward) = (["east", "west"], ["west", "east"]);
+    for (compiling, linking) in [("", ""), ("", "-s"), ("-fno-rtti", "")] {
+        let build = |name: &str, [first, second]: [&str; 2], [early, late]: [&str; 2]| {
+            folder.shell(&format!(
+                "clang++-22 -O1 -fPIC -fvisibility=hidden -fexperimental-relative-c++-abi-vtables {compiling} \
+                 -DFIRST={first} -DSECOND={second} -DEARLY={early} -DLATE={late} -c a.cpp
+                 ld.lld-22 -shared {linking} a.o -o {name}"
+            ));
+            folder.path(name)
+        };
+        let original = build("a.so", forward, forward);
+        let found = |slots| differing(&original, &build("b.so", slots, backward)).unwrap();
+        assert_eq!(found(forward), [""; 0], "only moved, with {compiling}{linking}");
+        // The table's numbers are those of the original.
+        assert_ne!(found(backward), [""; 0], "exchanged, with {compiling}{linking}");
+    }
+}
+
 #[cfg(target_arch = "x86_64")]
 #[test]
 fn a_callee_counts_where_its_stub_cannot_be_followed() {

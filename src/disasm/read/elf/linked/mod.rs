@@ -8,6 +8,7 @@ mod frames;
 mod interface;
 mod relocations;
 mod stubs;
+mod vtables;
 
 use foldhash::HashMap;
 use object::{LittleEndian as LE, elf};
@@ -49,6 +50,7 @@ impl<'r, 'a> Linked<'r, 'a> {
         linked.read_relocations()?;
         linked.read_stubs()?;
         linked.read_frames()?;
+        linked.read_vtables()?;
         linked.reader.draft.add_facts(b"(file)", linked.facts);
         Ok(())
     }
