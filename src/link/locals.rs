@@ -32,10 +32,6 @@ impl<'a, A: Arch> Link<'a, A> {
         places: &[Place<'a>],
         uses: &[Use],
     ) -> Result<()> {
-        // Markers may name symbol 0 of a table that is not there.
-        if object.symbols.is_empty() && !(uses[0].needs - Needs::UNKNOWN).is_empty() {
-            return Err(object.error("it has relocations, but no symbol table"));
-        }
         let ordinary = ordinary_places(places);
         for (index, (symbol, used)) in object.symbols[..object.first_global].iter().zip(uses).enumerate() {
             let is_usual = || {

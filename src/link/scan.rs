@@ -18,6 +18,7 @@ impl<'a, A: Arch> Link<'a, A> {
         places: &mut [Place<'a>],
     ) -> Result<&'a mut [Use]> {
         let unused = Use { value: 0, needs: Needs::empty(), binding: NO_BINDING };
+        // Markers may name symbol 0 of a table that is not there.
         let uses = self.arena.alloc_slice_fill_copy(object.symbols.len().max(1), unused);
         // Tables that overlap would let a small file ask for much work.
         let mut unclaimed = object.bytes.len() as u64;
@@ -73,6 +74,9 @@ impl<'a, A: Arch> Link<'a, A> {
             if place.bytes.is_empty() && relocations.iter().any(does_something) {
                 return Err(object.section_error(section, "applies to a section that has no contents"));
             }
+        }
+        if object.symbols.is_empty() && !(uses[0].needs - Needs::UNKNOWN).is_empty() {
+            return Err(object.error("it has relocations, but no symbol table"));
         }
         Ok(uses)
     }
