@@ -5,42 +5,59 @@ use std::fmt;
 use super::compare::Comparer;
 use super::matching::pair_up;
 use super::programs::{Entry, check_cpus, check_room_to_compare};
-use super::rows::{Lines, Reason};
+use super::rows::{Line, Lines, Reason};
 use super::targets::{Accept, Operand};
 use crate::disasm::printer::Printer;
 use crate::disasm::program::Object;
 use crate::disasm::sort::Arrange;
-use crate::disasm::{Code, Instruction, read};
+use crate::disasm::{Code, Instruction, Listing, read};
 use crate::error::Result;
 
 /// Every difference between two functions. It displays with a line for each side of each.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct NearDiff {
-    /// Those in code, in order, then those in tables and in data that no code refers to.
-    pub differences: Vec<Difference>,
+    reasons: Vec<Reason>,
+    /// For each difference in turn, the sides that it has.
+    lines: Listing,
 }
 
 /// One line that differs.
-#[derive(Clone, Debug)]
-pub struct Difference {
+#[derive(Clone, Copy, Debug)]
+pub struct Difference<'a> {
     /// Why.
     pub reason: Reason,
     /// A's line, unless it was added.
-    pub a: Option<Instruction>,
+    pub a: Option<Instruction<'a>>,
     /// B's line, unless it was removed.
-    pub b: Option<Instruction>,
+    pub b: Option<Instruction<'a>>,
 }
 
 impl NearDiff {
     /// Whether the two differ only in where they and their targets lie.
     pub fn is_equivalent(&self) -> bool {
-        self.differences.is_empty()
+        self.reasons.is_empty()
+    }
+
+    /// Those in code, in order, then those in tables and in data that no code refers to.
+    pub fn differences(&self) -> impl ExactSizeIterator<Item = Difference<'_>> + Clone {
+        let mut lines = self.lines.instructions();
+        self.reasons.iter().map(move |&reason| {
+            let [a, b] = [Reason::Added, Reason::Removed]
+                .map(|lacking| if reason == lacking { None } else { lines.next() });
+            Difference { reason, a, b }
+        })
+    }
+
+    fn push(&mut self, line: Line<'_>) -> Result<()> {
+        let Some(reason) = line.reason else { return Ok(()) };
+        self.reasons.push(reason);
+        line.a.iter().chain(&line.b).try_for_each(|side| self.lines.push(side))
     }
 }
 
 impl fmt::Display for NearDiff {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for Difference { reason, a, b } in &self.differences {
+        for Difference { reason, a, b } in self.differences() {
             for (sign, line) in [('-', a), ('+', b)] {
                 if let Some(line) = line {
                     writeln!(f, "{sign} {reason:10} {}:{:<5x} {line}", line.part, line.offset)?;
@@ -84,15 +101,13 @@ fn compare(codes: [&Code<'_>; 2], accept: Option<Accept<'_>>) -> Result<NearDiff
     matching.pairs.arrange_by(|&places| !Entry::new(sides, places, Vec::new()).item().is_function());
     let mut comparer = Comparer::new(sides, &matching, accept);
     let mut lines = Lines::new(codes.map(|code| Printer::new(&code.annotations)));
-    let mut differences = Vec::new();
+    let (mut diff, mut outcome) = (NearDiff::default(), Ok(()));
     for &places in &matching.pairs {
         lines.visit(&Entry::new(sides, places, comparer.compare(places)), 0, |line| {
-            differences.extend(line.reason.map(|reason| Difference {
-                reason,
-                a: line.a.cloned(),
-                b: line.b.cloned(),
-            }));
+            if outcome.is_ok() {
+                outcome = diff.push(line);
+            }
         });
     }
-    Ok(NearDiff { differences })
+    outcome.map(|()| diff)
 }

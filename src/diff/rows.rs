@@ -69,9 +69,9 @@ impl Row {
 #[derive(Clone, Copy)]
 pub struct Line<'a> {
     /// A's line.
-    pub a: Option<&'a Instruction>,
+    pub a: Option<Instruction<'a>>,
     /// B's line.
-    pub b: Option<&'a Instruction>,
+    pub b: Option<Instruction<'a>>,
     /// `None` if they are equivalent.
     pub reason: Option<Reason>,
     /// How many equivalent lines were left out just before it.
@@ -82,7 +82,6 @@ pub struct Line<'a> {
 #[derive(Default)]
 pub struct Lines<'a> {
     printers: [Printer<'a>; 2],
-    texts: [Instruction; 2],
     /// Leaves out A's side of equivalent lines, which a unified listing does not show.
     pub is_unified: bool,
 }
@@ -112,16 +111,14 @@ impl<'a> Lines<'a> {
         }
     }
 
-    fn line(&mut self, items: [Option<Item<'_>>; 2], row: &Row, skipped: usize) -> Line<'_> {
+    fn line<'l>(&'l mut self, items: [Option<Item<'l>>; 2], row: &Row, skipped: usize) -> Line<'l> {
         let is_shown = [row.reason.is_some() || !self.is_unified, true];
-        let is_shown = [0, 1].map(|side| is_shown[side] && row.lines[side] != NONE);
-        for (side, item) in items.into_iter().enumerate() {
-            if let Some(Item { object, atom }) = item.filter(|_| is_shown[side]) {
-                let part = object.unit.atom(atom).cold.filter(|_| row.is_cold).unwrap_or(atom);
-                self.printers[side].print(&object.unit, part, row.lines[side], &mut self.texts[side]);
-            }
-        }
-        let [a, b] = [0, 1].map(|side| is_shown[side].then_some(&self.texts[side]));
+        let [left, right] = &mut self.printers;
+        let [a, b] = [(0, left), (1, right)].map(|(side, printer)| {
+            let Item { object, atom } = items[side].filter(|_| is_shown[side] && row.lines[side] != NONE)?;
+            let part = object.unit.atom(atom).cold.filter(|_| row.is_cold).unwrap_or(atom);
+            Some(printer.print(&object.unit, part, row.lines[side]))
+        });
         // The comparison knows only that the encodings differ.
         let reason = match (row.reason, a.zip(b)) {
             (Some(Reason::Operand | Reason::Relocation), Some((a, b)))

@@ -1,114 +1,111 @@
-//! Instructions as text.
+//! Many lines, kept in three allocations. With strings of its own for each line, a large listing would cost more to
+//! allocate and free than to spell.
 
 use std::fmt;
 
-/// One line of a listing: an instruction, some data, or a directive that states a fact about a symbol. All its text
-/// is safe to print.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Instruction {
-    /// In a buffer, the index of its part.
-    pub part: usize,
-    /// From the start of its part, or of its function in an object.
-    pub offset: u64,
-    /// Where it runs. In an object, this is `offset`.
-    pub address: u64,
-    /// Its encoding, whose length is the instruction's.
-    pub bytes: Vec<u8>,
-    /// With any prefixes. Data and directives start with a dot.
-    pub mnemonic: String,
-    /// With a name in place of a relocated operand.
-    pub operands: String,
-    /// Targets, relocations, notes and safepoints.
-    pub comment: String,
-    /// The symbols that start here.
-    pub label: String,
-    /// The address that an operand leads to, where that is known.
-    pub target: Option<u64>,
-    /// Whether it is anything but a decoded instruction.
-    pub is_data: bool,
-}
-
-impl Instruction {
-    /// Appends the mnemonic, operands and comment.
-    pub fn push_text(&self, text: &mut String) {
-        text.push_str(&self.mnemonic);
-        if !self.operands.is_empty() {
-            text.extend([&"        "[self.mnemonic.len().min(7)..], &self.operands]);
-        }
-        if !self.comment.is_empty() {
-            text.extend(["  ; ", &self.comment]);
-        }
-    }
-}
-
-/// The mnemonic, operands and comment.
-impl fmt::Display for Instruction {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut text = String::new();
-        self.push_text(&mut text);
-        f.pad(&text)
-    }
-}
+use super::instruction::{Columns, Instruction};
+use crate::error::Result;
+use crate::os::allocator::no_memory;
 
 /// Disassembled code. It displays as a listing with labels, addresses and bytes.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Listing {
-    /// Every line, in order.
-    pub instructions: Vec<Instruction>,
+    rows: Vec<Row>,
+    bytes: Vec<u8>,
+    /// Each line's four texts in turn. A NUL follows each, so that C can borrow it.
+    texts: String,
 }
 
-impl fmt::Display for Listing {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let columns = Columns::new(self.instructions.iter().map(|line| (line.address, line.bytes.len())));
-        let mut text = String::new();
-        self.instructions.iter().try_for_each(|line| {
-            text.clear();
-            columns.push_line(line, &mut text);
-            f.write_str(&text)
+#[derive(Clone, Copy)]
+struct Row {
+    address: u64,
+    target: u64,
+    offset: u64,
+    part: u32,
+    byte_count: u32,
+    text_lengths: [u32; 4],
+    has_target: bool,
+    is_data: bool,
+}
+
+impl Listing {
+    /// Empty, with room for `lines` of the usual size.
+    pub(crate) fn with_capacity(lines: usize) -> Result<Self> {
+        let mut listing = Self::default();
+        listing.reserve(lines, lines * 5, lines * 32)?;
+        Ok(listing)
+    }
+
+    #[inline]
+    fn reserve(&mut self, rows: usize, bytes: usize, texts: usize) -> Result<()> {
+        let reserved = self.rows.try_reserve(rows).and(self.bytes.try_reserve(bytes));
+        reserved.and(self.texts.try_reserve(texts)).map_err(|_| no_memory())
+    }
+
+    pub(crate) fn push(&mut self, line: &Instruction<'_>) -> Result<()> {
+        let texts = [line.mnemonic, line.operands, line.comment, line.label];
+        self.reserve(1, line.bytes.len(), texts.iter().map(|text| text.len() + 1).sum())?;
+        self.bytes.extend_from_slice(line.bytes);
+        for text in texts {
+            self.texts.push_str(text);
+            self.texts.push('\0');
+        }
+        let narrow = |length: usize| u32::try_from(length).map_err(|_| no_memory());
+        let [mnemonic, operands, comment, label] = texts.map(|text| narrow(text.len()));
+        self.rows.push(Row {
+            address: line.address,
+            target: line.target.unwrap_or(0),
+            offset: line.offset,
+            part: narrow(line.part)?,
+            byte_count: narrow(line.bytes.len())?,
+            text_lengths: [mnemonic?, operands?, comment?, label?],
+            has_target: line.target.is_some(),
+            is_data: line.is_data,
+        });
+        Ok(())
+    }
+
+    /// Every line, in order.
+    pub fn instructions(&self) -> impl ExactSizeIterator<Item = Instruction<'_>> + Clone {
+        let (mut later_bytes, mut later_texts) = (&self.bytes[..], &self.texts[..]);
+        self.rows.iter().map(move |row| {
+            let bytes;
+            (bytes, later_bytes) = later_bytes.split_at(row.byte_count as usize);
+            let [mnemonic, operands, comment, label] = row.text_lengths.map(|length| {
+                let (text, rest) = later_texts.split_at(length as usize);
+                later_texts = &rest[1..];
+                text
+            });
+            Instruction {
+                part: row.part as usize,
+                offset: row.offset,
+                address: row.address,
+                bytes,
+                mnemonic,
+                operands,
+                comment,
+                label,
+                target: row.has_target.then_some(row.target),
+                is_data: row.is_data,
+            }
         })
     }
 }
 
-/// How wide a listing's addresses and bytes are.
-pub(super) struct Columns {
-    digits: usize,
-    bytes: usize,
-}
-
-impl Columns {
-    const MOST_BYTES: usize = 11;
-
-    /// For lines with these addresses and lengths.
-    pub fn new(lines: impl Iterator<Item = (u64, usize)>) -> Self {
-        let (address, len) = lines.fold((0x1000, 0), |most, line| (line.0.max(most.0), line.1.max(most.1)));
-        Self { digits: address.ilog(16) as usize + 1, bytes: len.min(Self::MOST_BYTES) }
-    }
-
-    /// This runs for every line of a large listing, so it does without `write!`.
-    pub fn push_line(&self, line: &Instruction, text: &mut String) {
-        const SPACES: &str = "                        ";
-        if !line.label.is_empty() {
-            text.extend([&line.label, ":\n"]);
-        }
-        let digits = line.address.max(1).ilog(16) as usize + 1;
-        text.push_str(&SPACES[..2 + self.digits - digits]);
-        (0..digits).rev().for_each(|digit| text.push(hex_digit((line.address >> (4 * digit)) as u8)));
-        text.push_str("  ");
-        let shown = &line.bytes[..line.bytes.len().min(self.bytes)];
-        shown.iter().for_each(|&byte| push_byte(byte, text));
-        text.push(if shown.len() < line.bytes.len() { '+' } else { ' ' });
-        text.push_str(&SPACES[..2 * (self.bytes - shown.len()) + 1]);
-        line.push_text(text);
-        text.push('\n');
+impl fmt::Debug for Listing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.instructions()).finish()
     }
 }
 
-pub(super) fn push_byte(byte: u8, text: &mut String) {
-    text.push(hex_digit(byte >> 4));
-    text.push(hex_digit(byte));
-}
-
-/// Of the low four bits.
-fn hex_digit(bits: u8) -> char {
-    char::from(b"0123456789abcdef"[usize::from(bits & 15)] & 0x7f)
+impl fmt::Display for Listing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let columns = Columns::new(self.rows.iter().map(|row| (row.address, row.byte_count as usize)));
+        let mut text = String::new();
+        self.instructions().try_for_each(|line| {
+            text.clear();
+            columns.push_line(&line, &mut text);
+            f.write_str(&text)
+        })
+    }
 }

@@ -53,8 +53,8 @@ impl<'a> Code<'a> {
         let info = cache.block(block)?;
         // SAFETY: the caller's.
         let mut code = unsafe { Self::in_process(info.inline.clone(), info.outlined) }?;
-        let targets =
-            code.disassemble()?.instructions.into_iter().filter_map(|line| cache.block_at(line.target?));
+        let listing = code.disassemble()?;
+        let targets = listing.instructions().filter_map(|line| cache.block_at(line.target?));
         for other in targets.chain(cache.block_at(info.inline.start)) {
             let name = cache
                 .block_name(other.id)
@@ -86,7 +86,7 @@ impl<'a> Code<'a> {
             Self::new(Cpu::HOST, hot.start, bytes(&hot)).part(PartKind::Cold, cold.start, bytes(&cold));
         // Each name is a search, so a target is asked about once, and a branch within the code not at all.
         let mut asked = foldhash::HashSet::default();
-        for line in code.disassemble()?.instructions {
+        for line in code.disassemble()?.instructions() {
             let address = line.address + line.bytes.len() as u64;
             code.annotations.extend(roots::with_safepoint(address, |safepoint| {
                 let (record, kind) = (safepoint.record, AnnotationKind::Safepoint);

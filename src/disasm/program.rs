@@ -1,11 +1,13 @@
 //! Objects, divided into functions and data.
 
+use std::convert::Infallible;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::cpu::Cpu;
 use super::files::{Files, is_wasm};
-use super::listing::{Columns, Instruction, Listing};
+use super::instruction::{Columns, Instruction};
+use super::listing::Listing;
 use super::printer::Printer;
 use super::unit::{AtomId, Identity, Unit};
 use super::{parallel, read};
@@ -126,8 +128,12 @@ pub struct Lister(Printer<'static>);
 
 impl Lister {
     /// Visits each line that [`Item::disassemble`] would give.
-    pub fn visit(&mut self, item: Item<'_>, visit: impl FnMut(&Instruction)) {
-        self.0.visit(&item.object.unit, item.object.unit.parts(item.atom), visit);
+    pub fn visit(&mut self, item: Item<'_>, mut visit: impl FnMut(&Instruction<'_>)) {
+        let Ok(()) =
+            self.0.visit::<Infallible>(&item.object.unit, item.object.unit.parts(item.atom), |line| {
+                visit(line);
+                Ok(())
+            });
     }
 
     /// Appends the text of that [`Listing`].

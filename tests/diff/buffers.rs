@@ -14,7 +14,7 @@ fn site(offset: u32, target: u64) -> [Relocation<'static>; 1] {
 }
 
 fn reasons(a: &Code<'_>, b: &Code<'_>) -> Vec<Reason> {
-    near_diff(a, b).unwrap().differences.iter().map(|difference| difference.reason).collect()
+    near_diff(a, b).unwrap().differences().map(|difference| difference.reason).collect()
 }
 
 const CALL: &[u8] = &[0xe8, 0, 0, 0, 0];
@@ -133,8 +133,8 @@ fn a_linked_function_names_its_callees() {
     let object = support::object("a.c", source, "-O1");
     let library = jitcore::Engine::new().unwrap().library("listed").object(&object).link().unwrap();
     let listing = Code::of_function(&library, "top").unwrap().disassemble().unwrap();
-    assert_eq!(listing.instructions[0].label, "top");
-    let call = listing.instructions.iter().find(|line| line.comment == "leaf");
+    assert_eq!(listing.instructions().next().unwrap().label, "top");
+    let call = listing.instructions().find(|line| line.comment == "leaf");
     assert_eq!(call.and_then(|call| call.target), library.address("leaf"), "{listing}");
     assert_refused(Code::of_function(&library, "absent"), &["absent"]);
 }
@@ -214,9 +214,9 @@ fn a_block_is_listed_with_its_outlined_part() {
         cache.publish(&jitcore::blocks::Code { inline: ret, outlined: ret, ..Default::default() }).unwrap();
     // SAFETY: nothing else uses the cache.
     let listing = unsafe { Code::of_block(&cache, block.id) }.unwrap().disassemble().unwrap();
-    let lines: Vec<_> = listing.instructions.iter().map(|line| (line.part, &*line.mnemonic)).collect();
+    let lines: Vec<_> = listing.instructions().map(|line| (line.part, line.mnemonic)).collect();
     assert_eq!(lines, [(0, "ret"), (1, "ret")]);
-    assert!(listing.instructions[0].label.starts_with("block_"), "{listing}");
+    assert!(listing.instructions().next().unwrap().label.starts_with("block_"), "{listing}");
 }
 
 #[test]

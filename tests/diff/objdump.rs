@@ -1,6 +1,6 @@
 //! Instructions, checked against llvm-objdump.
 
-use jitcore::disasm::{Files, Instruction, Program};
+use jitcore::disasm::{Files, Listing, Program};
 
 use crate::support::{Folder, have};
 
@@ -11,8 +11,8 @@ void gather(double *restrict y, const double *x, const int *at, int n) { for (in
 long call(long (*f)(long), long x) { return f(x << 3) % 7 + __builtin_popcountl(x); }
 ";
 
-/// Ours, with llvm-objdump's length and text.
-fn both(flags: &str) -> Vec<(Instruction, usize, String)> {
+/// Our listing of each function, and llvm-objdump's length and text of each instruction.
+fn both(flags: &str) -> (Vec<Listing>, Vec<(usize, String)>) {
     let folder = Folder::new();
     folder.write("a.c", SOURCE);
     let syntax = if flags.contains("x86") { "-M intel" } else { "" };
@@ -26,13 +26,8 @@ fn both(flags: &str) -> Vec<(Instruction, usize, String)> {
         .collect();
     let files = Files::read(folder.path("a.o")).unwrap();
     let program = Program::new(&files, &|_, _| {}).unwrap();
-    let lines = program
-        .items()
-        .filter(|item| item.is_function())
-        .flat_map(|item| item.disassemble().unwrap().instructions);
-    let ours: Vec<_> = lines.filter(|line| !line.is_data).collect();
-    assert_eq!(ours.len(), theirs.len(), "{dump}");
-    ours.into_iter().zip(theirs).map(|(ours, (len, text))| (ours, len, text)).collect()
+    let functions = program.items().filter(|item| item.is_function());
+    (functions.map(|item| item.disassemble().unwrap()).collect(), theirs)
 }
 
 /// The registers, whose names start with one of `prefixes` and end in a number.
@@ -51,14 +46,17 @@ fn check(flags: &str, prefixes: &[&str], wanted: &str, synonyms: &[(&str, &str)]
     if !have(&["clang-22", "llvm-objdump-22"]) {
         return;
     }
-    let lines = both(flags);
-    assert!(lines.iter().any(|(ours, ..)| ours.to_string().contains(wanted)));
-    for (ours, len, text) in lines {
+    let (listings, dump) = both(flags);
+    let lines: Vec<_> =
+        listings.iter().flat_map(Listing::instructions).filter(|line| !line.is_data).collect();
+    assert_eq!(lines.len(), dump.len(), "{dump:#?}");
+    assert!(lines.iter().any(|ours| ours.to_string().contains(wanted)));
+    for (ours, (len, text)) in lines.into_iter().zip(dump) {
         let theirs = text.split_whitespace().next().unwrap();
-        let is_same = ours.mnemonic == theirs || synonyms.contains(&(&ours.mnemonic, theirs));
+        let is_same = ours.mnemonic == theirs || synonyms.contains(&(ours.mnemonic, theirs));
         assert!(is_same && ours.bytes.len() == len, "{ours} is {text}");
         assert!(
-            theirs == "nop" || registers(&ours.operands, prefixes) == registers(&text, prefixes),
+            theirs == "nop" || registers(ours.operands, prefixes) == registers(&text, prefixes),
             "{ours} is {text}"
         );
     }

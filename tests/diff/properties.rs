@@ -23,7 +23,7 @@ fn check(change: impl Fn(Cpu, &mut Function, &mut Rng), holds: impl Fn(&NearDiff
 }
 
 fn has(reason: Reason) -> impl Fn(&NearDiff) -> bool {
-    move |diff| diff.differences.iter().any(|difference| difference.reason == reason)
+    move |diff| diff.differences().any(|difference| difference.reason == reason)
 }
 
 #[test]
@@ -75,7 +75,7 @@ fn one_added_instruction_is_one_line() {
         let step = Step { label: 1000, operation: Operation::RelocatedCall, register: 0, value: 99 };
         function.steps.insert(random.usize(..function.steps.len()), step);
     };
-    check(change, |diff| diff.differences.len() == 1);
+    check(change, |diff| diff.differences().len() == 1);
 }
 
 #[test]
@@ -90,7 +90,7 @@ fn a_repeated_instruction_is_one_line() {
             function.steps.insert(index + random.usize(..2), Step { label: 1000, ..function.steps[index] });
         }
     };
-    check(change, |diff| diff.differences.len() <= 1);
+    check(change, |diff| diff.differences().len() <= 1);
 }
 
 /// At one address and with no relocation, nothing can have moved.
@@ -108,7 +108,7 @@ fn any_flipped_bit_of_any_bytes_is_a_difference() {
         assert!(near_diff(&left, &left).unwrap().is_equivalent());
         assert!(!near_diff(&left, &right).unwrap().is_equivalent(), "{cpu}: {a:02x?} and {b:02x?}");
         let listed: Vec<u8> =
-            left.disassemble().unwrap().instructions.into_iter().flat_map(|line| line.bytes).collect();
+            left.disassemble().unwrap().instructions().flat_map(|line| line.bytes.to_vec()).collect();
         assert_eq!(listed, a);
     }
 }

@@ -62,7 +62,7 @@ pub fn run(arguments: Arguments) -> Outcome {
         let listing = Code::new(cpu, arguments.address.unwrap_or(0), &bytes).disassemble()?;
         if arguments.json {
             let mut text = Vec::new();
-            listing.instructions.iter().for_each(|line| push_json(line, &mut text));
+            listing.instructions().for_each(|line| push_json(&line, &mut text));
             writeln!(out, r#"[{{"instructions":[{}]}}]"#, String::from_utf8_lossy(&text))
         } else {
             write!(out, "{listing}")
@@ -124,7 +124,7 @@ fn write_json(out: &mut impl Write, items: &[Item<'_>]) -> io::Result<()> {
 }
 
 /// Appends an element to the inside of an array. Building a `Value` for each line would take most of the time.
-fn push_json(line: &Instruction, text: &mut Vec<u8>) {
+fn push_json(line: &Instruction<'_>, text: &mut Vec<u8>) {
     let separator = if text.is_empty() { "" } else { "," };
     write!(text, r#"{separator}{{"address":{},"length":{},"bytes":""#, line.address, line.bytes.len()).ok();
     text.extend(
@@ -134,9 +134,9 @@ fn push_json(line: &Instruction, text: &mut Vec<u8>) {
             .map(|digit| b"0123456789abcdef"[usize::from(digit)]),
     );
     let fields = [
-        (r#"","mnemonic":"#, &line.mnemonic),
-        (r#","operands":"#, &line.operands),
-        (r#","comment":"#, &line.comment),
+        (r#"","mnemonic":"#, line.mnemonic),
+        (r#","operands":"#, line.operands),
+        (r#","comment":"#, line.comment),
     ];
     for (key, value) in fields {
         text.extend(key.as_bytes());

@@ -8,12 +8,12 @@ use std::ops::Range;
 use self::values::{push_atom, push_name, push_number, separate, spell_data, spell_property};
 use super::code::{Annotation, AnnotationKind, Code};
 use super::cpu::{Cpu, Form, Spelled, Speller, Spelling, Substitute};
-use super::listing::{Instruction, Listing};
+use super::instruction::Instruction;
+use super::listing::Listing;
 use super::read;
 use super::unit::{Atom, AtomId, Base, Identity, Linkage, Reference, Target, Unit};
 use crate::disasm::sort::Arrange;
 use crate::error::Result;
-use crate::input::check_room;
 use crate::text::{demangle, printable};
 
 #[derive(Default)]
@@ -22,6 +22,16 @@ pub struct Printer<'a> {
     /// By kind, then address.
     annotations: Vec<&'a Annotation<'a>>,
     name: String,
+    texts: Texts,
+}
+
+/// Those of the last line printed.
+#[derive(Default)]
+struct Texts {
+    mnemonic: String,
+    operands: String,
+    comment: String,
+    label: String,
 }
 
 impl<'a> Printer<'a> {
@@ -33,40 +43,36 @@ impl<'a> Printer<'a> {
 
     pub fn list(&mut self, unit: &Unit<'_>, atoms: &[AtomId]) -> Result<Listing> {
         let count = atoms.iter().map(|&atom| unit.atom(atom).lines.len()).sum();
-        // Each line has a few short strings.
-        check_room(count * 3 * size_of::<Instruction>())?;
-        let mut instructions = Vec::with_capacity(count);
-        self.visit(unit, atoms.iter().copied(), |line| instructions.push(line.clone()));
-        Ok(Listing { instructions })
+        let mut listing = Listing::with_capacity(count)?;
+        self.visit(unit, atoms.iter().copied(), |line| listing.push(line))?;
+        Ok(listing)
     }
 
-    pub fn visit(
+    /// Stops at the first error.
+    pub fn visit<E>(
         &mut self,
         unit: &Unit<'_>,
         atoms: impl Iterator<Item = AtomId>,
-        mut visit: impl FnMut(&Instruction),
-    ) {
-        let mut instruction = Instruction::default();
+        mut visit: impl FnMut(&Instruction<'_>) -> Result<(), E>,
+    ) -> Result<(), E> {
         for atom in atoms {
             for line in unit.atom(atom).lines.clone() {
-                self.print(unit, atom, line, &mut instruction);
-                visit(&instruction);
+                visit(&self.print(unit, atom, line))?;
             }
         }
+        Ok(())
     }
 
-    /// Overwrites `out`, whose strings are reused.
-    pub fn print(&mut self, unit: &Unit<'_>, id: AtomId, line: u32, out: &mut Instruction) {
+    pub fn print<'p>(&'p mut self, unit: &'p Unit<'_>, id: AtomId, line: u32) -> Instruction<'p> {
         let (atom, form, references) = (unit.atom(id), unit.form(line), unit.references(line..line + 1));
         let bytes = unit.line_bytes(atom, line);
+        let mut texts = std::mem::take(&mut self.texts);
+        let out = &mut texts;
         for text in [&mut out.mnemonic, &mut out.operands, &mut out.comment, &mut out.label] {
             text.clear();
         }
-        bytes.clone_into(&mut out.bytes);
-        out.part = atom.section as usize;
-        out.offset = u64::from(unit.offset(line)) + if unit.is_placed { atom.start } else { 0 };
-        out.address = unit.section_of(atom).address.unwrap_or(0) + out.offset;
-        out.target = references.iter().find_map(|reference| unit.address_of(reference.target));
+        let offset = u64::from(unit.offset(line)) + if unit.is_placed { atom.start } else { 0 };
+        let address = unit.section_of(atom).address.unwrap_or(0) + offset;
 
         // An operand with no relocation already shows where it leads, in a buffer and within a function.
         let is_plain = |reference: &Reference| {
@@ -87,16 +93,15 @@ impl<'a> Printer<'a> {
                     at: (reference.at - unit.offset(line)) as usize,
                     name: &name,
                 });
-                let Instruction { address, mnemonic, operands, .. } = out;
+                let Texts { mnemonic, operands, .. } = out;
                 self.speller.spell(
                     unit.cpu,
                     form,
-                    Spelling { bytes, address: *address, substitute, mnemonic, operands },
+                    Spelling { bytes, address, substitute, mnemonic, operands },
                 )
             }
         };
         self.name = name;
-        out.is_data = form != Form::Instruction || spelled == Spelled::No;
         if spelled == Spelled::No {
             out.mnemonic.push_str(".inst");
             push_number(bytes, &mut out.operands);
@@ -108,11 +113,25 @@ impl<'a> Printer<'a> {
                     && self.is_unremarkable(unit, id, reference.target, out);
             self.comment_on(unit, reference, is_shown, &mut out.comment);
         }
-        self.annotate(unit, atom, line, out);
+        self.annotate(unit, atom, line, address..address + bytes.len() as u64, out);
+        self.texts = texts;
+        let Texts { mnemonic, operands, comment, label } = &self.texts;
+        Instruction {
+            part: atom.section as usize,
+            offset,
+            address,
+            bytes,
+            mnemonic,
+            operands,
+            comment,
+            label,
+            target: references.iter().find_map(|reference| unit.address_of(reference.target)),
+            is_data: form != Form::Instruction || spelled == Spelled::No,
+        }
     }
 
     /// Whether the operands show the target's address, and there is no name for it.
-    fn is_unremarkable(&self, unit: &Unit<'_>, id: AtomId, target: Target, out: &Instruction) -> bool {
+    fn is_unremarkable(&self, unit: &Unit<'_>, id: AtomId, target: Target, out: &Texts) -> bool {
         (target.base == Base::Atom(id) || target.base == Base::Absolute)
             && !out.operands.contains("rip")
             && unit.address_of(target).is_none_or(|address| {
@@ -139,9 +158,9 @@ impl<'a> Printer<'a> {
         }
     }
 
-    fn annotate(&self, unit: &Unit<'_>, atom: &Atom, line: u32, out: &mut Instruction) {
+    fn annotate(&self, unit: &Unit<'_>, atom: &Atom, line: u32, addresses: Range<u64>, out: &mut Texts) {
         if unit.section_of(atom).address.is_some() || unit.is_placed && atom.is_code {
-            let (start, end) = (out.address, out.address + out.bytes.len() as u64);
+            let Range { start, end } = addresses;
             for symbol in self.within(AnnotationKind::Symbol, start..end) {
                 separate(&mut out.label);
                 out.label.push_str(&demangle(&symbol.text).unwrap_or_else(|| printable(&symbol.text)));

@@ -2,8 +2,9 @@
 
 use std::fmt::Write;
 
+use super::Texts;
 use crate::disasm::cpu::Spelled;
-use crate::disasm::listing::{Instruction, push_byte};
+use crate::disasm::instruction::push_byte;
 use crate::disasm::unit::{Atom, Base, Identity, Reference, Target, Unit};
 use crate::text::printable;
 
@@ -68,7 +69,7 @@ pub fn push_number(bytes: &[u8], text: &mut String) {
     bytes.iter().rev().for_each(|&byte| push_byte(byte, text));
 }
 
-pub fn spell_property(text: &[u8], name: &str, out: &mut Instruction) -> Spelled {
+pub fn spell_property(text: &[u8], name: &str, out: &mut Texts) -> Spelled {
     let text = printable(text);
     let (mnemonic, rest) = text.split_once(' ').unwrap_or((&text, ""));
     out.mnemonic.push_str(mnemonic);
@@ -76,7 +77,7 @@ pub fn spell_property(text: &[u8], name: &str, out: &mut Instruction) -> Spelled
     Spelled::WithSubstitute
 }
 
-pub fn spell_data(bytes: &[u8], name: Option<&str>, out: &mut Instruction) -> Spelled {
+pub fn spell_data(bytes: &[u8], name: Option<&str>, out: &mut Texts) -> Spelled {
     if let Some(name) = name {
         out.mnemonic.push_str(match bytes.len() {
             8 => ".quad",

@@ -1,4 +1,4 @@
-//! Instructions as C sees them, with the memory that they point into.
+//! Instructions as C sees them.
 
 use std::ffi::c_char;
 
@@ -33,61 +33,31 @@ pub struct JitcoreInstruction {
     pub is_data: bool,
 }
 
-#[derive(Default)]
-pub struct Lines {
-    pub instructions: Vec<JitcoreInstruction>,
-    storage: Vec<u8>,
-}
+// SAFETY: the pointers lead into a listing, which does not change.
+unsafe impl Send for JitcoreInstruction {}
 
-// SAFETY: the pointers lead into `storage`.
-unsafe impl Send for Lines {}
-
-fn fields(line: &Instruction) -> [&[u8]; 5] {
-    [
-        &line.bytes[..],
-        line.mnemonic.as_bytes(),
-        line.operands.as_bytes(),
-        line.comment.as_bytes(),
-        line.label.as_bytes(),
-    ]
-}
-
-impl Lines {
-    /// Empty, with untouched memory for `lines`.
-    pub fn with_room_for<'a>(lines: impl Iterator<Item = &'a Instruction> + Clone) -> Result<Self> {
-        let mut empty = Self::default();
-        let bytes = lines.clone().flat_map(fields).map(|field| field.len() + 1).sum();
-        let reserved = empty.instructions.try_reserve_exact(lines.count());
-        reserved.and(empty.storage.try_reserve_exact(bytes)).map_err(|_| no_memory())?;
-        Ok(empty)
-    }
-
-    pub fn filled<'a>(mut self, lines: impl Iterator<Item = &'a Instruction> + Clone) -> Self {
-        for field in lines.clone().flat_map(fields) {
-            self.storage.extend_from_slice(field);
-            self.storage.push(0);
+impl JitcoreInstruction {
+    /// `line` is from a `Listing`, where a NUL follows each text.
+    pub fn of(line: Instruction<'_>) -> Self {
+        Self {
+            address: line.address,
+            target: line.target.unwrap_or(0),
+            bytes: line.bytes.as_ptr(),
+            mnemonic: line.mnemonic.as_ptr().cast(),
+            operands: line.operands.as_ptr().cast(),
+            comment: line.comment.as_ptr().cast(),
+            label: line.label.as_ptr().cast(),
+            length: line.bytes.len() as u32,
+            part: line.part as u32,
+            offset: line.offset as u32,
+            is_data: line.is_data,
         }
-        let mut next = self.storage.as_ptr();
-        let converted = lines.map(|line| {
-            let [bytes, mnemonic, operands, comment, label] = fields(line).map(|field| {
-                let after = next.wrapping_add(field.len() + 1);
-                std::mem::replace(&mut next, after).cast::<c_char>()
-            });
-            JitcoreInstruction {
-                address: line.address,
-                target: line.target.unwrap_or(0),
-                bytes: bytes.cast(),
-                mnemonic,
-                operands,
-                comment,
-                label,
-                length: line.bytes.len() as u32,
-                part: line.part as u32,
-                offset: line.offset as u32,
-                is_data: line.is_data,
-            }
-        });
-        self.instructions.extend(converted);
-        self
     }
+}
+
+/// Empty, with untouched memory for `count` items.
+pub fn room_for<T>(count: usize) -> Result<Vec<T>> {
+    let mut items = Vec::new();
+    items.try_reserve_exact(count).map_err(|_| no_memory())?;
+    Ok(items)
 }

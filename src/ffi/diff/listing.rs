@@ -6,7 +6,7 @@ use std::ptr::{null, null_mut};
 use once_cell::race::OnceBox;
 
 use super::buffer::{self, JitcoreCodeBuffer};
-use super::lines::{JitcoreInstruction, Lines};
+use super::lines::{JitcoreInstruction, room_for};
 use super::text::LazyText;
 use crate::blocks::BlockId;
 use crate::disasm::{Code, Listing};
@@ -21,14 +21,14 @@ use crate::os::fork::Lock;
 /// Disassembled code. It holds copies, so it outlives what it was made from.
 pub struct JitcoreListing {
     listing: Listing,
-    lines: OnceBox<Lines>,
+    lines: OnceBox<Vec<JitcoreInstruction>>,
     /// Taken beforehand, since the call that fills it cannot fail.
-    room_for_lines: Lock<Lines>,
+    room_for_lines: Lock<Vec<JitcoreInstruction>>,
     text: LazyText,
 }
 
 fn into_handle(listing: Listing) -> Result<*mut JitcoreListing> {
-    let room_for_lines = Lock::new(Lines::with_room_for(listing.instructions.iter())?);
+    let room_for_lines = Lock::new(room_for(listing.instructions().len())?);
     let (lines, text) = (OnceBox::new(), LazyText::default());
     Ok(Box::into_raw(Box::new(JitcoreListing { listing, lines, room_for_lines, text })))
 }
@@ -135,11 +135,12 @@ pub unsafe extern "C" fn jitcore_listing_instructions(
     unsafe {
         let lines = listing.as_ref().map(|JitcoreListing { listing, lines, room_for_lines, .. }| {
             lines.get_or_init(|| {
-                let empty = std::mem::take(&mut *room_for_lines.lock());
-                Box::new(empty.filled(listing.instructions.iter()))
+                let mut lines = std::mem::take(&mut *room_for_lines.lock());
+                lines.extend(listing.instructions().map(JitcoreInstruction::of));
+                Box::new(lines)
             })
         });
-        lend(lines.map(|lines| &lines.instructions[..]), count)
+        lend(lines.map(|lines| &lines[..]), count)
     }
 }
 

@@ -4,20 +4,19 @@ use std::ffi::{CString, c_char, c_void};
 use std::ptr::{null, null_mut};
 
 use super::buffer::{self, JitcoreCodeBuffer};
-use super::lines::{JitcoreInstruction, Lines};
+use super::lines::{JitcoreInstruction, room_for};
 use super::text::LazyText;
-use crate::diff::{NearDiff, Operand, Reason, near_diff, near_diff_with};
+use crate::diff::{Difference, NearDiff, Operand, Reason, near_diff, near_diff_with};
 use crate::error::Result;
 use crate::ffi::arguments::reference;
 use crate::ffi::guard::{guard, guard_growth, silence_panics};
 use crate::ffi::outputs::lend;
-use crate::input::check_room;
 
 /// The outcome of a near-diff. It holds copies, so it outlives what was compared.
 pub struct JitcoreDiff {
     diff: NearDiff,
     differences: Vec<JitcoreDifference>,
-    _lines: Lines,
+    _lines: Vec<JitcoreInstruction>,
     text: LazyText,
 }
 
@@ -96,16 +95,14 @@ fn reason_constant(reason: Reason) -> u32 {
 }
 
 fn into_handle(diff: NearDiff) -> Result<*mut JitcoreDiff> {
-    let sides = diff.differences.iter().flat_map(|difference| difference.a.iter().chain(&difference.b));
-    let lines = Lines::with_room_for(sides.clone())?.filled(sides);
-    check_room(diff.differences.len() * size_of::<JitcoreDifference>())?;
-    let mut next = lines.instructions.iter();
-    let differences = diff.differences.iter().map(|difference| {
-        let [a, b] = [&difference.a, &difference.b]
-            .map(|line| line.as_ref().and_then(|_| next.next()).map_or(null(), std::ptr::from_ref));
-        JitcoreDifference { reason: reason_constant(difference.reason), a, b }
-    });
-    let differences = differences.collect();
+    let count = diff.differences().len();
+    let (mut differences, mut lines) = (room_for(count)?, room_for(2 * count)?);
+    lines.extend(diff.differences().flat_map(|it| it.a.into_iter().chain(it.b)).map(JitcoreInstruction::of));
+    let mut next = lines.iter();
+    differences.extend(diff.differences().map(|Difference { reason, a, b }| {
+        let [a, b] = [a, b].map(|line| line.and_then(|_| next.next()).map_or(null(), std::ptr::from_ref));
+        JitcoreDifference { reason: reason_constant(reason), a, b }
+    }));
     Ok(Box::into_raw(Box::new(JitcoreDiff { diff, differences, _lines: lines, text: LazyText::default() })))
 }
 

@@ -58,7 +58,7 @@ fn describe(entry: &Entry<'_>) -> Value {
 }
 
 fn differences(lines: &mut Lines<'_>, entry: &Entry<'_>) -> Value {
-    let side = |line: Option<&Instruction>| {
+    let side = |line: Option<Instruction<'_>>| {
         line.map(|line| json!({ "offset": line.offset, "text": line.to_string() }))
     };
     let mut all = Vec::new();

@@ -113,7 +113,7 @@ fn push_unified(line: Line<'_>, palette: Palette, text: &mut String, held: &mut 
     {
         if let Some(side) = side {
             text.extend([colour, sign]);
-            push_instruction(side, text);
+            push_instruction(&side, text);
             if sign == "+" && is_subtle(reason) && !side.is_data {
                 text.extend(["  [", reason.name(), " differs]"]);
             }
@@ -151,7 +151,7 @@ fn push_side_by_side(line: Line<'_>, column: usize, palette: Palette, text: &mut
     }
 }
 
-fn push_instruction(instruction: &Instruction, text: &mut String) {
+fn push_instruction(instruction: &Instruction<'_>, text: &mut String) {
     // This runs for every line of a large report, so it does without `write!`.
     let digits = instruction.offset.max(1).ilog(16) + 1;
     text.push_str(&"      "[digits.min(5) as usize..]);
@@ -163,6 +163,6 @@ fn push_instruction(instruction: &Instruction, text: &mut String) {
     text.push_str("  ");
     instruction.push_text(text);
     if !instruction.label.is_empty() {
-        text.extend(["  <", &instruction.label, ">"]);
+        text.extend(["  <", instruction.label, ">"]);
     }
 }
