@@ -37,6 +37,8 @@ pub use engine::{Engine, LibraryBuilder, Options};
 pub use error::{Error, ErrorKind, Result, UndefinedSymbol};
 pub use input::find_library;
 pub use library::{Function, Library};
+#[doc(hidden)]
+pub use process::arguments::keep_last_arguments;
 pub use symbols::{Symbol, SymbolKind};
 
 // A Rust host that has an allocator of its own turns the feature off.

@@ -24,6 +24,21 @@ fn main_gets_its_arguments_and_sets_the_status() {
 }
 
 #[test]
+fn constructors_get_the_programs_arguments() {
+    let folder = Folder::new();
+    let source = r#"#include <stdio.h>
+        static char **early;
+        __attribute__((constructor)) static void show(int argc, char **argv) {
+            for (early = argv; argc--;) printf("%s,", *argv++);
+        }
+        int main(int argc, char **argv, char **envp) { return argv != early || argv + argc + 1 != envp; }"#;
+    folder.compile("a.c", source, "");
+    let shown =
+        |words: &[&str]| stdout_of(jitcore().current_dir(folder.path("")).args(["run", "a.o"]).args(words));
+    assert_eq!([shown(&["-lm"]), shown(&["--", "-x", "--", ""])], ["a.o,", "a.o,-x,--,,"]);
+}
+
+#[test]
 fn libraries_are_found_by_name() {
     let folder = Folder::new();
     folder.compile("part.c", "long part(void) { return 40; }", "");

@@ -1,11 +1,9 @@
 //! Calling constructors, destructors and resolvers, so that an exception from one cannot end the process.
 
 use std::arch::naked_asm;
-use std::ffi::{CString, c_char, c_int, c_void};
-use std::os::unix::ffi::OsStringExt;
+use std::ffi::{c_int, c_void};
 
-use once_cell::race::OnceBox;
-
+use super::arguments;
 use crate::os::loader::{self, SharedObject};
 
 /// The function threw. The exception has been destroyed, unless it was a Rust panic.
@@ -25,7 +23,6 @@ struct Exception {
 }
 
 unsafe extern "C" {
-    static environ: *const *const c_char;
     fn _Unwind_GetIP(context: *mut c_void) -> usize;
     fn _Unwind_SetIP(context: *mut c_void, address: usize);
     fn _Unwind_SetGR(context: *mut c_void, register: c_int, value: usize);
@@ -57,17 +54,10 @@ pub unsafe fn call(function: u64, arguments: [u64; 3]) -> Result<u64, Thrown> {
     Err(Thrown)
 }
 
-/// `argc`, `argv` and `envp`, which glibc passes to constructors.
+/// What glibc passes to a constructor.
 pub fn constructor_arguments() -> [u64; 3] {
-    static ARGV: OnceBox<Vec<u64>> = OnceBox::new();
-    let argv = ARGV.get_or_init(|| {
-        let leak = |argument: std::ffi::OsString| {
-            CString::new(argument.into_vec()).unwrap_or_default().into_raw() as u64
-        };
-        Box::new(std::env::args_os().map(leak).chain([0]).collect())
-    });
-    // SAFETY: this only reads the pointer.
-    [argv.len() as u64 - 1, argv.as_ptr() as u64, unsafe { environ } as u64]
+    let (count, values, environment) = arguments::current();
+    [count as u64, values as u64, environment as u64]
 }
 
 /// What glibc passes to an indirect function's resolver.
@@ -79,6 +69,8 @@ pub fn resolver_arguments() -> [u64; 3] {
 /// What glibc passes to an indirect function's resolver: the first capabilities, and an `__ifunc_arg_t` with all.
 #[cfg(target_arch = "aarch64")]
 pub fn resolver_arguments() -> [u64; 3] {
+    use once_cell::race::OnceBox;
+
     const HAS_SECOND_ARGUMENT: u64 = 1 << 62;
     const AT_HWCAP3: u64 = 29;
     const AT_HWCAP4: u64 = 30;

@@ -1,6 +1,7 @@
 //! What the running process offers to linked code.
 #![allow(unsafe_code)]
 
+pub mod arguments;
 pub mod call;
 mod hazards;
 pub mod runtime;

@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CString, OsString, c_char, c_int, c_long};
-use std::os::unix::ffi::OsStringExt;
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -94,11 +94,7 @@ impl CompilerArguments {
     }
 }
 
-type Main = extern "C" fn(c_int, *const *mut c_char, *const *mut c_char) -> c_int;
-
-unsafe extern "C" {
-    static environ: *const *mut c_char;
-}
+type Main = extern "C" fn(c_int, *const *const c_char, *const *const c_char) -> c_int;
 
 pub fn run(Arguments { libraries, folders, entry, mut inputs, arguments, compiler }: Arguments) -> Outcome {
     for name in libraries {
@@ -108,6 +104,10 @@ pub fn run(Arguments { libraries, folders, entry, mut inputs, arguments, compile
     }
     // SAFETY: this undoes Rust's start-up, so that the program ends on a closed pipe as it would on its own.
     unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
+
+    let program = Box::leak(CString::new(inputs[0].as_os_str().as_bytes())?.into_boxed_c_str());
+    // SAFETY: the program's arguments are the last of the command's, which has one thread.
+    let (argc, argv, envp) = unsafe { jitcore::keep_last_arguments(program, arguments.len()) };
 
     let engine = Engine::with_options(Options::default().compiler(compiler.into_settings()))?;
     let name = entry.as_deref().unwrap_or("main");
@@ -135,19 +135,8 @@ pub fn run(Arguments { libraries, folders, entry, mut inputs, arguments, compile
         }
         0
     } else {
-        let words = [inputs.swap_remove(0).into_os_string()].into_iter().chain(arguments);
-        let mut argv = words
-            .map(|word| CString::new(word.into_vec()).map(CString::into_raw))
-            .collect::<Result<Vec<_>, _>>()?;
-        argv.push(std::ptr::null_mut());
-        // SAFETY: this is the type of `main`. Exit handlers may still use the arguments.
-        unsafe {
-            library.function::<Main>(name).ok_or_else(not_callable)?(
-                argv.len() as c_int - 1,
-                argv.leak().as_ptr(),
-                environ,
-            )
-        }
+        // SAFETY: this is the type of `main`.
+        unsafe { library.function::<Main>(name) }.ok_or_else(not_callable)?(argc, argv, envp)
     };
     // The library stays loaded, since the program's threads may still be running. Exiting runs its destructors.
     std::process::exit(status)
