@@ -88,6 +88,7 @@ impl<'a, A: Arch> Link<'a, A> {
                     Section { sh_size: U64::new(LE, 0), sh_link: Default::default(), ..object.sections[0] };
                 &[]
             };
+            section.sh_offset.set(LE, 0);
             if !piece.is_empty() {
                 size = size.next_multiple_of(8);
                 section.sh_offset.set(LE, size as u64);
@@ -134,7 +135,6 @@ impl<'a, A: Arch> Link<'a, A> {
             return &code[self.offset_of(place)..][..place.bytes.len()];
         }
         section.sh_type.set(LE, elf::SHT_NOBITS);
-        section.sh_offset.set(LE, 0);
         &[]
     }
 
