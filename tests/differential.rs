@@ -194,6 +194,13 @@ mod x86_64 {
     }
 
     #[test]
+    fn the_boehm_collector_keeps_what_linked_variables_hold() {
+        for library in ["libgc.a", "libgc.so"] {
+            compare_static("collector.c", "", library, "libm.so.6");
+        }
+    }
+
+    #[test]
     fn far_accesses_are_rewritten() {
         let build = "cc -c $C/far/accesses.s $C/far/data_in_code.s; cc -shared -fPIC $C/far/variables.c -o variables.so";
         let bench = Bench::new();

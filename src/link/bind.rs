@@ -145,6 +145,7 @@ impl<A: Arch> Link<'_, A> {
             // Any address in the library identifies it.
             b"__dso_handle" | b"__executable_start" => Some((Part::Code, 0)),
             b"__etext" | b"_etext" | b"etext" => end_of(Part::Code),
+            b"__data_start" | b"data_start" => Some((Part::Data, 0)),
             b"_edata" | b"edata" => end_of(Part::Data),
             b"__bss_start" => Some((Part::Bss, 0)),
             b"_end" | b"end" => end_of(Part::LargeBss),

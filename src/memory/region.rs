@@ -20,7 +20,6 @@ use super::{Area, CHUNK, placement};
 use crate::arch::{Arch, Host};
 use crate::os::fork::{self, Lock, Section};
 use crate::os::huge_pages;
-use crate::os::loader;
 use crate::os::pages::{self, Reservation};
 use crate::os::shared_pages::{self, Backing};
 use crate::os::stub_object::{Span, Stub};
@@ -39,6 +38,9 @@ pub struct Region {
     /// `None` where the dynamic loader could not be given a stub.
     pub unwind_table: Option<UnwindTable>,
     pub owners: Owners,
+    /// How much of the data the stub declares. Conservative collectors and leak checkers read that much at any time,
+    /// so a chunk that has been mapped stays readable. Chunks are taken lowest first, which leaves no gap.
+    declared_data: Option<&'static AtomicU64>,
     /// For each area, the span that each chunk belongs to.
     spans: Lock<[Vec<Option<Range<usize>>>; 2]>,
     /// For each code chunk, the fork generation in which its pages were last known to be this process's alone.
@@ -97,7 +99,7 @@ impl Region {
         let stub = Stub {
             machine: Host::MACHINE,
             preferred_address: start as u64,
-            spans: &spans_for(table_offset, table_len, len),
+            spans: &spans_for(table_offset..table_offset + metadata_len, table_len, len),
             ..Stub::default()
         };
         let fits = |start: usize| window.start <= start as u64 && (start + len) as u64 <= window.end;
@@ -117,15 +119,15 @@ impl Region {
         let code = code_start..code_start + code_len;
         let data = code.end + metadata_len..code.end + metadata_len + data_len;
         // SAFETY: the metadata lies in the new reservation, which is kept for ever below.
-        let (unwind_table, owners) = unsafe {
+        let (unwind_table, owners, declared_data) = unsafe {
             pages::commit(code.end..data.start)?;
             (
                 stub.is_some().then(|| UnwindTable::new(code.clone())),
                 Owners::new(code.clone(), code.end + table_len),
+                stub.as_ref().map(|stub| stub.reported_size(DATA_SPAN)),
             )
         };
         std::mem::forget((stub, fallback));
-        loader::show_to_leak_checker(data.clone());
         let region: &Region = Box::leak(Box::new(Region {
             next: OnceRef::new(),
             code,
@@ -134,6 +136,7 @@ impl Region {
             backing: capacity.1,
             unwind_table,
             owners,
+            declared_data,
             spans: Lock::new(capacity.0.map(|chunks| vec![None; chunks])),
             private_in: (0..capacity.0[0]).map(|_| AtomicU64::new(0)).collect(),
         }));
@@ -198,6 +201,7 @@ impl Region {
             Area::Data => unsafe { pages::commit(self.addresses(area, &chunks))? },
         }
         spans[chunks.clone()].fill(Some(chunks));
+        self.declare(area, spans);
         Ok(Some(first))
     }
 
@@ -208,22 +212,29 @@ impl Region {
     pub(super) unsafe fn return_span(&self, area: Area, chunks: Range<usize>) -> io::Result<()> {
         let spans = &mut self.spans.lock()[area as usize];
         let addresses = self.addresses(area, &chunks);
+        let decommit = if area == Area::Data { pages::decommit_readable } else { pages::decommit };
         // SAFETY: the caller's.
-        unsafe { pages::decommit(addresses.clone())? };
+        unsafe { decommit(addresses.clone())? };
         spans[chunks].fill(None);
+        self.declare(area, spans);
         if area == Area::Code {
             let alias = self.alias_of(addresses.start);
-            let chunks_in_use = spans.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
             // SAFETY: the caller's. An alias that stays mapped is replaced when the chunk is next taken.
             unsafe {
                 pages::decommit(alias..alias + addresses.len()).ok();
                 self.owners.discard(addresses);
                 if let Some(table) = &self.unwind_table {
-                    table.shrink_to(self.code.start + chunks_in_use * CHUNK);
+                    table.shrink_to(self.code.start + bytes_in_use(spans));
                 }
             }
         }
         Ok(())
+    }
+
+    fn declare(&self, area: Area, spans: &[Option<Range<usize>>]) {
+        if let Some(size) = self.declared_data.filter(|_| area == Area::Data) {
+            size.store(bytes_in_use(spans) as u64, Release);
+        }
     }
 
     /// The address through which the allocated code at `address` can be written while the section lasts.
@@ -296,20 +307,27 @@ pub fn with_owner<T>(address: usize, visit: impl FnOnce(NonNull<u64>) -> T) -> O
     Region::all().find(|region| region.code.contains(&address))?.owners.visit(address, visit)
 }
 
-/// Nothing is declared writable: conservative collectors and leak checkers read every writable segment.
-fn spans_for(table_offset: usize, table_len: usize, len: usize) -> [Span; 4] {
+/// Up to the end of the last span.
+fn bytes_in_use(spans: &[Option<Range<usize>>]) -> usize {
+    spans.iter().rposition(Option::is_some).map_or(0, |last| (last + 1) * CHUNK)
+}
+
+/// The place of the writable one among the stub's spans. It starts out empty.
+const DATA_SPAN: usize = 2;
+
+fn spans_for(metadata: Range<usize>, table_len: usize, len: usize) -> [Span; 5] {
     let span = |kind, flags, range: Range<usize>| Span {
         kind,
         flags,
         offset: range.start as u64,
         size: range.len() as u64,
     };
-    let table_end = table_offset + table_len;
-    let no_access = elf::ProgramFlags::default();
+    let (Range { start, end }, no_access) = (metadata, elf::ProgramFlags::default());
     [
-        span(elf::PT_LOAD, no_access, pages::size()..table_offset),
-        span(elf::PT_LOAD, elf::PF_R, table_offset..table_end),
-        span(elf::PT_LOAD, no_access, table_end..len),
-        span(elf::PT_GNU_EH_FRAME, elf::PF_R, table_offset + UnwindTable::HEADER_OFFSET..table_end),
+        span(elf::PT_LOAD, no_access, pages::size()..start),
+        span(elf::PT_LOAD, elf::PF_R, start..end),
+        span(elf::PT_LOAD, elf::PF_R | elf::PF_W, end..end),
+        span(elf::PT_LOAD, no_access, end..len),
+        span(elf::PT_GNU_EH_FRAME, elf::PF_R, start + UnwindTable::HEADER_OFFSET..start + table_len),
     ]
 }

@@ -2,7 +2,7 @@
 //! fork section. Looking up a symbol needs no [`LoaderTurn`]: it changes nothing, and a child gets that lock free.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
-use std::ops::{ControlFlow, Range};
+use std::ops::ControlFlow;
 use std::ptr::NonNull;
 
 use super::fork::LoaderTurn;
@@ -219,14 +219,5 @@ pub fn exported_bytes(address: u64) -> Option<Vec<u8>> {
         libc::dladdr1(address as *const _, info.as_mut_ptr(), (&raw mut symbol).cast(), RTLD_DL_SYMENT);
         let size = symbol.as_ref().filter(|_| info.assume_init().dli_saddr as u64 == address)?.st_size;
         Some(std::slice::from_raw_parts(address as *const u8, size as usize).to_vec())
-    }
-}
-
-/// LeakSanitizer, if the host has it, looks for pointers only in memory that it knows of.
-pub fn show_to_leak_checker(data: Range<usize>) {
-    let scope = SharedObject::global_scope();
-    if let Some(register) = scope.ok().and_then(|scope| scope.symbol(b"__lsan_register_root_region", None)) {
-        // SAFETY: the function has this type, and reads only those pages of the range that are readable.
-        unsafe { std::mem::transmute::<u64, extern "C" fn(usize, usize)>(register)(data.start, data.len()) };
     }
 }

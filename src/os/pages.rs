@@ -88,6 +88,15 @@ pub unsafe fn decommit(range: Range<usize>) -> io::Result<()> {
     unsafe { map(range.start, range.len(), libc::PROT_NONE, PRIVATE | libc::MAP_FIXED, -1) }.map(drop)
 }
 
+/// As [`decommit`], but the range can still be read, as zeros.
+///
+/// # Safety
+/// As for [`decommit`].
+pub unsafe fn decommit_readable(range: Range<usize>) -> io::Result<()> {
+    // SAFETY: the caller's.
+    unsafe { map(range.start, range.len(), libc::PROT_READ, PRIVATE | libc::MAP_FIXED, -1) }.map(drop)
+}
+
 /// Zeroes writable private memory, handing its whole pages back to the system.
 ///
 /// # Safety

@@ -1,7 +1,8 @@
 //! Generated shared objects with no code.
 //!
-//! Two services exist only for objects that the dynamic loader loaded: every unwinder finds their tables, and
-//! glibc gives them thread-local storage. A stub obtains these on behalf of linked code.
+//! Three services exist only for objects that the dynamic loader loaded: every unwinder finds their tables,
+//! conservative collectors read their data, and glibc gives them thread-local storage. A stub obtains these on behalf
+//! of linked code.
 //!
 //! ```text
 //! ELF header | program headers | dynamic | symbols | hash | strings | relocations | results | TLS template
@@ -9,6 +10,7 @@
 
 use std::ffi::CString;
 use std::io::{self, Write};
+use std::mem::offset_of;
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
@@ -68,6 +70,17 @@ impl LoadedStub {
     pub fn answers(&self) -> &[u64] {
         // SAFETY: the results lie, aligned, in the stub's first segment, and no longer change.
         unsafe { std::slice::from_raw_parts(self.results as *const u64, self.result_count) }
+    }
+
+    /// The size that `dl_iterate_phdr` reports for one of the stub's spans. Changing it maps nothing.
+    ///
+    /// # Safety
+    /// The stub has such a span, and stays loaded for ever.
+    pub unsafe fn reported_size(&self, span: usize) -> &'static AtomicU64 {
+        type Header = elf::ProgramHeader64<LE>;
+        let header = size_of::<elf::FileHeader64<LE>>() + (1 + span) * size_of::<Header>();
+        // SAFETY: the caller's. The loader lends out the headers in the first segment, which is writable.
+        unsafe { AtomicU64::from_ptr((self.address + header + offset_of!(Header, p_memsz)) as *mut u64) }
     }
 }
 
