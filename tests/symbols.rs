@@ -249,3 +249,40 @@ fn only_a_weak_reference_with_default_visibility_looks_outside() {
     }
     drop(owner);
 }
+
+#[test]
+fn a_definition_that_the_runtime_would_ignore_is_refused() {
+    let engine = Engine::new().unwrap();
+    let link = |name, source: &str, flags| {
+        let bytes = object(name, source, &format!("-fno-builtin {flags}"));
+        engine.library("a").object(&bytes).labelled("mine.o").file("libstdc++.so.6").process().link()
+    };
+    let getopt = "int getopt(int, char **, char *); long f(char **words) { return getopt(1, words, \"\"); }";
+    for flags in ["", "-fcommon"] {
+        let refusal = link("a.c", &format!("char *optarg; {getopt}"), flags);
+        assert_refused(refusal, &["mine.o", "'optarg'", "'getopt'", "`extern`"]);
+    }
+    let free = "void free(void *block) {}";
+    let strdup = "char *strdup(const char *); long f(void) { free(strdup(\"\")); return 0; }";
+    assert_refused(link("a.c", &format!("{free} {strdup}"), ""), &["'free'", "'strdup'", "host"]);
+    let new = "#include <string>\nvoid *operator new(size_t) { static char room[99]; return room; }";
+    let string = "void f(std::string &text) { text.append(50, 'x'); }";
+    assert_refused(
+        link("a.cpp", &format!("{new} {string}"), ""),
+        &["operator new", "basic_string", "libstdc++.a"],
+    );
+
+    // These mean the same in a program.
+    link("a.c", &format!("extern char *optarg; long g(void) {{ return !optarg; }} {getopt}"), "").unwrap();
+    link("a.c", &format!("char *optarg; {free}"), "").unwrap();
+    link("a.c", &format!("{free} {strdup}"), "-fvisibility=hidden").unwrap();
+    link("a.cpp", &format!("{new} long *f() {{ return new long; }}"), "").unwrap();
+    let importer = object("a.c", &format!("void free(void *); {strdup}"), "-fno-builtin");
+    engine
+        .library("a")
+        .object(&importer)
+        .import("free", libc::free as *const () as u64)
+        .process()
+        .link()
+        .unwrap();
+}

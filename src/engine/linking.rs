@@ -16,8 +16,10 @@ use crate::link::{Layout, Link, Startup, ThreadHome};
 use crate::memory::{self, Allocation};
 use crate::os::allocator::check_shortage;
 use crate::os::shared_pages::Backing;
+use crate::process::shared_state::SharedState;
 use crate::process::tls::{ThreadStorage, Variable};
 use crate::symbols::SymbolId;
+use crate::text;
 
 pub struct Request<'a> {
     pub name: &'a [u8],
@@ -123,12 +125,36 @@ fn resolve<'a>(
         }
     }
     link.bind(scope)?;
+    if scope.shared_states != 0 {
+        refuse_divided_state(link, scope.shared_states)?;
+    }
     let is_missing =
         |export: &&Export<'_>| link.symbols().entries[export.symbol.get() as usize].kind.is_none();
     if request.exports.iter().any(|export| is_missing(&export)) {
         return Err(no_such_symbols(
             request.name,
             request.exports.iter().filter(is_missing).map(|export| export.name),
+        ));
+    }
+    Ok(())
+}
+
+#[inline(never)]
+fn refuse_divided_state(link: &Link<'_, Host>, states: u8) -> Result<()> {
+    for state in SharedState::ALL.into_iter().filter(|&state| states >> state as u8 & 1 != 0) {
+        let defined = |name: &&'static str| Some((name.as_bytes(), link.exporter_of(name.as_bytes())?));
+        let Some((name, input)) = state.names().iter().find_map(defined) else { continue };
+        let symbols = link.symbols();
+        let outside = (0..).zip(&symbols.entries).filter(|(_, entry)| entry.kind.is_none());
+        let user =
+            outside.map(|(id, _)| symbols.name(id)).find(|name| SharedState::behind(name) == Some(state));
+        let [name, user] = [name, user.unwrap_or_default()].map(text::symbol);
+        return Err(Error::input(
+            input,
+            format_args!(
+                "it defines '{name}', but '{user}' lies outside the library and would keep using the process's; {}",
+                state.remedy()
+            ),
         ));
     }
     Ok(())

@@ -9,6 +9,7 @@ use crate::library::{self, Attachments, Library};
 use crate::link::{Environment, External};
 use crate::os::loader::{self, SharedObject};
 use crate::process::shared_library::SharedLibrary;
+use crate::process::shared_state::SharedState;
 use crate::process::symbols::Export;
 use crate::process::tls::{ThreadStorage, Variable};
 use crate::process::{self, runtime};
@@ -28,6 +29,8 @@ enum ThreadImport {
 pub struct Scope<'a> {
     pub dependencies: Vec<Dependency>,
     pub sees_process: bool,
+    /// A bit for each [`SharedState`] that an outside function relies on.
+    pub shared_states: u8,
     options: &'a Options,
     caches: &'a mut Caches,
     providers: Vec<SharedObject>,
@@ -40,6 +43,7 @@ impl<'a> Scope<'a> {
         Self {
             dependencies: Vec::new(),
             sees_process: false,
+            shared_states: 0,
             options,
             caches,
             providers: Vec::new(),
@@ -153,6 +157,9 @@ impl Environment for Scope<'_> {
         }
         if let Some(replacement) = library::replacement_for(name.bytes) {
             return Ok(Some(replacement));
+        }
+        if let Some(state) = SharedState::behind(name.bytes) {
+            self.shared_states |= 1 << state as u8;
         }
         if self.sees_process
             && self.dependencies.is_empty()

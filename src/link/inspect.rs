@@ -1,4 +1,4 @@
-//! Reading a placed link: its stack-map sections, and the functions that they describe.
+//! Reading a link: who defines a name, its stack-map sections, and the functions that they describe.
 
 use std::ops::Range;
 
@@ -10,7 +10,7 @@ use crate::arch::Arch;
 use crate::error::Result;
 use crate::input::{Home, Label, Symbol};
 use crate::stackmap::Format;
-use crate::symbols::FunctionTable;
+use crate::symbols::{FunctionTable, Name};
 
 /// One object's stack-map section.
 pub struct MapSection<'a> {
@@ -26,6 +26,14 @@ pub struct MapSection<'a> {
 }
 
 impl<'a, A: Arch> Link<'a, A> {
+    /// The object that defines `name`, unless it keeps that hidden.
+    pub fn exporter_of(&self, name: &[u8]) -> Option<Label<'a>> {
+        let id = self.table.id(Name::new(name))? as usize;
+        let entry = &self.table.entries[id];
+        let unit = self.units.get(self.bindings[id].unit as usize)?;
+        (entry.kind.is_some() && !entry.hidden).then_some(unit.object.label)
+    }
+
     #[inline]
     pub fn has_stack_maps(&self) -> bool {
         self.has_stack_maps

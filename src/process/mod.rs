@@ -6,6 +6,7 @@ pub mod call;
 mod hazards;
 pub mod runtime;
 pub mod shared_library;
+pub mod shared_state;
 mod static_helpers;
 pub mod symbols;
 pub mod tls;
