@@ -85,6 +85,8 @@ fn other_formats_and_cpus_are_named() {
     assert_object_refused(&patched(sample(), 16, &[2]), &["ET_EXEC", "-c"]);
     assert_object_refused(&object("a.c", SOURCE, "-O1 -flto -w"), &["-ffat-lto-objects"]);
     assert_object_refused(&object("a.c", SOURCE, "-Wa,--execstack -w"), &["executable stack"]);
+    let clones = ".section .tm_clone_table,\"aw\"\n.quad 1, 2";
+    assert_object_refused(&object("a.s", clones, ""), &["-fgnu-tm"]);
     assert_object_refused(
         &object("a.s", ".section .both,\"awx\"\n.byte 0", "-Wa,-W"),
         &[".both", "writable and executable"],

@@ -46,7 +46,7 @@ impl<'a, A: Arch> Link<'a, A> {
             let name = object.section_name_onward(section);
             match name {
                 // `.text`, `.rodata` and `.bss`, with whatever suffix.
-                [b'.', b't' | b'r' | b'b', ..] => {}
+                [b'.', b't', b'e', ..] | [b'.', b'r' | b'b', ..] => {}
                 [b'.', b'd', b'a', ..] => {
                     if part == Part::Data && is_read_only_once_relocated(name) {
                         part = Part::ReadOnly;
@@ -57,6 +57,12 @@ impl<'a, A: Arch> Link<'a, A> {
                     (part, place.describes_frames, extent.align) = (Part::EhFrame, true, 4);
                 }
                 _ if name.starts_with(b".gcc_except_table") => place.describes_frames = true,
+                // libitm would abort at the first indirect call in a transaction.
+                _ if name.starts_with(b".tm_clone_table\0") && extent.size > 0 => {
+                    return Err(
+                        object.error("transactional memory is not supported; compile without -fgnu-tm")
+                    );
+                }
                 // Nothing would find it, and it names discarded code.
                 _ if name.starts_with(b".sframe\0") => continue,
                 _ => {
