@@ -201,6 +201,23 @@ mod x86_64 {
     }
 
     #[test]
+    fn types_and_constants_are_those_of_a_shared_library() {
+        if !have(&["clang++-22"]) || system_library("libc++abi.so.1").is_none() {
+            return;
+        }
+        let bench = Bench::new();
+        for runtime in ["libstdc++.so.6", "libc++abi.so.1"] {
+            for flags in ["-fPIC", "-fPIE", "-fno-pic"] {
+                let build = format!(
+                    "clang++-22 -O1 -fPIC -c $C/identity/library.cpp; cc -shared library.o -l:{runtime} -o library.so
+                     clang++-22 -O1 {flags} -c $C/identity/main.cpp"
+                );
+                bench.compare(&build, &format!("main.o ./library.so {runtime}"));
+            }
+        }
+    }
+
+    #[test]
     fn far_accesses_are_rewritten() {
         let build = "cc -c $C/far/accesses.s $C/far/data_in_code.s; cc -shared -fPIC $C/far/variables.c -o variables.so";
         let bench = Bench::new();

@@ -31,6 +31,7 @@ pub struct Scope<'a> {
     pub sees_process: bool,
     /// A bit for each [`SharedState`] that an outside function relies on.
     pub shared_states: u8,
+    sees_libcxxabi: Option<bool>,
     options: &'a Options,
     caches: &'a mut Caches,
     providers: Vec<SharedObject>,
@@ -44,6 +45,7 @@ impl<'a> Scope<'a> {
             dependencies: Vec::new(),
             sees_process: false,
             shared_states: 0,
+            sees_libcxxabi: None,
             options,
             caches,
             providers: Vec::new(),
@@ -75,6 +77,15 @@ impl<'a> Scope<'a> {
         let export =
             self.sees_process.then(|| self.caches.process.get_or_find(name, process::symbols::find))??;
         Some(self.accept(name, export, None))
+    }
+
+    /// libc++ takes two types for one only if their names are at one address. libstdc++ compares the text, which spares
+    /// the dynamic loader a search for each class.
+    fn compares_types_by_address(&mut self) -> bool {
+        const ONLY_IN_LIBCXXABI: &[u8] = b"__cxa_uncaught_exceptions";
+        let known =
+            self.sees_libcxxabi.unwrap_or_else(|| self.find_visible(Name::new(ONLY_IN_LIBCXXABI)).is_some());
+        *self.sees_libcxxabi.insert(known)
     }
 
     /// Looks among the functions that compilers call on their own, and then asks the host.
@@ -171,6 +182,9 @@ impl Environment for Scope<'_> {
     }
 
     fn find_unique(&mut self, name: Name<'_>) -> Result<Option<External>> {
+        if name.bytes.starts_with(b"_ZTS") && !self.compares_types_by_address() {
+            return Ok(None);
+        }
         Ok(self.find_visible(name))
     }
 

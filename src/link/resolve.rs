@@ -160,7 +160,8 @@ impl<'a, A: Arch> Link<'a, A> {
                 }
                 // This is how clang writes a C++ variable of which a program has one instance.
                 is_unique |= symbol.st_bind() == elf::STB_WEAK
-                    && part >= Part::Data
+                    && part >= Part::ReadOnly
+                    && !leads_to_code(object.symbol_name(symbol)?)
                     && object.sections[section as usize].sh_flags.get(LE).contains(elf::SHF_GROUP);
                 (Origin::Section(section), kind_of(symbol, part))
             }
@@ -233,7 +234,7 @@ impl Definition {
     fn usual(symbol: &Symbol, part: Part) -> Option<Self> {
         let strength = match symbol.st_bind() {
             elf::STB_GLOBAL if part < Part::ThreadData => Strength::Strong,
-            elf::STB_WEAK if part < Part::Data => Strength::Weak,
+            elf::STB_WEAK if part == Part::Code => Strength::Weak,
             _ => return None,
         };
         (symbol.st_type() != elf::STT_GNU_IFUNC).then(|| Self { strength, kind: kind_of(symbol, part) })
@@ -261,6 +262,13 @@ fn want(binding: &mut Binding, id: SymbolId, wanted: &mut bumpalo::collections::
     if !std::mem::replace(&mut binding.required, true) && binding.strength == Strength::None {
         wanted.push(id);
     }
+}
+
+/// Whether it is a vtable, or type information other than a name. Like inline functions, these stay the library's own,
+/// so that it never runs the methods of another class that has the same name.
+#[inline]
+fn leads_to_code(name: &[u8]) -> bool {
+    matches!(name, [b'_', b'Z', b'T', b'V' | b'T' | b'C' | b'I', ..])
 }
 
 /// `name@@VERSION` is what plain `name` means.
