@@ -1,6 +1,7 @@
 //! The helper process: the only code that calls LLVM.
 
 mod c_api;
+mod data_layout;
 mod hidden;
 mod library;
 mod llvmlite;

@@ -5,7 +5,7 @@ use std::ffi::{CStr, CString};
 use memchr::memmem;
 
 use super::library::{Handle, Llvm, Outcome};
-use super::{pipeline, triple};
+use super::{data_layout, pipeline, triple};
 use crate::compile::Target;
 use crate::compile::diagnostics::MODULE_NAME;
 use crate::compile::protocol::{Machine, Reply, Request};
@@ -140,8 +140,7 @@ impl Session {
                 triple::HOST
             ));
         }
-        // LLVM would swap in its own, and lay out structures otherwise than the front end believed.
-        if !data_layout.is_empty() && data_layout != machine.data_layout {
+        if !data_layout::suits(data_layout.to_bytes(), machine.data_layout.to_bytes(), source) {
             let (ours, version) = (&machine.data_layout, self.llvm.version());
             return Err(format!(
                 "the IR has the data layout {data_layout:?}, but LLVM {version} needs {ours:?}"

@@ -11,7 +11,11 @@ const CPU_NAMES: [&str; 2] =
 /// Front ends bake a triple's calling convention and type sizes into their IR. Those of Linux and of bare ELF
 /// are this machine's, whoever the vendor is.
 pub fn suits_host(triple: &str) -> bool {
-    let parts: Vec<_> = triple.split('-').collect();
+    let mut parts: Vec<_> = triple.split('-').collect();
+    // Zig adds versions, as in `linux5.10.0-gnu2.36.0`.
+    for part in &mut parts[1..] {
+        *part = part.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '.');
+    }
     let says_nothing = |part: &&str| ["", "unknown", "none", "pc", "elf"].contains(part);
     let is_linux = match parts.iter().position(|&part| part == "linux") {
         Some(system) => {
@@ -29,6 +33,7 @@ fn only_triples_with_this_machines_conventions_suit() {
     for rest in ["pc-linux-gnu", "linux-gnu", "conda-linux-gnu", "redhat-linux", "none-unknown-elf"] {
         assert!(suits(rest), "{rest}");
     }
+    assert!(suits("unknown-linux5.10.0-gnu2.36.0") && !suits("unknown-linux-android29"));
     for rest in ["apple-darwin", "pc-windows-msvc", "windows-gnu", "pc-linux-gnux32", "linux-android"] {
         assert!(!suits(rest), "{rest}");
     }
