@@ -21,6 +21,17 @@ fn a_call_through_a_stub_is_listed_by_its_callee() {
 }
 
 #[test]
+fn a_program_with_no_symbols_or_unwind_table_is_listed_as_code() {
+    let folder = Folder::new();
+    folder.write("a.s", ".globl _start\n_start: nop; ret; ret\n.ascii \"a sentence among the instructions, as some compilers leave\"\n.long -1");
+    folder.shell("cc -c a.s; ld -s a.o -o program");
+    let files = Files::read(folder.path("program")).unwrap();
+    let program = Program::new(&files, &|_, _| {}).unwrap();
+    let code = program.items().find(|item| item.is_function()).unwrap();
+    assert_eq!(code.disassemble().unwrap().instructions().next().unwrap().mnemonic, "ret");
+}
+
+#[test]
 fn what_the_loader_is_told_counts() {
     let folder = Folder::new();
     folder.write("a.c", SOURCE);

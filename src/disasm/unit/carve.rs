@@ -207,7 +207,9 @@ impl Extent {
         if range.is_empty() {
             return Self { range: whole.start..whole.start, is_data: false };
         }
-        let is_data = cpu::is_plainly_data(draft.cpu, slice(&range));
+        // With neither symbols nor unwind tables, all of a program's code is one stretch, and may have data in it.
+        let is_all_the_code = section.address.is_some() && whole == (0..section.size);
+        let is_data = !is_all_the_code && cpu::is_plainly_data(draft.cpu, slice(&range));
         if is_data {
             // A table's own bytes may look like filler, so that has to begin and end at a word or a string's end.
             range.start = (range.start / WORD * WORD).max(whole.start);
