@@ -3,6 +3,7 @@
 
 mod support;
 
+use std::ffi::CString;
 use std::sync::{Arc, OnceLock};
 
 use jitcore::{Engine, Options, SymbolKind};
@@ -285,4 +286,30 @@ fn a_definition_that_the_runtime_would_ignore_is_refused() {
         .process()
         .link()
         .unwrap();
+}
+
+#[test]
+fn a_name_that_was_often_missing_is_found_once_the_process_has_it() {
+    let folder = Folder::new();
+    let open = |name: &str, scope| {
+        let path = CString::new(folder.path(name).into_os_string().into_encoded_bytes()).unwrap();
+        // SAFETY: the library has no constructors.
+        assert!(!unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_NOW | scope) }.is_null());
+    };
+    let engine = Engine::new().unwrap();
+    for (style, is_loaded_early) in [("gnu", false), ("gnu", true), ("sysv", false), ("sysv", true)] {
+        let name = format!("late_{style}_{is_loaded_early}");
+        folder.write("a.c", format!("long {name}(void) {{ return 7; }}"));
+        folder.shell(&format!("cc -shared -fPIC -Wl,--hash-style={style} a.c -o {name}"));
+        let user = c_object(&format!(
+            "__attribute__((weak)) long {name}(void); long f(void) {{ return {name} ? {name}() : 0; }}"
+        ));
+        let answer = || call(&engine.library("a").object(&user).process().link().unwrap(), "f");
+        if is_loaded_early {
+            open(&name, libc::RTLD_LOCAL);
+        }
+        assert!((0..600).all(|_| answer() == 0));
+        open(&name, libc::RTLD_GLOBAL);
+        assert_eq!(answer(), 7, "{name}");
+    }
 }

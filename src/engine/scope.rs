@@ -31,7 +31,6 @@ pub struct Scope<'a> {
     pub sees_process: bool,
     /// A bit for each [`SharedState`] that an outside function relies on.
     pub shared_states: u8,
-    sees_libcxxabi: Option<bool>,
     options: &'a Options,
     caches: &'a mut Caches,
     providers: Vec<SharedObject>,
@@ -41,11 +40,11 @@ pub struct Scope<'a> {
 impl<'a> Scope<'a> {
     #[inline]
     pub fn new(options: &'a Options, caches: &'a mut Caches) -> Self {
+        caches.exports.doubt();
         Self {
             dependencies: Vec::new(),
             sees_process: false,
             shared_states: 0,
-            sees_libcxxabi: None,
             options,
             caches,
             providers: Vec::new(),
@@ -74,18 +73,22 @@ impl<'a> Scope<'a> {
                 }
             }
         }
-        let export =
-            self.sees_process.then(|| self.caches.process.get_or_find(name, process::symbols::find))??;
+        let export = self.sees_process.then(|| self.find_in_process(name))??;
         Some(self.accept(name, export, None))
     }
 
-    /// libc++ takes two types for one only if their names are at one address. libstdc++ compares the text, which spares
-    /// the dynamic loader a search for each class.
-    fn compares_types_by_address(&mut self) -> bool {
-        const ONLY_IN_LIBCXXABI: &[u8] = b"__cxa_uncaught_exceptions";
-        let known =
-            self.sees_libcxxabi.unwrap_or_else(|| self.find_visible(Name::new(ONLY_IN_LIBCXXABI)).is_some());
-        *self.sees_libcxxabi.insert(known)
+    #[inline]
+    fn find_in_process(&mut self, name: Name<'_>) -> Option<Export> {
+        let Caches { process, exports, .. } = self.caches;
+        process.get_or_find(name, |name| {
+            if exports.rules_out(name) {
+                return None;
+            }
+            process::symbols::find(name).or_else(|| {
+                exports.note_miss();
+                None
+            })
+        })
     }
 
     /// Looks among the functions that compilers call on their own, and then asks the host.
@@ -94,7 +97,9 @@ impl<'a> Scope<'a> {
         if let Some(export) = self.caches.runtime.get_or_find(name, runtime::find) {
             return Some(self.accept(name, export, None));
         }
-        self.options.resolver.as_deref()?(&CString::new(name.bytes).ok()?).map(External::Address)
+        let resolver = self.options.resolver.as_deref()?;
+        self.caches.exports.doubt();
+        resolver(&CString::new(name.bytes).ok()?).map(External::Address)
     }
 
     #[inline]
@@ -105,7 +110,7 @@ impl<'a> Scope<'a> {
             self.providers.push(provider);
         }
         if export.is_thread_local {
-            let name = name.split_version().map_or(name, |(name, _)| name).bytes.to_vec();
+            let name = name.without_version().bytes.to_vec();
             return self.thread_local(ThreadImport::Exported { dependency, name });
         }
         External::Address(export.address)
@@ -182,9 +187,6 @@ impl Environment for Scope<'_> {
     }
 
     fn find_unique(&mut self, name: Name<'_>) -> Result<Option<External>> {
-        if name.bytes.starts_with(b"_ZTS") && !self.compares_types_by_address() {
-            return Ok(None);
-        }
         Ok(self.find_visible(name))
     }
 

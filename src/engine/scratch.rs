@@ -6,6 +6,7 @@ use std::cell::Cell;
 use bumpalo::Bump;
 
 use crate::os::allocator;
+use crate::process::export_filter::ExportFilter;
 use crate::process::symbols::Cache;
 
 /// An arena that grew beyond this is given back, as is one that lies in the allocator's reserve.
@@ -21,6 +22,7 @@ pub struct Scratch {
 pub struct Caches {
     pub process: Cache,
     pub runtime: Cache,
+    pub exports: ExportFilter,
 }
 
 thread_local! {

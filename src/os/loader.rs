@@ -5,6 +5,7 @@ use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ops::ControlFlow;
 use std::ptr::NonNull;
 
+use super::dynamic_section::DynamicSection;
 use super::fork::LoaderTurn;
 use super::thread_vector;
 
@@ -22,8 +23,7 @@ pub struct LinkMap {
     /// What was added to the object's own addresses.
     pub bias: usize,
     pub name: *mut c_char,
-    /// The dynamic section, as (tag, value) pairs.
-    pub dynamic: *const [u64; 2],
+    dynamic: *const [u64; 2],
 }
 
 impl SharedObject {
@@ -72,6 +72,11 @@ impl SharedObject {
     pub fn link_map(&self) -> &LinkMap {
         // SAFETY: glibc's handle is the object's link map, which lives as long as our reference.
         unsafe { self.0.cast().as_ref() }
+    }
+
+    pub fn dynamic_section(&self) -> DynamicSection<'_> {
+        // SAFETY: our reference keeps the object loaded.
+        unsafe { DynamicSection::new(self.link_map().dynamic, self.link_map().bias) }
     }
 
     pub fn path(&self) -> &CStr {
@@ -181,6 +186,22 @@ pub fn loaded_paths(wanted: impl Fn(&[u8]) -> bool) -> Vec<CString> {
         None
     });
     paths
+}
+
+/// How many objects the process has ever loaded.
+pub fn load_count() -> u64 {
+    find_loaded(|object, _| Some(object.dlpi_adds)).unwrap_or(0)
+}
+
+/// `visit` runs under the loader's lock.
+pub fn visit_dynamic_sections(mut visit: impl FnMut(DynamicSection<'_>)) {
+    find_loaded::<()>(|object, headers| {
+        let header = headers.iter().find(|header| header.p_type == libc::PT_DYNAMIC)?;
+        let address = object.dlpi_addr.wrapping_add(header.p_vaddr);
+        // SAFETY: nothing is unloaded while the list is walked.
+        visit(unsafe { DynamicSection::new(address as *const _, object.dlpi_addr as usize) });
+        None
+    });
 }
 
 fn find_loaded<T>(mut visit: impl FnMut(&libc::dl_phdr_info, &[libc::Elf64_Phdr]) -> Option<T>) -> Option<T> {

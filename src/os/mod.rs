@@ -4,6 +4,7 @@
 pub mod allocator;
 pub mod barrier;
 pub mod child;
+pub mod dynamic_section;
 pub mod file;
 pub mod fork;
 pub mod huge_pages;

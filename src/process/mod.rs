@@ -3,6 +3,7 @@
 
 pub mod arguments;
 pub mod call;
+pub mod export_filter;
 mod hazards;
 pub mod runtime;
 pub mod shared_library;

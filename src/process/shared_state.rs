@@ -15,15 +15,17 @@ pub enum SharedState {
 }
 
 /// The strings and paths of libstdc++ and libc++, whose inline halves free what the other halves allocate.
-const CXX_PREFIXES: [&[u8]; 7] = [
-    b"_ZNSt7__cxx11",
-    b"_ZNKSt7__cxx11",
-    b"_ZTVNSt7__cxx11",
-    b"_ZNSt10filesystem",
-    b"_ZSt7getline",
-    b"_ZNSs",
-    b"_ZNSt3__112basic_string",
-];
+#[inline]
+fn is_of_cxx_string(function: &[u8]) -> bool {
+    let has = |prefix: &[u8]| function.starts_with(prefix);
+    has(b"_ZNSt7__cxx11")
+        || has(b"_ZNKSt7__cxx11")
+        || has(b"_ZTVNSt7__cxx11")
+        || has(b"_ZNSt10filesystem")
+        || has(b"_ZSt7getline")
+        || has(b"_ZNSs")
+        || has(b"_ZNSt3__112basic_string")
+}
 
 impl SharedState {
     pub const ALL: [Self; 7] =
@@ -33,9 +35,7 @@ impl SharedState {
     #[inline]
     pub fn behind(function: &[u8]) -> Option<Self> {
         Some(match function {
-            [b'_', b'Z', ..] if CXX_PREFIXES.iter().any(|prefix| function.starts_with(prefix)) => {
-                Self::OperatorNew
-            }
+            [b'_', b'Z', ..] if is_of_cxx_string(function) => Self::OperatorNew,
             b"strdup"
             | b"strndup"
             | b"wcsdup"

@@ -75,7 +75,11 @@ impl Cache {
     }
 
     #[inline]
-    pub fn get_or_find(&mut self, name: Name<'_>, find: fn(Name<'_>) -> Option<Export>) -> Option<Export> {
+    pub fn get_or_find(
+        &mut self,
+        name: Name<'_>,
+        find: impl FnOnce(Name<'_>) -> Option<Export>,
+    ) -> Option<Export> {
         self.get(name).map(Export::permanent).or_else(|| self.remember(name, find(name)?))
     }
 

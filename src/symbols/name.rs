@@ -34,6 +34,10 @@ impl<'a> Name<'a> {
             }
     }
 
+    pub fn without_version(self) -> Self {
+        self.split_version().map_or(self, |(name, _)| name)
+    }
+
     /// Splits `name@VERSION` or `name@@VERSION`.
     pub fn split_version(self) -> Option<(Self, &'a [u8])> {
         let at = memchr::memchr(b'@', self.bytes)?;
