@@ -313,3 +313,15 @@ fn a_name_that_was_often_missing_is_found_once_the_process_has_it() {
         assert_eq!(answer(), 7, "{name}");
     }
 }
+
+#[test]
+fn the_first_of_two_link_once_definitions_is_kept() {
+    let [first, second] = [1, 2].map(|value| {
+        object("a.s", &format!(".section .gnu.linkonce.d.v, \"aw\"\n.globl v\nv: .quad {value}\n"), "")
+    });
+    let (engine, user) = (Engine::new().unwrap(), c_object("extern long v; long f(void) { return v; }"));
+    assert_eq!(
+        call(&engine.library("a").object(&user).object(&first).object(&second).link().unwrap(), "f"),
+        1
+    );
+}

@@ -177,7 +177,8 @@ impl<'a, A: Arch> Link<'a, A> {
         } else if strength == Strength::Strong {
             // `name` and `name@@VERSION` may be one definition, and equal numbers do not conflict.
             let same_base = origin == Origin::Absolute || binding.unit == unit;
-            if !(same_base && origin == binding.origin && symbol.st_value.get(LE) == entry.address) {
+            let is_same = same_base && origin == binding.origin && symbol.st_value.get(LE) == entry.address;
+            if !is_same && !is_link_once(object, origin) {
                 return Err(self.duplicate(id, object.label.to_string()));
             }
         }
@@ -262,6 +263,12 @@ fn want(binding: &mut Binding, id: SymbolId, wanted: &mut bumpalo::collections::
     if !std::mem::replace(&mut binding.required, true) && binding.strength == Strength::None {
         wanted.push(id);
     }
+}
+
+/// Such sections came before COMDAT groups, and assembly still has them.
+fn is_link_once(object: &Object<'_>, origin: Origin) -> bool {
+    matches!(origin, Origin::Section(index)
+        if object.section_name_onward(&object.sections[index as usize]).starts_with(b".gnu.linkonce."))
 }
 
 /// Whether it is a vtable, or type information other than a name. Like inline functions, these stay the library's own,
