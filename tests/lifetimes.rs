@@ -265,3 +265,46 @@ fn a_rust_panic_in_a_constructor_is_an_error() {
         move || Engine::new()?.library("a").object(&bytes).import("fail", fail as *const () as u64).link();
     assert_refused(std::thread::spawn(link).join().unwrap(), &["a constructor of library 'a' threw"]);
 }
+
+#[test]
+fn a_library_that_protects_its_pages_leaves_neighbours_and_successors_alone() {
+    let guarding = c_object(
+        "#include <sys/mman.h>\n#include <unistd.h>
+        static const long table[] = {1, 2};
+        static long variable = 1;
+        static int protect(const volatile void *at, int rights) {
+            return mprotect((void *)((long)at & -getpagesize()), getpagesize(), rights);
+        }
+        long f(void) { return protect(table, PROT_READ) + protect(&variable, PROT_NONE) + 7; }",
+    );
+    let engine = Engine::new().unwrap();
+    let plain = [1, 700, 3000].map(|count| {
+        c_object(&format!(
+            "long zero[{count}]; const long set[{count}] = {{1}}; long f(void) {{ return ++*zero; }}"
+        ))
+    });
+    let link_plain = |n: usize| engine.library(&n.to_string()).object(&plain[n % 3]).link().unwrap();
+    let neighbour = link_plain(0);
+    let guard = engine.library("guard").object(&guarding).process().link().unwrap();
+    assert_eq!([call(&guard, "f"), call(&neighbour, "f")], [7, 1]);
+    drop(guard);
+    let successors: Vec<_> = (1..300).map(link_plain).collect();
+    assert!(successors.iter().all(|library| call(library, "f") == 1));
+}
+
+#[test]
+fn a_constant_that_a_child_overwrites_keeps_its_value_in_the_parent() {
+    let source = "#include <sys/mman.h>\n#include <sys/wait.h>\n#include <unistd.h>
+        static const long constant = 1;
+        long *volatile address = (long *)&constant;
+        long f(void) {
+            int status = -1;
+            if (mprotect((void *)((long)address & -getpagesize()), 1, PROT_READ | PROT_WRITE | PROT_EXEC)) return -1;
+            pid_t child = fork();
+            if (child == 0) _exit(*address = 2);
+            waitpid(child, &status, 0);
+            return *address * 10 + WEXITSTATUS(status);
+        }";
+    let engine = Engine::new().unwrap();
+    assert_eq!(call(&engine.library("a").object(&c_object(source)).process().link().unwrap(), "f"), 12);
+}

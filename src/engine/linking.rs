@@ -15,6 +15,7 @@ use crate::library::{Contents, Library, StackMaps, announce};
 use crate::link::{Layout, Link, Startup, ThreadHome};
 use crate::memory::{self, Allocation};
 use crate::os::allocator::check_shortage;
+use crate::os::pages;
 use crate::os::shared_pages::Backing;
 use crate::process::shared_state::SharedState;
 use crate::process::tls::{ThreadStorage, Variable};
@@ -81,7 +82,9 @@ impl Engine {
         resolve(&mut link, request, opened, scope)?;
         let tools = &self.options.tools;
         let is_shown = tools.shows(link.has_debug_info());
-        let (layout, mut memory) = allocate(&mut link, scope, tools.backing(is_shown))?;
+        // A library that makes its code writable needs the private view that a debugger does.
+        let (layout, mut memory) =
+            allocate(&mut link, scope, tools.backing(is_shown || scope.protects_pages))?;
         link.place(memory.code().start as u64, memory.data().start as u64);
         let mut storage = None;
         if layout.thread_block.size != 0 || !link.thread_uses().is_empty() {
@@ -163,6 +166,9 @@ fn refuse_divided_state(link: &Link<'_, Host>, states: u8) -> Result<()> {
 /// Where there is no room near the data that the code uses, the code is rewritten and goes elsewhere.
 #[inline]
 fn allocate(link: &mut Link<'_, Host>, scope: &Scope<'_>, backing: Backing) -> Result<(Layout, Allocation)> {
+    if scope.protects_pages {
+        link.separate_pages(pages::size() as u64);
+    }
     for stay_near in [true, false] {
         let layout = link.lay_out(stay_near, scope)?;
         let Layout { ref window, code, instructions, data, zero_from, frames, .. } = layout;
@@ -174,6 +180,7 @@ fn allocate(link: &mut Link<'_, Host>, scope: &Scope<'_>, backing: Backing) -> R
             zero_from,
             frames,
             backing,
+            owns_pages: scope.protects_pages,
         })? {
             return Ok((layout, memory));
         }

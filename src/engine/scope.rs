@@ -31,6 +31,8 @@ pub struct Scope<'a> {
     pub sees_process: bool,
     /// A bit for each [`SharedState`] that an outside function relies on.
     pub shared_states: u8,
+    /// The library calls `mprotect`, perhaps on its own memory.
+    pub protects_pages: bool,
     options: &'a Options,
     caches: &'a mut Caches,
     providers: Vec<SharedObject>,
@@ -45,6 +47,7 @@ impl<'a> Scope<'a> {
             dependencies: Vec::new(),
             sees_process: false,
             shared_states: 0,
+            protects_pages: false,
             options,
             caches,
             providers: Vec::new(),
@@ -174,6 +177,7 @@ impl Environment for Scope<'_> {
         if let Some(replacement) = library::replacement_for(name.bytes) {
             return Ok(Some(replacement));
         }
+        self.protects_pages |= name.bytes == b"mprotect";
         if let Some(state) = SharedState::behind(name.bytes) {
             self.shared_states |= 1 << state as u8;
         }

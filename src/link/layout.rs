@@ -34,6 +34,13 @@ pub struct Layout {
 }
 
 impl<A: Arch> Link<'_, A> {
+    /// Makes the code, the constants and the variables each start on a page, as they do in a program.
+    pub fn separate_pages(&mut self, page_size: u64) {
+        for part in [Part::ReadOnly, Part::Data] {
+            self.parts[part as usize].align = self.parts[part as usize].align.max(page_size);
+        }
+    }
+
     /// With `stay_near`, the window is narrowed to reach outside data directly. Without it, or where that cannot
     /// be, those accesses are rewritten. It may be called again if the window had no room.
     #[inline]

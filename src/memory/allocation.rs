@@ -35,6 +35,8 @@ pub struct Request {
     /// At most this many frames will be added.
     pub frames: usize,
     pub backing: Backing,
+    /// Both extents are aligned to pages. They get whole ones, whose protection the owner may change.
+    pub owns_pages: bool,
 }
 
 /// Dropping it withdraws its frames, fills the code with traps, and frees everything.
@@ -45,13 +47,17 @@ pub struct Allocation {
     instructions: Option<u32>,
     data_start: usize,
     frames: Frames,
+    owns_pages: bool,
 }
 
 impl Allocation {
     /// `None` means that the window has no room.
     #[inline]
     pub fn new(request: &Request) -> Result<Option<Self>> {
-        let padded = |extent: Extent| extent.size as usize + (extent.align as usize).saturating_sub(GRANULE);
+        let padded = |Extent { size, align }| {
+            let size = if request.owns_pages { whole_pages(0..size as usize).end } else { size as usize };
+            size + (align as usize).saturating_sub(GRANULE)
+        };
         let mut code_size = padded(request.code).max(bytes_for_frames(request.frames));
         let is_sparse = request.code.align > LARGEST_DENSE_ALIGNMENT && code_size > CHUNK;
         if is_sparse && code_size > pool::LARGEST_KEPT {
@@ -76,7 +82,14 @@ impl Allocation {
         let code = code_start..code_start + request.code.size as usize;
 
         let instructions = (!is_sparse).then_some(request.instructions as u32);
-        Ok(Some(Self { blocks, code, instructions, data_start, frames: Frames::None }))
+        Ok(Some(Self {
+            blocks,
+            code,
+            instructions,
+            data_start,
+            frames: Frames::None,
+            owns_pages: request.owns_pages,
+        }))
     }
 
     /// The addresses of the code and read-only data.
@@ -144,12 +157,35 @@ impl Allocation {
     }
 }
 
+impl Allocation {
+    #[cold]
+    fn restore_protection(&self) -> io::Result<()> {
+        // What is left of the block after the last whole page is padding.
+        let data = self.data_start..self.data().end - self.data().end % pages::size();
+        // SAFETY: the pages are ours, and no longer in use.
+        unsafe {
+            pages::make_executable(whole_pages(self.code()))?;
+            if data.is_empty() { Ok(()) } else { pages::commit(data) }
+        }
+    }
+}
+
+/// `range` starts on a page.
+#[cold]
+fn whole_pages(range: Range<usize>) -> Range<usize> {
+    range.start..range.end.next_multiple_of(pages::size())
+}
+
 impl Drop for Allocation {
     #[inline]
     fn drop(&mut self) {
         let region = self.blocks.region;
         // SAFETY: this undoes `add_frames`.
         unsafe { self.frames.withdraw(region, self.blocks.code.start) };
+        // The next owner would crash on such pages, so they are given up.
+        if self.owns_pages && self.restore_protection().is_err() {
+            return;
+        }
         let section = Section::enter();
         // Memory that is not kept traps by being unmapped. Code that cannot be made private for want of
         // memory stays as it is, since the other process may be running it.
@@ -178,6 +214,7 @@ pub fn warm_up(backing: Backing) -> Result<()> {
         zero_from: page.size,
         frames: 1,
         backing,
+        owns_pages: false,
     };
     let Some(mut memory) = Allocation::new(&request)? else { return Ok(()) };
     if let Some(table) = &memory.blocks.region.unwind_table {

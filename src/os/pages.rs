@@ -79,6 +79,16 @@ pub unsafe fn commit(range: Range<usize>) -> io::Result<()> {
         .map_err(io::Error::other)
 }
 
+/// Makes mapped pages readable and executable.
+///
+/// # Safety
+/// The caller owns the range.
+pub unsafe fn make_executable(range: Range<usize>) -> io::Result<()> {
+    // SAFETY: the caller's.
+    unsafe { region::protect(range.start as *const u8, range.len(), Protection::READ_EXECUTE) }
+        .map_err(io::Error::other)
+}
+
 /// Frees whatever is mapped in the range and leaves it reserved.
 ///
 /// # Safety
