@@ -96,5 +96,5 @@ fn code_and_strings_in_a_comparison() {
         it.relocate(section, [(0, ADDRESS, 0, 0)])
     });
     sweep(strings, DIFF, 1);
-    sweep(vec![0x50; 150_000], "disasm --raw x86-64 input", 0);
+    sweep(vec![0x50; 400_000], "disasm --raw x86-64 input", 0);
 }
