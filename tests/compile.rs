@@ -327,3 +327,29 @@ fn the_command_runs_what_compilers_emit() {
         assert!(String::from_utf8_lossy(&output.stderr).contains(fragment), "{output:?}");
     }
 }
+
+#[test]
+fn rounding_to_bfloat_gives_what_llvm_works_out_for_constants() {
+    let Some(engine) = engine_with(Settings::default().cpu(cpu::BASELINE)) else { return };
+    let mut random = fastrand::Rng::with_seed(8);
+    let mut values =
+        vec![0.0, -0.0, f64::INFINITY, f64::NAN, f64::MAX, f64::MIN_POSITIVE, f32::MAX.into(), 1e-40];
+    for _ in 0..60 {
+        let tie = f64::from(f32::from_bits(random.u32(..) & !0x4000_ffff | 0x8000));
+        values.extend([tie, tie.next_up(), tie.next_down(), tie * random.f64()]);
+    }
+    let mut ir = String::from("define i64 @f() { %slot = alloca double\n %wrong0 = add i64 0, 0\n");
+    let cases = values.iter().flat_map(|&value| [("double", value), ("float", (value as f32).into())]);
+    for (n, (kind, value)) in cases.enumerate() {
+        let (constant, next) = (format!("{kind} 0x{:016X}", value.to_bits()), n + 1);
+        ir += &format!(
+            "store volatile {constant}, ptr %slot\n %loaded{n} = load volatile {kind}, ptr %slot
+             %late{n} = fptrunc {kind} %loaded{n} to bfloat\n %a{n} = bitcast bfloat %late{n} to i16
+             %early{n} = fptrunc {constant} to bfloat\n %b{n} = bitcast bfloat %early{n} to i16
+             %differs{n} = icmp ne i16 %a{n}, %b{n}\n %one{n} = zext i1 %differs{n} to i64
+             %wrong{next} = add i64 %wrong{n}, %one{n}\n"
+        );
+    }
+    ir += &format!("ret i64 %wrong{} }}", 2 * values.len());
+    assert_eq!(call(&engine.library("a").ir(&ir).link().unwrap(), "f"), 0);
+}

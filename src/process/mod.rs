@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 pub mod arguments;
+mod bfloat;
 pub mod call;
 pub mod export_filter;
 mod hazards;

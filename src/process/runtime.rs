@@ -5,8 +5,8 @@ use std::ffi::CStr;
 use once_cell::race::OnceBox;
 
 use super::shared_library::SharedLibrary;
-use super::static_helpers;
 use super::symbols::{self, Export};
+use super::{bfloat, static_helpers};
 use crate::symbols::Name;
 
 const C_FUNCTIONS: &[&str] = &[
@@ -43,6 +43,10 @@ const MATH_FUNCTIONS: &[&str] = &[
     "exp10",
     "exp2",
     "fabs",
+    "fegetenv",
+    "fegetmode",
+    "fesetenv",
+    "fesetmode",
     "floor",
     "fma",
     "fmax",
@@ -101,7 +105,8 @@ pub fn find(name: Name<'_>) -> Option<Export> {
         _ if text.starts_with("__atomic_") => &LIBATOMIC,
         _ if text.starts_with("_Unwind_") || text == "__gcc_personality_v0" => &LIBGCC,
         _ if text.starts_with("__") => {
-            return LIBGCC.find(name).or_else(|| static_helpers::find(text).map(Export::permanent));
+            let own = || static_helpers::find(text).or_else(|| bfloat::find(text));
+            return LIBGCC.find(name).or_else(|| own().map(Export::permanent));
         }
         _ => return None,
     };
