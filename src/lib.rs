@@ -15,6 +15,7 @@
 mod arch;
 pub mod blocks;
 pub mod compile;
+pub mod demangle;
 pub mod diff;
 pub mod disasm;
 mod engine;

@@ -207,3 +207,26 @@ fn the_size_of_an_outside_symbol_is_not_guessed() {
     let bytes = object("a.s", ".globl f; f: movl $_IO_2_1_stdout_@SIZE, %eax; ret\n", "");
     assert_object_refused(&bytes, &["_IO_2_1_stdout_", "size"]);
 }
+
+#[test]
+fn a_deeply_nested_name_does_not_overflow_a_small_stack() {
+    let names = [
+        format!("_Z1f{}i", "P".repeat(120)),
+        format!("_Z1fIX{}Li1EEEv", "ng".repeat(300)),
+        format!("_Z1f{}v{}", "PF".repeat(300), "vE".repeat(300)),
+        format!("_RINvC1a1f{}h{}", "INtC1a1b".repeat(240), "E".repeat(241)),
+        "_Z4flatv".into(),
+    ];
+    let bytes = object("a.s", &format!(".data\n.quad {}\n", names.join(", ")), "");
+    for (kib, shown) in [(192, "_Z4flatv"), (512, "_Z4flatv"), (1100, "flat()"), (4096, "flat()")] {
+        let link = || assert_refused(Engine::new().unwrap().library("a").object(&bytes).link(), &[shown]);
+        std::thread::scope(|scope| {
+            std::thread::Builder::new()
+                .stack_size(kib << 10)
+                .spawn_scoped(scope, link)
+                .unwrap()
+                .join()
+                .unwrap();
+        });
+    }
+}

@@ -11,6 +11,7 @@ macro_rules! borrow {
 
 borrow! {
     arch = "../../src/arch/mod.rs",
+    demangle = "../../src/demangle.rs",
     error = "../../src/error.rs",
     input = "../../src/input/mod.rs",
     limits = "../../src/limits.rs",

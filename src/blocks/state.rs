@@ -18,7 +18,7 @@ use crate::memory::CodeSpace;
 use crate::os::barrier;
 use crate::process::tools;
 use crate::symbols::{Name, SymbolKind};
-use crate::text;
+use crate::{demangle, text};
 
 pub struct State {
     pub space: CodeSpace,
@@ -175,12 +175,12 @@ impl State {
 fn resolve_symbol(library: &Library, name: &[u8]) -> Result<Resolved> {
     let missing = || ErrorKind::NoSuchSymbol {
         library: text::printable(library.name()),
-        symbols: vec![text::symbol(name)],
+        symbols: vec![demangle::symbol(name)],
     };
     // As for a dependent library, hidden symbols cannot be linked to.
     let entry = library.export(Name::new(name)).ok_or_else(missing)?;
     if entry.kind == Some(SymbolKind::ThreadLocal) {
-        let name = text::symbol(name);
+        let name = demangle::symbol(name);
         return Err(Error::argument(format_args!("'{name}' is thread-local, so it has no one address")));
     }
     Ok(Resolved { address: entry.address, record: NONE })

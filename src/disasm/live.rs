@@ -12,7 +12,7 @@ use crate::blocks::{BlockId, CodeCache};
 use crate::error::{Error, ErrorKind, Result};
 use crate::library::Library;
 use crate::symbols::SymbolKind;
-use crate::{roots, text};
+use crate::{demangle, roots, text};
 
 impl<'a> Code<'a> {
     /// A linked function, with the library's symbols, imports and safepoints.
@@ -24,13 +24,13 @@ impl<'a> Code<'a> {
         let function = library.symbols().find(|symbol| symbol.name.to_bytes() == name).ok_or_else(|| {
             ErrorKind::NoSuchSymbol {
                 library: text::printable(library.name()),
-                symbols: vec![text::symbol(name)],
+                symbols: vec![demangle::symbol(name)],
             }
         })?;
         if function.kind != SymbolKind::Function || function.size == 0 {
             return Err(Error::argument(format_args!(
                 "'{}' is not a function of known size",
-                text::symbol(name)
+                demangle::symbol(name)
             )));
         }
         // SAFETY: the library keeps its code mapped, readable and unchanged for as long as it is borrowed.

@@ -12,7 +12,7 @@ use super::printer::Printer;
 use super::unit::{AtomId, Identity, Unit};
 use super::{parallel, read};
 use crate::error::Result;
-use crate::text;
+use crate::{demangle, text};
 
 /// Told how many steps are done and how many there are, from any thread.
 pub type Progress<'p> = &'p (dyn Fn(usize, usize) + Sync);
@@ -86,7 +86,7 @@ impl<'a> Item<'a> {
 
     /// Demangled, and safe to print.
     pub fn name(&self) -> String {
-        text::demangle(self.symbol()).unwrap_or_else(|| text::printable(self.symbol()))
+        demangle::readable(self.symbol())
     }
 
     /// Which object of an archive or a folder holds it, safe to print. It is empty for a lone object.

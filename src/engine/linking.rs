@@ -10,6 +10,7 @@ use super::scope::Scope;
 use super::scratch::{Scratch, with_scratch};
 use super::{Engine, no_such_symbols};
 use crate::arch::Host;
+use crate::demangle;
 use crate::error::{Error, ErrorKind, Result};
 use crate::library::{Contents, Library, StackMaps, announce};
 use crate::link::{Layout, Link, Startup, ThreadHome};
@@ -20,7 +21,6 @@ use crate::os::shared_pages::Backing;
 use crate::process::shared_state::SharedState;
 use crate::process::tls::{ThreadStorage, Variable};
 use crate::symbols::SymbolId;
-use crate::text;
 
 pub struct Request<'a> {
     pub name: &'a [u8],
@@ -151,7 +151,7 @@ fn refuse_divided_state(link: &Link<'_, Host>, states: u8) -> Result<()> {
         let outside = (0..).zip(&symbols.entries).filter(|(_, entry)| entry.kind.is_none());
         let user =
             outside.map(|(id, _)| symbols.name(id)).find(|name| SharedState::behind(name) == Some(state));
-        let [name, user] = [name, user.unwrap_or_default()].map(text::symbol);
+        let [name, user] = [name, user.unwrap_or_default()].map(demangle::symbol);
         return Err(Error::input(
             input,
             format_args!(

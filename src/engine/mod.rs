@@ -19,7 +19,7 @@ use crate::compile::Compiler;
 use crate::error::{Error, ErrorKind, Result};
 use crate::library::Library;
 use crate::symbols::Name;
-use crate::{memory, os, process, text};
+use crate::{demangle, memory, os, process, text};
 
 static LIVE_ENGINES: AtomicUsize = AtomicUsize::new(0);
 
@@ -99,6 +99,6 @@ impl Drop for Engine {
 
 #[cold]
 fn no_such_symbols<'a>(library: &[u8], symbols: impl IntoIterator<Item = &'a [u8]>) -> Error {
-    let symbols = symbols.into_iter().map(|name| format!("'{}'", text::symbol(name))).collect();
+    let symbols = symbols.into_iter().map(|name| format!("'{}'", demangle::symbol(name))).collect();
     ErrorKind::NoSuchSymbol { library: text::printable(library), symbols }.into()
 }

@@ -5,8 +5,8 @@ use std::ffi::CStr;
 use object::elf;
 
 use super::{Image, Symbol, SymbolKind, reserve};
+use crate::demangle;
 use crate::error::Result;
-use crate::text;
 
 /// The image has this table once its relocations are applied.
 pub const GOT_NAME: &CStr = c"_GLOBAL_OFFSET_TABLE_";
@@ -49,8 +49,11 @@ impl Image {
         if missing.is_empty() {
             return Ok(found);
         }
-        let mut names: Vec<_> =
-            missing.iter().take(NAMES_SHOWN).map(|&name| text::symbol(self.name(name).to_bytes())).collect();
+        let mut names: Vec<_> = missing
+            .iter()
+            .take(NAMES_SHOWN)
+            .map(|&name| demangle::symbol(self.name(name).to_bytes()))
+            .collect();
         if missing.len() > NAMES_SHOWN {
             names.push(format!("and {} more", missing.len() - NAMES_SHOWN));
         }

@@ -1,10 +1,10 @@
 //! Telling debuggers and profilers about a library.
 
 use crate::arch::Host;
+use crate::demangle;
 use crate::link::Link;
 use crate::memory::Allocation;
 use crate::process::tools::{Announcement, Function, Settings};
-use crate::text;
 
 /// `link` has been emitted into `memory`. The announcement goes in the library's contents, which drop it first.
 #[inline(never)]
@@ -16,7 +16,7 @@ pub(crate) fn announce(
 ) -> Box<Announcement> {
     let functions = || {
         let named = link.named_code().into_iter().map(|(name, code)| Function {
-            name: text::demangle(name).unwrap_or_else(|| text::printable(name)),
+            name: demangle::readable(name),
             code,
             ..Function::default()
         });

@@ -5,9 +5,9 @@ use object::{LittleEndian as LE, elf};
 use super::parts::{Part, Place};
 use super::{Binding, Link, Origin, Unit, Use};
 use crate::arch::{Arch, Needs};
+use crate::demangle;
 use crate::error::Result;
 use crate::input::{Home, Object, Symbol};
-use crate::text;
 
 /// What a plain address cannot provide.
 const NEEDS_BINDING: Needs = Needs::GOT.union(Needs::THREAD);
@@ -58,7 +58,7 @@ impl<'a, A: Arch> Link<'a, A> {
         let is_plain = match object.home(index, symbol)? {
             Home::Section(section) => match places[section as usize].part {
                 Part::Unloaded | Part::Discarded if needs.contains(Needs::LIVE) => {
-                    let name = text::symbol(object.name_of(index)?);
+                    let name = demangle::symbol(object.name_of(index)?);
                     return Err(object.error(format_args!("'{name}' is used, but its section is not loaded")));
                 }
                 part => !part.is_thread_local() && symbol.st_type() != elf::STT_GNU_IFUNC,

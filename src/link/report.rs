@@ -10,7 +10,7 @@ use crate::arch::{Arch, Fault, Needs};
 use crate::error::{Error, ErrorKind, UndefinedSymbol};
 use crate::input::{Home, Object, Rela, check_room};
 use crate::symbols::SymbolId;
-use crate::text;
+use crate::{demangle, text};
 
 /// How many users of an undefined symbol are named.
 const USERS_SHOWN: usize = 3;
@@ -60,7 +60,7 @@ impl<'a> Locator<'a> {
             None => self.object.section_name(&self.object.sections[section]),
         };
         let name = &name[..name.len().min(LONGEST_USER)];
-        format!("{} in {}", text::demangle(name).unwrap_or_else(|| text::printable(name)), self.object.label)
+        format!("{} in {}", demangle::readable(name), self.object.label)
     }
 }
 
@@ -77,7 +77,7 @@ pub fn relocation<A: Arch>(
         site: format!("{}, at {section_name}+{offset:#x}", Locator::new(object).describe(section, offset)),
         relocation: A::relocation_name(kind)
             .map_or_else(|| format!("unknown relocation type {}", kind.0), str::to_owned),
-        symbol: text::symbol(object.name_of(relocation.r_sym(LE, false) as usize).unwrap_or_default()),
+        symbol: demangle::symbol(object.name_of(relocation.r_sym(LE, false) as usize).unwrap_or_default()),
         cause: cause.to_string(),
     }
     .into()
@@ -107,7 +107,7 @@ impl<A: Arch> Link<'_, A> {
                 }
             }
         }
-        Error::input(text::symbol(self.table.name(id)), cause)
+        Error::input(demangle::symbol(self.table.name(id)), cause)
     }
 
     #[cold]
@@ -139,7 +139,7 @@ impl<A: Arch> Link<'_, A> {
                     }
                     let is_early = undefined.len() < SYMBOLS_DESCRIBED;
                     let (symbol, is_described) = undefined.entry(id).or_insert_with(|| {
-                        let spell = if is_early { text::symbol } else { text::printable };
+                        let spell = if is_early { demangle::symbol } else { text::printable };
                         let name = spell(self.table.name(id));
                         (UndefinedSymbol { name, users: Vec::new(), more_users: 0 }, is_early)
                     });

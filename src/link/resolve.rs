@@ -9,7 +9,7 @@ use crate::arch::{Arch, Needs};
 use crate::error::{Error, ErrorKind, Result};
 use crate::input::{Home, NameBudget, Object, Symbol, until_nul};
 use crate::symbols::{Entry, SymbolId, SymbolKind};
-use crate::{limits, text};
+use crate::{demangle, limits};
 
 impl Binding {
     pub(super) const UNDEFINED: Self = Self {
@@ -220,7 +220,7 @@ impl<'a, A: Arch> Link<'a, A> {
                 .get(unit as usize)
                 .map_or_else(|| second.clone(), |unit| unit.object.label.to_string()),
         };
-        ErrorKind::Duplicate { symbol: text::symbol(self.table.name(id)), first, second }.into()
+        ErrorKind::Duplicate { symbol: demangle::symbol(self.table.name(id)), first, second }.into()
     }
 }
 

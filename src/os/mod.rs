@@ -21,7 +21,7 @@ mod thread;
 use std::io;
 use std::os::unix::ffi::OsStringExt;
 
-pub use self::thread::{is_alone, thread_id, thread_vector};
+pub use self::thread::{is_alone, stack_room, thread_id, thread_vector};
 
 /// Turns a C call's -1 into the error in `errno`.
 fn check(result: libc::c_int) -> io::Result<libc::c_int> {

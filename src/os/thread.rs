@@ -1,5 +1,7 @@
 //! What the C library knows of the process's threads.
 
+use std::cell::Cell;
+use std::mem::MaybeUninit;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -30,6 +32,25 @@ pub fn is_alone() -> bool {
 pub fn thread_id() -> usize {
     // SAFETY: `pthread_self` has no preconditions.
     unsafe { libc::pthread_self() as usize }
+}
+
+/// The bytes left on the calling thread's stack. `None` if it is running on another, such as a coroutine's.
+pub fn stack_room() -> Option<usize> {
+    thread_local! {
+        static BOUNDS: Cell<Option<(usize, usize)>> = const { Cell::new(None) };
+    }
+    let mut attributes = MaybeUninit::uninit();
+    let here = (&raw const attributes).addr();
+    // SAFETY: the attributes are read and destroyed only once they are filled.
+    let (start, len) = BOUNDS.get().or_else(|| unsafe {
+        (libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) == 0).then_some(())?;
+        let (mut start, mut len) = (std::ptr::null_mut(), 0);
+        libc::pthread_attr_getstack(attributes.as_ptr(), &mut start, &mut len);
+        libc::pthread_attr_destroy(attributes.as_mut_ptr());
+        Some((start.addr(), len))
+    })?;
+    BOUNDS.set(Some((start, len)));
+    here.checked_sub(start).filter(|&room| room < len)
 }
 
 /// glibc's vector of the calling thread's thread-local blocks. Only the first word of each entry matters here:

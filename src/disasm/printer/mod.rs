@@ -12,9 +12,9 @@ use super::instruction::Instruction;
 use super::listing::Listing;
 use super::read;
 use super::unit::{Atom, AtomId, Base, Identity, Linkage, Reference, Target, Unit};
+use crate::demangle;
 use crate::disasm::sort::Arrange;
 use crate::error::Result;
-use crate::text::{demangle, printable};
 
 #[derive(Default)]
 pub struct Printer<'a> {
@@ -163,7 +163,7 @@ impl<'a> Printer<'a> {
             let Range { start, end } = addresses;
             for symbol in self.within(AnnotationKind::Symbol, start..end) {
                 separate(&mut out.label);
-                out.label.push_str(&demangle(&symbol.text).unwrap_or_else(|| printable(&symbol.text)));
+                out.label.push_str(&demangle::readable(&symbol.text));
             }
             let safepoints = self.within(AnnotationKind::Safepoint, start + 1..end.saturating_add(1));
             for note in self.within(AnnotationKind::Note, start..end).iter().chain(safepoints) {

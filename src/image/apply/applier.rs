@@ -18,7 +18,7 @@ use crate::image::externals::GOT_NAME;
 use crate::image::relocations::relative_type;
 use crate::image::{Image, Relocation, SymbolKind, reserve};
 use crate::input::Room;
-use crate::text;
+use crate::{demangle, text};
 
 /// A CPU's relocations that store an address, as linked files use them.
 pub trait Dynamic: Arch {
@@ -226,7 +226,7 @@ fn report<A: Arch>(image: &Image, relocation: &Relocation, cause: impl Display) 
         site: format!("{}, at {section_name}+{offset:#x}", image.label),
         relocation: A::relocation_name(RelocationType(relocation.kind))
             .map_or_else(|| format!("unknown relocation type {}", relocation.kind), str::to_owned),
-        symbol: text::symbol(name(image.symbols[relocation.symbol as usize].name)),
+        symbol: demangle::symbol(name(image.symbols[relocation.symbol as usize].name)),
         cause: cause.to_string(),
     }
     .into()

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use foldhash::HashMap;
 use jitcore::stackmap::llvm::{Location, LocationKind};
 use jitcore::stackmap::{Entry, File, Place, Record, Root, RootKind};
-use jitcore::text;
+use jitcore::{demangle, text};
 
 use super::listing::{Listing, kind_name};
 
@@ -29,8 +29,7 @@ pub fn write(out: &mut impl Write, listings: &[Listing<'_>]) -> io::Result<()> {
 fn by_function<'a>(file: &'a File<'_>) -> impl Iterator<Item = (String, &'a [Entry<'a>])> {
     let symbol = |entry: &Entry<'a>| entry.function.map(|(name, _)| name);
     file.entries.chunk_by(move |a, b| symbol(a) == symbol(b)).map(move |entries| {
-        let name =
-            symbol(&entries[0]).map(|name| text::demangle(name).unwrap_or_else(|| text::printable(name)));
+        let name = symbol(&entries[0]).map(demangle::readable);
         (name.unwrap_or_else(|| "-".into()), entries)
     })
 }

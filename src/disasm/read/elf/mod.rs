@@ -199,7 +199,7 @@ impl<'a> Reader<'a> {
             if value.checked_add(size).is_none_or(|end| end > section_size) {
                 return Err(object.error(format_args!(
                     "symbol '{}' runs past the end of its section",
-                    crate::text::symbol(name)
+                    crate::demangle::symbol(name)
                 )));
             }
             self.names.spend(self.draft.names[self.draft.sections[section as usize].name as usize].len())?;
