@@ -155,9 +155,7 @@ impl Allocation {
     pub fn withdraw_owner(&self) {
         self.blocks.region.owners.withdraw(self.blocks.code.start);
     }
-}
 
-impl Allocation {
     #[cold]
     fn restore_protection(&self) -> io::Result<()> {
         // What is left of the block after the last whole page is padding.
