@@ -4,6 +4,8 @@
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ops::ControlFlow;
 use std::ptr::NonNull;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::dynamic_section::DynamicSection;
 use super::fork::LoaderTurn;
@@ -169,7 +171,9 @@ fn find_home(address: u64, thread_block: impl Fn(&libc::dl_phdr_info) -> Option<
                 libc::PT_TLS => (thread_block(object)?.wrapping_sub(header.p_vaddr), Area::ThreadLocal),
                 _ => return None,
             };
-            (address.wrapping_sub(start.wrapping_add(header.p_vaddr)) < header.p_memsz).then_some(area)
+            // SAFETY: the field is aligned. A stub's may be changing; see `LoadedStub::reported_size`.
+            let size = unsafe { AtomicU64::from_ptr((&raw const header.p_memsz).cast_mut()) }.load(Relaxed);
+            (address.wrapping_sub(start.wrapping_add(header.p_vaddr)) < size).then_some(area)
         })?;
         // SAFETY: an object's name is a C string.
         Some(Home { path: unsafe { CStr::from_ptr(object.dlpi_name) }.into(), permanent, is_program, area })
