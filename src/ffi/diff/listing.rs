@@ -3,8 +3,6 @@
 use std::ffi::{c_char, c_void};
 use std::ptr::{null, null_mut};
 
-use once_cell::race::OnceBox;
-
 use super::buffer::{self, JitcoreCodeBuffer};
 use super::lines::{JitcoreInstruction, room_for};
 use super::text::LazyText;
@@ -21,16 +19,14 @@ use crate::os::fork::Lock;
 /// Disassembled code. It holds copies, so it outlives what it was made from.
 pub struct JitcoreListing {
     listing: Listing,
-    lines: OnceBox<Vec<JitcoreInstruction>>,
-    /// Taken beforehand, since the call that fills it cannot fail.
-    room_for_lines: Lock<Vec<JitcoreInstruction>>,
+    /// Filled on first use. Its room is taken beforehand, since that call cannot fail.
+    lines: Lock<Vec<JitcoreInstruction>>,
     text: LazyText,
 }
 
 fn into_handle(listing: Listing) -> Result<*mut JitcoreListing> {
-    let room_for_lines = Lock::new(room_for(listing.instructions().len())?);
-    let (lines, text) = (OnceBox::new(), LazyText::default());
-    Ok(Box::into_raw(Box::new(JitcoreListing { listing, lines, room_for_lines, text })))
+    let lines = Lock::new(room_for(listing.instructions().len())?);
+    Ok(Box::into_raw(Box::new(JitcoreListing { listing, lines, text: LazyText::default() })))
 }
 
 /// Disassembles `len` bytes that run at `address` on a `JITCORE_CPU_` CPU. Bytes that do not decode become data.
@@ -133,14 +129,12 @@ pub unsafe extern "C" fn jitcore_listing_instructions(
 ) -> *const JitcoreInstruction {
     // SAFETY: the header's conventions.
     unsafe {
-        let lines = listing.as_ref().map(|JitcoreListing { listing, lines, room_for_lines, .. }| {
-            lines.get_or_init(|| {
-                let mut lines = std::mem::take(&mut *room_for_lines.lock());
-                lines.extend(listing.instructions().map(JitcoreInstruction::of));
-                Box::new(lines)
-            })
-        });
-        lend(lines.map(|lines| &lines[..]), count)
+        let Some(JitcoreListing { listing, lines, .. }) = listing.as_ref() else { return lend(None, count) };
+        let mut lines = lines.lock();
+        if lines.is_empty() {
+            lines.extend(listing.instructions().map(JitcoreInstruction::of));
+        }
+        lend(Some(&lines[..]), count)
     }
 }
 
