@@ -1,6 +1,5 @@
 //! Objects, divided into functions and data.
 
-use std::convert::Infallible;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -129,11 +128,10 @@ pub struct Lister(Printer<'static>);
 impl Lister {
     /// Visits each line that [`Item::disassemble`] would give.
     pub fn visit(&mut self, item: Item<'_>, mut visit: impl FnMut(&Instruction<'_>)) {
-        let Ok(()) =
-            self.0.visit::<Infallible>(&item.object.unit, item.object.unit.parts(item.atom), |line| {
-                visit(line);
-                Ok(())
-            });
+        let unit = &item.object.unit;
+        for part in unit.parts(item.atom) {
+            unit.atom(part).lines.clone().for_each(|line| visit(&self.0.print(unit, part, line)));
+        }
     }
 
     /// Appends the text of that [`Listing`].

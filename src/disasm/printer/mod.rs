@@ -44,23 +44,12 @@ impl<'a> Printer<'a> {
     pub fn list(&mut self, unit: &Unit<'_>, atoms: &[AtomId]) -> Result<Listing> {
         let count = atoms.iter().map(|&atom| unit.atom(atom).lines.len()).sum();
         let mut listing = Listing::with_capacity(count)?;
-        self.visit(unit, atoms.iter().copied(), |line| listing.push(line))?;
-        Ok(listing)
-    }
-
-    /// Stops at the first error.
-    pub fn visit<E>(
-        &mut self,
-        unit: &Unit<'_>,
-        atoms: impl Iterator<Item = AtomId>,
-        mut visit: impl FnMut(&Instruction<'_>) -> Result<(), E>,
-    ) -> Result<(), E> {
-        for atom in atoms {
+        for &atom in atoms {
             for line in unit.atom(atom).lines.clone() {
-                visit(&self.print(unit, atom, line))?;
+                listing.push(&self.print(unit, atom, line))?;
             }
         }
-        Ok(())
+        Ok(listing)
     }
 
     pub fn print<'p>(&'p mut self, unit: &'p Unit<'_>, id: AtomId, line: u32) -> Instruction<'p> {
