@@ -8,11 +8,11 @@ use crate::error::Result;
 use crate::library::{self, Attachments, Library};
 use crate::link::{Environment, External};
 use crate::os::loader::{self, SharedObject};
+use crate::process::runtime;
 use crate::process::shared_library::SharedLibrary;
 use crate::process::shared_state::SharedState;
 use crate::process::symbols::Export;
 use crate::process::tls::{ThreadStorage, Variable};
-use crate::process::{self, runtime};
 use crate::symbols::{Name, SymbolKind};
 
 pub enum Dependency {
@@ -76,22 +76,9 @@ impl<'a> Scope<'a> {
                 }
             }
         }
-        let export = self.sees_process.then(|| self.find_in_process(name))??;
-        Some(self.accept(name, export, None))
-    }
-
-    #[inline]
-    fn find_in_process(&mut self, name: Name<'_>) -> Option<Export> {
         let Caches { process, exports, .. } = self.caches;
-        process.get_or_find(name, |name| {
-            if exports.rules_out(name) {
-                return None;
-            }
-            process::symbols::find(name).or_else(|| {
-                exports.note_miss();
-                None
-            })
-        })
+        let export = self.sees_process.then(|| process.get_or_find(name, |name| exports.find(name)))??;
+        Some(self.accept(name, export, None))
     }
 
     /// Looks among the functions that compilers call on their own, and then asks the host.

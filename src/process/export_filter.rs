@@ -1,8 +1,9 @@
-//! Telling that no loaded object exports a name. The dynamic loader takes ten times as long, since it words an error,
+//! Telling that no loaded object exports a name. The dynamic loader takes far longer, since it words an error,
 //! and a link asks it in vain about each C++ variable and type that might have an instance already.
 
 use object::elf;
 
+use super::symbols::{self, Export};
 use crate::os::loader;
 use crate::symbols::Name;
 
@@ -34,7 +35,19 @@ impl ExportFilter {
         self.is_confirmed = false;
     }
 
-    pub fn rules_out(&mut self, name: Name<'_>) -> bool {
+    /// As [`symbols::find`], which it spares where it can.
+    pub fn find(&mut self, name: Name<'_>) -> Option<Export> {
+        if self.rules_out(name) {
+            return None;
+        }
+        let export = symbols::find(name);
+        if export.is_none() {
+            self.note_miss();
+        }
+        export
+    }
+
+    fn rules_out(&mut self, name: Name<'_>) -> bool {
         if self.words.is_empty() {
             return false;
         }
@@ -46,7 +59,7 @@ impl ExportFilter {
         self.words[word] & bits != bits
     }
 
-    pub fn note_miss(&mut self) {
+    fn note_miss(&mut self) {
         self.misses += u32::from(self.words.is_empty());
         if self.misses == MISSES_BEFORE_BUILDING {
             *self = Self::build().unwrap_or_default();
