@@ -145,7 +145,7 @@ impl<'a, A: Arch> Link<'a, A> {
         used: &Use,
     ) -> Result<()> {
         let (id, unit) = (used.binding, self.units.len() as u32);
-        let (binding, entry) = (&mut self.bindings[id as usize], &mut self.table.entries[id as usize]);
+        let binding = &mut self.bindings[id as usize];
         let index = object.symbols.element_offset(symbol).unwrap_or_default();
         let mut is_unique = symbol.st_bind() == elf::STB_GNU_UNIQUE;
         let (origin, kind) = match object.home(index, symbol)? {
@@ -161,7 +161,7 @@ impl<'a, A: Arch> Link<'a, A> {
                 // This is how clang writes a C++ variable of which a program has one instance.
                 is_unique |= symbol.st_bind() == elf::STB_WEAK
                     && part >= Part::ReadOnly
-                    && !leads_to_code(object.symbol_name(symbol)?)
+                    && !leads_to_code(self.table.name(id))
                     && object.sections[section as usize].sh_flags.get(LE).contains(elf::SHF_GROUP);
                 (Origin::Section(section), kind_of(symbol, part))
             }
@@ -169,6 +169,7 @@ impl<'a, A: Arch> Link<'a, A> {
             Home::Common => return self.add_common(object, id, symbol),
             Home::Undefined => return Ok(()),
         };
+        let entry = &mut self.table.entries[id as usize];
         let strength =
             if is_unique || symbol.st_bind() == elf::STB_WEAK { Strength::Weak } else { Strength::Strong };
         if strength > binding.strength {
