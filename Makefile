@@ -38,10 +38,10 @@ test:
 lint:
 	scripts/lint
 
-# cbindgen reads only src/ffi, so nothing else can leak into the header.
+# cbindgen reads only crates/capi, so nothing else can leak into the header.
 HEADER ?= include/jitcore.h
 header:
-	cbindgen --quiet --config cbindgen.toml --output $(HEADER) src/ffi/mod.rs
+	cbindgen --quiet --config cbindgen.toml --output $(HEADER) crates/capi/src/lib.rs
 
 clean:
 	cargo clean

@@ -1,4 +1,4 @@
-/* jitcore: the runtime half of a JIT compiler. Generated from src/ffi by `make header`; do not edit.
+/* jitcore: the runtime half of a JIT compiler. Generated from crates/capi by `make header`; do not edit.
  *
  * Conventions, which hold for every function unless it says otherwise:
  *

@@ -3,46 +3,39 @@
 //!
 //! ```no_run
 //! let engine = jitcore::Engine::new()?;
-//! let library = engine.library("answer").file("answer.o").process().link()?;
+//! // SAFETY: the object's constructors and destructors are sound to run.
+//! let library = unsafe { engine.library("answer").file("answer.o").process().link() }?;
 //! // SAFETY: the object defines `long entry(void)`.
 //! let entry = unsafe { library.function::<extern "C" fn() -> i64>("entry") }.expect("no entry");
-//! println!("{}", entry());
+//! println!("{}", entry.call());
 //! # Ok::<(), jitcore::Error>(())
 //! ```
 //!
 //! Linked code, constructors included, runs with all the rights of the process. Link only what you would run.
 
-mod arch;
-pub mod blocks;
-pub mod compile;
-pub mod demangle;
-pub mod diff;
-pub mod disasm;
-mod engine;
-mod error;
-mod ffi;
-pub mod image;
-mod input;
-mod library;
-pub mod limits;
-mod link;
-mod memory;
-mod os;
-mod process;
-pub mod roots;
-pub mod stackmap;
-mod symbols;
-pub mod text;
-
-pub use engine::{Engine, LibraryBuilder, Options};
-pub use error::{Error, ErrorKind, Result, UndefinedSymbol};
-pub use input::find_library;
-pub use library::{Function, Library};
 #[doc(hidden)]
-pub use process::arguments::keep_last_arguments;
-pub use symbols::{Symbol, SymbolKind};
+pub mod engine;
+mod files;
 
-// A Rust host that has an allocator of its own turns the feature off.
-#[cfg(feature = "allocator")]
-#[global_allocator]
-static ALLOCATOR: os::allocator::Allocator = os::allocator::Allocator;
+pub use jitcore_base::error::{Error, ErrorKind, Result, UndefinedSymbol};
+pub use jitcore_base::{demangle, limits, text};
+#[doc(inline)]
+pub use jitcore_blocks as blocks;
+#[cfg(feature = "diff")]
+pub use jitcore_diff::{diff, disasm};
+#[doc(inline)]
+pub use jitcore_image as image;
+pub use jitcore_link::symbols::{Symbol, SymbolKind};
+#[doc(inline)]
+pub use jitcore_llvm as compile;
+pub use jitcore_platform::allocator::Allocator;
+#[doc(inline)]
+pub use jitcore_runtime::library::{Function, Library};
+#[doc(hidden)]
+pub use jitcore_runtime::process::arguments::keep_last_arguments;
+pub use jitcore_runtime::roots;
+#[doc(inline)]
+pub use jitcore_stackmap as stackmap;
+
+pub use self::engine::{Engine, LibraryBuilder, Options};
+pub use self::files::find_library;

@@ -6,7 +6,7 @@ use jitcore::{Engine, ErrorKind};
 use object::Endianness;
 use object::elf::{self, FileHeader64};
 use object::read::elf::{FileHeader, SectionHeader};
-use support::{Folder, assert_refused, c_object, call, object};
+use support::{Folder, LinkTrusted, assert_refused, c_object, call, object};
 
 const SOURCE: &str = r#"
     long strtol(); long table[3] = {1, 2, 3}, zero[40]; static const char *volatile text = "39";
@@ -33,8 +33,8 @@ fn patched(mut bytes: Vec<u8>, at: usize, with: &[u8]) -> Vec<u8> {
 #[track_caller]
 fn assert_object_refused(bytes: &[u8], fragments: &[&str]) {
     let engine = Engine::new().unwrap();
-    assert_refused(engine.library("a").object(bytes).labelled("bad.o").process().link(), fragments);
-    assert_eq!(call(&engine.library("a").object(&sample()).process().link().unwrap(), "f"), 42);
+    assert_refused(engine.library("a").object(bytes).labelled("bad.o").process().link_trusted(), fragments);
+    assert_eq!(call(&engine.library("a").object(&sample()).process().link_trusted().unwrap(), "f"), 42);
 }
 
 #[test]
@@ -46,11 +46,14 @@ fn every_truncation_of_an_object_or_archive_is_refused() {
     for whole in [sample(), std::fs::read(folder.path("a.a")).unwrap()] {
         for len in 0..whole.len() {
             assert!(
-                engine.library("a").object(&whole[..len]).process().export("f").link().is_err(),
+                engine.library("a").object(&whole[..len]).process().export("f").link_trusted().is_err(),
                 "at {len}"
             );
         }
-        assert_eq!(call(&engine.library("a").object(&whole).process().export("f").link().unwrap(), "f"), 42);
+        assert_eq!(
+            call(&engine.library("a").object(&whole).process().export("f").link_trusted().unwrap(), "f"),
+            42
+        );
     }
 }
 
@@ -66,7 +69,7 @@ fn damaged_objects_never_panic_or_keep_the_name() {
             // This would make a symbol an indirect function, and so run damaged code.
             bytes[random.usize(..whole.len())] = if value & 0xf == elf::STT_GNU_IFUNC.0 { 0 } else { value };
         }
-        if let Err(error) = engine.library("a").object(&bytes).process().link() {
+        if let Err(error) = engine.library("a").object(&bytes).process().link_trusted() {
             assert!(!matches!(error.kind(), ErrorKind::NameInUse(_) | ErrorKind::Internal(_)), "{error}");
             refused += 1;
         }
@@ -130,7 +133,8 @@ fn undefined_symbols_are_reported_together_with_their_users() {
     let second =
         c_object("extern int gone; int other(void) { return gone; } __asm__(\".globl never_used\");");
     let engine = Engine::new().unwrap();
-    let error = engine.library("a").object(&first).labelled("one.o").object(&second).link().unwrap_err();
+    let error =
+        engine.library("a").object(&first).labelled("one.o").object(&second).link_trusted().unwrap_err();
     let ErrorKind::Undefined(symbols) = error.kind() else { panic!("{error}") };
     let mut found: Vec<_> =
         symbols.iter().map(|symbol| (symbol.name.as_str(), symbol.users.join("; "))).collect();
@@ -150,34 +154,43 @@ fn duplicates_name_both_definitions() {
     let (engine, bytes) = (Engine::new().unwrap(), c_object("long twice = 1;"));
     let link = || engine.library("a").object(&bytes).labelled("one.o");
     assert_refused(
-        link().object(&bytes).labelled("two.o").link(),
+        link().object(&bytes).labelled("two.o").link_trusted(),
         &["duplicate definition of symbol 'twice'", "one.o", "two.o"],
     );
-    assert_refused(link().import("twice", 8).link(), &["'twice'", "the imports", "one.o"]);
-    assert_refused(link().import("x", 8).import("x", 16).link(), &["duplicate definition of symbol 'x'"]);
+    assert_refused(link().import("twice", 8).link_trusted(), &["'twice'", "the imports", "one.o"]);
+    assert_refused(
+        link().import("x", 8).import("x", 16).link_trusted(),
+        &["duplicate definition of symbol 'x'"],
+    );
 }
 
 #[test]
 fn names_and_files_that_are_wrong_are_named() {
     let (engine, folder) = (Engine::new().unwrap(), Folder::new());
-    let first = engine.library("taken").import("n", 1).link().unwrap();
-    assert_refused(engine.library("taken").import("n", 2).link(), &["'taken' is already in use"]);
+    let first = engine.library("taken").import("n", 1).link_trusted().unwrap();
+    assert_refused(engine.library("taken").import("n", 2).link_trusted(), &["'taken' is already in use"]);
     assert_eq!(engine.lookup("taken", "n").unwrap().1, 1);
     drop(first);
     assert_refused(engine.find("taken"), &["no such library: 'taken'"]);
-    assert_refused(engine.library("").link(), &["name is empty"]);
-    assert_refused(engine.library("a").dependency("evil\x1b[2J\n").link(), &["evil\\u{1b}[2J\\n"]);
-    assert_refused(engine.library("a").export("x").export("y").link(), &["does not define 'x', 'y'"]);
-    assert_refused(engine.library("a").file(&folder.path("absent.o")).link(), &["absent.o", "No such file"]);
-    assert_refused(engine.library("a").file("libabsent.so.7").link(), &["libabsent.so.7"]);
+    assert_refused(engine.library("").link_trusted(), &["name is empty"]);
+    assert_refused(engine.library("a").dependency("evil\x1b[2J\n").link_trusted(), &["evil\\u{1b}[2J\\n"]);
+    assert_refused(engine.library("a").export("x").export("y").link_trusted(), &["does not define 'x', 'y'"]);
+    assert_refused(
+        engine.library("a").file(&folder.path("absent.o")).link_trusted(),
+        &["absent.o", "No such file"],
+    );
+    assert_refused(engine.library("a").file("libabsent.so.7").link_trusted(), &["libabsent.so.7"]);
     folder.write("s.c", "long big[9999] = {1};");
     folder.shell("mkfifo pipe; cc -shared -fPIC s.c -o s.so; head -c 9000 s.so > cut.so; echo 'INPUT(loop.so)' > loop.so");
-    assert_refused(engine.library("a").file(&folder.path("pipe")).link(), &["not a regular file"]);
-    assert_refused(engine.library("a").file(&folder.path("cut.so")).link(), &["cut.so", "truncated"]);
+    assert_refused(engine.library("a").file(&folder.path("pipe")).link_trusted(), &["not a regular file"]);
+    assert_refused(engine.library("a").file(&folder.path("cut.so")).link_trusted(), &["cut.so", "truncated"]);
     folder.write("many.so", format!("GROUP({})", "s.so ".repeat(1000)));
-    assert_refused(engine.library("a").file(&folder.path("many.so")).link(), &["ways that lead to", "s.so"]);
     assert_refused(
-        engine.library("a").file(&folder.path("loop.so")).link(),
+        engine.library("a").file(&folder.path("many.so")).link_trusted(),
+        &["ways that lead to", "s.so"],
+    );
+    assert_refused(
+        engine.library("a").file(&folder.path("loop.so")).link_trusted(),
         &["ways that lead to", "loop.so"],
     );
 }
@@ -187,8 +200,8 @@ fn a_failed_link_runs_no_constructor() {
     let bytes = c_object("extern long ran; __attribute__((constructor)) static void c(void) { ran++; }");
     let (engine, ran) = (Engine::new().unwrap(), std::sync::atomic::AtomicI64::new(0));
     let link = |name| engine.library(name).object(&bytes).import("ran", ran.as_ptr() as u64);
-    let _first = link("a").link().unwrap();
-    assert!(link("a").link().is_err() && link("b").export("absent").link().is_err());
+    let _first = link("a").link_trusted().unwrap();
+    assert!(link("a").link_trusted().is_err() && link("b").export("absent").link_trusted().is_err());
     assert_eq!(ran.into_inner(), 1);
 }
 
@@ -196,7 +209,7 @@ fn a_failed_link_runs_no_constructor() {
 fn the_c_librarys_start_files_are_refused() {
     let [Some(first), Some(last)] = ["crti.o", "crtn.o"].map(support::system_library) else { return };
     assert_refused(
-        Engine::new().unwrap().library("a").file(&first).file(&last).link(),
+        Engine::new().unwrap().library("a").file(&first).file(&last).link_trusted(),
         &["crti.o", "start file"],
     );
 }
@@ -219,7 +232,8 @@ fn a_deeply_nested_name_does_not_overflow_a_small_stack() {
     ];
     let bytes = object("a.s", &format!(".data\n.quad {}\n", names.join(", ")), "");
     for (kib, shown) in [(192, "_Z4flatv"), (512, "_Z4flatv"), (1100, "flat()"), (4096, "flat()")] {
-        let link = || assert_refused(Engine::new().unwrap().library("a").object(&bytes).link(), &[shown]);
+        let link =
+            || assert_refused(Engine::new().unwrap().library("a").object(&bytes).link_trusted(), &[shown]);
         std::thread::scope(|scope| {
             std::thread::Builder::new()
                 .stack_size(kib << 10)

@@ -10,7 +10,7 @@ use std::time::Duration;
 use jitcore::compile::{Language, Level, Settings};
 use jitcore::{Engine, Options};
 use llvm::engine_with;
-use support::{Folder, assert_refused, c_object, call, have, have_real_cpu, jitcore, stdout_of};
+use support::{Folder, LinkTrusted, assert_refused, c_object, call, have, have_real_cpu, jitcore, stdout_of};
 
 const ANSWER: &str = "define i64 @answer() {\n  ret i64 42\n}\n";
 
@@ -34,7 +34,7 @@ fn engines() -> impl Iterator<Item = Engine> {
 
 #[track_caller]
 fn assert_works(engine: &Engine) {
-    assert_eq!(call(&engine.library("next").ir(ANSWER).link().unwrap(), "answer"), 42);
+    assert_eq!(call(&engine.library("next").ir(ANSWER).link_trusted().unwrap(), "answer"), 42);
 }
 
 #[test]
@@ -50,7 +50,8 @@ fn ir_assembly_and_objects_link_together() {
         }";
     let object = c_object("long twice(long n) { return 2 * n; }");
     for engine in engines() {
-        let library = engine.library("mixed").ir(ir).object(&object).assembly(cpu::SEVEN).link().unwrap();
+        let library =
+            engine.library("mixed").ir(ir).object(&object).assembly(cpu::SEVEN).link_trusted().unwrap();
         assert_eq!(call(&library, "entry"), 114);
     }
 }
@@ -96,11 +97,11 @@ fn errors_have_llvms_message_and_line_and_the_next_link_works() {
     ];
     for engine in engines() {
         for (ir, fragments) in cases {
-            assert_refused(engine.library("bad").ir(ir).labelled("bad.ll").link(), fragments);
+            assert_refused(engine.library("bad").ir(ir).labelled("bad.ll").link_trusted(), fragments);
             assert_works(&engine);
         }
         let assembly = "nop\nnop\n nonsense \"a\\b\"\n nonsense";
-        let link = engine.library("bad").assembly(assembly).labelled("bad.s").link();
+        let link = engine.library("bad").assembly(assembly).labelled("bad.s").link_trusted();
         assert_refused(link, &["bad.s:3:2: ", "mnemonic", "nonsense \"a\\b\"", "\nbad.s:4:2: "]);
         assert_works(&engine);
     }
@@ -109,7 +110,8 @@ fn errors_have_llvms_message_and_line_and_the_next_link_works() {
 #[test]
 fn the_manuals_error_is_what_llvm_says() {
     let Some(engine) = engine_with(Settings::default()) else { return };
-    let link = engine.library("bad").ir("define i64 @f() {\n  ret i32 1\n}").labelled("answer.ll").link();
+    let link =
+        engine.library("bad").ir("define i64 @f() {\n  ret i32 1\n}").labelled("answer.ll").link_trusted();
     assert_refused(link, &[support::snippets(include_str!("../docs/ir.md"), "")[0].trim_end()]);
 }
 
@@ -159,7 +161,7 @@ fn random_arithmetic_agrees_with_rust_at_every_level() {
                 values.push(operation(values[next - 1], values[other]).wrapping_add(constant));
             }
             ir += "ret i64 %v59 }";
-            assert_eq!(call(&engine.library("f").ir(&ir).link().unwrap(), "f"), values[59], "{ir}");
+            assert_eq!(call(&engine.library("f").ir(&ir).link_trusted().unwrap(), "f"), values[59], "{ir}");
         }
     }
 }
@@ -214,7 +216,7 @@ fn the_target_is_clangs_and_a_kept_object_needs_no_llvm() {
     let object = engine.compiler().compile(Language::Ir, ir.as_bytes(), "answer").unwrap();
     let without = Options::default().compiler(Settings::default().llvm("/nowhere/libLLVM.so"));
     let without = Engine::with_options(without).unwrap();
-    assert_eq!(call(&without.library("kept").object(&object).link().unwrap(), "answer"), 42);
+    assert_eq!(call(&without.library("kept").object(&object).link_trusted().unwrap(), "answer"), 42);
 }
 
 #[test]
@@ -224,7 +226,7 @@ fn a_missing_llvm_says_what_to_install() {
     {
         let engine =
             Engine::with_options(Options::default().compiler(Settings::default().llvm(llvm))).unwrap();
-        assert_refused(engine.library("a").ir(ANSWER).link(), &[cause, "apt install libllvm"]);
+        assert_refused(engine.library("a").ir(ANSWER).link_trusted(), &[cause, "apt install libllvm"]);
     }
     let folder = Folder::new();
     let mut command = jitcore();
@@ -250,7 +252,7 @@ fn bad_settings_are_refused_every_time() {
     for (settings, fragment) in cases {
         let Some(engine) = engine_with(settings) else { return };
         for _ in 0..2 {
-            assert_refused(engine.library("a").ir(ANSWER).link(), &[fragment]);
+            assert_refused(engine.library("a").ir(ANSWER).link_trusted(), &[fragment]);
         }
     }
 }
@@ -262,7 +264,7 @@ fn a_compilation_that_hangs_meets_the_time_limit_and_holds_up_no_other() {
     folder.shell("mkfifo never");
     std::thread::scope(|scope| {
         let hung = scope.spawn(|| {
-            engine.library("hung").assembly(&format!(".include {:?}", folder.path("never"))).link()
+            engine.library("hung").assembly(&format!(".include {:?}", folder.path("never"))).link_trusted()
         });
         // This returns once LLVM has opened the other end.
         let _writer = fs::File::create(folder.path("never")).unwrap();
@@ -280,7 +282,7 @@ fn inputs_and_printing_larger_than_a_socket_buffer_pass() {
     let assembly = format!(".print \"{text}\"\n.data\n.globl text\ntext: .ascii \"{text}\"\n");
     let object = engine.compiler().compile(Language::Assembly, assembly.as_bytes(), "large").unwrap();
     assert!(memchr::memmem::find(&object, text.as_bytes()).is_some());
-    let message = engine.library("a").ir(&text).link().unwrap_err().to_string();
+    let message = engine.library("a").ir(&text).link_trusted().unwrap_err().to_string();
     assert!(message.len() < 2000, "{} bytes", message.len());
     assert_works(&engine);
 }
@@ -351,5 +353,5 @@ fn rounding_to_bfloat_gives_what_llvm_works_out_for_constants() {
         );
     }
     ir += &format!("ret i64 %wrong{} }}", 2 * values.len());
-    assert_eq!(call(&engine.library("a").ir(&ir).link().unwrap(), "f"), 0);
+    assert_eq!(call(&engine.library("a").ir(&ir).link_trusted().unwrap(), "f"), 0);
 }

@@ -7,7 +7,7 @@ use handmade::{CODE, CONSTANT, HOST, Object, with_headers};
 use jitcore::Engine;
 use jitcore::image::{Image, Options};
 use object::{LittleEndian as LE, elf};
-use support::assert_refused;
+use support::{LinkTrusted, assert_refused};
 
 #[test]
 fn aligning_past_the_end_of_the_address_space_does_not_move_a_section_back() {
@@ -31,5 +31,5 @@ fn a_got_entry_needs_a_symbol_table() {
         table.sh_size.set(LE, 0);
         table.sh_info.set(LE, 0);
     });
-    assert_refused(Engine::new().unwrap().library("a").object(&bytes).link(), &["no symbol table"]);
+    assert_refused(Engine::new().unwrap().library("a").object(&bytes).link_trusted(), &["no symbol table"]);
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
 use std::sync::{Barrier, LazyLock};
 
 use jitcore::Engine;
-use support::{assert_refused, c_object, call, object};
+use support::{LinkTrusted, assert_refused, c_object, call, object};
 
 /// An object that appends `digit` to the imported `trail` when it is unloaded.
 fn leaving_digit(digit: i64, rest: &str) -> Vec<u8> {
@@ -23,8 +23,9 @@ fn handles_and_dependents_keep_a_library_alive_beyond_its_engine() {
         leaving_digit(1, "long base(void) { return 41; }"),
         leaving_digit(2, "long base(void); long f(void) { return base() + 1; }"),
     );
-    let base = engine.library("base").object(&base).import("trail", trail.as_ptr() as u64).link().unwrap();
-    let top = engine.library("top").object(&top).dependency("base").link().unwrap();
+    let base =
+        engine.library("base").object(&base).import("trail", trail.as_ptr() as u64).link_trusted().unwrap();
+    let top = engine.library("top").object(&top).dependency("base").link_trusted().unwrap();
     let (second_handle, _) = engine.lookup("top", "f").unwrap();
     drop((base, top));
     assert!(engine.find("base").is_ok());
@@ -38,7 +39,8 @@ fn handles_and_dependents_keep_a_library_alive_beyond_its_engine() {
 fn finalizing_runs_destructors_once_and_keeps_the_code() {
     let (engine, trail) = (Engine::new().unwrap(), AtomicI64::new(0));
     let bytes = leaving_digit(1, "long f(void) { return trail; }");
-    let library = engine.library("a").object(&bytes).import("trail", trail.as_ptr() as u64).link().unwrap();
+    let library =
+        engine.library("a").object(&bytes).import("trail", trail.as_ptr() as u64).link_trusted().unwrap();
     (0..2).for_each(|_| library.finalize().unwrap());
     assert_eq!(call(&library, "f"), 1);
     drop(library);
@@ -57,7 +59,7 @@ fn exit_handlers_run_at_the_last_release_newest_first() {
         .library("a")
         .object(&leaving_digit(1, rest))
         .import("trail", trail.as_ptr() as u64)
-        .link()
+        .link_trusted()
         .unwrap();
     assert_eq!(call(&library, "f"), 0);
     drop(library);
@@ -73,7 +75,7 @@ fn a_pending_thread_local_destructor_keeps_its_library_alive() {
         .library("a")
         .object(&object("a.cpp", source, "-O1 -fPIC"))
         .import("trail", trail.as_ptr() as u64)
-        .link()
+        .link_trusted()
         .unwrap();
     std::thread::scope(|scope| {
         let thread = scope.spawn(|| {
@@ -97,7 +99,7 @@ fn constructors_and_destructors_may_use_the_engine() {
     static ENGINE: LazyLock<Engine> = LazyLock::new(|| Engine::new().unwrap());
     static TRAIL: AtomicI64 = AtomicI64::new(0);
     extern "C" fn reenter(digit: i64) {
-        let inner = ENGINE.library("inner").import("n", digit as u64).link().unwrap();
+        let inner = ENGINE.library("inner").import("n", digit as u64).link_trusted().unwrap();
         let found_here = ENGINE.find("outer").is_ok();
         let found_elsewhere = std::thread::spawn(|| ENGINE.find("outer").is_ok()).join().unwrap();
         let seen = inner.address("n").unwrap() as i64 * 100
@@ -113,7 +115,7 @@ fn constructors_and_destructors_may_use_the_engine() {
             .library("outer")
             .object(&c_object(source))
             .import("reenter", reenter as *const () as u64)
-            .link()
+            .link_trusted()
             .unwrap(),
     );
     assert_eq!(TRAIL.load(SeqCst), 110_200);
@@ -133,7 +135,7 @@ fn an_exception_from_a_constructor_or_destructor_is_an_error() {
         let link = engine.library("a").object(&bytes).file("libstdc++.so.6");
         link.import("fail_in", std::ptr::from_ref(fail_in) as u64)
             .import("trail", trail.as_ptr() as u64)
-            .link()
+            .link_trusted()
     };
     assert_refused(link(&1), &["a constructor of library 'a' threw"]);
     assert_refused(link(&2).unwrap().dispose(), &["a destructor of library 'a' threw"]);
@@ -144,9 +146,9 @@ fn an_exception_from_a_constructor_or_destructor_is_an_error() {
 #[test]
 fn a_long_chain_of_dependencies_unloads_without_recursion() {
     let engine = Engine::new().unwrap();
-    let mut last = engine.library("0").link().unwrap();
+    let mut last = engine.library("0").link_trusted().unwrap();
     for n in 1..100_000 {
-        last = engine.library(&n.to_string()).dependency(&(n - 1).to_string()).link().unwrap();
+        last = engine.library(&n.to_string()).dependency(&(n - 1).to_string()).link_trusted().unwrap();
     }
     drop(last);
     assert!(engine.find("0").is_err());
@@ -161,7 +163,9 @@ fn reused_memory_starts_as_the_object_says() {
              long f(void) {{ long sum = seeded++; for (long i = 0; i < {size}; i++) {{ sum += zero[i]; zero[i] = 1; }} return sum; }}"
         );
         let bytes = c_object(&source);
-        (0..3).for_each(|_| assert_eq!(call(&engine.library("a").object(&bytes).link().unwrap(), "f"), 5));
+        (0..3).for_each(|_| {
+            assert_eq!(call(&engine.library("a").object(&bytes).link_trusted().unwrap(), "f"), 5)
+        });
     }
 }
 
@@ -183,7 +187,7 @@ fn threads_link_look_up_and_dispose_at_once() {
                     let link = engine.library(&name).object(bytes).import("live", live.as_ptr() as u64);
                     if let Ok(library) = link
                         .import("value", std::ptr::from_ref(value) as u64)
-                        .link()
+                        .link_trusted()
                         .or_else(|_| engine.find(&name))
                     {
                         assert_eq!(call(&library, "f"), *value);
@@ -211,8 +215,11 @@ fn a_key_that_the_host_deleted_is_not_deleted_again_under_its_next_owner() {
         }";
     let (engine, bytes) = (Engine::new().unwrap(), c_object(source));
     let link = engine.library("a").object(&bytes);
-    let library =
-        link.import("host_delete", libc::pthread_key_delete as *const () as u64).process().link().unwrap();
+    let library = link
+        .import("host_delete", libc::pthread_key_delete as *const () as u64)
+        .process()
+        .link_trusted()
+        .unwrap();
     let key = call(&library, "f") as libc::pthread_key_t;
     library.dispose().unwrap();
     // SAFETY: nothing uses the key.
@@ -232,7 +239,7 @@ fn a_thread_may_end_after_the_library_that_has_its_keys_destructor() {
     let (engine, trail) = (Engine::new().unwrap(), AtomicI64::new(0));
     let bytes = c_object(source);
     let link = engine.library("a").object(&bytes);
-    let library = link.import("trail", trail.as_ptr() as u64).process().link().unwrap();
+    let library = link.import("trail", trail.as_ptr() as u64).process().link_trusted().unwrap();
     // The host gets the number of a key that the library has deleted.
     let mut own = 0;
     // SAFETY: the key has no destructor.
@@ -251,7 +258,10 @@ fn openmps_idle_threads_keep_their_code() {
         sum += omp_get_thread_num() + 1;
         return sum; }";
     let (engine, bytes) = (Engine::new().unwrap(), object("a.c", source, "-fopenmp"));
-    assert_eq!(call(&engine.library("a").object(&bytes).file("libgomp.so.1").link().unwrap(), "f"), 3);
+    assert_eq!(
+        call(&engine.library("a").object(&bytes).file("libgomp.so.1").link_trusted().unwrap(), "f"),
+        3
+    );
     assert!(std::fs::read_to_string("/proc/self/maps").unwrap().contains("libgomp"));
 }
 
@@ -261,8 +271,9 @@ fn a_rust_panic_in_a_constructor_is_an_error() {
         std::panic::resume_unwind(Box::new(()));
     }
     let bytes = c_object("void fail(void); __attribute__((constructor)) static void c(void) { fail(); }");
-    let link =
-        move || Engine::new()?.library("a").object(&bytes).import("fail", fail as *const () as u64).link();
+    let link = move || {
+        Engine::new()?.library("a").object(&bytes).import("fail", fail as *const () as u64).link_trusted()
+    };
     assert_refused(std::thread::spawn(link).join().unwrap(), &["a constructor of library 'a' threw"]);
 }
 
@@ -283,9 +294,9 @@ fn a_library_that_protects_its_pages_leaves_neighbours_and_successors_alone() {
             "long zero[{count}]; const long set[{count}] = {{1}}; long f(void) {{ return ++*zero; }}"
         ))
     });
-    let link_plain = |n: usize| engine.library(&n.to_string()).object(&plain[n % 3]).link().unwrap();
+    let link_plain = |n: usize| engine.library(&n.to_string()).object(&plain[n % 3]).link_trusted().unwrap();
     let neighbour = link_plain(0);
-    let guard = engine.library("guard").object(&guarding).process().link().unwrap();
+    let guard = engine.library("guard").object(&guarding).process().link_trusted().unwrap();
     assert_eq!([call(&guard, "f"), call(&neighbour, "f")], [7, 1]);
     drop(guard);
     let successors: Vec<_> = (1..300).map(link_plain).collect();
@@ -306,5 +317,8 @@ fn a_constant_that_a_child_overwrites_keeps_its_value_in_the_parent() {
             return *address * 10 + WEXITSTATUS(status);
         }";
     let engine = Engine::new().unwrap();
-    assert_eq!(call(&engine.library("a").object(&c_object(source)).process().link().unwrap(), "f"), 12);
+    assert_eq!(
+        call(&engine.library("a").object(&c_object(source)).process().link_trusted().unwrap(), "f"),
+        12
+    );
 }

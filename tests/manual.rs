@@ -66,8 +66,17 @@ fn links_lead_to_files_and_headings() {
 
 #[test]
 fn paths_in_the_project_exist() {
-    const FOLDERS: [&str; 8] =
-        ["bench/", "bindings/", "examples-c/", "fuzz/", "packaging/", "scripts/", "src/", "tests/"];
+    const FOLDERS: [&str; 9] = [
+        "bench/",
+        "bindings/",
+        "crates/",
+        "examples-c/",
+        "fuzz/",
+        "packaging/",
+        "scripts/",
+        "src/",
+        "tests/",
+    ];
     assert_all_exist(
         |text| {
             let is_path = |word: &&str| FOLDERS.iter().any(|folder| word.starts_with(folder));

@@ -6,7 +6,7 @@ mod support;
 use std::ffi::{c_int, c_void};
 
 use jitcore::{Engine, Library};
-use support::object;
+use support::{LinkTrusted, object};
 
 fn bytes<'a>(library: &Library, name: &str, len: usize) -> &'a mut [u8] {
     // SAFETY: the test's objects define the variable with this size, and it is used only while they live.
@@ -24,7 +24,7 @@ fn reused_data_is_zero_and_its_neighbours_are_intact() {
     let mut live: Vec<(Library, Vec<u8>)> = Vec::new();
     for round in 0..300 {
         let kind = random.usize(..sizes.len());
-        let library = engine.library(&round.to_string()).object(&objects[kind]).link().unwrap();
+        let library = engine.library(&round.to_string()).object(&objects[kind]).link_trusted().unwrap();
         let (zero, pattern) = (bytes(&library, "zero", sizes[kind]), vec![random.u8(1..); sizes[kind]]);
         assert!(*zero == vec![0; sizes[kind]], "round {round}");
         zero.copy_from_slice(&pattern);
@@ -66,8 +66,9 @@ fn data_that_is_declared_can_be_read_while_libraries_come_and_go() {
     let objects = [1, 5, 9].map(|size| object("a.c", &format!("char zero[{size} << 20];"), ""));
     let (engine, mut random) = (Engine::new().unwrap(), fastrand::Rng::with_seed(6));
     let at_first = read_writable_segments();
-    let mut live: Vec<_> =
-        (0..30).map(|n| engine.library(&n.to_string()).object(&objects[n % 3]).link().unwrap()).collect();
+    let mut live: Vec<_> = (0..30)
+        .map(|n| engine.library(&n.to_string()).object(&objects[n % 3]).link_trusted().unwrap())
+        .collect();
     let at_most = read_writable_segments();
     assert!(at_most >= at_first + 140 * MIB, "{at_first} and then {at_most}");
     random.shuffle(&mut live[1..]);

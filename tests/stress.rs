@@ -19,7 +19,7 @@ use fastrand::Rng;
 use jitcore::blocks::{CodeCache, Kind};
 use jitcore::roots::{Walk, locate};
 use jitcore::{Engine, Library};
-use support::{assert_refused, call, emulator, object};
+use support::{LinkTrusted, assert_refused, call, emulator, object};
 
 const THREADS: usize = 4;
 const NAMES: [&str; 6] = ["a", "b", "c", "d", "e", "f"];
@@ -96,7 +96,7 @@ impl World {
             .import("alive", alive as *const () as u64)
             .import("walk", walk as *const () as u64)
             .import("identity", self.next_identity.fetch_add(1, Relaxed))
-            .link()
+            .link_trusted()
     }
 
     fn act(&self, random: &mut Rng, held: &mut Vec<Library>) {
@@ -152,8 +152,13 @@ fn link(world: &World, random: &mut Rng, held: &mut Vec<Library>) -> Option<()> 
 /// The dependent is then all that this thread holds of the library.
 fn link_dependent(world: &World, _: &mut Rng, held: &mut Vec<Library>) -> Option<()> {
     let (library, name) = (held.pop()?, format!("dependent {}", world.next_identity.fetch_add(1, Relaxed)));
-    let dependent =
-        world.engine.library(&name).object(&world.dependent).dependency(library.name()).link().unwrap();
+    let dependent = world
+        .engine
+        .library(&name)
+        .object(&world.dependent)
+        .dependency(library.name())
+        .link_trusted()
+        .unwrap();
     let identity = library.address("identity").unwrap();
     library.dispose().unwrap();
     assert_eq!(call(&dependent, "outer") as u64, identity + 1);

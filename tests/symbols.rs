@@ -7,7 +7,7 @@ use std::ffi::CString;
 use std::sync::{Arc, OnceLock};
 
 use jitcore::{Engine, Options, SymbolKind};
-use support::{Folder, assert_refused, c_object, call, object};
+use support::{Folder, LinkTrusted, assert_refused, c_object, call, object};
 
 extern "C" fn seven() -> i64 {
     7
@@ -24,7 +24,7 @@ fn objects_link_at_any_alignment() {
         c_object("static long v[] = {40, 2}; long *volatile p = v; long f(void) { return p[0] + p[1]; }");
     for shift in 0..8 {
         let shifted = [&vec![0; shift], &bytes[..]].concat();
-        assert_eq!(call(&engine.library("a").object(&shifted[shift..]).link().unwrap(), "f"), 42);
+        assert_eq!(call(&engine.library("a").object(&shifted[shift..]).link_trusted().unwrap(), "f"), 42);
     }
 }
 
@@ -32,19 +32,22 @@ fn objects_link_at_any_alignment() {
 fn search_order_is_own_then_dependencies_then_process() {
     let engine = Engine::new().unwrap();
     let user = c_object("long getpid(void); long f(void) { return getpid(); }");
-    let _first = engine.library("first").object(&returning("getpid", -1)).link().unwrap();
-    let _second = engine.library("second").object(&returning("getpid", -2)).link().unwrap();
+    let _first = engine.library("first").object(&returning("getpid", -1)).link_trusted().unwrap();
+    let _second = engine.library("second").object(&returning("getpid", -2)).link_trusted().unwrap();
     let own = returning("getpid", -3);
     let link = || engine.library("user").object(&user).process();
-    assert_eq!(call(&link().link().unwrap(), "f") as u32, std::process::id());
-    assert_eq!(call(&link().dependency("first").dependency("second").link().unwrap(), "f"), -1);
-    assert_eq!(call(&link().dependency("second").dependency("first").link().unwrap(), "f"), -2);
-    assert_eq!(call(&link().dependency("first").object(&own).link().unwrap(), "f"), -3);
+    assert_eq!(call(&link().link_trusted().unwrap(), "f") as u32, std::process::id());
+    assert_eq!(call(&link().dependency("first").dependency("second").link_trusted().unwrap(), "f"), -1);
+    assert_eq!(call(&link().dependency("second").dependency("first").link_trusted().unwrap(), "f"), -2);
+    assert_eq!(call(&link().dependency("first").object(&own).link_trusted().unwrap(), "f"), -3);
     assert_eq!(
-        call(&link().dependency("first").import("getpid", seven as *const () as u64).link().unwrap(), "f"),
+        call(
+            &link().dependency("first").import("getpid", seven as *const () as u64).link_trusted().unwrap(),
+            "f"
+        ),
         7
     );
-    assert_refused(engine.library("user").object(&user).link(), &["undefined symbol", "getpid"]);
+    assert_refused(engine.library("user").object(&user).link_trusted(), &["undefined symbol", "getpid"]);
 }
 
 #[test]
@@ -53,12 +56,15 @@ fn dependencies_are_not_transitive_and_hide_hidden_symbols() {
     let base = c_object(
         r#"long open_(void) { return 1; } __attribute__((visibility("hidden"))) long shut(void) { return 2; }"#,
     );
-    let base = engine.library("base").object(&base).link().unwrap();
-    let _middle = engine.library("middle").dependency("base").link().unwrap();
+    let base = engine.library("base").object(&base).link_trusted().unwrap();
+    let _middle = engine.library("middle").dependency("base").link_trusted().unwrap();
     let using = |name| c_object(&format!("long {name}(void); long f(void) {{ return {name}(); }}"));
     assert_eq!(call(&base, "shut"), 2);
-    assert_refused(engine.library("top").object(&using("open_")).dependency("middle").link(), &["open_"]);
-    assert_refused(engine.library("top").object(&using("shut")).dependency("base").link(), &["shut"]);
+    assert_refused(
+        engine.library("top").object(&using("open_")).dependency("middle").link_trusted(),
+        &["open_"],
+    );
+    assert_refused(engine.library("top").object(&using("shut")).dependency("base").link_trusted(), &["shut"]);
     assert_refused(engine.lookup("middle", "open_"), &["'middle' does not define 'open_'"]);
 }
 
@@ -75,8 +81,11 @@ fn strong_beats_common_beats_weak_in_any_order() {
         (vec![&weak, &common, &strong], 3),
         (vec![&strong, &common, &weak], 3),
     ] {
-        let library =
-            objects.iter().fold(engine.library("a"), |link, bytes| link.object(bytes)).link().unwrap();
+        let library = objects
+            .iter()
+            .fold(engine.library("a"), |link, bytes| link.object(bytes))
+            .link_trusted()
+            .unwrap();
         assert_eq!(call(&library, "f"), expected);
     }
 }
@@ -89,11 +98,14 @@ fn a_library_with_no_code_exports_an_import() {
         .import("seven", seven as *const () as u64)
         .import("n", 1234)
         .export("n")
-        .link()
+        .link_trusted()
         .unwrap();
     assert_eq!(library.address("n"), Some(1234));
     let user = c_object("long seven(void); long f(void) { return seven() * 6; }");
-    assert_eq!(call(&engine.library("user").object(&user).dependency("host").link().unwrap(), "f"), 42);
+    assert_eq!(
+        call(&engine.library("user").object(&user).dependency("host").link_trusted().unwrap(), "f"),
+        42
+    );
 }
 
 #[test]
@@ -109,7 +121,7 @@ fn symbols_are_listed_with_size_and_kind() {
         .object(&object("a.c", source, "-fPIC -w"))
         .import("given", 8)
         .process()
-        .link()
+        .link_trusted()
         .unwrap();
     let mut listed: Vec<_> =
         library.symbols().map(|symbol| (symbol.name.to_str().unwrap(), symbol.kind, symbol.hidden)).collect();
@@ -139,7 +151,15 @@ fn the_resolver_supplies_missing_names_and_may_link() {
         b"seven" => Some(seven as *const () as u64),
         b"late" => kept
             .get_or_init(|| {
-                engine_cell.get().unwrap().upgrade().unwrap().library("late").object(&late).link().unwrap()
+                engine_cell
+                    .get()
+                    .unwrap()
+                    .upgrade()
+                    .unwrap()
+                    .library("late")
+                    .object(&late)
+                    .link_trusted()
+                    .unwrap()
             })
             .address("late"),
         _ => None,
@@ -147,9 +167,9 @@ fn the_resolver_supplies_missing_names_and_may_link() {
     let engine = Arc::new(Engine::with_options(options).unwrap());
     cell.set(Arc::downgrade(&engine)).unwrap();
     let user = c_object("long seven(void), late(void); long f(void) { return seven() + late(); }");
-    assert_eq!(call(&engine.library("user").object(&user).link().unwrap(), "f"), 42);
+    assert_eq!(call(&engine.library("user").object(&user).link_trusted().unwrap(), "f"), 42);
     let other = c_object("long nothing(void); long f(void) { return nothing(); }");
-    assert_refused(engine.library("user").object(&other).link(), &["nothing"]);
+    assert_refused(engine.library("user").object(&other).link_trusted(), &["nothing"]);
 }
 
 #[test]
@@ -159,7 +179,7 @@ fn calls_that_compilers_invent_resolve_without_the_process() {
         __attribute__((noinline)) void copy(struct big *to, struct big *from, long len) { __builtin_memcpy(to, from, len); }
         long f(void) { struct big a = {{n / d}}, b; copy(&b, &a, sizeof a); return b.v[0] + __builtin_fmod(x, 2) * 2; }";
     let bytes = object("a.c", source, "-O1 -fPIC -fstack-protector-all");
-    assert_eq!(call(&Engine::new().unwrap().library("a").object(&bytes).link().unwrap(), "f"), 45);
+    assert_eq!(call(&Engine::new().unwrap().library("a").object(&bytes).link_trusted().unwrap(), "f"), 45);
 }
 
 #[test]
@@ -173,9 +193,9 @@ fn archives_serve_inputs_and_exports_in_any_order() {
     folder.shell("ar rcs odd.a three.o spare.o one.o; ar rcS even.a two.o");
     let (odd, even) = (folder.path("odd.a"), std::fs::read(folder.path("even.a")).unwrap());
     let engine = Engine::new().unwrap();
-    let library = engine.library("a").object(&even).file(&odd).file(&main).link().unwrap();
+    let library = engine.library("a").object(&even).file(&odd).file(&main).link_trusted().unwrap();
     assert_eq!((call(&library, "f"), library.address("spare")), (111, None));
-    assert_eq!(call(&engine.library("b").file(&odd).export("spare").link().unwrap(), "spare"), 5);
+    assert_eq!(call(&engine.library("b").file(&odd).export("spare").link_trusted().unwrap(), "spare"), 5);
 }
 
 #[test]
@@ -185,7 +205,16 @@ fn an_archive_member_initialises_a_common_variable() {
     folder.compile("v.c", "long v = 9;", "-fPIC");
     folder.shell("ar rcs v.a v.o");
     assert_eq!(
-        call(&Engine::new().unwrap().library("a").file(&main).file(&folder.path("v.a")).link().unwrap(), "f"),
+        call(
+            &Engine::new()
+                .unwrap()
+                .library("a")
+                .file(&main)
+                .file(&folder.path("v.a"))
+                .link_trusted()
+                .unwrap(),
+            "f"
+        ),
         9
     );
 }
@@ -205,10 +234,10 @@ fn a_shared_library_offers_only_its_own_symbols_and_is_unloaded_with_its_user() 
         "-O1",
     );
     for _ in 0..2 {
-        assert_eq!(call(&engine.library("a").object(&user).file(&plugin).link().unwrap(), "f"), 5);
+        assert_eq!(call(&engine.library("a").object(&user).file(&plugin).link_trusted().unwrap(), "f"), 5);
     }
     let nosy = c_object("int getpid(void); long f(void) { return getpid(); }");
-    assert_refused(engine.library("a").object(&nosy).file(&plugin).link(), &["getpid"]);
+    assert_refused(engine.library("a").object(&nosy).file(&plugin).link_trusted(), &["getpid"]);
 }
 
 #[test]
@@ -222,7 +251,7 @@ fn a_library_of_the_process_stays_while_used_and_can_then_be_replaced() {
         let path = std::ffi::CString::new(folder.path(&format!("p{version}.so")).to_str().unwrap()).unwrap();
         // SAFETY: the library has no constructors.
         let plugin = unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_GLOBAL) };
-        let library = engine.library("a").object(&user).process().link().unwrap();
+        let library = engine.library("a").object(&user).process().link_trusted().unwrap();
         // SAFETY: the handle is ours.
         unsafe { libc::dlclose(plugin) };
         assert_eq!(call(&library, "f"), version);
@@ -232,20 +261,21 @@ fn a_library_of_the_process_stays_while_used_and_can_then_be_replaced() {
 #[test]
 fn engines_have_separate_names() {
     let engines = [Engine::new().unwrap(), Engine::new().unwrap()];
-    let _kept = [1, 2].map(|n| engines[n - 1].library("same").import("n", n as u64).link().unwrap());
+    let _kept = [1, 2].map(|n| engines[n - 1].library("same").import("n", n as u64).link_trusted().unwrap());
     assert_eq!(engines.each_ref().map(|engine| engine.lookup("same", "n").unwrap().1), [1, 2]);
 }
 
 #[test]
 fn only_a_weak_reference_with_default_visibility_looks_outside() {
     let engine = Engine::new().unwrap();
-    let owner = engine.library("owner").object(&returning("maybe", 1)).link().unwrap();
+    let owner = engine.library("owner").object(&returning("maybe", 1)).link_trusted().unwrap();
     for (visibility, found) in [("default", 1), ("protected", 0), ("hidden", 0), ("internal", 0)] {
         let source = format!(
             "long maybe(void) __attribute__((weak, visibility(\"{visibility}\")));
             long (*volatile address)(void) = maybe; long f(void) {{ return address != 0; }}"
         );
-        let user = engine.library("user").object(&c_object(&source)).dependency("owner").link().unwrap();
+        let user =
+            engine.library("user").object(&c_object(&source)).dependency("owner").link_trusted().unwrap();
         assert_eq!(call(&user, "f"), found, "{visibility}");
     }
     drop(owner);
@@ -256,7 +286,7 @@ fn a_definition_that_the_runtime_would_ignore_is_refused() {
     let engine = Engine::new().unwrap();
     let link = |name, source: &str, flags| {
         let bytes = object(name, source, &format!("-fno-builtin {flags}"));
-        engine.library("a").object(&bytes).labelled("mine.o").file("libstdc++.so.6").process().link()
+        engine.library("a").object(&bytes).labelled("mine.o").file("libstdc++.so.6").process().link_trusted()
     };
     let getopt = "int getopt(int, char **, char *); long f(char **words) { return getopt(1, words, \"\"); }";
     for flags in ["", "-fcommon"] {
@@ -284,7 +314,7 @@ fn a_definition_that_the_runtime_would_ignore_is_refused() {
         .object(&importer)
         .import("free", libc::free as *const () as u64)
         .process()
-        .link()
+        .link_trusted()
         .unwrap();
 }
 
@@ -304,7 +334,7 @@ fn a_name_that_was_often_missing_is_found_once_the_process_has_it() {
         let user = c_object(&format!(
             "__attribute__((weak)) long {name}(void); long f(void) {{ return {name} ? {name}() : 0; }}"
         ));
-        let answer = || call(&engine.library("a").object(&user).process().link().unwrap(), "f");
+        let answer = || call(&engine.library("a").object(&user).process().link_trusted().unwrap(), "f");
         if is_loaded_early {
             open(&name, libc::RTLD_LOCAL);
         }
@@ -321,7 +351,7 @@ fn the_first_of_two_link_once_definitions_is_kept() {
     });
     let (engine, user) = (Engine::new().unwrap(), c_object("extern long v; long f(void) { return v; }"));
     assert_eq!(
-        call(&engine.library("a").object(&user).object(&first).object(&second).link().unwrap(), "f"),
+        call(&engine.library("a").object(&user).object(&first).object(&second).link_trusted().unwrap(), "f"),
         1
     );
 }

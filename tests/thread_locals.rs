@@ -5,7 +5,7 @@ mod support;
 use std::sync::{Barrier, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use jitcore::{Engine, Library};
-use support::{Folder, assert_refused, call, object};
+use support::{Folder, LinkTrusted, assert_refused, call, object};
 
 const MODELS: [&str; 5] = [
     "-fPIE",
@@ -38,7 +38,7 @@ fn old_and_new_threads_start_fresh_in_each_library() {
                 barrier.wait();
                 twice()
             });
-            let linked = engine.library("a").object(&object("a.c", &source, model)).link();
+            let linked = engine.library("a").object(&object("a.c", &source, model)).link_trusted();
             linked.map(|linked| library.set(linked)).ok();
             barrier.wait();
             for seen in [twice(), older.join().unwrap(), scope.spawn(twice).join().unwrap()] {
@@ -62,16 +62,16 @@ fn libraries_share_variables_in_every_pair_of_models() {
     for model in MODELS {
         let owner = object("a.c", owner_source, model);
         for user in &users {
-            let owner = engine.library("owner").object(&owner).link().unwrap();
+            let owner = engine.library("owner").object(&owner).link_trusted().unwrap();
             assert_eq!(call(&owner, "f"), 15);
-            let user = engine.library("user").object(user).dependency("owner").link().unwrap();
+            let user = engine.library("user").object(user).dependency("owner").link_trusted().unwrap();
             assert_eq!([call(&user, "f"), call(&owner, "f"), in_new_thread(&user)], [30, 40, 10], "{model}");
         }
     }
     folder.write("owner.c", owner_source);
     folder.shell("cc -shared -fPIC owner.c -o owner.so");
     for user in &users {
-        let user = engine.library("user").object(user).file(&folder.path("owner.so")).link().unwrap();
+        let user = engine.library("user").object(user).file(&folder.path("owner.so")).link_trusted().unwrap();
         assert_eq!([call(&user, "f"), call(&user, "f"), in_new_thread(&user)], [10, 20, 10]);
     }
 }
@@ -82,7 +82,8 @@ fn the_c_librarys_variables_are_shared() {
     let source =
         "extern __thread int errno; int close(int); long f(void) { errno = 0; close(-1); return errno; }";
     for model in ["-fPIE", "-fPIC", MODELS[4]] {
-        let library = engine.library("a").object(&object("a.c", source, model)).process().link().unwrap();
+        let library =
+            engine.library("a").object(&object("a.c", source, model)).process().link_trusted().unwrap();
         assert_eq!([call(&library, "f"), in_new_thread(&library)], [libc::EBADF.into(); 2]);
     }
 }
@@ -100,7 +101,7 @@ fn large_alignments_hold_in_every_model() {
             let library = engine
                 .library("a")
                 .object(&object("a.c", &source, &format!("{level} {model}")))
-                .link()
+                .link_trusted()
                 .unwrap();
             assert_eq!(
                 [call(&library, "f"), call(&library, "f"), in_new_thread(&library)],
@@ -121,8 +122,11 @@ fn a_threads_first_access_keeps_every_register() {
         }
         long f(void) { return mix(x, y, 1, 2, 3, 4, 5, 6) * 100; }";
     for model in MODELS {
-        let library =
-            engine.library("a").object(&object("a.c", source, &format!("-O2 {model}"))).link().unwrap();
+        let library = engine
+            .library("a")
+            .object(&object("a.c", source, &format!("-O2 {model}")))
+            .link_trusted()
+            .unwrap();
         assert_eq!([call(&library, "f"), call(&library, "f"), in_new_thread(&library)], [2575; 3], "{model}");
     }
 }
@@ -138,7 +142,7 @@ fn running_out_of_static_tls_is_an_error_and_unloading_gives_it_back() {
     for _ in 0..6 {
         let mut live = Vec::new();
         let refusal = loop {
-            match engine.library(&live.len().to_string()).object(&objects[live.len() % 3]).link() {
+            match engine.library(&live.len().to_string()).object(&objects[live.len() % 3]).link_trusted() {
                 Ok(library) if live.len() < 1000 => live.push(library),
                 outcome => break outcome,
             }
@@ -155,9 +159,9 @@ fn running_out_of_static_tls_is_an_error_and_unloading_gives_it_back() {
 fn replacing_a_library_while_its_successor_lives_never_runs_out() {
     let (_alone, engine) = (alone(), Engine::new().unwrap());
     let bytes = object("a.c", "__thread long v[8] = {7}; long f(void) { return v[0]++; }", "-fPIE");
-    let mut current = engine.library("start").link().unwrap();
+    let mut current = engine.library("start").link_trusted().unwrap();
     for n in 0..300 {
-        current = engine.library(&n.to_string()).object(&bytes).link().unwrap();
+        current = engine.library(&n.to_string()).object(&bytes).link_trusted().unwrap();
         assert_eq!([call(&current, "f"), call(&current, "f"), in_new_thread(&current)], [7, 8, 7]);
     }
     drop(current);
@@ -172,7 +176,7 @@ fn a_mismatch_between_thread_local_and_ordinary_is_refused() {
         ("long v;", "extern __thread long v; long f(void) { return v; }", "not defined so"),
     ] {
         assert_refused(
-            engine.library("a").object(&compile(definition)).object(&compile(user)).link(),
+            engine.library("a").object(&compile(definition)).object(&compile(user)).link_trusted(),
             &["f in", "'v'", fragment],
         );
     }
@@ -191,6 +195,6 @@ fn a_rewritten_access_keeps_scalable_vectors_and_predicates() {
         cmpeq p2.b, p0/z, z0.b, 7; cntp x0, p1, p2.b; decb x0; add x0, x0, x1; ret
         .section .tdata, \"awT\"; .balign 256; v: .quad 42; .zero 56\n";
     let (_alone, engine) = (alone(), Engine::new().unwrap());
-    let library = engine.library("a").object(&object("a.s", source, "")).link().unwrap();
+    let library = engine.library("a").object(&object("a.s", source, "")).link_trusted().unwrap();
     assert_eq!([call(&library, "f"), in_new_thread(&library)], [42; 2]);
 }

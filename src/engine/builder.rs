@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
+use jitcore_base::error::Result;
+use jitcore_llvm::Language;
+use jitcore_runtime::library::Library;
+
 use super::{Engine, Export, Input, Request, Source};
-use crate::compile::Language;
-use crate::error::Result;
-use crate::library::Library;
 
 /// The inputs, imports and exports of one library.
 ///
@@ -83,8 +84,14 @@ impl<'a> LibraryBuilder<'a> {
     }
 
     /// Links the library and runs its constructors. A failure leaves the engine as it was.
-    pub fn link(self) -> Result<Library> {
+    ///
+    /// # Safety
+    /// The inputs' constructors, destructors and indirect functions' resolvers run in this process, now or when the
+    /// library goes. They must be sound to run, with the imports given.
+    #[allow(unsafe_code)]
+    pub unsafe fn link(self) -> Result<Library> {
         let Self { engine, name, inputs, imports, exports } = self;
-        engine.link(&Request { name, inputs: &inputs, imports: &imports, exports: &exports })
+        // SAFETY: this function has the same contract.
+        unsafe { engine.link(&Request { name, inputs: &inputs, imports: &imports, exports: &exports }) }
     }
 }

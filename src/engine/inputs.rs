@@ -2,20 +2,23 @@
 
 use std::ffi::{CString, OsStr};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use bumpalo::Bump;
 use bumpalo::collections::Vec;
+use jitcore_base::error::{Error, Result};
+use jitcore_base::limits;
+use jitcore_link::arch::{Arch, Host};
+use jitcore_link::input::{self, Archive, Format, Label, MemberSource, Object};
+use jitcore_link::link::Estimate;
+use jitcore_llvm::{Language, needs_preprocessor};
+use jitcore_platform::reads::ReadCounter;
+use jitcore_runtime::process::shared_library::SharedLibrary;
 
 use super::Engine;
 use super::scope::{Dependency, Scope};
-use crate::arch::{Arch, Host};
-use crate::compile::{Compiler, Language, needs_preprocessor};
-use crate::error::{Error, Result};
-use crate::input::{self, Archive, CompileBitcode, Contents, Format, Label, Object, ReadCounter};
-use crate::limits;
-use crate::link::Estimate;
-use crate::process::shared_library::SharedLibrary;
+use crate::files::{self, Contents};
 
 /// Scripts that name each other would otherwise never end.
 const SCRIPT_LIMIT: u64 = 64;
@@ -47,7 +50,7 @@ pub enum Linkable<'a> {
 /// The inputs that hold code. The others go to the link's scope.
 pub struct Opened<'a> {
     arena: &'a Bump,
-    compiler: &'a Compiler,
+    engine: &'a Engine,
     pub linkables: Vec<'a, Linkable<'a>>,
     pub estimate: Estimate,
     scripts: u64,
@@ -57,7 +60,8 @@ pub struct Opened<'a> {
 
 impl Engine {
     /// The object that one input of IR or assembly compiles to.
-    pub(crate) fn compile(&self, input: Input<'_>) -> Result<std::vec::Vec<u8>> {
+    #[doc(hidden)]
+    pub fn compile(&self, input: Input<'_>) -> Result<std::vec::Vec<u8>> {
         let Source::Code(language, source) = input.source else {
             return Err(Error::argument("only IR and assembly can be compiled"));
         };
@@ -65,18 +69,29 @@ impl Engine {
     }
 }
 
-impl CompileBitcode for Compiler {
+impl MemberSource for Engine {
+    fn identify(&self, path: &Path) -> Option<(u64, u64)> {
+        path.metadata().ok().map(|file| (file.dev(), file.ino()))
+    }
+
+    fn read<'a>(&self, arena: &'a Bump, path: &Path) -> Result<Option<&'a [u8]>> {
+        Ok(match files::read_file(arena, path)? {
+            Contents::Bytes(bytes) => Some(bytes),
+            Contents::SharedLibrary => None,
+        })
+    }
+
     fn compile_bitcode(&self, bitcode: &[u8], label: Label<'_>) -> Result<std::vec::Vec<u8>> {
-        self.compile(Language::Ir, bitcode, label)
+        self.compiler().compile(Language::Ir, bitcode, label)
     }
 }
 
 impl<'a> Opened<'a> {
     #[inline]
-    pub fn new(arena: &'a Bump, compiler: &'a Compiler, inputs: usize) -> Self {
+    pub fn new(arena: &'a Bump, engine: &'a Engine, inputs: usize) -> Self {
         Self {
             arena,
-            compiler,
+            engine,
             linkables: Vec::with_capacity_in(inputs, arena),
             estimate: Estimate::default(),
             scripts: 0,
@@ -85,14 +100,16 @@ impl<'a> Opened<'a> {
     }
 
     #[inline]
-    pub fn add_all(&mut self, engine: &Engine, inputs: &[Input<'a>], scope: &mut Scope<'_>) -> Result<()> {
+    pub fn add_all(&mut self, inputs: &[Input<'a>], scope: &mut Scope<'_>) -> Result<()> {
         for (position, input) in inputs.iter().enumerate() {
             let label = Label { name: input.label, position, member: &[] };
             match input.source {
                 Source::Object(bytes) => self.add_bytes(bytes, label, None)?,
                 Source::Code(language, source) => self.add_code(language, source, label)?,
                 Source::File(path) => self.add_file(path, label, scope)?,
-                Source::Library(name) => scope.dependencies.push(Dependency::Library(engine.find(name)?)),
+                Source::Library(name) => {
+                    scope.dependencies.push(Dependency::Library(self.engine.find(name)?))
+                }
                 Source::Process => scope.sees_process = true,
             }
         }
@@ -120,7 +137,7 @@ impl<'a> Opened<'a> {
     }
 
     fn add_archive(&mut self, bytes: &'a [u8], label: Label<'a>, path: Option<&'a Path>) -> Result<()> {
-        let archive = Archive::parse(self.arena, bytes, label, path, Host::MACHINE, self.compiler)?;
+        let archive = Archive::parse(self.arena, bytes, label, path, Host::MACHINE, self.engine)?;
         let symbols = archive.index.len() + archive.index.len() / 4;
         self.estimate.objects += 2 + symbols / 16;
         self.estimate.symbols += symbols;
@@ -131,7 +148,7 @@ impl<'a> Opened<'a> {
 
     #[cold]
     fn add_code(&mut self, language: Language, source: &[u8], label: Label<'a>) -> Result<()> {
-        let object = self.compiler.compile(language, source, label)?;
+        let object = self.engine.compiler().compile(language, source, label)?;
         self.add_object(self.arena.alloc_slice_copy(&object), label)
     }
 
@@ -149,7 +166,7 @@ impl<'a> Opened<'a> {
         if !has_folder && memchr::memmem::find(text, b".so").is_some() && !path.exists() {
             return add_shared(text);
         }
-        let bytes = match input::read_file(self.arena, path)? {
+        let bytes = match files::read_file(self.arena, path)? {
             // Without a folder, the dynamic loader would search its own.
             Contents::SharedLibrary => {
                 return add_shared(&[if has_folder { &[][..] } else { b"./" }, text].concat());
@@ -182,10 +199,13 @@ impl<'a> Opened<'a> {
         let folders: std::vec::Vec<_> = script.parent().map(Path::to_path_buf).into_iter().collect();
         for word in words {
             let name = word.strip_prefix("-l").map_or_else(|| format!(":{word}"), str::to_owned);
-            let path = input::find_library(name.as_ref(), &folders).ok_or_else(|| {
+            let path = files::find_library(name.as_ref(), &folders).ok_or_else(|| {
                 Error::input(
                     label,
-                    format_args!("cannot find {}, which it names", crate::text::printable(word.as_bytes())),
+                    format_args!(
+                        "cannot find {}, which it names",
+                        jitcore_base::text::printable(word.as_bytes())
+                    ),
                 )
             })?;
             self.scripted_reads.count(&path)?;

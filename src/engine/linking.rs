@@ -4,23 +4,23 @@ use std::cell::Cell;
 use std::io;
 
 use bumpalo::Bump;
+use jitcore_base::demangle;
+use jitcore_base::error::{Error, ErrorKind, Result};
+use jitcore_base::room::check_shortage;
+use jitcore_link::arch::Host;
+use jitcore_link::link::{Layout, Link, Startup, ThreadHome};
+use jitcore_link::symbols::SymbolId;
+use jitcore_platform::pages;
+use jitcore_platform::shared_pages::Backing;
+use jitcore_runtime::library::{Contents, Library, StackMaps, announce};
+use jitcore_runtime::memory::{self, Allocation};
+use jitcore_runtime::process::shared_state::SharedState;
+use jitcore_runtime::process::tls::{ThreadStorage, Variable};
 
 use super::inputs::{Input, Linkable, Opened};
 use super::scope::Scope;
 use super::scratch::{Scratch, with_scratch};
 use super::{Engine, no_such_symbols};
-use crate::arch::Host;
-use crate::demangle;
-use crate::error::{Error, ErrorKind, Result};
-use crate::library::{Contents, Library, StackMaps, announce};
-use crate::link::{Layout, Link, Startup, ThreadHome};
-use crate::memory::{self, Allocation};
-use crate::os::allocator::check_shortage;
-use crate::os::pages;
-use crate::os::shared_pages::Backing;
-use crate::process::shared_state::SharedState;
-use crate::process::tls::{ThreadStorage, Variable};
-use crate::symbols::SymbolId;
 
 pub struct Request<'a> {
     pub name: &'a [u8],
@@ -44,7 +44,11 @@ impl<'a> Export<'a> {
 }
 
 impl Engine {
-    pub(crate) fn link(&self, request: &Request<'_>) -> Result<Library> {
+    /// # Safety
+    /// As for [`LibraryBuilder::link`](super::LibraryBuilder::link).
+    #[doc(hidden)]
+    #[allow(unsafe_code)]
+    pub unsafe fn link(&self, request: &Request<'_>) -> Result<Library> {
         if request.name.is_empty() {
             return Err(Error::argument("the library's name is empty"));
         }
@@ -52,8 +56,8 @@ impl Engine {
         // Constructors run after the working memory is handed back, so that a link inside one finds it.
         let (library, startup) = with_scratch(|Scratch { arena, caches }| {
             let mut scope = Scope::new(&self.options, caches);
-            let mut opened = Opened::new(arena, self.compiler(), request.inputs.len());
-            opened.add_all(self, request.inputs, &mut scope)?;
+            let mut opened = Opened::new(arena, self, request.inputs.len());
+            opened.add_all(request.inputs, &mut scope)?;
             for name in request
                 .imports
                 .iter()

@@ -10,16 +10,22 @@ mod scratch;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
+use jitcore_base::demangle;
+use jitcore_base::error::{Error, ErrorKind, Result};
+use jitcore_base::text;
+use jitcore_link::symbols::Name;
+use jitcore_llvm::Compiler;
+use jitcore_runtime::library::Library;
+use jitcore_runtime::memory;
+use jitcore_runtime::process;
+
 pub use self::builder::LibraryBuilder;
-pub(crate) use self::inputs::{Input, Source};
-pub(crate) use self::linking::{Export, Request};
+#[doc(hidden)]
+pub use self::inputs::{Input, Source};
+#[doc(hidden)]
+pub use self::linking::{Export, Request};
 pub use self::options::Options;
 use self::scratch::with_scratch;
-use crate::compile::Compiler;
-use crate::error::{Error, ErrorKind, Result};
-use crate::library::Library;
-use crate::symbols::Name;
-use crate::{demangle, memory, os, process, text};
 
 static LIVE_ENGINES: AtomicUsize = AtomicUsize::new(0);
 
@@ -40,7 +46,7 @@ impl Engine {
     /// An engine with the given options.
     pub fn with_options(mut options: Options) -> Result<Self> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        os::allocator::check_shortage()?;
+        jitcore_base::room::check_shortage()?;
         options.tools = options.tools.start()?;
         let compiler = Compiler::new(std::mem::take(&mut options.compiler));
         let engine = Self { id: NEXT_ID.fetch_add(1, Relaxed), options, compiler };
@@ -59,7 +65,10 @@ impl Engine {
         process::call::prepare_unwinder();
         let tools = &self.options.tools;
         memory::warm_up(tools.backing(tools.shows(false)))?;
-        self.link(&Request { name: b"warm-up", inputs: &[], imports: &[], exports: &[] })?.dispose()
+        #[allow(unsafe_code)]
+        // SAFETY: there is no code to run.
+        unsafe { self.link(&Request { name: b"warm-up", inputs: &[], imports: &[], exports: &[] }) }?
+            .dispose()
     }
 
     /// Starts describing a library to link under `name`.

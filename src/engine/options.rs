@@ -2,8 +2,8 @@
 
 use std::ffi::CStr;
 
-use crate::compile::Settings;
-use crate::process::tools;
+use jitcore_llvm::Settings;
+use jitcore_runtime::process::tools;
 
 type Resolver = dyn Fn(&CStr) -> Option<u64> + Send + Sync;
 
@@ -12,7 +12,8 @@ type Resolver = dyn Fn(&CStr) -> Option<u64> + Send + Sync;
 pub struct Options {
     pub(super) resolver: Option<Box<Resolver>>,
     pub(super) compiler: Settings,
-    pub(crate) tools: tools::Settings,
+    #[doc(hidden)]
+    pub tools: tools::Settings,
 }
 
 impl Options {

@@ -2,18 +2,19 @@
 
 use std::ffi::CString;
 
+use jitcore_base::error::Result;
+use jitcore_link::link::{Environment, External};
+use jitcore_link::symbols::{Name, SymbolKind};
+use jitcore_platform::loader::{self, SharedObject};
+use jitcore_runtime::library::{self, Attachments, Library};
+use jitcore_runtime::process::runtime;
+use jitcore_runtime::process::shared_library::SharedLibrary;
+use jitcore_runtime::process::shared_state::SharedState;
+use jitcore_runtime::process::symbols::Export;
+use jitcore_runtime::process::tls::{ThreadStorage, Variable};
+
 use super::Options;
 use super::scratch::Caches;
-use crate::error::Result;
-use crate::library::{self, Attachments, Library};
-use crate::link::{Environment, External};
-use crate::os::loader::{self, SharedObject};
-use crate::process::runtime;
-use crate::process::shared_library::SharedLibrary;
-use crate::process::shared_state::SharedState;
-use crate::process::symbols::Export;
-use crate::process::tls::{ThreadStorage, Variable};
-use crate::symbols::{Name, SymbolKind};
 
 pub enum Dependency {
     Library(Library),

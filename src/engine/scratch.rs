@@ -4,10 +4,9 @@ use std::alloc::Layout;
 use std::cell::Cell;
 
 use bumpalo::Bump;
-
-use crate::os::allocator;
-use crate::process::export_filter::ExportFilter;
-use crate::process::symbols::Cache;
+use jitcore_platform::allocator;
+use jitcore_runtime::process::export_filter::ExportFilter;
+use jitcore_runtime::process::symbols::Cache;
 
 /// An arena that grew beyond this is given back, as is one that lies in the allocator's reserve.
 const LARGEST_ARENA_KEPT: usize = 8 << 20;

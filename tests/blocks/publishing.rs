@@ -8,7 +8,7 @@ use jitcore::stackmap::Format;
 use jitcore::{Engine, ErrorKind};
 
 use crate::assembler::{Assembler, OUTLINED, UNWIND_TABLE_SIZE, host, returning, run};
-use crate::support::{assert_refused, c_object};
+use crate::support::{LinkTrusted, assert_refused, c_object};
 use crate::{assert_empty, totals};
 
 #[test]
@@ -52,7 +52,7 @@ fn references_reach_the_host_libraries_and_other_blocks() {
     }
     let (cache, engine) = (CodeCache::new().unwrap(), Engine::new().unwrap());
     let object = c_object("long f(long x) { return x + 1; } __thread int local;");
-    let library = engine.library("callee").object(&object).link().unwrap();
+    let library = engine.library("callee").object(&object).link_trusted().unwrap();
     let calling = |target| cache.publish(&Assembler::default().enter().call(target).leave().ret().code());
     let to_host = calling(host(double)).unwrap();
     let to_library = calling(Target::Symbol(&library, b"f")).unwrap();

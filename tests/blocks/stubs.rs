@@ -9,7 +9,7 @@ use jitcore::Engine;
 use jitcore::blocks::{CacheOptions, CodeCache, StubOptions, Target};
 
 use crate::assembler::{Assembler, host, returning, run};
-use crate::support::{assert_refused, c_object};
+use crate::support::{LinkTrusted, assert_refused, c_object};
 use crate::{assert_empty, in_child};
 
 extern "C-unwind" fn interpret(value: u64) -> u64 {
@@ -135,11 +135,11 @@ fn a_linked_function_is_redefined_under_its_callers() {
     let (cache, engine) = (CodeCache::new().unwrap(), Engine::new().unwrap());
     let stub = cache.new_stub(&StubOptions::new(host(interpret))).unwrap();
     let object = c_object("long f(long); long g(long x) { return 2 * f(x); }");
-    let caller = engine.library("caller").object(&object).import("f", stub.entry).link().unwrap();
+    let caller = engine.library("caller").object(&object).import("f", stub.entry).link_trusted().unwrap();
     let mut addresses = Vec::new();
     for version in 1..=2 {
         let object = c_object(&format!("long f(long x) {{ return x + {version}; }}"));
-        let library = engine.library(&format!("f{version}")).object(&object).link().unwrap();
+        let library = engine.library(&format!("f{version}")).object(&object).link_trusted().unwrap();
         cache.retarget_stub(stub.id, Some(Target::Symbol(&library, b"f"))).unwrap();
         addresses.extend(library.address("f"));
         drop(library);

@@ -3,7 +3,7 @@
 use jitcore::diff::{Reason, near_diff, near_diff_with};
 use jitcore::disasm::{AnnotationKind, Code, Cpu, PartKind, Relocation};
 
-use crate::support::{self, Folder, assert_refused, stdout_of};
+use crate::support::{self, Folder, LinkTrusted, assert_refused, stdout_of};
 
 fn x86(address: u64, bytes: &[u8]) -> Code<'_> {
     Code::new(Cpu::X86_64, address, bytes)
@@ -131,7 +131,7 @@ fn a_linked_function_names_its_callees() {
     let source =
         "__attribute__((noinline)) int leaf(int x) { return 3 * x; } int top(int x) { return leaf(x) + 1; }";
     let object = support::object("a.c", source, "-O1");
-    let library = jitcore::Engine::new().unwrap().library("listed").object(&object).link().unwrap();
+    let library = jitcore::Engine::new().unwrap().library("listed").object(&object).link_trusted().unwrap();
     let listing = Code::of_function(&library, "top").unwrap().disassemble().unwrap();
     assert_eq!(listing.instructions().next().unwrap().label, "top");
     let call = listing.instructions().find(|line| line.comment == "leaf");
@@ -146,8 +146,11 @@ fn a_linked_function_names_what_its_stubs_and_slots_lead_to() {
     for flags in ["-O1 -fPIC", "-O1 -fPIC -fno-plt"] {
         let (engine, object) = (jitcore::Engine::new().unwrap(), support::object("a.c", source, flags));
         let builder = engine.library("listed").object(&object).process();
-        let library =
-            builder.import("far", 0x1234_5678_0000).import("distant", 0x1234_5679_0000).link().unwrap();
+        let library = builder
+            .import("far", 0x1234_5678_0000)
+            .import("distant", 0x1234_5679_0000)
+            .link_trusted()
+            .unwrap();
         let listing = Code::of_function(&library, "top").unwrap().disassemble().unwrap().to_string();
         for name in ["; strlen", "; far@", "; distant@got", "; opterr"] {
             assert!(listing.contains(name), "{name}\n{listing}");
@@ -200,7 +203,8 @@ fn a_linked_function_shows_its_safepoints() {
         }";
     folder.write("a.ll", source);
     folder.shell("opt-22 -S -passes=rewrite-statepoints-for-gc a.ll -o b.ll; llc-22 -filetype=obj b.ll");
-    let library = jitcore::Engine::new().unwrap().library("polled").file(&folder.path("b.o")).link().unwrap();
+    let library =
+        jitcore::Engine::new().unwrap().library("polled").file(&folder.path("b.o")).link_trusted().unwrap();
     let listing = Code::of_function(&library, "keep").unwrap().disassemble().unwrap().to_string();
     assert!(listing.contains("; poll, safepoint: roots 1, frame"), "{listing}");
 }

@@ -72,5 +72,5 @@ fn the_manuals_commands_and_rust_work() {
     }
     // The module's documentation is compiled as a test.
     let rust = crate::support::snippets(manual, "rust")[0];
-    assert!(rust.lines().all(|line| include_str!("../../src/image/mod.rs").contains(line)));
+    assert!(rust.lines().all(|line| include_str!("../../crates/image/src/lib.rs").contains(line)));
 }

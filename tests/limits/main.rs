@@ -56,7 +56,9 @@ impl Trial {
             self.address_space / 1024
         );
         let mut shell = Command::new("sh");
-        shell.args(["-c", &script, env!("CARGO_BIN_EXE_jitcore")]).current_dir(self.folder.path(""));
+        shell
+            .args(["-c", &script, support::product("jitcore").to_str().unwrap()])
+            .current_dir(self.folder.path(""));
         // Otherwise each thread takes 64 MiB of address space, at a moment of its own.
         shell.env("MALLOC_ARENA_MAX", "1");
         let status = shell.status().unwrap();

@@ -6,7 +6,7 @@ use jitcore::Engine;
 use jitcore::roots::{Registration, locate, with_safepoint};
 use jitcore::stackmap::{Format, StackMap};
 
-use crate::support::{Folder, assert_refused, have, program, stdout_of};
+use crate::support::{Folder, LinkTrusted, assert_refused, have, program, stdout_of};
 use crate::{SHAPES, llc, section_with};
 
 fn register(start: u64, size: u32) -> jitcore::Result<Registration> {
@@ -44,7 +44,7 @@ fn a_link_registers_its_maps_and_disposal_removes_them() {
     }
     let (folder, engine) = (Folder::new(), Engine::new().unwrap());
     let object = llc(&folder, "a", SHAPES, "-O2");
-    let library = engine.library("shapes").file(&object).import("collect", 1).link().unwrap();
+    let library = engine.library("shapes").file(&object).import("collect", 1).link_trusted().unwrap();
     let safepoints: Vec<_> =
         library.stack_maps().flat_map(StackMap::iter).map(|found| found.address).collect();
     let describe = |address| {
@@ -69,7 +69,7 @@ fn a_lookup_waits_when_a_library_has_all_the_readers_it_can_count() {
     }
     let folder = Folder::new();
     let object = folder.compile("a.c", "long entry(void) { return 1; }", "");
-    let library = Engine::new().unwrap().library("crowded").file(&object).link().unwrap();
+    let library = Engine::new().unwrap().library("crowded").file(&object).link_trusted().unwrap();
     let address = library.address("entry").unwrap();
     let crowd = move || {
         let (answer, answered) = std::sync::mpsc::channel();
@@ -90,7 +90,6 @@ fn lookups_agree_with_the_maps_through_churn_and_forks() {
         return;
     }
     let folder = Folder::new();
-    // An id of over 32 bits has no shortcut.
     let object = llc(&folder, "a", SHAPES.replace(".p0(i64 3,", ".p0(i64 30000000000,"), "-O2");
     stdout_of(program(folder.host("tests/stack_maps/churn.c", "")).arg(object));
 }
@@ -100,7 +99,7 @@ fn a_bad_section_fails_the_link() {
     let (folder, engine) = (Folder::new(), Engine::new().unwrap());
     let object = folder.compile("bad.s", ".section .llvm_stackmaps,\"a\"\n.quad 2, 0\n", "");
     assert_refused(
-        engine.library("bad").file(&object).link(),
+        engine.library("bad").file(&object).link_trusted(),
         &["bad.o: .llvm_stackmaps", "0x0", "version is 2"],
     );
 }

@@ -8,7 +8,7 @@ use jitcore::roots::{Registers, Registration, Walk};
 use jitcore::stackmap::{Format, StackMap};
 use jitcore::{Engine, Library};
 
-use crate::support::{Folder, ROOT, assert_refused, have, program, stdout_of};
+use crate::support::{Folder, LinkTrusted, ROOT, assert_refused, have, program, stdout_of};
 use crate::{IN_REGISTERS, SHAPES, llc, section_with};
 
 const BASE: u64 = 0x10_0000;
@@ -30,12 +30,12 @@ extern "C" fn collect() {
 fn link(objects: &[PathBuf]) -> Library {
     let engine = Engine::new().unwrap();
     let builder = objects.iter().fold(engine.library("walked"), |builder, object| builder.file(object));
-    builder.import("collect", collect as *const () as u64).link().unwrap()
+    builder.import("collect", collect as *const () as u64).link_trusted().unwrap()
 }
 
 fn run(library: &Library, name: &str) -> jitcore::Result<u64> {
     // SAFETY: every function under test has this type.
-    let sum = unsafe { library.function::<extern "C" fn(u64, u64) -> u64>(name) }.unwrap()(BASE, 48);
+    let sum = unsafe { library.function::<extern "C" fn(u64, u64) -> u64>(name) }.unwrap().call(BASE, 48);
     OUTCOME.take().unwrap().map(|()| sum)
 }
 
@@ -199,7 +199,10 @@ fn a_walk_from_a_stubs_callback_fails_unless_it_starts_at_the_stubs_caller() {
         let stub =
             cache.new_stub(&StubOptions { threshold: 1, value, ..StubOptions::new(fallback) }).unwrap();
         let engine = Engine::new().unwrap();
-        run(&engine.library("a").file(&object).import("collect", stub.entry).link().unwrap(), "derived")
+        run(
+            &engine.library("a").file(&object).import("collect", stub.entry).link_trusted().unwrap(),
+            "derived",
+        )
     };
     assert_refused(run_through_stub(0), &["it is a stub's"]);
     assert_eq!(run_through_stub(1).unwrap(), 3 * MOVED + 48 - 8);

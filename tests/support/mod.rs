@@ -6,10 +6,12 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, OpenOptions};
 use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
+use std::sync::LazyLock;
 
-use jitcore::Library;
+use jitcore::{Library, LibraryBuilder};
 
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
@@ -84,12 +86,48 @@ pub fn have_real_cpu() -> bool {
 
 /// The `jitcore` command.
 pub fn jitcore() -> Command {
-    program(env!("CARGO_BIN_EXE_jitcore"))
+    program(product("jitcore"))
 }
 
-/// The `libjitcore.so` that was built with this test.
+/// `libjitcore.so`, in this test's profile.
 pub fn shared_library() -> PathBuf {
-    std::env::current_exe().unwrap().with_file_name("libjitcore.so")
+    product("libjitcore.so")
+}
+
+/// A file from the command's or the C library's package, which `cargo test` does not build. An emulated test cannot
+/// run cargo, so its suite has done so.
+pub fn product(file: &str) -> PathBuf {
+    static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
+        let folder = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().to_owned();
+        if emulator().is_none() {
+            let profile = folder.file_name().filter(|&name| name != "debug").unwrap_or("dev".as_ref());
+            let mut cargo = Command::new(env!("CARGO"));
+            cargo.args(["build", "--target-dir"]).arg(folder.parent().unwrap()).arg("--profile").arg(profile);
+            // Build scripts watch some of what cargo tells a test about its package.
+            std::env::vars_os()
+                .filter(|(name, _)| {
+                    ["CARGO_PKG_", "CARGO_MANIFEST_"]
+                        .iter()
+                        .any(|it| name.as_bytes().starts_with(it.as_bytes()))
+                })
+                .for_each(|(name, _)| _ = cargo.env_remove(name));
+            stdout_of(cargo.current_dir(ROOT));
+        }
+        folder
+    });
+    FOLDER.join(file)
+}
+
+/// Linking, for inputs that the tests have made themselves.
+pub trait LinkTrusted {
+    fn link_trusted(self) -> jitcore::Result<Library>;
+}
+
+impl LinkTrusted for LibraryBuilder<'_> {
+    fn link_trusted(self) -> jitcore::Result<Library> {
+        // SAFETY: the tests' own constructors and destructors are sound.
+        unsafe { self.link() }
+    }
 }
 
 /// The code blocks in a `language`, from a page of the manual.
@@ -103,7 +141,7 @@ pub fn snippets<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
 /// Calls `long name(void)`.
 pub fn call(library: &Library, name: &str) -> i64 {
     // SAFETY: the tests' functions have this type.
-    unsafe { library.function::<extern "C" fn() -> i64>(name) }.unwrap_or_else(|| panic!("no {name}"))()
+    unsafe { library.function::<extern "C" fn() -> i64>(name) }.unwrap_or_else(|| panic!("no {name}")).call()
 }
 
 /// Asserts that `result` is an error whose message has all the `fragments`.

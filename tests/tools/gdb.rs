@@ -10,7 +10,7 @@ use object::elf::FileHeader64;
 use object::read::elf::FileHeader;
 
 use crate::support::{
-    ROOT, assert_refused, call, emulator, have, have_real_cpu, object, shared_library, stdout_of,
+    LinkTrusted, ROOT, assert_refused, call, emulator, have, have_real_cpu, object, shared_library, stdout_of,
 };
 use crate::{Stage, assert_in_order, manual_snippet, shell_with_jitcore};
 
@@ -256,7 +256,7 @@ fn damaged_debug_information_is_no_obstacle_to_running() {
             // The name, the offset, the size and the link.
             bytes[section + random.choice((0..4).chain(24..44).collect::<Vec<_>>()).unwrap()] = random.u8(..);
         }
-        assert_eq!(call(&engine.library("a").object(&bytes).link().unwrap(), "entry"), 42);
+        assert_eq!(call(&engine.library("a").object(&bytes).link_trusted().unwrap(), "entry"), 42);
     }
 }
 

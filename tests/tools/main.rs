@@ -55,7 +55,7 @@ fn manual_snippet(number: usize) -> &'static str {
 
 /// A shell in which `jitcore` is the command under test.
 fn shell_with_jitcore(stage: &Stage, script: &str) -> Command {
-    let folder = Path::new(env!("CARGO_BIN_EXE_jitcore")).parent().unwrap();
+    let folder = support::product("");
     let mut shell = stage.prepare(Command::new("sh"));
     shell
         .args(["-ec", script])

@@ -1,0 +1,73 @@
+//! What differs between CPUs: the fields that blocks may have, the jumps that invalidation writes, and stubs.
+
+#[cfg(target_arch = "aarch64")]
+mod aarch64;
+#[cfg(target_arch = "x86_64")]
+mod x86_64;
+
+use std::sync::atomic::{AtomicI64, AtomicU64};
+
+use jitcore_link::arch::{Arch, Fault, Host, Needs, Site, Target, ThreadLocal};
+use object::elf::RelocationType;
+
+#[cfg(target_arch = "aarch64")]
+pub use self::aarch64::*;
+#[cfg(target_arch = "x86_64")]
+pub use self::x86_64::*;
+
+/// A field, as the linker's relocations that fill it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Form {
+    relocation: RelocationType,
+    addend: i8,
+    /// For the next instruction.
+    second: Option<RelocationType>,
+}
+
+impl Form {
+    const fn new(relocation: RelocationType, addend: i8) -> Self {
+        Self { relocation, addend, second: None }
+    }
+
+    /// Makes the field at `offset` lead to `value`, given that `bytes` lie at `address`.
+    #[inline]
+    pub fn fill(self, bytes: &mut [u8], address: usize, offset: usize, value: u64) -> Result<(), Fault> {
+        let mut apply = |relocation, offset: usize| {
+            let (address, addend) = ((address + offset) as u64, self.addend.into());
+            if Host::apply_common(Site { section: bytes, offset, address }, relocation, addend, value) {
+                return Ok(());
+            }
+            let (needs, thread) = (Needs::empty(), &ThreadLocal::NONE);
+            let target = Target { value, size: 0, got_base: 0, needs, entries: 0, thread };
+            Host::apply(Site { section: bytes, offset, address }, relocation, addend, &target)
+        };
+        apply(self.relocation, offset)?;
+        self.second.map_or(Ok(()), |relocation| apply(relocation, offset + 4))
+    }
+}
+
+/// A stub's code puts the address of this in a scratch register, and jumps through `jump`.
+#[repr(C)]
+pub struct StubData {
+    /// First, where the fallback expects it.
+    pub value: u64,
+    /// The target, or the counting routine.
+    pub jump: AtomicU64,
+    /// Where the counting routine goes on to: the target, or the fallback.
+    pub next: AtomicU64,
+    /// A call that leaves this at 0 or below calls `ask`.
+    pub remaining: AtomicI64,
+    /// The `ThreadMark` of the thread that is asking the host, or 0.
+    pub asker: AtomicU64,
+    ask: Ask,
+    pub cache: *const (),
+    pub id: u64,
+}
+
+type Ask = extern "C" fn(&StubData, &mut Registers);
+
+impl StubData {
+    pub fn new(value: u64, ask: Ask, cache: *const (), id: u64) -> Self {
+        Self { value, jump: 0.into(), next: 0.into(), remaining: 0.into(), asker: 0.into(), ask, cache, id }
+    }
+}

@@ -1,0 +1,234 @@
+//! Invalidation. It writes only to words that were set aside when the block was published, each in one step.
+
+use jitcore_base::error::{Error, Result};
+use jitcore_base::room::no_memory;
+
+use super::assumptions::Kind;
+use super::cache::CodeCache;
+use super::callbacks::Notice;
+use super::code::BlockId;
+use super::cpu::prefetch;
+use super::record::{Details, ENTRY_OFFSET, Life, ResumeJump};
+use super::state::State;
+use super::tables::{NONE, SMALL_BYTES, try_collect};
+
+/// How many blocks lie between one step of prefetching and the next.
+const LOOKAHEAD: usize = 6;
+
+/// One invalidation in progress.
+struct Sweep<'a> {
+    state: &'a mut State,
+    blocks: u64,
+    /// The blocks hit that other code leads to.
+    entered: Vec<u32>,
+    /// `None` if the host does not listen.
+    notices: Option<Vec<Notice>>,
+}
+
+/// Each of these gives the number of blocks that it invalidated. When it returns, no thread enters them or passes
+/// their resume points. It needs no code memory, and fails only on a bad argument, or if the system refuses the
+/// copy of a chunk that follows a fork, or a list of very many blocks. A failure changes nothing.
+impl CodeCache {
+    /// Invalidates the blocks and drafts that assume this key.
+    pub fn invalidate_key(&self, kind: Kind, key: u64) -> Result<u64> {
+        self.sweep(|sweep| {
+            let assumptions = &sweep.state.assumptions;
+            let kind = assumptions.kind(kind)?;
+            let hit = assumptions.dependants(assumptions.find_all(kind, key))?;
+            sweep.of_kind(kind, &hit)
+        })
+    }
+
+    /// Invalidates the blocks and drafts that assume any key of this kind.
+    pub fn invalidate_kind(&self, kind: Kind) -> Result<u64> {
+        self.sweep(|sweep| {
+            let assumptions = &sweep.state.assumptions;
+            let kind = assumptions.kind(kind)?;
+            let hit = assumptions.dependants(assumptions.kinds[kind].keys.iter().copied())?;
+            sweep.of_kind(kind, &hit)
+        })
+    }
+
+    /// Invalidates every draft, and every block that has an exit.
+    pub fn invalidate_all(&self) -> Result<u64> {
+        self.sweep(|sweep| {
+            let records = &sweep.state.records;
+            let is_hit = |&index: &u32| match records[index].life() {
+                Life::Live => records[index].has_exit(),
+                life => life == Life::Draft,
+            };
+            let hit = try_collect(records.indices().filter(is_hit))?;
+            sweep.records(&hit)
+        })
+    }
+
+    /// Invalidates one block, which must have an exit.
+    pub fn invalidate_block(&self, id: BlockId) -> Result<u64> {
+        self.sweep(|sweep| {
+            let index = sweep.state.block(id)?;
+            if !sweep.state.records[index].has_exit() {
+                return Err(Error::argument(format_args!("block {:#x} has no exit to lead to", id.0)));
+            }
+            sweep.records(&[index])
+        })
+    }
+
+    fn sweep(&self, work: impl FnOnce(&mut Sweep<'_>) -> Result<()>) -> Result<u64> {
+        let listener = self.0.options.on_invalidate.as_deref();
+        let mut state = self.lock();
+        let mut sweep = Sweep {
+            state: &mut state,
+            blocks: 0,
+            entered: Vec::new(),
+            notices: listener.map(|_| Vec::new()),
+        };
+        work(&mut sweep)?;
+        let Sweep { blocks, notices, .. } = sweep;
+        state.totals.invalidated_blocks += blocks;
+        // Under the lock, so that a second invalidation of the same key cannot return before this.
+        state.synchronise();
+        drop(state);
+        if let (Some(listener), Some(notices @ [_, ..])) = (listener, notices.as_deref()) {
+            listener(self, notices);
+        }
+        Ok(blocks)
+    }
+}
+
+impl Sweep<'_> {
+    fn of_kind(&mut self, kind: usize, hit: &[u32]) -> Result<()> {
+        self.records(hit)?;
+        self.state.assumptions.kinds[kind].invalidations += self.blocks;
+        Ok(())
+    }
+
+    /// The blocks hit lie far apart, so their memory is fetched while earlier ones are dealt with.
+    fn records(&mut self, hit: &[u32]) -> Result<()> {
+        self.state.ready_to_kill(hit.iter().copied())?;
+        self.state.graveyard.reserve(hit.len())?;
+        if let Some(notices) = &mut self.notices {
+            notices.try_reserve(hit.len()).map_err(|_| no_memory())?;
+        }
+        if size_of_val(hit) > SMALL_BYTES {
+            self.entered.try_reserve(hit.len()).map_err(|_| no_memory())?;
+        }
+        for (position, &index) in hit.iter().enumerate() {
+            if let Some(&later) = hit.get(position + 2 * LOOKAHEAD) {
+                let details = self.state.records.details(later);
+                prefetch(&raw const self.state.records[later]);
+                prefetch(details);
+                prefetch(std::ptr::from_ref(details).wrapping_byte_add(size_of_val(details) - 1));
+            }
+            if let Some(&next) = hit.get(position + LOOKAHEAD) {
+                self.state.prefetch_for_kill(next);
+            }
+            self.record(index);
+        }
+        self.entered.drain(..).for_each(|index| self.state.divert_branches(index));
+        Ok(())
+    }
+
+    #[inline]
+    fn record(&mut self, index: u32) {
+        let state = &mut *self.state;
+        match state.records[index].life() {
+            Life::Doomed | Life::Dead => return,
+            Life::Draft => {
+                state.assumptions.remove(&mut state.records.details_mut(index).assumptions);
+                state.records[index].set_life(Life::Doomed);
+                return;
+            }
+            Life::Live => state.kill(index),
+        }
+        state.bury(index);
+        self.blocks += 1;
+        self.entered.extend(state.incoming(index).next().map(|_| index));
+        if let Some(notices) = &mut self.notices {
+            let &Details { version, bytecode, .. } = state.records.details(index);
+            let (owner, owner_value) = state.owner_of(index);
+            let (block, owner) = (state.records.id(index), owner.map_or(0, |owner| owner.0));
+            notices.push(Notice { block, owner, owner_value, version, bytecode });
+        }
+    }
+}
+
+impl State {
+    /// Starts to fetch what `kill` will change.
+    #[inline]
+    pub fn prefetch_for_kill(&self, index: u32) {
+        prefetch(self.space.alias_of(self.address(self.records[index].start())));
+        let details = self.records.details(index);
+        if details.assumptions != NONE {
+            prefetch(&raw const self.assumptions.links[details.assumptions]);
+        }
+        if details.owner != NONE {
+            prefetch(&raw const self.owners.all[details.owner]);
+        }
+    }
+
+    /// Makes writable all that `kill` would patch for these records, one after another.
+    #[inline]
+    pub fn ready_to_kill(&self, records: impl IntoIterator<Item = u32>) -> Result<()> {
+        if self.space.is_unforked() {
+            return Ok(());
+        }
+        let mut live =
+            try_collect(records.into_iter().filter(|&index| self.records[index].life() == Life::Live))?;
+        live.sort_unstable();
+        live.dedup();
+        for index in live {
+            let entry = self.records[index].has_exit().then(|| self.entry(index));
+            let points = self.extras(index).map_or(&[][..], |extras| &extras.resume_points);
+            let mut words = points.iter().map(|point| self.address(point.place as usize)).chain(entry);
+            words.try_for_each(|address| self.space.writable(address).map(drop))?;
+            self.stubs_aimed_at(index)
+                .chain([index])
+                .try_for_each(|target| self.ready_branches_to(target))?;
+        }
+        Ok(())
+    }
+
+    /// Leads every way into a live block or stub elsewhere, and takes it out of the tables. It has been readied.
+    ///
+    /// `divert_branches` follows, once all that die together have, so that no branch is patched more than once.
+    #[inline]
+    pub fn kill(&mut self, index: u32) {
+        if self.records[index].has_exit() {
+            let entry = self.entry(index);
+            // SAFETY: the jump to the exit is the word before the entry. Reading it through the alias spares a
+            // page fault for code that never ran.
+            let jump = unsafe { self.readied(entry - ENTRY_OFFSET).cast::<[u8; 8]>().read() };
+            self.patch(entry, |word, _| *word = jump);
+        }
+        if let Some(extras) = self.extras(index) {
+            for &ResumeJump { place, armed } in &extras.resume_points {
+                self.patch(self.address(place as usize), |word, at| {
+                    word[at..][..armed.len()].copy_from_slice(&armed)
+                });
+            }
+            if extras.incoming != NONE {
+                for stub in self.stubs_aimed_at(index).collect::<Vec<_>>() {
+                    self.aim_stub(stub, None);
+                }
+            }
+        }
+        if self.records[index].is_stub() {
+            self.aim_stub(index, None);
+        }
+        self.forget(index);
+    }
+
+    /// Takes a live block or stub out of the tables.
+    #[inline]
+    pub fn forget(&mut self, index: u32) {
+        if self.records[index].is_stub() {
+            self.totals.stubs -= 1;
+        } else {
+            self.remove_version(index);
+            self.assumptions.remove(&mut self.records.details_mut(index).assumptions);
+            self.totals.live_blocks -= 1;
+        }
+        self.records[index].set_life(Life::Dead);
+        self.totals.dead_blocks += 1;
+    }
+}

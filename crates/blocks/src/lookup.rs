@@ -1,0 +1,46 @@
+//! Finding and describing blocks.
+
+use jitcore_base::error::Result;
+
+use super::cache::CodeCache;
+use super::code::{BlockId, OwnerId, Published};
+use super::directory::BlockInfo;
+use super::owner_table::Version;
+
+impl CodeCache {
+    /// An owner's valid blocks, oldest first.
+    pub fn blocks_of(&self, owner: OwnerId) -> Result<Vec<BlockInfo>> {
+        let state = self.lock();
+        let all = state.owned_by(state.owner(owner)?).filter_map(|index| self.0.directory.glimpse(index));
+        let mut blocks: Vec<_> =
+            all.filter(|seen| seen.block.valid && !seen.is_stub).map(|seen| seen.block).collect();
+        blocks.reverse();
+        Ok(blocks)
+    }
+
+    /// A block that has not been reclaimed.
+    pub fn block(&self, id: BlockId) -> Result<BlockInfo> {
+        let state = self.lock();
+        Ok(self.0.directory.glimpse(state.block(id)?).expect("the block is published").block)
+    }
+
+    /// The block, valid or not, whose code holds `address`. It takes no lock and allocates nothing, so it is safe in
+    /// a signal handler.
+    pub fn block_at(&self, address: u64) -> Option<BlockInfo> {
+        self.0.directory.at(address).filter(|seen| !seen.is_stub).map(|seen| seen.block)
+    }
+
+    /// The valid block that starts at `bytecode` and has this version key.
+    pub fn find_version(&self, owner: OwnerId, bytecode: u32, version: u64) -> Result<Option<Published>> {
+        let state = self.lock();
+        Ok(state
+            .find_version(Version { owner: state.owner(owner)?, bytecode, key: version })
+            .map(|index| state.published(index)))
+    }
+
+    /// The name that a block was published with.
+    pub fn block_name(&self, id: BlockId) -> Result<Option<Vec<u8>>> {
+        let state = self.lock();
+        Ok(state.attachments(state.block(id)?).and_then(|held| held.name.as_deref()).map(Vec::from))
+    }
+}

@@ -1,0 +1,272 @@
+//! Publishing, finding and freeing blocks.
+
+use std::ffi::c_char;
+
+use bumpalo::Bump;
+use jitcore_base::error::{Error, ErrorKind};
+use jitcore_blocks::{BlockId, BlockInfo, CodeCache, OwnerId, Published};
+
+use super::cache::JitcoreCodeCache;
+use super::code::{JitcoreCode, JitcoreCodePart};
+use super::{fill, owner_number, read_sized, size_of_given, store, store_found, with_cache};
+use crate::arguments::{array, null, reference};
+use crate::guard::guard_growth;
+use crate::string::to_c_string;
+
+/// The call succeeded.
+pub const JITCORE_REFUSAL_NONE: u32 = 0;
+/// The code limit is reached. Invalidate or free something, reclaim, and try again.
+pub const JITCORE_REFUSAL_CODE_LIMIT: u32 = 1;
+/// An assumption, or a block that is a target, has been invalidated. Compile again.
+pub const JITCORE_REFUSAL_INVALIDATED: u32 = 2;
+/// An id is stale.
+pub const JITCORE_REFUSAL_STALE: u32 = 3;
+/// Any other failure.
+pub const JITCORE_REFUSAL_OTHER: u32 = 4;
+
+/// A block or a stub that can be run.
+#[repr(C)]
+pub struct JitcoreEntry {
+    /// Its id, or 0 if there is none.
+    pub id: u64,
+    /// Where to call it or jump to it, or 0.
+    pub address: u64,
+    /// A `JITCORE_REFUSAL_` constant.
+    pub refusal: u32,
+}
+
+impl JitcoreEntry {
+    pub(super) fn new(id: u64, address: u64) -> Self {
+        Self { id, address, refusal: JITCORE_REFUSAL_NONE }
+    }
+
+    /// Stores the outcome of `make`, whether or not it fails.
+    ///
+    /// # Safety
+    /// The header's conventions.
+    #[inline]
+    pub(super) unsafe fn store(
+        entry: *mut Self,
+        error: *mut *mut c_char,
+        make: impl FnOnce() -> Result<Self, Error>,
+    ) -> bool {
+        let refused = |refusal| Self { id: 0, address: 0, refusal };
+        // SAFETY: the caller's.
+        unsafe {
+            store(entry, refused(JITCORE_REFUSAL_OTHER));
+            guard_growth(error, false, || {
+                if entry.is_null() {
+                    return Err(null("entry"));
+                }
+                entry.write(make().inspect_err(|cause| entry.write(refused(refusal(cause))))?);
+                Ok(true)
+            })
+        }
+    }
+}
+
+#[cold]
+fn refusal(cause: &Error) -> u32 {
+    match cause.kind() {
+        ErrorKind::CodeLimit { .. } => JITCORE_REFUSAL_CODE_LIMIT,
+        ErrorKind::Invalidated(_) => JITCORE_REFUSAL_INVALIDATED,
+        ErrorKind::Stale(_) => JITCORE_REFUSAL_STALE,
+        _ => JITCORE_REFUSAL_OTHER,
+    }
+}
+
+/// A published block. Its bytes can be read until it is reclaimed.
+#[repr(C)]
+pub struct JitcoreBlockInfo {
+    /// Its id.
+    pub id: u64,
+    /// Where to call it or jump to it.
+    pub entry: u64,
+    /// Where the inline bytes are.
+    pub inline_address: u64,
+    /// How many there are.
+    pub inline_len: u64,
+    /// Where the outlined bytes are, or 0.
+    pub outlined_address: u64,
+    /// How many there are.
+    pub outlined_len: u64,
+    /// Its owner, or 0.
+    pub owner: u64,
+    /// The owner's value, or 0.
+    pub owner_value: u64,
+    /// Its version key.
+    pub version: u64,
+    /// The first of the bytecode that it covers.
+    pub bytecode_start: u32,
+    /// The end of that range.
+    pub bytecode_end: u32,
+    /// Whether it has been neither invalidated nor freed with its owner.
+    pub valid: bool,
+}
+
+impl From<BlockInfo> for JitcoreBlockInfo {
+    fn from(block: BlockInfo) -> Self {
+        Self {
+            id: block.id.0,
+            entry: block.entry,
+            inline_address: block.inline.start,
+            inline_len: block.inline.end - block.inline.start,
+            outlined_address: block.outlined.start,
+            outlined_len: block.outlined.end - block.outlined.start,
+            owner: owner_number(block.owner),
+            owner_value: block.owner_value,
+            version: block.version,
+            bytecode_start: block.bytecode.start,
+            bytecode_end: block.bytecode.end,
+            valid: block.valid,
+        }
+    }
+}
+
+/// Places a block and makes it runnable. `draft` has its assumptions, and gives the block its id; it may be 0.
+///
+/// A failure changes nothing, so the draft can be published again or discarded. It also sets `entry->refusal`. It
+/// is an error for a field to lie outside the block or overlap another, for a target to be out of reach, or for the
+/// owner to have that version already. `entry` must not be NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn jitcore_block_publish(
+    cache: *mut JitcoreCodeCache,
+    draft: u64,
+    code: *const JitcoreCode,
+    entry: *mut JitcoreEntry,
+    error: *mut *mut c_char,
+) -> bool {
+    // SAFETY: the header's conventions.
+    unsafe {
+        JitcoreEntry::store(entry, error, || {
+            let cache = &reference(cache, "cache")?.0;
+            let is_current = size_of_given(code, "code")? == size_of::<JitcoreCode>();
+            let Published { id, entry } = if is_current && draft == 0 && (*code).is_plain() {
+                let JitcoreCodePart { data, len, .. } = (*code).inline_part;
+                cache.publish_plain(array(data.cast(), len, "inline_part.data")?)?
+            } else {
+                publish_in_full(cache, draft, code)?
+            };
+            Ok(JitcoreEntry::new(id.0, entry))
+        })
+    }
+}
+
+/// # Safety
+/// The header's conventions, and `size_of_given` has accepted `code`.
+#[inline(never)]
+unsafe fn publish_in_full(
+    cache: &CodeCache,
+    draft: u64,
+    code: *const JitcoreCode,
+) -> Result<Published, Error> {
+    let (mut copy, draft) = (None, (draft != 0).then_some(BlockId(draft)));
+    // SAFETY: the caller's.
+    unsafe {
+        let is_current = code.cast::<usize>().read() == size_of::<JitcoreCode>();
+        let code = if is_current { &*code } else { copy.insert(read_sized(code, "code")?) };
+        code.with_code(&Bump::new(), |code| cache.publish_draft(draft, code))
+    }
+}
+
+/// Finds the owner's valid block that starts at `bytecode_start` and has this version key. If there is none, the
+/// call succeeds and `entry->id` is 0.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn jitcore_block_find(
+    cache: *mut JitcoreCodeCache,
+    owner: u64,
+    bytecode_start: u32,
+    version: u64,
+    entry: *mut JitcoreEntry,
+    error: *mut *mut c_char,
+) -> bool {
+    // SAFETY: the header's conventions.
+    unsafe {
+        with_cache(cache, error, |cache| {
+            let found = cache.find_version(OwnerId(owner), bytecode_start, version)?;
+            let (id, address) = found.map_or((0, 0), |found| (found.id.0, found.entry));
+            store(entry, JitcoreEntry::new(id, address));
+            Ok(true)
+        })
+    }
+}
+
+/// Describes a block that has not been reclaimed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn jitcore_block_info(
+    cache: *mut JitcoreCodeCache,
+    block: u64,
+    info: *mut JitcoreBlockInfo,
+    error: *mut *mut c_char,
+) -> bool {
+    // SAFETY: the header's conventions.
+    unsafe {
+        with_cache(cache, error, |cache| {
+            store(info, cache.block(BlockId(block))?.into());
+            Ok(true)
+        })
+    }
+}
+
+/// The name that a block was published with, or "". The caller frees it with `jitcore_string_dispose`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn jitcore_block_name(
+    cache: *mut JitcoreCodeCache,
+    block: u64,
+    error: *mut *mut c_char,
+) -> *mut c_char {
+    // SAFETY: the header's conventions.
+    unsafe {
+        with_cache(cache, error, |cache| {
+            let name = cache.block_name(BlockId(block))?.unwrap_or_default();
+            Ok(to_c_string(String::from_utf8_lossy(&name).into()))
+        })
+    }
+}
+
+/// Whether a block, valid or not, holds `address`. If so, describes it in `info`. It takes no lock and
+/// allocates nothing, so it is safe in a signal handler.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn jitcore_block_at(
+    cache: *mut JitcoreCodeCache,
+    address: u64,
+    info: *mut JitcoreBlockInfo,
+) -> bool {
+    // SAFETY: the header's conventions.
+    let find =
+        || unsafe { store_found(info, cache.as_ref().and_then(|it| it.0.block_at(address)).map(Into::into)) };
+    // Not `guard`, whose thread-local variable may allocate on first use.
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(find)).unwrap_or(false)
+}
+
+/// Lists an owner's valid blocks, oldest first, and stores how many there are in `*count`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn jitcore_owner_blocks(
+    cache: *mut JitcoreCodeCache,
+    owner: u64,
+    blocks: *mut JitcoreBlockInfo,
+    capacity: usize,
+    count: *mut usize,
+    error: *mut *mut c_char,
+) -> bool {
+    // SAFETY: the header's conventions.
+    unsafe {
+        with_cache(cache, error, |cache| {
+            let all = cache.blocks_of(OwnerId(owner))?;
+            store(count, fill(blocks, capacity, all.into_iter().map(Into::into)));
+            Ok(true)
+        })
+    }
+}
+
+/// Frees a block at once, valid or not: the host says that no thread is in it or on its way there. If other code
+/// still leads to it, it waits for `jitcore_cache_reclaim` instead.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn jitcore_block_free(
+    cache: *mut JitcoreCodeCache,
+    block: u64,
+    error: *mut *mut c_char,
+) -> bool {
+    // SAFETY: the header's conventions.
+    unsafe { with_cache(cache, error, |cache| cache.free_block(BlockId(block)).map(|()| true)) }
+}

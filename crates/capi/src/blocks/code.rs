@@ -1,0 +1,284 @@
+//! `JitcoreCode`: the description of a block.
+
+use std::ffi::{c_char, c_void};
+
+use bumpalo::Bump;
+use jitcore_base::error::{Error, Result};
+use jitcore_base::room::check_room;
+use jitcore_blocks::{BlockId, Code, Position, Reference, ReferenceKind, ResumePoint, StubId, Target};
+
+use super::optional_owner;
+use crate::arguments::{array, null, optional_text, text};
+use crate::library::{self, JitcoreLibrary};
+use crate::stackmap::read_format;
+
+/// A position in a block is an offset into its inline bytes, or this plus an offset into its outlined bytes.
+pub const JITCORE_OUTLINED: u32 = 0x8000_0000;
+const _: () = assert!(JITCORE_OUTLINED == Position::outlined(0).0);
+
+/// No target.
+pub const JITCORE_TARGET_NONE: u32 = 0;
+/// `value` is a position in the same block.
+pub const JITCORE_TARGET_OWN: u32 = 1;
+/// `value` is an address, which the host keeps valid.
+pub const JITCORE_TARGET_ADDRESS: u32 = 2;
+/// `symbol`, which is not hidden, in `library`. The library stays loaded until the code is reclaimed.
+pub const JITCORE_TARGET_SYMBOL: u32 = 3;
+/// `value` is a valid block.
+pub const JITCORE_TARGET_BLOCK: u32 = 4;
+/// `value` is a stub.
+pub const JITCORE_TARGET_STUB: u32 = 5;
+
+/// Eight bytes, at any alignment.
+pub const JITCORE_REFERENCE_ABSOLUTE: u32 = 0;
+/// On x86-64, the 32-bit displacement of a `jmp`, `jcc` or `call`. On AArch64, a `b`, `bl`, `b.cond`, `cbz`, `cbnz`,
+/// `tbz` or `tbnz`. A target out of reach is an error.
+pub const JITCORE_REFERENCE_BRANCH: u32 = 1;
+/// The same, but a far target is reached through a veneer, which on AArch64 may overwrite `x16` and `x17`.
+pub const JITCORE_REFERENCE_CALL: u32 = 2;
+/// On x86-64, a 32-bit displacement from the end of the field; subtract the size of any immediate that follows it
+/// in the addend. On AArch64, an `adrp` and the `add` after it.
+pub const JITCORE_REFERENCE_RELATIVE: u32 = 3;
+
+/// Where a reference, an exit or a stub leads.
+#[repr(C)]
+pub struct JitcoreTarget {
+    /// A `JITCORE_TARGET_` constant.
+    pub kind: u32,
+    /// A position, an address or an id.
+    pub value: u64,
+    /// For a symbol.
+    pub library: *const JitcoreLibrary,
+    /// For a symbol.
+    pub symbol: *const c_char,
+}
+
+/// A field in a block's bytes that jitcore fills in.
+#[repr(C)]
+pub struct JitcoreReference {
+    /// The position of the field.
+    pub at: u32,
+    /// A `JITCORE_REFERENCE_` constant.
+    pub kind: u32,
+    /// Where it leads.
+    pub target: JitcoreTarget,
+    /// Added to the target's address. A branch to a block or a stub can have none.
+    pub addend: i64,
+}
+
+/// A place, usually just after a call, where a frame leaves an invalidated block.
+#[repr(C)]
+pub struct JitcoreResumePoint {
+    /// The position of a no-op that the host emitted: `0f 1f 44 00 00` on x86-64, `nop` on AArch64. It does not
+    /// keep the condition flags.
+    pub at: u32,
+    /// Where it leads once the block is invalid.
+    pub exit: JitcoreTarget,
+}
+
+/// Where the code for a line of source starts. It lasts until the next line's start, or the end of its part.
+#[repr(C)]
+pub struct JitcoreSourceLine {
+    /// The position of the first instruction.
+    pub at: u32,
+    /// Counting from 1.
+    pub line: u32,
+}
+
+/// A block's inline or outlined bytes. They are placed at a multiple of 16.
+#[repr(C)]
+pub struct JitcoreCodePart {
+    /// The bytes.
+    pub data: *const c_void,
+    /// How many there are.
+    pub len: usize,
+    /// The size of an `.eh_frame` table that ends the bytes and describes the code before it, or 0.
+    pub unwind_len: usize,
+    /// A stack map whose addresses are offsets into the bytes, or NULL.
+    pub stack_map: *const c_void,
+    /// Its size.
+    pub stack_map_len: usize,
+}
+
+/// A block to publish. Zero the struct, set `size` and `inline_part`, then set what you need.
+#[repr(C)]
+pub struct JitcoreCode {
+    /// `sizeof(JitcoreCode)`.
+    pub size: usize,
+    /// The main path, which is entered at its first byte.
+    pub inline_part: JitcoreCodePart,
+    /// Cold code, which is placed apart.
+    pub outlined_part: JitcoreCodePart,
+    /// Where the entry leads once the block is invalid. A block with no exit can assume nothing.
+    pub exit: JitcoreTarget,
+    /// The fields to fill in.
+    pub references: *const JitcoreReference,
+    /// How many there are.
+    pub reference_count: usize,
+    /// Where frames on the stack leave the block once it is invalid.
+    pub resume_points: *const JitcoreResumePoint,
+    /// How many there are.
+    pub resume_point_count: usize,
+    /// The positions of 8-byte references to the host's objects, at any alignment.
+    pub objects: *const u32,
+    /// How many there are.
+    pub object_count: usize,
+    /// Whose block it is, or 0.
+    pub owner: u64,
+    /// The first of the owner's bytecode that it covers.
+    pub bytecode_start: u32,
+    /// The end of that range.
+    pub bytecode_end: u32,
+    /// Tells apart an owner's blocks that start at the same bytecode.
+    pub version: u64,
+    /// What tools call the block, or NULL.
+    pub name: *const c_char,
+    /// The stack maps' `JITCORE_STACK_MAP_` format.
+    pub stack_map_format: u32,
+    /// The path of the file that `lines` are in, or NULL.
+    pub source_file: *const c_char,
+    /// Debug information for tools, in any order.
+    pub lines: *const JitcoreSourceLine,
+    /// How many there are.
+    pub line_count: usize,
+}
+
+impl JitcoreTarget {
+    /// # Safety
+    /// The header's conventions, for as long as `arena` lasts.
+    #[inline(always)]
+    pub(super) unsafe fn read<'a>(&self, arena: &'a Bump) -> Result<Option<Target<'a>>> {
+        Ok(Some(match self.kind {
+            JITCORE_TARGET_NONE => return Ok(None),
+            JITCORE_TARGET_OWN => Target::Own(Position(self.value.try_into().unwrap_or(u32::MAX))),
+            JITCORE_TARGET_ADDRESS => Target::Address(self.value),
+            JITCORE_TARGET_BLOCK => Target::Block(BlockId(self.value)),
+            JITCORE_TARGET_STUB => Target::Stub(StubId(self.value)),
+            // SAFETY: the caller's.
+            JITCORE_TARGET_SYMBOL => unsafe {
+                let library = library::borrow(self.library).ok_or_else(|| null("a target's library"))?;
+                Target::Symbol(arena.alloc(library), text(self.symbol, "a target's symbol")?)
+            },
+            kind => return Err(Error::argument(format_args!("{kind} is not a JITCORE_TARGET_ constant"))),
+        }))
+    }
+
+    /// # Safety
+    /// As for `read`.
+    pub(super) unsafe fn required<'a>(&self, what: &str, arena: &'a Bump) -> Result<Target<'a>> {
+        // SAFETY: the caller's.
+        unsafe { self.read(arena) }?.ok_or_else(|| Error::argument(format_args!("{what} has no target")))
+    }
+}
+
+fn reference_kind(kind: u32) -> Result<ReferenceKind> {
+    Ok(match kind {
+        JITCORE_REFERENCE_ABSOLUTE => ReferenceKind::Absolute,
+        JITCORE_REFERENCE_BRANCH => ReferenceKind::Branch,
+        JITCORE_REFERENCE_CALL => ReferenceKind::Call,
+        JITCORE_REFERENCE_RELATIVE => ReferenceKind::Relative,
+        _ => return Err(Error::argument(format_args!("{kind} is not a JITCORE_REFERENCE_ constant"))),
+    })
+}
+
+impl JitcoreCode {
+    /// Whether it asks for nothing but its inline bytes. A new field must be listed here, or this fails to compile.
+    #[inline(always)]
+    pub(super) fn is_plain(&self) -> bool {
+        let Self {
+            size: _,
+            inline_part,
+            outlined_part,
+            exit,
+            references: _,
+            reference_count,
+            resume_points: _,
+            resume_point_count,
+            objects: _,
+            object_count,
+            owner,
+            bytecode_start,
+            bytecode_end,
+            version,
+            name,
+            stack_map_format: _,
+            source_file: _,
+            lines: _,
+            line_count,
+        } = self;
+        let tables = |part: &JitcoreCodePart| part.unwind_len | part.stack_map_len;
+        let sizes = tables(inline_part) | tables(outlined_part) | outlined_part.len;
+        let counts = reference_count | resume_point_count | object_count | line_count;
+        let numbers = owner | version | u64::from(exit.kind | bytecode_start | bytecode_end);
+        (sizes | counts | name.addr()) as u64 | numbers == 0
+    }
+
+    /// # Safety
+    /// The header's conventions, for as long as `arena` lasts.
+    #[inline(always)]
+    pub(super) unsafe fn with_code<T>(
+        &self,
+        arena: &Bump,
+        body: impl FnOnce(&Code<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let (inline, outlined) = (&self.inline_part, &self.outlined_part);
+        // SAFETY: the caller's. A `Position` is a `u32`.
+        unsafe {
+            let mut code = Code {
+                inline: array(inline.data.cast(), inline.len, "inline_part.data")?,
+                outlined: array(outlined.data.cast(), outlined.len, "outlined_part.data")?,
+                exit: self.exit.read(arena)?,
+                objects: array(self.objects.cast(), self.object_count, "objects")?,
+                owner: optional_owner(self.owner),
+                bytecode: self.bytecode_start..self.bytecode_end,
+                version: self.version,
+                unwind_sizes: [inline.unwind_len, outlined.unwind_len],
+                name: optional_text(self.name),
+                ..Code::default()
+            };
+            if self.reference_count
+                | self.resume_point_count
+                | self.line_count
+                | inline.stack_map_len
+                | outlined.stack_map_len
+                != 0
+            {
+                self.read_lists(&mut code, arena)?;
+            }
+            body(&code)
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn read_lists<'a>(&self, code: &mut Code<'a>, arena: &'a Bump) -> Result<()> {
+        // SAFETY: the caller's. A `SourceLine` is laid out as a `JitcoreSourceLine`.
+        unsafe {
+            code.source_file = optional_text(self.source_file).unwrap_or_default();
+            code.lines = array(self.lines.cast(), self.line_count, "lines")?;
+            let count = self.reference_count.saturating_add(self.resume_point_count);
+            check_room(count.saturating_mul(2 * size_of::<Reference<'_>>()))?;
+            let references =
+                array(self.references, self.reference_count, "references")?.iter().map(|given| {
+                    let (kind, target) =
+                        (reference_kind(given.kind)?, given.target.required("a reference", arena)?);
+                    Ok::<_, Error>(Reference { at: Position(given.at), kind, target, addend: given.addend })
+                });
+            code.references = arena.alloc_slice_try_fill_iter(references)?;
+            let points =
+                array(self.resume_points, self.resume_point_count, "resume_points")?.iter().map(|given| {
+                    Ok::<_, Error>(ResumePoint {
+                        at: Position(given.at),
+                        exit: given.exit.required("a resume point", arena)?,
+                    })
+                });
+            code.resume_points = arena.alloc_slice_try_fill_iter(points)?;
+            for (map, part) in code.stack_maps.iter_mut().zip([&self.inline_part, &self.outlined_part]) {
+                if part.stack_map_len != 0 {
+                    let bytes = array(part.stack_map.cast(), part.stack_map_len, "stack_map")?;
+                    *map = Some((read_format(self.stack_map_format)?, bytes));
+                }
+            }
+        }
+        Ok(())
+    }
+}

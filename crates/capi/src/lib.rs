@@ -1,0 +1,21 @@
+//! The C ABI. It converts and forwards; `cbindgen.toml` states the conventions once.
+#![allow(unsafe_code)]
+
+mod arguments;
+mod blocks;
+mod compile;
+mod diff;
+mod engine;
+mod guard;
+mod image;
+mod library;
+mod link;
+mod options;
+mod outputs;
+mod resolver;
+mod stackmap;
+mod string;
+mod tools;
+
+#[global_allocator]
+static ALLOCATOR: jitcore::Allocator = jitcore::Allocator;

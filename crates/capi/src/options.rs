@@ -1,0 +1,101 @@
+//! `JitcoreOptions`.
+
+use std::ffi::{OsStr, c_char, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::time::Duration;
+
+use jitcore::engine::Options;
+use jitcore_base::error::{Error, Result};
+use jitcore_llvm::{Level, Settings};
+
+use super::arguments::{optional_text, read_sized};
+use super::resolver::{JitcoreResolver, ask};
+use super::tools;
+
+/// Code generation as in `llc -O0`: the fastest to compile.
+pub const JITCORE_LEVEL_O0: u32 = 1;
+/// As in `llc -O1`.
+pub const JITCORE_LEVEL_O1: u32 = 2;
+/// As in `llc -O2`: the default.
+pub const JITCORE_LEVEL_O2: u32 = 3;
+/// As in `llc -O3`.
+pub const JITCORE_LEVEL_O3: u32 = 4;
+
+/// An engine's settings. Zero the struct, set `size`, then set what you need: zero always means the default.
+#[repr(C)]
+pub struct JitcoreOptions {
+    /// `sizeof(JitcoreOptions)`. It lets the struct grow without breaking programs that are already built.
+    pub size: usize,
+    /// Asked last for each missing symbol.
+    pub resolver: JitcoreResolver,
+    /// Passed to `resolver`. It must stay valid until the engine is disposed of.
+    pub resolver_context: *mut c_void,
+    /// The LLVM for IR and assembly: a major version, or the path or soname of libLLVM or of llvmlite's library.
+    /// The default is the one that `JITCORE_LLVM` names, or else the newest that is installed.
+    pub llvm: *const c_char,
+    /// A library to add to the search for the newest LLVM, such as one that comes with the host. It loses a tie.
+    pub extra_llvm: *const c_char,
+    /// A pipeline to run on IR, written as for `opt -passes`, such as `default<O2>`. By default none runs.
+    pub passes: *const c_char,
+    /// The CPU to generate code for. The default is this machine's, with this machine's features.
+    pub cpu: *const c_char,
+    /// Changes to the CPU's features, such as `+avx2,-fma`.
+    pub features: *const c_char,
+    /// A `JITCORE_LEVEL_` constant.
+    pub level: u32,
+    /// How long LLVM may take over one input, in milliseconds. The default is ten minutes.
+    pub compile_time_limit_ms: u32,
+    /// A `JITCORE_DEBUGGER_` constant.
+    pub debugger: u32,
+    /// `JITCORE_PERF_` flags, in addition to those that the `JITCORE_PERF` variable asks for.
+    pub perf: u32,
+}
+
+/// # Safety
+/// `options` is null, or points to as many bytes as its `size` says. Its strings are null or C strings.
+pub unsafe fn read(options: *const JitcoreOptions) -> Result<Options> {
+    if options.is_null() {
+        return Ok(Options::default());
+    }
+    // SAFETY: the caller's. Every field is valid as zero.
+    let given = unsafe { read_sized(options, "options") }?;
+
+    // SAFETY: the caller's.
+    let mut options = Options::default().compiler(unsafe { compiler_settings(&given) }?);
+    options.tools = tools::settings(given.debugger, given.perf)?;
+    if given.resolver.is_some() {
+        let (resolver, context) = (given.resolver, given.resolver_context as usize);
+        // SAFETY: the host promised a callback of this type that any thread may call.
+        options = options.resolver(move |name| unsafe { ask(resolver, context as *mut c_void, name) });
+    }
+    Ok(options)
+}
+
+unsafe fn compiler_settings(given: &JitcoreOptions) -> Result<Settings> {
+    type Setter = fn(Settings, &[u8]) -> Settings;
+    let texts: [(*const c_char, Setter); _] = [
+        (given.llvm, |settings, text| settings.llvm(OsStr::from_bytes(text))),
+        (given.extra_llvm, |settings, text| settings.extra_llvm(OsStr::from_bytes(text))),
+        (given.passes, |settings, text| settings.passes(String::from_utf8_lossy(text))),
+        (given.cpu, |settings, text| settings.cpu(String::from_utf8_lossy(text))),
+        (given.features, |settings, text| settings.features(String::from_utf8_lossy(text))),
+    ];
+    let mut settings = Settings::default().level(match given.level {
+        0 => Level::default(),
+        JITCORE_LEVEL_O0 => Level::O0,
+        JITCORE_LEVEL_O1 => Level::O1,
+        JITCORE_LEVEL_O2 => Level::O2,
+        JITCORE_LEVEL_O3 => Level::O3,
+        _ => return Err(Error::argument("options->level is not a JITCORE_LEVEL_ constant")),
+    });
+    for (text, set) in texts {
+        // SAFETY: the caller's.
+        if let Some(text) = unsafe { optional_text(text) } {
+            settings = set(settings, text);
+        }
+    }
+    if given.compile_time_limit_ms != 0 {
+        settings = settings.time_limit(Duration::from_millis(given.compile_time_limit_ms.into()));
+    }
+    Ok(settings)
+}

@@ -1,0 +1,7 @@
+//! Link flags for the command.
+
+fn main() {
+    println!("cargo::rerun-if-changed=build.rs");
+    // A debugger finds these in the command even after it is stripped.
+    println!("cargo::rustc-link-arg-bins=-Wl,--export-dynamic-symbol=__jit_debug_[dr]*");
+}

@@ -1,0 +1,127 @@
+//! Comparing two sets of objects.
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use jitcore_base::error::{Error, Result};
+use jitcore_base::room::check_room;
+
+use super::compare::Comparer;
+use super::matching::{Place, pair_up};
+use super::rows::{Line, Lines, Row};
+use crate::disasm::program::Object;
+use crate::disasm::{Cpu, Item, Program, Progress, parallel};
+
+/// What became of every function and data symbol between two programs, A and B.
+pub struct Comparison<'a> {
+    /// Those that A has in its order, then those that only B has.
+    pub entries: Vec<Entry<'a>>,
+}
+
+/// One function or data symbol.
+pub struct Entry<'a> {
+    /// The item in A.
+    pub a: Option<Item<'a>>,
+    /// The item in B.
+    pub b: Option<Item<'a>>,
+    pub(super) rows: Vec<Row>,
+}
+
+/// What became of an item.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    /// Both sides have it, and it is equivalent.
+    Same,
+    /// Both sides have it, and it differs.
+    Changed,
+    /// Only B has it.
+    Added,
+    /// Only A has it.
+    Removed,
+}
+
+impl<'a> Comparison<'a> {
+    /// Matches items by name and compares them, on all cores.
+    ///
+    /// # Errors
+    /// If the programs are for different CPUs.
+    pub fn new(a: &'a Program<'a>, b: &'a Program<'a>, progress: Progress<'_>) -> Result<Self> {
+        check_cpus(&a.cpus(), &b.cpus())?;
+        let sides = [&a.objects[..], &b.objects[..]];
+        check_room_to_compare(sides)?;
+        let matching = pair_up(sides);
+        let done = AtomicUsize::new(0);
+        let entries = parallel::map(
+            &matching.pairs,
+            64,
+            || Comparer::new(sides, &matching, None),
+            |comparer, &places| {
+                progress(done.fetch_add(1, Relaxed) + 1, matching.pairs.len());
+                Entry::new(sides, places, comparer.compare(places))
+            },
+        );
+        Ok(Self { entries })
+    }
+
+    /// Whether every item is the same.
+    pub fn is_equivalent(&self) -> bool {
+        self.entries.iter().all(|entry| entry.status() == Status::Same)
+    }
+}
+
+pub(super) fn check_room_to_compare(sides: [&[Object<'_>]; 2]) -> Result<()> {
+    const ATOM_BYTES: usize = 384;
+    const LINE_BYTES: usize = 64;
+    let units = sides.into_iter().flatten().map(|object| &object.unit);
+    check_room(units.map(|unit| unit.atoms.len() * ATOM_BYTES + unit.line_count() * LINE_BYTES).sum())
+}
+
+pub(super) fn check_cpus(a: &[Cpu], b: &[Cpu]) -> Result<()> {
+    if a == b || a.is_empty() || b.is_empty() {
+        return Ok(());
+    }
+    let [a, b] = [a, b].map(|cpus| cpus.iter().map(Cpu::to_string).collect::<Vec<_>>().join(" and "));
+    Err(Error::input(
+        "cannot compare code for different CPUs",
+        format_args!("the first is {a} and the second is {b}"),
+    ))
+}
+
+impl<'a> Entry<'a> {
+    pub(super) fn new(sides: [&'a [Object<'a>]; 2], places: [Option<Place>; 2], rows: Vec<Row>) -> Self {
+        let [a, b] = [0, 1].map(|side| {
+            places[side].map(|(object, atom)| Item { object: &sides[side][object as usize], atom })
+        });
+        Self { a, b, rows }
+    }
+
+    /// B's item, or else A's.
+    pub fn item(&self) -> Item<'a> {
+        self.b.or(self.a).expect("an entry has at least one side")
+    }
+
+    /// What became of it.
+    pub fn status(&self) -> Status {
+        match (self.a, self.b) {
+            (None, _) => Status::Added,
+            (_, None) => Status::Removed,
+            _ if self.rows.is_empty() => Status::Same,
+            _ => Status::Changed,
+        }
+    }
+}
+
+impl Lines<'_> {
+    /// Visits each line of `entry` that differs, and `context` lines on either side of it.
+    pub fn visit(&mut self, entry: &Entry<'_>, context: usize, visit: impl FnMut(Line<'_>)) {
+        self.visit_rows([entry.a, entry.b], &entry.rows, context, visit);
+    }
+
+    /// Maps `entries` in order, on all cores.
+    pub fn map<R: Send>(
+        entries: &[&Entry<'_>],
+        work: impl Fn(&mut Lines<'_>, &Entry<'_>) -> R + Sync,
+    ) -> Vec<R> {
+        parallel::map(entries, 8, Lines::default, |lines, entry| work(lines, entry))
+    }
+}

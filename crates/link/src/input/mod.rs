@@ -1,0 +1,17 @@
+//! Reading what users hand in. Nothing here copies a section or trusts an offset.
+
+mod archive;
+mod format;
+mod label;
+mod names;
+mod object;
+mod script;
+
+pub use self::archive::{Archive, IndexEntry, MemberSource, Opened};
+pub use self::format::Format;
+pub use self::label::Label;
+pub use self::names::{NameBudget, check_member_name, until_nul};
+pub use self::object::{
+    Home, Object, Rela, Section, Symbol, check_section_count, check_symbol_count, kind_and_symbol,
+};
+pub use self::script::script_inputs;

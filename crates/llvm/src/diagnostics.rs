@@ -1,0 +1,36 @@
+//! LLVM's messages, as errors.
+
+use std::fmt::Display;
+
+use jitcore_base::error::{Error, ErrorKind};
+use jitcore_base::text::printable;
+
+use super::Language;
+
+/// What LLVM calls a module that has no file, and the assembly in one.
+pub const MODULE_NAME: &str = "<string>";
+const ASSEMBLY_NAME: &str = "<inline asm>";
+
+const MOST_LINES: usize = 40;
+const LONGEST_LINE: usize = 500;
+
+/// Puts `label` where LLVM names the source, so that the error begins `label:line:column:`.
+pub fn to_error(label: &dyn Display, language: Language, message: &str) -> Error {
+    let name = if language == Language::Ir { MODULE_NAME } else { ASSEMBLY_NAME };
+    let message = tidy(message);
+    let place = message.strip_prefix("error: ").unwrap_or(&message).strip_prefix(name);
+    let (place, rest) = place.and_then(|place| place.split_once(": ")).unwrap_or(("", &message));
+    let message = rest.replace(&format!("\n{name}:"), &format!("\n{label}:"));
+    ErrorKind::Compile { input: format!("{label}{place}"), message }.into()
+}
+
+/// Messages quote the source, which may be huge or hold terminal codes.
+pub fn tidy(message: &str) -> String {
+    let mut lines = message.lines().filter(|line| !line.trim().is_empty()).map(|line| {
+        let kept = &line[..line.floor_char_boundary(LONGEST_LINE)];
+        printable(kept.replace('\t', " ").as_bytes()) + if kept.len() < line.len() { "..." } else { "" }
+    });
+    let mut shown: Vec<_> = lines.by_ref().take(MOST_LINES).collect();
+    shown.extend(lines.next().map(|_| "...".into()));
+    shown.join("\n")
+}

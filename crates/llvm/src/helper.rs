@@ -1,0 +1,97 @@
+//! One helper process, as the host sees it.
+
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, ErrorKind};
+use std::time::Instant;
+
+use jitcore_platform::child::Child;
+use memchr::memmem;
+
+use super::launch;
+use super::protocol::{self, HEADER_LEN, Reply, Request};
+
+/// Bytes to read at once, and bytes of LLVM's printing to keep.
+const CHUNK: usize = 32 << 10;
+
+/// LLVM only prints this about an unknown CPU or feature, and carries on without it.
+const UNKNOWN_SETTING: &str = " is not a recognized ";
+
+pub struct Helper {
+    child: Child,
+    tag: u64,
+}
+
+pub enum Failure {
+    NotStarted(io::Error),
+    /// With what it printed, and how it ended.
+    Died(String),
+    TimedOut,
+}
+
+/// A failed exchange. The helper has been ended.
+pub struct Broken {
+    pub failure: Failure,
+    /// The request cannot have been the cause.
+    pub before_reading: bool,
+}
+
+impl Helper {
+    pub fn start() -> io::Result<Self> {
+        Ok(Self { child: Child::start(launch::command()?)?, tag: RandomState::new().hash_one(0) })
+    }
+
+    pub fn is_reachable(&self) -> bool {
+        self.child.is_reachable()
+    }
+
+    pub fn ask(&mut self, request: &Request<'_>, deadline: Option<Instant>) -> Result<Reply, Broken> {
+        let mut printed = Vec::new();
+        let outcome = match self.child.send(&request.to_frame(self.tag), deadline) {
+            Err(error) if error.kind() == ErrorKind::TimedOut => Err(error),
+            // A helper that could not start has said why.
+            sent => self.receive(&mut printed, deadline).map_err(|error| sent.err().unwrap_or(error)),
+        };
+        let printed = String::from_utf8_lossy(&printed);
+        match (outcome, printed.lines().find(|line| line.contains(UNKNOWN_SETTING))) {
+            (Ok(reply), None) => Ok(reply),
+            (Err(error), None) => Err(self.broken(&error, &printed)),
+            (_, Some(complaint)) => {
+                // It would not complain a second time.
+                self.child.end();
+                Ok(Reply::BadSetting(complaint.split(" (ignoring").next().unwrap_or_default().into()))
+            }
+        }
+    }
+
+    fn receive(&self, printed: &mut Vec<u8>, deadline: Option<Instant>) -> io::Result<Reply> {
+        let tag = self.tag.to_le_bytes();
+        let mut keep = |bytes: &[u8]| printed.extend(bytes.iter().take(CHUNK - printed.len()));
+        let mut pending = Vec::with_capacity(CHUNK);
+        let len = loop {
+            self.child.receive(&mut pending, deadline).inspect_err(|_| keep(&pending))?;
+            // The last few bytes may be the start of the tag.
+            let start = memmem::find(&pending, &tag).unwrap_or(pending.len().saturating_sub(tag.len()));
+            keep(pending.drain(..start).as_slice());
+            if let Some((_, len)) = protocol::header(&pending) {
+                break len.saturating_add(HEADER_LEN);
+            }
+        };
+        pending.try_reserve_exact(len.saturating_sub(pending.len()))?;
+        while pending.len() < len {
+            self.child.receive(&mut pending, deadline)?;
+        }
+        Reply::from_fields(&pending[HEADER_LEN..len]).ok_or_else(|| ErrorKind::InvalidData.into())
+    }
+
+    fn broken(&mut self, error: &io::Error, printed: &str) -> Broken {
+        let status = self.child.end().map(|status| format!(" ({status})")).unwrap_or_default();
+        let failure = match error.kind() {
+            ErrorKind::TimedOut => Failure::TimedOut,
+            _ => Failure::Died(format!("{printed}\nthe process that runs LLVM ended{status}")),
+        };
+        Broken {
+            failure,
+            before_reading: matches!(error.kind(), ErrorKind::BrokenPipe | ErrorKind::ConnectionReset),
+        }
+    }
+}

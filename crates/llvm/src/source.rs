@@ -1,0 +1,111 @@
+//! Users' sources, made into the one thing that the helper takes: a module, as clean text or bitcode.
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use jitcore_link::input::Format;
+use memchr::{memchr, memchr_iter, memmem};
+
+/// What a source is written in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Language {
+    /// LLVM IR, as text or bitcode.
+    Ir,
+    /// This CPU's assembly, in GNU syntax.
+    Assembly,
+}
+
+impl Language {
+    /// The language that a file's name promises.
+    pub fn of_path(path: &Path) -> Option<Self> {
+        match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
+            "ll" | "bc" => Some(Self::Ir),
+            "s" => Some(Self::Assembly),
+            _ => None,
+        }
+    }
+}
+
+/// Whether a `.S` file has directives for the C preprocessor, which the assembler would skip as comments.
+pub fn needs_preprocessor(source: &[u8]) -> bool {
+    let text = clean_text(source).unwrap_or_default();
+    let lines = text.split(|&byte| byte == b'\n');
+    lines.filter_map(|line| line.trim_ascii_start().strip_prefix(b"#")).any(|directive| {
+        let word = directive.trim_ascii_start().split(|byte| !byte.is_ascii_alphabetic()).next();
+        matches!(word, Some(b"define" | b"error" | b"if" | b"ifdef" | b"ifndef" | b"include"))
+    })
+}
+
+pub fn to_module(language: Language, source: &[u8]) -> Result<Cow<'_, [u8]>, String> {
+    match (Format::of(source), language) {
+        (Format::Bitcode, Language::Ir) => Ok(source.into()),
+        (Format::Bitcode, Language::Assembly) => Err("this is LLVM bitcode, not assembly".into()),
+        (Format::Elf | Format::SharedLibrary | Format::Archive, _) => {
+            Err("this is already compiled; give it as an object".into())
+        }
+        (_, Language::Ir) => clean_text(source),
+        (_, Language::Assembly) => Ok(module_of_assembly(&clean_text(source)?).into()),
+    }
+}
+
+/// Undoes what editors and C callers add: a byte-order mark, UTF-16, CRLF, and a final NUL.
+fn clean_text(source: &[u8]) -> Result<Cow<'_, [u8]>, String> {
+    let mut text = match source {
+        [0xef, 0xbb, 0xbf, text @ ..] => Cow::Borrowed(text),
+        [0xff, 0xfe, units @ ..] => from_utf16(units, u16::from_le_bytes)?.into(),
+        [0xfe, 0xff, units @ ..] => from_utf16(units, u16::from_be_bytes)?.into(),
+        text => text.into(),
+    };
+    if let Some(end) = memchr(0, &text) {
+        if text[end..].iter().any(|&byte| byte != 0) {
+            let line = memchr_iter(b'\n', &text[..end]).count() + 1;
+            return Err(format!("line {line} holds a NUL byte, so this is neither text nor bitcode"));
+        }
+        text.to_mut().truncate(end);
+    }
+    // Where only some lines end so, the CR may be part of a string. Elsewhere LLVM skips it.
+    let crlf_count = memmem::find_iter(&text, b"\r\n").count();
+    if crlf_count > 0 && crlf_count == memchr_iter(b'\n', &text).count() {
+        let kept = (0..text.len()).filter(|&at| !text[at..].starts_with(b"\r\n"));
+        text = kept.map(|at| text[at]).collect();
+    }
+    Ok(text)
+}
+
+fn from_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<Vec<u8>, &'static str> {
+    let (units, odd_byte) = bytes.as_chunks();
+    let text = char::decode_utf16(units.iter().copied().map(unit)).collect::<Result<String, _>>();
+    text.ok().filter(|_| odd_byte.is_empty()).map(String::into_bytes).ok_or("the text is damaged UTF-16")
+}
+
+/// LLVM's C interface reaches the assembler only through a module.
+fn module_of_assembly(text: &[u8]) -> Vec<u8> {
+    let mut module = b"module asm \"".to_vec();
+    let is_from_gcc = memmem::find(text, b"\t.ident\t\"GCC").is_some();
+    for line in text.split(|&byte| byte == b'\n') {
+        let adapted = is_from_gcc.then(|| adapt_debug_directive(line)).flatten();
+        for &byte in adapted.as_ref().map_or(line, String::as_bytes) {
+            match byte {
+                b'"' => module.extend(b"\\22"),
+                b'\\' => module.extend(b"\\5C"),
+                _ => module.push(byte),
+            }
+        }
+        module.push(b'\n');
+    }
+    module.push(b'"');
+    module
+}
+
+/// `gcc -g` numbers its source file both 0 and 1, and labels location views. LLVM's assembler takes neither.
+fn adapt_debug_directive(line: &[u8]) -> Option<String> {
+    if line.starts_with(b"\t.file 0 ") {
+        return Some(String::new());
+    }
+    let (place, view) = std::str::from_utf8(line.strip_prefix(b"\t.loc ")?).ok()?.split_once(" view ")?;
+    Some(if view.starts_with('.') {
+        format!(".loc {place}; .set {view}, 0")
+    } else {
+        format!(".loc {place}")
+    })
+}

@@ -1,0 +1,231 @@
+//! Locks that `fork` never catches held.
+//!
+//! Shared state changes only inside a [`Section`]. `fork` waits for open sections to end and keeps new ones
+//! from starting, so a child finds every lock free and every structure whole. A section must never call
+//! linked code, a host callback or the dynamic loader. It therefore starts no thread, and while the process has only
+//! one, sections and locks cost nothing.
+
+mod loader_turn;
+mod thread_mark;
+
+use std::cell::{Cell, UnsafeCell};
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::{Mutex, MutexGuard, Once, PoisonError};
+use std::time::Duration;
+
+pub use self::loader_turn::LoaderTurn;
+pub use self::thread_mark::ThreadMark;
+use super::is_alone;
+
+/// Threads are dealt into this many lanes, so that they seldom share a lock or a cache line.
+pub const LANES: usize = 16;
+
+/// Keeps a value on cache lines of its own.
+#[repr(align(128))]
+pub struct Padded<T>(pub T);
+
+static OPEN_SECTIONS: [Padded<AtomicUsize>; LANES] = [const { Padded(AtomicUsize::new(0)) }; LANES];
+static FORKING: AtomicBool = AtomicBool::new(false);
+static GENERATION: AtomicU64 = AtomicU64::new(1);
+static PROCESS_DEPTH: AtomicU64 = AtomicU64::new(0);
+
+struct ThreadState {
+    /// `LANES` until one is dealt.
+    lane: Cell<usize>,
+    depth: Cell<usize>,
+}
+
+thread_local! {
+    static THREAD: ThreadState = const { ThreadState { lane: Cell::new(LANES), depth: Cell::new(0) } };
+}
+
+impl ThreadState {
+    #[inline]
+    fn lane(&self) -> usize {
+        static NEXT: AtomicUsize = AtomicUsize::new(0);
+        if self.lane.get() >= LANES {
+            install_handlers();
+            self.lane.set(NEXT.fetch_add(1, Relaxed) % LANES);
+        }
+        self.lane.get() % LANES
+    }
+
+    #[inline]
+    fn enter(&self) {
+        if self.depth.get() == 0 {
+            let open = &OPEN_SECTIONS[self.lane()].0;
+            open.fetch_add(1, SeqCst);
+            while FORKING.load(SeqCst) {
+                open.fetch_sub(1, SeqCst);
+                wait_while(|| FORKING.load(SeqCst));
+                open.fetch_add(1, SeqCst);
+            }
+        }
+        self.depth.set(self.depth.get() + 1);
+    }
+
+    #[inline]
+    fn leave(&self) {
+        self.depth.set(self.depth.get() - 1);
+        if self.depth.get() == 0 {
+            OPEN_SECTIONS[self.lane()].0.fetch_sub(1, Release);
+        }
+    }
+}
+
+/// The calling thread's lane.
+#[inline]
+pub fn lane() -> usize {
+    THREAD.with(ThreadState::lane)
+}
+
+/// Changes, in both processes, at every fork. It is never 0, and stands still inside a section.
+#[inline]
+pub fn generation() -> u64 {
+    GENERATION.load(Relaxed)
+}
+
+/// Changes at a fork in the child only, where the parent's other threads are gone.
+#[inline]
+pub fn process_depth() -> u64 {
+    PROCESS_DEPTH.load(Relaxed)
+}
+
+/// While this lives, no other thread forks. Sections nest.
+pub struct Section {
+    is_counted: bool,
+    of_thread: PhantomData<*const ()>,
+}
+
+impl Section {
+    #[inline]
+    pub fn enter() -> Self {
+        let is_counted = !is_alone();
+        if is_counted {
+            THREAD.with(ThreadState::enter);
+        }
+        Self { is_counted, of_thread: PhantomData }
+    }
+}
+
+impl Drop for Section {
+    #[inline]
+    fn drop(&mut self) {
+        if self.is_counted {
+            THREAD.with(ThreadState::leave);
+        }
+    }
+}
+
+/// A mutex that is held only inside a [`Section`].
+#[derive(Default)]
+pub struct Lock<T>(Mutex<()>, UnsafeCell<T>);
+
+// SAFETY: the value is reached only by the holder of the mutex, or by the only thread.
+unsafe impl<T: Send> Sync for Lock<T> {}
+
+pub struct Guard<'a, T> {
+    value: &'a mut T,
+    // Declared first, so released first.
+    _held: Option<MutexGuard<'a, ()>>,
+    _section: Section,
+}
+
+impl<T> Lock<T> {
+    pub const fn new(value: T) -> Self {
+        Self(Mutex::new(()), UnsafeCell::new(value))
+    }
+
+    /// The calling thread must not hold it already.
+    #[inline]
+    pub fn lock(&self) -> Guard<'_, T> {
+        let section = Section::enter();
+        let held = section.is_counted.then(|| self.0.lock().unwrap_or_else(PoisonError::into_inner));
+        // SAFETY: see `Sync`.
+        Guard { value: unsafe { &mut *self.1.get() }, _held: held, _section: section }
+    }
+}
+
+impl<T> Deref for Guard<'_, T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        self.value
+    }
+}
+
+impl<T> DerefMut for Guard<'_, T> {
+    fn deref_mut(&mut self) -> &mut T {
+        self.value
+    }
+}
+
+/// Waits for something that another thread is about to finish.
+#[cold]
+pub fn wait_while(mut condition: impl FnMut() -> bool) {
+    let mut rounds = 0u32;
+    while condition() {
+        rounds = rounds.saturating_add(1);
+        if rounds < 100 {
+            std::thread::yield_now();
+        } else {
+            std::thread::sleep(Duration::from_micros(50));
+        }
+    }
+}
+
+/// Handlers prepare in reverse order of registration. Registering at load time lets the host's handlers take
+/// the host's locks before ours stops the threads that hold them.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static INSTALL_AT_LOAD: extern "C" fn() = install_handlers;
+
+#[cold]
+extern "C" fn install_handlers() {
+    static INSTALLED: Once = Once::new();
+    INSTALLED.call_once(|| {
+        jitcore_base::demangle::STACK_PROBE.get_or_init(|| crate::stack_room);
+        // Sections allocate, so the allocator must lock up after they end. jemalloc registers at its first use.
+        drop(std::hint::black_box(Box::new(0u8)));
+        // SAFETY: the handlers are never unmapped.
+        unsafe { libc::pthread_atfork(Some(before_fork), Some(after_fork), Some(after_fork_in_child)) };
+    });
+}
+
+extern "C" fn before_fork() {
+    // First, since a thread may enter sections during its turn.
+    std::mem::forget(LoaderTurn::take());
+    THREAD.with(|thread| {
+        let own_lane = thread.lane();
+        // The forking thread counts as inside a section, so that other fork handlers may call jitcore.
+        let already_inside = thread.depth.replace(thread.depth.get() + 1) > 0;
+        wait_while(|| FORKING.swap(true, SeqCst));
+        for (lane, open) in OPEN_SECTIONS.iter().enumerate() {
+            wait_while(|| open.0.load(SeqCst) > usize::from(already_inside && lane == own_lane));
+        }
+    });
+    GENERATION.fetch_add(1, Relaxed);
+}
+
+extern "C" fn after_fork() {
+    GENERATION.fetch_add(1, Relaxed);
+    THREAD.with(|thread| thread.depth.set(thread.depth.get() - 1));
+    FORKING.store(false, SeqCst);
+    loader_turn::end();
+}
+
+extern "C" fn after_fork_in_child() {
+    PROCESS_DEPTH.fetch_add(1, Relaxed);
+    thread_mark::note_survivor();
+    // A thread that was turning back at the door is still counted, and does not exist here.
+    THREAD.with(|thread| {
+        for (lane, open) in OPEN_SECTIONS.iter().enumerate() {
+            open.0.store(usize::from(thread.depth.get() > 1 && lane == thread.lane()), Relaxed);
+        }
+    });
+    loader_turn::reclaim_in_child();
+    after_fork();
+}

@@ -1,0 +1,36 @@
+//! Every system call and every call into the dynamic loader.
+#![allow(unsafe_code, missing_docs)]
+
+pub mod allocator;
+pub mod barrier;
+pub mod child;
+pub mod dynamic_section;
+pub mod file;
+pub mod fork;
+pub mod huge_pages;
+pub mod instruction_cache;
+pub mod loader;
+pub mod pages;
+pub mod profile;
+pub mod reads;
+pub mod relaunch;
+pub mod shared_pages;
+pub mod stub_object;
+mod thread;
+
+use std::io;
+use std::os::unix::ffi::OsStringExt;
+
+pub use self::thread::{is_alone, stack_room, thread_id, thread_vector};
+
+/// Turns a C call's -1 into the error in `errno`.
+fn check(result: libc::c_int) -> io::Result<libc::c_int> {
+    if result == -1 { Err(io::Error::last_os_error()) } else { Ok(result) }
+}
+
+/// An environment variable. It is empty if it is unset, or if the program has more rights than its user.
+pub fn trusted_variable(name: &str) -> Vec<u8> {
+    // SAFETY: `getauxval` has no preconditions.
+    let is_trusted = unsafe { libc::getauxval(libc::AT_SECURE) } == 0;
+    std::env::var_os(name).filter(|_| is_trusted).unwrap_or_default().into_vec()
+}

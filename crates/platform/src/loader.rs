@@ -1,0 +1,248 @@
+//! The system's dynamic loader. It has a lock of its own, held across constructors, so never call it inside a
+//! fork section. Looking up a symbol needs no [`LoaderTurn`]: it changes nothing, and a child gets that lock free.
+
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ops::ControlFlow;
+use std::ptr::NonNull;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::dynamic_section::DynamicSection;
+use super::fork::LoaderTurn;
+use super::thread_vector;
+
+/// One reference to a loaded shared object.
+pub struct SharedObject(NonNull<c_void>);
+
+// SAFETY: the loader's handles may be used from any thread.
+unsafe impl Send for SharedObject {}
+// SAFETY: as above.
+unsafe impl Sync for SharedObject {}
+
+/// The public head of glibc's `struct link_map`.
+#[repr(C)]
+pub struct LinkMap {
+    /// What was added to the object's own addresses.
+    pub bias: usize,
+    pub name: *mut c_char,
+    dynamic: *const [u64; 2],
+}
+
+impl SharedObject {
+    /// Loads an object, or gives the loader's message.
+    pub fn open(path: &CStr) -> Result<Self, String> {
+        Self::with_flags(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL)
+    }
+
+    /// Another reference to an object that is already loaded.
+    pub fn already_loaded(path: &CStr) -> Option<Self> {
+        Self::with_flags(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD).ok()
+    }
+
+    /// The program and the libraries in its global scope. Unlike `RTLD_DEFAULT`, a lookup here does not pin
+    /// the library it finds for ever.
+    pub fn global_scope() -> Result<Self, String> {
+        Self::with_flags(std::ptr::null(), libc::RTLD_LAZY)
+    }
+
+    fn with_flags(path: *const c_char, flags: c_int) -> Result<Self, String> {
+        check_dynamic()?;
+        let _turn = LoaderTurn::take();
+        // SAFETY: the path is a C string or null.
+        NonNull::new(unsafe { libc::dlopen(path, flags) }).map(Self).ok_or_else(take_error)
+    }
+
+    /// Looks in the object, then in what it depends on.
+    pub fn symbol(&self, name: &[u8], version: Option<&[u8]>) -> Option<u64> {
+        let name = CString::new(name).ok()?;
+        let version = version.map(CString::new).transpose().ok()?;
+        // SAFETY: the handle is live and the names are C strings.
+        unsafe {
+            let address = match version {
+                Some(version) => libc::dlvsym(self.0.as_ptr(), name.as_ptr(), version.as_ptr()),
+                None => libc::dlsym(self.0.as_ptr(), name.as_ptr()),
+            };
+            if address.is_null() {
+                // The host must not find our failure in its next `dlerror`.
+                libc::dlerror();
+                return None;
+            }
+            Some(address as u64)
+        }
+    }
+
+    pub fn link_map(&self) -> &LinkMap {
+        // SAFETY: glibc's handle is the object's link map, which lives as long as our reference.
+        unsafe { self.0.cast().as_ref() }
+    }
+
+    pub fn dynamic_section(&self) -> DynamicSection<'_> {
+        // SAFETY: our reference keeps the object loaded.
+        unsafe { DynamicSection::new(self.link_map().dynamic, self.link_map().bias) }
+    }
+
+    pub fn path(&self) -> &CStr {
+        // SAFETY: a link map's name is a C string.
+        unsafe { CStr::from_ptr(self.link_map().name) }
+    }
+}
+
+impl Drop for SharedObject {
+    fn drop(&mut self) {
+        let _turn = LoaderTurn::take();
+        // SAFETY: this releases the one reference that we hold.
+        unsafe { libc::dlclose(self.0.as_ptr()) };
+    }
+}
+
+/// In a statically linked program, `dlopen` would bring in a second C library, with a heap and thread-local storage
+/// of its own.
+pub fn check_dynamic() -> Result<(), &'static str> {
+    // SAFETY: the name is a C string. The loader's address is also 0 where it was run as a program.
+    let is_static = unsafe {
+        libc::getauxval(libc::AT_BASE) == 0 && libc::dlsym(libc::RTLD_DEFAULT, c"dlopen".as_ptr()).is_null()
+    };
+    if is_static {
+        Err("the program is statically linked, and this needs one that is dynamically linked")
+    } else {
+        Ok(())
+    }
+}
+
+/// Untranslated, since callers tell failures apart by their words.
+fn take_error() -> String {
+    // SAFETY: glibc's "C" locale is static. The message is a C string, valid until this thread's next loader call.
+    let message = unsafe {
+        let hosts = libc::uselocale(libc::newlocale(libc::LC_ALL_MASK, c"C".as_ptr(), std::ptr::null_mut()));
+        let text = libc::dlerror();
+        libc::uselocale(hosts);
+        NonNull::new(text).map(|text| CStr::from_ptr(text.as_ptr()))
+    };
+    jitcore_base::text::printable(message.unwrap_or_default().to_bytes())
+}
+
+/// Where an address lies among the loaded objects.
+pub struct Home {
+    /// Empty for the program itself.
+    pub path: CString,
+    /// Loaded at start-up, and so never unloaded.
+    pub permanent: bool,
+    pub is_program: bool,
+    pub area: Area,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Area {
+    Code,
+    Data,
+    /// The calling thread's instance of a thread-local variable.
+    ThreadLocal,
+}
+
+pub fn home_of(address: u64) -> Option<Home> {
+    find_home(address, |object| NonNull::new(object.dlpi_tls_data).map(|block| block.as_ptr() as u64))
+        .or_else(|| {
+            // While a thread's vector is out of date, glibc reports no block for the module in its last place.
+            // SAFETY: the vector has both entries.
+            let (module, block) = unsafe {
+                let module = (*thread_vector().sub(1))[0] as usize;
+                (module, (*thread_vector().add(module))[0])
+            };
+            let is_allocated = block != 0 && block != u64::MAX;
+            is_allocated
+                .then(|| find_home(address, |object| (object.dlpi_tls_modid == module).then_some(block)))?
+        })
+}
+
+fn find_home(address: u64, thread_block: impl Fn(&libc::dl_phdr_info) -> Option<u64>) -> Option<Home> {
+    // SAFETY: `getauxval` has no preconditions.
+    let loader_base = unsafe { libc::getauxval(libc::AT_BASE) };
+    // The list is in load order, and the loader itself stands among the start-up objects.
+    let mut before_loader = loader_base != 0;
+    let mut is_first = true;
+    find_loaded(|object, headers| {
+        let is_program = std::mem::take(&mut is_first);
+        let permanent = is_program || before_loader;
+        before_loader &= object.dlpi_addr != loader_base || loader_base == 0;
+        let area = headers.iter().find_map(|header| {
+            let (start, area) = match header.p_type {
+                libc::PT_LOAD if header.p_flags & libc::PF_X != 0 => (object.dlpi_addr, Area::Code),
+                libc::PT_LOAD => (object.dlpi_addr, Area::Data),
+                libc::PT_TLS => (thread_block(object)?.wrapping_sub(header.p_vaddr), Area::ThreadLocal),
+                _ => return None,
+            };
+            // SAFETY: the field is aligned. A stub's may be changing; see `LoadedStub::reported_size`.
+            let size = unsafe { AtomicU64::from_ptr((&raw const header.p_memsz).cast_mut()) }.load(Relaxed);
+            (address.wrapping_sub(start.wrapping_add(header.p_vaddr)) < size).then_some(area)
+        })?;
+        // SAFETY: an object's name is a C string.
+        Some(Home { path: unsafe { CStr::from_ptr(object.dlpi_name) }.into(), permanent, is_program, area })
+    })
+}
+
+/// The paths of the loaded objects that are `wanted`.
+pub fn loaded_paths(wanted: impl Fn(&[u8]) -> bool) -> Vec<CString> {
+    let mut paths = Vec::new();
+    find_loaded::<()>(|object, _| {
+        // SAFETY: an object's name is a C string.
+        let path = unsafe { CStr::from_ptr(object.dlpi_name) };
+        paths.extend(wanted(path.to_bytes()).then(|| path.into()));
+        None
+    });
+    paths
+}
+
+/// How many objects the process has ever loaded.
+pub fn load_count() -> u64 {
+    find_loaded(|object, _| Some(object.dlpi_adds)).unwrap_or(0)
+}
+
+/// `visit` runs under the loader's lock.
+pub fn visit_dynamic_sections(mut visit: impl FnMut(DynamicSection<'_>)) {
+    find_loaded::<()>(|object, headers| {
+        let header = headers.iter().find(|header| header.p_type == libc::PT_DYNAMIC)?;
+        let address = object.dlpi_addr.wrapping_add(header.p_vaddr);
+        // SAFETY: nothing is unloaded while the list is walked.
+        visit(unsafe { DynamicSection::new(address as *const _, object.dlpi_addr as usize) });
+        None
+    });
+}
+
+fn find_loaded<T>(mut visit: impl FnMut(&libc::dl_phdr_info, &[libc::Elf64_Phdr]) -> Option<T>) -> Option<T> {
+    type Visitor<'a> = &'a mut dyn FnMut(&libc::dl_phdr_info, &[libc::Elf64_Phdr]) -> ControlFlow<()>;
+
+    unsafe extern "C" fn forward(
+        object: *mut libc::dl_phdr_info,
+        _size: usize,
+        visitor: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the loader describes a loaded object, and passes on the pointer that we gave it.
+        unsafe {
+            let headers = std::slice::from_raw_parts((*object).dlpi_phdr, (*object).dlpi_phnum.into());
+            (*visitor.cast::<Visitor<'_>>())(&*object, headers).is_break().into()
+        }
+    }
+
+    let mut found = None;
+    let mut visitor: Visitor<'_> = &mut |object, headers| {
+        found = visit(object, headers);
+        if found.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    };
+    let _turn = LoaderTurn::take();
+    // SAFETY: `forward` reads the pointer as the type that it has.
+    unsafe { libc::dl_iterate_phdr(Some(forward), (&raw mut visitor).cast()) };
+    found
+}
+
+/// The bytes of the exported variable at `address`, whose library the caller keeps loaded.
+pub fn exported_bytes(address: u64) -> Option<Vec<u8>> {
+    const RTLD_DL_SYMENT: c_int = 1;
+    let mut info = std::mem::MaybeUninit::<libc::Dl_info>::zeroed();
+    let mut symbol: *const libc::Elf64_Sym = std::ptr::null();
+    // SAFETY: both outputs are live. A symbol found at `address` covers `st_size` readable bytes.
+    unsafe {
+        libc::dladdr1(address as *const _, info.as_mut_ptr(), (&raw mut symbol).cast(), RTLD_DL_SYMENT);
+        let size = symbol.as_ref().filter(|_| info.assume_init().dli_saddr as u64 == address)?.st_size;
+        Some(std::slice::from_raw_parts(address as *const u8, size as usize).to_vec())
+    }
+}

@@ -1,0 +1,142 @@
+//! Files for a profiler. Their names can be guessed, and their folder is open to everyone.
+//!
+//! Each is opened for one write at a time, so the host may close or reuse any descriptor.
+
+use std::ffi::OsString;
+use std::fs::{File, Metadata, OpenOptions};
+use std::io::{self, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
+
+use super::pages::{self, Reservation};
+use super::{file, trusted_variable};
+
+const NANOSECONDS: u64 = 1_000_000_000;
+
+/// The clock of `perf record -k mono`, in nanoseconds.
+pub fn now() -> u64 {
+    read_clock(libc::CLOCK_MONOTONIC)
+}
+
+fn read_clock(clock: libc::clockid_t) -> u64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the pointer is to a live `timespec`.
+    unsafe { libc::clock_gettime(clock, &mut time) };
+    time.tv_sec as u64 * NANOSECONDS + time.tv_nsec as u64
+}
+
+/// The kernel's number for the calling thread.
+pub fn thread_number() -> u32 {
+    // SAFETY: the call has no preconditions.
+    unsafe { libc::syscall(libc::SYS_gettid) as u32 }
+}
+
+/// Only the first call counts. It must not be made inside a fork section.
+pub fn after_fork_in_child(handler: extern "C" fn()) {
+    static INSTALLED: AtomicBool = AtomicBool::new(false);
+    if !INSTALLED.swap(true, Relaxed) {
+        // SAFETY: the handler is never unmapped.
+        unsafe { libc::pthread_atfork(None, None, Some(handler)) };
+    }
+}
+
+/// Appends to a file that other code in the process may append to as well. What an earlier process with the same
+/// number left there is dropped first.
+pub fn append_to_shared(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    static CHECKED_BY: AtomicU32 = AtomicU32::new(0);
+    with_path(path, || {
+        let (file, metadata) = open(path, OpenOptions::new().create(true))?;
+        let is_first = CHECKED_BY.swap(std::process::id(), Relaxed) != std::process::id();
+        if is_first && metadata.len() > 0 && start_time().is_some_and(|start| metadata.mtime() + 1 < start) {
+            file.set_len(0)?;
+            return append(file, 0, bytes);
+        }
+        append(file, metadata.len(), bytes)
+    })
+}
+
+/// When this process started, in seconds since 1970.
+fn start_time() -> Option<i64> {
+    let status = std::fs::read("/proc/self/stat").ok()?;
+    let after_name = std::str::from_utf8(status.rsplit(|&byte| byte == b')').next()?).ok()?;
+    let ticks: u64 = after_name.split_whitespace().nth(19)?.parse().ok()?;
+    // SAFETY: the call has no preconditions.
+    let since_boot = ticks.checked_div(unsafe { libc::sysconf(libc::_SC_CLK_TCK) } as u64)?;
+    let boot = read_clock(libc::CLOCK_REALTIME).checked_sub(read_clock(libc::CLOCK_BOOTTIME))?;
+    Some((boot / NANOSECONDS + since_boot) as i64)
+}
+
+/// A new file with an executable mapping, which is how perf learns its path.
+pub struct MarkedFile {
+    path: PathBuf,
+    /// The device and inode, which the mapping keeps from being reused.
+    identity: (u64, u64),
+    _mapping: Reservation,
+}
+
+impl MarkedFile {
+    /// Creates `name` in `JITDUMPDIR` or `/tmp`. If that is taken, it goes in a new folder there.
+    pub fn create(name: &str) -> io::Result<Self> {
+        let folder = Some(trusted_variable("JITDUMPDIR")).filter(|folder| !folder.is_empty());
+        let folder = std::path::absolute(folder.map_or("/tmp".into(), OsString::from_vec))?;
+        match Self::create_at(folder.join(name)) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+                Self::create_at(file::temporary_folder(&folder.join("jitcore-"))?.join(name))
+            }
+            result => result,
+        }
+    }
+
+    fn create_at(path: PathBuf) -> io::Result<Self> {
+        with_path(&path, || {
+            let (file, metadata) = open(&path, OpenOptions::new().read(true).create_new(true))?;
+            let (len, rights) = (pages::size(), libc::PROT_READ | libc::PROT_EXEC);
+            // SAFETY: the mapping is new, and nothing reads it.
+            let mapping = unsafe {
+                let start = pages::map(0, len, rights, libc::MAP_PRIVATE, file.as_raw_fd());
+                let start = start.inspect_err(|_| _ = std::fs::remove_file(&path))?;
+                Reservation::adopt(start..start + len)
+            };
+            Ok(Self { path: path.clone(), identity: (metadata.dev(), metadata.ino()), _mapping: mapping })
+        })
+    }
+
+    pub fn append(&self, bytes: &[u8]) -> io::Result<()> {
+        with_path(&self.path, || {
+            let (file, metadata) = open(&self.path, &mut OpenOptions::new())?;
+            if (metadata.dev(), metadata.ino()) != self.identity {
+                return Err(io::Error::other("it has been replaced"));
+            }
+            append(file, metadata.len(), bytes)
+        })
+    }
+}
+
+/// Opens only a regular file of this user's that has no other name.
+fn open(path: &Path, options: &mut OpenOptions) -> io::Result<(File, Metadata)> {
+    let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK | libc::O_NOCTTY;
+    let file = options.append(true).mode(0o600).custom_flags(flags).open(path)?;
+    let metadata = file.metadata()?;
+    // SAFETY: the call has no preconditions.
+    if !metadata.is_file() || metadata.nlink() != 1 || metadata.uid() != unsafe { libc::geteuid() } {
+        return Err(io::Error::other("it is a link, a special file or another user's file; remove it"));
+    }
+    Ok((file, metadata))
+}
+
+/// Writes all of `bytes` or none, so that a full disk leaves no half of a record.
+fn append(mut file: File, len: u64, bytes: &[u8]) -> io::Result<()> {
+    file::check_file_size(len as usize + bytes.len())?;
+    file.write_all(bytes).inspect_err(|_| _ = file.set_len(len))
+}
+
+fn with_path<T>(path: &Path, work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    work().map_err(|error| {
+        let path = jitcore_base::text::printable(path.as_os_str().as_encoded_bytes());
+        io::Error::new(error.kind(), format!("{path}: {error}"))
+    })
+}

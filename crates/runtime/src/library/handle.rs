@@ -1,0 +1,204 @@
+//! Counted references to a library.
+//!
+//! This is not an `Arc`, because destructors run while the library must still be whole: they may register more
+//! exit handlers, or touch a thread-local variable, and so take new references.
+
+use std::mem::ManuallyDrop;
+use std::ptr::NonNull;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+
+use jitcore_base::error::{ErrorKind, Result};
+use jitcore_base::text;
+use jitcore_platform::fork::{Section, ThreadMark};
+
+use super::{Contents, Shared, names, teardown};
+use crate::memory;
+
+/// Set once the last handle has been released. From then on the library cannot be found by name.
+const CLOSING: usize = 1 << (usize::BITS - 1);
+
+/// Keeps a linked library loaded. Clones share it; the last one to go runs its destructors and frees its memory
+/// and its name.
+pub struct Library(NonNull<Shared>);
+
+// SAFETY: `Shared` changes only through atomics.
+unsafe impl Send for Library {}
+// SAFETY: as above.
+unsafe impl Sync for Library {}
+
+impl Shared {
+    #[inline]
+    pub(super) fn worker(&self) -> Option<ThreadMark> {
+        Some(self.worker.load(Acquire)).filter(|&mark| mark != 0).map(ThreadMark)
+    }
+}
+
+impl Library {
+    /// Claims `name` in `engine`. Other threads cannot find the library until it is started.
+    #[inline(always)]
+    #[doc(hidden)]
+    pub fn new(engine: u64, name: &[u8], contents: Contents) -> Result<Self> {
+        // Allocated first, so that it is built in place.
+        let shared = Box::write(
+            Box::new_uninit(),
+            Shared {
+                references: AtomicUsize::new(1),
+                worker: AtomicU64::new(ThreadMark::current().0),
+                has_exit_handlers: AtomicBool::new(false),
+                known_to_libc: AtomicBool::new(false),
+                key: names::Key::new(engine, name),
+                contents,
+            },
+        );
+        let shared = NonNull::from(Box::leak(shared));
+        // SAFETY: the library stays until `free` has removed it from the names.
+        if !unsafe { names::insert(shared) } {
+            // SAFETY: nothing else has seen the pointer.
+            drop(unsafe { Box::from_raw(shared.as_ptr()) });
+            return Err(ErrorKind::NameInUse(text::printable(name)).into());
+        }
+        let library = Self(shared);
+        library.contents().memory.publish_owner(shared.cast());
+        Ok(library)
+    }
+
+    /// The live library called `name` in `engine`.
+    #[inline]
+    #[doc(hidden)]
+    pub fn named(engine: u64, name: &[u8]) -> Result<Self> {
+        let found = names::find(engine, name, |shared| {
+            // SAFETY: the names' lock keeps the library from being freed.
+            let worker = unsafe { shared.as_ref() }.worker();
+            // SAFETY: as above.
+            worker.is_none_or(ThreadMark::is_current).then(|| unsafe { Self::retain(shared, false) })?
+        });
+        found.ok_or_else(|| ErrorKind::NoSuchLibrary(text::printable(name)).into())
+    }
+
+    /// The library whose code holds `address`, even if its destructors are running.
+    pub(super) fn at(address: u64) -> Option<Self> {
+        // SAFETY: `free` waits for the visit to end.
+        Self::with_owner_of(address, |library| unsafe { Self::retain(library.0, true) })?
+    }
+
+    /// Calls `visit` with the library whose code holds `address`. Safe in a signal handler.
+    ///
+    /// The library may already have lost its last reference, so `visit` must not clone it.
+    #[inline]
+    #[doc(hidden)]
+    pub fn with_owner_of<T>(address: u64, visit: impl FnOnce(&Self) -> T) -> Option<T> {
+        memory::with_owner(address as usize, |shared| visit(&ManuallyDrop::new(Self(shared.cast()))))
+    }
+
+    /// # Safety
+    /// Something keeps `shared` from being freed during the call.
+    pub(super) unsafe fn retain(shared: NonNull<Shared>, even_if_closing: bool) -> Option<Self> {
+        let may =
+            |references: usize| references & !CLOSING != 0 && (even_if_closing || references & CLOSING == 0);
+        // SAFETY: the caller's.
+        let references = &unsafe { shared.as_ref() }.references;
+        references
+            .fetch_update(Acquire, Relaxed, |count| may(count).then_some(count + 1))
+            .ok()
+            .map(|_| Self(shared))
+    }
+
+    #[inline]
+    pub(super) fn shared(&self) -> &Shared {
+        // SAFETY: this handle keeps it alive.
+        unsafe { self.0.as_ref() }
+    }
+
+    #[inline]
+    #[doc(hidden)]
+    pub fn as_raw(&self) -> NonNull<Shared> {
+        self.0
+    }
+
+    /// # Safety
+    /// The pointer came from `as_raw`, and carries a reference that the new handle takes over.
+    #[inline]
+    #[doc(hidden)]
+    pub unsafe fn from_raw(shared: NonNull<Shared>) -> Self {
+        Self(shared)
+    }
+
+    /// Releases this handle, as dropping it does.
+    ///
+    /// # Errors
+    /// If a destructor threw. The library is unloaded all the same.
+    #[inline]
+    pub fn dispose(self) -> Result<()> {
+        let mut result = Ok(());
+        // A list, since recursion through a long chain of dependencies would overflow the stack.
+        let mut pending = self.release(&mut result);
+        while let Some(dependency) = pending.pop() {
+            pending.append(&mut dependency.release(&mut result));
+        }
+        result
+    }
+
+    /// Gives the dependencies, which are still to be released, if this was the last handle.
+    #[inline]
+    fn release(self, result: &mut Result<()>) -> Vec<Library> {
+        let this = ManuallyDrop::new(self);
+        let shared = this.shared();
+        loop {
+            let references = shared.references.load(Acquire);
+            let is_last = references & !CLOSING == 1;
+            // A child must find the name either freed, or held by a marked thread.
+            let section = is_last.then(Section::enter);
+            let has_work = is_last && shared.has_exit_handlers.load(Acquire);
+            let next = if has_work { CLOSING | 1 } else { references - 1 };
+            if shared.references.compare_exchange_weak(references, next, AcqRel, Relaxed).is_err() {
+                continue;
+            }
+            if !is_last {
+                return Vec::new();
+            }
+            if !has_work {
+                // Another thread may have come and gone between the check for handlers and the last decrement.
+                if !shared.has_exit_handlers.load(Acquire) {
+                    // SAFETY: the count has reached 0, and nothing raises it from there.
+                    return unsafe { free(this.0, section) };
+                }
+                shared.references.store(CLOSING | 1, Relaxed);
+            }
+            shared.worker.store(ThreadMark::current().0, Relaxed);
+            drop(section);
+            teardown::run_handlers(&this, result);
+        }
+    }
+}
+
+#[inline]
+unsafe fn free(shared: NonNull<Shared>, section: Option<Section>) -> Vec<Library> {
+    // SAFETY: the library is still allocated; once its name and its address are withdrawn, nothing else can reach it.
+    let mut library = unsafe {
+        names::remove(shared);
+        drop(section);
+        shared.as_ref().contents.memory.withdraw_owner();
+        Box::from_raw(shared.as_ptr())
+    };
+    library
+        .contents
+        .attachments
+        .as_mut()
+        .map(|held| std::mem::take(&mut held.dependencies))
+        .unwrap_or_default()
+}
+
+impl Clone for Library {
+    fn clone(&self) -> Self {
+        self.shared().references.fetch_add(1, Relaxed);
+        Self(self.0)
+    }
+}
+
+impl Drop for Library {
+    fn drop(&mut self) {
+        // Only `dispose` can report that a destructor threw.
+        Self(self.0).dispose().ok();
+    }
+}

@@ -1,0 +1,185 @@
+//! A linked library and its lifetime.
+#![allow(unsafe_code)]
+
+mod announce;
+mod dlsym;
+mod function;
+mod handle;
+mod names;
+mod stack_maps;
+mod startup;
+mod teardown;
+
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+
+use jitcore_link::symbols::{Entry, FunctionSymbol, Name, Symbol, SymbolId, SymbolKind, SymbolTable};
+use jitcore_platform::loader::SharedObject;
+use jitcore_stackmap::StackMap;
+
+#[doc(hidden)]
+pub use self::announce::announce;
+#[doc(hidden)]
+pub use self::dlsym::lookup_with_inputs;
+pub use self::function::Function;
+pub use self::handle::Library;
+#[doc(hidden)]
+pub use self::stack_maps::StackMaps;
+#[doc(hidden)]
+pub use self::teardown::replacement_for;
+use crate::memory::Allocation;
+use crate::process::shared_library::SharedLibrary;
+use crate::process::tls::ThreadStorage;
+use crate::process::tools::Announcement;
+
+/// The only constants that are copied describe C++ types, at 16 bytes a base class.
+const LARGEST_TYPE_INFORMATION: u64 = 64 << 10;
+
+/// What a link produced.
+#[doc(hidden)]
+pub struct Contents {
+    pub symbols: SymbolTable,
+    /// Before `memory`, which it may borrow from.
+    pub stack_maps: Option<Box<StackMaps>>,
+    /// Likewise.
+    pub _announcement: Option<Box<Announcement>>,
+    pub memory: Allocation,
+    /// Most libraries have none of these.
+    pub attachments: Option<Box<Attachments>>,
+}
+
+/// What a library keeps alive, in the order of release.
+#[derive(Default)]
+#[doc(hidden)]
+pub struct Attachments {
+    pub thread_storage: Option<ThreadStorage>,
+    pub shared_libraries: Vec<SharedLibrary>,
+    /// Libraries of the process that supplied symbols.
+    pub _providers: Vec<SharedObject>,
+    pub dependencies: Vec<Library>,
+}
+
+/// What handles point to.
+pub struct Shared {
+    /// The number of handles, and `handle::CLOSING`.
+    references: AtomicUsize,
+    /// The `ThreadMark` of the thread that is running the constructors or destructors, or 0. No other thread can find
+    /// the library meanwhile.
+    worker: AtomicU64,
+    /// Whether `teardown` has anything to do.
+    has_exit_handlers: AtomicBool,
+    /// Whether the C library holds fork or quick-exit handlers for it.
+    known_to_libc: AtomicBool,
+    key: names::Key,
+    contents: Contents,
+}
+
+impl Library {
+    /// The name that it was linked under.
+    pub fn name(&self) -> &[u8] {
+        &self.shared().key.name
+    }
+
+    /// The address of a symbol that the library defines or imports. For a thread-local variable, this is the
+    /// calling thread's instance.
+    #[inline(always)]
+    pub fn address(&self, name: impl AsRef<[u8]>) -> Option<u64> {
+        self.contents().symbols.definition(Name::new(name.as_ref())).map(|entry| self.address_of(entry))
+    }
+
+    /// The global symbols that the library defines or imports.
+    pub fn symbols(&self) -> impl Iterator<Item = Symbol<'_>> {
+        let table = &self.contents().symbols;
+        table.entries.iter().filter_map(move |entry| {
+            let kind = entry.kind?;
+            Some(Symbol {
+                name: table.c_name(entry),
+                address: self.address_of(entry),
+                size: entry.size,
+                kind,
+                hidden: entry.hidden,
+            })
+        })
+    }
+
+    /// The stack maps that the link registered: one for all of LLVM's sections, and one for each of Wasmtime's.
+    pub fn stack_maps(&self) -> impl Iterator<Item = &StackMap<'_>> {
+        self.contents().stack_maps.iter().flat_map(|maps| maps.iter())
+    }
+
+    /// The map for the code at `address`.
+    #[inline]
+    pub(crate) fn stack_map_at(&self, address: u64) -> Option<&StackMap<'_>> {
+        self.contents().stack_maps.as_ref()?.covering(address)
+    }
+
+    /// The function that holds `address`. Only a library with stack maps keeps its local functions' names.
+    pub fn function_at(&self, address: u64) -> Option<FunctionSymbol<'_>> {
+        match &self.contents().stack_maps {
+            Some(maps) => maps.functions.at(address),
+            None => self.contents().symbols.function_at(address),
+        }
+    }
+
+    /// A name that the library defines, or found outside, at exactly `address`.
+    #[doc(hidden)]
+    pub fn name_bound_to(&self, address: u64) -> Option<&[u8]> {
+        let table = &self.contents().symbols;
+        let is_it = |entry: &&Entry| entry.address == address && entry.kind != Some(SymbolKind::ThreadLocal);
+        table.entries.iter().find(is_it).map(|entry| table.c_name(entry).to_bytes())
+    }
+
+    #[inline]
+    #[doc(hidden)]
+    pub fn address_by_id(&self, id: SymbolId) -> u64 {
+        self.address_of(&self.contents().symbols.entries[id as usize])
+    }
+
+    #[inline]
+    fn address_of(&self, entry: &Entry) -> u64 {
+        match entry.kind {
+            Some(SymbolKind::ThreadLocal) => {
+                self.thread_storage().map_or(0, |storage| storage.address(entry.address))
+            }
+            _ => entry.address,
+        }
+    }
+
+    /// What a dependent library may link to.
+    #[inline]
+    #[doc(hidden)]
+    pub fn export(&self, name: Name<'_>) -> Option<&Entry> {
+        self.contents().symbols.definition(name).filter(|entry| !entry.hidden)
+    }
+
+    /// A copy of an exported constant.
+    #[doc(hidden)]
+    pub fn constant(&self, name: Name<'_>, address: u64) -> Option<Vec<u8>> {
+        let entry = self
+            .export(name)
+            .filter(|entry| entry.address == address && entry.kind == Some(SymbolKind::Data))
+            .filter(|entry| entry.size <= LARGEST_TYPE_INFORMATION)?;
+        let memory = &self.contents().memory;
+        let bytes = address as usize..address.checked_add(entry.size)? as usize;
+        let is_ours = [memory.code(), memory.data()]
+            .iter()
+            .any(|ours| ours.start <= bytes.start && bytes.end <= ours.end);
+        // SAFETY: the bytes are inside the library, which this handle keeps alive.
+        is_ours.then(|| unsafe { std::slice::from_raw_parts(bytes.start as *const u8, bytes.len()) }.to_vec())
+    }
+
+    #[doc(hidden)]
+    pub fn thread_storage(&self) -> Option<&ThreadStorage> {
+        self.contents().attachments.as_ref()?.thread_storage.as_ref()
+    }
+
+    #[inline]
+    fn contents(&self) -> &Contents {
+        &self.shared().contents
+    }
+}
+
+impl std::fmt::Debug for Library {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Library({})", jitcore_base::text::printable(self.name()))
+    }
+}

@@ -1,0 +1,231 @@
+//! One owner's code and data.
+
+use std::io;
+use std::ops::Range;
+use std::ptr::NonNull;
+
+use jitcore_base::error::{Error, Result};
+use jitcore_link::arch::{Arch, Extent, Frame, Host};
+use jitcore_platform::fork::Section;
+use jitcore_platform::pages;
+use jitcore_platform::shared_pages::Backing;
+
+use super::frames::Frames;
+use super::placement::ANYWHERE;
+use super::pool::{self, Blocks};
+
+use super::region::Capacity;
+use super::{CHUNK, GRANULE, UNIT, bytes_for_frames};
+
+/// Above this, handing pages back costs less than clearing them, and keeps untouched `.bss` free.
+const LARGEST_CLEARED: usize = 4 * UNIT;
+
+/// With a larger alignment, a few bytes of input can ask for megabytes of padding.
+const LARGEST_DENSE_ALIGNMENT: u64 = 4 << 10;
+
+pub struct Request {
+    /// Where the whole allocation must lie.
+    pub window: Range<u64>,
+    /// Code and read-only data.
+    pub code: Extent,
+    /// How many bytes at its start may hold instructions.
+    pub instructions: u64,
+    pub data: Extent,
+    /// The data from this offset on reads as zero.
+    pub zero_from: u64,
+    /// At most this many frames will be added.
+    pub frames: usize,
+    pub backing: Backing,
+    /// Both extents are aligned to pages. They get whole ones, whose protection the owner may change.
+    pub owns_pages: bool,
+}
+
+/// Dropping it withdraws its frames, fills the code with traps, and frees everything.
+pub struct Allocation {
+    blocks: Blocks,
+    code: Range<usize>,
+    /// How many bytes of the code to fill with traps. `None` where it may be mostly padding that was never touched.
+    instructions: Option<u32>,
+    data_start: usize,
+    frames: Frames,
+    owns_pages: bool,
+}
+
+impl Allocation {
+    /// `None` means that the window has no room.
+    #[inline]
+    pub fn new(request: &Request) -> Result<Option<Self>> {
+        let padded = |Extent { size, align }| {
+            let size = if request.owns_pages { whole_pages(0..size as usize).end } else { size as usize };
+            size + (align as usize).saturating_sub(GRANULE)
+        };
+        let mut code_size = padded(request.code).max(bytes_for_frames(request.frames));
+        let is_sparse = request.code.align > LARGEST_DENSE_ALIGNMENT && code_size > CHUNK;
+        if is_sparse && code_size > pool::LARGEST_KEPT {
+            // With a region to itself, its padding needs no slots in the unwind table.
+            code_size = Capacity::holding(code_size, 0, request.backing).code_bytes();
+        }
+        let blocks = pool::allocate(&request.window, request.backing, code_size, padded(request.data))
+            .map_err(no_memory)?;
+        let Some(blocks) = blocks else { return Ok(None) };
+        let code_start = request.code.align_up(blocks.code.start as u64) as usize;
+        let data_start = request.data.align_up(blocks.data.start as u64) as usize;
+
+        let zeroes = data_start + request.zero_from as usize..data_start + request.data.size as usize;
+        match zeroes.len() {
+            _ if blocks.untouched[1] => {}
+            0 => {}
+            // SAFETY: the data is ours.
+            len @ ..=LARGEST_CLEARED => unsafe { (zeroes.start as *mut u8).write_bytes(0, len) },
+            // SAFETY: as above.
+            _ => unsafe { pages::discard(zeroes) },
+        }
+        let code = code_start..code_start + request.code.size as usize;
+
+        let instructions = (!is_sparse).then_some(request.instructions as u32);
+        Ok(Some(Self {
+            blocks,
+            code,
+            instructions,
+            data_start,
+            frames: Frames::None,
+            owns_pages: request.owns_pages,
+        }))
+    }
+
+    /// The addresses of the code and read-only data.
+    #[inline]
+    pub fn code(&self) -> Range<usize> {
+        self.code.clone()
+    }
+
+    #[inline]
+    pub fn data(&self) -> Range<usize> {
+        self.data_start..self.blocks.data.end.max(self.data_start)
+    }
+
+    /// Lets `fill` write the code and the data before anything uses them. It runs inside a fork section.
+    #[inline]
+    pub fn fill<T>(&mut self, fill: impl FnOnce(&mut [u8], &mut [u8]) -> Result<T>) -> Result<T> {
+        let section = Section::enter();
+        let alias = self.blocks.region.writable(self.code.start, &section).map_err(no_memory)?;
+        if std::mem::take(&mut self.blocks.untouched[0])
+            && self.instructions.is_some()
+            && self.code.len() > UNIT
+        {
+            pages::prefault(alias..alias + self.code.len());
+        }
+        // SAFETY: both ranges are ours, and `&mut self` shows that nothing else uses them.
+        let result = unsafe {
+            let code = std::slice::from_raw_parts_mut(alias as *mut u8, self.code.len());
+            fill(code, std::slice::from_raw_parts_mut(self.data_start as *mut u8, self.data().len()))
+        };
+        self.blocks.region.finish_write(self.code());
+        result
+    }
+
+    /// Stores a word in the code or read-only data, in one step.
+    pub fn patch_word(&self, address: usize, value: u64) -> Result<()> {
+        assert!(address.is_multiple_of(8) && self.code.start <= address && address + 8 <= self.code.end);
+        let section = Section::enter();
+        let alias = self.blocks.region.writable(address, &section).map_err(no_memory)?;
+        // SAFETY: the word is ours and aligned.
+        unsafe { (alias as *mut u64).write_volatile(value) };
+        self.blocks.region.finish_write(address..address + 8);
+        Ok(())
+    }
+
+    /// Tells unwinders about `frames`: sorted, no more than were requested, and covering code below `code_end`.
+    /// `eh_frame` is the zero-terminated table that holds them.
+    #[inline]
+    pub fn add_frames(&mut self, frames: &[Frame], code_end: usize, eh_frame: usize) {
+        let Blocks { region, code: block, .. } = &self.blocks;
+        // SAFETY: the block is ours, and `drop` withdraws the frames before it frees them.
+        self.frames =
+            unsafe { Frames::add(region, block.clone(), self.code.start..code_end, frames, eh_frame) };
+    }
+
+    /// Makes [`with_owner`](super::with_owner) give `owner` for addresses in the code.
+    #[inline]
+    pub fn publish_owner(&self, owner: NonNull<u64>) {
+        self.blocks.region.owners.publish(self.blocks.code.start, owner);
+    }
+
+    /// When this returns, nothing looks at the owner any more.
+    #[inline]
+    pub fn withdraw_owner(&self) {
+        self.blocks.region.owners.withdraw(self.blocks.code.start);
+    }
+
+    #[cold]
+    fn restore_protection(&self) -> io::Result<()> {
+        // What is left of the block after the last whole page is padding.
+        let data = self.data_start..self.data().end - self.data().end % pages::size();
+        // SAFETY: the pages are ours, and no longer in use.
+        unsafe {
+            pages::make_executable(whole_pages(self.code()))?;
+            if data.is_empty() { Ok(()) } else { pages::commit(data) }
+        }
+    }
+}
+
+/// `range` starts on a page.
+#[cold]
+fn whole_pages(range: Range<usize>) -> Range<usize> {
+    range.start..range.end.next_multiple_of(pages::size())
+}
+
+impl Drop for Allocation {
+    #[inline]
+    fn drop(&mut self) {
+        let region = self.blocks.region;
+        // SAFETY: this undoes `add_frames`.
+        unsafe { self.frames.withdraw(region, self.blocks.code.start) };
+        // The next owner would crash on such pages, so they are given up.
+        if self.owns_pages && self.restore_protection().is_err() {
+            return;
+        }
+        let section = Section::enter();
+        // Memory that is not kept traps by being unmapped. Code that cannot be made private for want of
+        // memory stays as it is, since the other process may be running it.
+        let instructions = self.instructions.filter(|_| self.blocks.code.len() <= pool::LARGEST_KEPT);
+        if let Some(len) = instructions
+            && let Ok(alias) = region.writable(self.code.start, &section)
+        {
+            // SAFETY: the code is ours, and no longer in use.
+            unsafe { (alias as *mut u8).write_bytes(Host::TRAP_BYTE, len as usize) };
+            region.finish_write(self.code.start..self.code.start + len as usize);
+        }
+        // SAFETY: this is the only place that frees the blocks.
+        unsafe { pool::free(&self.blocks, instructions.is_some()) };
+    }
+}
+
+/// Maps and touches the calling thread's first code and data, in the region that most code goes to.
+#[cold]
+pub fn warm_up(backing: Backing) -> Result<()> {
+    let page = Extent { size: pages::size() as u64, align: 1 };
+    let request = Request {
+        window: ANYWHERE,
+        code: page,
+        instructions: page.size,
+        data: page,
+        zero_from: page.size,
+        frames: 1,
+        backing,
+        owns_pages: false,
+    };
+    let Some(mut memory) = Allocation::new(&request)? else { return Ok(()) };
+    if let Some(table) = &memory.blocks.region.unwind_table {
+        table.prepare(memory.code.end);
+    }
+    memory.fill(|_, data| {
+        data.fill(0);
+        Ok(())
+    })
+}
+
+#[cold]
+pub(super) fn no_memory(source: io::Error) -> Error {
+    Error::system("map memory for code and data", source)
+}

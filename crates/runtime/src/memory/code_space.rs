@@ -1,0 +1,371 @@
+//! A region that one code cache has to itself, so that all its code is within reach of one branch.
+
+use std::ops::Range;
+
+use jitcore_base::error::Result;
+use jitcore_link::arch::{Arch, Frame, Host};
+use jitcore_platform::fork::{self, Lock};
+use jitcore_platform::shared_pages::Backing;
+use jitcore_platform::{huge_pages, pages};
+
+use super::allocation::no_memory;
+use super::frames::Frames;
+use super::heap::{self, Batch, Heap};
+use super::marks::{Marks, Words};
+use super::placement::ANYWHERE;
+use super::region::{Capacity, Region};
+use super::{Area, CHUNK, GRANULE, UNIT};
+
+/// Chunks are mapped in aligned pairs, each of which can be one huge page.
+const PAIR: usize = 2;
+const _: () = assert!(PAIR * CHUNK == huge_pages::SIZE);
+/// A shelf keeps to small pages until it has used this much, so that a small cache stays small.
+const SMALL_SHELF: usize = 64 << 10;
+const BATCHED_SIZES: usize = 8;
+
+/// Regions last as long as the process, so those of dropped spaces wait here for the next.
+static VACANT: Lock<Vec<&'static Region>> = Lock::new(Vec::new());
+
+/// Each shelf has chunks of its own.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Shelf {
+    Inline,
+    Outlined,
+    /// Private, writable data that the code can reach.
+    Data,
+}
+
+impl Shelf {
+    const ALL: [Self; 3] = [Self::Inline, Self::Outlined, Self::Data];
+
+    #[inline]
+    fn area(self) -> Area {
+        if self == Self::Data { Area::Data } else { Area::Code }
+    }
+}
+
+/// Leads from an address to the mark of its allocation, through the index that libraries use.
+pub struct MarkReader {
+    region: &'static Region,
+    marks: Words,
+}
+
+impl MarkReader {
+    /// Takes no lock. Freeing leaves marks behind, so the caller must check that what it names is still there.
+    ///
+    /// # Safety
+    /// The space is alive.
+    pub unsafe fn last_mark(&self, address: usize) -> Option<u32> {
+        let code = Some(self.region.area(Area::Code)).filter(|code| code.contains(&address))?;
+        // SAFETY: the caller's, and the marks cover the code.
+        unsafe { self.marks.get(self.region.owners.start_of(address)? - code.start) }
+    }
+}
+
+/// It has no lock of its own. Dropping it unmaps everything, so frames must be withdrawn first.
+pub struct CodeSpace {
+    region: &'static Region,
+    /// Where the code starts, and how far from it its alias is. Every operation needs both.
+    start: usize,
+    to_alias: usize,
+    /// The fork generation that it was made in.
+    generation: u64,
+    heaps: [Heap; 3],
+    /// For each shelf and number of granules, the slots that were last used. Most work stays among them.
+    batches: [[Batch; BATCHED_SIZES]; 3],
+    /// For each shelf, the first chunk of the mapping that last fell idle. It is kept, so that a loop never remaps.
+    spare: [Option<usize>; 3],
+    marks: Marks,
+}
+
+impl CodeSpace {
+    /// Calls the dynamic loader.
+    ///
+    /// # Safety
+    /// The space is used only under a lock that `fork` waits for, so that none comes between a check and a write.
+    pub unsafe fn new(code_bytes: usize, backing: Backing) -> Result<Self> {
+        let capacity = Capacity::exclusive(code_bytes, backing);
+        let marks = Marks::new(capacity.code_bytes()).map_err(no_memory)?;
+        let vacant = VACANT.lock().extract_if(.., |region| region.serves(&ANYWHERE, capacity)).next();
+        let region = match vacant {
+            Some(region) => region,
+            None => (Region::create(&ANYWHERE, capacity))
+                .and_then(|region| region.ok_or(std::io::ErrorKind::OutOfMemory.into()))
+                .map_err(no_memory)?,
+        };
+        let (start, heaps) = (region.area(Area::Code).start, [Heap::new(), Heap::new(), Heap::new()]);
+        let (to_alias, generation) = (region.alias_of(start).wrapping_sub(start), fork::generation());
+        Ok(Self {
+            region,
+            start,
+            to_alias,
+            generation,
+            heaps,
+            batches: Default::default(),
+            spare: [None; 3],
+            marks,
+        })
+    }
+
+    /// Where `code` starts.
+    #[inline]
+    pub fn start(&self) -> usize {
+        self.start
+    }
+
+    #[inline]
+    fn start_of(&self, shelf: Shelf) -> usize {
+        if shelf == Shelf::Data { self.region.area(Area::Data).start } else { self.start }
+    }
+
+    /// The addresses that code may get.
+    #[inline]
+    pub fn code(&self) -> &Range<usize> {
+        self.region.area(Area::Code)
+    }
+
+    /// `size` is not 0. `None` means that the space is full.
+    #[inline(always)]
+    pub fn allocate(&mut self, shelf: Shelf, size: usize) -> Result<Option<usize>> {
+        match self.batch(shelf, size).and_then(Batch::take) {
+            Some(offset) => Ok(Some(self.start_of(shelf) + offset)),
+            None => self.allocate_from_heap(shelf, size),
+        }
+    }
+
+    #[inline(always)]
+    fn batch(&mut self, shelf: Shelf, size: usize) -> Option<&mut Batch> {
+        self.batches[shelf as usize].get_mut((size - 1) / GRANULE)
+    }
+
+    #[inline(never)]
+    fn allocate_from_heap(&mut self, shelf: Shelf, size: usize) -> Result<Option<usize>> {
+        let start = match self.heaps[shelf as usize].allocate_from_slabs(size) {
+            Some(offset) => Some(self.start_of(shelf) + offset),
+            None => self.allocate_from_new_units(shelf, size)?,
+        };
+        if let Some(start) = start {
+            self.move_batch(shelf, start - self.start_of(shelf), size);
+        }
+        Ok(start)
+    }
+
+    /// Makes the batch for this size, if there is one, hold the allocation at `offset`.
+    #[inline(never)]
+    fn move_batch(&mut self, shelf: Shelf, offset: usize, size: usize) {
+        self.end_batch(shelf, size);
+        if let Some(batch) = self.batches[shelf as usize].get_mut((size - 1) / GRANULE) {
+            *batch = self.heaps[shelf as usize].batch_around(offset, size);
+        }
+    }
+
+    #[inline(never)]
+    fn end_batch(&mut self, shelf: Shelf, size: usize) {
+        let batch = self.batch(shelf, size).map(std::mem::take);
+        if let Some(idle) = batch.and_then(|batch| self.heaps[shelf as usize].give_back(batch)) {
+            self.offer_spare(shelf, idle);
+        }
+    }
+
+    fn allocate_from_new_units(&mut self, shelf: Shelf, size: usize) -> Result<Option<usize>> {
+        let block = loop {
+            if let Some(block) = self.heaps[shelf as usize].allocate(size) {
+                break block;
+            }
+            if !self.grow(shelf, size.div_ceil(CHUNK))? {
+                if self.spare == [None; 3] {
+                    return Ok(None);
+                }
+                Shelf::ALL.into_iter().for_each(|shelf| self.replace_spare(shelf, None));
+            }
+        };
+        let start = self.start_of(shelf) + block.offset;
+        if shelf != Shelf::Data {
+            // This tells the copy that follows a fork how much there is to copy.
+            self.region.owners.describe(start, heap::rounded(size), size <= heap::LARGEST_SLOT);
+            if block.untouched {
+                self.prefault(shelf, start..start + size.next_multiple_of(UNIT));
+            }
+        }
+        Ok(Some(start))
+    }
+
+    /// Gives a shelf a span of at least `chunks`. Tells whether the area had room.
+    fn grow(&mut self, shelf: Shelf, chunks: usize) -> Result<bool> {
+        let count = chunks.next_multiple_of(PAIR);
+        let Some(first) = self.region.take_span(shelf.area(), count).map_err(no_memory)? else {
+            return Ok(false);
+        };
+        let each = if chunks == 1 { 1 } else { count };
+        (first..first + count)
+            .step_by(each)
+            .for_each(|first| self.heaps[shelf as usize].add_span(first..first + each));
+        Ok(true)
+    }
+
+    /// Readies untouched units for writing.
+    fn prefault(&self, shelf: Shelf, code: Range<usize>) {
+        let Ok(alias) = self.writable(code.start) else { return };
+        let alias = alias as usize..alias as usize + code.len();
+        let is_small = self.heaps[shelf as usize].spans().nth(PAIR).is_none();
+        let threshold = if is_small { SMALL_SHELF } else { 0 };
+        let first_page = alias.start - alias.start % huge_pages::SIZE;
+        for page in (first_page..alias.end).step_by(huge_pages::SIZE) {
+            if alias.contains(&(page + threshold)) {
+                pages::prefault(page + threshold..page + threshold + 1);
+                huge_pages::collapse(page);
+                let start = page.wrapping_sub(self.to_alias) - self.start;
+                self.marks.prefault(start + threshold..start + huge_pages::SIZE);
+            }
+        }
+    }
+
+    /// Freed code traps.
+    ///
+    /// # Safety
+    /// `allocate` gave `start` for this shelf and size, and nothing uses the memory any more.
+    #[inline(always)]
+    pub unsafe fn free(&mut self, shelf: Shelf, start: usize, size: usize) {
+        if shelf != Shelf::Data
+            && let Ok(alias) = self.writable(start)
+        {
+            // SAFETY: the caller's.
+            unsafe {
+                // Most blocks are this small, and a fixed size needs no call.
+                match size.div_ceil(GRANULE) {
+                    1 => alias.write_bytes(Host::TRAP_BYTE, GRANULE),
+                    2 => alias.write_bytes(Host::TRAP_BYTE, 2 * GRANULE),
+                    _ => alias.write_bytes(Host::TRAP_BYTE, size),
+                }
+            }
+            self.finish_write(start..start + size);
+        }
+        let offset = start - self.start_of(shelf);
+        if self.batch(shelf, size).is_some_and(|batch| !batch.holds(offset)) {
+            self.move_batch(shelf, offset, size);
+        }
+        match self.batch(shelf, size).map(|batch| batch.put(offset)) {
+            Some(true) => self.end_batch(shelf, size),
+            Some(false) => {}
+            None if self.heaps[shelf as usize].free(offset, size) => self.offer_spare(shelf, offset),
+            None => {}
+        }
+    }
+
+    #[cold]
+    fn offer_spare(&mut self, shelf: Shelf, offset: usize) {
+        let first = offset / CHUNK / PAIR * PAIR;
+        if self.spare[shelf as usize] != Some(first) && self.idle_mapping(shelf, first).is_some() {
+            self.replace_spare(shelf, Some(first));
+        }
+    }
+
+    /// The chunks that were mapped together from `first` on, if they have no allocations.
+    fn idle_mapping(&self, shelf: Shelf, first: usize) -> Option<Range<usize>> {
+        let heap = &self.heaps[shelf as usize];
+        let span = heap.idle_span(first)?;
+        Some(first..if span.len() == 1 { heap.idle_span(first + 1)?.end } else { span.end })
+    }
+
+    fn replace_spare(&mut self, shelf: Shelf, spare: Option<usize>) {
+        if let Some(first) = std::mem::replace(&mut self.spare[shelf as usize], spare)
+            && let Some(chunks) = self.idle_mapping(shelf, first)
+            // SAFETY: the chunks are idle. If the system refuses them, they stay in the heap.
+            && unsafe { self.region.return_span(shelf.area(), chunks.clone()) }.is_ok()
+        {
+            let heap = &mut self.heaps[shelf as usize];
+            if heap.idle_span(first) != Some(chunks.clone()) {
+                heap.remove_span(first + 1);
+            }
+            heap.remove_span(first);
+            if shelf != Shelf::Data {
+                // SAFETY: the chunks are the space's.
+                unsafe { self.marks.discard(chunks.start * CHUNK..chunks.end * CHUNK) };
+            }
+        }
+    }
+
+    /// For prefetching only.
+    #[inline]
+    pub fn alias_of(&self, address: usize) -> *const u8 {
+        address.wrapping_add(self.to_alias) as *const u8
+    }
+
+    /// Whether no other process has ever shared the code, so that `writable` cannot fail.
+    #[inline]
+    pub fn is_unforked(&self) -> bool {
+        self.generation == fork::generation()
+    }
+
+    /// Where the allocated code at `address` can be written until the lock is released. It fails only if the
+    /// system refuses the copy that a fork made necessary.
+    #[inline]
+    pub fn writable(&self, address: usize) -> Result<*mut u8> {
+        if !self.is_unforked() {
+            self.unshare(address)?;
+        }
+        Ok(self.alias_of(address).cast_mut())
+    }
+
+    #[inline(never)]
+    fn unshare(&self, address: usize) -> Result<()> {
+        // SAFETY: `new`'s caller promised such a lock.
+        unsafe { self.region.writable_until_fork(address) }.map(drop).map_err(no_memory)
+    }
+
+    /// Follows every write to code.
+    #[inline]
+    pub fn finish_write(&self, code: Range<usize>) {
+        self.region.finish_write(code);
+    }
+
+    /// Makes `last_mark` give `mark` for the addresses in the allocation of code at `start`.
+    #[inline]
+    pub fn mark(&mut self, start: usize, mark: u32) {
+        self.marks.set(start - self.start, mark);
+    }
+
+    pub fn mark_reader(&self) -> MarkReader {
+        MarkReader { region: self.region, marks: self.marks.words() }
+    }
+
+    /// `frames` are sorted, cover `code`, and lie in the zero-terminated table at `eh_frame`.
+    ///
+    /// # Safety
+    /// `block` is an allocation that holds the table, and stays until `withdraw_frames`.
+    pub unsafe fn add_frames(
+        &self,
+        block: Range<usize>,
+        code: Range<usize>,
+        frames: &[Frame],
+        eh_frame: usize,
+    ) -> Frames {
+        // SAFETY: the caller's.
+        unsafe { Frames::add(self.region, block, code, frames, eh_frame) }
+    }
+
+    /// # Safety
+    /// `add_frames` gave `frames` for the allocation at `start`.
+    pub unsafe fn withdraw_frames(&self, start: usize, frames: Frames) {
+        // SAFETY: the caller's.
+        unsafe { frames.withdraw(self.region, start) };
+    }
+
+    /// What the heaps' bookkeeping takes, and the marks for `code_bytes` of allocations.
+    pub fn metadata_bytes(&self, code_bytes: usize) -> usize {
+        self.heaps.iter().map(Heap::metadata_bytes).sum::<usize>() + Marks::bytes_for(code_bytes)
+    }
+}
+
+impl Drop for CodeSpace {
+    fn drop(&mut self) {
+        for shelf in Shelf::ALL {
+            for span in self.heaps[shelf as usize].spans().filter(|span| span.start % PAIR == 0) {
+                let chunks = span.start..span.end.next_multiple_of(PAIR);
+                // SAFETY: nothing outlives the space. A span that the system refuses stays taken.
+                unsafe { self.region.return_span(shelf.area(), chunks) }.ok();
+            }
+        }
+        VACANT.lock().push(self.region);
+    }
+}

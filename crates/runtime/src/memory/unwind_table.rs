@@ -1,0 +1,230 @@
+//! A region's `.eh_frame_hdr` search table, which changes while unwinders read it.
+//!
+//! Unwinders find the table through the region's stub, as they would a shared library's, and search it without
+//! a lock. It has one slot for each granule of code, and a slot's key always lies inside the allocation that
+//! holds its granule. So the table is sorted at every instant, and adding or removing an allocation's frames
+//! writes that allocation's slots only.
+//!
+//! ```text
+//! code ... | empty CIE and FDE ... header | slot | slot | ...
+//! slot: i32 start of a function, i32 its FDE; both from the header
+//! ```
+//!
+//! An idle slot holds its granule's address and the empty FDE. The header counts only the slots that have been
+//! written, and the last of those is idle, so a search for code that has no frames ends there. Slots that are given
+//! back become zero, which sorts above all code for an unwinder that read the count earlier.
+
+use std::ops::Range;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use jitcore_link::arch::Frame;
+use jitcore_platform::fork::Lock;
+use jitcore_platform::pages;
+
+use super::GRANULE;
+
+const HEADER_SIZE: usize = 12;
+const SLOTS_PER_STEP: usize = 512;
+
+/// A CIE with no rules, an FDE that covers no code, and a terminator.
+#[rustfmt::skip]
+const EMPTY_FRAMES: [u8; 44] = [
+    16, 0, 0, 0,  0, 0, 0, 0,  1, b'z', b'R', 0,  1, 0x78, 16, 1,  0x1b, 0, 0, 0,
+    16, 0, 0, 0,  24, 0, 0, 0,  0, 0, 0, 0,  0, 0, 0, 0,  0, 0, 0, 0,
+    0, 0, 0, 0,
+];
+const EMPTY_FDE_OFFSET: usize = 20;
+
+/// The least an allocation must measure to have slots for `count` frames.
+///
+/// The first slot keeps its key, so that a search for any address in the allocation ends inside it.
+#[inline]
+pub fn bytes_for_frames(count: usize) -> usize {
+    (count + 1) * GRANULE
+}
+
+pub struct UnwindTable {
+    code: Range<usize>,
+    /// In the header. Slots from here on are zero.
+    initialised: &'static AtomicU32,
+    resizing: Lock<()>,
+}
+
+impl UnwindTable {
+    pub const HEADER_OFFSET: usize = pages::MAX_SIZE - HEADER_SIZE;
+
+    pub fn bytes_for(code_len: usize) -> usize {
+        2 * pages::MAX_SIZE + code_len / GRANULE * size_of::<u64>()
+    }
+
+    /// # Safety
+    /// `bytes_for` zeroed, writable bytes follow the code, and stay for ever.
+    pub unsafe fn new(code: Range<usize>) -> Self {
+        // SAFETY: the caller's.
+        let initialised = unsafe { AtomicU32::from_ptr((code.end + Self::HEADER_OFFSET + 8) as *mut u32) };
+        let table = Self { code, initialised, resizing: Lock::new(()) };
+        let to_frames = table.empty_frames().wrapping_sub(table.header() + 4) as u32;
+        // Version 1; then the encodings: pc-relative frames, a plain count, and header-relative slots.
+        let header = [u32::from_le_bytes([1, 0x1b, 0x03, 0x3b]), to_frames];
+        // SAFETY: the caller's.
+        unsafe {
+            (table.empty_frames() as *mut [u8; 44]).write(EMPTY_FRAMES);
+            (table.header() as *mut [u32; 2]).write(header);
+        }
+        table.grow_past(0);
+        table
+    }
+
+    fn header(&self) -> usize {
+        self.code.end + Self::HEADER_OFFSET
+    }
+
+    fn empty_frames(&self) -> usize {
+        self.header() - 52
+    }
+
+    fn slots(&self) -> *mut u64 {
+        (self.header() + HEADER_SIZE) as *mut u64
+    }
+
+    #[inline]
+    fn slot(&self, function: usize, fde: usize) -> u64 {
+        let from_header = |address: usize| u64::from(address.wrapping_sub(self.header()) as u32);
+        from_header(function) | from_header(fde) << 32
+    }
+
+    #[inline]
+    fn idle_slot(&self, address: usize) -> u64 {
+        self.slot(address, self.empty_frames() + EMPTY_FDE_OFFSET)
+    }
+
+    #[inline]
+    fn index_of(&self, address: usize) -> usize {
+        (address - self.code.start) / GRANULE
+    }
+
+    /// Makes the slots below `end`, an address in allocated code, ready for use.
+    #[inline]
+    pub fn prepare(&self, end: usize) {
+        if self.index_of(end) >= self.initialised.load(Acquire) as usize {
+            self.grow_past(self.index_of(end));
+        }
+    }
+
+    /// Publishes one or more sorted `frames`, and gives how many slots `remove` must restore.
+    ///
+    /// # Safety
+    /// The caller owns the allocation `block`, which holds the frames, the `code` that they cover, and at least `bytes_for_frames`.
+    #[inline]
+    pub unsafe fn add(&self, block: Range<usize>, code: Range<usize>, frames: &[Frame]) -> usize {
+        let first = self.index_of(block.start);
+        let mut count = frames.len() + 1;
+        if block.len() == self.code.len() {
+            // Nothing else is in the region, so the table need not grow to cover padding.
+            self.prepare(block.start + count * GRANULE);
+            count = self.index_of(block.end).min(self.initialised.load(Relaxed) as usize);
+        } else {
+            count = count.max((code.end - block.start).div_ceil(GRANULE));
+            self.prepare(block.start + count * GRANULE);
+        }
+        // SAFETY: the slots are the caller's. An unwinder that passes through reads only their keys, and old
+        // and new keys compare alike with any address outside the allocation.
+        unsafe {
+            // LLVM's unwinder stops at any slot with the key that it seeks, so no idle one may have a function's.
+            let kept = usize::from(code.start + frames[0].function() != block.start);
+            let slots = std::slice::from_raw_parts_mut(self.slots().add(first + kept), count - kept);
+            let (used, idle) = slots.split_at_mut(frames.len());
+            // Both halves stay negative, so neither carries.
+            let origin = self.slot(code.start, code.start);
+            for (slot, frame) in used.iter_mut().zip(frames) {
+                *slot = origin + (frame.function() as u64 | (frame.entry() as u64) << 32);
+            }
+            idle.fill(self.idle_slot(code.end));
+        }
+        count
+    }
+
+    /// # Safety
+    /// `add` gave `count` for `start`, and the allocation is still the caller's.
+    #[inline]
+    pub unsafe fn remove(&self, start: usize, count: usize) {
+        let first = self.index_of(start);
+        // SAFETY: the caller's.
+        unsafe { self.make_idle(first..first + count) };
+    }
+
+    #[inline]
+    unsafe fn make_idle(&self, slots: Range<usize>) {
+        // Keys are negative, so stepping one never carries into the FDE's half.
+        let first = self.idle_slot(self.code.start + slots.start * GRANULE);
+        // SAFETY: the caller owns the slots.
+        let slots = unsafe { std::slice::from_raw_parts_mut(self.slots().add(slots.start), slots.len()) };
+        slots.iter_mut().enumerate().for_each(|(index, slot)| *slot = first + (index * GRANULE) as u64);
+    }
+
+    #[cold]
+    fn grow_past(&self, index: usize) {
+        let _resizing = self.resizing.lock();
+        let (start, end) =
+            (self.initialised.load(Relaxed) as usize, (index + 1).next_multiple_of(SLOTS_PER_STEP));
+        if start < end {
+            if end - start > 2 * SLOTS_PER_STEP {
+                pages::prefault(self.slots() as usize + start * 8..self.slots() as usize + end * 8);
+            }
+            // SAFETY: no allocation has added these slots yet.
+            unsafe { self.make_idle(start..end) };
+            self.initialised.store(end as u32, Release);
+        }
+    }
+
+    /// Returns the pages of the slots from a step past `address` on to the system.
+    ///
+    /// # Safety
+    /// No code is allocated from `address` on.
+    pub unsafe fn shrink_to(&self, address: usize) {
+        let _resizing = self.resizing.lock();
+        let (start, end) = (self.index_of(address) + SLOTS_PER_STEP, self.initialised.load(Relaxed) as usize);
+        if start < end {
+            self.initialised.store(start as u32, Release);
+            // SAFETY: the caller's.
+            unsafe { pages::discard(self.slots().add(start) as usize..self.slots().add(end) as usize) };
+        }
+    }
+}
+
+#[test]
+fn unwinders_see_sorted_keys_that_end_idle_and_name_each_function_once() {
+    const LEN: usize = 4 << 20;
+    let start = pages::Reservation::anywhere(LEN + UnwindTable::bytes_for(LEN)).unwrap().keep();
+    let end = start + LEN;
+    // SAFETY: the test owns the reservation. The table reads neither the code nor the frames.
+    unsafe {
+        pages::commit(end..end + UnwindTable::bytes_for(LEN)).unwrap();
+        let table = UnwindTable::new(start..end);
+        let check = |functions: &[usize]| {
+            let count = *(table.header() as *const u32).add(2) as usize;
+            let slots = std::slice::from_raw_parts(table.slots().cast::<[i32; 2]>(), count).iter();
+            let slots: Vec<_> = slots
+                .map(|slot| slot.map(|half| table.header().wrapping_add_signed(half as isize)))
+                .collect();
+            let is_idle = |slot: &[usize; 2]| slot[1] == table.empty_frames() + EMPTY_FDE_OFFSET;
+            assert!(slots.is_sorted_by_key(|slot| slot[0]) && slots.last().is_some_and(is_idle));
+            assert!(slots.iter().all(|slot| is_idle(slot) != functions.contains(&slot[0])));
+            assert_eq!(slots.iter().filter(|slot| !is_idle(slot)).count(), functions.len());
+        };
+        let step = SLOTS_PER_STEP * GRANULE;
+        // The whole region comes both before and after a block that has made the table long.
+        let blocks = [start..end, start + step - 3 * GRANULE..start + step, end - step..end, start..end];
+        for (block, lead) in blocks.iter().flat_map(|block| [(block, 0), (block, 16)]) {
+            check(&[]);
+            let (last, code) = (block.len() - GRANULE, block.start..block.end - 32);
+            let frames = [lead, last].map(|function| Frame::new(function as u32, block.len() as u32 - 32));
+            let count = table.add(block.clone(), code, &frames);
+            check(&[block.start + lead, block.start + last]);
+            table.remove(block.start, count);
+        }
+        table.shrink_to(start);
+        check(&[]);
+    }
+}

@@ -1,0 +1,103 @@
+//! An ELF file that describes one function, for code that never was in an object.
+
+use jitcore_link::arch::{Arch, Host};
+use jitcore_platform::stub_object::file_header;
+use object::elf::{self, SectionFlags, SectionType};
+use object::{LittleEndian as LE, U16, U32, U64, bytes_of, bytes_of_slice};
+
+use super::{Function, dwarf};
+
+const HEADER_SIZE: usize = size_of::<elf::FileHeader64<LE>>();
+
+struct Writer {
+    bytes: Vec<u8>,
+    sections: Vec<elf::SectionHeader64<LE>>,
+    /// Of sections and symbols alike. It becomes the last section.
+    names: Vec<u8>,
+}
+
+impl Writer {
+    fn new() -> Self {
+        let mut writer = Self { bytes: vec![0; HEADER_SIZE], sections: Vec::new(), names: Vec::new() };
+        writer.add("", elf::SHT_NULL, &[]).sh_offset.set(LE, 0);
+        writer
+    }
+
+    fn name(&mut self, name: &str) -> U32<LE> {
+        let start = self.names.len() as u32;
+        self.names.extend(name.bytes().chain([0]));
+        U32::new(LE, start)
+    }
+
+    fn add(&mut self, name: &str, kind: SectionType, contents: &[u8]) -> &mut elf::SectionHeader64<LE> {
+        let header = elf::SectionHeader64 {
+            sh_name: self.name(name),
+            sh_type: U32::new(LE, kind),
+            sh_flags: U64::new(LE, SectionFlags::default()),
+            sh_addr: U64::new(LE, 0),
+            sh_offset: U64::new(LE, self.bytes.len() as u64),
+            sh_size: U64::new(LE, contents.len() as u64),
+            sh_link: U32::new(LE, 0),
+            sh_info: U32::new(LE, 0),
+            sh_addralign: U64::new(LE, 0),
+            sh_entsize: U64::new(LE, 0),
+        };
+        self.bytes.extend(contents);
+        self.bytes.resize(self.bytes.len().next_multiple_of(8), 0);
+        let index = self.sections.len();
+        self.sections.push(header);
+        &mut self.sections[index]
+    }
+
+    fn finish(mut self) -> Vec<u8> {
+        let names = [&self.names[..], b".strtab\0"].concat();
+        self.add(".strtab", elf::SHT_STRTAB, &names);
+        let count = self.sections.len() as u16;
+        let header = elf::FileHeader64 {
+            e_shoff: U64::new(LE, self.bytes.len() as u64),
+            e_shentsize: U16::new(LE, size_of::<elf::SectionHeader64<LE>>() as u16),
+            e_shnum: U16::new(LE, count),
+            e_shstrndx: U16::new(LE, elf::SymbolSection(count - 1)),
+            ..file_header(elf::ET_REL, Host::MACHINE)
+        };
+        self.bytes[..HEADER_SIZE].copy_from_slice(bytes_of(&header));
+        self.bytes.extend(bytes_of_slice(&self.sections));
+        self.bytes
+    }
+}
+
+pub(super) fn empty_file() -> Vec<u8> {
+    Writer::new().finish()
+}
+
+/// `eh_frame` is the unwind table that follows the code in memory, and may be empty.
+pub fn symbol_file(function: &Function, eh_frame: &[u8]) -> Vec<u8> {
+    let (mut file, size) = (Writer::new(), function.code.end - function.code.start);
+    let text = file.add(".text", elf::SHT_NOBITS, &[]);
+    text.sh_flags.set(LE, elf::SHF_ALLOC | elf::SHF_EXECINSTR);
+    text.sh_addr.set(LE, function.code.start);
+    text.sh_size.set(LE, size);
+    if !eh_frame.is_empty() {
+        let table = file.add(".eh_frame", elf::SHT_PROGBITS, eh_frame);
+        table.sh_flags.set(LE, elf::SHF_ALLOC);
+        table.sh_addr.set(LE, function.code.end);
+    }
+    if !function.lines.is_empty() {
+        for (name, contents) in dwarf::sections(function) {
+            file.add(name, elf::SHT_PROGBITS, &contents);
+        }
+    }
+    let symbol = elf::Sym64 {
+        st_name: file.name(&function.name),
+        st_info: elf::SymbolInfo::new(elf::STB_GLOBAL, elf::STT_FUNC),
+        st_shndx: U16::new(LE, elf::SymbolSection(1)),
+        st_size: U64::new(LE, size),
+        ..Default::default()
+    };
+    let names = file.sections.len() as u32 + 1;
+    let symbols = file.add(".symtab", elf::SHT_SYMTAB, bytes_of_slice(&[Default::default(), symbol]));
+    symbols.sh_link.set(LE, names);
+    symbols.sh_info.set(LE, 1);
+    symbols.sh_entsize.set(LE, size_of_val(&symbol) as u64);
+    file.finish()
+}

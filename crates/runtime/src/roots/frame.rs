@@ -1,0 +1,123 @@
+//! A live frame, and the addresses of its roots.
+
+use jitcore_base::error::{Error, ErrorKind, Result};
+use jitcore_stackmap::{Place, Record, RootKind, Roots, STACK_POINTER, Safepoint};
+use smallvec::SmallVec;
+
+use super::Registers;
+
+/// A frame that a [`Walk`](super::Walk) has reached.
+#[derive(Debug)]
+pub struct Frame<'a> {
+    pub(super) registers: &'a Registers,
+    pub(super) safepoint: Option<&'a Safepoint<'a>>,
+}
+
+/// A root of a live frame. For one in a register, the address is where the register is saved.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Slot {
+    /// Where it is.
+    pub address: u64,
+    /// Where its base is: `address` itself, unless it is derived.
+    pub base: u64,
+    /// In bytes: 4 or 8.
+    pub width: u8,
+    /// What it holds.
+    pub kind: RootKind,
+}
+
+#[cold]
+pub(super) fn unreadable(address: u64, cause: &'static str) -> Error {
+    ErrorKind::UnreadableFrame { address, cause }.into()
+}
+
+impl<'a> Frame<'a> {
+    /// Its registers.
+    pub fn registers(&self) -> &'a Registers {
+        self.registers
+    }
+
+    /// `None` in host code, and at a call for which a Wasmtime map has nothing live.
+    pub fn safepoint(&self) -> Option<&'a Safepoint<'a>> {
+        self.safepoint
+    }
+
+    /// Every root, derived ones included, each once.
+    ///
+    /// # Errors
+    /// If a root is in, or is found from, a register whose place is not known.
+    pub fn slots(&self) -> Result<SmallVec<[Slot; 32]>> {
+        let mut slots = SmallVec::new();
+        self.list_slots(&mut slots)?;
+        Ok(slots)
+    }
+
+    /// Calls `visit` once for each reference and alloca, to read and perhaps overwrite. Each derived pointer then
+    /// moves as far as its base did.
+    ///
+    /// # Errors
+    /// As for [`slots`](Self::slots). None of this frame's roots has then been visited.
+    #[inline]
+    pub fn update_roots(&self, mut visit: impl FnMut(Slot)) -> Result<()> {
+        if self.safepoint.is_none() {
+            return Ok(());
+        }
+        let mut slots = SmallVec::new();
+        self.list_slots(&mut slots)?;
+        // Meanwhile a derived pointer holds its distance from its base.
+        let combine = |operation: fn(u64, u64) -> u64| {
+            for slot in slots.iter().filter(|slot| slot.kind == RootKind::Derived) {
+                // SAFETY: the walk's caller vouches for the stack and its maps.
+                unsafe { slot.combine_with_base(operation) };
+            }
+        };
+        combine(u64::wrapping_sub);
+        slots.iter().filter(|slot| slot.kind != RootKind::Derived).for_each(|&slot| visit(slot));
+        combine(u64::wrapping_add);
+        Ok(())
+    }
+
+    fn list_slots(&self, slots: &mut SmallVec<[Slot; 32]>) -> Result<()> {
+        let Some(&Safepoint { record, .. }) = self.safepoint else { return Ok(()) };
+        let address_of = |place| match (place, record) {
+            (Place::Register(register), _) => self.registers.slot(register),
+            (Place::Memory { register: STACK_POINTER, offset }, Record::Wasmtime(record)) => {
+                Some(record.stack_pointer(self.registers.fp).wrapping_add_signed(offset))
+            }
+            (Place::Memory { register, offset }, _) => {
+                // SAFETY: the walk's caller vouches for the registers.
+                unsafe { self.registers.value(register) }.map(|value| value.wrapping_add_signed(offset))
+            }
+        };
+        let mut roots = Roots::new();
+        record.list_roots(&mut roots);
+        for root in &roots {
+            let Some((address, base)) = address_of(root.place).zip(address_of(root.base)) else {
+                let cause =
+                    "a root depends on a register whose place is not known; give its callees unwind tables";
+                return Err(unreadable(self.registers.pc, cause));
+            };
+            slots.push(Slot { address, base, width: root.width, kind: root.kind });
+        }
+        Ok(())
+    }
+}
+
+impl Slot {
+    /// # Safety
+    /// Both the slot and its base are live.
+    #[inline]
+    unsafe fn combine_with_base(&self, operation: fn(u64, u64) -> u64) {
+        // SAFETY: the caller's.
+        unsafe {
+            if self.width == 4 {
+                let [own, base] =
+                    [self.address, self.base].map(|at| (at as *const u32).read_unaligned().into());
+                (self.address as *mut u32).write_unaligned(operation(own, base) as u32);
+            } else {
+                let [own, base] = [self.address, self.base].map(|at| (at as *const u64).read_unaligned());
+                (self.address as *mut u64).write_unaligned(operation(own, base));
+            }
+        }
+    }
+}

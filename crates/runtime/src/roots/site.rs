@@ -1,0 +1,175 @@
+//! What a walk needs to know about one return address: its safepoint, and how to reach the caller.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use jitcore_stackmap::llvm::Statepoint;
+use jitcore_stackmap::{Format, Record, Safepoint, StackMap};
+
+use super::locate;
+use crate::unwind::{Cause, Layout, Recipe};
+
+const NEEDS_UWTABLE: Cause = "it has no unwind information; give its function `uwtable`";
+
+/// Where the routine starts through which a code cache's stubs call the host.
+static STUB_ROUTINE: AtomicU64 = AtomicU64::new(0);
+
+/// Makes walks fail in the routine at `address`. Its unwind information says that it is the outermost frame, since what
+/// is above it is not known.
+pub fn set_stub_routine(address: u64) {
+    STUB_ROUTINE.store(address, Relaxed);
+}
+
+pub struct Site {
+    /// Its lifetime is that of the frame.
+    pub safepoint: Option<Safepoint<'static>>,
+    pub step: Step,
+}
+
+#[allow(clippy::large_enum_variant, reason = "a walk allocates nothing")]
+pub enum Step {
+    Layout(Layout),
+    Unwind(Recipe),
+    FramePointer,
+    StackSize(u64),
+}
+
+impl Site {
+    #[inline(always)]
+    fn with_layout(safepoint: Safepoint<'static>) -> Option<Self> {
+        Some(Self {
+            step: Step::Layout(Layout(safepoint.map.layout(safepoint.index)?)),
+            safepoint: Some(safepoint),
+        })
+    }
+
+    /// # Safety
+    /// The code at `pc` and its map stay for as long as the result is used.
+    pub unsafe fn find(pc: u64, interrupted: bool, trusts_frame_pointers: bool) -> Result<Self, Cause> {
+        // A call may be the last instruction of its function.
+        let inside = if interrupted { pc } else { pc - 1 };
+        let map = locate::with_map(inside, pc, |map| std::ptr::from_ref(map).cast::<StackMap<'static>>());
+        // SAFETY: the caller's.
+        let map = map.map(|map| unsafe { &*map });
+        let safepoint = map.filter(|_| !interrupted).and_then(|map| map.find(pc));
+        if matches!(safepoint, Some(Safepoint { record: Record::Llvm(record), .. }) if record.has_overflowed())
+        {
+            return Err("LLVM left its record empty, since it has over 65,535 locations");
+        }
+        if let Some(site) = safepoint.and_then(Self::with_layout) {
+            return Ok(site);
+        }
+        // SAFETY: the caller's.
+        let recipe = unsafe { Recipe::find(inside) }?;
+        if recipe.as_ref().is_some_and(|recipe| recipe.function.start == STUB_ROUTINE.load(Relaxed)) {
+            return Err(
+                "it is a stub's, which may have been jumped to; start the walk from the stub call's registers",
+            );
+        }
+        let statepoint = safepoint.filter(|safepoint| statepoint_of(safepoint).is_some());
+        let is_wasmtime = map.is_some_and(|map| map.format() == Format::Wasmtime);
+
+        let has_statepoints = map
+            .zip(recipe.as_ref())
+            .is_some_and(|(map, recipe)| map.has_statepoints_in(recipe.function.clone()));
+        if interrupted && (is_wasmtime || has_statepoints) {
+            return Err("a signal stopped it between safepoints");
+        }
+        if has_statepoints && statepoint.is_none() {
+            return Err(
+                "its function has statepoints, and this call is not one; a gc-leaf-function must not collect",
+            );
+        }
+        let step = match (recipe, statepoint) {
+            (Some(recipe), _) => Step::Unwind(recipe),
+            (None, Some(statepoint)) => {
+                // SAFETY: the caller's.
+                unsafe { step_without_unwind_information(&statepoint) }.ok_or(NEEDS_UWTABLE)?
+            }
+            (None, None) if is_wasmtime || map.is_none() && trusts_frame_pointers && !interrupted => {
+                Step::FramePointer
+            }
+            (None, _) if map.is_some() => return Err(NEEDS_UWTABLE),
+            (None, _) => return Err("its code has neither unwind information nor a stack map"),
+        };
+        if let (Step::Unwind(recipe), Some(statepoint)) = (&step, statepoint) {
+            statepoint.map.keep_layout(statepoint.index, Layout::of(recipe).map(|layout| layout.0));
+        }
+        Ok(Self { safepoint, step })
+    }
+}
+
+fn statepoint_of<'a>(safepoint: &Safepoint<'a>) -> Option<Statepoint<'a>> {
+    if let Record::Llvm(record) = safepoint.record { record.statepoint() } else { None }
+}
+
+/// # Safety
+/// The statepoint's code is loaded.
+#[cfg(target_arch = "x86_64")]
+unsafe fn step_without_unwind_information(statepoint: &Safepoint<'_>) -> Option<Step> {
+    use crate::unwind::prologue;
+
+    /// `tailcc` and `swifttailcc`.
+    const CALLEE_POPS: [u32; 2] = [18, 20];
+
+    let Record::Llvm(record) = statepoint.record else { return None };
+    let start = statepoint.address - u64::from(record.offset());
+    let callee_pops = |offset: usize| {
+        let call = statepoint.map.find(start + offset as u64).as_ref().and_then(statepoint_of);
+        call.is_some_and(|call| CALLEE_POPS.contains(&call.calling_convention))
+    };
+    // SAFETY: the caller's.
+    let code = unsafe { std::slice::from_raw_parts(start as *const u8, record.offset() as usize) };
+    let stack_size = record.function().stack_size;
+    prologue::recipe(code, stack_size, callee_pops).map(Step::Unwind).or_else(|| {
+        // A host's block may run in a frame that another block made.
+        prologue::is_absent(code).then_some(stack_size.map_or(Step::FramePointer, Step::StackSize))
+    })
+}
+
+/// LLVM's frame record need not be at the top, so a frame of variable size does not give the caller's stack pointer.
+///
+/// # Safety
+/// As on x86-64.
+#[cfg(target_arch = "aarch64")]
+unsafe fn step_without_unwind_information(statepoint: &Safepoint<'_>) -> Option<Step> {
+    statepoint.record.frame_size().map(Step::StackSize)
+}
+
+const REMEMBERED: usize = 16;
+
+/// A deep stack repeats a few return addresses, so a walk remembers the last ones that it had to work out.
+pub struct RecentSites {
+    pcs: [u64; REMEMBERED],
+    sites: [Option<Site>; REMEMBERED],
+    newest: usize,
+}
+
+impl RecentSites {
+    #[inline]
+    pub fn new() -> Self {
+        Self { pcs: [0; REMEMBERED], sites: [const { None }; REMEMBERED], newest: 0 }
+    }
+
+    /// # Safety
+    /// As for [`Site::find`].
+    #[inline]
+    pub unsafe fn find(
+        &mut self,
+        pc: u64,
+        interrupted: bool,
+        trusts_frame_pointers: bool,
+    ) -> Result<&Site, Cause> {
+        let place = self.pcs.iter().position(|&known| known == pc && !interrupted).unwrap_or_else(|| {
+            self.newest = (self.newest + 1) % REMEMBERED;
+            self.pcs[self.newest] = if interrupted { 0 } else { pc };
+            self.sites[self.newest] = None;
+            self.newest
+        });
+        Ok(match &mut self.sites[place] {
+            Some(site) => site,
+            // SAFETY: the caller's.
+            empty => empty.insert(unsafe { Site::find(pc, interrupted, trusts_frame_pointers) }?),
+        })
+    }
+}

@@ -1,0 +1,128 @@
+//! Going up a stack.
+
+use std::ops::ControlFlow;
+
+use jitcore_base::error::Result;
+use jitcore_stackmap::{Record, Safepoint};
+
+use super::frame::{Frame, Slot, unreadable};
+use super::site::{RecentSites, Site, Step};
+use super::stack;
+use crate::unwind::{Cause, Registers};
+
+/// A walk from an inner frame outwards, through linked, host-placed and host code.
+///
+/// Each frame needs unwind information or a stack map. One that cannot be read ends the walk with an error.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Walk {
+    start: Option<Registers>,
+    stack_end: Option<u64>,
+    trusts_frame_pointers: bool,
+}
+
+impl Walk {
+    /// A walk over the whole of the calling thread's stack.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Starts at another frame, such as one of a stopped thread or fiber.
+    pub fn starting_at(self, frame: Registers) -> Self {
+        Self { start: Some(frame), ..self }
+    }
+
+    /// Ends after the frame that holds `address`, such as a local variable of the function that entered managed code.
+    pub fn ending_at(self, address: u64) -> Self {
+        Self { stack_end: Some(address), ..self }
+    }
+
+    /// Takes code with neither unwind information nor a stack map to have no roots, and a frame record at the top
+    /// of its frame. If it has none, the walk may skip a frame.
+    pub fn trusting_frame_pointers(self) -> Self {
+        Self { trusts_frame_pointers: true, ..self }
+    }
+
+    /// Calls `visit` for each root that is not derived, in every frame. See [`Frame::update_roots`].
+    ///
+    /// # Errors
+    /// At the first frame that cannot be read.
+    ///
+    /// # Safety
+    /// As for [`frames`](Self::frames).
+    pub unsafe fn update_roots(&self, mut visit: impl FnMut(Slot)) -> Result<()> {
+        // SAFETY: the caller's.
+        unsafe { self.frames(|frame| frame.update_roots(&mut visit).map(ControlFlow::Continue)) }
+    }
+
+    /// Calls `visit` for each frame, innermost first, with no lock held.
+    ///
+    /// # Errors
+    /// At the first frame that cannot be read, or for which `visit` fails.
+    ///
+    /// # Safety
+    /// The stack stands still, and its code and their maps stay. The maps and the start are true to it.
+    pub unsafe fn frames(&self, mut visit: impl FnMut(&Frame<'_>) -> Result<ControlFlow<()>>) -> Result<()> {
+        // SAFETY: the caller's.
+        let mut run = |start| unsafe { self.run(start, &mut visit) };
+        match self.start {
+            Some(start) => run(start),
+            None => Registers::with_current(run),
+        }
+    }
+
+    unsafe fn run(
+        &self,
+        mut registers: Registers,
+        visit: &mut dyn FnMut(&Frame<'_>) -> Result<ControlFlow<()>>,
+    ) -> Result<()> {
+        let mut recent = RecentSites::new();
+        while registers.pc != 0 || registers.interrupted {
+            let Registers { pc, sp, interrupted, .. } = registers;
+            let unreadable = |cause| unreadable(pc, cause);
+            // SAFETY: the caller's.
+            let site =
+                unsafe { recent.find(pc, interrupted, self.trusts_frame_pointers) }.map_err(unreadable)?;
+            self.check(site, &registers).map_err(unreadable)?;
+            if visit(&Frame { registers: &registers, safepoint: site.safepoint.as_ref() })?.is_break() {
+                break;
+            }
+            // SAFETY: the caller's, and the check above.
+            unsafe { step(site, &mut registers) }.map_err(unreadable)?;
+
+            if registers.pc == 0 || matches!(&site.step, Step::Unwind(recipe) if recipe.may_switch_stacks()) {
+                continue;
+            }
+            if registers.sp < sp + u64::from(!interrupted) {
+                return Err(unreadable("its caller's frame is not above it, so the stack is damaged"));
+            }
+            if self.stack_end.is_some_and(|end| (sp..registers.sp).contains(&end)) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Checks the frame pointer, if the roots or the step depend on it.
+    #[inline]
+    fn check(&self, site: &Site, registers: &Registers) -> Result<(), Cause> {
+        let frame_size = match (&site.safepoint, &site.step) {
+            (Some(Safepoint { record: Record::Wasmtime(record), .. }), _) => record.frame_size().into(),
+            (_, Step::FramePointer) => 0,
+            _ => return Ok(()),
+        };
+        stack::check_frame_pointer(registers, frame_size, self.stack_end)
+    }
+}
+
+#[inline]
+unsafe fn step(site: &Site, registers: &mut Registers) -> Result<(), Cause> {
+    // SAFETY: the caller's.
+    unsafe {
+        match site.step {
+            Step::Layout(layout) => layout.step(registers),
+            Step::Unwind(ref recipe) => recipe.step(registers),
+            Step::StackSize(size) => stack::step_by_size(registers, size),
+            Step::FramePointer => stack::step_by_frame_pointer(registers),
+        }
+    }
+}

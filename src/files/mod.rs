@@ -1,0 +1,7 @@
+//! Finding and reading the files that a link names.
+
+mod read;
+mod search;
+
+pub use self::read::{Contents, read_file};
+pub use self::search::find_library;

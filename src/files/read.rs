@@ -1,0 +1,67 @@
+//! Reading an input from its file.
+
+use std::fs::File;
+use std::io::{Read, Seek};
+use std::path::Path;
+
+use bumpalo::Bump;
+use jitcore_base::error::{Error, ErrorKind, Result};
+use jitcore_base::limits;
+use jitcore_link::input::{Format, Label, Section, Symbol, check_section_count, check_symbol_count};
+use object::read::elf::{FileHeader, ProgramHeader};
+use object::{LittleEndian as LE, ReadCache, elf};
+
+/// What a file turned out to be.
+pub enum Contents<'a> {
+    /// The dynamic loader reads these itself.
+    SharedLibrary,
+    Bytes(&'a [u8]),
+}
+
+/// Reads a file into `arena`. It is not mapped, because a file that shrinks under a mapping kills the process.
+pub fn read_file<'a>(arena: &'a Bump, path: &Path) -> Result<Contents<'a>> {
+    let label = Label::of_path(path);
+    let unreadable = |source| Error::from(ErrorKind::Unreadable { path: label.to_string(), source });
+    let (mut file, len) = jitcore_platform::file::open_regular(path).map_err(unreadable)?;
+    Error::check_limit(format_args!("the size of {label}"), len, limits::INPUT_BYTES)?;
+    let mut head = [0; 64];
+    let head = &mut head[..len.min(64) as usize];
+    file.read_exact(head).map_err(unreadable)?;
+    if Format::of(head) == Format::SharedLibrary {
+        if !has_all_segments(&ReadCache::new(file), len) {
+            return Err(Error::input(
+                label,
+                "the shared library is truncated, damaged, or not 64-bit little-endian",
+            ));
+        }
+        return Ok(Contents::SharedLibrary);
+    }
+    // A smaller file cannot be past either limit.
+    if len > limits::SECTIONS * size_of::<Section>() as u64 {
+        check_counts(&ReadCache::new(&file), label)?;
+        file.seek(std::io::SeekFrom::Start(head.len() as u64)).map_err(unreadable)?;
+    }
+    let bytes = arena.try_alloc_slice_fill_copy(len as usize, 0);
+    let bytes = bytes.map_err(|_| unreadable(std::io::ErrorKind::OutOfMemory.into()))?;
+    bytes[..head.len()].copy_from_slice(head);
+    file.read_exact(&mut bytes[head.len()..]).map_err(unreadable)?;
+    Ok(Contents::Bytes(bytes))
+}
+
+/// The dynamic loader maps segments unchecked, and dies on a page past the end of the file.
+fn has_all_segments(file: &ReadCache<File>, len: u64) -> bool {
+    let segments = elf::FileHeader64::<LE>::parse(file)
+        .and_then(|header| header.program_headers(header.endian()?, file));
+    let is_stored = |(offset, size): (u64, u64)| size == 0 || offset.saturating_add(size) <= len;
+    segments.is_ok_and(|segments| segments.iter().all(|segment| is_stored(segment.file_range(LE))))
+}
+
+/// Refuses an object with too many sections or symbols before it is read. Damage is left for the parser to name.
+#[cold]
+fn check_counts(file: &ReadCache<&File>, label: Label<'_>) -> Result<()> {
+    let Ok(header) = elf::FileHeader64::<LE>::parse(file) else { return Ok(()) };
+    check_section_count(label, header.shnum(LE, file).map_or(0, |count| count as u64))?;
+    let sections = header.section_headers(LE, file).unwrap_or_default();
+    let mut tables = sections.iter().filter(|section| section.sh_type.get(LE) == elf::SHT_SYMTAB);
+    tables.try_for_each(|table| check_symbol_count(label, table.sh_size.get(LE) / size_of::<Symbol>() as u64))
+}
