@@ -14,7 +14,13 @@ class CargoHook(BuildHookInterface[Any]):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         if shutil.which("cargo") is None:
             raise RuntimeError("building jitcore needs Rust: install it from https://rustup.rs")
-        command = ["cargo", "build", "--release", "-pjitcore-capi", "--message-format=json-render-diagnostics"]
+        command = [
+            "cargo",
+            "build",
+            "--release",
+            "-pjitcore-capi",
+            "--message-format=json-render-diagnostics",
+        ]
         messages = subprocess.run(command, cwd=self.root, check=True, stdout=subprocess.PIPE).stdout
         files = (file for line in messages.splitlines() for file in json.loads(line).get("filenames", ()))
         library = next(file for file in files if file.endswith("/libjitcore.so"))

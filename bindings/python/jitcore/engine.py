@@ -82,7 +82,9 @@ class Engine(Handle):
         self._resolver = None if resolver is None else as_resolver(resolver)
         if self._resolver:
             options.resolver = self._resolver.function
-        self._owner = Owner(checked(_abi.jitcore_engine_new, options), _abi.jitcore_engine_dispose)
+        self._owner = Owner(
+            checked(_abi.jitcore_engine_new, ctypes.byref(options)), _abi.jitcore_engine_dispose
+        )
 
     def link(
         self, name: str, *inputs: Input, imports: Mapping[str, Any] | None = None, exports: Iterable[str] = ()

@@ -8,8 +8,7 @@ from collections.abc import Callable, Sequence
 from enum import IntEnum
 from typing import Any, Literal, NamedTuple
 
-from ._abi import JitcoreResolver
-from ._abi import image as _abi
+from . import _abi
 from ._callbacks import as_resolver
 from ._convert import Bytes, as_bytes, borrow, encode, text_at, unsigned
 from ._errors import checked
@@ -94,7 +93,7 @@ _SECTION = layout(_abi.JitcoreImageSection, " ".join(Section._fields) + " placed
 _SYMBOL = layout(_abi.JitcoreImageSymbol, "value size name kind section info other used")
 _RELOCATION = layout(_abi.JitcoreImageRelocation, " ".join(Relocation._fields))
 _SYMBOL_KINDS = members(SymbolKind)
-_NO_RESOLVER = JitcoreResolver()
+_NO_RESOLVER = _abi.JitcoreResolver()
 
 
 class Image(Handle):
@@ -132,7 +131,7 @@ class Image(Handle):
             selection=unsigned(selection, "selection", 32),
         )
         try:
-            pointer = checked(_abi.jitcore_image_new, file, len(file), options)
+            pointer = checked(_abi.jitcore_image_new, file, len(file), ctypes.byref(options))
             self._owner = Owner(pointer, _abi.jitcore_image_dispose)
         finally:
             if callback:

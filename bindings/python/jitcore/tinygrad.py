@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ctypes import c_uint32, c_uint64
 from typing import NamedTuple
 
-from ._abi import image as _abi
+from . import _abi
 from ._convert import Bytes, as_bytes, borrow, decode
 from ._layout import layout
 from .image import Image, Selection

@@ -1,23 +1,21 @@
 """The package's declarations against jitcore.h. The C++ compiler judges each one."""
 
 import ctypes
-import importlib
-import pkgutil
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
-from jitcore import _abi
+from jitcore import _abi, _declarations
 
 HEADER = (Path(__file__).parents[3] / "include/jitcore.h").read_text()
-PACKAGE = Path(_abi.__file__).parents[1]
-AREAS = [importlib.import_module(f"jitcore._abi.{it.name}") for it in pkgutil.iter_modules(_abi.__path__)]
+PACKAGE = Path(_abi.__file__).parent
+SIGNATURES = _declarations.FUNCTIONS | _declarations.BRIEF_FUNCTIONS
+CONSTANTS = [name for name in vars(_declarations) if name.startswith("JITCORE_")]
 DECLARED = {
-    name: value
-    for area in (_abi, *AREAS)
-    for name, value in vars(area).items()
-    if name.lower().startswith("jitcore")
+    name: getattr(_abi, name)
+    for name in (*CONSTANTS, *_declarations.STRUCTS, *_declarations.CALLBACKS, *SIGNATURES)
 }
 
 SCALARS = {
@@ -72,7 +70,8 @@ def facts_about(name, value):
         yield f"agrees<{spell(value)}, {name}>"
     else:
         assert value.__name__ == name
-        yield f"agrees<{signature(value.restype, value.parameters)}, decltype({name})>"
+        parameters = map(_abi._type, SIGNATURES[name].split()[1:])
+        yield f"agrees<{signature(value.restype, parameters)}, decltype({name})>"
 
 
 def drift(header):
@@ -89,6 +88,12 @@ def drift(header):
     command = ["c++", "-std=c++20", "-fsyntax-only", "-xc++", "-"]
     compiled = subprocess.run(command, input=program, text=True, capture_output=True)
     return "".join(f"{name} is not declared\n" for name in sorted(missing)) + compiled.stderr
+
+
+def test_the_declarations_are_up_to_date(tmp_path):
+    subprocess.run([sys.executable, "-B", PACKAGE.parent / "declare", tmp_path / "fresh"], check=True)
+    committed = Path(_declarations.__file__).read_text()
+    assert committed == (tmp_path / "fresh").read_text(), "run bindings/python/declare"
 
 
 def test_the_declarations_are_the_headers():
@@ -118,6 +123,7 @@ def test_drift_is_noticed(old, new, named):
 
 
 def test_every_function_and_constant_is_offered():
-    source = "".join(path.read_text() for path in PACKAGE.rglob("*.py") if path.parent.name != "_abi")
+    source = "".join(path.read_text() for path in PACKAGE.rglob("*.py") if path.stem != "_declarations")
     used = set(re.findall(r"\w+", source))
     assert [name for name in DECLARED if name not in used and not name.startswith("Jitcore")] == []
+    assert set(re.findall(r"\b_abi\.(\w+)", source)) <= DECLARED.keys()

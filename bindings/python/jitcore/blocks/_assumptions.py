@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._abi import blocks as _abi
+from .. import _abi
 from .._convert import unsigned
 from .._errors import checked
 from .._handle import Handle, Owner

@@ -7,8 +7,7 @@ from collections.abc import Callable
 from enum import IntFlag
 from typing import Any, NamedTuple
 
-from .._abi import blocks as _abi
-from .._abi.disasm import jitcore_disassemble_block
+from .. import _abi
 from .._callbacks import Callback
 from .._convert import unsigned
 from .._errors import checked, take_string
@@ -92,7 +91,7 @@ class Block(Runnable):
 
     def disassemble(self) -> Listing:
         """Both parts, with their safepoints and callees. No thread may patch or free the block meanwhile."""
-        return Listing(checked(jitcore_disassemble_block, self._state.pointer, self._id))
+        return Listing(checked(_abi.jitcore_disassemble_block, self._state.pointer, self._id))
 
     def invalidate(self) -> bool:
         """Sends it to its exit, which it must have. False if it was already invalid."""

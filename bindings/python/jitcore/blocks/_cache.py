@@ -10,7 +10,7 @@ import weakref
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, cast
 
-from .._abi import blocks as _abi
+from .. import _abi
 from .._callbacks import Callback, defer, raise_deferred
 from .._convert import BYTES_HEADER, Bytes, encode, encode_path, unsigned
 from .._errors import checked, take_string
@@ -76,7 +76,11 @@ class CodeCache(Handle):
         options.debugger, options.perf = tool_options(debugger, perf)
         if compile is not None:
             options.compile = _abi.JitcoreCompileCallback(called)
-        state = State(checked(_abi.jitcore_cache_new, options), _abi.jitcore_cache_dispose, (options, keeper))
+        state = State(
+            checked(_abi.jitcore_cache_new, ctypes.byref(options)),
+            _abi.jitcore_cache_dispose,
+            (options, keeper),
+        )
         state.keeper, state.on_invalidate = keeper, callback
         self._owner, weak_state = state, weakref.ref(state)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from enum import IntEnum
 from typing import Any, NamedTuple
 
-from .._abi import blocks as _abi
+from .. import _abi
 from .._convert import Bytes, Lent, address_of, as_bytes
 from .._hosted import HostedLibrary
 from .._layout import layout

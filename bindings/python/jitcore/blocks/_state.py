@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 from typing import Any
 
-from .._abi import blocks as _abi
+from .. import _abi
 from .._callbacks import Callback, function_at
 from .._convert import Placed
 from .._errors import Error, checked

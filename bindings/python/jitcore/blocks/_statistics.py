@@ -6,7 +6,7 @@ import ctypes
 from enum import IntEnum
 from typing import NamedTuple
 
-from .._abi import blocks as _abi
+from .. import _abi
 from .._convert import Placed, unsigned
 from .._errors import checked
 from .._layout import layout

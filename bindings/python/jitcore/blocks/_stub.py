@@ -7,7 +7,7 @@ import struct
 from collections.abc import Callable
 from typing import NamedTuple
 
-from .._abi import blocks as _abi
+from .. import _abi
 from .._convert import MEMORY
 from .._errors import Error, checked
 from .._layout import edit_words, layout, misfit

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
-from .._abi import disasm as _abi
+from .. import _abi
 from .._convert import Bytes, Lent, as_bytes
 from .._layout import layout, misfit
 

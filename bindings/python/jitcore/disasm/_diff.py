@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple
 
-from .._abi import disasm as _abi
+from .. import _abi
 from .._callbacks import Callback
 from .._convert import MEMORY, Lent, decode, text_at
 from .._errors import checked

@@ -6,7 +6,7 @@ import ctypes
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from .._abi import disasm as _abi
+from .. import _abi
 from .._convert import MEMORY, Bytes, Lent, as_bytes, decode, encode, text_at, unsigned
 from .._errors import checked
 from .._handle import Handle, Owner

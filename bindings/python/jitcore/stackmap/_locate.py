@@ -5,7 +5,7 @@ from __future__ import annotations
 from array import array
 from typing import NamedTuple
 
-from .._abi import stackmap as _abi
+from .. import _abi
 from .._convert import decode, unsigned
 from ._safepoint import Safepoint
 

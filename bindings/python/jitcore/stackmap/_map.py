@@ -8,7 +8,7 @@ import struct
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from .._abi import stackmap as _abi
+from .. import _abi
 from .._convert import Bytes, Lent, as_bytes, unsigned
 from .._errors import checked
 from .._handle import Handle, Owner

@@ -5,7 +5,7 @@ from __future__ import annotations
 from enum import IntEnum
 from typing import Any, NamedTuple
 
-from .._abi import stackmap as _abi
+from .. import _abi
 from .._layout import layout, make, members
 
 REGISTER_SP = _abi.JITCORE_REGISTER_SP

@@ -10,7 +10,7 @@ from array import array
 from collections.abc import Iterator
 from typing import Any
 
-from .._abi import stackmap as _abi
+from .. import _abi
 from .._convert import unsigned
 from .._errors import Error
 from .._handle import Handle

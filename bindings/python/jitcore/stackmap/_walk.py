@@ -7,7 +7,7 @@ from array import array
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from .._abi import stackmap as _abi
+from .. import _abi
 from .._callbacks import Callback
 from .._convert import MEMORY, Lent, borrow
 from .._layout import edit_words, layout, make, misfit, pack_all, rows_at
