@@ -1,25 +1,4 @@
 //! What the fuzz targets share.
-//!
-//! jitcore exports no way to link without running, or for another CPU, so the linker's modules are compiled in
-//! here a second time.
-
-macro_rules! borrow {
-    ($($name:ident = $path:literal),* $(,)?) => {
-        $(#[allow(dead_code, unused_imports)] #[path = $path] pub(crate) mod $name;)*
-    };
-}
-
-borrow! {
-    arch = "../../src/arch/mod.rs",
-    demangle = "../../src/demangle.rs",
-    error = "../../src/error.rs",
-    input = "../../src/input/mod.rs",
-    limits = "../../src/limits.rs",
-    link = "../../src/link/mod.rs",
-    os = "../../src/os/mod.rs",
-    symbols = "../../src/symbols/mod.rs",
-    text = "../../src/text.rs",
-}
 
 pub mod code;
 pub mod files;
@@ -29,9 +8,7 @@ pub mod stack_maps;
 use std::fmt::Display;
 use std::hint::black_box;
 
-use jitcore::stackmap;
-
-pub use self::input::script_inputs;
+pub use jitcore_link::input::script_inputs;
 
 /// Divides one fuzz input into several files. `fuzz/make-seeds` writes it too.
 const SEPARATOR: &[u8] = b"<NEXT>";

@@ -1,20 +1,21 @@
 //! Linking fuzzed inputs without running any of their code.
 
 use std::hint::black_box;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::LazyLock;
 
 use bumpalo::Bump;
 use jitcore::{Engine, Options};
+use jitcore_base::error::{Error, Result};
+use jitcore_link::arch::aarch64::AArch64;
+use jitcore_link::arch::x86_64::X86_64;
+use jitcore_link::arch::{Arch, Extent, Host};
+use jitcore_link::input::{Archive, Format, Label, MemberSource, Object};
+use jitcore_link::link::{Environment, Estimate, External, Link};
+use jitcore_link::symbols::Name;
 
 use crate::accepted;
-use crate::arch::aarch64::AArch64;
-use crate::arch::x86_64::X86_64;
-use crate::arch::{Arch, Extent, Host};
-use crate::error::{Error, Result};
-use crate::input::{Archive, CompileBitcode, Format, Label, Object};
-use crate::link::{Environment, Estimate, External, Link};
-use crate::symbols::Name;
 
 /// Larger outputs are laid out but not written. tests/limits covers them.
 const LARGEST_WRITTEN: u64 = 4 << 20;
@@ -82,7 +83,8 @@ fn link_into_process(inputs: &[Vec<u8>]) {
         Engine::with_options(options).unwrap()
     });
     let builder = inputs.iter().fold(ENGINE.library("fuzzed"), |builder, bytes| builder.object(bytes));
-    if let Some(library) = accepted(builder.process().link()) {
+    // SAFETY: the link on paper found nothing that would run.
+    if let Some(library) = accepted(unsafe { builder.process().link() }) {
         black_box(library.symbols().count());
         library.dispose().unwrap();
     }
@@ -114,7 +116,16 @@ impl Environment for Outside {
     }
 }
 
-impl CompileBitcode for Outside {
+impl MemberSource for Outside {
+    fn identify(&self, path: &Path) -> Option<(u64, u64)> {
+        path.metadata().ok().map(|file| (file.dev(), file.ino()))
+    }
+
+    fn read<'a>(&self, arena: &'a Bump, path: &Path) -> Result<Option<&'a [u8]>> {
+        let bytes = std::fs::read(path).map_err(|cause| Error::input(path.display(), cause))?;
+        Ok(Some(arena.alloc_slice_copy(&bytes)))
+    }
+
     fn compile_bitcode(&self, _bitcode: &[u8], label: Label<'_>) -> Result<Vec<u8>> {
         Err(Error::input(label, "parsing bitcode is LLVM's job"))
     }

@@ -45,8 +45,8 @@ impl StackMaps {
         wasmtime.sort_by_key(|(text, _)| text.start);
         let llvm = join(llvm)?;
         if let Some(map) = &llvm {
-            // SAFETY: the safepoints are in `memory`.
             map.add_layouts(|addresses| {
+                // SAFETY: the safepoints are in `memory`.
                 unsafe { Layout::at_each(addresses) }.into_iter().map(|layout| Some(layout?.0)).collect()
             });
         }
