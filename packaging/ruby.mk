@@ -14,9 +14,11 @@ dist-ruby: build
 	mv "$(GEM_STAGE)"/*.gem "$(DIST)"
 
 # ruby-extension-PROFILE builds against that profile's library. Use it with `ruby -I $(TARGET)/PROFILE/ruby`.
+# Each version of Ruby needs a RUBY_FOLDER of its own.
+RUBY_FOLDER ?= ruby
 ruby-extension-%:
-	@mkdir -p "$(TARGET)/$*/ruby/jitcore"
-	@cd "$(TARGET)/$*/ruby/jitcore" && ln -sf ../../libjitcore.so libjitcore.so.0 \
+	@mkdir -p "$(TARGET)/$*/$(RUBY_FOLDER)/jitcore"
+	@cd "$(TARGET)/$*/$(RUBY_FOLDER)/jitcore" && ln -sf ../../libjitcore.so libjitcore.so.0 \
 	    && ruby "$(CURDIR)/bindings/ruby/ext/jitcore/extconf.rb" --enable-werror --with-jitcore-lib=. \
 	        --with-jitcore-include="$(CURDIR)/include" >/dev/null \
 	    && $(MAKE) --silent >/dev/null

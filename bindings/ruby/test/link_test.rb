@@ -98,6 +98,21 @@ class LinkTest < JitcoreTest
     assert_equal 42, answer.call
   end
 
+  def test_a_function_under_bundler
+    Tempfile.create("Gemfile") do |gemfile|
+      program = <<~RUBY
+        ENV["BUNDLE_GEMFILE"] = #{gemfile.path.inspect}
+        require "bundler/setup"
+        require "jitcore"
+        function = Jitcore::Engine.new.link("l", Jitcore::Input.compiled($stdin.read)).function("answer", [], :long)
+        p [function.class, function.call]
+      RUBY
+      assert_equal "[Fiddle::Function, 42]\n", ruby("-e", program, stdin_data: object(ANSWER), binmode: true)
+    ensure
+      FileUtils.rm_f("#{gemfile.path}.lock")
+    end
+  end
+
   def test_collection_runs_destructors_that_call_ruby
     left = []
     elsewhere { 20.times { |n| engine.link("l#{n}", c(LEAVER), imports: { left: counting(left) }) } }

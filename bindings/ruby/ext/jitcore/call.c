@@ -3,12 +3,10 @@
 #include <ruby/thread.h>
 
 #include "convert.h"
+#include "fiber.h"
 
 /* Every Ruby exports this, but only recent ones declare it. */
 int ruby_thread_has_gvl_p(void);
-
-/* NULL while a callback runs Ruby, which may switch fibers. */
-static _Thread_local Call *current;
 
 static VALUE defer_all;
 
@@ -20,10 +18,7 @@ typedef struct {
 
 static void *do_work(void *data) {
     Job *job = data;
-    Call *outer = current;
-    current = job->call;
     job->work(job->call, job->data);
-    current = outer;
     return NULL;
 }
 
@@ -43,15 +38,23 @@ static VALUE start(VALUE job) {
     return Qnil;
 }
 
-void call_run(Call *call, void (*work)(Call *, void *), void *data) {
-    Job job = {call, work, data};
-    Call *outer = current;
+/* `stack_end` is NULL unless the job enters machine code. */
+static void run(Job *job, const void *stack_end) {
+    Call *call = job->call;
+    Fiber *fiber = call->fiber = fiber_current();
+    if (call->handle) fiber_hold(fiber, call->handle);
+    bool enters_code = stack_end && !fiber->stack_end;
+    if (enters_code) fiber_enter_code(fiber, stack_end);
+    Call *outer = fiber->call;
+    fiber->call = call;
     int state;
-    if (call->handle) call->handle->uses++;
-    rb_protect(start, (VALUE)&job, &state);
-    current = outer;
+    rb_protect(start, (VALUE)job, &state);
+    fiber->call = outer;
+    if (enters_code) fiber_leave_code(fiber);
     if (state) call->state = state, call->thrown = rb_errinfo();
 }
+
+void call_run(Call *call, void (*work)(Call *, void *), void *data) { run(&(Job){call, work, data}, NULL); }
 
 static bool is_exception(VALUE thrown) {
     return RB_TYPE_P(thrown, T_OBJECT) && RTEST(rb_obj_is_kind_of(thrown, rb_eException));
@@ -59,7 +62,7 @@ static bool is_exception(VALUE thrown) {
 
 void call_finish(Call *call) {
     if (call->result && (call->state || call->error)) handle_close(call->result, NULL);
-    if (call->handle) handle_release(call->handle, NULL);
+    if (call->handle) fiber_release_innermost(call->fiber);
     if (!call->state) {
         check(call->error);
         return;
@@ -71,7 +74,6 @@ void call_finish(Call *call) {
 }
 
 typedef struct {
-    Call *call;
     void (*body)(void *);
     void *data;
     bool finished;
@@ -91,13 +93,21 @@ static VALUE report(VALUE thrown) {
     return Qnil;
 }
 
-static void *protect(void *data) {
-    Callback *callback = data;
+static void *protect(void *callback) {
+#ifdef HAVE_RB_THREAD_LOCK_NATIVE_THREAD
+    /* jitcore's frames below this one belong to their native thread. */
+    rb_thread_lock_native_thread();
+#endif
+    Fiber *fiber = fiber_find();
+    Call *call = fiber ? fiber->call : NULL;
+    if (call && call->state) return NULL;
     int state;
+    if (call) fiber->call = NULL;
     rb_protect(run_body, (VALUE)callback, &state);
-    if (state && callback->call) {
-        callback->call->state = state;
-        callback->call->thrown = rb_errinfo();
+    if (call) fiber->call = call;
+    if (state && call) {
+        call->state = state;
+        call->thrown = rb_errinfo();
     } else if (state) {
         rb_protect(report, rb_errinfo(), &state);
         rb_set_errinfo(Qnil);
@@ -106,12 +116,10 @@ static void *protect(void *data) {
 }
 
 bool call_back(void (*body)(void *), void *data) {
-    Callback callback = {current, body, data, false};
-    if (!ruby_native_thread_p() || (current && current->state)) return false;
-    current = NULL;
+    Callback callback = {body, data, false};
+    if (!ruby_native_thread_p()) return false;
     if (ruby_thread_has_gvl_p()) protect(&callback);
     else rb_thread_call_with_gvl(protect, &callback);
-    current = callback.call;
     return callback.finished;
 }
 
@@ -149,29 +157,18 @@ static void enter_code(Call *call, void *data) {
     code->result = function(a[0], a[1], a[2], a[3], a[4], a[5]);
 }
 
-/* Takes an address and its arguments. The GVL is kept, so the code may use Ruby's C API. */
-static uint64_t run_code(int argc, const VALUE *argv, VALUE self, bool as_objects) {
-    rb_check_arity(argc, 1, 1 + MOST_ARGUMENTS);
-    Code code = {.address = to_u64(argv[0], "the address")};
-    if (!code.address) rb_raise(rb_eArgError, "the address is 0");
-    for (int i = 1; i < argc; i++) code.arguments[i - 1] = as_objects ? argv[i] : to_word(argv[i], "an argument");
-    Call call = {.handle = handle_of(self, &handle_type)};
-    call_run(&call, enter_code, &code);
+uint64_t call_code(Handle *handle, uint64_t address, int argc, const VALUE *argv, bool as_objects) {
+    rb_check_arity(argc, 0, MOST_ARGUMENTS);
+    Code code = {.address = address};
+    for (int i = 0; i < argc; i++) code.arguments[i] = as_objects ? argv[i] : to_word(argv[i], "an argument");
+    Call call = {.handle = handle};
+    run(&(Job){&call, enter_code, &code}, &code + 1);
     call_finish(&call);
     return code.result;
 }
-
-static VALUE run_with_integers(int argc, VALUE *argv, VALUE self) {
-    return LL2NUM((int64_t)run_code(argc, argv, self, false));
-}
-
-static VALUE run_with_objects(int argc, VALUE *argv, VALUE self) { return run_code(argc, argv, self, true); }
 
 void init_call(void) {
     defer_all = rb_hash_new();
     rb_gc_register_mark_object(defer_all);
     rb_hash_aset(defer_all, rb_cObject, ID2SYM(rb_intern("never")));
-    VALUE handle_class = rb_const_get(jitcore_module, rb_intern("Handle"));
-    rb_define_private_method(handle_class, "run", run_with_integers, -1);
-    rb_define_private_method(handle_class, "run_with_objects", run_with_objects, -1);
 }

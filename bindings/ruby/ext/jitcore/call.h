@@ -20,9 +20,10 @@ typedef struct Call {
     /* The jump that is held, if `state` is not 0. */
     int state;
     VALUE thrown;
+    struct Fiber *fiber;
 } Call;
 
-/* Runs `work`, which must not use Ruby. It never raises. */
+/* Runs `work`, which must not use Ruby. It raises only before that. */
 void call_run(Call *call, void (*work)(Call *call, void *data), void *data);
 
 /* Resumes a held jump, or raises jitcore's error. */
@@ -33,3 +34,7 @@ bool call_back(void (*body)(void *data), void *data);
 
 /* Asks `resolver` for a name, as a `JitcoreResolver` does. */
 bool call_resolver(const VALUE *resolver, const char *name, uint64_t *address);
+
+/* Calls machine code that `handle` owns, with up to six integers or objects. The GVL is kept, so the code may use
+ * Ruby's C API. */
+uint64_t call_code(Handle *handle, uint64_t address, int argc, const VALUE *argv, bool as_objects);

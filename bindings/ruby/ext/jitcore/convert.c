@@ -1,5 +1,9 @@
 #include "convert.h"
 
+FAMILY(debugger_modes, JITCORE_DEBUGGER_, IS(JITCORE_DEBUGGER_AUTO), IS(JITCORE_DEBUGGER_ALWAYS),
+       IS(JITCORE_DEBUGGER_NEVER));
+FAMILY(perf_outputs, JITCORE_PERF_, IS(JITCORE_PERF_MAP), IS(JITCORE_PERF_JITDUMP));
+
 #include <ruby/encoding.h>
 
 static uint64_t to_integer(VALUE number, bool may_be_negative, uint64_t most, const char *what) {

@@ -36,7 +36,7 @@ typedef struct {
 uint32_t to_constant(Family *family, VALUE symbol, const char *what);
 VALUE from_constant(Family *family, uint32_t value);
 
-extern Family stack_map_formats, root_kinds, debugger_modes, perf_outputs;
+extern Family debugger_modes, perf_outputs;
 
 typedef struct Field Field;
 typedef void Store(Scratch *scratch, const Field *field, VALUE value, void *record);

@@ -1,5 +1,6 @@
-#include "cache.h"
 #include "call.h"
+#include "library.h"
+#include "members.h"
 
 static const rb_data_type_t listing_type = HANDLE_TYPE("Listing"), diff_type = HANDLE_TYPE("Diff");
 static VALUE listing_class, diff_class;
@@ -146,10 +147,11 @@ static void list_block(Call *call, void *block) {
 }
 
 /* Likewise. */
-VALUE disassemble_block(Handle *cache, uint64_t block) {
+static VALUE block_disassemble(VALUE self) {
+    Member block = member_of(self, block_class);
     Scratch scratch;
     scratch_start(&scratch);
-    return list(&(Call){.handle = cache}, &scratch, list_block, &block);
+    return list(&(Call){.handle = block.handle}, &scratch, list_block, &block.id);
 }
 
 static VALUE listing_instructions(VALUE self) {
@@ -241,6 +243,7 @@ void init_diff(void) {
     rb_define_singleton_method(jitcore_module, "disassemble_buffer", disassemble_buffer, 1);
     rb_define_singleton_method(jitcore_module, "disassemble_in_process", disassemble_in_process, -1);
     rb_define_method(rb_const_get(jitcore_module, rb_intern("Library")), "disassemble", library_disassemble, 1);
+    rb_define_method(block_class, "disassemble", block_disassemble, 0);
 
     diff_class = define_handle_class("Diff");
     define_record(diff_class, "Operand", &operand_layout);

@@ -3,7 +3,7 @@
 #include "kept.h"
 #include "library.h"
 
-const rb_data_type_t engine_type = HANDLE_TYPE("Engine");
+static const rb_data_type_t engine_type = HANDLE_TYPE("Engine");
 static VALUE input_class;
 
 FAMILY(input_kinds, JITCORE_INPUT_, IS(JITCORE_INPUT_OBJECT), IS(JITCORE_INPUT_IR), IS(JITCORE_INPUT_ASSEMBLY),
@@ -12,9 +12,6 @@ FAMILY(levels, JITCORE_LEVEL_, IS(JITCORE_LEVEL_O0), IS(JITCORE_LEVEL_O1), IS(JI
        IS(JITCORE_LEVEL_O3));
 FAMILY(target_properties, JITCORE_PROPERTY_, IS(JITCORE_PROPERTY_TRIPLE), IS(JITCORE_PROPERTY_DATA_LAYOUT),
        IS(JITCORE_PROPERTY_CPU), IS(JITCORE_PROPERTY_FEATURES), IS(JITCORE_PROPERTY_LLVM_VERSION));
-FAMILY(debugger_modes, JITCORE_DEBUGGER_, IS(JITCORE_DEBUGGER_AUTO), IS(JITCORE_DEBUGGER_ALWAYS),
-       IS(JITCORE_DEBUGGER_NEVER));
-FAMILY(perf_outputs, JITCORE_PERF_, IS(JITCORE_PERF_MAP), IS(JITCORE_PERF_JITDUMP));
 
 #define RECORD JitcoreOptions
 LAYOUT(options_layout, 0, TEXT(llvm), TEXT(extra_llvm), TEXT(passes), TEXT(cpu), TEXT(features),

@@ -1,7 +1,5 @@
 #include "handle.h"
 
-#include "kept.h"
-
 VALUE jitcore_module, error_class;
 static VALUE handle_class;
 
@@ -69,7 +67,7 @@ void handle_release(Handle *handle, char **error) {
     Handle last = *handle;
     handle->pointer = NULL;
     if (last.dispose) last.dispose(&last, error);
-    if (last.kept) kept_remove(last.kept);
+    if (last.kept) last.remove_kept(last.kept);
     if (last.needs) {
         st_foreach(last.needs, release_needed, (st_data_t)error);
         st_free_table(last.needs);

@@ -28,12 +28,13 @@ struct Handle {
     st_table *needs;
     /* Tells engines apart, even after one has gone. */
     uint64_t serial;
-    /* A library's entry among the kept imports, or NULL. */
+    /* A library's entry among the kept imports, or NULL, and what removes it after `dispose`. */
     struct Kept *kept;
+    void (*remove_kept)(struct Kept *kept);
 };
 
 extern VALUE jitcore_module, error_class;
-extern const rb_data_type_t handle_type, engine_type, library_type, map_type, cache_type;
+extern const rb_data_type_t handle_type;
 
 void handle_mark(void *handle);
 void handle_compact(void *handle);
@@ -66,14 +67,3 @@ void check_as(VALUE class, char *error);
 
 /* Frees a string of jitcore's, and gives a copy. */
 VALUE take_string(char *text);
-
-void init_handle(void);
-void init_call(void);
-void init_kept(void);
-void init_engine(void);
-void init_library(void);
-void init_image(void);
-void init_stack_map(void);
-void init_walk(void);
-void init_cache(void);
-void init_diff(void);

@@ -1,6 +1,6 @@
 /* Assumptions, and their invalidation. */
-#include "cache.h"
 #include "call.h"
+#include "members.h"
 
 static uint32_t to_kind(VALUE cache, VALUE name) {
     Scratch scratch;

@@ -22,19 +22,20 @@ static st_index_t hash(st_data_t key) {
     return st_hash(kept->name, kept->len, kept->engine);
 }
 
+static void remove_kept(struct Kept *kept) {
+    st_data_t key = (st_data_t)kept;
+    st_delete(listed, &key, NULL);
+    xfree(kept);
+}
+
 void kept_add(const Handle *engine, const char *name, Handle *library, VALUE objects) {
     size_t len = strlen(name);
     struct Kept *kept = xmalloc(sizeof *kept + len);
     *kept = (struct Kept){engine->serial, memcpy(kept + 1, name, len), len, library, objects};
     st_insert(listed, (st_data_t)kept, 0);
     library->kept = kept;
+    library->remove_kept = remove_kept;
     RB_GC_GUARD(objects);
-}
-
-void kept_remove(struct Kept *kept) {
-    st_data_t key = (st_data_t)kept;
-    st_delete(listed, &key, NULL);
-    xfree(kept);
 }
 
 void kept_need(Handle *handle, const Handle *engine, const char *name, size_t len) {

@@ -7,7 +7,6 @@
 #include "handle.h"
 
 void kept_add(const Handle *engine, const char *name, Handle *library, VALUE objects);
-void kept_remove(struct Kept *kept);
 
 /* Makes `handle` need the engine's library of that name, if it is listed. */
 void kept_need(Handle *handle, const Handle *engine, const char *name, size_t len);

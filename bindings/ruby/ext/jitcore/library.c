@@ -63,6 +63,18 @@ static VALUE library_symbols(VALUE self) {
     return result;
 }
 
+/* Takes an address and its arguments. */
+static uint64_t enter(int argc, const VALUE *argv, VALUE self, bool as_objects) {
+    rb_check_arity(argc, 1, UNLIMITED_ARGUMENTS);
+    return call_code(handle_of(self, &library_type), to_u64(argv[0], "the address"), argc - 1, argv + 1, as_objects);
+}
+
+static VALUE run_with_integers(int argc, VALUE *argv, VALUE self) {
+    return LL2NUM((int64_t)enter(argc, argv, self, false));
+}
+
+static VALUE run_with_objects(int argc, VALUE *argv, VALUE self) { return enter(argc, argv, self, true); }
+
 static void finalize(Call *call, void *unused) {
     (void)unused;
     jitcore_library_finalize(call->handle->pointer, &call->error);
@@ -84,4 +96,6 @@ void init_library(void) {
     rb_define_method(library_class, "addresses", library_addresses, 1);
     rb_define_method(library_class, "finalize", library_finalize, 0);
     rb_define_method(library_class, "symbols", library_symbols, 0);
+    rb_define_private_method(library_class, "run", run_with_integers, -1);
+    rb_define_private_method(library_class, "run_with_objects", run_with_objects, -1);
 }

@@ -2,6 +2,8 @@
 
 #include "handle.h"
 
+extern const rb_data_type_t library_type;
+
 /* A handle whose library is yet to be filled in. `name` is a String or a Symbol. */
 VALUE library_new(VALUE name, Handle **handle);
 

@@ -1,5 +1,6 @@
-/* Finding, describing and freeing a cache's blocks, stubs, owners and drafts. */
-#include "cache.h"
+/* Finding, describing and calling a cache's blocks, stubs, owners and drafts. */
+#include "members.h"
+
 #include "call.h"
 
 VALUE block_class, stub_class, owner_class, draft_class;
@@ -32,10 +33,10 @@ VALUE stub_new(VALUE cache, uint64_t id, uint64_t address) {
 }
 
 /* An owner's value stays on the Ruby side: a copy in a struct would go stale if objects moved. */
-static VALUE owners(VALUE cache) { return rb_ivar_get(cache, rb_intern("@owners")); }
+VALUE owners_of(VALUE cache) { return rb_ivar_get(cache, rb_intern("@owners")); }
 
 VALUE load_owner(const Field *field, const void *record, const void *cache) {
-    return rb_hash_lookup(owners(*(const VALUE *)cache), load_unsigned(field, record, NULL));
+    return rb_hash_lookup(owners_of(*(const VALUE *)cache), load_unsigned(field, record, NULL));
 }
 
 #define RECORD JitcoreBlockInfo
@@ -44,46 +45,9 @@ LAYOUT(info_layout, 0, OUT(block, id, load_block, ), NUMBER(entry), NUMBER(inlin
        NUMBER(bytecode_start), NUMBER(bytecode_end), FLAG(valid));
 #undef RECORD
 
-typedef struct {
-    VALUE cache;
-    Handle *handle;
-    uint64_t id;
-} Member;
-
-static Member member_of(VALUE self, VALUE class) {
+Member member_of(VALUE self, VALUE class) {
     VALUE cache = rb_ivar_get(self, rb_intern("@cache"));
     return (Member){cache, handle_of(cache, &cache_type), member_id(cache, class, self)};
-}
-
-typedef bool Free(JitcoreCodeCache *, uint64_t, char **);
-
-typedef struct {
-    Free *function;
-    uint64_t id;
-} Freeing;
-
-static void run_free(Call *call, void *data) {
-    const Freeing *freeing = data;
-    freeing->function(call->handle->pointer, freeing->id, &call->error);
-}
-
-/* Freeing code may unload a library, whose destructors may run Ruby. */
-static VALUE free_member(Member member, Free *function) {
-    Call call = {.handle = member.handle};
-    call_run(&call, run_free, &(Freeing){function, member.id});
-    call_finish(&call);
-    return Qnil;
-}
-
-static VALUE block_free(VALUE self) { return free_member(member_of(self, block_class), jitcore_block_free); }
-static VALUE stub_free(VALUE self) { return free_member(member_of(self, stub_class), jitcore_stub_free); }
-static VALUE draft_discard(VALUE self) { return free_member(member_of(self, draft_class), jitcore_draft_discard); }
-
-static VALUE owner_free(VALUE self) {
-    Member owner = member_of(self, owner_class);
-    free_member(owner, jitcore_owner_free);
-    rb_hash_delete(owners(owner.cache), ULL2NUM(owner.id));
-    return Qnil;
 }
 
 static VALUE cache_owner(int argc, VALUE *argv, VALUE self) {
@@ -93,7 +57,7 @@ static VALUE cache_owner(int argc, VALUE *argv, VALUE self) {
     check(error);
     VALUE owner = member_new(self, owner_class, id);
     rb_ivar_set(owner, rb_intern("@value"), argc ? argv[0] : Qnil);
-    rb_hash_aset(owners(self), ULL2NUM(id), owner);
+    rb_hash_aset(owners_of(self), ULL2NUM(id), owner);
     return owner;
 }
 
@@ -110,7 +74,7 @@ static VALUE cache_block_at(VALUE self, VALUE address) {
     return found ? member_new(self, block_class, info.id) : Qnil;
 }
 
-static JitcoreBlockInfo info_of(Member block) {
+JitcoreBlockInfo info_of(Member block) {
     JitcoreBlockInfo info;
     char *error;
     jitcore_block_info(block.handle->pointer, block.id, &info, &error);
@@ -134,11 +98,6 @@ static VALUE block_name(VALUE self) {
     return take_string(name);
 }
 
-static VALUE block_disassemble(VALUE self) {
-    Member block = member_of(self, block_class);
-    return disassemble_block(block.handle, block.id);
-}
-
 static VALUE stub_calls(VALUE self) {
     Member stub = member_of(self, stub_class);
     uint64_t calls;
@@ -147,6 +106,25 @@ static VALUE stub_calls(VALUE self) {
     check(error);
     return ULL2NUM(calls);
 }
+
+/* Raises once the stub has been freed. */
+static VALUE stub_address(VALUE self) {
+    stub_calls(self);
+    return rb_ivar_get(self, rb_intern("@address"));
+}
+
+/* No Ruby code runs between finding the address and entering it, so no other thread can reclaim it meanwhile. */
+static uint64_t enter(int argc, const VALUE *argv, VALUE self, bool as_objects) {
+    VALUE address = RTEST(rb_obj_is_kind_of(self, block_class)) ? block_address(self) : stub_address(self);
+    Handle *cache = handle_of(rb_ivar_get(self, rb_intern("@cache")), &cache_type);
+    return call_code(cache, NUM2ULL(address), argc, argv, as_objects);
+}
+
+static VALUE call_with_integers(int argc, VALUE *argv, VALUE self) {
+    return LL2NUM((int64_t)enter(argc, argv, self, false));
+}
+
+static VALUE call_with_objects(int argc, VALUE *argv, VALUE self) { return enter(argc, argv, self, true); }
 
 static VALUE owner_find(int argc, VALUE *argv, VALUE self) {
     rb_check_arity(argc, 1, 2);
@@ -188,12 +166,12 @@ void init_members(VALUE cache_class) {
     rb_define_method(block_class, "address", block_address, 0);
     rb_define_method(block_class, "info", block_info, 0);
     rb_define_method(block_class, "name", block_name, 0);
-    rb_define_method(block_class, "disassemble", block_disassemble, 0);
-    rb_define_method(block_class, "free", block_free, 0);
+    rb_define_method(block_class, "call", call_with_integers, -1);
+    rb_define_method(block_class, "call_with_objects", call_with_objects, -1);
+    rb_define_method(stub_class, "call", call_with_integers, -1);
+    rb_define_method(stub_class, "call_with_objects", call_with_objects, -1);
+    rb_define_method(stub_class, "address", stub_address, 0);
     rb_define_method(stub_class, "calls", stub_calls, 0);
-    rb_define_method(stub_class, "free", stub_free, 0);
     rb_define_method(owner_class, "find", owner_find, -1);
     rb_define_method(owner_class, "blocks", owner_blocks, 0);
-    rb_define_method(owner_class, "free", owner_free, 0);
-    rb_define_private_method(draft_class, "discard_unpublished", draft_discard, 0);
 }

@@ -1,5 +1,10 @@
 #include "handle.h"
 
+typedef void Init(void), InitCache(VALUE cache_class);
+
+Init init_handle, init_call, init_kept, init_engine, init_library, init_image, init_stack_map, init_walk, init_diff;
+InitCache init_cache_options, init_members, init_publish, init_invalidation, init_reclaim, init_statistics;
+
 RUBY_FUNC_EXPORTED void Init_native(void) {
     init_handle();
     init_call();
@@ -9,6 +14,12 @@ RUBY_FUNC_EXPORTED void Init_native(void) {
     init_image();
     init_stack_map();
     init_walk();
-    init_cache();
+    VALUE cache_class = define_handle_class("CodeCache");
+    init_cache_options(cache_class);
+    init_members(cache_class);
+    init_publish(cache_class);
+    init_invalidation(cache_class);
+    init_reclaim(cache_class);
+    init_statistics(cache_class);
     init_diff();
 }

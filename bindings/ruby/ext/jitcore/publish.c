@@ -1,6 +1,8 @@
 /* Making blocks and stubs. */
-#include "cache.h"
 #include "kept.h"
+#include "library.h"
+#include "members.h"
+#include "safepoint.h"
 
 static VALUE position_class, refusal_classes[JITCORE_REFUSAL_OTHER + 1];
 

@@ -3,6 +3,9 @@
 
 #include "convert.h"
 
+extern const rb_data_type_t map_type;
+extern Family stack_map_formats, root_kinds;
+
 /* `map` is the handle that it came from, or nil if it was found by address. */
 VALUE safepoint_new(const JitcoreSafepoint *safepoint, VALUE map);
 

@@ -1,9 +1,8 @@
+#include "library.h"
 #include "safepoint.h"
 
-const rb_data_type_t map_type = HANDLE_TYPE("StackMap");
 static VALUE map_class;
 
-FAMILY(stack_map_formats, JITCORE_STACK_MAP_, IS(JITCORE_STACK_MAP_WASMTIME), IS(JITCORE_STACK_MAP_LLVM));
 
 /* A name may have been cut in the middle of a character. */
 static VALUE load_name(const Field *field, const void *record, const void *context) {

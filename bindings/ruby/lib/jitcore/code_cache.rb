@@ -25,8 +25,8 @@ module Jitcore
       end
     end
 
-    # Frees the code that died before `epoch`, or by now, and gives the number of bytes. `in_use` has every address in
-    # the cache's code that a thread or fiber is at or will return to.
+    # Frees the code that died before `epoch`, or by now, and gives the number of bytes. Code that a `call` is inside stays.
+    # `in_use` has the addresses that threads which entered by other means are at or will return to.
     def reclaim(epoch: 0, in_use: []) = reclaim_before(epoch, in_use)
 
     def counter(name, kind: :plain) = find_counter(name, kind)
@@ -46,19 +46,6 @@ module Jitcore
 
       def inspect = "#<#{self.class} #{id}>"
     end
-
-    # Code that can be entered with the C calling convention. The GVL is held meanwhile.
-    module Callable
-      # Passes up to six integers, and gives the result as a signed 64-bit number.
-      def call(*integers) = cache.__send__(:run, address, *integers)
-
-      # Likewise for code that takes and returns VALUEs.
-      def call_with_objects(*objects) = cache.__send__(:run_with_objects, address, *objects)
-    end
-    private_constant :Callable
-
-    Block.include(Callable)
-    Stub.include(Callable)
   end
 
   # A place in the block that is being published.
@@ -71,15 +58,6 @@ module Jitcore
   # Published code.
   class Block
     def valid? = info.valid
-  end
-
-  # A stable address that counts calls until it is given a target.
-  class Stub
-    # Raises once the stub has been freed.
-    def address
-      calls
-      @address
-    end
   end
 
   # What blocks belong to, such as a method. It keeps its value alive until it is freed.

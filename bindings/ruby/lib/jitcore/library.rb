@@ -18,13 +18,36 @@ module Jitcore
 
     # A Fiddle::Function that keeps the library loaded, even after `close`. Types and options are as for Fiddle.
     def function(symbol, parameters, result, **options)
-      require "fiddle"
+      require_fiddle unless defined?(Fiddle::Function)
       function = Fiddle::Function.new(fetch(symbol), parameters, result, name: symbol.to_s, **options)
       function.instance_variable_set(:@jitcore_library, dup)
       function
     end
 
     def inspect = "#<#{self.class} #{name.inspect}#{" (closed)" if closed?}>"
+
+    private
+
+    # Ruby 4.0 ships Fiddle as a gem, which Bundler hides unless the Gemfile names it. Depending on that gem would make
+    # `gem install --local --install-dir` fail, on every version.
+    def require_fiddle
+      # This keeps Bundler's `require` from warning that the Gemfile lacks it.
+      unwarned = Thread.current[:__bundled_gems_warning_suppression]
+      Thread.current[:__bundled_gems_warning_suppression] = ["fiddle"]
+      require "fiddle"
+    rescue LoadError
+      $LOAD_PATH.concat(shipped_fiddle.full_require_paths)
+      require "fiddle"
+    ensure
+      Thread.current[:__bundled_gems_warning_suppression] = unwarned
+    end
+
+    def shipped_fiddle
+      path = defined?(Gem) && Dir.glob("specifications/fiddle-*.gemspec", base: Gem.default_dir).max
+      raise LoadError, 'Library#function needs Fiddle: install it, or add gem "fiddle" to the Gemfile' unless path
+
+      Gem::Specification.load(File.join(Gem.default_dir, path))
+    end
   end
 
   # At exit, Ruby frees objects in no order, so a destructor could call an imported closure that has gone. Finalizers
