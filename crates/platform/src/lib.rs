@@ -21,7 +21,7 @@ mod thread;
 use std::io;
 use std::os::unix::ffi::OsStringExt;
 
-pub use self::thread::{is_alone, stack_room, thread_id, thread_vector};
+pub use self::thread::{is_alone, stack_bounds, stack_room, thread_id, thread_vector};
 
 /// Turns a C call's -1 into the error in `errno`.
 fn check(result: libc::c_int) -> io::Result<libc::c_int> {
@@ -33,4 +33,15 @@ pub fn trusted_variable(name: &str) -> Vec<u8> {
     // SAFETY: `getauxval` has no preconditions.
     let is_trusted = unsafe { libc::getauxval(libc::AT_SECURE) } == 0;
     std::env::var_os(name).filter(|_| is_trusted).unwrap_or_default().into_vec()
+}
+
+/// The start and the name of the dynamic loader's symbol that holds `address`.
+pub fn symbol_holding(address: u64) -> Option<(u64, Vec<u8>)> {
+    // SAFETY: `dladdr` only looks the address up, and gives a C string or null.
+    unsafe {
+        let mut found: libc::Dl_info = std::mem::zeroed();
+        let is_named = libc::dladdr(address as *const _, &raw mut found) != 0 && !found.dli_sname.is_null();
+        is_named
+            .then(|| (found.dli_saddr as u64, std::ffi::CStr::from_ptr(found.dli_sname).to_bytes().to_vec()))
+    }
 }

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::mem::MaybeUninit;
+use std::ops::Range;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -34,13 +35,12 @@ pub fn thread_id() -> usize {
     unsafe { libc::pthread_self() as usize }
 }
 
-/// The bytes left on the calling thread's stack. `None` if it is running on another, such as a coroutine's.
-pub fn stack_room() -> Option<usize> {
+/// The addresses of the calling thread's own stack.
+pub fn stack_bounds() -> Option<Range<usize>> {
     thread_local! {
         static BOUNDS: Cell<Option<(usize, usize)>> = const { Cell::new(None) };
     }
     let mut attributes = MaybeUninit::uninit();
-    let here = (&raw const attributes).addr();
     // SAFETY: the attributes are read and destroyed only once they are filled.
     let (start, len) = BOUNDS.get().or_else(|| unsafe {
         (libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) == 0).then_some(())?;
@@ -50,7 +50,14 @@ pub fn stack_room() -> Option<usize> {
         Some((start.addr(), len))
     })?;
     BOUNDS.set(Some((start, len)));
-    here.checked_sub(start).filter(|&room| room < len)
+    Some(start..start + len)
+}
+
+/// The bytes left on the calling thread's stack. `None` if it is running on another, such as a coroutine's.
+pub fn stack_room() -> Option<usize> {
+    let local = 0u8;
+    let here = (&raw const local).addr();
+    stack_bounds().filter(|stack| stack.contains(&here)).map(|stack| here - stack.start)
 }
 
 /// glibc's vector of the calling thread's thread-local blocks. Only the first word of each entry matters here:

@@ -7,5 +7,4 @@ pub mod memory;
 #[doc(hidden)]
 pub mod process;
 pub mod roots;
-#[doc(hidden)]
-pub mod unwind;
+mod unwind;

@@ -2,7 +2,6 @@
 #![allow(unsafe_code)]
 
 use std::borrow::Cow;
-use std::ffi::CStr;
 use std::ops::Range;
 
 use jitcore_base::demangle;
@@ -11,6 +10,7 @@ use jitcore_base::text;
 use jitcore_blocks::{BlockId, CodeCache};
 use jitcore_link::arch::{Arch, Host, STUB_SIZE};
 use jitcore_link::symbols::SymbolKind;
+use jitcore_platform::symbol_holding;
 use jitcore_runtime::library::Library;
 use jitcore_runtime::roots;
 
@@ -54,7 +54,7 @@ impl<'a> Code<'a> {
     /// If the block no longer exists.
     pub unsafe fn of_block(cache: &'a CodeCache, block: BlockId) -> Result<Self> {
         let info = cache.block(block)?;
-        // SAFETY: the caller's.
+        // SAFETY: a block that is neither reclaimed nor patched stays readable and unchanged.
         let mut code = unsafe { Self::in_process(info.inline.clone(), info.outlined) }?;
         let listing = code.disassemble()?;
         let targets = listing.instructions().filter_map(|line| cache.block_at(line.target?));
@@ -80,7 +80,7 @@ impl<'a> Code<'a> {
     pub unsafe fn in_process(hot: Range<u64>, cold: Range<u64>) -> Result<Self> {
         let bytes = |range: &Range<u64>| match range.is_empty() {
             true => &[][..],
-            // SAFETY: the caller's.
+            // SAFETY: the range is `hot` or `cold`, which stay readable and unchanged for `'a`.
             false => unsafe {
                 std::slice::from_raw_parts(range.start as *const u8, (range.end - range.start) as usize)
             },
@@ -118,16 +118,7 @@ fn name_of(address: u64) -> Option<Annotation<'static>> {
             .function
             .map(|function| symbol(function.address, function.size, function.name.to_bytes().to_vec()))
     });
-    linked.flatten().or_else(|| {
-        // SAFETY: `dladdr` only looks the address up, and gives a C string or null.
-        unsafe {
-            let mut found: libc::Dl_info = std::mem::zeroed();
-            let is_named =
-                libc::dladdr(address as *const _, &raw mut found) != 0 && !found.dli_sname.is_null();
-            let start = found.dli_saddr as u64;
-            is_named.then(|| symbol(start, 0, CStr::from_ptr(found.dli_sname).to_bytes().to_vec()))
-        }
-    })
+    linked.flatten().or_else(|| symbol_holding(address).map(|(start, name)| symbol(start, 0, name)))
 }
 
 /// The name by which the library that holds `user` knows `address`. The process has none for the version of `strlen`

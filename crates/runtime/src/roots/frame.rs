@@ -4,11 +4,12 @@ use jitcore_base::error::{Error, ErrorKind, Result};
 use jitcore_stackmap::{Place, Record, RootKind, Roots, STACK_POINTER, Safepoint};
 use smallvec::SmallVec;
 
-use super::Registers;
+use crate::unwind::{LiveStack, Registers};
 
 /// A frame that a [`Walk`](super::Walk) has reached.
 #[derive(Debug)]
 pub struct Frame<'a> {
+    pub(super) stack: LiveStack,
     pub(super) registers: &'a Registers,
     pub(super) safepoint: Option<&'a Safepoint<'a>>,
 }
@@ -67,8 +68,7 @@ impl<'a> Frame<'a> {
         // Meanwhile a derived pointer holds its distance from its base.
         let combine = |operation: fn(u64, u64) -> u64| {
             for slot in slots.iter().filter(|slot| slot.kind == RootKind::Derived) {
-                // SAFETY: the walk's caller vouches for the stack and its maps.
-                unsafe { slot.combine_with_base(operation) };
+                slot.combine_with_base(self.stack, operation);
             }
         };
         combine(u64::wrapping_sub);
@@ -85,8 +85,7 @@ impl<'a> Frame<'a> {
                 Some(record.stack_pointer(self.registers.fp).wrapping_add_signed(offset))
             }
             (Place::Memory { register, offset }, _) => {
-                // SAFETY: the walk's caller vouches for the registers.
-                unsafe { self.registers.value(register) }.map(|value| value.wrapping_add_signed(offset))
+                self.registers.value(self.stack, register).map(|value| value.wrapping_add_signed(offset))
             }
         };
         let mut roots = Roots::new();
@@ -104,20 +103,13 @@ impl<'a> Frame<'a> {
 }
 
 impl Slot {
-    /// # Safety
-    /// Both the slot and its base are live.
     #[inline]
-    unsafe fn combine_with_base(&self, operation: fn(u64, u64) -> u64) {
-        // SAFETY: the caller's.
-        unsafe {
-            if self.width == 4 {
-                let [own, base] =
-                    [self.address, self.base].map(|at| (at as *const u32).read_unaligned().into());
-                (self.address as *mut u32).write_unaligned(operation(own, base) as u32);
-            } else {
-                let [own, base] = [self.address, self.base].map(|at| (at as *const u64).read_unaligned());
-                (self.address as *mut u64).write_unaligned(operation(own, base));
-            }
+    fn combine_with_base(&self, stack: LiveStack, operation: fn(u64, u64) -> u64) {
+        if self.width == 4 {
+            let [own, base] = [self.address, self.base].map(|at| stack.read::<u32>(at).into());
+            stack.write(self.address, operation(own, base) as u32);
+        } else {
+            stack.write(self.address, operation(stack.read(self.address), stack.read(self.base)));
         }
     }
 }

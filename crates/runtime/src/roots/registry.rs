@@ -64,7 +64,7 @@ pub struct Registration {
 
 // SAFETY: the map is immutable, and the table is changed under a lock.
 unsafe impl Send for Registration {}
-// SAFETY: as above.
+// SAFETY: `&self` gives only the immutable map.
 unsafe impl Sync for Registration {}
 
 impl Registration {
@@ -157,7 +157,7 @@ fn pages(start: u64, end: u64) -> impl Iterator<Item = &'static AtomicPtr<List>>
 /// The caller is the writer, or holds a `Reading`, for `'a`.
 #[inline]
 unsafe fn spans<'a>(page: &AtomicPtr<List>) -> &'a [Span] {
-    // SAFETY: the caller's.
+    // SAFETY: only the writer frees a list, and only once no `Reading` can see it.
     unsafe { page.load(SeqCst).as_ref() }.map_or(&[], List::as_slice)
 }
 

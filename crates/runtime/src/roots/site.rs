@@ -7,7 +7,7 @@ use jitcore_stackmap::llvm::Statepoint;
 use jitcore_stackmap::{Format, Record, Safepoint, StackMap};
 
 use super::locate;
-use crate::unwind::{Cause, Layout, Recipe};
+use crate::unwind::{Cause, Layout, LiveStack, Recipe};
 
 const NEEDS_UWTABLE: Cause = "it has no unwind information; give its function `uwtable`";
 
@@ -43,14 +43,16 @@ impl Site {
         })
     }
 
-    /// # Safety
-    /// The code at `pc` and its map stay for as long as the result is used.
-    pub unsafe fn find(pc: u64, interrupted: bool, trusts_frame_pointers: bool) -> Result<Self, Cause> {
+    pub fn find(
+        stack: LiveStack,
+        pc: u64,
+        interrupted: bool,
+        trusts_frame_pointers: bool,
+    ) -> Result<Self, Cause> {
         // A call may be the last instruction of its function.
         let inside = if interrupted { pc } else { pc - 1 };
         let map = locate::with_map(inside, pc, |map| std::ptr::from_ref(map).cast::<StackMap<'static>>());
-        // SAFETY: the caller's.
-        let map = map.map(|map| unsafe { &*map });
+        let map = map.map(|map| stack.borrow(map));
         let safepoint = map.filter(|_| !interrupted).and_then(|map| map.find(pc));
         if matches!(safepoint, Some(Safepoint { record: Record::Llvm(record), .. }) if record.has_overflowed())
         {
@@ -59,8 +61,7 @@ impl Site {
         if let Some(site) = safepoint.and_then(Self::with_layout) {
             return Ok(site);
         }
-        // SAFETY: the caller's.
-        let recipe = unsafe { Recipe::find(inside) }?;
+        let recipe = Recipe::find(stack, inside)?;
         if recipe.as_ref().is_some_and(|recipe| recipe.function.start == STUB_ROUTINE.load(Relaxed)) {
             return Err(
                 "it is a stub's, which may have been jumped to; start the walk from the stub call's registers",
@@ -83,8 +84,7 @@ impl Site {
         let step = match (recipe, statepoint) {
             (Some(recipe), _) => Step::Unwind(recipe),
             (None, Some(statepoint)) => {
-                // SAFETY: the caller's.
-                unsafe { step_without_unwind_information(&statepoint) }.ok_or(NEEDS_UWTABLE)?
+                step_without_unwind_information(stack, &statepoint).ok_or(NEEDS_UWTABLE)?
             }
             (None, None) if is_wasmtime || map.is_none() && trusts_frame_pointers && !interrupted => {
                 Step::FramePointer
@@ -103,10 +103,8 @@ fn statepoint_of<'a>(safepoint: &Safepoint<'a>) -> Option<Statepoint<'a>> {
     if let Record::Llvm(record) = safepoint.record { record.statepoint() } else { None }
 }
 
-/// # Safety
-/// The statepoint's code is loaded.
 #[cfg(target_arch = "x86_64")]
-unsafe fn step_without_unwind_information(statepoint: &Safepoint<'_>) -> Option<Step> {
+fn step_without_unwind_information(stack: LiveStack, statepoint: &Safepoint<'_>) -> Option<Step> {
     use crate::unwind::prologue;
 
     /// `tailcc` and `swifttailcc`.
@@ -118,8 +116,7 @@ unsafe fn step_without_unwind_information(statepoint: &Safepoint<'_>) -> Option<
         let call = statepoint.map.find(start + offset as u64).as_ref().and_then(statepoint_of);
         call.is_some_and(|call| CALLEE_POPS.contains(&call.calling_convention))
     };
-    // SAFETY: the caller's.
-    let code = unsafe { std::slice::from_raw_parts(start as *const u8, record.offset() as usize) };
+    let code = stack.borrow(std::ptr::slice_from_raw_parts(start as *const u8, record.offset() as usize));
     let stack_size = record.function().stack_size;
     prologue::recipe(code, stack_size, callee_pops).map(Step::Unwind).or_else(|| {
         // A host's block may run in a frame that another block made.
@@ -128,11 +125,8 @@ unsafe fn step_without_unwind_information(statepoint: &Safepoint<'_>) -> Option<
 }
 
 /// LLVM's frame record need not be at the top, so a frame of variable size does not give the caller's stack pointer.
-///
-/// # Safety
-/// As on x86-64.
 #[cfg(target_arch = "aarch64")]
-unsafe fn step_without_unwind_information(statepoint: &Safepoint<'_>) -> Option<Step> {
+fn step_without_unwind_information(_: LiveStack, statepoint: &Safepoint<'_>) -> Option<Step> {
     statepoint.record.frame_size().map(Step::StackSize)
 }
 
@@ -151,11 +145,10 @@ impl RecentSites {
         Self { pcs: [0; REMEMBERED], sites: [const { None }; REMEMBERED], newest: 0 }
     }
 
-    /// # Safety
-    /// As for [`Site::find`].
     #[inline]
-    pub unsafe fn find(
+    pub fn find(
         &mut self,
+        stack: LiveStack,
         pc: u64,
         interrupted: bool,
         trusts_frame_pointers: bool,
@@ -168,8 +161,7 @@ impl RecentSites {
         });
         Ok(match &mut self.sites[place] {
             Some(site) => site,
-            // SAFETY: the caller's.
-            empty => empty.insert(unsafe { Site::find(pc, interrupted, trusts_frame_pointers) }?),
+            empty => empty.insert(Site::find(stack, pc, interrupted, trusts_frame_pointers)?),
         })
     }
 }

@@ -1,38 +1,18 @@
 //! Stepping out of a frame that has no unwind information, with every address checked first.
 
-use std::cell::Cell;
-use std::mem::MaybeUninit;
-
-use crate::unwind::{Cause, Registers, cpu, read};
+use crate::unwind::{Cause, LiveStack, Registers, cpu};
 
 /// The saved frame pointer and the return address.
 const FRAME_RECORD_BYTES: u64 = 16;
-
-/// The end of the calling thread's stack, if `inside` is on it.
-fn thread_stack_end(inside: u64) -> Option<u64> {
-    thread_local! {
-        static BOUNDS: Cell<(u64, u64)> = const { Cell::new((0, 0)) };
-    }
-    if BOUNDS.get().1 == 0 {
-        let (mut attributes, mut start, mut size) = (MaybeUninit::uninit(), std::ptr::null_mut(), 0);
-        // SAFETY: the attributes are used only once they are initialised.
-        unsafe {
-            if libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) == 0 {
-                libc::pthread_attr_getstack(attributes.as_ptr(), &raw mut start, &raw mut size);
-                libc::pthread_attr_destroy(attributes.as_mut_ptr());
-            }
-        }
-        BOUNDS.set((start as u64, (start as u64 + size as u64).max(1)));
-    }
-    let (start, end) = BOUNDS.get();
-    (start..end).contains(&inside).then_some(end)
-}
 
 /// Checks that the frame pointer lies at least `frame_size` bytes above the stack pointer, and inside the stack.
 #[inline]
 pub fn check_frame_pointer(frame: &Registers, frame_size: u64, stack_end: Option<u64>) -> Result<(), Cause> {
     let inside = if frame.sp == 0 { frame.fp } else { frame.sp };
-    let end = (stack_end.filter(|&end| inside < end).or_else(|| thread_stack_end(inside)))
+    let thread_stack_end = || {
+        Some(jitcore_platform::stack_bounds().filter(|stack| stack.contains(&(inside as usize)))?.end as u64)
+    };
+    let end = (stack_end.filter(|&end| inside < end).or_else(thread_stack_end))
         .ok_or("it is not on the calling thread's stack, so the walk needs that stack's end")?;
     let is_above = frame.fp.checked_sub(frame_size).is_some_and(|sp| sp != 0 && sp >= frame.sp);
     if is_above && frame.fp.is_multiple_of(8) && frame.fp <= end.saturating_sub(FRAME_RECORD_BYTES) {
@@ -42,11 +22,9 @@ pub fn check_frame_pointer(frame: &Registers, frame_size: u64, stack_end: Option
 }
 
 /// Steps to a caller whose stack pointer is `sp`, by the words that hold its return address and frame pointer.
-///
-/// # Safety
-/// Both words are readable.
 #[inline]
-unsafe fn step_to(
+fn step_to(
+    stack: LiveStack,
     registers: &mut Registers,
     sp: u64,
     return_address: u64,
@@ -54,12 +32,9 @@ unsafe fn step_to(
 ) -> Result<(), Cause> {
     // Nothing says where this frame saved the other registers.
     *registers = Registers { sp, ..Registers::default() };
-    // SAFETY: the caller's.
-    unsafe {
-        registers.pc = cpu::without_signature(read(return_address));
-        if let Some(slot) = frame_pointer {
-            (registers.saved_at[usize::from(cpu::FP)], registers.fp) = (slot, read(slot));
-        }
+    registers.pc = cpu::without_signature(stack.read(return_address));
+    if let Some(slot) = frame_pointer {
+        (registers.saved_at[usize::from(cpu::FP)], registers.fp) = (slot, stack.read(slot));
     }
     // Only unwind information can say that a frame is the outermost.
     if registers.pc == 0 {
@@ -69,23 +44,16 @@ unsafe fn step_to(
     }
 }
 
-/// For a frame whose frame record is at its top.
-///
-/// # Safety
-/// `check_frame_pointer` has passed.
+/// For a frame whose frame record is at its top, once `check_frame_pointer` has passed.
 #[inline]
-pub unsafe fn step_by_frame_pointer(registers: &mut Registers) -> Result<(), Cause> {
+pub fn step_by_frame_pointer(stack: LiveStack, registers: &mut Registers) -> Result<(), Cause> {
     let fp = registers.fp;
-    // SAFETY: the caller's.
-    unsafe { step_to(registers, fp + FRAME_RECORD_BYTES, fp + 8, Some(fp)) }
+    step_to(stack, registers, fp + FRAME_RECORD_BYTES, fp + 8, Some(fp))
 }
 
 /// For a frame with LLVM's `stack_size`.
-///
-/// # Safety
-/// The registers are those of a live frame of that size.
 #[inline]
-pub unsafe fn step_by_size(registers: &mut Registers, stack_size: u64) -> Result<(), Cause> {
+pub fn step_by_size(stack: LiveStack, registers: &mut Registers, stack_size: u64) -> Result<(), Cause> {
     let Registers { sp, fp, .. } = *registers;
     let top =
         sp.checked_add(stack_size).and_then(|top| top.checked_add(cpu::CALL_PUSHES)).filter(|_| sp != 0);
@@ -98,6 +66,5 @@ pub unsafe fn step_by_size(registers: &mut Registers, stack_size: u64) -> Result
         }
         pushed => (top - pushed, Some(fp).filter(|&fp| fp == highest_record)),
     };
-    // SAFETY: both words are in the frame.
-    unsafe { step_to(registers, top, return_address, frame_pointer) }
+    step_to(stack, registers, top, return_address, frame_pointer)
 }

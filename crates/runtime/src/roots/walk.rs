@@ -8,7 +8,7 @@ use jitcore_stackmap::{Record, Safepoint};
 use super::frame::{Frame, Slot, unreadable};
 use super::site::{RecentSites, Site, Step};
 use super::stack;
-use crate::unwind::{Cause, Registers};
+use crate::unwind::{Cause, LiveStack, Registers};
 
 /// A walk from an inner frame outwards, through linked, host-placed and host code.
 ///
@@ -50,7 +50,7 @@ impl Walk {
     /// # Safety
     /// As for [`frames`](Self::frames).
     pub unsafe fn update_roots(&self, mut visit: impl FnMut(Slot)) -> Result<()> {
-        // SAFETY: the caller's.
+        // SAFETY: both functions have one contract.
         unsafe { self.frames(|frame| frame.update_roots(&mut visit).map(ControlFlow::Continue)) }
     }
 
@@ -62,16 +62,18 @@ impl Walk {
     /// # Safety
     /// The stack stands still, and its code and their maps stay. The maps and the start are true to it.
     pub unsafe fn frames(&self, mut visit: impl FnMut(&Frame<'_>) -> Result<ControlFlow<()>>) -> Result<()> {
-        // SAFETY: the caller's.
-        let mut run = |start| unsafe { self.run(start, &mut visit) };
+        // SAFETY: this function's contract is the proof's, and a frame does not outlive its visit.
+        let stack = unsafe { LiveStack::assume() };
+        let mut run = |start| self.run(stack, start, &mut visit);
         match self.start {
             Some(start) => run(start),
             None => Registers::with_current(run),
         }
     }
 
-    unsafe fn run(
+    fn run(
         &self,
+        stack: LiveStack,
         mut registers: Registers,
         visit: &mut dyn FnMut(&Frame<'_>) -> Result<ControlFlow<()>>,
     ) -> Result<()> {
@@ -79,15 +81,13 @@ impl Walk {
         while registers.pc != 0 || registers.interrupted {
             let Registers { pc, sp, interrupted, .. } = registers;
             let unreadable = |cause| unreadable(pc, cause);
-            // SAFETY: the caller's.
-            let site =
-                unsafe { recent.find(pc, interrupted, self.trusts_frame_pointers) }.map_err(unreadable)?;
+            let site = recent.find(stack, pc, interrupted, self.trusts_frame_pointers).map_err(unreadable)?;
             self.check(site, &registers).map_err(unreadable)?;
-            if visit(&Frame { registers: &registers, safepoint: site.safepoint.as_ref() })?.is_break() {
+            if visit(&Frame { stack, registers: &registers, safepoint: site.safepoint.as_ref() })?.is_break()
+            {
                 break;
             }
-            // SAFETY: the caller's, and the check above.
-            unsafe { step(site, &mut registers) }.map_err(unreadable)?;
+            step(stack, site, &mut registers).map_err(unreadable)?;
 
             if registers.pc == 0 || matches!(&site.step, Step::Unwind(recipe) if recipe.may_switch_stacks()) {
                 continue;
@@ -115,14 +115,11 @@ impl Walk {
 }
 
 #[inline]
-unsafe fn step(site: &Site, registers: &mut Registers) -> Result<(), Cause> {
-    // SAFETY: the caller's.
-    unsafe {
-        match site.step {
-            Step::Layout(layout) => layout.step(registers),
-            Step::Unwind(ref recipe) => recipe.step(registers),
-            Step::StackSize(size) => stack::step_by_size(registers, size),
-            Step::FramePointer => stack::step_by_frame_pointer(registers),
-        }
+fn step(stack: LiveStack, site: &Site, registers: &mut Registers) -> Result<(), Cause> {
+    match site.step {
+        Step::Layout(layout) => layout.step(stack, registers),
+        Step::Unwind(ref recipe) => recipe.step(stack, registers),
+        Step::StackSize(size) => stack::step_by_size(stack, registers, size),
+        Step::FramePointer => stack::step_by_frame_pointer(stack, registers),
     }
 }

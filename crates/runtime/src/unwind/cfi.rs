@@ -12,8 +12,7 @@ use gimli::{
 };
 use smallvec::SmallVec;
 
-use super::registers::{Registers, read};
-use super::{Cause, REGISTER_LOST, cpu};
+use super::{Cause, LiveStack, REGISTER_LOST, Registers, cpu};
 
 type Reader = EndianSlice<'static, LittleEndian>;
 
@@ -92,17 +91,14 @@ impl Recipe {
     }
 
     /// `None` if no entry covers `address`.
-    ///
-    /// # Safety
-    /// The code at `address` stays loaded for as long as the result is used.
     #[inline(never)]
-    pub unsafe fn find(address: u64) -> Result<Option<Self>, Cause> {
+    pub fn find(_: LiveStack, address: u64) -> Result<Option<Self>, Cause> {
         let mut found = None;
         let keep = |recipe| {
             found = Some(recipe);
             None
         };
-        // SAFETY: the caller's.
+        // SAFETY: a live stack's code stays loaded.
         unsafe { Self::scan(address, keep) }.map(|()| found)
     }
 
@@ -110,7 +106,7 @@ impl Recipe {
     /// entry covers them. The addresses ascend.
     ///
     /// # Safety
-    /// As for `find`.
+    /// The code at `address` stays loaded for as long as the recipes are used.
     pub(super) unsafe fn scan(address: u64, visit: impl FnMut(Self) -> Option<u64>) -> Result<(), Cause> {
         // SAFETY: the unwinder gives a whole entry, whose second word is the distance back to its CIE.
         let (table, entry) = unsafe {
@@ -209,11 +205,8 @@ impl Recipe {
     }
 
     /// Turns a frame's registers into its caller's. In the outermost frame, `pc` becomes 0.
-    ///
-    /// # Safety
-    /// The registers are those of a live frame at this recipe's address.
     #[inline]
-    pub unsafe fn step(&self, registers: &mut Registers) -> Result<(), Cause> {
+    pub fn step(&self, stack: LiveStack, registers: &mut Registers) -> Result<(), Cause> {
         if self.is_signal_frame && !cpu::DESCRIBES_SIGNAL_FRAMES {
             return Err("it is a signal's frame; start the walk from the handler's context");
         }
@@ -221,38 +214,41 @@ impl Recipe {
             (registers.pc, registers.interrupted) = (0, false);
             return Ok(());
         };
-        // SAFETY: the compiler's rules lead to words of the frame.
-        unsafe {
-            let callee = *registers;
-            let cfa = match self.cfa {
-                Cfa::FromRegister(register, offset) => {
-                    callee.value(register).ok_or(REGISTER_LOST)?.wrapping_add_signed(offset)
-                }
-                Cfa::Computed(expression) => self.evaluate(expression, &callee, None)?,
-            };
-            let slot = |rule| match rule {
-                Rule::Lost => Ok(None),
-                Rule::FromCfa(offset) => Ok(Some(cfa.wrapping_add_signed(offset.into()))),
-                Rule::InRegister(other) => Ok(callee.slot(other)),
-                Rule::At(expression) => self.evaluate(expression, &callee, Some(cfa)).map(Some),
-            };
-            registers.pc = cpu::without_signature(read(slot(return_address)?.ok_or(REGISTER_LOST)?));
-            (registers.sp, registers.interrupted) = (cfa, self.is_signal_frame);
-            for &(register, rule) in &self.saved {
-                let slot = slot(rule)?;
-                registers.saved_at[usize::from(register)] = slot.unwrap_or(0);
-                match register {
-                    cpu::FP => registers.fp = slot.map_or(0, |slot| read(slot)),
-                    cpu::SP => registers.sp = slot.map_or(cfa, |slot| read(slot)),
-                    _ => {}
-                }
+        let callee = *registers;
+        let cfa = match self.cfa {
+            Cfa::FromRegister(register, offset) => {
+                callee.value(stack, register).ok_or(REGISTER_LOST)?.wrapping_add_signed(offset)
+            }
+            Cfa::Computed(expression) => self.evaluate(stack, expression, &callee, None)?,
+        };
+        let slot = |rule| match rule {
+            Rule::Lost => Ok(None),
+            Rule::FromCfa(offset) => Ok(Some(cfa.wrapping_add_signed(offset.into()))),
+            Rule::InRegister(other) => Ok(callee.slot(other)),
+            Rule::At(expression) => self.evaluate(stack, expression, &callee, Some(cfa)).map(Some),
+        };
+        registers.pc = cpu::without_signature(stack.read(slot(return_address)?.ok_or(REGISTER_LOST)?));
+        (registers.sp, registers.interrupted) = (cfa, self.is_signal_frame);
+        for &(register, rule) in &self.saved {
+            let slot = slot(rule)?;
+            registers.saved_at[usize::from(register)] = slot.unwrap_or(0);
+            match register {
+                cpu::FP => registers.fp = slot.map_or(0, |slot| stack.read(slot)),
+                cpu::SP => registers.sp = slot.map_or(cfa, |slot| stack.read(slot)),
+                _ => {}
             }
         }
         Ok(())
     }
 
     #[cold]
-    unsafe fn evaluate(&self, code: Expression, frame: &Registers, cfa: Option<u64>) -> Result<u64, Cause> {
+    fn evaluate(
+        &self,
+        stack: LiveStack,
+        code: Expression,
+        frame: &Registers,
+        cfa: Option<u64>,
+    ) -> Result<u64, Cause> {
         let code = EndianSlice::new(self.code_of(code), LittleEndian);
         let encoding = gimli::Encoding { address_size: 8, format: gimli::Format::Dwarf32, version: 4 };
         let mut evaluation = Evaluation::<_, OnStack>::new_in(code, encoding);
@@ -263,12 +259,10 @@ impl Recipe {
         loop {
             state = match state {
                 Ok(EvaluationResult::RequiresMemory { address, size: 8, .. }) => {
-                    // SAFETY: as in `step`.
-                    evaluation.resume_with_memory(Value::Generic(unsafe { read(address) }))
+                    evaluation.resume_with_memory(Value::Generic(stack.read(address)))
                 }
                 Ok(EvaluationResult::RequiresRegister { register, .. }) => {
-                    // SAFETY: as above.
-                    let value = unsafe { frame.value(register.0) }.ok_or(REGISTER_LOST)?;
+                    let value = frame.value(stack, register.0).ok_or(REGISTER_LOST)?;
                     evaluation.resume_with_register(Value::Generic(value))
                 }
                 Ok(EvaluationResult::Complete) => {

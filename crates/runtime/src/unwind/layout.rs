@@ -9,8 +9,7 @@
 use std::num::NonZeroU64;
 
 use super::cfi::{Cfa, Recipe, Rule};
-use super::registers::{Registers, read};
-use super::{Cause, REGISTER_LOST, cpu};
+use super::{Cause, LiveStack, REGISTER_LOST, Registers, cpu};
 
 const RETURN_ADDRESS_SHIFT: usize = 16;
 const SAVED_SHIFT: usize = 20;
@@ -34,7 +33,7 @@ impl Layout {
         let call = |index: usize| return_addresses.get(index).map(|address| address - 1);
         while let Some(first) = call(layouts.len()) {
             let done = layouts.len();
-            // SAFETY: the caller's.
+            // SAFETY: the code is loaded, and no recipe outlives this call.
             let outcome = unsafe {
                 Recipe::scan(first, |recipe| {
                     layouts.push(Self::of(&recipe));
@@ -67,26 +66,20 @@ impl Layout {
     }
 
     /// Turns a frame's registers into its caller's.
-    ///
-    /// # Safety
-    /// The registers are those of a live frame with this layout.
     #[inline]
-    pub unsafe fn step(self, registers: &mut Registers) -> Result<(), Cause> {
+    pub fn step(self, stack: LiveStack, registers: &mut Registers) -> Result<(), Cause> {
         let bits = self.0.get();
         let base = if bits & 1 == 0 { cpu::SP } else { cpu::FP };
-        // SAFETY: the compiler's rules lead to words of the frame.
-        unsafe {
-            let cfa = registers.value(base).ok_or(REGISTER_LOST)?.wrapping_add(8 * (bits >> 1 & 0x7fff));
-            let slot = |shift: usize| cfa.wrapping_sub(8 * (bits >> shift & 0xf));
-            registers.pc = cpu::without_signature(read(slot(RETURN_ADDRESS_SHIFT)));
-            (registers.sp, registers.interrupted) = (cfa, false);
-            for (place, register) in cpu::SAVED.into_iter().enumerate() {
-                let slot = slot(SAVED_SHIFT + 4 * place);
-                if slot != cfa {
-                    registers.saved_at[usize::from(register)] = slot;
-                    if register == cpu::FP {
-                        registers.fp = read(slot);
-                    }
+        let cfa = registers.value(stack, base).ok_or(REGISTER_LOST)?.wrapping_add(8 * (bits >> 1 & 0x7fff));
+        let slot = |shift: usize| cfa.wrapping_sub(8 * (bits >> shift & 0xf));
+        registers.pc = cpu::without_signature(stack.read(slot(RETURN_ADDRESS_SHIFT)));
+        (registers.sp, registers.interrupted) = (cfa, false);
+        for (place, register) in cpu::SAVED.into_iter().enumerate() {
+            let slot = slot(SAVED_SHIFT + 4 * place);
+            if slot != cfa {
+                registers.saved_at[usize::from(register)] = slot;
+                if register == cpu::FP {
+                    registers.fp = stack.read(slot);
                 }
             }
         }

@@ -4,13 +4,15 @@
 mod cfi;
 pub mod cpu;
 mod layout;
+mod live_stack;
 #[cfg(target_arch = "x86_64")]
 pub mod prologue;
 mod registers;
 
 pub use self::cfi::Recipe;
 pub use self::layout::Layout;
-pub use self::registers::{Registers, read};
+pub(crate) use self::live_stack::LiveStack;
+pub use self::registers::Registers;
 
 /// Why a frame cannot be read.
 pub type Cause = &'static str;

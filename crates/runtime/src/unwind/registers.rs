@@ -1,6 +1,6 @@
 //! The state of one frame.
 
-use super::cpu;
+use super::{LiveStack, cpu};
 
 /// A frame's registers. Zero always means unknown.
 #[derive(Clone, Copy, Debug, Default)]
@@ -17,14 +17,6 @@ pub struct Registers {
     pub interrupted: bool,
 }
 
-/// # Safety
-/// The word is readable.
-#[inline]
-pub unsafe fn read(address: u64) -> u64 {
-    // SAFETY: the caller's.
-    unsafe { (address as *const u64).read_unaligned() }
-}
-
 impl Registers {
     /// Calls `body` with the registers of the calling frame. What it stores through `saved_at` takes effect.
     pub(crate) fn with_current<T, F: FnOnce(Self) -> T>(body: F) -> T {
@@ -36,8 +28,8 @@ impl Registers {
             }
             // SAFETY: `call_with_saved` has stored the words, and passes on the context made below.
             let (body, result) = unsafe {
-                registers.pc = read(word(cpu::RETURN_ADDRESS_WORD));
-                registers.fp = read(registers.saved_at[usize::from(cpu::FP)]);
+                registers.pc = *words.add(cpu::RETURN_ADDRESS_WORD);
+                registers.fp = *(registers.saved_at[usize::from(cpu::FP)] as *const u64);
                 &mut *context.cast::<(Option<F>, Option<T>)>()
             };
             *result = body.take().map(|body| body(registers));
@@ -53,15 +45,12 @@ impl Registers {
         self.saved_at.get(usize::from(register)).copied().filter(|&slot| slot != 0)
     }
 
-    /// # Safety
-    /// The addresses in `saved_at` are readable.
     #[inline]
-    pub(crate) unsafe fn value(&self, register: u16) -> Option<u64> {
+    pub(crate) fn value(&self, stack: LiveStack, register: u16) -> Option<u64> {
         match register {
             cpu::SP => Some(self.sp).filter(|&sp| sp != 0),
             cpu::FP if self.fp != 0 => Some(self.fp),
-            // SAFETY: the caller's.
-            _ => self.slot(register).map(|slot| unsafe { read(slot) }),
+            _ => self.slot(register).map(|slot| stack.read(slot)),
         }
     }
 }
