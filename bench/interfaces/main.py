@@ -28,7 +28,7 @@ class Measure(NamedTuple):
 
 
 MEASURES = {
-    "link": Measure("link + dispose", "functions", "run --entry entry module.o"),
+    "link": Measure("link + call + dispose", "functions", "run --entry entry module.o"),
     "lookup": Measure("look up each name", "functions"),
     "lookup_all": Measure("look up all names at once", "functions", in_c="lookup"),
     "symbols": Measure("list the symbols", "functions"),

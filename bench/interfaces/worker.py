@@ -32,7 +32,12 @@ def linked(name):
 
 def linking(kind, name):
     data = read(name)
-    return lambda: engine.link("module", kind(data), Input.process()).close() or 1
+
+    def work():
+        with engine.link("module", kind(data), Input.process()) as library:
+            return library.function("entry", c_uint64)()
+
+    return work
 
 
 def lookup(count):

@@ -18,7 +18,7 @@ def linked(name) = keep(ENGINE.link("module", Input.file(name), Input.process))
 
 def linking(name)
   data = File.binread(name)
-  -> { ENGINE.link("module", yield(data), Input.process).close || 1 }
+  -> { ENGINE.link("module", yield(data), Input.process) { _1.call("entry") } }
 end
 
 def lookup

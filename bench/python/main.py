@@ -20,6 +20,7 @@ from tinygrad.runtime.support import elf
 
 WORKLOADS = Path(__file__).parent.parent / "workloads"
 ROUNDS = 7
+ENTRY = ctypes.CFUNCTYPE(ctypes.c_long)
 
 Work = Callable[[], object]
 
@@ -51,15 +52,18 @@ def compare(name: str, ours: Work, peers: list[Work], target: float | None, seco
 
 
 def cycle(api: Any, jit: Any, add: str, source: str | bytes) -> Work:
-    """Links, exports `entry` and disposes. llvmlite never frees a name, so each is new."""
+    """Links, calls `entry` and disposes. llvmlite never frees a name, so each is new."""
     names, add_source = map(str, itertools.count()), getattr(api.JITLibraryBuilder, add)
 
     def run() -> None:
-        add_source(api.JITLibraryBuilder(), source).export_symbol("entry").link(jit, next(names)).close()
+        with (
+            add_source(api.JITLibraryBuilder(), source)
+            .export_symbol("entry")
+            .link(jit, next(names)) as tracker
+        ):
+            if ENTRY(tracker["entry"])() != 42:
+                raise SystemExit(f"{api.__name__} gave a wrong answer")
 
-    with add_source(api.JITLibraryBuilder(), source).export_symbol("entry").link(jit, "check") as tracker:
-        if ctypes.CFUNCTYPE(ctypes.c_long)(tracker["entry"])() != 42:
-            raise SystemExit(f"{api.__name__} gave a wrong answer")
     return run
 
 
@@ -90,7 +94,7 @@ def tiny_object() -> bytes:
 
 def objects() -> None:
     tiny = ("add_object_img", tiny_object())
-    compare("link + dispose: tiny object", ours(*tiny), llvmlites(*tiny), 10)
+    compare("link + call + dispose: tiny object", ours(*tiny), llvmlites(*tiny), 10)
 
 
 def ir() -> None:

@@ -16,7 +16,12 @@ inline std::shared_ptr<JitcoreLibrary> linked(const char *file) {
 }
 
 inline Work linking(uint32_t kind, const char *file) {
-    return {[kind, data = read(file)] { return check(jitcore_library_dispose(link(kind, data), &error)); }};
+    return {[kind, data = read(file)] {
+        JitcoreLibrary *library = link(kind, data);
+        uint64_t answer = reinterpret_cast<long (*)()>(jitcore_library_symbol(library, "entry"))();
+        check(jitcore_library_dispose(library, &error));
+        return answer;
+    }};
 }
 
 inline Work lookup() {

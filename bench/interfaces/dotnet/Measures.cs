@@ -46,8 +46,8 @@ static unsafe class Measures
 
     private static Work Linking<T>(T data, Func<T, Input> input) => new(() =>
     {
-        Engine.Link("module", [input(data), Input.Process]).Dispose();
-        return 1;
+        using var library = Engine.Link("module", [input(data), Input.Process]);
+        return ((delegate* unmanaged<long>)library["entry"])();
     });
 
     private static Work Lookup(Func<Library, string[], long> use)

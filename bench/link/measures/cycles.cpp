@@ -13,13 +13,9 @@ static bench::Figures cycle(const Input &input, bool unique_names) {
     JitcoreEngine *engine = new_engine();
     LibraryNames names('a', unique_names);
     auto run = [&](size_t count) {
-        double seconds = bench::seconds_for([&] {
-            for (size_t i = 0; i < count; i++) inputs.link(engine, names.next()).dispose();
+        return bench::seconds_for([&] {
+            for (size_t i = 0; i < count; i++) inputs.cycle(engine, names.next());
         });
-        LinkedLibrary library = inputs.link(engine, names.next());
-        input.verify(library.entry);
-        library.dispose();
-        return seconds;
     };
     run(warm_up_cycles);
     bench::Footprint::now();  // Faults in the code that measures.
@@ -32,7 +28,7 @@ static bench::Figures cycle(const Input &input, bool unique_names) {
 void measure_cycles(const Plan &plan, bench::Report &report) {
     const char *units[] = {"KiB", "count", "count", "us"};
     bench::Table table{"cycles",
-                       "Growth over a million link + dispose cycles (jitcore)",
+                       "Growth over a million link + call + dispose cycles (jitcore)",
                        {"RSS, KiB", "mappings", "descriptors", "us each", "target"}};
     for (const Input &input : plan.inputs) {
         if (input.name != "tiny") continue;

@@ -8,8 +8,7 @@ namespace {
 double link_seconds(const Input &input, double budget) {
     JitcoreInputs inputs(input);
     JitcoreEngine *engine = new_engine();
-    input.verify(inputs.link(engine, "checked").entry);
-    return bench::seconds_per_call(budget, [&] { inputs.link(engine, "timed").dispose(); });
+    return bench::seconds_per_call(budget, [&] { inputs.cycle(engine, "timed"); });
 }
 
 // Each library depends on the one before, and releasing the last unloads them all.

@@ -18,12 +18,9 @@ static bench::Figures links_per_second(const Input &input, int thread_count, boo
     std::atomic<Phase> phase{Phase::warming};
     auto work = [&](char prefix) {
         LibraryNames names(prefix, unique_names);
-        while (phase == Phase::warming) inputs.link(engine, names.next()).dispose();
+        while (phase == Phase::warming) inputs.cycle(engine, names.next());
         size_t links = 0;
-        for (; phase == Phase::counting; links++) inputs.link(engine, names.next()).dispose();
-        LinkedLibrary library = inputs.link(engine, names.next());
-        input.verify(library.entry);
-        library.dispose();
+        for (; phase == Phase::counting; links++) inputs.cycle(engine, names.next());
         return links;
     };
 
@@ -42,7 +39,7 @@ static bench::Figures links_per_second(const Input &input, int thread_count, boo
 
 void measure_threads(const Plan &plan, bench::Report &report) {
     bench::Table table{"threads",
-                       "Threads sharing one engine (jitcore; thousands of link + dispose cycles a second)",
+                       "Threads sharing one engine (jitcore; thousands of link + call + dispose cycles a second)",
                        {"one", "two", "ratio", "target"}};
     for (const Input &input : plan.inputs_or({"tiny", "module"})) {
         for (bool unique_names : {false, true}) {

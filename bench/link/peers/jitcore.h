@@ -26,7 +26,7 @@ struct LinkedLibrary {
 // An input's files from memory, followed by the process's symbols.
 class JitcoreInputs {
 public:
-    explicit JitcoreInputs(const Input &input) : files(input.read()) {
+    explicit JitcoreInputs(const Input &input) : input(input), files(input.read()) {
         for (const InputFile &file : files)
             inputs.push_back({JITCORE_INPUT_OBJECT, file.bytes.data(), file.bytes.size(), file.path.c_str()});
         inputs.push_back({JITCORE_INPUT_PROCESS, nullptr, 0, nullptr});
@@ -42,7 +42,15 @@ public:
         return {handle, reinterpret_cast<Entry>(entry.address)};
     }
 
+    // Links, calls and disposes.
+    void cycle(JitcoreEngine *engine, const char *name) const {
+        LinkedLibrary library = link(engine, name);
+        input.verify(library.entry);
+        library.dispose();
+    }
+
 private:
+    Input input;
     std::vector<InputFile> files;
     std::vector<JitcoreInput> inputs;
 };

@@ -9,6 +9,7 @@ use std::time::Instant;
 use stackmaps_bench::*;
 
 const QUERIES: usize = 1 << 17;
+const SP: u64 = 0x1000;
 const DEPTH: usize = 1000;
 
 unsafe extern "C" {
@@ -36,14 +37,16 @@ fn shuffled(addresses: &[u64]) -> Vec<u64> {
     (0..QUERIES).map(|_| addresses[random.usize(..addresses.len())]).collect()
 }
 
-/// Adds up the frame sizes.
+/// Adds up the addresses of each safepoint's slots, which a collector would go on to read.
 fn look_up(queries: &[u64], find: impl Fn(u64, *mut Safepoint) -> bool) -> u64 {
-    let mut found = Safepoint::default();
-    let frame_size = |&address: &u64| {
+    let (mut found, mut slots) = (Safepoint::default(), [0; 32]);
+    let sum_slots = |&address: &u64| {
         assert!(find(address, &raw mut found));
-        found.frame_size
+        // SAFETY: the map is alive, and the array has the room given.
+        let count = unsafe { jitcore_safepoint_slots(&raw const found, SP, slots.as_mut_ptr(), slots.len()) };
+        slots[..count].iter().sum::<u64>()
     };
-    queries.iter().map(frame_size).sum()
+    queries.iter().map(sum_slots).sum()
 }
 
 fn by_address(queries: &[u64]) -> u64 {
@@ -65,7 +68,9 @@ fn resident_bytes() -> f64 {
 
 fn one_map() {
     const CODE: u64 = 1 << 40;
-    println!("\nLookup in a registered map, in random order (ns)");
+    println!(
+        "\nFinding a safepoint and its slots in a registered map, in random order (ns; target 2x at 100,000)"
+    );
     println!("  safepoints  wasmtime-environ  in the map   ratio  from the address   ratio  index / section");
     for count in [100, 10_000, 100_000] {
         let calls = generate(&mut fastrand::Rng::with_seed(1), count, 32);
@@ -82,8 +87,14 @@ fn one_map() {
             let map = jitcore_stack_map_registered(registration);
             let theirs =
                 |&address: &u64| wasmtime_environ::StackMap::lookup((address - CODE) as u32, &section);
-            let peer =
-                || queries.iter().map(|address| u64::from(theirs(address).unwrap().frame_size())).sum();
+            let peer = || {
+                queries
+                    .iter()
+                    .map(|address| {
+                        theirs(address).unwrap().offsets().map(|offset| SP + u64::from(offset)).sum::<u64>()
+                    })
+                    .sum()
+            };
             let in_map = || look_up(&queries, |address, found| jitcore_stack_map_find(map, address, found));
             assert_eq!([in_map(), by_address(&queries)], [peer(); 2]);
             let [peer, in_map, anywhere] = race(QUERIES, [&peer, &in_map, &|| by_address(&queries)]);
