@@ -10,9 +10,9 @@ use jitcore::{Engine, Options};
 use jitcore_base::error::{Error, Result};
 use jitcore_link::arch::aarch64::AArch64;
 use jitcore_link::arch::x86_64::X86_64;
-use jitcore_link::arch::{Arch, Extent, Host};
+use jitcore_link::arch::{Arch, Extent, Host, ThreadLocal};
 use jitcore_link::input::{Archive, Format, Label, MemberSource, Object};
-use jitcore_link::link::{Environment, Estimate, External, Link};
+use jitcore_link::link::{Bound, Emitted, Environment, Estimate, External, Inputs, LaidOut, Placed};
 use jitcore_link::symbols::Name;
 
 use crate::accepted;
@@ -44,7 +44,7 @@ enum Outcome {
 
 fn link_on_paper<A: Arch>(inputs: &[Vec<u8>], path: Option<&Path>, stay_near: bool) -> Result<Outcome> {
     let arena = &Bump::new();
-    let mut link = Link::<A>::new(arena, &Estimate { objects: 2, ..Estimate::default() }, !stay_near);
+    let mut link = Inputs::<A>::new(arena, &Estimate { objects: 2, ..Estimate::default() });
     for bytes in inputs {
         let label = Label::default();
         if Format::of(bytes) == Format::Archive {
@@ -53,23 +53,28 @@ fn link_on_paper<A: Arch>(inputs: &[Vec<u8>], path: Option<&Path>, stay_near: bo
             link.add_object(&Object::parse(bytes, label, A::MACHINE)?)?;
         }
     }
-    link.bind(&mut Outside)?;
-    let layout = link.lay_out(stay_near, &Outside)?;
+    let mut link = LaidOut::new(Bound::new(link, &mut Outside, !stay_near)?, &Outside, 1)?;
+    if !stay_near {
+        link = link.away_from_outside_data(&Outside)?;
+    }
+    let layout = link.layout().clone();
     if layout.code.size.max(layout.zero_from).max(layout.thread_block.size) > LARGEST_WRITTEN {
         return Ok(Outcome::TooLarge);
     }
     let mut space = Extent { size: layout.window.start.clamp(1 << 20, 1 << 56), align: 1 };
-    link.place(space.append(layout.code), space.append(layout.data));
-    black_box((link.thread_uses().len(), link.thread_template()?));
+    let placed = Placed::new(link, space.append(layout.code), space.append(layout.data));
+    black_box(placed.thread_template()?);
+    let locations: Vec<_> = placed.thread_uses().map(|_| ThreadLocal::NONE).collect();
     let [mut code, mut data] = [layout.code.size, layout.zero_from].map(|size| vec![0; size as usize]);
-    let frames = link.emit(&mut code, &mut data)?.frames;
+    let link = Emitted::new(&placed, &locations, &mut code, &mut data)?;
+    let frames = link.frames;
     assert!(frames.len() <= layout.frames);
     assert!(frames.iter().all(|frame| frame.function().max(frame.entry()) < code.len()));
     let resolvers = link.startup(&code).unwrap_or_default().resolvers;
     assert!(resolvers.iter().all(|resolver| resolver.slot < space.size));
     black_box((link.map_sections()?, link.function_table()));
     black_box((link.symbol_files(&code).count(), link.named_code()));
-    black_box(link.take_symbols());
+    black_box(placed.into_symbols());
 
     let is_named = |name: &&str| inputs.iter().any(|it| memchr::memmem::find(it, name.as_bytes()).is_some());
     let would_run = !resolvers.is_empty() || SECTIONS_THAT_RUN.iter().any(is_named);

@@ -7,8 +7,8 @@ use bumpalo::Bump;
 use jitcore_base::demangle;
 use jitcore_base::error::{Error, ErrorKind, Result};
 use jitcore_base::room::check_shortage;
-use jitcore_link::arch::Host;
-use jitcore_link::link::{Layout, Link, Startup, ThreadHome};
+use jitcore_link::arch::{Host, ThreadLocal};
+use jitcore_link::link::{Bound, Emitted, Inputs, LaidOut, Layout, Placed, Startup, ThreadHome};
 use jitcore_link::symbols::SymbolId;
 use jitcore_platform::pages;
 use jitcore_platform::shared_pages::Backing;
@@ -82,31 +82,50 @@ impl Engine {
         scope: &mut Scope<'_>,
         avoids_static_tls: bool,
     ) -> Result<(Library, Option<Box<Startup>>)> {
-        let mut link = Link::<Host>::new(arena, &opened.estimate, avoids_static_tls);
-        resolve(&mut link, request, opened, scope)?;
+        let mut inputs = Inputs::<Host>::new(arena, &opened.estimate);
+        add_inputs(&mut inputs, request, opened)?;
+        let bound = Bound::new(inputs, scope, avoids_static_tls)?;
+        check_bound(&bound, request, scope)?;
+
         let tools = &self.options.tools;
-        let is_shown = tools.shows(link.has_debug_info());
+        let is_shown = tools.shows(bound.has_debug_info());
         // A library that makes its code writable needs the private view that a debugger does.
-        let (layout, mut memory) =
-            allocate(&mut link, scope, tools.backing(is_shown || scope.protects_pages))?;
-        link.place(memory.code().start as u64, memory.data().start as u64);
-        let mut storage = None;
-        if layout.thread_block.size != 0 || !link.thread_uses().is_empty() {
-            storage = thread_storage(&mut link, &layout, scope)?;
-            if storage.is_none() {
-                drop((link, memory));
+        let backing = tools.backing(is_shown || scope.protects_pages);
+        let part_align = if scope.protects_pages { pages::size() as u64 } else { 1 };
+        let mut laid_out = LaidOut::new(bound, scope, part_align)?;
+        let mut memory = match allocate(laid_out.layout(), scope, backing)? {
+            Some(memory) => memory,
+            None => {
+                // There is no room near the data that the code uses, so the code is rewritten and goes elsewhere.
+                laid_out = laid_out.away_from_outside_data(scope)?;
+                allocate(laid_out.layout(), scope, backing)?.ok_or_else(no_low_addresses)?
+            }
+        };
+        let placed = Placed::new(laid_out, memory.code().start as u64, memory.data().start as u64);
+
+        let (mut storage, mut locations) = (None, Vec::new());
+        if placed.thread_block().size != 0 || placed.thread_uses().len() != 0 {
+            let Some(found) = thread_storage(&placed, scope)? else {
+                drop((placed, memory));
                 // This round asks for no static TLS, and so is the last.
                 return self.build(request, arena, opened, scope, true);
-            }
+            };
+            (storage, locations) = (Some(found.0), found.1);
         }
-        let (unwind, startup) = memory.fill(|code, data| Ok((link.emit(code, data)?, link.startup(code))))?;
-        memory.add_frames(&unwind.frames, unwind.code_end as usize, unwind.eh_frame as usize);
+        let (startup, emitted) = memory.fill(|code, data| {
+            let emitted = Emitted::new(&placed, &locations, code, data)?;
+            Ok((emitted.startup(code), emitted))
+        })?;
+        memory.add_frames(emitted.frames, emitted.code_end as usize, emitted.eh_frame as usize);
 
-        let stack_maps = if link.has_stack_maps() { Some(StackMaps::of(&link, &memory)?) } else { None };
+        let stack_maps =
+            if emitted.has_stack_maps() { Some(StackMaps::of(&emitted, &memory)?) } else { None };
+        let announcement =
+            (is_shown || tools.profiles()).then(|| announce(tools, is_shown, &emitted, &memory));
         let contents = Contents {
             stack_maps,
-            _announcement: (is_shown || tools.profiles()).then(|| announce(tools, is_shown, &link, &memory)),
-            symbols: link.take_symbols(),
+            _announcement: announcement,
+            symbols: placed.into_symbols(),
             memory,
             attachments: scope.take_attachments(storage),
         };
@@ -115,23 +134,22 @@ impl Engine {
 }
 
 #[inline]
-fn resolve<'a>(
-    link: &mut Link<'a, Host>,
-    request: &Request<'_>,
-    opened: &Opened<'a>,
-    scope: &mut Scope<'_>,
-) -> Result<()> {
+fn add_inputs<'a>(inputs: &mut Inputs<'a, Host>, request: &Request<'_>, opened: &Opened<'a>) -> Result<()> {
     for &(name, address) in request.imports {
-        link.import(name, address)?;
+        inputs.import(name, address)?;
     }
-    request.exports.iter().for_each(|export| export.symbol.set(link.require(export.name)));
+    request.exports.iter().for_each(|export| export.symbol.set(inputs.require(export.name)));
     for linkable in &opened.linkables {
         match linkable {
-            Linkable::Object(object) => link.add_object(object)?,
-            Linkable::Archive(archive) => link.add_archive(archive)?,
+            Linkable::Object(object) => inputs.add_object(object)?,
+            Linkable::Archive(archive) => inputs.add_archive(archive)?,
         }
     }
-    link.bind(scope)?;
+    Ok(())
+}
+
+#[inline]
+fn check_bound(link: &Bound<'_, Host>, request: &Request<'_>, scope: &Scope<'_>) -> Result<()> {
     if scope.shared_states != 0 {
         refuse_divided_state(link, scope.shared_states)?;
     }
@@ -147,7 +165,7 @@ fn resolve<'a>(
 }
 
 #[inline(never)]
-fn refuse_divided_state(link: &Link<'_, Host>, states: u8) -> Result<()> {
+fn refuse_divided_state(link: &Bound<'_, Host>, states: u8) -> Result<()> {
     for state in SharedState::ALL.into_iter().filter(|&state| states >> state as u8 & 1 != 0) {
         let defined = |name: &&'static str| Some((name.as_bytes(), link.exporter_of(name.as_bytes())?));
         let Some((name, input)) = state.names().iter().find_map(defined) else { continue };
@@ -167,50 +185,39 @@ fn refuse_divided_state(link: &Link<'_, Host>, states: u8) -> Result<()> {
     Ok(())
 }
 
-/// Where there is no room near the data that the code uses, the code is rewritten and goes elsewhere.
+/// `None` means that the layout's window has no room.
 #[inline]
-fn allocate(link: &mut Link<'_, Host>, scope: &Scope<'_>, backing: Backing) -> Result<(Layout, Allocation)> {
-    if scope.protects_pages {
-        link.separate_pages(pages::size() as u64);
-    }
-    for stay_near in [true, false] {
-        let layout = link.lay_out(stay_near, scope)?;
-        let Layout { ref window, code, instructions, data, zero_from, frames, .. } = layout;
-        if let Some(memory) = Allocation::new(&memory::Request {
-            window: window.clone(),
-            code,
-            instructions,
-            data,
-            zero_from,
-            frames,
-            backing,
-            owns_pages: scope.protects_pages,
-        })? {
-            return Ok((layout, memory));
-        }
-    }
+fn allocate(layout: &Layout, scope: &Scope<'_>, backing: Backing) -> Result<Option<Allocation>> {
+    let &Layout { ref window, code, instructions, data, zero_from, frames, .. } = layout;
+    Allocation::new(&memory::Request {
+        window: window.clone(),
+        code,
+        instructions,
+        data,
+        zero_from,
+        frames,
+        backing,
+        owns_pages: scope.protects_pages,
+    })
+}
+
+#[cold]
+fn no_low_addresses() -> Error {
     let cause = io::Error::other("the low 2 GiB of the address space have no room; compile with -fPIC");
-    Err(Error::system("place code that is not position-independent", cause))
+    Error::system("place code that is not position-independent", cause)
 }
 
 /// `None` means that the link must be done again without static TLS.
 #[cold]
 fn thread_storage(
-    link: &mut Link<'_, Host>,
-    layout: &Layout,
+    link: &Placed<'_, Host>,
     scope: &Scope<'_>,
-) -> Result<Option<ThreadStorage>> {
-    let uses = link.thread_uses().iter().map(|used| match used.home {
+) -> Result<Option<(ThreadStorage, Vec<ThreadLocal>)>> {
+    let uses = link.thread_uses().map(|used| match used.home {
         ThreadHome::Own { offset } => Some((Variable::Own { offset }, used.needs)),
         ThreadHome::Outside { token } => Some((scope.thread_variable(token)?, used.needs)),
     });
     let uses: Vec<_> = (uses.collect::<Option<_>>())
         .ok_or_else(|| ErrorKind::Internal("a dependency's thread-local variable has no storage".into()))?;
-    let Some((storage, locations)) =
-        ThreadStorage::new(&link.thread_template()?, layout.thread_block, &uses)?
-    else {
-        return Ok(None);
-    };
-    link.thread_uses().iter_mut().zip(locations).for_each(|(used, location)| used.location = location);
-    Ok(Some(storage))
+    ThreadStorage::new(&link.thread_template()?, link.thread_block(), &uses)
 }

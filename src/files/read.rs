@@ -7,7 +7,7 @@ use std::path::Path;
 use bumpalo::Bump;
 use jitcore_base::error::{Error, ErrorKind, Result};
 use jitcore_base::limits;
-use jitcore_link::input::{Format, Label, Section, Symbol, check_section_count, check_symbol_count};
+use jitcore_link::input::{Format, Label, SectionHeader, Symbol, check_section_count, check_symbol_count};
 use object::read::elf::{FileHeader, ProgramHeader};
 use object::{LittleEndian as LE, ReadCache, elf};
 
@@ -37,7 +37,7 @@ pub fn read_file<'a>(arena: &'a Bump, path: &Path) -> Result<Contents<'a>> {
         return Ok(Contents::SharedLibrary);
     }
     // A smaller file cannot be past either limit.
-    if len > limits::SECTIONS * size_of::<Section>() as u64 {
+    if len > limits::SECTIONS * size_of::<SectionHeader>() as u64 {
         check_counts(&ReadCache::new(&file), label)?;
         file.seek(std::io::SeekFrom::Start(head.len() as u64)).map_err(unreadable)?;
     }

@@ -7,7 +7,7 @@ mod x86_64;
 
 use std::sync::atomic::{AtomicI64, AtomicU64};
 
-use jitcore_link::arch::{Arch, Fault, Host, Needs, Site, Target, ThreadLocal};
+use jitcore_link::arch::{Arch, Fault, Host, Needs, RelocationTarget, Site, ThreadLocal};
 use object::elf::RelocationType;
 
 #[cfg(target_arch = "aarch64")]
@@ -38,7 +38,7 @@ impl Form {
                 return Ok(());
             }
             let (needs, thread) = (Needs::empty(), &ThreadLocal::NONE);
-            let target = Target { value, size: 0, got_base: 0, needs, entries: 0, thread };
+            let target = RelocationTarget { value, size: 0, got_base: 0, needs, entries: 0, thread };
             Host::apply(Site { section: bytes, offset, address }, relocation, addend, &target)
         };
         apply(self.relocation, offset)?;

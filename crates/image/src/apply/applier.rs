@@ -13,7 +13,7 @@ use jitcore_base::room::Room;
 use jitcore_base::text;
 use jitcore_link::arch::aarch64::AArch64;
 use jitcore_link::arch::x86_64::X86_64;
-use jitcore_link::arch::{Arch, Fault, Needs, Site, Target, ThreadLocal};
+use jitcore_link::arch::{Arch, Fault, Needs, RelocationTarget, Site, ThreadLocal};
 use object::elf::{self, RelocationType};
 
 use super::{ENTRIES, ENTRY_HAS_ADDEND};
@@ -177,7 +177,7 @@ impl<'i, A: Dynamic> Applier<'i, A> {
         linkage
             .needs
             .set(Needs::ABSENT, A::ABSENT_IS_NEAR && self.addresses[relocation.symbol as usize].is_none());
-        let target = Target {
+        let target = RelocationTarget {
             value: change.value,
             size: self.image.symbols[relocation.symbol as usize].size,
             got_base: self.got_base,

@@ -14,7 +14,7 @@ use object::elf::{Machine, RelocationType};
 
 pub use self::geometry::{Extent, Frame};
 pub use self::needs::Needs;
-pub use self::operands::{FarOperand, Fault, Site, Target, ThreadLocal, ThreadRelocations};
+pub use self::operands::{FarOperand, Fault, RelocationTarget, Site, ThreadLocal, ThreadRelocations};
 
 #[cfg(target_arch = "x86_64")]
 pub type Host = x86_64::X86_64;
@@ -65,7 +65,12 @@ pub trait Arch {
     /// Applies the commonest relocations from S alone. `false` leaves the job to [`Arch::apply`].
     fn apply_common(site: Site<'_>, kind: RelocationType, addend: i64, value: u64) -> bool;
 
-    fn apply(site: Site<'_>, kind: RelocationType, addend: i64, target: &Target<'_>) -> Result<(), Fault>;
+    fn apply(
+        site: Site<'_>,
+        kind: RelocationType,
+        addend: i64,
+        target: &RelocationTarget<'_>,
+    ) -> Result<(), Fault>;
 
     /// Code that sets integer argument number `argument` to `value`, and jumps to `function`.
     fn thunk(argument: u8, value: u64, function: u64) -> [u8; THUNK_SIZE];

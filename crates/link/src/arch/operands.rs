@@ -26,7 +26,7 @@ impl Site<'_> {
 
 /// A relocation's symbol.
 #[derive(Clone, Copy)]
-pub struct Target<'a> {
+pub struct RelocationTarget<'a> {
     /// S. For a thread-local variable, the offset in its module's block.
     pub value: u64,
     /// Z.
@@ -40,7 +40,7 @@ pub struct Target<'a> {
     pub thread: &'a ThreadLocal,
 }
 
-impl Target<'_> {
+impl RelocationTarget<'_> {
     /// The address of one of the symbol's linkage entries, such as GOT + G for [`Needs::GOT`].
     #[inline(always)]
     pub fn entry(&self, kind: Needs) -> u64 {

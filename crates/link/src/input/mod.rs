@@ -12,6 +12,6 @@ pub use self::format::Format;
 pub use self::label::Label;
 pub use self::names::{NameBudget, check_member_name, until_nul};
 pub use self::object::{
-    Home, Object, Rela, Section, Symbol, check_section_count, check_symbol_count, kind_and_symbol,
+    Home, Object, Rela, SectionHeader, Symbol, check_section_count, check_symbol_count, kind_and_symbol,
 };
 pub use self::script::script_inputs;

@@ -12,7 +12,7 @@ use object::{I64, LittleEndian as LE, Pod, U32, U64};
 use super::names::{NameBudget, may_hold_long_name, until_nul};
 use super::{Format, Label};
 
-pub type Section = elf::SectionHeader64<LE>;
+pub type SectionHeader = elf::SectionHeader64<LE>;
 pub type Symbol = elf::Sym64<LE>;
 pub type Rela = elf::Rela64<LE>;
 
@@ -30,7 +30,7 @@ pub enum Home {
 pub struct Object<'a> {
     pub label: Label<'a>,
     pub bytes: &'a [u8],
-    pub sections: &'a [Section],
+    pub sections: &'a [SectionHeader],
     section_names: &'a [u8],
     pub symbols: &'a [Symbol],
     /// The symbols before this one are local.
@@ -116,7 +116,7 @@ impl<'a> Object<'a> {
 
     /// An error about one section.
     #[cold]
-    pub fn section_error(&self, section: &Section, cause: impl Display) -> Error {
+    pub fn section_error(&self, section: &SectionHeader, cause: impl Display) -> Error {
         self.error(format_args!(
             "section '{}' {cause}",
             jitcore_base::text::printable(self.section_name(section))
@@ -124,14 +124,14 @@ impl<'a> Object<'a> {
     }
 
     #[inline]
-    pub fn section(&self, index: u32) -> Result<&'a Section> {
+    pub fn section(&self, index: u32) -> Result<&'a SectionHeader> {
         self.sections
             .get(index as usize)
             .ok_or_else(|| self.error(format_args!("there is no section {index}")))
     }
 
     #[inline]
-    pub fn contents(&self, section: &Section) -> Result<&'a [u8]> {
+    pub fn contents(&self, section: &SectionHeader) -> Result<&'a [u8]> {
         (self.bytes.get(section.sh_offset.get(LE) as usize..))
             .and_then(|rest| rest.get(..section.sh_size.get(LE) as usize))
             .ok_or_else(|| {
@@ -140,18 +140,18 @@ impl<'a> Object<'a> {
     }
 
     #[inline]
-    pub fn table<T: Pod>(&self, section: &Section) -> Result<&'a [T]> {
+    pub fn table<T: Pod>(&self, section: &SectionHeader) -> Result<&'a [T]> {
         object::slice_from_all_bytes(self.contents(section)?)
             .map_err(|()| self.section_error(section, "does not hold a whole number of entries"))
     }
 
     /// The section's name and whatever follows it in the table, for testing prefixes without finding the end.
     #[inline]
-    pub fn section_name_onward(&self, section: &Section) -> &'a [u8] {
+    pub fn section_name_onward(&self, section: &SectionHeader) -> &'a [u8] {
         self.section_names.get(section.sh_name.get(LE) as usize..).unwrap_or_default()
     }
 
-    pub fn section_name(&self, section: &Section) -> &'a [u8] {
+    pub fn section_name(&self, section: &SectionHeader) -> &'a [u8] {
         until_nul(self.section_name_onward(section)).unwrap_or_default()
     }
 
@@ -191,7 +191,7 @@ impl<'a> Object<'a> {
     }
 
     /// The entries of a REL or CREL section in RELA form, and whether their addends are still in the code.
-    pub fn widen_relocations(&self, section: &Section, room: &mut Room) -> Result<(Vec<Rela>, bool)> {
+    pub fn widen_relocations(&self, section: &SectionHeader, room: &mut Room) -> Result<(Vec<Rela>, bool)> {
         // The caller keeps a copy.
         const ENTRY_BYTES: usize = 2 * size_of::<Rela>();
         if section.sh_type.get(LE) == elf::SHT_REL {

@@ -1,6 +1,6 @@
-//! The parts of a library, and a section's place in one.
+//! The parts of a library.
 
-use crate::input::Rela;
+use std::ops::{Index, IndexMut};
 
 /// A run of like sections. Parts are laid out in this order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,7 +23,14 @@ pub enum Part {
 }
 
 impl Part {
-    pub const COUNT: usize = Self::Discarded as usize + 1;
+    const COUNT: usize = Self::Discarded as usize + 1;
+
+    /// The parts that lie together in memory: the code, the writable data, and each thread's block.
+    pub const SEGMENTS: [&[Self]; 3] = [
+        &[Self::Code, Self::Linkage, Self::ReadOnly, Self::EhFrame],
+        &[Self::Data, Self::Bss, Self::LargeBss],
+        &[Self::ThreadData, Self::ThreadBss],
+    ];
 
     pub fn is_loaded(self) -> bool {
         self < Self::Unloaded
@@ -34,14 +41,29 @@ impl Part {
     }
 }
 
-/// Where a section goes, and what goes there.
+/// A value for each part.
 #[derive(Clone, Copy)]
-pub struct Place<'a> {
-    pub part: Part,
-    /// Unwind and exception tables, which may mention discarded code.
-    pub describes_frames: bool,
-    /// In the part.
-    pub offset: u64,
-    pub bytes: &'a [u8],
-    pub relocations: &'a [Rela],
+pub struct ByPart<T>([T; Part::COUNT]);
+
+impl<T: Copy> ByPart<T> {
+    #[inline(always)]
+    pub fn all(value: T) -> Self {
+        Self([value; Part::COUNT])
+    }
+}
+
+impl<T> Index<Part> for ByPart<T> {
+    type Output = T;
+
+    #[inline(always)]
+    fn index(&self, part: Part) -> &T {
+        &self.0[part as usize]
+    }
+}
+
+impl<T> IndexMut<Part> for ByPart<T> {
+    #[inline(always)]
+    fn index_mut(&mut self, part: Part) -> &mut T {
+        &mut self.0[part as usize]
+    }
 }

@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, HashSet};
 use std::fmt::Display;
 
-use jitcore_base::demangle;
 use jitcore_base::error::{Error, ErrorKind, UndefinedSymbol};
 use jitcore_base::room::check_room;
-use jitcore_base::text;
+use jitcore_base::{demangle, text};
 use object::{LittleEndian as LE, elf};
 
-use super::{Link, Origin, SYMBOL_BYTES};
+use super::objects::Objects;
+use super::symbols::{Origin, Symbols};
 use crate::arch::{Arch, Fault, Needs};
 use crate::input::{Home, Object, Rela};
 use crate::symbols::SymbolId;
@@ -22,6 +22,9 @@ const SYMBOLS_DESCRIBED: usize = 200;
 const USERS_REMEMBERED: usize = 1 << 16;
 /// Any number of symbols may name one user.
 const LONGEST_USER: usize = 16 << 10;
+
+/// The most that an undefined symbol takes in the report, besides its name.
+const UNDEFINED_BYTES: usize = 256;
 
 /// Finds the symbol that a place in an object belongs to.
 struct Locator<'a> {
@@ -95,71 +98,76 @@ pub fn fault<A: Arch>(object: &Object<'_>, section: usize, rela: &Rela, fault: F
     }
 }
 
-impl<A: Arch> Link<'_, A> {
-    /// An error at the first relocation that has any of `needs` of the symbol.
-    #[cold]
-    pub(super) fn misuse(&self, id: SymbolId, needs: Needs, cause: &str) -> Error {
-        for unit in &self.units {
-            for (section, place) in unit.places.iter().enumerate() {
-                for rela in place.relocations {
-                    let is_of_symbol = unit.uses[rela.r_sym(LE, false) as usize].binding == id;
-                    if is_of_symbol && A::needs(rela.r_type(LE, false)).intersects(needs) {
-                        return relocation::<A>(&unit.object, section, rela, cause);
-                    }
+/// An error at the first relocation that has any of `needs` of the symbol.
+#[cold]
+pub fn misuse<A: Arch>(
+    objects: &Objects<'_>,
+    symbols: &Symbols<'_>,
+    id: SymbolId,
+    needs: Needs,
+    cause: &str,
+) -> Error {
+    for unit in &objects.units {
+        for (section, placement) in unit.placements.iter().enumerate() {
+            for rela in placement.relocations {
+                let is_of_symbol = unit.uses[rela.r_sym(LE, false) as usize].binding == id;
+                if is_of_symbol && A::needs(rela.r_type(LE, false)).intersects(needs) {
+                    return relocation::<A>(&unit.object, section, rela, cause);
                 }
             }
         }
-        Error::input(demangle::symbol(self.table.name(id)), cause)
     }
+    Error::input(demangle::symbol(symbols.table.name(id)), cause)
+}
 
-    #[cold]
-    pub(super) fn undefined_symbols(&self) -> Error {
-        if let Err(error) = check_room(self.bindings.len() * SYMBOL_BYTES + 8 * self.table.name_bytes()) {
-            return error;
-        }
-        let mut undefined = BTreeMap::new();
-        for unit in &self.units {
-            let mut locator = None;
-            let mut seen = HashSet::new();
-            for (section, place) in unit.places.iter().enumerate() {
-                for rela in place.relocations {
-                    let id = unit.uses[rela.r_sym(LE, false) as usize].binding;
-                    let is_undefined = self
-                        .bindings
-                        .get(id as usize)
-                        .is_some_and(|binding| binding.origin == Origin::Undefined);
-                    if !is_undefined || A::needs(rela.r_type(LE, false)).is_empty() {
-                        continue;
-                    }
-                    let locator = locator.get_or_insert_with(|| Locator::new(&unit.object));
-                    let offset = rela.r_offset.get(LE);
-                    if seen.len() == USERS_REMEMBERED {
-                        seen.clear();
-                    }
-                    if !seen.insert((id, section, locator.symbol_before(section, offset))) {
-                        continue;
-                    }
-                    let is_early = undefined.len() < SYMBOLS_DESCRIBED;
-                    let (symbol, is_described) = undefined.entry(id).or_insert_with(|| {
-                        let spell = if is_early { demangle::symbol } else { text::printable };
-                        let name = spell(self.table.name(id));
-                        (UndefinedSymbol { name, users: Vec::new(), more_users: 0 }, is_early)
-                    });
-                    if *is_described && symbol.users.len() < USERS_SHOWN {
-                        symbol.users.push(locator.describe(section, offset));
-                    } else {
-                        symbol.more_users += 1;
-                    }
+#[cold]
+pub fn undefined_symbols<A: Arch>(objects: &Objects<'_>, symbols: &Symbols<'_>) -> Error {
+    if let Err(error) = check_room(symbols.bindings.len() * UNDEFINED_BYTES + 8 * symbols.table.name_bytes())
+    {
+        return error;
+    }
+    let mut undefined = BTreeMap::new();
+    for unit in &objects.units {
+        let mut locator = None;
+        let mut seen = HashSet::new();
+        for (section, placement) in unit.placements.iter().enumerate() {
+            for rela in placement.relocations {
+                let id = unit.uses[rela.r_sym(LE, false) as usize].binding;
+                let is_undefined = symbols
+                    .bindings
+                    .get(id as usize)
+                    .is_some_and(|binding| binding.origin == Origin::Undefined);
+                if !is_undefined || A::needs(rela.r_type(LE, false)).is_empty() {
+                    continue;
+                }
+                let locator = locator.get_or_insert_with(|| Locator::new(&unit.object));
+                let offset = rela.r_offset.get(LE);
+                if seen.len() == USERS_REMEMBERED {
+                    seen.clear();
+                }
+                if !seen.insert((id, section, locator.symbol_before(section, offset))) {
+                    continue;
+                }
+                let is_early = undefined.len() < SYMBOLS_DESCRIBED;
+                let (symbol, is_described) = undefined.entry(id).or_insert_with(|| {
+                    let spell = if is_early { demangle::symbol } else { text::printable };
+                    let name = spell(symbols.table.name(id));
+                    (UndefinedSymbol { name, users: Vec::new(), more_users: 0 }, is_early)
+                });
+                if *is_described && symbol.users.len() < USERS_SHOWN {
+                    symbol.users.push(locator.describe(section, offset));
+                } else {
+                    symbol.more_users += 1;
                 }
             }
         }
-        let symbols = undefined.into_values().map(|(mut symbol, is_described)| {
-            if !is_described {
-                let count = std::mem::take(&mut symbol.more_users);
-                symbol.users.push(format!("{count} function{}", if count == 1 { "" } else { "s" }));
-            }
-            symbol
-        });
-        ErrorKind::Undefined(symbols.collect()).into()
     }
+    let symbols = undefined.into_values().map(|(mut symbol, is_described)| {
+        if !is_described {
+            let count = std::mem::take(&mut symbol.more_users);
+            symbol.users.push(format!("{count} function{}", if count == 1 { "" } else { "s" }));
+        }
+        symbol
+    });
+    ErrorKind::Undefined(symbols.collect()).into()
 }

@@ -2,7 +2,7 @@
 
 use jitcore_base::demangle;
 use jitcore_link::arch::Host;
-use jitcore_link::link::Link;
+use jitcore_link::link::Emitted;
 
 use crate::memory::Allocation;
 use crate::process::tools::{Announcement, Function, Settings};
@@ -12,7 +12,7 @@ use crate::process::tools::{Announcement, Function, Settings};
 pub fn announce(
     tools: &Settings,
     is_shown: bool,
-    link: &Link<'_, Host>,
+    link: &Emitted<'_, '_, Host>,
     memory: &Allocation,
 ) -> Box<Announcement> {
     let functions = || {

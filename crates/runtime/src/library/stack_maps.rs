@@ -5,8 +5,7 @@ use std::ops::Range;
 
 use jitcore_base::error::Result;
 use jitcore_link::arch::Host;
-use jitcore_link::link::Link;
-use jitcore_link::link::inspect::MapSection;
+use jitcore_link::link::{Emitted, MapSection};
 use jitcore_link::symbols::FunctionTable;
 use jitcore_stackmap::{Format, StackMap};
 
@@ -26,7 +25,7 @@ impl StackMaps {
     /// Checks and indexes the sections that `link` has emitted into `memory`, which must outlive the result and
     /// already have its unwind tables.
     #[cold]
-    pub fn of(link: &Link<'_, Host>, memory: &Allocation) -> Result<Box<Self>> {
+    pub fn of(link: &Emitted<'_, '_, Host>, memory: &Allocation) -> Result<Box<Self>> {
         let code = memory.code().start as u64..memory.code().end as u64;
         let (mut wasmtime, mut llvm) = (Vec::new(), Vec::new());
         for section in link.map_sections()? {

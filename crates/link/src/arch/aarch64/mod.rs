@@ -22,7 +22,9 @@ use std::ops::Range;
 use object::elf::{self, Machine, RelocationType};
 
 use self::instruction::{IP0, JUMP_TO_IP0, load_literal};
-use super::{Arch, FarOperand, Fault, Needs, STUB_SIZE, Site, THUNK_SIZE, Target, ThreadRelocations};
+use super::{
+    Arch, FarOperand, Fault, Needs, RelocationTarget, STUB_SIZE, Site, THUNK_SIZE, ThreadRelocations,
+};
 
 pub struct AArch64;
 
@@ -75,7 +77,12 @@ impl Arch for AArch64 {
     }
 
     #[inline]
-    fn apply(site: Site<'_>, kind: RelocationType, addend: i64, target: &Target<'_>) -> Result<(), Fault> {
+    fn apply(
+        site: Site<'_>,
+        kind: RelocationType,
+        addend: i64,
+        target: &RelocationTarget<'_>,
+    ) -> Result<(), Fault> {
         relocation::apply(site, kind, addend, target)
     }
 

@@ -5,7 +5,7 @@ use object::elf::{self, RelocationType};
 use super::field::Field;
 use super::instruction::NOP;
 use super::table::{Base, Description, Value, describe, is_marker};
-use crate::arch::{Fault, Needs, Site, Target};
+use crate::arch::{Fault, Needs, RelocationTarget, Site};
 
 /// Above every type that belongs in an object file.
 const TYPES: usize = 575;
@@ -121,7 +121,7 @@ pub fn apply(
     mut site: Site<'_>,
     kind: RelocationType,
     addend: i64,
-    target: &Target<'_>,
+    target: &RelocationTarget<'_>,
 ) -> Result<(), Fault> {
     if is_marker(kind) {
         return Ok(());

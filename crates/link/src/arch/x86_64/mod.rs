@@ -14,7 +14,9 @@ use std::ops::Range;
 
 use object::elf::{self, Machine, RelocationType};
 
-use super::{Arch, FarOperand, Fault, Needs, STUB_SIZE, Site, THUNK_SIZE, Target, ThreadRelocations};
+use super::{
+    Arch, FarOperand, Fault, Needs, RelocationTarget, STUB_SIZE, Site, THUNK_SIZE, ThreadRelocations,
+};
 
 pub struct X86_64;
 
@@ -59,7 +61,12 @@ impl Arch for X86_64 {
     }
 
     #[inline]
-    fn apply(site: Site<'_>, kind: RelocationType, addend: i64, target: &Target<'_>) -> Result<(), Fault> {
+    fn apply(
+        site: Site<'_>,
+        kind: RelocationType,
+        addend: i64,
+        target: &RelocationTarget<'_>,
+    ) -> Result<(), Fault> {
         relocation::apply(site, kind, addend, target)
     }
 

@@ -2,7 +2,7 @@
 
 use object::elf::{self, RelocationType};
 
-use crate::arch::{Fault, Needs, Site, Target, less_common};
+use crate::arch::{Fault, Needs, RelocationTarget, Site, less_common};
 
 /// In the psABI's letters.
 #[derive(Clone, Copy)]
@@ -195,7 +195,7 @@ pub fn apply(
     mut site: Site<'_>,
     kind: RelocationType,
     addend: i64,
-    target: &Target<'_>,
+    target: &RelocationTarget<'_>,
 ) -> Result<(), Fault> {
     let (formula, field) = DESCRIPTIONS.get(kind.0 as usize).copied().flatten().ok_or(Fault::Unknown)?;
     let (s, a, p) = (target.value, addend as u64, site.address);

@@ -94,7 +94,7 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    fn contents(&mut self, section: &input::Section) -> Result<&'a [u8]> {
+    fn contents(&mut self, section: &input::SectionHeader) -> Result<&'a [u8]> {
         let bytes = self.object.contents(section)?;
         self.bytes_left = (self.bytes_left.checked_sub(bytes.len()))
             .ok_or_else(|| self.object.section_error(section, "overlaps another"))?;
@@ -134,7 +134,8 @@ impl<'a> Reader<'a> {
         let object = self.object;
         let mut spellings = HashMap::default();
         let mut mappings = Vec::new();
-        let is_thread_local = |section: &&input::Section| section.sh_flags.get(LE).contains(elf::SHF_TLS);
+        let is_thread_local =
+            |section: &&input::SectionHeader| section.sh_flags.get(LE).contains(elf::SHF_TLS);
         let thread_start =
             object.sections.iter().find(is_thread_local).map_or(0, |section| section.sh_addr.get(LE));
         for (index, symbol) in object.symbols.iter().enumerate() {

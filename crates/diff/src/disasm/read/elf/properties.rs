@@ -46,7 +46,7 @@ pub fn is_ordinary(name: &[u8]) -> bool {
     matches!(rest, Some([] | [b'.', ..]))
 }
 
-pub fn content(header: &input::Section, name: &[u8]) -> Content {
+pub fn content(header: &input::SectionHeader, name: &[u8]) -> Content {
     let has = |flag| header.sh_flags.get(LE).contains(flag);
     let (kind, entry_size) = (header.sh_type.get(LE), header.sh_entsize.get(LE));
     if !has(elf::SHF_ALLOC) || kind == elf::SHT_NOTE || matches!(name, b".eh_frame" | b".sframe") {

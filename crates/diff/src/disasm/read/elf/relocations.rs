@@ -11,7 +11,7 @@ use super::kinds::{describe, is_page};
 use crate::disasm::unit::{Attachment, Content, Origin, Site, Target};
 
 impl Reader<'_> {
-    pub(super) fn read_relocations(&mut self, table: &input::Section) -> Result<()> {
+    pub(super) fn read_relocations(&mut self, table: &input::SectionHeader) -> Result<()> {
         let (object, index) = (self.object, table.sh_info.get(LE));
         let header = object.section(index)?;
         let (name, content) = (object.section_name(header), self.draft.sections[index as usize].content);

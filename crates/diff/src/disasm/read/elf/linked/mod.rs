@@ -90,7 +90,7 @@ impl<'r, 'a> Linked<'r, 'a> {
 }
 
 /// What a section holds, given what it would in an object. The linker's own tables are read for what they mean.
-pub fn content(header: &input::Section, name: &[u8], in_object: Content) -> Content {
+pub fn content(header: &input::SectionHeader, name: &[u8], in_object: Content) -> Content {
     let is_for_loader = matches!(
         header.sh_type.get(LE),
         elf::SHT_DYNAMIC

@@ -18,7 +18,7 @@ impl Linked<'_, '_> {
         self.reader.object.sections.iter().try_for_each(|table| self.read_table(table, &mut words_left))
     }
 
-    fn read_table(&mut self, table: &input::Section, words_left: &mut usize) -> Result<()> {
+    fn read_table(&mut self, table: &input::SectionHeader, words_left: &mut usize) -> Result<()> {
         let (object, kinds) = (self.reader.object, dynamic_kinds(self.reader.draft.cpu));
         let invalid = || object.section_error(table, "has an entry whose place or symbol does not exist");
         match table.sh_type.get(LE) {

@@ -1,90 +1,30 @@
 //! Adding an object's symbols, and choosing among definitions as the system linker does.
 
-use jitcore_base::demangle;
 use jitcore_base::error::{Error, ErrorKind, Result};
-use jitcore_base::limits;
+use jitcore_base::{demangle, limits};
 use object::{LittleEndian as LE, elf};
 
-use super::locals::ordinary_places;
-use super::parts::{Part, Place};
-use super::{Binding, IMPORTED, Link, Origin, SECTION_BYTES, SYMBOL_BYTES, Strength, Unit, Use};
+use super::Inputs;
 use crate::arch::{Arch, Needs};
 use crate::input::{Home, NameBudget, Object, Symbol, until_nul};
+use crate::link::objects::{SectionPlacement, Use, ordinary_placements};
+use crate::link::parts::Part;
+use crate::link::symbols::{Binding, IMPORTED, Origin, Strength};
 use crate::symbols::{Entry, SymbolId, SymbolKind};
 
-impl Binding {
-    pub(super) const UNDEFINED: Self = Self {
-        origin: Origin::Undefined,
-        unit: 0,
-        needs: Needs::empty(),
-        linkage: 0,
-        thread_use: 0,
-        strength: Strength::None,
-        required: false,
-        protected: false,
-        indirect: false,
-    };
-}
-
-impl<'a, A: Arch> Link<'a, A> {
-    /// Defines `name` as an address of the host's choosing.
-    #[inline]
-    pub fn import(&mut self, name: &[u8], address: u64) -> Result<()> {
-        let id = self.intern(name);
-        let binding = &mut self.bindings[id as usize];
-        if binding.strength == Strength::Strong {
-            return Err(self.duplicate(id, "the imports".into()));
-        }
-        (binding.origin, binding.unit, binding.strength) = (Origin::Absolute, IMPORTED, Strength::Strong);
-        let entry = &mut self.table.entries[id as usize];
-        (entry.address, entry.kind) = (address, Some(SymbolKind::Import));
-        Ok(())
-    }
-
-    /// Asks for `name` as a reference would, so that an archive member that defines it is loaded.
-    #[inline]
-    pub fn require(&mut self, name: &[u8]) -> SymbolId {
-        let id = self.intern(name);
-        want(&mut self.bindings[id as usize], id, &mut self.wanted);
-        id
-    }
-
-    #[inline(never)]
-    pub fn add_object(&mut self, object: &Object<'a>) -> Result<()> {
-        self.room.take(object.sections.len() * SECTION_BYTES + object.symbols.len() * SYMBOL_BYTES)?;
-        let places = self.place_sections(object)?;
-        let uses = self.scan_relocations(object, places)?;
-        self.check_locals(object, places, uses)?;
-        self.name_globals(object, uses)?;
-        self.add_globals(object, places, uses)?;
-        self.units.push(Unit { object: *object, places, uses });
-        Ok(())
-    }
-
-    #[inline]
-    fn intern(&mut self, name: &[u8]) -> SymbolId {
-        let id = self.table.add(1, name.len() + 1, |names| names.intern(name, name.len()));
-        self.bind_new_names();
-        id.expect("there was room")
-    }
-
-    #[inline(always)]
-    fn bind_new_names(&mut self) {
-        self.bindings.resize(self.table.entries.len(), Binding::UNDEFINED);
-    }
-
+impl<'a, A: Arch> Inputs<'a, A> {
     /// Gives each global symbol the id of its name.
     #[inline(never)]
-    fn name_globals(&mut self, object: &Object<'a>, uses: &mut [Use]) -> Result<()> {
+    pub(super) fn name_globals(&mut self, object: &Object<'a>, uses: &mut [Use]) -> Result<()> {
         let strings = object.symbol_names;
         let has_versions = memchr::memchr(b'@', strings).is_some();
         let (mut next, mut allowed) = (object.first_global, 0);
         loop {
-            let total = (self.table.name_bytes() + strings.len()) as u64;
+            let total = (self.symbols.table.name_bytes() + strings.len()) as u64;
             Error::check_limit("the length of the global symbols' names", total, limits::NAME_BYTES)?;
             self.room.take(2 * strings.len())?;
             let (symbols, uses) = (&object.symbols[next..], &mut uses[next..]);
-            next += self.table.add(symbols.len(), strings.len(), |names| {
+            next += self.symbols.table.add(symbols.len(), strings.len(), |names| {
                 let mut left = strings.len();
                 let mut all = symbols.iter().zip(uses).map(|(symbol, used)| {
                     let source = strings.get(symbol.st_name.get(LE) as usize..)?;
@@ -102,18 +42,24 @@ impl<'a, A: Arch> Link<'a, A> {
             allowed += strings.len();
             NameBudget::new(object.label, object.bytes).spend(allowed + strings.len())?;
         }
-        self.bind_new_names();
+        self.symbols.bind_new_names();
         Ok(())
     }
 
     #[inline(never)]
-    fn add_globals(&mut self, object: &Object<'a>, places: &[Place<'a>], uses: &[Use]) -> Result<()> {
-        let unit = self.units.len() as u32;
-        let ordinary = ordinary_places(places);
+    pub(super) fn add_globals(
+        &mut self,
+        object: &Object<'a>,
+        placements: &[SectionPlacement<'a>],
+        uses: &[Use],
+    ) -> Result<()> {
+        let unit = self.objects.units.len() as u32;
+        let ordinary = ordinary_placements(placements);
         let globals = object.symbols[object.first_global..].iter().zip(&uses[object.first_global..]);
         for (symbol, used) in globals {
             let id = used.binding;
-            let (binding, entry) = (&mut self.bindings[id as usize], &mut self.table.entries[id as usize]);
+            let (binding, entry) =
+                (&mut self.symbols.bindings[id as usize], &mut self.symbols.table.entries[id as usize]);
             binding.needs |= used.needs;
             if matches!(symbol.st_visibility(), elf::STV_HIDDEN | elf::STV_INTERNAL) {
                 entry.hidden = true;
@@ -125,13 +71,14 @@ impl<'a, A: Arch> Link<'a, A> {
                 } else {
                     binding.protected |= symbol.st_visibility() == elf::STV_PROTECTED;
                 }
-            } else if let Some(place) = ordinary.get(usize::from(section.0))
+            } else if let Some(placement) = ordinary.get(usize::from(section.0))
                 && binding.strength == Strength::None
-                && let Some(definition) = Definition::usual(symbol, place.part)
+                && let Some(definition) = Definition::usual(symbol, placement.part)
             {
-                definition.apply(Origin::Section(section.0.into()), unit, symbol, binding, entry);
+                let origin = Origin::Section { section: section.0.into(), offset: symbol.st_value.get(LE) };
+                definition.apply(origin, unit, symbol, binding, entry);
             } else {
-                self.add_definition(object, places, symbol, used)?;
+                self.add_definition(object, placements, symbol, used)?;
             }
         }
         Ok(())
@@ -141,17 +88,17 @@ impl<'a, A: Arch> Link<'a, A> {
     fn add_definition(
         &mut self,
         object: &Object<'a>,
-        places: &[Place<'a>],
+        placements: &[SectionPlacement<'a>],
         symbol: &Symbol,
         used: &Use,
     ) -> Result<()> {
-        let (id, unit) = (used.binding, self.units.len() as u32);
-        let binding = &mut self.bindings[id as usize];
+        let (id, unit) = (used.binding, self.objects.units.len() as u32);
+        let binding = &mut self.symbols.bindings[id as usize];
         let index = object.symbols.element_offset(symbol).unwrap_or_default();
         let mut is_unique = symbol.st_bind() == elf::STB_GNU_UNIQUE;
         let (origin, kind) = match object.home(index, symbol)? {
             Home::Section(section) => {
-                let part = places[section as usize].part;
+                let part = placements[section as usize].part;
                 if !part.is_loaded() {
                     // The group that was kept should define it. If not, it is reported as undefined.
                     if used.needs.contains(Needs::LIVE) {
@@ -162,15 +109,15 @@ impl<'a, A: Arch> Link<'a, A> {
                 // This is how clang writes a C++ variable of which a program has one instance.
                 is_unique |= symbol.st_bind() == elf::STB_WEAK
                     && part >= Part::ReadOnly
-                    && !leads_to_code(self.table.name(id))
+                    && !leads_to_code(self.symbols.table.name(id))
                     && object.sections[section as usize].sh_flags.get(LE).contains(elf::SHF_GROUP);
-                (Origin::Section(section), kind_of(symbol, part))
+                (Origin::Section { section, offset: symbol.st_value.get(LE) }, kind_of(symbol, part))
             }
-            Home::Absolute => (Origin::Absolute, SymbolKind::Absolute),
+            Home::Absolute => (Origin::Absolute { address: symbol.st_value.get(LE) }, SymbolKind::Absolute),
             Home::Common => return self.add_common(object, id, symbol),
             Home::Undefined => return Ok(()),
         };
-        let entry = &mut self.table.entries[id as usize];
+        let entry = &mut self.symbols.table.entries[id as usize];
         let strength =
             if is_unique || symbol.st_bind() == elf::STB_WEAK { Strength::Weak } else { Strength::Strong };
         if strength > binding.strength {
@@ -178,8 +125,8 @@ impl<'a, A: Arch> Link<'a, A> {
             (binding.indirect, entry.unique) = (symbol.st_type() == elf::STT_GNU_IFUNC, is_unique);
         } else if strength == Strength::Strong {
             // `name` and `name@@VERSION` may be one definition, and equal numbers do not conflict.
-            let same_base = origin == Origin::Absolute || binding.unit == unit;
-            let is_same = same_base && origin == binding.origin && symbol.st_value.get(LE) == entry.address;
+            let same_base = kind == SymbolKind::Absolute || binding.unit == unit;
+            let is_same = same_base && origin == binding.origin;
             if !is_same && !is_link_once(object, origin) {
                 return Err(self.duplicate(id, object.label.to_string()));
             }
@@ -189,40 +136,40 @@ impl<'a, A: Arch> Link<'a, A> {
 
     #[cold]
     fn add_common(&mut self, object: &Object<'a>, id: SymbolId, symbol: &Symbol) -> Result<()> {
-        if self.table.name(id) == b"__gnu_lto_slim" {
+        if self.symbols.table.name(id) == b"__gnu_lto_slim" {
             return Err(object
                 .error("the object holds no machine code; compile without -flto, or add -ffat-lto-objects"));
         }
         let (align, size) = (symbol.st_value.get(LE).max(1), symbol.st_size.get(LE));
         Error::check_limit(format_args!("an alignment in {}", object.label), align, limits::ALIGNMENT)?;
-        let (binding, entry) = (&mut self.bindings[id as usize], &mut self.table.entries[id as usize]);
+        let (binding, entry) =
+            (&mut self.symbols.bindings[id as usize], &mut self.symbols.table.entries[id as usize]);
         if binding.strength < Strength::Common {
             (binding.origin, binding.unit, binding.strength) =
-                (Origin::Common, self.units.len() as u32, Strength::Common);
+                (Origin::Common { align: 1 }, self.objects.units.len() as u32, Strength::Common);
             let kind =
                 if symbol.st_type() == elf::STT_TLS { SymbolKind::ThreadLocal } else { SymbolKind::Data };
-            (entry.address, entry.size, entry.kind, entry.unique, binding.indirect) =
-                (1, 0, Some(kind), false, false);
+            (entry.size, entry.kind, entry.unique, binding.indirect) = (0, Some(kind), false, false);
             // An archive member that gives the variable a value is loaded.
             self.wanted.push(id);
         }
-        if binding.strength == Strength::Common {
-            (entry.address, entry.size) =
-                (entry.address.max(align.next_power_of_two()), entry.size.max(size));
+        if let Origin::Common { align: strictest } = &mut binding.origin {
+            (*strictest, entry.size) = (align.next_power_of_two().max(*strictest), entry.size.max(size));
         }
         Ok(())
     }
 
     #[cold]
-    fn duplicate(&self, id: SymbolId, second: String) -> Error {
-        let first = match self.bindings[id as usize].unit {
+    pub(super) fn duplicate(&self, id: SymbolId, second: String) -> Error {
+        let first = match self.symbols.bindings[id as usize].unit {
             IMPORTED => "the imports".into(),
             unit => self
+                .objects
                 .units
                 .get(unit as usize)
                 .map_or_else(|| second.clone(), |unit| unit.object.label.to_string()),
         };
-        ErrorKind::Duplicate { symbol: demangle::symbol(self.table.name(id)), first, second }.into()
+        ErrorKind::Duplicate { symbol: demangle::symbol(self.symbols.table.name(id)), first, second }.into()
     }
 }
 
@@ -246,8 +193,7 @@ impl Definition {
     #[inline(always)]
     fn apply(self, origin: Origin, unit: u32, symbol: &Symbol, binding: &mut Binding, entry: &mut Entry) {
         (binding.origin, binding.unit, binding.strength) = (origin, unit, self.strength);
-        (entry.address, entry.size, entry.kind) =
-            (symbol.st_value.get(LE), symbol.st_size.get(LE), Some(self.kind));
+        (entry.size, entry.kind) = (symbol.st_size.get(LE), Some(self.kind));
     }
 }
 
@@ -261,7 +207,11 @@ fn kind_of(symbol: &Symbol, part: Part) -> SymbolKind {
 }
 
 #[inline(always)]
-fn want(binding: &mut Binding, id: SymbolId, wanted: &mut bumpalo::collections::Vec<'_, SymbolId>) {
+pub(super) fn want(
+    binding: &mut Binding,
+    id: SymbolId,
+    wanted: &mut bumpalo::collections::Vec<'_, SymbolId>,
+) {
     if !std::mem::replace(&mut binding.required, true) && binding.strength == Strength::None {
         wanted.push(id);
     }
@@ -269,8 +219,8 @@ fn want(binding: &mut Binding, id: SymbolId, wanted: &mut bumpalo::collections::
 
 /// Such sections came before COMDAT groups, and assembly still has them.
 fn is_link_once(object: &Object<'_>, origin: Origin) -> bool {
-    matches!(origin, Origin::Section(index)
-        if object.section_name_onward(&object.sections[index as usize]).starts_with(b".gnu.linkonce."))
+    matches!(origin, Origin::Section { section, .. }
+        if object.section_name_onward(&object.sections[section as usize]).starts_with(b".gnu.linkonce."))
 }
 
 /// Whether it is a vtable, or type information other than a name. Like inline functions, these stay the library's own,

@@ -5,21 +5,26 @@ use jitcore_base::error::{Error, Result};
 use jitcore_base::limits;
 use object::{LittleEndian as LE, U32, elf};
 
-use super::Link;
-use super::gather::{Gathered, Group};
-use super::parts::{Part, Place};
+use super::Inputs;
 use crate::arch::{Arch, Extent};
-use crate::input::{Object, Section};
+use crate::input::{Object, SectionHeader};
+use crate::link::objects::{Gathered, Group, SectionPlacement};
+use crate::link::parts::Part;
 use crate::symbols::Name;
 
 const SHF_X86_64_LARGE: elf::SectionFlags = elf::SectionFlags(0x1000_0000);
 
-impl<'a, A: Arch> Link<'a, A> {
+impl<'a, A: Arch> Inputs<'a, A> {
     #[inline(never)]
-    pub(super) fn place_sections(&mut self, object: &Object<'a>) -> Result<&'a mut [Place<'a>]> {
-        let unloaded =
-            Place { part: Part::Unloaded, describes_frames: false, offset: 0, bytes: &[], relocations: &[] };
-        let places = self.arena.alloc_slice_fill_copy(object.sections.len(), unloaded);
+    pub(super) fn place_sections(&mut self, object: &Object<'a>) -> Result<&'a mut [SectionPlacement<'a>]> {
+        let unloaded = SectionPlacement {
+            part: Part::Unloaded,
+            describes_frames: false,
+            offset: 0,
+            bytes: &[],
+            relocations: &[],
+        };
+        let placements = self.arena.alloc_slice_fill_copy(object.sections.len(), unloaded);
         // Sections that overlap would let a small file ask for much work.
         let mut stored_bytes = 0;
         for index in 1..object.sections.len() {
@@ -27,7 +32,7 @@ impl<'a, A: Arch> Link<'a, A> {
             let (kind, flags) = (section.sh_type.get(LE), section.sh_flags.get(LE));
             if !flags.contains(elf::SHF_ALLOC) {
                 if kind == elf::SHT_GROUP && self.groups.is_some() {
-                    stored_bytes += self.keep_first_group(object, section, index, places)?;
+                    stored_bytes += self.keep_first_group(object, section, index, placements)?;
                     if stored_bytes > object.bytes.len() {
                         break;
                     }
@@ -36,8 +41,8 @@ impl<'a, A: Arch> Link<'a, A> {
                 }
                 continue;
             }
-            let place = &mut places[index];
-            if place.part == Part::Discarded {
+            let placement = &mut placements[index];
+            if placement.part == Part::Discarded {
                 continue;
             }
             let mut part = part_for(object, section)?;
@@ -54,9 +59,9 @@ impl<'a, A: Arch> Link<'a, A> {
                 }
                 _ if name.starts_with(b".eh_frame\0") && matches!(part, Part::ReadOnly | Part::Data) => {
                     // Padding between two tables would read as the terminator.
-                    (part, place.describes_frames, extent.align) = (Part::EhFrame, true, 4);
+                    (part, placement.describes_frames, extent.align) = (Part::EhFrame, true, 4);
                 }
-                _ if name.starts_with(b".gcc_except_table") => place.describes_frames = true,
+                _ if name.starts_with(b".gcc_except_table") => placement.describes_frames = true,
                 // libitm would abort at the first indirect call in a transaction.
                 _ if name.starts_with(b".tm_clone_table\0") && extent.size > 0 => {
                     return Err(
@@ -66,7 +71,7 @@ impl<'a, A: Arch> Link<'a, A> {
                 // Nothing would find it, and it names discarded code.
                 _ if name.starts_with(b".sframe\0") => continue,
                 _ => {
-                    self.has_stack_maps |=
+                    self.objects.has_stack_maps |=
                         name.starts_with(b".llvm_stackmaps\0") || name.starts_with(b".wasmtime.stackmap\0");
                     group = Group::of(object, section, name);
                 }
@@ -75,21 +80,26 @@ impl<'a, A: Arch> Link<'a, A> {
                 continue;
             }
             if kind != elf::SHT_NOBITS {
-                place.bytes = object.contents(section)?;
-                stored_bytes += place.bytes.len();
+                placement.bytes = object.contents(section)?;
+                stored_bytes += placement.bytes.len();
             }
-            place.part = part;
+            placement.part = part;
             match group {
-                None => place.offset = self.parts[part as usize].append(extent),
+                None => placement.offset = self.objects.parts[part].append(extent),
                 Some(group) => {
-                    self.gathered.push(Gathered { group, unit: self.units.len(), section: index, extent });
+                    self.objects.gathered.push(Gathered {
+                        group,
+                        unit: self.objects.units.len(),
+                        section: index,
+                        extent,
+                    });
                 }
             }
         }
         if stored_bytes > object.bytes.len() {
             return Err(object.error("its sections overlap"));
         }
-        Ok(places)
+        Ok(placements)
     }
 
     /// Discards the group's members if its signature has been seen. Gives the group's size.
@@ -97,9 +107,9 @@ impl<'a, A: Arch> Link<'a, A> {
     fn keep_first_group(
         &mut self,
         object: &Object<'a>,
-        group: &Section,
+        group: &SectionHeader,
         index: usize,
-        places: &mut [Place<'a>],
+        placements: &mut [SectionPlacement<'a>],
     ) -> Result<usize> {
         let Some(kept) = &mut self.groups else { return Ok(0) };
         let words: &[U32<LE>] = object.table(group)?;
@@ -113,9 +123,10 @@ impl<'a, A: Arch> Link<'a, A> {
             Entry::Occupied(_) => {
                 for member in members {
                     // The gABI puts a group before its members.
-                    let place =
-                        places.get_mut(member.get(LE) as usize).filter(|_| member.get(LE) as usize > index);
-                    place.ok_or_else(|| object.section_error(group, "has a member out of place"))?.part =
+                    let placement = placements
+                        .get_mut(member.get(LE) as usize)
+                        .filter(|_| member.get(LE) as usize > index);
+                    placement.ok_or_else(|| object.section_error(group, "has a member out of place"))?.part =
                         Part::Discarded;
                 }
             }
@@ -125,7 +136,7 @@ impl<'a, A: Arch> Link<'a, A> {
 }
 
 #[cold]
-fn refuse_executable_stack(object: &Object<'_>, section: &Section) -> Result<()> {
+fn refuse_executable_stack(object: &Object<'_>, section: &SectionHeader) -> Result<()> {
     if object.section_name(section) != b".note.GNU-stack" {
         return Ok(());
     }
@@ -137,7 +148,7 @@ fn refuse_executable_stack(object: &Object<'_>, section: &Section) -> Result<()>
 
 /// The part that a section's type and flags ask for.
 #[inline(always)]
-fn part_for(object: &Object<'_>, section: &Section) -> Result<Part> {
+fn part_for(object: &Object<'_>, section: &SectionHeader) -> Result<Part> {
     let flags = section.sh_flags.get(LE);
     let is_zero = section.sh_type.get(LE) == elf::SHT_NOBITS;
     let is_code = flags.contains(elf::SHF_EXECINSTR);
@@ -158,7 +169,7 @@ fn part_for(object: &Object<'_>, section: &Section) -> Result<Part> {
 }
 
 #[cold]
-fn rare_part_for(object: &Object<'_>, section: &Section) -> Result<Part> {
+fn rare_part_for(object: &Object<'_>, section: &SectionHeader) -> Result<Part> {
     let flags = section.sh_flags.get(LE);
     if flags.contains(elf::SHF_EXCLUDE) {
         Ok(Part::Unloaded)
@@ -177,7 +188,7 @@ fn is_read_only_once_relocated(name: &[u8]) -> bool {
 }
 
 #[inline(always)]
-fn extent_of(object: &Object<'_>, section: &Section) -> Result<Extent> {
+fn extent_of(object: &Object<'_>, section: &SectionHeader) -> Result<Extent> {
     let align = section.sh_addralign.get(LE).max(1);
     if align & (align - 1) != 0 || align > limits::ALIGNMENT {
         return Err(bad_alignment(object, section, align));
@@ -186,7 +197,7 @@ fn extent_of(object: &Object<'_>, section: &Section) -> Result<Extent> {
 }
 
 #[cold]
-fn bad_alignment(object: &Object<'_>, section: &Section, align: u64) -> Error {
+fn bad_alignment(object: &Object<'_>, section: &SectionHeader, align: u64) -> Error {
     if align.is_power_of_two() {
         Error::past_limit(format_args!("an alignment in {}", object.label), align, limits::ALIGNMENT)
     } else {

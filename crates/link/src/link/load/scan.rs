@@ -3,21 +3,21 @@
 use jitcore_base::error::Result;
 use object::{I64, LittleEndian as LE, elf};
 
-use super::addends::Addends;
-use super::parts::{Part, Place};
-use super::symbol_files::is_debug_section;
-use super::{Link, NO_BINDING, SET_ASIDE_BYTES, Use, report};
+use super::{Inputs, SET_ASIDE_BYTES};
 use crate::arch::{Arch, Frame, Needs};
-use crate::input::{Object, Rela, Section, kind_and_symbol};
+use crate::input::{Object, Rela, SectionHeader, kind_and_symbol};
+use crate::link::objects::{NO_BINDING, SectionPlacement, Use, is_debug_section};
+use crate::link::parts::Part;
+use crate::link::report;
 
-impl<'a, A: Arch> Link<'a, A> {
+impl<'a, A: Arch> Inputs<'a, A> {
     #[inline(never)]
     pub(super) fn scan_relocations(
         &mut self,
         object: &Object<'a>,
-        places: &mut [Place<'a>],
+        placements: &mut [SectionPlacement<'a>],
     ) -> Result<&'a mut [Use]> {
-        let unused = Use { value: 0, needs: Needs::empty(), binding: NO_BINDING };
+        let unused = Use { needs: Needs::empty(), binding: NO_BINDING };
         // Markers may name symbol 0 of a table that is not there.
         let uses = self.arena.alloc_slice_fill_copy(object.symbols.len().max(1), unused);
         // Tables that overlap would let a small file ask for much work.
@@ -28,17 +28,17 @@ impl<'a, A: Arch> Link<'a, A> {
                 continue;
             }
             let target = section.sh_info.get(LE);
-            let place = places.get_mut(target as usize);
-            let place = place
+            let placement = placements.get_mut(target as usize);
+            let placement = placement
                 .ok_or_else(|| object.section_error(section, "applies to a section that does not exist"))?;
-            if !place.part.is_loaded() {
+            if !placement.part.is_loaded() {
                 // Debug information always has relocations, so other objects pay nothing for this.
-                self.has_debug_info =
-                    self.has_debug_info || is_debug_section(object, &object.sections[target as usize]);
+                self.objects.has_debug_info = self.objects.has_debug_info
+                    || is_debug_section(object, &object.sections[target as usize]);
                 continue;
             }
             let size = section.sh_size.get(LE);
-            if !place.relocations.is_empty() || size > unclaimed {
+            if !placement.relocations.is_empty() || size > unclaimed {
                 return Err(object
                     .section_error(section, "repeats other relocations, or runs past the end of the file"));
             }
@@ -46,13 +46,13 @@ impl<'a, A: Arch> Link<'a, A> {
             let relocations = if kind == elf::SHT_RELA {
                 object.table(section)?
             } else {
-                self.widen(object, section, place)?
+                self.widen(object, section, placement)?
             };
-            place.relocations = relocations;
-            let all_needs = if place.describes_frames {
-                if place.part == Part::EhFrame {
+            placement.relocations = relocations;
+            let all_needs = if placement.describes_frames {
+                if placement.part == Part::EhFrame {
                     // Every FDE has a relocation for its function.
-                    self.frame_bound += relocations.len();
+                    self.objects.frame_bound += relocations.len();
                     self.room.take(relocations.len() * 3 * size_of::<Frame>())?;
                 }
                 note_needs::<A>(relocations, uses, !Needs::LIVE)
@@ -62,16 +62,17 @@ impl<'a, A: Arch> Link<'a, A> {
             let all_needs = all_needs
                 .ok_or_else(|| object.section_error(section, "names a symbol that does not exist"))?;
             if A::BRANCH_REACH.is_some() {
-                self.all_needs |= all_needs;
+                self.objects.all_needs |= all_needs;
             }
             if A::ADDENDS_IN_ENTRIES && all_needs.contains(Needs::ADDEND_IN_ENTRY) {
-                for relocation in relocations.iter().filter(|relocation| Addends::applies::<A>(relocation)) {
+                for relocation in relocations.iter().filter(|relocation| has_addend_in_entry::<A>(relocation))
+                {
                     self.room.take(SET_ASIDE_BYTES)?;
-                    self.addends.get_or_insert_default().want(self.units.len(), relocation);
+                    self.addend_uses.push((self.objects.units.len(), relocation));
                 }
             }
             let does_something = |relocation: &Rela| !A::needs(relocation.r_type(LE, false)).is_empty();
-            if place.bytes.is_empty() && relocations.iter().any(does_something) {
+            if placement.bytes.is_empty() && relocations.iter().any(does_something) {
                 return Err(object.section_error(section, "applies to a section that has no contents"));
             }
         }
@@ -82,10 +83,15 @@ impl<'a, A: Arch> Link<'a, A> {
     }
 
     #[cold]
-    fn widen(&mut self, object: &Object<'a>, section: &Section, place: &Place<'a>) -> Result<&'a [Rela]> {
+    fn widen(
+        &mut self,
+        object: &Object<'a>,
+        section: &SectionHeader,
+        placement: &SectionPlacement<'a>,
+    ) -> Result<&'a [Rela]> {
         let (mut relocations, addends_in_place) = object.widen_relocations(section, &mut self.room)?;
         for relocation in relocations.iter_mut().filter(|_| addends_in_place) {
-            let field = place.bytes.get(relocation.r_offset.get(LE) as usize..).unwrap_or_default();
+            let field = placement.bytes.get(relocation.r_offset.get(LE) as usize..).unwrap_or_default();
             let addend = A::implicit_addend(relocation.r_type(LE, false), field).map_err(|fault| {
                 report::relocation::<A>(object, section.sh_info.get(LE) as usize, relocation, fault)
             })?;
@@ -106,4 +112,12 @@ fn note_needs<A: Arch>(relocations: &[Rela], uses: &mut [Use], mask: Needs) -> O
         all_needs |= needs;
     }
     Some(all_needs)
+}
+
+/// Whether the relocation wants a linkage entry for its symbol plus its addend.
+#[inline(always)]
+pub fn has_addend_in_entry<A: Arch>(relocation: &Rela) -> bool {
+    A::ADDENDS_IN_ENTRIES
+        && relocation.r_addend.get(LE) != 0
+        && A::needs(relocation.r_type(LE, false)).contains(Needs::ADDEND_IN_ENTRY)
 }

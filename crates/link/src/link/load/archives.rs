@@ -12,10 +12,11 @@ use hashbrown::HashTable;
 use jitcore_base::error::Result;
 use object::elf;
 
+use super::Inputs;
 use super::resolve::without_default_version;
-use super::{Link, Strength};
 use crate::arch::Arch;
 use crate::input::{Archive, Home, IndexEntry, Object, Opened};
+use crate::link::symbols::Strength;
 use crate::symbols::{Name, SymbolId};
 
 /// Working memory for each entry of an index.
@@ -51,7 +52,7 @@ impl LazyArchive<'_> {
     }
 }
 
-impl<'a, A: Arch> Link<'a, A> {
+impl<'a, A: Arch> Inputs<'a, A> {
     pub fn add_archive(&mut self, archive: &'a Archive<'a>) -> Result<()> {
         self.room.take(archive.index.len() * INDEX_ENTRY_BYTES)?;
         let mut first_entry = HashTable::with_capacity_in(archive.index.len(), self.arena);
@@ -93,7 +94,7 @@ impl<'a, A: Arch> Link<'a, A> {
         let (mut sweep, mut position) = (0u32, 0u32);
         loop {
             for &id in &self.wanted[lazy.asked..] {
-                let name = self.name(id);
+                let name = self.symbols.name(id);
                 let found = lazy.first_entry.find(name.hash, |&(known, _)| name.is(known));
                 if let Some(&(_, entry)) = found {
                     queue.push(Reverse((
@@ -107,7 +108,7 @@ impl<'a, A: Arch> Link<'a, A> {
             (sweep, position) = ((key >> 32) as u32, key as u32);
             self.load_member_for(lazy, id, lazy.archive.index[position as usize])?;
             // An index also lists common symbols, and the member that gives one its value may come later.
-            if self.bindings[id as usize].strength == Strength::Common
+            if self.symbols.bindings[id as usize].strength == Strength::Common
                 && let Some(next) = lazy.next_entry(position)
             {
                 queue.push(Reverse((u64::from(sweep) << 32 | u64::from(next), id)));
@@ -121,7 +122,7 @@ impl<'a, A: Arch> Link<'a, A> {
         id: SymbolId,
         entry: IndexEntry<'a>,
     ) -> Result<()> {
-        let strength = self.bindings[id as usize].strength;
+        let strength = self.symbols.bindings[id as usize].strength;
         let hash = |member: &u64| Name::new(&member.to_le_bytes()).hash;
         if !matches!(strength, Strength::None | Strength::Common)
             || lazy.loaded_members.find(hash(&entry.member), |&loaded| loaded == entry.member).is_some()

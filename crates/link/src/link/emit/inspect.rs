@@ -1,4 +1,4 @@
-//! Reading a link: who defines a name, its stack-map sections, and the functions that they describe.
+//! Reading a link: its stack-map sections, and the functions that they describe.
 
 use std::ops::Range;
 
@@ -6,11 +6,11 @@ use jitcore_base::error::Result;
 use jitcore_stackmap::Format;
 use object::{LittleEndian as LE, elf};
 
-use super::parts::Part;
-use super::{Link, Unit};
+use super::Emitted;
 use crate::arch::Arch;
-use crate::input::{Home, Label, Symbol};
-use crate::symbols::{FunctionTable, Name};
+use crate::input::{Home, Label};
+use crate::link::parts::Part;
+use crate::symbols::FunctionTable;
 
 /// One object's stack-map section.
 pub struct MapSection<'a> {
@@ -25,44 +25,42 @@ pub struct MapSection<'a> {
     pub overridden: Vec<(usize, Option<u64>)>,
 }
 
-impl<'a, A: Arch> Link<'a, A> {
-    /// The object that defines `name`, unless it keeps that hidden.
-    pub fn exporter_of(&self, name: &[u8]) -> Option<Label<'a>> {
-        let id = self.table.id(Name::new(name))? as usize;
-        let entry = &self.table.entries[id];
-        let unit = self.units.get(self.bindings[id].unit as usize)?;
-        (entry.kind.is_some() && !entry.hidden).then_some(unit.object.label)
-    }
-
+impl<'a, A: Arch> Emitted<'_, 'a, A> {
     #[inline]
     pub fn has_stack_maps(&self) -> bool {
-        self.has_stack_maps
+        self.placed.bound.objects.has_stack_maps
     }
 
     pub fn map_sections(&self) -> Result<Vec<MapSection<'a>>> {
         let mut found: Vec<MapSection<'a>> = Vec::new();
-        for unit in &self.units {
+        for (unit, values) in self.placed.bound.objects.units.iter().zip(self.placed.values) {
             let (object, first) = (&unit.object, found.len());
-            let loaded =
-                || object.sections.iter().zip(&*unit.places).filter(|(_, place)| !place.bytes.is_empty());
-            let addresses = |place| self.address_of(place)..self.address_of(place) + place.bytes.len() as u64;
+            let loaded = || {
+                object
+                    .sections
+                    .iter()
+                    .zip(&*unit.placements)
+                    .filter(|(_, placement)| !placement.bytes.is_empty())
+            };
+            let addresses = |placement| {
+                self.placed.address_of(placement)
+                    ..self.placed.address_of(placement) + placement.bytes.len() as u64
+            };
             let text = loaded().find(|(section, _)| object.section_name(section) == b".text");
-            for (section, place) in loaded() {
+            for (section, placement) in loaded() {
                 let Some(format) = Format::of_section(object.section_name(section)) else { continue };
-                if place.part > Part::Data {
+                if placement.part > Part::Data {
                     return Err(object.section_error(section, "cannot be thread-local"));
                 }
                 if found.len() > first && (format, found[first].format) != (Format::Llvm, Format::Llvm) {
                     return Err(object.section_error(section, "is a second stack map for the same code"));
                 }
                 let mut overridden = Vec::new();
-                for relocation in place.relocations {
+                for relocation in placement.relocations {
                     let index = relocation.r_sym(LE, false) as usize;
                     let Some(symbol) = object.symbols.get(index) else { continue };
-                    let own = self.own_address(unit, index, symbol);
-                    if matches!(object.home(index, symbol)?, Home::Section(_))
-                        && own != Some(unit.uses[index].value)
-                    {
+                    let own = self.placed.own_address(unit, index, symbol);
+                    if matches!(object.home(index, symbol)?, Home::Section(_)) && own != Some(values[index]) {
                         let own = own.map(|own| own.wrapping_add_signed(relocation.r_addend.get(LE)));
                         overridden.push((relocation.r_offset.get(LE) as usize, own));
                     }
@@ -71,7 +69,7 @@ impl<'a, A: Arch> Link<'a, A> {
                 found.push(MapSection {
                     label: object.label,
                     format,
-                    addresses: addresses(place),
+                    addresses: addresses(placement),
                     text,
                     overridden,
                 });
@@ -83,21 +81,14 @@ impl<'a, A: Arch> Link<'a, A> {
     /// Every function, local ones included.
     pub fn function_table(&self) -> FunctionTable {
         let mut table = FunctionTable::default();
-        for unit in &self.units {
+        for unit in &self.placed.bound.objects.units {
             let functions = unit.object.symbols.iter().enumerate().filter_map(|(index, symbol)| {
-                let address =
-                    (symbol.st_type() == elf::STT_FUNC).then(|| self.own_address(unit, index, symbol))??;
+                let address = (symbol.st_type() == elf::STT_FUNC)
+                    .then(|| self.placed.own_address(unit, index, symbol))??;
                 Some((address, symbol.st_size.get(LE), symbol.st_name.get(LE)))
             });
             table.add(unit.object.symbol_names, functions);
         }
         table.sorted()
-    }
-
-    /// Where the unit's own definition of a symbol is, whether or not it prevailed.
-    pub(super) fn own_address(&self, unit: &Unit<'a>, index: usize, symbol: &Symbol) -> Option<u64> {
-        let Ok(Home::Section(section)) = unit.object.home(index, symbol) else { return None };
-        let place = &unit.places[section as usize];
-        place.part.is_loaded().then(|| self.address_of(place).wrapping_add(symbol.st_value.get(LE)))
     }
 }

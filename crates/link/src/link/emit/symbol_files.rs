@@ -10,24 +10,19 @@ use object::elf::{self, FileHeader64};
 use object::read::elf::FileHeader;
 use object::{LittleEndian as LE, U64, bytes_of_slice};
 
-use super::parts::{Part, Place};
-use super::{Link, Unit};
+use super::Emitted;
 use crate::arch::Arch;
-use crate::input::{Home, Object, Rela, Section, Symbol};
+use crate::input::{Home, Object, Rela, SectionHeader, Symbol};
+use crate::link::objects::{SectionPlacement, Unit, is_debug_section};
+use crate::link::parts::Part;
 
 /// Debuggers step through a section of this name, as they should through stubs.
 const STUBS: &[u8] = b".plt\0";
 /// Profilers get this much of a name.
 const LONGEST_NAME: usize = 4096;
 
-#[inline]
-pub(super) fn is_debug_section(object: &Object<'_>, section: &Section) -> bool {
-    let name = object.section_name_onward(section);
-    name.starts_with(b".debug_") || name.starts_with(b".zdebug_")
-}
-
 /// GDB reads only one section of each name but `.debug_types`, and that must be the one outside any group.
-fn is_kept_debug_section(object: &Object<'_>, section: &Section) -> bool {
+fn is_kept_debug_section(object: &Object<'_>, section: &SectionHeader) -> bool {
     let flags = section.sh_flags.get(LE);
     is_debug_section(object, section)
         && !flags.contains(elf::SHF_ALLOC)
@@ -35,7 +30,7 @@ fn is_kept_debug_section(object: &Object<'_>, section: &Section) -> bool {
 }
 
 /// Whether the symbol file needs the contents of a section that is not loaded.
-fn is_copied(object: &Object<'_>, section: &Section) -> bool {
+fn is_copied(object: &Object<'_>, section: &SectionHeader) -> bool {
     match section.sh_type.get(LE) {
         elf::SHT_SYMTAB | elf::SHT_SYMTAB_SHNDX | elf::SHT_STRTAB => true,
         elf::SHT_RELA | elf::SHT_REL | elf::SHT_CREL => {
@@ -46,47 +41,47 @@ fn is_copied(object: &Object<'_>, section: &Section) -> bool {
     }
 }
 
-impl<'a, A: Arch> Link<'a, A> {
-    #[inline]
-    pub fn has_debug_info(&self) -> bool {
-        self.has_debug_info
-    }
-
+impl<'a, A: Arch> Emitted<'_, 'a, A> {
     /// An ELF file for each object, given the emitted `code`. An object whose debug sections are damaged has none.
     pub fn symbol_files(&self, code: &[u8]) -> impl Iterator<Item = Vec<u8>> {
         let with_stubs = |index| index == 0 && !self.stubs().is_empty();
-        (self.units.iter().enumerate())
-            .filter_map(move |(index, unit)| self.symbol_file(unit, code, with_stubs(index)))
+        (self.placed.bound.objects.units.iter().enumerate()).filter_map(move |(index, unit)| {
+            self.symbol_file(unit, self.placed.values[index], code, with_stubs(index))
+        })
     }
 
     fn stubs(&self) -> Range<u64> {
-        let start = self.part_addresses[Part::Linkage as usize];
-        start..start + self.parts[Part::Linkage as usize].size
+        let start = self.placed.addresses[Part::Linkage];
+        start..start + self.placed.bound.objects.parts[Part::Linkage].size
     }
 
-    fn symbol_file(&self, unit: &Unit<'a>, code: &[u8], with_stubs: bool) -> Option<Vec<u8>> {
+    fn symbol_file(&self, unit: &Unit<'a>, values: &[u64], code: &[u8], with_stubs: bool) -> Option<Vec<u8>> {
         let object = &unit.object;
         let (&(mut header), _) = object::from_bytes::<FileHeader64<LE>>(object.bytes).ok()?;
         let names = header.shstrndx(LE, object.bytes).ok()? as usize;
-        let mut sections = bumpalo::collections::Vec::with_capacity_in(object.sections.len() + 1, self.arena);
+        let mut sections =
+            bumpalo::collections::Vec::with_capacity_in(object.sections.len() + 1, self.placed.bound.arena);
         sections.extend_from_slice_copy(object.sections);
 
         // What each section holds in the file. They are planned first, so that the file is allocated once.
-        let mut pieces = bumpalo::collections::Vec::with_capacity_in(sections.len(), self.arena);
+        let mut pieces = bumpalo::collections::Vec::with_capacity_in(sections.len(), self.placed.bound.arena);
         let (mut size, mut copied) = (size_of_val(&header), 0usize);
-        for (index, (section, place)) in sections.iter_mut().zip(&*unit.places).enumerate().skip(1) {
+        for (index, (section, placement)) in sections.iter_mut().zip(&*unit.placements).enumerate().skip(1) {
             // These tie a section to others, which may be left out.
             section.sh_flags.set(LE, section.sh_flags.get(LE).without(elf::SHF_GROUP | elf::SHF_LINK_ORDER));
-            let piece = if place.part < Part::ThreadData {
-                self.describe_loaded(section, place, code)
+            let piece = if placement.part < Part::ThreadData {
+                self.describe_loaded(section, placement, code)
             } else if is_copied(object, &object.sections[index]) {
                 // Sections that overlap would let a small file ask for much memory.
                 copied = copied.saturating_add(section.sh_size.get(LE) as usize);
                 (copied <= object.bytes.len()).then_some(())?;
                 self.contents_to_copy(object, section, with_stubs && index == names)?
             } else {
-                *section =
-                    Section { sh_size: U64::new(LE, 0), sh_link: Default::default(), ..object.sections[0] };
+                *section = SectionHeader {
+                    sh_size: U64::new(LE, 0),
+                    sh_link: Default::default(),
+                    ..object.sections[0]
+                };
                 &[]
             };
             section.sh_offset.set(LE, 0);
@@ -121,7 +116,11 @@ impl<'a, A: Arch> Link<'a, A> {
             file.resize(offset, 0);
             file.extend_from_slice(piece);
             if is_symbols {
-                self.settle_globals(unit, object::slice_from_all_bytes_mut(&mut file[offset..]).ok()?);
+                self.settle_globals(
+                    unit,
+                    values,
+                    object::slice_from_all_bytes_mut(&mut file[offset..]).ok()?,
+                );
             }
         }
         file.resize(table, 0);
@@ -130,10 +129,15 @@ impl<'a, A: Arch> Link<'a, A> {
     }
 
     /// A debugger reads loaded sections from memory, except for the unwind table, which this gives.
-    fn describe_loaded<'c>(&self, section: &mut Section, place: &Place<'a>, code: &'c [u8]) -> &'c [u8] {
-        section.sh_addr.set(LE, self.address_of(place));
-        if place.part == Part::EhFrame {
-            return &code[self.offset_of(place)..][..place.bytes.len()];
+    fn describe_loaded<'c>(
+        &self,
+        section: &mut SectionHeader,
+        placement: &SectionPlacement<'a>,
+        code: &'c [u8],
+    ) -> &'c [u8] {
+        section.sh_addr.set(LE, self.placed.address_of(placement));
+        if placement.part == Part::EhFrame {
+            return &code[self.placed.offset_of(placement)..][..placement.bytes.len()];
         }
         section.sh_type.set(LE, elf::SHT_NOBITS);
         &[]
@@ -142,7 +146,7 @@ impl<'a, A: Arch> Link<'a, A> {
     fn contents_to_copy(
         &self,
         object: &Object<'a>,
-        section: &mut Section,
+        section: &mut SectionHeader,
         names_stubs: bool,
     ) -> Option<&'a [u8]> {
         if section.sh_type.get(LE) == elf::SHT_CREL {
@@ -150,24 +154,24 @@ impl<'a, A: Arch> Link<'a, A> {
             let (relocations, _) = object.widen_relocations(section, &mut Room::default()).ok()?;
             section.sh_type.set(LE, elf::SHT_RELA);
             section.sh_entsize.set(LE, size_of::<Rela>() as u64);
-            return Some(self.arena.alloc_slice_copy(bytes_of_slice(&relocations)));
+            return Some(self.placed.bound.arena.alloc_slice_copy(bytes_of_slice(&relocations)));
         }
         let contents = object.contents(section).ok()?;
         if !names_stubs {
             return Some(contents);
         }
-        let mut names = bumpalo::collections::Vec::new_in(self.arena);
+        let mut names = bumpalo::collections::Vec::new_in(self.placed.bound.arena);
         names.extend_from_slices_copy(&[contents, STUBS]);
         Some(names.into_bump_slice())
     }
 
     /// Gives the final address to each global symbol that does not stand for something in this object.
-    fn settle_globals(&self, unit: &Unit<'a>, symbols: &mut [Symbol]) {
-        let globals = symbols.iter_mut().zip(&*unit.uses).enumerate().skip(unit.object.first_global);
-        for (index, (symbol, used)) in globals {
+    fn settle_globals(&self, unit: &Unit<'a>, values: &[u64], symbols: &mut [Symbol]) {
+        let globals = symbols.iter_mut().zip(values).enumerate().skip(unit.object.first_global);
+        for (index, (symbol, &value)) in globals {
             let is_code = matches!(symbol.st_type(), elf::STT_FUNC | elf::STT_GNU_IFUNC);
-            match self.own_address(unit, index, symbol) {
-                Some(own) if (own == used.value || is_code) && symbol.st_type() != elf::STT_TLS => continue,
+            match self.placed.own_address(unit, index, symbol) {
+                Some(own) if (own == value || is_code) && symbol.st_type() != elf::STT_TLS => continue,
                 // The name belongs to whichever file has the definition.
                 _ if !matches!(unit.object.home(index, symbol), Ok(Home::Common)) => {
                     symbol.st_name.set(LE, 0)
@@ -175,7 +179,7 @@ impl<'a, A: Arch> Link<'a, A> {
                 _ => {}
             }
             symbol.st_shndx.set(LE, elf::SHN_ABS);
-            symbol.st_value.set(LE, used.value);
+            symbol.st_value.set(LE, value);
         }
     }
 
@@ -183,16 +187,16 @@ impl<'a, A: Arch> Link<'a, A> {
     /// assembly often has, lasts until the next one or the end of its section.
     pub fn named_code(&self) -> Vec<(&'a [u8], Range<u64>)> {
         let mut found = vec![(&b"[stubs]"[..], self.stubs())];
-        for Unit { object, places, .. } in &self.units {
+        for Unit { object, placements, .. } in &self.placed.bound.objects.units {
             // Backwards, so that a global name comes before the local ones for the same code.
             found.extend(object.symbols.iter().enumerate().rev().filter_map(|(index, symbol)| {
                 let Ok(Home::Section(section)) = object.home(index, symbol) else { return None };
-                let place = &places[section as usize];
+                let placement = &placements[section as usize];
                 let is_function = matches!(symbol.st_type(), elf::STT_FUNC | elf::STT_GNU_IFUNC)
                     || symbol.st_type() == elf::STT_NOTYPE && index >= object.first_global;
-                (is_function && place.part == Part::Code).then_some(())?;
-                let room = (place.bytes.len() as u64).checked_sub(symbol.st_value.get(LE))?;
-                let start = self.address_of(place) + symbol.st_value.get(LE);
+                (is_function && placement.part == Part::Code).then_some(())?;
+                let room = (placement.bytes.len() as u64).checked_sub(symbol.st_value.get(LE))?;
+                let start = self.placed.address_of(placement) + symbol.st_value.get(LE);
                 let size = Some(symbol.st_size.get(LE))
                     .filter(|&size| size != 0)
                     .map_or(room, |size| size.min(room));

@@ -1,0 +1,261 @@
+//! The second phase: giving every symbol that is still undefined a meaning, and reserving linkage entries.
+
+mod addends;
+mod linkage;
+
+use std::marker::PhantomData;
+
+use bumpalo::Bump;
+use jitcore_base::error::{Error, Result};
+
+pub use self::linkage::Linkage;
+use self::linkage::{GOT_SYMBOL, Thunk};
+use super::load::Inputs;
+use super::objects::Objects;
+use super::parts::Part;
+use super::report;
+use super::symbols::{Origin, Symbols};
+use crate::arch::{Arch, Extent, Needs, THUNK_SIZE};
+use crate::input::Label;
+use crate::symbols::{Name, SymbolId, SymbolKind, SymbolTable};
+
+/// Commons above this size go last, as `.lbss` does.
+const LARGE_COMMON: u64 = 64 << 10;
+
+/// Something outside the library.
+#[derive(Clone, Copy)]
+pub enum External {
+    Address(u64),
+    /// A thread-local variable. The token comes back in a [`ThreadUse`](super::ThreadUse).
+    ThreadLocal {
+        token: u64,
+    },
+    /// A function that also takes an address inside the calling library, as argument number `argument`.
+    WithLibrary {
+        function: u64,
+        argument: u8,
+    },
+}
+
+/// Everything outside the library.
+pub trait Environment {
+    fn find(&mut self, name: Name<'_>) -> Result<Option<External>>;
+
+    /// An existing instance of a symbol of which a process may have only one.
+    fn find_unique(&mut self, name: Name<'_>) -> Result<Option<External>>;
+
+    /// The bytes of the constant that `find` placed at `address`.
+    fn constant(&self, name: Name<'_>, address: u64) -> Option<Vec<u8>>;
+}
+
+/// A link in which every symbol has a meaning.
+pub struct Bound<'a, A> {
+    pub(super) arena: &'a Bump,
+    pub(super) symbols: Symbols<'a>,
+    pub(super) objects: &'a mut Objects<'a>,
+    pub(super) linkage: &'a mut Linkage<'a>,
+    arch: PhantomData<A>,
+}
+
+impl<'a, A: Arch> Bound<'a, A> {
+    /// Every undefined symbol is reported in the one error. With `avoids_static_tls`, local-exec and initial-exec
+    /// accesses are rewritten to call descriptors.
+    #[inline(always)]
+    pub fn new(
+        mut inputs: Inputs<'a, A>,
+        environment: &mut impl Environment,
+        avoids_static_tls: bool,
+    ) -> Result<Self> {
+        inputs.finish()?;
+        let Inputs { arena, symbols, objects, addend_uses, .. } = inputs;
+        let linkage = arena.alloc_with(|| Linkage::new(arena, symbols.bindings.len(), avoids_static_tls));
+        let mut bound = Self { arena, symbols, objects, linkage, arch: PhantomData };
+        bound.bind_symbols(environment)?;
+        if A::ADDENDS_IN_ENTRIES && !addend_uses.is_empty() {
+            bound.bind_sums(&addend_uses)?;
+        }
+        if A::BRANCH_REACH.is_some() && bound.objects.all_needs.contains(Needs::SMALL_GOT) {
+            bound.gather_small_got();
+        }
+        Ok(bound)
+    }
+
+    /// The symbols' names and kinds. They have no addresses yet.
+    #[inline]
+    pub fn symbols(&self) -> &SymbolTable {
+        &self.symbols.table
+    }
+
+    /// The object that defines `name`, unless it keeps that hidden.
+    pub fn exporter_of(&self, name: &[u8]) -> Option<Label<'a>> {
+        let id = self.symbols.table.id(Name::new(name))? as usize;
+        let entry = &self.symbols.table.entries[id];
+        let unit = self.objects.units.get(self.symbols.bindings[id].unit as usize)?;
+        (entry.kind.is_some() && !entry.hidden).then_some(unit.object.label)
+    }
+
+    #[inline]
+    pub fn has_debug_info(&self) -> bool {
+        self.objects.has_debug_info
+    }
+
+    #[inline(never)]
+    fn bind_symbols(&mut self, environment: &mut impl Environment) -> Result<()> {
+        let has_thread_data =
+            self.objects.parts[Part::ThreadData].size | self.objects.parts[Part::ThreadBss].size != 0;
+        let mut any_undefined = false;
+        let unusual = if has_thread_data { Needs::all() } else { Needs::GOT | Needs::THREAD | Needs::LOW };
+        for id in 0..self.symbols.bindings.len() as SymbolId {
+            let (binding, entry) =
+                (&mut self.symbols.bindings[id as usize], &self.symbols.table.entries[id as usize]);
+            match binding.origin {
+                Origin::Section { .. }
+                    if !binding.needs.intersects(unusual) && !binding.indirect && !entry.unique =>
+                {
+                    // A plain address, which calls reach without a stub.
+                    binding.needs -= Needs::CALL;
+                    continue;
+                }
+                // The system linker, too, ignores a name that no relocation uses.
+                Origin::Undefined if binding.needs.is_empty() => continue,
+                Origin::Undefined => {
+                    let is_bound = self.bind_undefined(id, environment)?;
+                    any_undefined |= !is_bound;
+                    if !is_bound {
+                        continue;
+                    }
+                }
+                Origin::Common { align } => self.allocate_common(id, align),
+                _ if entry.unique && !entry.hidden => {
+                    if let Some(external) = environment.find_unique(self.symbols.name(id))? {
+                        self.bind_to(id, external);
+                    }
+                }
+                _ => {}
+            }
+            self.reserve_linkage(id, has_thread_data)?;
+        }
+        if any_undefined { Err(report::undefined_symbols::<A>(self.objects, &self.symbols)) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn misuse(&self, id: SymbolId, needs: Needs, cause: &str) -> Error {
+        report::misuse::<A>(self.objects, &self.symbols, id, needs, cause)
+    }
+
+    #[inline(always)]
+    fn bind_undefined(&mut self, id: SymbolId, environment: &mut impl Environment) -> Result<bool> {
+        let name = self.symbols.name(id);
+        if name.bytes.starts_with(b"_")
+            && !name.bytes.starts_with(b"_Z")
+            && let Some((part, offset)) = self.linker_defined(name.bytes)
+        {
+            self.set_origin(id, Origin::Part { part, offset });
+            return Ok(true);
+        }
+        // A hidden or protected weak reference asks only whether the library itself has a definition.
+        let binding = &self.symbols.bindings[id as usize];
+        let looks_outside =
+            binding.required || !(binding.protected || self.symbols.table.entries[id as usize].hidden);
+        if looks_outside && let Some(external) = environment.find(name)? {
+            if self.symbols.bindings[id as usize].needs.contains(Needs::SIZE) {
+                return Err(self.misuse(
+                    id,
+                    Needs::SIZE,
+                    "the size of a symbol outside the library is not known",
+                ));
+            }
+            self.bind_to(id, external);
+            return Ok(true);
+        }
+        // Names such as `end` are the user's to define, so the linker's meaning comes last.
+        if let Some((part, offset)) = self.linker_defined(self.symbols.table.name(id)) {
+            self.set_origin(id, Origin::Part { part, offset });
+            return Ok(true);
+        }
+        Ok(self.bind_to_default_version(id) || self.bind_to_null(id))
+    }
+
+    #[inline]
+    fn linker_defined(&self, name: &[u8]) -> Option<(Part, u64)> {
+        let end_of = |part: Part| Some((part, self.objects.parts[part].size));
+        match name {
+            GOT_SYMBOL => Some((Part::Linkage, 0)),
+            // Local-dynamic code that uses descriptors starts from this.
+            b"_TLS_MODULE_BASE_" => Some((Part::ThreadData, 0)),
+            // Any address in the library identifies it.
+            b"__dso_handle" | b"__executable_start" => Some((Part::Code, 0)),
+            b"__etext" | b"_etext" | b"etext" => end_of(Part::Code),
+            b"__data_start" | b"data_start" => Some((Part::Data, 0)),
+            b"_edata" | b"edata" => end_of(Part::Data),
+            b"__bss_start" => Some((Part::Bss, 0)),
+            b"_end" | b"end" => end_of(Part::LargeBss),
+            _ => self.objects.section_bound(name),
+        }
+    }
+
+    #[inline]
+    fn set_origin(&mut self, id: SymbolId, origin: Origin) {
+        self.symbols.bindings[id as usize].origin = origin;
+    }
+
+    #[inline]
+    fn bind_to(&mut self, id: SymbolId, external: External) {
+        match external {
+            External::Address(address) => self.set_origin(id, Origin::Absolute { address }),
+            External::ThreadLocal { token } => {
+                // A lookup could not say where a unique variable in another module's block is.
+                self.symbols.table.entries[id as usize].kind = None;
+                self.set_origin(id, Origin::OutsideThread { token });
+            }
+            External::WithLibrary { function, argument } => {
+                let offset =
+                    self.objects.parts[Part::Linkage].append(Extent { size: THUNK_SIZE as u64, align: 8 });
+                self.linkage.thunks.push(Thunk { offset, function, argument });
+                self.set_origin(id, Origin::Part { part: Part::Linkage, offset });
+            }
+        }
+    }
+
+    /// A reference to `name@VERSION` is met by the library's own `name@@VERSION`.
+    #[cold]
+    fn bind_to_default_version(&mut self, id: SymbolId) -> bool {
+        let own = self.symbols.name(id).split_version().and_then(|(name, _)| self.symbols.table.id(name));
+        let Some(own) =
+            own.filter(|&own| matches!(self.symbols.bindings[own as usize].origin, Origin::Section { .. }))
+        else {
+            return false;
+        };
+        let definition = self.symbols.bindings[own as usize];
+        self.set_origin(id, definition.origin);
+        let binding = &mut self.symbols.bindings[id as usize];
+        (binding.unit, binding.indirect) = (definition.unit, definition.indirect);
+        true
+    }
+
+    fn bind_to_null(&mut self, id: SymbolId) -> bool {
+        let binding = &self.symbols.bindings[id as usize];
+        let may_be_absent = !binding.required && !binding.needs.contains(Needs::THREAD);
+        if may_be_absent {
+            self.set_origin(id, Origin::Absolute { address: 0 });
+            self.symbols.bindings[id as usize].needs |= Needs::ABSENT;
+        }
+        may_be_absent
+    }
+
+    #[cold]
+    fn allocate_common(&mut self, id: SymbolId, align: u64) {
+        let entry = &self.symbols.table.entries[id as usize];
+        let part = match entry.kind {
+            Some(SymbolKind::ThreadLocal) => Part::ThreadBss,
+            _ if entry.size > LARGE_COMMON
+                && !self.symbols.bindings[id as usize].needs.intersects(Needs::NEAR | Needs::LOW) =>
+            {
+                Part::LargeBss
+            }
+            _ => Part::Bss,
+        };
+        let offset = self.objects.parts[part].append(Extent { size: entry.size, align });
+        self.set_origin(id, Origin::Part { part, offset });
+    }
+}

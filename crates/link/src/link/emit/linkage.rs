@@ -1,0 +1,80 @@
+//! Writing the linkage entries, and finding a symbol's.
+
+use super::relocate::Writer;
+use crate::arch::{Arch, Needs, RelocationTarget, THUNK_SIZE, ThreadLocal};
+use crate::link::parts::Part;
+use crate::symbols::SymbolId;
+
+impl<A: Arch> Writer<'_, '_, A> {
+    #[inline(always)]
+    pub fn got_base(&self) -> u64 {
+        self.placed.addresses[Part::Linkage] + self.placed.bound.linkage.got_offset
+    }
+
+    #[inline(always)]
+    pub fn target(&self, id: SymbolId) -> RelocationTarget<'_> {
+        let symbols = &self.placed.bound.symbols;
+        let (binding, entry) = (&symbols.bindings[id as usize], &symbols.table.entries[id as usize]);
+        RelocationTarget {
+            value: entry.address,
+            size: entry.size,
+            got_base: self.got_base(),
+            needs: binding.needs,
+            entries: self.placed.addresses[Part::Linkage] + u64::from(binding.linkage),
+            thread: if binding.needs.contains(Needs::THREAD) {
+                self.thread_local(id)
+            } else {
+                &ThreadLocal::NONE
+            },
+        }
+    }
+
+    #[inline(never)]
+    fn thread_local(&self, id: SymbolId) -> &ThreadLocal {
+        &self.thread_locals[self.placed.bound.linkage.thread_locals.partition_point(|&other| other < id)]
+    }
+
+    /// Fills the linkage part.
+    #[inline]
+    pub fn write_linkage(&self, linkage: &mut [u8]) {
+        for &id in &self.placed.bound.linkage.linked {
+            let binding = &self.placed.bound.symbols.bindings[id as usize];
+            let address = self.placed.bound.symbols.table.entries[id as usize].address;
+            let mut rest = &mut linkage[binding.linkage as usize..];
+            if binding.needs.contains(Needs::CALL) {
+                // Until its resolver has run, an indirect function leads to address 0.
+                put(&mut rest, [u64::from_le_bytes(A::STUB), if binding.indirect { 0 } else { address }]);
+            }
+            if binding.needs.contains(Needs::GOT) {
+                put(&mut rest, [address]);
+            }
+            if binding.needs.contains(Needs::THREAD) {
+                put_thread_entries(rest, binding.needs, self.thread_local(id));
+            }
+        }
+        for thunk in &self.placed.bound.linkage.thunks {
+            let code = A::thunk(thunk.argument, self.placed.addresses[Part::Code], thunk.function);
+            linkage[thunk.offset as usize..][..THUNK_SIZE].copy_from_slice(&code);
+        }
+    }
+}
+
+/// Writes `words` at the start of `rest`, and moves past them.
+#[inline(always)]
+fn put<const N: usize>(rest: &mut &mut [u8], words: [u64; N]) {
+    let entry = rest.split_off_mut(..8 * N).expect("the entry was reserved");
+    entry.copy_from_slice(words.map(u64::to_le_bytes).as_flattened());
+}
+
+#[inline(never)]
+fn put_thread_entries(mut rest: &mut [u8], needs: Needs, location: &ThreadLocal) {
+    if needs.contains(Needs::THREAD_GOT) {
+        put(&mut rest, [location.from_thread_pointer]);
+    }
+    let pairs = [
+        (Needs::THREAD_PAIR, [location.module, location.offset]),
+        (Needs::THREAD_MODULE, [location.module, 0]),
+        (Needs::THREAD_DESCRIPTOR, location.descriptor),
+    ];
+    pairs.into_iter().filter(|&(kind, _)| needs.contains(kind)).for_each(|(_, pair)| put(&mut rest, pair));
+}
