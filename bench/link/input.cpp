@@ -34,8 +34,9 @@ std::vector<Input> standard_inputs(const std::string &directory) {
     Input members{"members", {directory + "/members.pic.o", directory + "/members.a"}, "", 1000};
     Input rust{"rust", {directory + "/rust.a"}, "", 42};
     return {object("tiny", 42),      object("stdout", 12),   object("tls", 77),    object("module", 656),
-            object("debug", 656),    object("cxx", 1234),    object("zlib", 4096), object("lua", 385),
-            object("sections", 500), object("templates", 42), object("sqlite", 5050), archive, members, rust};
+            object("debug", 656),    object("cxx", 1234),    object("zlib", 4096), object("zstd", 4096),
+            object("lua", 385),      object("sections", 500), object("templates", 42), object("sqlite", 5050),
+            archive, members, rust};
 }
 
 Input parse_input(const std::string &argument) {

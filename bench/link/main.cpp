@@ -11,7 +11,7 @@ constexpr const char *usage = R"(usage: bench-link [MEASURE]... [OPTION]... [OBJ
 
 Measures (default: all): warm first lookup live cycles threads scale
   --only NAME,...   contenders: jitcore orc orc-slab rtdyld rtdyld-reserve tinycc dlopen bare
-  --input NAME,...  inputs: tiny stdout tls module debug cxx zlib lua sections templates sqlite
+  --input NAME,...  inputs: tiny stdout tls module debug cxx zlib zstd lua sections templates sqlite
                     sqlite-archive members rust
   --rounds N        interleaved rounds to take the median of (default 5)
   --seconds S       time per contender, input and round (default 0.04); raise it to profile

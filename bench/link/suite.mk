@@ -37,9 +37,10 @@ $(LINK_BENCH)/bench-link: $(LINK_OBJECTS)
 # Each input is NAME.o, with a prelinked twin NAME.so for dlopen. Lua's archive is not position
 # independent, so it can have no twin.
 LINK_ARCHIVE_zlib := $(call bench_find_library,libz.a)
+LINK_ARCHIVE_zstd := $(call bench_find_library,libzstd.a)
 LINK_ARCHIVE_lua := $(call bench_find_library,liblua5.4.a)
 LINK_ARCHIVE_sqlite := $(call bench_find_library,libsqlite3.a)
-LINK_MERGED := $(foreach name,zlib lua sqlite,$(if $(LINK_ARCHIVE_$(name)),$(name)))
+LINK_MERGED := $(foreach name,zlib zstd lua sqlite,$(if $(LINK_ARCHIVE_$(name)),$(name)))
 LINK_NAMES := tiny module stdout cxx tls debug templates sections sections-10x $(LINK_MERGED)
 LINK_INPUT_FILES := $(LINK_NAMES:=.o) $(filter-out lua.so,$(LINK_NAMES:=.so)) \
 	$(if $(LINK_ARCHIVE_sqlite),sqlite.pic.o libsqlite3.a) members.pic.o members.a rust.a
