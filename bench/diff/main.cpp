@@ -55,8 +55,8 @@ int main(int argc, char **argv) try {
         {"one function of 40,000 lines, 200 insertions", "huge-0", "huge-1", 1},
         {"10,000 like functions, reversed", "alike-0", "alike-1", 1},
     };
-    bench::Table table{"diff", "Comparing two archives (ms)", {"jitcore", "objdump + diff", "speed-up", "jitcore, 10x input", "growth"}};
-    bench::Table listing{"disasm", "Listing an archive (ms)", {"jitcore", "objdump", "speed-up", "jitcore, 10x input", "growth"}};
+    bench::Table table{"diff", "Comparing two archives (ms; jitcore uses every core, objdump two)", {"jitcore", "objdump + diff", "speed-up", "jitcore, 10x input", "growth"}};
+    bench::Table listing{"disasm", "Listing an archive (ms; jitcore uses every core, objdump one)", {"jitcore", "objdump", "speed-up", "jitcore, 10x input", "growth"}};
     for (const Case &pair : cases) {
         if (!std::filesystem::exists(pair.a) || (argc > 1 && pair.name.find(argv[1]) == std::string::npos)) continue;
         auto diff = [&](const std::string &size) { return "diff " + pair.a + size + " " + pair.b + size; };

@@ -1,4 +1,5 @@
-//! Asking for memory before it is needed. A collection that outgrows the allocator's reserve aborts the process.
+//! Asking for memory before it is needed. A collection that outgrows the allocator's reserve aborts the process, so
+//! these checks are what makes a huge input an error in a process whose memory is limited.
 //!
 //! Nothing is reserved, so another thread may still take the memory first.
 

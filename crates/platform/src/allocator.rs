@@ -47,52 +47,38 @@ pub fn is_in_reserve(block: *const u8) -> bool {
     block.addr().wrapping_sub((&raw const RESERVE).addr()) < RESERVE_BYTES
 }
 
-// SAFETY: each block goes back to the allocator that it came from. Every block below is the caller's, with its layout.
+// SAFETY: each block goes back to the allocator that it came from.
+#[allow(unsafe_op_in_unsafe_fn, reason = "each method passes `GlobalAlloc`'s contract on unchanged")]
 unsafe impl GlobalAlloc for Allocator {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: as above.
-        let block = unsafe { System.alloc(layout) };
+        let block = System.alloc(layout);
         if block.is_null() { take_from_reserve(layout) } else { block }
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: as above.
-        unsafe {
-            let mut block = System.alloc_zeroed(layout);
-            if block.is_null() {
-                block = take_from_reserve(layout);
-                NonNull::new(block).inspect(|block| block.write_bytes(0, layout.size()));
-            }
-            block
+        let mut block = System.alloc_zeroed(layout);
+        if block.is_null() {
+            block = take_from_reserve(layout);
+            NonNull::new(block).inspect(|block| block.write_bytes(0, layout.size()));
         }
+        block
     }
 
     #[inline]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        // SAFETY: as above.
-        unsafe {
-            if is_in_reserve(block) {
-                return_to_reserve(block, layout)
-            } else {
-                System.dealloc(block, layout)
-            }
-        }
+        if is_in_reserve(block) { return_to_reserve(block, layout) } else { System.dealloc(block, layout) }
     }
 
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        // SAFETY: as above.
-        unsafe {
-            let mut resized =
-                if is_in_reserve(block) { null_mut() } else { System.realloc(block, layout, size) };
-            if resized.is_null() {
-                resized = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));
-                if !resized.is_null() {
-                    resized.copy_from_nonoverlapping(block, layout.size().min(size));
-                    self.dealloc(block, layout);
-                }
+        let mut resized = if is_in_reserve(block) { null_mut() } else { System.realloc(block, layout, size) };
+        if resized.is_null() {
+            resized = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));
+            if !resized.is_null() {
+                resized.copy_from_nonoverlapping(block, layout.size().min(size));
+                self.dealloc(block, layout);
             }
-            resized
         }
+        resized
     }
 }
