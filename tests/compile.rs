@@ -5,6 +5,8 @@ mod support;
 
 use std::fmt::Write;
 use std::fs;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use jitcore::compile::{Language, Level, Settings};
@@ -272,6 +274,27 @@ fn a_compilation_that_hangs_meets_the_time_limit_and_holds_up_no_other() {
         assert!(!hung.is_finished());
         assert_refused(hung.join().unwrap(), &["time limit of 2s"]);
     });
+    assert_works(&engine);
+}
+
+#[test]
+fn a_cancelled_compilation_fails_whether_it_hangs_or_is_quick() {
+    static IS_CANCELLED: AtomicBool = AtomicBool::new(false);
+    let Some(engine) = engine_with(Settings::default().cancel_check(|| IS_CANCELLED.load(SeqCst))) else {
+        return;
+    };
+    let folder = Folder::new();
+    folder.shell("mkfifo never");
+    std::thread::scope(|scope| {
+        let source = format!(".include {:?}", folder.path("never"));
+        let engine = &engine;
+        let hung = scope.spawn(move || engine.library("hung").assembly(&source).link_trusted());
+        let _writer = fs::File::create(folder.path("never")).unwrap();
+        IS_CANCELLED.store(true, SeqCst);
+        assert_refused(hung.join().unwrap(), &["cancelled"]);
+    });
+    assert_refused(engine.library("quick").ir(ANSWER).link_trusted(), &["cancelled"]);
+    IS_CANCELLED.store(false, SeqCst);
     assert_works(&engine);
 }
 

@@ -3,10 +3,7 @@
 mod llvm;
 mod support;
 
-use std::process::Command;
-
 use jitcore::compile::{Language, Level, Settings};
-use support::{have, stdout_of};
 
 /// Independent pieces of a module. Each `N` becomes a number.
 const PIECES: &[&str] = &[
@@ -57,19 +54,11 @@ fn one_modules_stack_alignment_is_not_the_nexts() {
     assert!(objects[0] != objects[1] || cfg!(target_arch = "aarch64"));
 }
 
-/// The LLVM in llvmlite's wheel, on the one CPU where pipelines are kept.
-fn llvmlites() -> Option<Settings> {
-    let script =
-        "import importlib.util as it; print(it.find_spec('llvmlite').submodule_search_locations[0], end='')";
-    let folder = (cfg!(target_arch = "x86_64") && have(&["jitcore-python"]))
-        .then(|| stdout_of(Command::new("jitcore-python").args(["-c", script])))?;
-    Some(Settings::default().llvm(folder + "/binding/libllvmlite.so"))
-}
-
 #[test]
 fn a_kept_pipeline_gives_the_bytes_of_a_new_one() {
     let mut random = fastrand::Rng::with_seed(22);
-    for settings in [Settings::default(), Settings::default().llvm("15")].into_iter().chain(llvmlites()) {
+    for settings in [Settings::default(), Settings::default().llvm("15")].into_iter().chain(llvm::llvmlites())
+    {
         for level in [Level::O0, Level::O2] {
             let Some(engine) = llvm::engine_with(settings.clone().level(level)) else { return };
             let compile = |ir: &str| engine.compiler().compile(Language::Ir, ir.as_bytes(), "ir").unwrap();

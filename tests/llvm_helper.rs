@@ -33,7 +33,8 @@ fn the_shared_library_is_its_own_helper() {
     }
     let folder = Folder::new();
     let host = folder.host("tests/c/helper.c", "");
-    for name in ["lifetime", "ignoring", "reaping", "closing", "forking", "killed", "interface"] {
+    for name in ["lifetime", "ignoring", "reaping", "closing", "forking", "killed", "interface", "leaderless"]
+    {
         check(&mut program(&host), name);
     }
     check(program(loader_of(&host)).arg(&host), "lifetime");
@@ -66,8 +67,10 @@ fn the_static_library_serves_in_a_program_and_in_a_plugin() {
     let host = folder.path("static");
     check(&mut program(&host), "lifetime");
     check(&mut program(&host), "killed");
+    check(&mut program(&host), "leaderless");
     check(program(loader_of(&host)).arg(&host), "lifetime");
     check(&mut program(folder.path("plugged")), "lifetime");
+    check(&mut program(folder.path("plugged")), "leaderless");
 }
 
 #[test]

@@ -148,6 +148,23 @@ static void host_killed(void) {
     CHECK(wait(NULL) > 0 && !only_child());
 }
 
+static pthread_t main_thread;
+
+static void *outlive_main_thread(void *name) {
+    CHECK(!pthread_join(main_thread, NULL));
+    /* The kernel empties /proc/self a moment later. */
+    for (int tries = 0; tries < 1000 && access("/proc/self/exe", F_OK) == 0; tries++) usleep(1000);
+    compile_and_call(name);
+    exit(0);
+}
+
+static void main_thread_gone(void) {
+    pthread_t thread;
+    main_thread = pthread_self();
+    CHECK(!pthread_create(&thread, NULL, outlive_main_thread, "a"));
+    pthread_exit(NULL);
+}
+
 static void interface(void) {
     JitcoreOptions options = {.size = sizeof options, .level = 9};
     CHECK(!jitcore_engine_new(&options, NULL));
@@ -179,7 +196,7 @@ int main(int argc, char **argv) {
     } checks[] = {
         {"lifetime", lifetime}, {"ignoring", ignoring_children},  {"reaping", reaping_and_interrupting},
         {"forking", forking},   {"closing", closing_descriptors}, {"killed", host_killed},
-        {"interface", interface},
+        {"interface", interface}, {"leaderless", main_thread_gone},
     };
     CHECK(argc == 2 && (engine = jitcore_engine_new(NULL, NULL)) && !chdir("/"));
     for (size_t index = 0; index < sizeof checks / sizeof *checks; index++) {

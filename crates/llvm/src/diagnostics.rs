@@ -15,12 +15,13 @@ const MOST_LINES: usize = 40;
 const LONGEST_LINE: usize = 500;
 
 /// Puts `label` where LLVM names the source, so that the error begins `label:line:column:`.
-pub fn to_error(label: &dyn Display, language: Language, message: &str) -> Error {
+pub fn to_error(label: &dyn Display, language: Language, message: &str, remedy: Option<&str>) -> Error {
     let name = if language == Language::Ir { MODULE_NAME } else { ASSEMBLY_NAME };
     let message = tidy(message);
     let place = message.strip_prefix("error: ").unwrap_or(&message).strip_prefix(name);
     let (place, rest) = place.and_then(|place| place.split_once(": ")).unwrap_or(("", &message));
-    let message = rest.replace(&format!("\n{name}:"), &format!("\n{label}:"));
+    let mut message = rest.replace(&format!("\n{name}:"), &format!("\n{label}:"));
+    message.extend(remedy.into_iter().flat_map(|remedy| ["\n", remedy]));
     ErrorKind::Compile { input: format!("{label}{place}"), message }.into()
 }
 

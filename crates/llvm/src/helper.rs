@@ -2,9 +2,8 @@
 
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, ErrorKind};
-use std::time::Instant;
 
-use jitcore_platform::child::Child;
+use jitcore_platform::child::{Child, Patience};
 use memchr::memmem;
 
 use super::launch;
@@ -26,6 +25,7 @@ pub enum Failure {
     /// With what it printed, and how it ended.
     Died(String),
     TimedOut,
+    Cancelled,
 }
 
 /// A failed exchange. The helper has been ended.
@@ -44,12 +44,12 @@ impl Helper {
         self.child.is_reachable()
     }
 
-    pub fn ask(&mut self, request: &Request<'_>, deadline: Option<Instant>) -> Result<Reply, Broken> {
+    pub fn ask(&mut self, request: &Request<'_>, patience: Patience) -> Result<Reply, Broken> {
         let mut printed = Vec::new();
-        let outcome = match self.child.send(&request.to_frame(self.tag), deadline) {
-            Err(error) if error.kind() == ErrorKind::TimedOut => Err(error),
+        let outcome = match self.child.send(&request.to_frame(self.tag), patience) {
+            Err(error) if matches!(error.kind(), ErrorKind::TimedOut | ErrorKind::Interrupted) => Err(error),
             // A helper that could not start has said why.
-            sent => self.receive(&mut printed, deadline).map_err(|error| sent.err().unwrap_or(error)),
+            sent => self.receive(&mut printed, patience).map_err(|error| sent.err().unwrap_or(error)),
         };
         let printed = String::from_utf8_lossy(&printed);
         match (outcome, printed.lines().find(|line| line.contains(UNKNOWN_SETTING))) {
@@ -63,12 +63,12 @@ impl Helper {
         }
     }
 
-    fn receive(&self, printed: &mut Vec<u8>, deadline: Option<Instant>) -> io::Result<Reply> {
+    fn receive(&self, printed: &mut Vec<u8>, patience: Patience) -> io::Result<Reply> {
         let tag = self.tag.to_le_bytes();
         let mut keep = |bytes: &[u8]| printed.extend(bytes.iter().take(CHUNK - printed.len()));
         let mut pending = Vec::with_capacity(CHUNK);
         let len = loop {
-            self.child.receive(&mut pending, deadline).inspect_err(|_| keep(&pending))?;
+            self.child.receive(&mut pending, patience).inspect_err(|_| keep(&pending))?;
             // The last few bytes may be the start of the tag.
             let start = memmem::find(&pending, &tag).unwrap_or(pending.len().saturating_sub(tag.len()));
             keep(pending.drain(..start).as_slice());
@@ -78,7 +78,7 @@ impl Helper {
         };
         pending.try_reserve_exact(len.saturating_sub(pending.len()))?;
         while pending.len() < len {
-            self.child.receive(&mut pending, deadline)?;
+            self.child.receive(&mut pending, patience)?;
         }
         Reply::from_fields(&pending[HEADER_LEN..len]).ok_or_else(|| ErrorKind::InvalidData.into())
     }
@@ -87,6 +87,7 @@ impl Helper {
         let status = self.child.end().map(|status| format!(" ({status})")).unwrap_or_default();
         let failure = match error.kind() {
             ErrorKind::TimedOut => Failure::TimedOut,
+            ErrorKind::Interrupted => Failure::Cancelled,
             _ => Failure::Died(format!("{printed}\nthe process that runs LLVM ended{status}")),
         };
         Broken {

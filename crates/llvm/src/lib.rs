@@ -5,6 +5,7 @@
 
 mod diagnostics;
 mod helper;
+mod intel;
 mod launch;
 mod pool;
 mod protocol;
@@ -17,6 +18,7 @@ use std::time::Instant;
 
 use jitcore_base::error::{Error, ErrorKind, Result};
 use jitcore_base::limits;
+use jitcore_platform::child::Patience;
 
 use self::helper::Failure;
 use self::protocol::{Reply, Request};
@@ -56,11 +58,41 @@ impl Compiler {
     /// The ELF object that `source` compiles to. `label` names the source in messages.
     pub fn compile(&self, language: Language, source: &[u8], label: impl Display) -> Result<Vec<u8>> {
         Error::check_limit(format_args!("the size of {label}"), source.len() as u64, limits::INPUT_BYTES)?;
-        let module = source::to_module(language, source).map_err(|cause| Error::input(&label, cause))?;
+        let mut module = source::clean(language, source).map_err(|cause| Error::input(&label, cause))?;
+        let is_intel = language == Language::Assembly && intel::is_used(&module);
+        if is_intel {
+            self.refuse_misread_intel_syntax(&module, &label)?;
+        }
+        if language == Language::Assembly {
+            module = source::module_of_assembly(&module).into();
+        }
         match self.ask(Some(&module), &label)? {
             Reply::Object(object) => Ok(object),
-            Reply::Rejected(message) => Err(diagnostics::to_error(&label, language, &message)),
+            Reply::Rejected(message) => {
+                Err(diagnostics::to_error(&label, language, &message, is_intel.then_some(intel::REMEDY)))
+            }
             _ => Err(out_of_turn()),
+        }
+    }
+
+    fn refuse_misread_intel_syntax(&self, text: &[u8], label: &dyn Display) -> Result<()> {
+        let refuse = |line, message: &str| {
+            Err(ErrorKind::Compile { input: format!("{label}:{line}"), message: message.into() }.into())
+        };
+        let hazards = intel::hazards(text);
+        if let Some(line) = hazards.mixed_operators {
+            return refuse(
+                line,
+                "in Intel syntax, LLVM and GNU as rank these operators differently; add parentheses",
+            );
+        }
+        match hazards.absolute_branch {
+            Some(line) if self.target()?.llvm_version < intel::FIRST_LLVM_WITH_ABSOLUTE_BRANCHES => refuse(
+                line,
+                "in Intel syntax, this LLVM takes `call [slot]` and `jmp [slot]` for direct branches; write \
+                 `[rip + slot]`, or use AT&T syntax or LLVM 17 or later",
+            ),
+            _ => Ok(()),
         }
     }
 
@@ -75,8 +107,14 @@ impl Compiler {
 
     fn ask(&self, module: Option<&[u8]>, label: &dyn Display) -> Result<Reply> {
         let request = Request::new(&self.settings, module)?;
-        let limit = self.settings.time_limit;
-        match self.pool.ask(&request, Instant::now().checked_add(limit)) {
+        let Settings { time_limit, is_cancelled, .. } = self.settings;
+        let patience = Patience { deadline: Instant::now().checked_add(time_limit), is_cancelled };
+        let give_up = |message| Err(ErrorKind::Compile { input: label.to_string(), message }.into());
+        let outcome = self.pool.ask(&request, patience).and_then(|reply| {
+            let is_unwanted = matches!(reply, Reply::Object(_)) && is_cancelled.is_some_and(|check| check());
+            if is_unwanted { Err(Failure::Cancelled) } else { Ok(reply) }
+        });
+        match outcome {
             Ok(Reply::Unavailable(cause)) => {
                 Err(ErrorKind::CompilerUnavailable(diagnostics::tidy(&cause)).into())
             }
@@ -85,9 +123,9 @@ impl Compiler {
             Err(Failure::NotStarted(source)) => Err(Error::system("start the LLVM helper", source)),
             Err(Failure::Died(last_words)) => Ok(Reply::Rejected(last_words)),
             Err(Failure::TimedOut) => {
-                let message = format!("LLVM did not finish within the time limit of {limit:?}");
-                Err(ErrorKind::Compile { input: label.to_string(), message }.into())
+                give_up(format!("LLVM did not finish within the time limit of {time_limit:?}"))
             }
+            Err(Failure::Cancelled) => give_up("compilation was cancelled".into()),
         }
     }
 }

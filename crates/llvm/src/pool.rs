@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::{Duration, Instant};
 
-use jitcore_platform::child::at_exit;
+use jitcore_platform::child::{Patience, at_exit};
 use jitcore_platform::fork::Lock;
 
 use super::helper::{Broken, Failure, Helper};
@@ -33,10 +33,10 @@ impl User {
         Self(())
     }
 
-    pub fn ask(&self, request: &Request<'_>, deadline: Option<Instant>) -> Result<Reply, Failure> {
+    pub fn ask(&self, request: &Request<'_>, patience: Patience) -> Result<Reply, Failure> {
         while let Some(helper) = take(&request.choice) {
             if helper.is_reachable() {
-                match ask_and_keep(helper, request, deadline) {
+                match ask_and_keep(helper, request, patience) {
                     Err(Broken { before_reading: true, .. }) => {}
                     outcome => return outcome.map_err(|broken| broken.failure),
                 }
@@ -46,7 +46,7 @@ impl User {
             at_exit(end_all);
         }
         let helper = Helper::start().map_err(Failure::NotStarted)?;
-        ask_and_keep(helper, request, deadline).map_err(|broken| match broken {
+        ask_and_keep(helper, request, patience).map_err(|broken| match broken {
             Broken { before_reading: true, failure: Failure::Died(last_words) } => {
                 Failure::NotStarted(std::io::Error::other(super::diagnostics::tidy(&last_words)))
             }
@@ -74,12 +74,8 @@ fn take(choice: &Choice) -> Option<Helper> {
     Some(idle.remove(newest).helper)
 }
 
-fn ask_and_keep(
-    mut helper: Helper,
-    request: &Request<'_>,
-    deadline: Option<Instant>,
-) -> Result<Reply, Broken> {
-    let reply = helper.ask(request, deadline)?;
+fn ask_and_keep(mut helper: Helper, request: &Request<'_>, patience: Patience) -> Result<Reply, Broken> {
+    let reply = helper.ask(request, patience)?;
     if !matches!(reply, Reply::Unavailable(_)) {
         let now = Instant::now();
         let mut idle = IDLE.lock();

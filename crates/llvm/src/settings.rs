@@ -35,6 +35,7 @@ pub struct Settings {
     pub(super) cpu: Option<String>,
     pub(super) features: String,
     pub(super) time_limit: Duration,
+    pub(super) is_cancelled: Option<fn() -> bool>,
 }
 
 impl Default for Settings {
@@ -47,6 +48,7 @@ impl Default for Settings {
             cpu: None,
             features: String::new(),
             time_limit: Duration::from_secs(600),
+            is_cancelled: None,
         }
     }
 }
@@ -86,5 +88,11 @@ impl Settings {
     /// Gives up on an input after this long. The default is ten minutes.
     pub fn time_limit(self, time_limit: Duration) -> Self {
         Self { time_limit, ..self }
+    }
+
+    /// Fails a compilation once `check` gives true. The thread that waits for LLVM calls it, with no lock held, about
+    /// every 40 ms, after a signal, and after each input.
+    pub fn cancel_check(self, check: fn() -> bool) -> Self {
+        Self { is_cancelled: Some(check), ..self }
     }
 }

@@ -36,15 +36,15 @@ pub fn needs_preprocessor(source: &[u8]) -> bool {
     })
 }
 
-pub fn to_module(language: Language, source: &[u8]) -> Result<Cow<'_, [u8]>, String> {
+/// Bitcode as it is, or clean text.
+pub fn clean(language: Language, source: &[u8]) -> Result<Cow<'_, [u8]>, String> {
     match (Format::of(source), language) {
         (Format::Bitcode, Language::Ir) => Ok(source.into()),
         (Format::Bitcode, Language::Assembly) => Err("this is LLVM bitcode, not assembly".into()),
         (Format::Elf | Format::SharedLibrary | Format::Archive, _) => {
             Err("this is already compiled; give it as an object".into())
         }
-        (_, Language::Ir) => clean_text(source),
-        (_, Language::Assembly) => Ok(module_of_assembly(&clean_text(source)?).into()),
+        _ => clean_text(source),
     }
 }
 
@@ -79,7 +79,7 @@ fn from_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<Vec<u8>, &'stati
 }
 
 /// LLVM's C interface reaches the assembler only through a module.
-fn module_of_assembly(text: &[u8]) -> Vec<u8> {
+pub fn module_of_assembly(text: &[u8]) -> Vec<u8> {
     let mut module = b"module asm \"".to_vec();
     let is_from_gcc = memmem::find(text, b"\t.ident\t\"GCC").is_some();
     for line in text.split(|&byte| byte == b'\n') {

@@ -6,9 +6,22 @@ use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use super::{check, fork};
+use super::{check, fork, proc};
+
+/// How long to wait for a child.
+#[derive(Clone, Copy)]
+pub struct Patience {
+    /// Past this, the wait fails as `TimedOut`.
+    pub deadline: Option<Instant>,
+    /// Asked after each signal and each [`Self::CHECK_INTERVAL`]. If it says so, the wait fails as `Interrupted`.
+    pub is_cancelled: Option<fn() -> bool>,
+}
+
+impl Patience {
+    const CHECK_INTERVAL: Duration = Duration::from_millis(40);
+}
 
 /// Dropping it ends and reaps the process, except in a fork of the process that started it.
 pub struct Child {
@@ -24,17 +37,12 @@ pub struct Child {
 struct Process {
     id: libc::pid_t,
     /// Tells it from a later process with the same id.
-    start_time: Option<String>,
+    start_time: Option<u64>,
 }
 
 impl Process {
     fn with_id(id: libc::pid_t) -> Self {
-        const FIELDS_FROM_NAME_TO_START_TIME: usize = 19;
-        let start_time = std::fs::read(format!("/proc/{id}/stat")).ok().and_then(|stat| {
-            let stat = String::from_utf8_lossy(&stat);
-            Some(stat.rsplit_once(')')?.1.split_whitespace().nth(FIELDS_FROM_NAME_TO_START_TIME)?.to_owned())
-        });
-        Self { id, start_time }
+        Self { id, start_time: proc::start_ticks(id) }
     }
 
     /// `None` if it is running and `options` say not to wait.
@@ -80,7 +88,7 @@ impl Child {
     }
 
     /// Sends all of `bytes`. A dead child gives an error, never a signal.
-    pub fn send(&self, mut bytes: &[u8], deadline: Option<Instant>) -> io::Result<()> {
+    pub fn send(&self, mut bytes: &[u8], patience: Patience) -> io::Result<()> {
         while !bytes.is_empty() {
             let flags = libc::MSG_NOSIGNAL | libc::MSG_DONTWAIT;
             // SAFETY: the bytes are readable.
@@ -88,7 +96,7 @@ impl Child {
             {
                 Ok(sent) => bytes = &bytes[sent..],
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                    self.wait_for(libc::POLLOUT, deadline)?;
+                    self.wait_for(libc::POLLOUT, patience)?;
                 }
                 Err(error) => return Err(error),
             }
@@ -97,8 +105,8 @@ impl Child {
     }
 
     /// Appends at least one byte to `buffer`, within its spare capacity.
-    pub fn receive(&self, buffer: &mut Vec<u8>, deadline: Option<Instant>) -> io::Result<()> {
-        self.wait_for(libc::POLLIN, deadline)?;
+    pub fn receive(&self, buffer: &mut Vec<u8>, patience: Patience) -> io::Result<()> {
+        self.wait_for(libc::POLLIN, patience)?;
         let room = buffer.spare_capacity_mut();
         // SAFETY: the room is writable.
         match restarting(|| unsafe { libc::recv(self.socket, room.as_mut_ptr().cast(), room.len(), 0) })? {
@@ -109,18 +117,23 @@ impl Child {
         Ok(())
     }
 
-    fn wait_for(&self, events: libc::c_short, deadline: Option<Instant>) -> io::Result<()> {
+    fn wait_for(&self, events: libc::c_short, patience: Patience) -> io::Result<()> {
         let mut watched = libc::pollfd { fd: self.socket, events, revents: 0 };
         loop {
-            let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+            let left = patience.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
             if left.is_some_and(|left| left.is_zero()) {
                 return Err(io::ErrorKind::TimedOut.into());
             }
-            let milliseconds = left.map_or(-1, |left| (left.as_millis() + 1).try_into().unwrap_or(i32::MAX));
+            let pause = left.into_iter().chain(patience.is_cancelled.map(|_| Patience::CHECK_INTERVAL)).min();
+            let milliseconds =
+                pause.map_or(-1, |pause| (pause.as_millis() + 1).try_into().unwrap_or(i32::MAX));
             // SAFETY: there is one entry.
             match check(unsafe { libc::poll(&raw mut watched, 1, milliseconds) }) {
                 Ok(1..) => return Ok(()),
                 Err(error) if error.kind() != io::ErrorKind::Interrupted => return Err(error),
+                _ if patience.is_cancelled.is_some_and(|is_cancelled| is_cancelled()) => {
+                    return Err(io::ErrorKind::Interrupted.into());
+                }
                 _ => {}
             }
         }

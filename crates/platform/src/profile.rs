@@ -61,9 +61,7 @@ pub fn append_to_shared(path: &Path, bytes: &[u8]) -> io::Result<()> {
 
 /// When this process started, in seconds since 1970.
 fn start_time() -> Option<i64> {
-    let status = std::fs::read("/proc/self/stat").ok()?;
-    let after_name = std::str::from_utf8(status.rsplit(|&byte| byte == b')').next()?).ok()?;
-    let ticks: u64 = after_name.split_whitespace().nth(19)?.parse().ok()?;
+    let ticks = super::proc::start_ticks("self")?;
     // SAFETY: the call has no preconditions.
     let since_boot = ticks.checked_div(unsafe { libc::sysconf(libc::_SC_CLK_TCK) } as u64)?;
     let boot = read_clock(libc::CLOCK_REALTIME).checked_sub(read_clock(libc::CLOCK_BOOTTIME))?;

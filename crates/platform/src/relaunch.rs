@@ -6,12 +6,13 @@ use std::mem::MaybeUninit;
 use std::os::fd::FromRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 use std::sync::atomic::AtomicI32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::loader;
+use super::proc::file_at;
 
 /// Marks the new process. It holds the id of the one that started it.
 const MARK: &CStr = c"JITCORE_HELPER_OF";
@@ -87,21 +88,6 @@ fn entry_point_of(address: u64) -> Option<u64> {
         let base = info.assume_init().dli_fbase;
         Some(base as u64 + base.cast::<libc::Elf64_Ehdr>().as_ref()?.e_entry)
     }
-}
-
-/// The file that is mapped at `address`. The loader's name for it may be relative to a folder since left.
-fn file_at(address: u64) -> io::Result<PathBuf> {
-    let maps = std::fs::read("/proc/self/maps")
-        .map_err(|error| io::Error::other(format!("cannot read /proc/self/maps: {error}")))?;
-    let path = maps.split(|&byte| byte == b'\n').find_map(|line| {
-        let mut fields = line.splitn(6, |&byte| byte == b' ');
-        let (start, end) = std::str::from_utf8(fields.next()?).ok()?.split_once('-')?;
-        let range = u64::from_str_radix(start, 16).ok()?..u64::from_str_radix(end, 16).ok()?;
-        range.contains(&address).then(|| fields.nth(4))?
-    });
-    let path = path.ok_or_else(|| io::Error::other("jitcore's own file is not known"))?.trim_ascii_start();
-    // After an upgrade the path leads to a newer file, which serves as long as it speaks the same protocol.
-    Ok(OsStr::from_bytes(path.strip_suffix(b" (deleted)").unwrap_or(path)).into())
 }
 
 /// The process that started this one through [`command`], if one did.

@@ -4,7 +4,7 @@
 use std::cell::RefCell;
 use std::ffi::{CStr, CString, c_char, c_int};
 
-use super::library::{Handle, Library, Llvm, Message, Outcome, call, copy};
+use super::library::{CodeModel, Handle, Library, Llvm, Message, Outcome, call, copy};
 use super::pipeline::Pipelines;
 use crate::Level;
 use crate::diagnostics::MODULE_NAME;
@@ -12,7 +12,6 @@ use crate::diagnostics::MODULE_NAME;
 const BACK_END: &str = if cfg!(target_arch = "aarch64") { "AArch64" } else { "X86" };
 
 const RELOC_PIC: c_int = 2;
-const CODE_MODEL_SMALL: c_int = 3;
 const RETURN_STATUS: c_int = 2;
 const OBJECT_FILE: c_int = 1;
 const SEVERITY_ERROR: c_int = 0;
@@ -84,14 +83,26 @@ impl Llvm for LibLlvm {
         }
     }
 
-    fn new_machine(&self, triple: &CStr, cpu: &CStr, features: &CStr, level: Level) -> Outcome<Handle> {
+    fn new_machine(
+        &self,
+        triple: &CStr,
+        cpu: &CStr,
+        features: &CStr,
+        level: Level,
+        model: CodeModel,
+    ) -> Outcome<Handle> {
+        let model: c_int = match model {
+            CodeModel::Small => 3,
+            CodeModel::Medium => 5,
+            CodeModel::Large => 6,
+        };
         let (triple, mut target, mut message) = (triple.as_ptr(), Handle::NULL, Message::none());
         // SAFETY: as llvm-c declares them.
         unsafe {
             let status = call!(self.library, "LLVMGetTargetFromTriple"(triple, &raw mut target, &raw mut message) -> c_int);
             message.unless(status != 0, ())?;
             Ok(call!(self.library, "LLVMCreateTargetMachine"(
-                target, triple, cpu.as_ptr(), features.as_ptr(), level as c_int, RELOC_PIC, CODE_MODEL_SMALL
+                target, triple, cpu.as_ptr(), features.as_ptr(), level as c_int, RELOC_PIC, model
             ) -> Handle))
         }
     }
@@ -159,6 +170,17 @@ impl Llvm for LibLlvm {
         Ok(())
     }
 
+    fn print(&self, module: Handle) -> Outcome<String> {
+        // SAFETY: as llvm-c declares it.
+        Ok(unsafe { call!(self.library, "LLVMPrintModuleToString"(module) -> Message) }.text())
+    }
+
+    fn merge(&self, module: Handle, other: Handle) -> Outcome<()> {
+        // SAFETY: as llvm-c declares it.
+        let status = unsafe { call!(self.library, "LLVMLinkModules2"(module, other) -> c_int) };
+        self.unless_reported(Message::none().unless(status != 0, ()))
+    }
+
     fn verify(&self, module: Handle) -> Outcome<()> {
         let mut message = Message::none();
         // SAFETY: as llvm-c declares it.
@@ -184,6 +206,10 @@ impl Llvm for LibLlvm {
             call!(self.library, "LLVMDisposeErrorMessage"(message));
             Err(text)
         }
+    }
+
+    fn run_required_passes(&self, module: Handle, machine: Handle) -> Outcome<()> {
+        self.run_passes(module, machine, c"default<O0>")
     }
 
     fn emit(&self, module: Handle, machine: Handle) -> Outcome<Vec<u8>> {

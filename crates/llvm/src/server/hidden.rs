@@ -1,4 +1,6 @@
 //! Functions that a library does not export, from the symbol table in its file.
+//!
+//! It buys the kept pipeline for those whose only LLVM is llvmlite's.
 
 use std::fs::File;
 

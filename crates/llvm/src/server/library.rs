@@ -26,6 +26,14 @@ impl Handle {
     }
 }
 
+/// How far apart a module's code and data may lie.
+#[derive(Clone, Copy, PartialEq)]
+pub enum CodeModel {
+    Small,
+    Medium,
+    Large,
+}
+
 pub trait Llvm {
     /// The major version.
     fn version(&self) -> u32;
@@ -33,8 +41,15 @@ pub trait Llvm {
     fn initialise(&self) -> Outcome<()>;
     /// This machine's CPU and features.
     fn host(&self) -> Outcome<(CString, CString)>;
-    /// One that generates position-independent code in the small model.
-    fn new_machine(&self, triple: &CStr, cpu: &CStr, features: &CStr, level: Level) -> Outcome<Handle>;
+    /// One that generates position-independent code.
+    fn new_machine(
+        &self,
+        triple: &CStr,
+        cpu: &CStr,
+        features: &CStr,
+        level: Level,
+        model: CodeModel,
+    ) -> Outcome<Handle>;
     fn data_layout(&self, machine: Handle) -> Outcome<CString>;
     fn dispose_machine(&self, machine: Handle) -> Outcome<()>;
     fn new_context(&self) -> Outcome<Handle>;
@@ -44,8 +59,14 @@ pub trait Llvm {
     /// The module's triple and data layout.
     fn target_of(&self, module: Handle) -> Outcome<(CString, CString)>;
     fn set_target(&self, module: Handle, triple: &CStr, data_layout: &CStr) -> Outcome<()>;
+    /// The module as text.
+    fn print(&self, module: Handle) -> Outcome<String>;
+    /// Moves `other` into `module`, and so ends it.
+    fn merge(&self, module: Handle, other: Handle) -> Outcome<()>;
     fn verify(&self, module: Handle) -> Outcome<()>;
     fn run_passes(&self, module: Handle, machine: Handle, passes: &CStr) -> Outcome<()>;
+    /// Runs what `clang -O0` does before it generates code.
+    fn run_required_passes(&self, module: Handle, machine: Handle) -> Outcome<()>;
     fn emit(&self, module: Handle, machine: Handle) -> Outcome<Vec<u8>>;
     /// The same object, if there is a quicker way to it for a module that [`suits`](super::pipeline::suits).
     fn emit_quickly(&self, module: Handle, machine: Handle) -> Option<Outcome<Vec<u8>>>;

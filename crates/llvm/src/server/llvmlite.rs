@@ -10,7 +10,7 @@ use std::ffi::{CStr, CString, c_char, c_int};
 
 use jitcore_link::input::Format;
 
-use super::library::{Handle, Library, Llvm, Message, Outcome, call, copy};
+use super::library::{CodeModel, Handle, Library, Llvm, Message, Outcome, call, copy};
 use super::pipeline::{self, Pipelines};
 use crate::Level;
 
@@ -59,9 +59,21 @@ impl Llvm for Llvmlite {
         Ok((cpu.to_c_string(), features.to_c_string()))
     }
 
-    fn new_machine(&self, triple: &CStr, cpu: &CStr, features: &CStr, level: Level) -> Outcome<Handle> {
+    fn new_machine(
+        &self,
+        triple: &CStr,
+        cpu: &CStr,
+        features: &CStr,
+        level: Level,
+        model: CodeModel,
+    ) -> Outcome<Handle> {
+        let model = match model {
+            CodeModel::Small => c"small",
+            CodeModel::Medium => c"medium",
+            CodeModel::Large => c"large",
+        };
         let (triple, mut message) = (triple.as_ptr(), Message::none());
-        let (relocations, model, abi) = (c"pic".as_ptr(), c"small".as_ptr(), c"".as_ptr());
+        let (relocations, model, abi) = (c"pic".as_ptr(), model.as_ptr(), c"".as_ptr());
         // SAFETY: as llvmlite declares them.
         unsafe {
             let target =
@@ -138,6 +150,21 @@ impl Llvm for Llvmlite {
         Ok(())
     }
 
+    fn print(&self, module: Handle) -> Outcome<String> {
+        let mut text = Message::none();
+        // SAFETY: as llvmlite declares it.
+        unsafe { call!(self.library, "LLVMPY_PrintModuleToString"(module, &raw mut text)) };
+        Ok(text.text())
+    }
+
+    fn merge(&self, module: Handle, other: Handle) -> Outcome<()> {
+        let mut message = Message::none();
+        // SAFETY: as llvmlite declares it.
+        let status =
+            unsafe { call!(self.library, "LLVMPY_LinkModules"(module, other, &raw mut message) -> c_int) };
+        message.unless(status != 0, ())
+    }
+
     fn verify(&self, module: Handle) -> Outcome<()> {
         let mut message = Message::none();
         // SAFETY: as llvmlite declares it.
@@ -147,6 +174,21 @@ impl Llvm for Llvmlite {
 
     fn run_passes(&self, _module: Handle, _machine: Handle, _passes: &CStr) -> Outcome<()> {
         Err("llvmlite's LLVM takes no pipeline; install libLLVM, or optimise the module with llvmlite".into())
+    }
+
+    fn run_required_passes(&self, module: Handle, machine: Handle) -> Outcome<()> {
+        let (speed_level, size_level) = (0 as c_int, 0 as c_int);
+        // SAFETY: as llvmlite declares them. Later versions ignore the size level.
+        unsafe {
+            let options = call!(self.library, "LLVMPY_CreatePipelineTuningOptions"() -> Handle);
+            let builder = call!(self.library, "LLVMPY_CreatePassBuilder"(machine, options) -> Handle);
+            let passes = call!(self.library, "LLVMPY_buildPerModuleDefaultPipeline"(builder, speed_level, size_level) -> Handle);
+            call!(self.library, "LLVMPY_RunNewModulePassManager"(passes, module, builder));
+            call!(self.library, "LLVMPY_DisposeNewModulePassManger"(passes));
+            call!(self.library, "LLVMPY_DisposePassBuilder"(builder));
+            call!(self.library, "LLVMPY_DisposePipelineTuningOptions"(options));
+        }
+        Ok(())
     }
 
     fn emit(&self, module: Handle, machine: Handle) -> Outcome<Vec<u8>> {

@@ -1,5 +1,6 @@
 //! The helper process: the only code that calls LLVM.
 
+mod bitcode;
 mod c_api;
 mod data_layout;
 mod hidden;

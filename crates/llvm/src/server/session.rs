@@ -5,8 +5,8 @@ use std::ffi::{CStr, CString};
 use jitcore_link::input::Format;
 use memchr::memmem;
 
-use super::library::{Handle, Llvm, Outcome};
-use super::{data_layout, pipeline, triple};
+use super::library::{CodeModel, Handle, Llvm, Outcome};
+use super::{bitcode, data_layout, pipeline, triple};
 use crate::Target;
 use crate::diagnostics::MODULE_NAME;
 use crate::protocol::{Machine, Reply, Request};
@@ -15,7 +15,6 @@ use crate::protocol::{Machine, Reply, Request};
 const MACHINES_KEPT: usize = 8;
 
 /// A target machine remembers these from one module to the next, so a module that names one gets its own.
-/// Bitcode spells them out too.
 const STICKY: [&str; 2] = ["llvm.used", "override-stack-alignment"];
 
 pub struct Session {
@@ -48,33 +47,57 @@ impl Session {
     }
 
     pub fn answer(&mut self, request: &Request<'_>) -> Result<Reply, Reply> {
-        let source = request.module.unwrap_or_default();
-        if STICKY.iter().any(|mark| memmem::find(source, mark.as_bytes()).is_some()) {
-            let machine = self.new_machine(&request.machine).map_err(Reply::BadSetting)?;
-            let reply = self.compile(source, request, &machine);
-            self.llvm.dispose_machine(machine.handle).map_err(Reply::Unavailable)?;
-            return reply;
-        }
         let index = self.machine_for(&request.machine).map_err(Reply::BadSetting)?;
-        match request.module {
-            Some(source) => self.compile(source, request, &self.machines[index]),
-            None => Ok(Reply::Target(self.describe(&self.machines[index]))),
+        let kept = &self.machines[index];
+        let Some(source) = request.module else { return Ok(Reply::Target(self.describe(kept))) };
+        let module = self.read(source, kept).map_err(Reply::Rejected)?;
+        let model = self.code_model(module, source).map_err(Reply::Rejected)?;
+        if model == CodeModel::Small && !STICKY.iter().any(|mark| mentions(source, mark)) {
+            return self.compile(module, source, &request.passes, kept);
         }
+        let own = self.new_machine(&request.machine, model).map_err(Reply::BadSetting)?;
+        let reply = self.compile(module, source, &request.passes, &own);
+        self.llvm.dispose_machine(own.handle).map_err(Reply::Unavailable)?;
+        reply
     }
 
-    fn compile(&self, source: &[u8], request: &Request<'_>, machine: &TargetMachine) -> Result<Reply, Reply> {
-        let module = self.read(source, machine).map_err(Reply::Rejected)?;
-        if !request.passes.is_empty() {
-            (self.llvm.run_passes(module, machine.handle, &request.passes))
+    fn compile(
+        &self,
+        module: Handle,
+        source: &[u8],
+        passes: &CStr,
+        machine: &TargetMachine,
+    ) -> Result<Reply, Reply> {
+        if !passes.is_empty() {
+            (self.llvm.run_passes(module, machine.handle, passes))
                 .map_err(|cause| Reply::BadSetting(format!("the pass pipeline: {cause}")))?;
         }
+        // The code generator cannot lower these itself.
+        let has_coroutines = mentions(source, "llvm.coro.");
+        if has_coroutines {
+            self.llvm.run_required_passes(module, machine.handle).map_err(Reply::Rejected)?;
+        }
+        // It wants exactly its own layout, with no non-integral pointers.
+        self.llvm.set_target(module, triple::HOST, &machine.data_layout).map_err(Reply::Rejected)?;
         // Passes may add what the source did not show.
-        let is_ordinary = request.passes.is_empty() && pipeline::suits(source);
+        let is_ordinary = passes.is_empty() && !has_coroutines && pipeline::suits(source);
         let object = is_ordinary.then(|| self.llvm.emit_quickly(module, machine.handle)).flatten();
         object
             .unwrap_or_else(|| self.llvm.emit(module, machine.handle))
             .map(Reply::Object)
             .map_err(Reply::Rejected)
+    }
+
+    /// The one that the module's flags ask for. Only its text shows them to every LLVM that is supported.
+    fn code_model(&self, module: Handle, source: &[u8]) -> Outcome<CodeModel> {
+        let text = if mentions(source, "Code Model") { self.llvm.print(module)? } else { String::new() };
+        let value = text.split_once("!\"Code Model\", i32 ").and_then(|(_, rest)| rest.split_once('}'));
+        Ok(match value {
+            Some(("3", _)) => CodeModel::Medium,
+            Some(("4", _)) => CodeModel::Large,
+            // The tiny and kernel models only make further promises about addresses.
+            _ => CodeModel::Small,
+        })
     }
 
     fn machine_for(&mut self, settings: &Machine) -> Outcome<usize> {
@@ -84,11 +107,11 @@ impl Session {
         if self.machines.len() == MACHINES_KEPT {
             self.llvm.dispose_machine(self.machines.remove(0).handle)?;
         }
-        self.machines.push(self.new_machine(settings)?);
+        self.machines.push(self.new_machine(settings, CodeModel::Small)?);
         Ok(self.machines.len() - 1)
     }
 
-    fn new_machine(&self, settings: &Machine) -> Outcome<TargetMachine> {
+    fn new_machine(&self, settings: &Machine, model: CodeModel) -> Outcome<TargetMachine> {
         let changes = settings.features.to_string_lossy();
         if let Some(change) =
             changes.split(',').find(|change| !change.is_empty() && !change.starts_with(['+', '-']))
@@ -103,7 +126,7 @@ impl Session {
         let features = [features.to_bytes(), settings.features.to_bytes()];
         let features = features.into_iter().filter(|list| !list.is_empty()).collect::<Vec<_>>().join(&b',');
         let features = CString::new(features).unwrap_or_default();
-        let handle = self.llvm.new_machine(triple::HOST, &cpu, &features, settings.level)?;
+        let handle = self.llvm.new_machine(triple::HOST, &cpu, &features, settings.level, model)?;
         let data_layout = self.llvm.data_layout(handle)?;
         Ok(TargetMachine { settings: settings.clone(), handle, cpu, features, data_layout })
     }
@@ -130,8 +153,17 @@ impl Session {
         self.llvm.parse(self.context, &text).map_err(|message| one_line_earlier(&message).unwrap_or(message))
     }
 
-    /// A valid module for `machine`.
+    /// One valid module for `machine`, with all that `source` holds.
     fn read(&self, source: &[u8], machine: &TargetMachine) -> Outcome<Handle> {
+        let Some(modules) = bitcode::split(source) else { return self.read_module(source, machine) };
+        let first = self.read_module(&modules[0].concat(), machine)?;
+        for other in &modules[1..] {
+            self.llvm.merge(first, self.read_module(&other.concat(), machine)?)?;
+        }
+        Ok(first)
+    }
+
+    fn read_module(&self, source: &[u8], machine: &TargetMachine) -> Outcome<Handle> {
         let module = self.parse(source, machine)?;
         let (triple, data_layout) = self.llvm.target_of(module)?;
         if !triple::suits_host(&triple.to_string_lossy()) {
@@ -140,16 +172,21 @@ impl Session {
                 triple::HOST
             ));
         }
-        if !data_layout::suits(data_layout.to_bytes(), machine.data_layout.to_bytes(), source) {
-            let (ours, version) = (&machine.data_layout, self.llvm.version());
-            return Err(format!(
-                "the IR has the data layout {data_layout:?}, but LLVM {version} needs {ours:?}"
-            ));
+        let (theirs, ours) = (data_layout.to_string_lossy(), machine.data_layout.to_string_lossy());
+        if !data_layout::suits(&theirs, &ours, || self.llvm.print(module))? {
+            let version = self.llvm.version();
+            return Err(format!("the IR has the data layout {theirs:?}, but LLVM {version} needs {ours:?}"));
         }
-        self.llvm.set_target(module, triple::HOST, &machine.data_layout)?;
+        let data_layout = CString::new(data_layout::with_non_integral_spaces(&ours, &theirs));
+        self.llvm.set_target(module, triple::HOST, &data_layout.unwrap_or_default())?;
         self.llvm.verify(module).map_err(|cause| format!("the IR is invalid: {cause}"))?;
         Ok(module)
     }
+}
+
+/// Bitcode too spells out the names of symbols and the strings of metadata.
+fn mentions(source: &[u8], text: &str) -> bool {
+    memmem::find(source, text.as_bytes()).is_some()
 }
 
 /// The parser's message, which starts with its place, as if the text had no first line.

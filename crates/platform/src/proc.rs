@@ -1,0 +1,34 @@
+//! What `/proc` says of a process.
+//!
+//! Once the main thread has called `pthread_exit`, `/proc/self` loses `maps`, `exe` and what is in `fd`.
+//! `/proc/thread-self` keeps them.
+
+use std::ffi::OsStr;
+use std::fmt::Display;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+/// When `process`, an id or `self`, started, in clock ticks since the machine did.
+pub fn start_ticks(process: impl Display) -> Option<u64> {
+    const FIELDS_FROM_NAME_TO_START_TIME: usize = 19;
+    let stat = std::fs::read(format!("/proc/{process}/stat")).ok()?;
+    // The name is in parentheses, and may hold any byte.
+    let after_name = std::str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
+    after_name.split_whitespace().nth(FIELDS_FROM_NAME_TO_START_TIME)?.parse().ok()
+}
+
+/// The file that is mapped at `address`. The loader's name for it may be relative to a folder since left.
+pub fn file_at(address: u64) -> io::Result<PathBuf> {
+    let maps = std::fs::read("/proc/thread-self/maps")
+        .map_err(|error| io::Error::other(format!("cannot read /proc/thread-self/maps: {error}")))?;
+    let path = maps.split(|&byte| byte == b'\n').find_map(|line| {
+        let mut fields = line.splitn(6, |&byte| byte == b' ');
+        let (start, end) = std::str::from_utf8(fields.next()?).ok()?.split_once('-')?;
+        let range = u64::from_str_radix(start, 16).ok()?..u64::from_str_radix(end, 16).ok()?;
+        range.contains(&address).then(|| fields.nth(4))?
+    });
+    let path = path.ok_or_else(|| io::Error::other("jitcore's own file is not known"))?.trim_ascii_start();
+    // After an upgrade the path leads to a newer file, which serves as long as it speaks the same protocol.
+    Ok(OsStr::from_bytes(path.strip_suffix(b" (deleted)").unwrap_or(path)).into())
+}
