@@ -1,94 +1,90 @@
-"""Python functions that C calls. An exception cannot pass through C, so it waits until C has returned."""
+"""Python functions that C calls, and calls into code that may call them."""
 
 import ctypes
-import threading
+import functools
 from collections.abc import Callable
-from threading import get_ident
 from typing import Any
 
 from . import _abi
-from ._convert import decode, unsigned
-from ._errors import checked
+from ._convert import address_of, decode
+from ._errors import Raised, thread
+from ._signals import catches_from_entry
 
 
-class Callback:
-    """For a C call that we make. Once `body` has raised, it is skipped and C is given false.
+def callback(prototype: Any, body: Callable[..., object], failure: bool = False) -> Any:
+    """For a `checked` call, which raises what `body` did. Once it has raised, C is only given `failure`.
 
     `body` takes C's arguments after the context. Threads may share a callback.
     """
 
-    __slots__ = ("_raised", "function")
-
-    def __init__(self, prototype: Any, body: Callable[..., object]) -> None:
-        raised: dict[int, BaseException] = {}
-
-        def enter(_context: int, *arguments: Any) -> object:
-            try:
-                return False if raised and get_ident() in raised else body(*arguments)
-            except BaseException as exception:
-                raised[get_ident()] = exception
-                return False
-
-        self._raised = raised
-        self.function = prototype(enter)
-
-    def raise_pending(self) -> None:
-        """Must follow each C call that may have used the callback."""
-        if self._raised and (thread := get_ident()) in self._raised:
-            cause = self._raised[thread].__cause__
-            raise self._raised.pop(thread) from cause
-
-    def during(self, function: Any, *arguments: Any) -> Any:
-        """As `checked`, for a call that may use the callback and gives nothing to dispose of."""
+    @catches_from_entry
+    def enter(_context: int, *arguments: Any) -> object:
         try:
-            return checked(function, *arguments)
-        finally:
-            self.raise_pending()
+            return failure if thread.raised else body(*arguments)
+        except BaseException as exception:
+            thread.raised += [exception]
+            return failure
+
+    return prototype(enter)
 
 
-def as_resolver(find: Callable[[str], int | None]) -> Callback:
+def stub_callback(body: Callable[[int], object]) -> Any:
+    """The code goes on after an exception, so `body` is never skipped. Only the first exception can wait."""
+
+    @catches_from_entry
+    def enter(_context: int, call: int) -> None:
+        try:
+            body(call)
+        except BaseException as exception:
+            if thread.raised:
+                raise
+            thread.raised += [exception]
+
+    return _abi.JitcoreCompileCallback(enter)
+
+
+def as_resolver(find: Callable[[str], object], keep: Callable[[object], object]) -> Any:
+    """`keep` is given each answer that must stay alive for its address to be valid."""
+
     def resolve(name: bytes, address: Any) -> bool:
         if (found := find(decode(name))) is None:
             return False
-        address[0] = unsigned(found, "the resolver's address")
+        address[0] = address_of(found, "the resolver's address")
+        if type(found) is not int:
+            keep(found)
         return True
 
-    return Callback(_abi.JitcoreResolver, resolve)
-
-
-class _Deferred(list[BaseException]):
-    """If nobody takes the exception, as when its thread ends, it goes to `sys.unraisablehook`."""
-
-    def __del__(self) -> None:
-        if self:
-            raise self.pop()
-
-
-class _Thread(threading.local):
-    deferred: _Deferred | None = None
-
-
-_thread = _Thread()
-
-
-def defer(exception: BaseException) -> None:
-    """For a callback that generated code calls, where no call of ours is waiting for it."""
-    deferred = _Deferred([exception])
-    if not _thread.deferred:
-        _thread.deferred = deferred
-
-
-def raise_deferred(result: Any = None, _function: object = None, _arguments: object = None) -> Any:
-    if _thread.deferred:
-        raise _thread.deferred.pop()
-    return result
+    return callback(_abi.JitcoreResolver, resolve)
 
 
 def function_at(
     address: int, result: Any, parameters: tuple[Any, ...], keeps: object, reaches_stubs: bool
 ) -> Any:
-    function: Any = ctypes.CFUNCTYPE(result, *parameters)(address)
+    prototype = ctypes.CFUNCTYPE(result, *parameters)
+    function: Any = (_raising(prototype) if reaches_stubs else prototype)(address)
     function._jitcore_keeps = keeps
-    if reaches_stubs:
-        function.errcheck = raise_deferred
     return function
+
+
+@functools.cache
+def _raising(prototype: Any) -> Any:
+    """A subclass whose calls raise what a stub's callback raised during them."""
+    # A finaliser may make a call when the module's globals have gone.
+    call, current, make_raised = prototype.__call__, thread, Raised
+
+    def call_and_raise(self: object, *arguments: object) -> object:
+        outer = current.raised
+        raised = make_raised() if outer else outer
+        try:
+            if outer:
+                current.raised = raised
+            return call(self, *arguments)
+        finally:
+            if raised is not outer:
+                current.raised = outer
+            if raised:
+                raise raised.pop()
+
+    inherited = {name: getattr(prototype, name) for name in ("_argtypes_", "_restype_", "_flags_")}
+    members = {**inherited, "__call__": call_and_raise, "reaches_stubs": True}
+    return type(prototype)(prototype.__name__, (prototype,), members)

@@ -22,6 +22,7 @@ class Placed:
     """Something in a code cache. It stands for its address, and keeps the cache alive."""
 
     __slots__ = ()
+    reaches_stubs = True
 
     @property
     def address(self) -> int:

@@ -1,6 +1,8 @@
-"""Failures of the C ABI, as exceptions."""
+"""Failures of the C ABI and of callbacks, as exceptions."""
 
+import threading
 from ctypes import c_void_p
+from itertools import starmap
 from typing import Any
 
 from . import _abi
@@ -13,20 +15,56 @@ class Error(RuntimeError):
     __module__ = "jitcore"
 
 
-def take_string(address: int) -> str:
-    """Frees a string that jitcore gave away."""
-    text = text_at(address)
-    _abi.jitcore_string_dispose(address)
-    return text
+class Raised(list[BaseException]):
+    """What a callback raised, if anything. It cannot pass through C, so it waits here until C has returned.
 
-
-def checked(function: Any, *arguments: Any) -> Any:
-    """Calls a function whose last parameter is `char **error`.
-
-    Where a failure changes nothing, a hot path first passes `None` for that, and comes here only if it fails.
+    If nobody takes it, as when its thread ends, it goes to `sys.unraisablehook`.
     """
-    error = c_void_p()
-    result = function(*arguments, error)
-    if error.value:
-        raise Error(take_string(error.value))
-    return result
+
+    def __del__(self) -> None:
+        if self:
+            raise self.pop()
+
+
+class _Thread(threading.local):
+    def __init__(self) -> None:
+        # A call that finds an exception here sets it aside until it returns, and so raises only its own.
+        self.raised = Raised()
+
+
+thread = _Thread()
+_dispose_string = _abi.jitcore_string_dispose
+
+
+def checked(function: Any, *arguments: Any, into: Any = None) -> Any:
+    """Calls a function whose last parameter is `char **error`, and raises what it or its callbacks did.
+
+    The result also goes to `into.pointer`, before any signal handler can run. Where a failure changes
+    nothing, a hot path first passes `None` for the error, and comes here only if it fails.
+    """
+    error, outer = c_void_p(), thread.raised
+    raised = Raised() if outer else outer
+    try:
+        if outer:
+            thread.raised = raised
+        if into is None:
+            result = function(*arguments, error)
+        else:
+            (result,) = starmap(function, [(*arguments, error)])
+            into.pointer = result
+        if error.value and not raised:
+            raise Error(text_at(error.value))
+    finally:
+        if raised is not outer:
+            thread.raised = outer
+        exception = raised[0] if raised else None
+        del raised[:]
+        if error.value:
+            _dispose_string(error)
+    if exception is None:
+        return result
+    try:
+        raise exception
+    finally:
+        # Its traceback holds this frame.
+        del exception

@@ -1,46 +1,11 @@
-"""Ownership of C handles."""
+"""The base of the objects that users close."""
 
-import sys
-from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ._errors import Error
+from ._owner import FREE_THREADED, Claim, Owner
 
 _Self = TypeVar("_Self", bound="Handle")
-
-
-class Owner:
-    """Disposes of a C handle when the last reference to it goes.
-
-    A call holds a reference while it runs, so one thread's `close` cannot pull the handle from under another.
-
-    Once the interpreter is shutting down, handles are left to the process's exit, since finalisers and daemon
-    threads may still use them.
-    """
-
-    __slots__ = ("__weakref__", "dispose", "failures", "keeps", "pointer")
-
-    # A module's globals may be gone by the time that this is needed.
-    is_finalizing = staticmethod(sys.is_finalizing)
-
-    def __init__(self, pointer: int, dispose: Callable[[int], object], keeps: object = None) -> None:
-        self.pointer = pointer
-        self.dispose: Callable[[int], object] | None = dispose
-        self.keeps = keeps
-        # Where `close` collects what `__del__` cannot raise.
-        self.failures: list[str] | None = None
-
-    def __del__(self) -> None:
-        if self.dispose is None or self.is_finalizing():
-            return
-        # Another finaliser in the same cycle may still use this. C refuses a null handle.
-        pointer, self.pointer = self.pointer, 0
-        try:
-            self.dispose(pointer)
-        except Error as error:
-            if self.failures != []:
-                raise
-            self.failures.append(str(error))
 
 
 class Handle:
@@ -50,10 +15,16 @@ class Handle:
     _owner: Owner | None
 
     def _live(self) -> Owner:
-        owner = self._owner
+        """What a call must hold for as long as it uses the C handle."""
+        owner: Any = self._owner
+        if FREE_THREADED and owner is not None:
+            owner = Claim(owner.owner)
+            # A `close` that comes after this test sees the claim.
+            if self._owner is None:
+                owner = None
         if owner is None:
             raise Error(f"this {type(self).__name__} is already closed")
-        return owner
+        return owner  # type: ignore[no-any-return]
 
     @property
     def closed(self) -> bool:
@@ -62,18 +33,23 @@ class Handle:
     def close(self) -> None:
         """Releases this handle. Closing again does nothing."""
         owner, self._owner = self._owner, None
-        if owner is not None:
-            failures = owner.failures = []
+        if FREE_THREADED and isinstance(owner, Claim):
+            owner.give_up()
+        elif owner is not None:
+            failures: list[BaseException | None] = []
+            owner.failures = failures
             del owner
-            if failures:
-                raise Error(failures[0])
-            failures.append("nobody is waiting any more")
+            failure = failures.pop() if failures else None
+            # Nobody is waiting any more.
+            failures.append(None)
+            if failure:
+                raise failure
 
     def detach(self) -> None:
         """Closes this handle, and leaves what it holds alive for good."""
         owner, self._owner = self._owner, None
         if owner is not None:
-            owner.dispose = None
+            owner.disown()
             if owner.keeps is not None:
                 _detached.append(owner)
 

@@ -1,4 +1,4 @@
-"""Libraries whose code may call Python, and so cannot leave their destructors to the process's exit."""
+"""Owners of libraries. Those that may call Python cannot leave their destructors to the process's exit."""
 
 from __future__ import annotations
 
@@ -7,36 +7,51 @@ import contextlib
 import functools
 import itertools
 import weakref
+from ctypes import c_void_p
 
 from . import _abi
-from ._convert import Placed
 from ._errors import checked
-from ._handle import Owner
-
-dispose_library = functools.partial(checked, _abi.jitcore_library_dispose)
+from ._owner import Owner
 
 
-class HostedLibrary(Owner):
+class LibraryOwner(Owner):
+    __slots__ = ()
+    reaches_stubs = False
+
+    def release(self) -> None:
+        checked(self._dispose)
+
+    def _dispose(self, error: c_void_p) -> None:
+        pointer, self.pointer = self.pointer, 0
+        if pointer and self.dispose:
+            self.dispose(pointer, error)
+
+
+class HostedLibrary(LibraryOwner):
     """A library with imports or a resolver, or one that depends on such a library. It keeps all those."""
 
     __slots__ = ("reaches_stubs",)
 
-    finalize = staticmethod(functools.partial(checked, _abi.jitcore_library_finalize))
+    _finalize = staticmethod(functools.partial(checked, _abi.jitcore_library_finalize))
 
-    def __init__(self, pointer: int, keeps: list[object]) -> None:
-        super().__init__(pointer, dispose_library, keeps)
-        self.reaches_stubs: bool = any(map(_reaches_stubs, keeps))
+    def register(self) -> None:
+        """Follows the link."""
+        self.reaches_stubs = False
+        for kept in self.keeps:
+            if getattr(kept, "reaches_stubs", False):
+                self.reaches_stubs = True
         _loaded[next(_order)] = self
 
-    def __del__(self) -> None:
+    def finalize(self) -> None:
+        if self.pointer:
+            self._finalize(self.pointer)
+
+    def _collect(self) -> None:
         # It may have been linked after the exit handler ran.
         if self.is_finalizing():
-            self.finalize(self.pointer)
-        super().__del__()
-
-
-def _reaches_stubs(kept: object) -> bool:
-    return kept.reaches_stubs if isinstance(kept, HostedLibrary) else isinstance(kept, Placed)
+            self.finalize()
+        else:
+            self.release()
 
 
 _loaded = weakref.WeakValueDictionary[int, HostedLibrary]()
@@ -49,4 +64,4 @@ def _finalize_all() -> None:
     with contextlib.ExitStack() as stack:
         for reference in _loaded.valuerefs():
             if library := reference():
-                stack.callback(lambda it: it.finalize(it.pointer), library)
+                stack.callback(library.finalize)

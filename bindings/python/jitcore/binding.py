@@ -9,13 +9,14 @@ import functools
 import importlib
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from . import _abi
 from ._convert import Bytes, encode, unsigned
 from ._errors import Error
-from ._handle import Handle, Owner
+from ._handle import Handle
+from ._owner import Owner, claim
 from ._target_machine import settings_of
 from .engine import Engine
 from .inputs import Input, source_bytes
@@ -41,7 +42,7 @@ class LLJIT(Handle):
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._owner = Owner(0, lambda _: engine.close())
+        self._owner = claim(Owner(lambda _: engine.close(), pointer=id(engine)))
 
     def detach(self) -> None:
         self._engine.detach()
@@ -52,12 +53,11 @@ class LLJIT(Handle):
         if self._owner is None:
             raise AssertionError("Cannot lookup in closed JIT")
         try:
-            library, address = self._engine.lookup(dylib, fn)
+            return self._engine._lookup(dylib, fn, lambda it, at: ResourceTracker(it, dylib, {fn: at}))
         except Error as error:
             if str(error).startswith("no such library"):
                 raise Error(f"No such library `{dylib}'") from None
             raise _in_llvmlites_words(error, dylib, [fn]) from None
-        return ResourceTracker(library._live(), dylib, {fn: address})
 
     @functools.cached_property
     def target_data(self) -> Any:
@@ -128,14 +128,17 @@ class JITLibraryBuilder:
             raise AssertionError("Cannot add to closed JIT")
         if not name:
             raise AssertionError("Library cannot be empty")
+
+        def track(owner: Owner, found: Sequence[int]) -> ResourceTracker:
+            addresses = {}
+            for symbol, index in exports.items():
+                addresses[symbol] = found[2 * index + 1]
+            return ResourceTracker(owner, library_name, addresses)
+
         try:
-            owner, found = lljit._engine._link(name, self._inputs, self._imports, self._exports)
+            return lljit._engine._link(name, self._inputs, self._imports, self._exports, None, track)
         except Error as error:
             raise _in_llvmlites_words(error, library_name, exports) from None
-        addresses = {}
-        for symbol, index in exports.items():
-            addresses[symbol] = found[2 * index + 1]
-        return ResourceTracker(owner, library_name, addresses)
 
 
 def create_lljit_compiler(

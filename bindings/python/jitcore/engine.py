@@ -7,21 +7,27 @@ import functools
 import importlib.util
 import math
 import os
+import threading
 import weakref
 from array import array
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from . import _abi
 from ._callbacks import as_resolver
 from ._convert import BYTES_HEADER, address_of, borrow, encode, encode_path
-from ._errors import Error, checked, take_string
-from ._handle import Handle, Owner
-from ._hosted import HostedLibrary, dispose_library
+from ._errors import checked
+from ._handle import Handle
+from ._hosted import HostedLibrary, LibraryOwner
+from ._owner import Owner, checked_text, claim
 from ._tools import Perf, tool_options
 from .inputs import Input, not_an_input
 from .library import Library
 
+_Library = TypeVar("_Library", bound=Library)
+_Found = TypeVar("_Found")
+
+_link, _dispose, _INPUT_LIBRARY = _abi.jitcore_link, _abi.jitcore_library_dispose, _abi.JITCORE_INPUT_LIBRARY
 _LEVELS = dict(
     enumerate((_abi.JITCORE_LEVEL_O0, _abi.JITCORE_LEVEL_O1, _abi.JITCORE_LEVEL_O2, _abi.JITCORE_LEVEL_O3))
 )
@@ -37,13 +43,22 @@ class Target(NamedTuple):
     llvm_version: int
 
 
+class _Linking(threading.local):
+    """What the innermost link of each thread keeps alive, for its resolver to add to."""
+
+    keeps: Any = None
+
+
+_linking = _Linking()
+
+
 class Engine(Handle):
     """Links libraries and finds them by name. Threads may share it, and its libraries may outlive it.
 
-    `resolver` is asked last for each missing symbol, and gives an address or `None`. The next arguments say
-    how IR and assembly are compiled: `level` is 0 to 3, `passes` is as for `opt -passes`, `cpu` defaults to
-    this machine's, `features` is as in `"+avx2,-fma"`, `llvm` is a major version or a library, and
-    `time_limit` is in seconds for each input.
+    `resolver` is asked last for each missing symbol, and gives what an import can be, or `None`. The next
+    arguments say how IR and assembly are compiled: `level` is 0 to 3, `passes` is as for `opt -passes`,
+    `cpu` defaults to this machine's, `features` is as in `"+avx2,-fma"`, `llvm` is a major version or a
+    library, and `time_limit` is in seconds for each input.
 
     `debugger` says whether debuggers are told of the code: by default, if it has debug information or one is
     attached.
@@ -54,7 +69,7 @@ class Engine(Handle):
     def __init__(
         self,
         *,
-        resolver: Callable[[str], int | None] | None = None,
+        resolver: Callable[[str], object] | None = None,
         level: int = 2,
         passes: str | None = None,
         cpu: str | None = None,
@@ -79,12 +94,11 @@ class Engine(Handle):
                 raise ValueError(f"time_limit is {time_limit}, not a positive number")
             options.compile_time_limit_ms = math.ceil(min(time_limit * 1000, 0xFFFF_FFFF))
         self._hosted = weakref.WeakValueDictionary[bytes, HostedLibrary]()
-        self._resolver = None if resolver is None else as_resolver(resolver)
-        if self._resolver:
-            options.resolver = self._resolver.function
-        self._owner = Owner(
-            checked(_abi.jitcore_engine_new, ctypes.byref(options)), _abi.jitcore_engine_dispose
-        )
+        self._resolver = None
+        if resolver is not None:
+            options.resolver = self._resolver = as_resolver(resolver, lambda it: _linking.keeps.append(it))
+        engine = Owner(_abi.jitcore_engine_dispose).acquire(_abi.jitcore_engine_new, ctypes.byref(options))
+        self._owner = claim(engine)
 
     def link(
         self, name: str, *inputs: Input, imports: Mapping[str, Any] | None = None, exports: Iterable[str] = ()
@@ -105,8 +119,7 @@ class Engine(Handle):
                 encode(it): address_of(value, "an import's address") for it, value in imports.items()
             }
         wanted = dict.fromkeys(map(encode, exports), 0) if exports else None
-        owner, _ = self._link(encode(name), inputs, addresses, wanted, imports)
-        return Library(owner, name)
+        return self._link(encode(name), inputs, addresses, wanted, imports, lambda it, _: Library(it, name))
 
     def _link(
         self,
@@ -114,55 +127,75 @@ class Engine(Handle):
         inputs: Sequence[Input],
         imports: dict[bytes, int] | None,
         exports: dict[bytes, int] | None,
-        imported: Mapping[str, object] | None = None,
-    ) -> tuple[Owner, Sequence[int]]:
-        """Gives the library, and a `JitcoreSymbol` for each export."""
-        engine, resolver, error = self._owner or self._live(), self._resolver, ctypes.c_void_p()
+        imported: Mapping[str, object] | None,
+        wrap: Callable[[Owner, Sequence[int]], _Library],
+    ) -> _Library:
+        """`wrap` is given the library, and a `JitcoreSymbol` for each export."""
+        engine, resolver = self._live(), self._resolver
         given, found = _symbols(imports) if imports else _NONE, _symbols(exports) if exports else _NONE
-        packed, hosted = [], []
+        packed = []
+        keeps: list[object] = [*imported.values()] if imported else []
         for each in inputs:
             if type(each) is not Input:
                 raise not_an_input(each)
             packed.append(each._packed)
-            if each._kind == _abi.JITCORE_INPUT_LIBRARY and (dependency := self._hosted.get(each._data)):
-                hosted.append(dependency)
-        pointer = _abi.jitcore_link(
-            engine.pointer,
-            name,
-            b"".join(packed),
-            len(packed),
-            given.buffer_info()[0],
-            len(given) // 2,
-            found.buffer_info()[0],
-            len(found) // 2,
-            error,
-        )
+            if each._kind == _INPUT_LIBRARY and (dependency := self._hosted.get(each._data)):
+                keeps.append(claim(dependency))
+        hosted = HostedLibrary(_dispose, keeps) if imports or resolver or keeps else None
+        owner, outer = hosted or LibraryOwner(_dispose), resolver and _linking.keeps
         try:
-            if not pointer:
-                raise Error(take_string(error.value or 0))
-            if not (imports or resolver or hosted):
-                return Owner(pointer, dispose_library), found
-            kept = [*(imported or {}).values(), resolver, *hosted]
-            owner = self._hosted[name] = HostedLibrary(pointer, kept)
-            return owner, found
+            if resolver:
+                keeps.append(resolver)
+                _linking.keeps = keeps
+            checked(
+                _link,
+                engine.pointer,
+                name,
+                b"".join(packed),
+                len(packed),
+                given.buffer_info()[0],
+                len(given) // 2,
+                found.buffer_info()[0],
+                len(found) // 2,
+                into=owner,
+            )
+            library = wrap(claim(owner), found)
+            if hosted:
+                hosted.register()
+                self._hosted[name] = hosted
+            return library
+        except BaseException:
+            owner.abandon()
+            raise
         finally:
             if resolver:
-                resolver.raise_pending()
+                _linking.keeps = outer
 
     def lookup(self, library: str, symbol: str) -> tuple[Library, int]:
         """A new handle to a live library, and the address of one of its symbols."""
-        engine, address, hosted = self._live(), ctypes.c_uint64(), self._hosted.get(encode(library))
-        pointer = checked(_abi.jitcore_lookup, engine.pointer, encode(library), encode(symbol), address)
-        owner = HostedLibrary(pointer, [hosted]) if hosted else Owner(pointer, dispose_library)
-        return Library(owner, library), address.value
+        return self._lookup(library, symbol, lambda owner, address: (Library(owner, library), address))
+
+    def _lookup(self, library: str, symbol: str, wrap: Callable[[Owner, int], _Found]) -> _Found:
+        engine, address, name = self._live(), ctypes.c_uint64(), encode(library)
+        first = self._hosted.get(name)
+        hosted = HostedLibrary(_dispose, [claim(first)]) if first else None
+        owner = hosted or LibraryOwner(_dispose)
+        try:
+            checked(_abi.jitcore_lookup, engine.pointer, name, encode(symbol), address, into=owner)
+            if hosted:
+                hosted.register()
+            return wrap(claim(owner), address.value)
+        except BaseException:
+            owner.abandon()
+            raise
 
     def compile(self, source: Input) -> bytes:
         """The ELF object that IR or assembly compiles to."""
         if type(source) is not Input:
             raise not_an_input(source)
         engine, size = self._live(), ctypes.c_size_t()
-        pointer = checked(_abi.jitcore_compile, engine.pointer, source._packed)
-        compiled = Owner(pointer, _abi.jitcore_compiled_dispose)
+        compiled = Owner(_abi.jitcore_compiled_dispose)
+        compiled.acquire(_abi.jitcore_compile, engine.pointer, source._packed)
         return bytes(borrow(_abi.jitcore_compiled_bytes(compiled.pointer, size), size.value))
 
     @property
@@ -170,7 +203,7 @@ class Engine(Handle):
         engine = self._live()
 
         def ask(which: int) -> str:
-            return take_string(checked(_abi.jitcore_engine_target, engine.pointer, which))
+            return checked_text(_abi.jitcore_engine_target, engine.pointer, which)
 
         return Target(
             ask(_abi.JITCORE_PROPERTY_TRIPLE),

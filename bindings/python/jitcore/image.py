@@ -12,8 +12,9 @@ from . import _abi
 from ._callbacks import as_resolver
 from ._convert import Bytes, as_bytes, borrow, encode, text_at, unsigned
 from ._errors import checked
-from ._handle import Handle, Owner
+from ._handle import Handle
 from ._layout import Table, layout, make, members
+from ._owner import Owner, claim
 
 __all__ = ["Header", "Image", "Relocation", "Section", "Selection", "Symbol", "SymbolKind"]
 
@@ -93,7 +94,13 @@ _SECTION = layout(_abi.JitcoreImageSection, " ".join(Section._fields) + " placed
 _SYMBOL = layout(_abi.JitcoreImageSymbol, "value size name kind section info other used")
 _RELOCATION = layout(_abi.JitcoreImageRelocation, " ".join(Relocation._fields))
 _SYMBOL_KINDS = members(SymbolKind)
-_NO_RESOLVER = _abi.JitcoreResolver()
+
+
+def _resolver_for(image: Owner, find: Callable[[str], object] | None) -> Any:
+    kept = image.keeps
+    return (
+        _abi.JitcoreResolver() if find is None else as_resolver(find, lambda it: kept.setdefault(id(it), it))
+    )
 
 
 class Image(Handle):
@@ -101,7 +108,7 @@ class Image(Handle):
 
     Appended sections are aligned to at least `min_alignment`, and offset 0 stands for the fixed address
     `origin`. A `resolver` is asked for each undefined symbol that a relocation names, and must know all but
-    the weak ones. `label` names the file in messages.
+    the weak ones. The image keeps its answers alive. `label` names the file in messages.
     """
 
     __slots__ = ("_view",)
@@ -116,28 +123,23 @@ class Image(Handle):
         origin: int = 0,
         size_limit: int | None = None,
         selection: Selection = Selection.ALL,
-        resolver: Callable[[str], int | None] | None = None,
+        resolver: Callable[[str], object] | None = None,
     ) -> None:
         if size_limit == 0:
             raise ValueError("size_limit is 0, not a positive number")
-        file, callback = as_bytes(file), None if resolver is None else as_resolver(resolver)
+        file, image = as_bytes(file), Owner(_abi.jitcore_image_dispose, {})
         options = _abi.JitcoreImageOptions(
             ctypes.sizeof(_abi.JitcoreImageOptions),
             label=None if label is None else encode(label),
             min_alignment=unsigned(min_alignment, "the alignment"),
             origin=unsigned(origin, "origin"),
             size_limit=unsigned(size_limit or 0, "size_limit"),
-            resolver=callback.function if callback else _NO_RESOLVER,
+            resolver=_resolver_for(image, resolver),
             selection=unsigned(selection, "selection", 32),
         )
-        try:
-            pointer = checked(_abi.jitcore_image_new, file, len(file), ctypes.byref(options))
-            self._owner = Owner(pointer, _abi.jitcore_image_dispose)
-        finally:
-            if callback:
-                callback.raise_pending()
+        self._owner = claim(image.acquire(_abi.jitcore_image_new, file, len(file), ctypes.byref(options)))
         self._view = _abi.JitcoreImageView()
-        _abi.jitcore_image_view(pointer, self._view, None)
+        _abi.jitcore_image_view(image.pointer, self._view, None)
 
     def __bytes__(self) -> bytes:
         """A copy of the image, with no relocation applied."""
@@ -208,17 +210,16 @@ class Image(Handle):
         checked(_abi.jitcore_image_applied_size_bound, image.pointer, size)
         return size.value
 
-    def apply(self, base: int, resolver: Callable[[str], int | None] | None = None) -> bytes:
+    def apply(self, base: int, resolver: Callable[[str], object] | None = None) -> bytes:
         """An x86-64 or AArch64 image as it must be at `base`, followed by any stubs and GOT entries."""
         image, size = self._live(), ctypes.c_size_t()
         capacity = self.applied_size_bound
         buffer = bytearray(capacity or 1)
-        callback = None if resolver is None else as_resolver(resolver)
-        (callback.during if callback else checked)(
+        checked(
             _abi.jitcore_image_apply,
             image.pointer,
             unsigned(base, "base"),
-            callback.function if callback else _NO_RESOLVER,
+            _resolver_for(image, resolver),
             None,
             ctypes.byref(ctypes.c_char.from_buffer(buffer)),
             capacity,

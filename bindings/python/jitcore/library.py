@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 from . import _abi
 from ._callbacks import function_at
 from ._convert import encode, texts_at
-from ._handle import Handle, Owner
-from ._hosted import HostedLibrary
+from ._handle import Handle
 from ._layout import layout, listed, make, members, words
+from ._owner import FREE_THREADED, Owner
 
 
 class SymbolKind(IntEnum):
@@ -52,7 +52,7 @@ class Library(Handle):
 
     def __getitem__(self, symbol: str) -> int:
         """The address of a symbol that the library defines or imports."""
-        owner = self._owner or self._live()
+        owner = (not FREE_THREADED and self._owner) or self._live()
         name = encode(symbol) if "\0" in symbol or not symbol.isascii() else symbol.encode()
         address: int = _abi.jitcore_library_symbol(owner.pointer, name)
         if not address:
@@ -82,9 +82,8 @@ class Library(Handle):
 
     def function(self, symbol: str, result: Any, *parameters: Any) -> Any:
         """A ctypes function that keeps the library loaded, even after `close`. Types are as for ctypes."""
-        owner = self._live()
-        reaches_stubs = isinstance(owner, HostedLibrary) and owner.reaches_stubs
-        return function_at(Library.__getitem__(self, symbol), result, parameters, owner, reaches_stubs)
+        owner: Any = self._live()
+        return function_at(Library.__getitem__(self, symbol), result, parameters, owner, owner.reaches_stubs)
 
     def symbols(self) -> list[Symbol]:
         """The library's global symbols and its imports."""

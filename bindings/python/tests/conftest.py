@@ -14,14 +14,13 @@ def engine():
 
 
 @pytest.fixture
-def compile_c():
+def compile_c(tmp_path_factory):
     def compile_c(source, compiler="cc", flags=("-O1", "-fPIC")):
-        # An assembler cannot write an object to a pipe.
-        with open(os.memfd_create("object"), "rb") as output:
-            command = [compiler, *flags, "-c", "-o", f"/proc/{os.getpid()}/fd/{output.fileno()}"]
-            language = "c++" if compiler == "c++" else "c"
-            subprocess.run([*command, "-x", language, "-"], input=source.encode(), check=True)
-            return output.read()
+        output = tmp_path_factory.mktemp("object") / "code.o"
+        language = "c++" if compiler == "c++" else "c"
+        command = [compiler, *flags, "-c", "-o", output, "-x", language, "-"]
+        subprocess.run(command, input=source.encode(), check=True)
+        return output.read_bytes()
 
     return compile_c
 

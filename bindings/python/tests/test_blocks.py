@@ -275,3 +275,30 @@ def test_threads_share_a_cache(cache):
     with ThreadPoolExecutor(4) as threads:
         assert list(threads.map(work, range(400))) == [(1, 0, 1), (1, 1, 2)] * 200
     assert sorted(block.info.version for block in owner.blocks()) == list(range(0, 400, 2))
+
+
+def test_a_call_raises_only_what_was_raised_during_it():
+    def fail(call):
+        raise LookupError(call.value)
+
+    cache = CodeCache(compile=fail)
+    block = with_exit(cache)
+    CFUNCTYPE(c_long)(cache.stub(block, threshold=1, value=1).address)()
+    assert call(block) == 1 and block.invalidate()
+    with pytest.raises(LookupError, match="2"):
+        call(cache.stub(block.address, threshold=1, value=2))
+    with pytest.raises(LookupError, match="1"):
+        blocks.raise_pending()
+    blocks.raise_pending()
+
+
+def test_a_stub_that_a_resolver_gave_raises_in_calls_and_constructors(compile_c):
+    cache = CodeCache(compile=lambda call: 1 / 0)
+    engine = jitcore.Engine(resolver=lambda name: cache.stub(with_exit(cache), threshold=1))
+    code = "long g(void); long f(void) { return g(); }"
+    with pytest.raises(ZeroDivisionError):
+        engine.link("a", Input.compiled(compile_c(code))).function("f", c_long)()
+    with pytest.raises(ZeroDivisionError):
+        engine.link(
+            "b", Input.compiled(compile_c(code.replace("long f", "__attribute__((constructor)) long f")))
+        )

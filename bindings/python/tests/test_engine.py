@@ -108,6 +108,30 @@ def test_the_resolver_supplies_symbols_and_its_exception_reaches_the_caller():
         assert ctypes.POINTER(c_long).from_address(library["p"])[0] == 3
 
 
+def test_a_resolver_gives_what_an_import_can_and_the_library_keeps_it(compile_c):
+    given, inner = [], []
+
+    def resolve(name):
+        if name == "outer":
+            inner.append(engine.link("inner", Input.compiled(compile_c("extern long v; long *p = &v;"))))
+        value = c_long(3) if name == "v" else ctypes.CFUNCTYPE(c_long)(lambda: 4)
+        given.append(weakref.ref(value))
+        return value
+
+    engine = Engine(resolver=resolve)
+    library = engine.link(
+        "a", Input.compiled(compile_c("long outer(void); long f(void) { return outer(); }"))
+    )
+    gc.collect()
+    assert ctypes.POINTER(c_long).from_address(inner[0]["p"])[0] == 3
+    inner.clear()
+    gc.collect()
+    assert [it() is not None for it in given] == [False, True] and library.function("f", c_long)() == 4
+    library.close()
+    gc.collect()
+    assert given[1]() is None
+
+
 def test_options_reach_llvm(tmp_path):
     engine = Engine(cpu="generic", passes="globaldce", level=0, llvm=15)
     assert (engine.target.cpu, engine.target.llvm_version) == ("generic", 15)

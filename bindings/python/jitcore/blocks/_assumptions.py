@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from .. import _abi
 from .._convert import unsigned
 from .._errors import checked
-from .._handle import Handle, Owner
+from .._handle import Handle
+from .._owner import Owner, claim
 from ._state import Member, State, id_of
 
 
@@ -25,20 +24,31 @@ class AssumptionKind(Member):
         return self._state.invalidate(_abi.jitcore_invalidate_kind, self._id)
 
 
+class _DraftOwner(Owner):
+    """Its `pointer` is the draft's id, and it keeps the cache."""
+
+    __slots__ = ()
+
+    def release(self) -> None:
+        draft, self.pointer = self.pointer, 0
+        if draft and self.dispose:
+            self.dispose(self.keeps.pointer, draft, None)
+
+
 class Draft(Handle):
     """A block that is being compiled. Publishing closes it, and closing it before then discards it."""
 
     __slots__ = ()
 
     def __init__(self, state: State) -> None:
-        id = _abi.jitcore_draft_new(state.pointer, None) or checked(_abi.jitcore_draft_new, state.pointer)
-        self._owner = Owner(id, state.discard_draft, state)
+        draft = _DraftOwner(_abi.jitcore_draft_discard, state)
+        self._owner = claim(draft.acquire(_abi.jitcore_draft_new, state.pointer))
 
     def assume(self, kind: AssumptionKind, key: int) -> None:
         """Call this before reading the fact. Invalidating it then stops or invalidates the block."""
-        draft = self._owner or self._live()
-        state: Any = draft.keeps
-        is_usual = type(kind) is AssumptionKind and kind._state is state
+        draft = self._live()
+        state = draft.keeps
+        is_usual = type(kind) is AssumptionKind and kind._state.keeper is state.keeper
         kind_id, key = kind._id if is_usual else id_of(kind, AssumptionKind, state), unsigned(key, "key")
         if not _abi.jitcore_draft_assume(state.pointer, draft.pointer, kind_id, key, None):
             checked(_abi.jitcore_draft_assume, state.pointer, draft.pointer, kind_id, key)

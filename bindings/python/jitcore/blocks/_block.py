@@ -8,10 +8,11 @@ from enum import IntFlag
 from typing import Any, NamedTuple
 
 from .. import _abi
-from .._callbacks import Callback
+from .._callbacks import callback
 from .._convert import unsigned
-from .._errors import checked, take_string
+from .._errors import checked
 from .._layout import edit_words, layout, listed, make, rows_at
+from .._owner import checked_text
 from ..disasm import Listing
 from ._state import Member, Runnable, State
 
@@ -69,7 +70,7 @@ class Block(Runnable):
 
     @property
     def name(self) -> str:
-        return take_string(checked(_abi.jitcore_block_name, self._state.pointer, self._id))
+        return checked_text(_abi.jitcore_block_name, self._state.pointer, self._id)
 
     @property
     def valid(self) -> bool:
@@ -91,7 +92,7 @@ class Block(Runnable):
 
     def disassemble(self) -> Listing:
         """Both parts, with their safepoints and callees. No thread may patch or free the block meanwhile."""
-        return Listing(checked(_abi.jitcore_disassemble_block, self._state.pointer, self._id))
+        return Listing(_abi.jitcore_disassemble_block, self._state.pointer, self._id)
 
     def invalidate(self) -> bool:
         """Sends it to its exit, which it must have. False if it was already invalid."""
@@ -152,6 +153,6 @@ def invalidated_at(state: State, address: int, count: int) -> list[Invalidated]:
 
 
 def visit_objects(state: State, owner: int, visit: Callable[[memoryview], object], which: Objects) -> None:
-    callback = Callback(_abi.JitcoreObjectVisitor, lambda address, count: edit_words(address, count, visit))
+    visitor = callback(_abi.JitcoreObjectVisitor, lambda address, count: edit_words(address, count, visit))
     chosen = unsigned(which, "which", 32)
-    callback.during(_abi.jitcore_cache_visit_objects, state.pointer, owner, chosen, callback.function, None)
+    checked(_abi.jitcore_cache_visit_objects, state.pointer, owner, chosen, visitor, None)

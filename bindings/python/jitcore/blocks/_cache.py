@@ -6,16 +6,18 @@ import ctypes
 import json
 import os
 import struct
+import types
 import weakref
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, cast
 
 from .. import _abi
-from .._callbacks import Callback, defer, raise_deferred
+from .._callbacks import callback, stub_callback
 from .._convert import BYTES_HEADER, Bytes, encode, encode_path, unsigned
-from .._errors import checked, take_string
+from .._errors import checked, thread
 from .._handle import Handle
 from .._layout import misfit, pack_all
+from .._owner import checked_text, claim
 from .._tools import Perf, tool_options
 from ..stackmap import Format
 from ._assumptions import AssumptionKind, Draft
@@ -54,35 +56,27 @@ class CodeCache(Handle):
 
         def invalidated(address: int, count: int) -> None:
             if (state := weak_state()) and (on_invalidate or state.keeper.blocks):
-                blocks = invalidated_at(state, address, count)
+                blocks = invalidated_at(claim(state), address, count)
                 for it in blocks if state.keeper.blocks else ():
                     state.keeper.bury(it.block.id)
                 if on_invalidate:
                     on_invalidate(blocks)
 
-        def called(_context: int, address: int) -> None:
-            try:
-                if (state := weak_state()) and compile:
-                    answer_call(state, address, compile)
-            except BaseException as exception:
-                defer(exception)
+        def called(address: int) -> None:
+            if (state := weak_state()) and compile:
+                answer_call(claim(state), address, compile)
 
-        keeper, callback = Keeper(), Callback(_abi.JitcoreInvalidationCallback, invalidated)
         options = _abi.JitcoreCacheOptions(
             ctypes.sizeof(_abi.JitcoreCacheOptions),
             unsigned(code_limit or 0, "code_limit"),
-            callback.function,
+            callback(_abi.JitcoreInvalidationCallback, invalidated),
         )
         options.debugger, options.perf = tool_options(debugger, perf)
         if compile is not None:
-            options.compile = _abi.JitcoreCompileCallback(called)
-        state = State(
-            checked(_abi.jitcore_cache_new, ctypes.byref(options)),
-            _abi.jitcore_cache_dispose,
-            (options, keeper),
-        )
-        state.keeper, state.on_invalidate = keeper, callback
-        self._owner, weak_state = state, weakref.ref(state)
+            options.compile = stub_callback(called)
+        state = State(_abi.jitcore_cache_dispose, options)
+        state.keeper, weak_state = Keeper(), weakref.ref(state)
+        self._owner = claim(state.acquire(_abi.jitcore_cache_new, ctypes.byref(options)))
 
     _state = cast("Callable[[CodeCache], State]", Handle._live)
 
@@ -113,7 +107,7 @@ class CodeCache(Handle):
         `lines` maps positions to lines of `source_file`, for debuggers and profilers.
         """
         state, drafted = self._state(), None if draft is None else draft._live()
-        if drafted and drafted.keeps is not state:
+        if drafted and drafted.keeps.keeper is not state.keeper:
             raise ValueError("the draft belongs to another cache")
         packer, owner_id = Packer(state), 0 if owner is None else id_of(owner, BlockOwner, state)
         try:
@@ -150,13 +144,17 @@ class CodeCache(Handle):
             raise misfit("the block", error) from None
         packer.kept.extend(keep)
         draft_id, entry = drafted.pointer if drafted else 0, _abi.JitcoreEntry()
-        if not _abi.jitcore_block_publish(state.pointer, draft_id, code, entry, None):
-            entry = state.place(_abi.jitcore_block_publish, draft_id, code)
-        if packer.kept:
-            state.keeper.add_block(entry.id, owner_id, packer.kept)
-        if draft is not None and drafted:
-            drafted.dispose = draft._owner = None
-        return Block(state, entry.id, entry.address)
+        try:
+            if not _abi.jitcore_block_publish(state.pointer, draft_id, code, entry, None):
+                state.place(entry, _abi.jitcore_block_publish, draft_id, code)
+            return _adopt(state, entry, draft, owner_id, packer.kept)
+        except BaseException:
+            # Other threads can already find a block that has an owner. Nobody could ever reach any other.
+            if entry.id:
+                block = _adopt(state, entry, draft, owner_id, packer.kept)
+                if not owner_id:
+                    block.free()
+            raise
 
     def draft(self) -> Draft:
         """Starts a block that will make assumptions."""
@@ -171,10 +169,14 @@ class CodeCache(Handle):
 
     def owner(self, value: int = 0, *, is_object: bool = False) -> BlockOwner:
         """A new owner of blocks and stubs. `value` is the host's own."""
-        state = self._state()
-        return BlockOwner(
-            state, checked(_abi.jitcore_owner_new, state.pointer, unsigned(value, "value"), is_object)
-        )
+        state, made = self._state(), types.SimpleNamespace(pointer=0)
+        try:
+            checked(_abi.jitcore_owner_new, state.pointer, unsigned(value, "value"), is_object, into=made)
+            return BlockOwner(state, made.pointer)
+        except BaseException:
+            if made.pointer:
+                BlockOwner(state, made.pointer).free()
+            raise
 
     def stub(
         self, fallback: Target, *, threshold: int = 2, value: int = 0, owner: BlockOwner | None = None
@@ -205,8 +207,9 @@ class CodeCache(Handle):
         """
         state, freed, addresses = self._state(), ctypes.c_uint64(), pack_all("Q", in_use, "in_use")
         moment = unsigned(epoch or 0, "epoch")
-        _released = None if addresses or moment else state.keeper.take_retired()
+        retired = [] if addresses or moment else state.keeper.retired()
         checked(_abi.jitcore_cache_reclaim, state.pointer, moment, addresses, len(addresses) // 8, freed)
+        state.keeper.forget(retired)
         state.keeper.release(state.has_block)
         return freed.value
 
@@ -233,8 +236,8 @@ class CodeCache(Handle):
 
     def _report(self, format: int, top_exits: int) -> str:
         state = self._state()
-        return take_string(
-            checked(_abi.jitcore_cache_report, state.pointer, format, unsigned(top_exits, "top_exits"))
+        return checked_text(
+            _abi.jitcore_cache_report, state.pointer, format, unsigned(top_exits, "top_exits")
         )
 
     def reset_statistics(self) -> None:
@@ -243,6 +246,17 @@ class CodeCache(Handle):
         _abi.jitcore_cache_reset_statistics(state.pointer)
 
 
+def _adopt(state: State, entry: Any, draft: Draft | None, owner: int, kept: list[object]) -> Block:
+    """Records that a block has been published. Doing so again changes nothing."""
+    if kept:
+        state.keeper.add_block(entry.id, owner, kept)
+    if draft is not None and (drafted := draft._owner):
+        drafted.disown()
+        draft._owner = None
+    return Block(state, entry.id, entry.address)
+
+
 def raise_pending() -> None:
     """Raises what a `compile` callback raised on this thread, after a call through a bare address."""
-    raise_deferred()
+    if thread.raised:
+        raise thread.raised.pop()

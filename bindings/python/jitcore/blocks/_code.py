@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 from .. import _abi
 from .._convert import Bytes, Lent, address_of, as_bytes
-from .._hosted import HostedLibrary
 from .._layout import layout
 from ..library import Library
 from ._state import Member, Runnable, State
@@ -119,16 +118,16 @@ class Packer(Lent):
         if isinstance(target, tuple) and isinstance(target[0], Library):
             library, symbol = target
             owner = library._live()
-            (self.kept if isinstance(owner, HostedLibrary) else self).append(owner)
+            (self if owner.keeps is None else self.kept).append(owner)
             return _abi.JITCORE_TARGET_SYMBOL, 0, owner.pointer, self.text(symbol)
-        if not (isinstance(target, Member) and target._state is self.state):
+        if not (isinstance(target, Member) and target._state.keeper is self.state.keeper):
             self.kept.append(target)
         return _abi.JITCORE_TARGET_ADDRESS, address_of(target, "a target"), 0, 0
 
     def references(self, references: Iterable[Reference]) -> tuple[int, int]:
         rows = []
         for at, kind, to, addend in references:
-            if isinstance(to, Runnable) and to._state is self.state:
+            if isinstance(to, Runnable) and to._state.keeper is self.state.keeper:
                 rows.append(_REFERENCE.pack(at, kind, to._target_kind, to._id, 0, 0, addend))
             else:
                 rows.append(_REFERENCE.pack(at, kind, *self.target(to), addend))

@@ -6,10 +6,10 @@ import ctypes
 from typing import Any
 
 from .. import _abi
-from .._callbacks import Callback, function_at
+from .._callbacks import function_at
 from .._convert import Placed
 from .._errors import Error, checked
-from .._handle import Owner
+from .._owner import Owner
 from ._keeper import Keeper
 
 
@@ -35,26 +35,20 @@ _REFUSALS: dict[int, type[Error]] = {
 
 
 class State(Owner):
-    __slots__ = ("keeper", "on_invalidate")
+    __slots__ = ("keeper",)
     keeper: Keeper
-    on_invalidate: Callback
 
-    def place(self, function: Any, *arguments: Any) -> Any:
-        """Calls a function that makes code, and gives its `JitcoreEntry`."""
-        entry = _abi.JitcoreEntry()
+    def place(self, entry: Any, function: Any, *arguments: Any) -> None:
+        """Calls a function that makes code, and fills in its `JitcoreEntry`."""
         try:
             checked(function, self.pointer, *arguments, entry)
         except Error as error:
             raise _REFUSALS.get(entry.refusal, Error)(*error.args) from None
-        return entry
 
     def invalidate(self, function: Any, *arguments: int) -> int:
         count = ctypes.c_uint64()
-        self.on_invalidate.during(function, self.pointer, *arguments, count)
+        checked(function, self.pointer, *arguments, count)
         return count.value
-
-    def discard_draft(self, draft: int) -> None:
-        _abi.jitcore_draft_discard(self.pointer, draft, None)
 
     def has_block(self, block: int) -> bool:
         return bool(_abi.jitcore_block_info(self.pointer, block, _abi.JitcoreBlockInfo(), None))
@@ -75,12 +69,16 @@ class Member:
 
     def _id_in(self, state: State) -> int:
         """Another cache would take the number for one of its own."""
-        if self._state is not state:
+        if self._state.keeper is not state.keeper:
             raise ValueError(f"{self!r} belongs to another cache")
         return self._id
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, type(self)) and (self._id, self._state) == (other._id, other._state)
+        return (
+            isinstance(other, type(self))
+            and self._id == other._id
+            and self._state.keeper is other._state.keeper
+        )
 
     def __hash__(self) -> int:
         return hash(self._id)

@@ -48,8 +48,15 @@ class Stub(Runnable):
             packed = _TARGET.pack(*packer.target(target))
         except struct.error as error:
             raise misfit("the target", error) from None
-        checked(_abi.jitcore_stub_retarget, state.pointer, self._id, packed)
-        state.keeper.retarget(self._id, packer.kept)
+        try:
+            checked(_abi.jitcore_stub_retarget, state.pointer, self._id, packed)
+            state.keeper.retarget(self._id, packer.kept)
+        except Error:
+            raise
+        except BaseException:
+            # Either target may be the stub's now.
+            state.keeper.add_target(self._id, packer.kept)
+            raise
 
     def free(self) -> None:
         """Makes it dead code. Branches to it that remain go to its fallback."""
@@ -78,9 +85,15 @@ def new_stub(state: State, fallback: Target, threshold: int, value: int, owner: 
         options = _OPTIONS.pack(_OPTIONS.size, *packer.target(fallback), value, owner, threshold)
     except struct.error as error:
         raise misfit("the stub", error) from None
-    entry = state.place(_abi.jitcore_stub_new, options)
-    state.keeper.add_stub(entry.id, owner, packer.kept)
-    return Stub(state, entry.id, entry.address)
+    entry = _abi.JitcoreEntry()
+    try:
+        state.place(entry, _abi.jitcore_stub_new, options)
+        state.keeper.add_stub(entry.id, owner, packer.kept)
+        return Stub(state, entry.id, entry.address)
+    except BaseException:
+        if entry.id:
+            Stub(state, entry.id).free()
+        raise
 
 
 def answer_call(state: State, address: int, compile: Callable[[StubCall], object]) -> None:

@@ -8,11 +8,12 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 from .. import _abi
-from .._callbacks import Callback
+from .._callbacks import callback
 from .._convert import MEMORY, Lent, decode, text_at
 from .._errors import checked
-from .._handle import Handle, Owner
+from .._handle import Handle
 from .._layout import Table, layout, members
+from .._owner import Owner, claim
 from ._code import Code, pack_code
 from ._listing import INSTRUCTION, Instruction, instruction_of
 
@@ -55,8 +56,8 @@ class Diff(Handle):
 
     __slots__ = ()
 
-    def __init__(self, pointer: int) -> None:
-        self._owner = Owner(pointer, _abi.jitcore_diff_dispose)
+    def __init__(self, *arguments: Any) -> None:
+        self._owner = claim(Owner(_abi.jitcore_diff_dispose).acquire(_abi.jitcore_near_diff, *arguments))
 
     @property
     def equivalent(self) -> bool:
@@ -87,12 +88,9 @@ def near_diff(a: Code, b: Code, accept: Callable[[Operand, Operand], object] | N
     lent = Lent()
     sides = pack_code(a, lent), pack_code(b, lent)
     if accept is None:
-        return Diff(checked(_abi.jitcore_near_diff, *sides, _abi.JitcoreAcceptOperands(), None))
-    callback = Callback(_abi.JitcoreAcceptOperands, lambda x, y: bool(accept(_operand(x), _operand(y))))
-    try:
-        return Diff(checked(_abi.jitcore_near_diff, *sides, callback.function, None))
-    finally:
-        callback.raise_pending()
+        return Diff(*sides, _abi.JitcoreAcceptOperands(), None)
+    ask = callback(_abi.JitcoreAcceptOperands, lambda x, y: bool(accept(_operand(x), _operand(y))))
+    return Diff(*sides, ask, None)
 
 
 def _difference(row: Any) -> Difference:

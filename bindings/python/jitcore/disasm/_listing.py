@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 from .. import _abi
 from .._convert import MEMORY, Bytes, Lent, as_bytes, decode, encode, text_at, unsigned
 from .._errors import checked
-from .._handle import Handle, Owner
+from .._handle import Handle
 from .._layout import Rows, Table, layout, make
+from .._owner import Owner, claim
 from ..library import Library
 from ._code import Code, Cpu, pack_code
 
@@ -62,8 +63,8 @@ class Listing(Handle, Rows[Instruction]):
 
     __slots__ = ("_lines",)
 
-    def __init__(self, pointer: int) -> None:
-        self._owner = Owner(pointer, _abi.jitcore_listing_dispose)
+    def __init__(self, function: Any, *arguments: Any) -> None:
+        self._owner = claim(Owner(_abi.jitcore_listing_dispose).acquire(function, *arguments))
         self._lines: tuple[int, int] | None = None
 
     def _table(self) -> Table[Instruction]:
@@ -96,18 +97,18 @@ def disassemble(code: Bytes | Code, address: int = 0, cpu: Cpu = Cpu.HOST) -> Li
         if address or cpu != Cpu.HOST:
             raise TypeError("a Code has its own addresses and CPU")
         lent = Lent()
-        return Listing(checked(_abi.jitcore_disassemble_buffer, pack_code(code, lent)))
+        return Listing(_abi.jitcore_disassemble_buffer, pack_code(code, lent))
     data, address = as_bytes(code), unsigned(address, "address")
-    return Listing(checked(_abi.jitcore_disassemble, unsigned(cpu, "cpu", 32), address, data, len(data)))
+    return Listing(_abi.jitcore_disassemble, unsigned(cpu, "cpu", 32), address, data, len(data))
 
 
 def disassemble_function(library: Library, symbol: str) -> Listing:
     """Lists a linked function, with its library's symbols and safepoints."""
     owner = library._live()
-    return Listing(checked(_abi.jitcore_disassemble_function, owner.pointer, encode(symbol)))
+    return Listing(_abi.jitcore_disassemble_function, owner.pointer, encode(symbol))
 
 
 def disassemble_in_process(hot: range, cold: range = range(0)) -> Listing:
     """Lists the code at these addresses, with its safepoints and callees. It must stay put meanwhile."""
     parts = unsigned(hot.start, "an address"), len(hot), unsigned(cold.start, "an address"), len(cold)
-    return Listing(checked(_abi.jitcore_disassemble_in_process, *parts))
+    return Listing(_abi.jitcore_disassemble_in_process, *parts)

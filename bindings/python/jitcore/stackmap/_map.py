@@ -11,8 +11,9 @@ from typing import NamedTuple
 from .. import _abi
 from .._convert import Bytes, Lent, as_bytes, unsigned
 from .._errors import checked
-from .._handle import Handle, Owner
+from .._handle import Handle
 from .._layout import Rows, layout, misfit, pack_all, words
+from .._owner import FREE_THREADED, Owner, claim
 from ..library import Library
 from ._records import Format
 from ._safepoint import WORDS, Safepoint, Safepoints
@@ -28,20 +29,21 @@ class StackMap(Handle, Rows[Safepoint]):
 
     def __init__(self, section: Bytes, format: Format, base: int = 0) -> None:
         data, base = as_bytes(section), unsigned(base, "base")
-        self._pointer = checked(
-            _abi.jitcore_stack_map_new, unsigned(format, "format", 32), data, len(data), base
-        )
-        self._owner = Owner(self._pointer, _abi.jitcore_stack_map_dispose, data)
+        owner = Owner(_abi.jitcore_stack_map_dispose, data)
+        owner.acquire(_abi.jitcore_stack_map_new, unsigned(format, "format", 32), data, len(data), base)
+        self._owner, self._pointer = claim(owner), owner.pointer
 
     @classmethod
     def register(cls, section: Bytes, format: Format, code: int, size: int) -> StackMap:
         """A map of the `size` bytes at `code`, for lookups and walks until it is closed or collected."""
         data, extent = as_bytes(section), (unsigned(code, "code"), unsigned(size, "size"))
-        pointer = checked(
-            _abi.jitcore_stack_map_register, unsigned(format, "format", 32), data, len(data), *extent
-        )
-        owner = Owner(pointer, _abi.jitcore_stack_map_unregister)
-        return cls._within(owner, _abi.jitcore_stack_map_registered(pointer))
+        owner, number = Owner(_abi.jitcore_stack_map_unregister), unsigned(format, "format", 32)
+        try:
+            checked(_abi.jitcore_stack_map_register, number, data, len(data), *extent, into=owner)
+            return cls._within(claim(owner), _abi.jitcore_stack_map_registered(owner.pointer))
+        except BaseException:
+            owner.abandon()
+            raise
 
     @classmethod
     def of_library(cls, library: Library) -> list[StackMap]:
@@ -49,7 +51,7 @@ class StackMap(Handle, Rows[Safepoint]):
         owner = library._live()
         maps: list[StackMap] = []
         while pointer := _abi.jitcore_library_stack_map(owner.pointer, len(maps)):
-            maps.append(cls._within(owner, pointer))
+            maps.append(cls._within(library._live(), pointer))
         return maps
 
     @classmethod
@@ -60,7 +62,7 @@ class StackMap(Handle, Rows[Safepoint]):
 
     def find(self, address: int) -> Safepoint | None:
         """The safepoint at exactly this address. In a Wasmtime map, `None` means that nothing is live."""
-        _owner, found = self._owner or self._live(), _BLANK[:]
+        _owner, found = (not FREE_THREADED and self._owner) or self._live(), _BLANK[:]
         if type(address) is not int or address >> 64:
             address = unsigned(address, "address")
         is_found = _abi.jitcore_stack_map_find(self._pointer, address, found.buffer_info()[0])

@@ -8,8 +8,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from .. import _abi
-from .._callbacks import Callback
+from .._callbacks import callback
 from .._convert import MEMORY, Lent, borrow
+from .._errors import checked
 from .._layout import edit_words, layout, make, misfit, pack_all, rows_at
 from ._records import ROOT_KINDS, RootKind
 from ._safepoint import Safepoint
@@ -84,9 +85,9 @@ def walk_roots(
     neither unwind information nor a map. Once `visit` has raised, no more roots are visited.
     """
     lent = Lent()
-    callback = Callback(_abi.JitcoreRootVisitor, lambda at: visit(_slot(_SLOT.unpack_from(MEMORY, at))))
+    visitor = callback(_abi.JitcoreRootVisitor, lambda at: visit(_slot(_SLOT.unpack_from(MEMORY, at))))
     options = _options(start, stack_end, trust_frame_pointers, lent)
-    callback.during(_abi.jitcore_walk_roots, options, callback.function, None)
+    checked(_abi.jitcore_walk_roots, options, visitor, None)
 
 
 def walk_references(
@@ -101,9 +102,9 @@ def walk_references(
     It may replace those that moved. A stack that has an alloca among its roots is refused.
     """
     lent = Lent()
-    callback = Callback(_abi.JitcoreReferenceVisitor, lambda at, count: edit_words(at, count, visit))
+    visitor = callback(_abi.JitcoreReferenceVisitor, lambda at, count: edit_words(at, count, visit))
     options = _options(start, stack_end, trust_frame_pointers, lent)
-    callback.during(_abi.jitcore_walk_references, options, callback.function, None)
+    checked(_abi.jitcore_walk_references, options, visitor, None)
 
 
 def walk_frames(
@@ -115,9 +116,9 @@ def walk_frames(
 ) -> None:
     """As `walk_roots`, for each frame, host frames included, until `visit` returns `False`."""
     lent = Lent()
-    callback = Callback(_abi.JitcoreFrameVisitor, lambda at: visit(_frame(at)) is not False)
+    visitor = callback(_abi.JitcoreFrameVisitor, lambda at: visit(_frame(at)) is not False)
     options = _options(start, stack_end, trust_frame_pointers, lent)
-    callback.during(_abi.jitcore_walk_frames, options, callback.function, None)
+    checked(_abi.jitcore_walk_frames, options, visitor, None)
 
 
 def _options(start: Start | None, stack_end: int, trust_frame_pointers: bool, lent: Lent) -> bytes:
