@@ -14,6 +14,11 @@ fn the_c_functions_keep_their_conventions_and_stubs_keep_arguments() {
 }
 
 #[test]
+fn a_call_that_changes_code_interrupts_other_threads_once() {
+    stdout_of(&mut program(Folder::new().host("tests/c/barriers.c", "")));
+}
+
+#[test]
 fn the_manuals_example_runs() {
     let page = std::fs::read_to_string(format!("{ROOT}/docs/blocks.md")).unwrap();
     let source = crate::support::snippets(&page, "c")[0];

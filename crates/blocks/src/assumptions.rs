@@ -7,7 +7,7 @@ use jitcore_base::room::no_memory;
 use jitcore_base::text;
 
 use super::MOST_KINDS;
-use super::tables::{Indices, Lists, NONE, Pool, SMALL_BYTES, hash, try_collect};
+use super::tables::{Field, Indices, Lists, NONE, Pool, hash, try_collect};
 
 /// A kind of assumption, from [`CodeCache::define_kind`](super::CodeCache::define_kind). It is never 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -87,12 +87,13 @@ impl Assumptions {
     }
 
     #[inline]
-    pub fn add(&mut self, block: u32, chain: &mut u32, kind: usize, value: u64) -> Result<()> {
+    pub fn add(&mut self, block: u32, chain: &Field, kind: usize, value: u64) -> Result<()> {
         self.links.reserve(1)?;
         let key = self.find(kind, value).map_or_else(|| self.add_key(kind, value), Ok)?;
         let first = &mut self.keys[key].first;
         if *first == NONE || self.links[*first].block != block {
-            let link = self.links.add(block, chain, ());
+            let link = self.links.add(block, chain.get(), ());
+            chain.set(link);
             self.links.join(link, key, first);
         }
         Ok(())
@@ -109,8 +110,9 @@ impl Assumptions {
 
     /// Frees a block's chain, and the keys that nothing else assumes.
     #[inline]
-    pub fn remove(&mut self, chain: &mut u32) {
-        while let Some(link) = self.links.pop(chain) {
+    pub fn remove(&mut self, chain: &Field) {
+        let mut chain = chain.replace(NONE);
+        while let Some(link) = self.links.pop(&mut chain) {
             if let Some((key, first)) = self.links.leave(link) {
                 self.keys[key].first = first;
                 if first == NONE {
@@ -133,9 +135,7 @@ impl Assumptions {
             entry.remove();
         }
         // Walking a kind's keys must cost what it has now, not what it once had.
-        if table.capacity() > 64 + 8 * table.len()
-            && (table.allocation_size() <= SMALL_BYTES || check_room(table.allocation_size() / 2).is_ok())
-        {
+        if table.capacity() > 64 + 8 * table.len() && check_room(table.allocation_size() / 2).is_ok() {
             table.shrink_to(2 * table.len(), |&key| hash(self.keys[key].value));
         }
     }

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use jitcore_base::error::{Error, Result};
-use jitcore_platform::barrier;
+use jitcore_platform::fork::{Guard, Lock};
+use jitcore_platform::instruction_cache;
 use jitcore_runtime::memory::CodeSpace;
 use jitcore_runtime::process::tools;
 
 use super::callbacks::{Invalidated, Notice, StubCall};
 use super::directory::Directory;
-use super::lock::{CacheLock, Guard};
 use super::state::State;
 use super::{LARGEST_LIMIT, cpu};
 
@@ -78,7 +78,7 @@ impl CacheOptions {
 pub struct CodeCache(pub(super) Arc<Shared>);
 
 pub(super) struct Shared {
-    state: CacheLock<State>,
+    state: Lock<State>,
     pub directory: Directory,
     pub options: CacheOptions,
 }
@@ -98,11 +98,11 @@ impl CodeCache {
         let tools = options.tools.start()?;
         // SAFETY: the space goes under the lock.
         let space = unsafe { CodeSpace::new(room, tools.backing(tools.shows(false))) }?;
-        let mut state = State::new(space, limit, tools);
+        let state = State::new(space, limit, tools);
         // SAFETY: both go into the same `Shared`.
-        let directory = unsafe { Directory::new(&mut state) };
-        barrier::prepare();
-        Ok(Self(Arc::new(Shared { state: CacheLock::new(state), directory, options })))
+        let directory = unsafe { Directory::new(&state) };
+        instruction_cache::prepare();
+        Ok(Self(Arc::new(Shared { state: Lock::new(state), directory, options })))
     }
 
     #[inline]

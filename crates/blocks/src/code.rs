@@ -149,30 +149,6 @@ pub struct Code<'a> {
 }
 
 impl Code<'_> {
-    /// Whether it is nothing but inline bytes.
-    #[inline]
-    pub(super) fn is_plain(&self) -> bool {
-        matches!(
-            self,
-            Code {
-                inline: _,
-                outlined: [],
-                exit: None,
-                references: [],
-                resume_points: [],
-                objects: [],
-                owner: None,
-                bytecode: std::ops::Range { start: 0, end: 0 },
-                version: 0,
-                unwind_sizes: [0, 0],
-                stack_maps: [None, None],
-                name: None,
-                source_file: _,
-                lines: [],
-            }
-        )
-    }
-
     #[inline]
     pub(super) fn parts(&self) -> [&[u8]; 2] {
         [self.inline, self.outlined]

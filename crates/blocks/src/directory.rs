@@ -1,7 +1,7 @@
 //! Describing blocks without the lock, so that a signal handler can, even one that has stopped the lock's holder.
 //!
-//! Writers keep a record true after each store: its details come before it goes live, and its id goes stale before
-//! anything else is reused. So a reader that sees the same twice has seen the whole of it.
+//! A record's fields are set before it goes live, and its id goes stale before they are reused. In between, only its
+//! life and its owner change. So a reader that finds the id and the owner as they were has read one block.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -10,9 +10,9 @@ use jitcore_runtime::memory::MarkReader;
 
 use super::code::{BlockId, OwnerId};
 use super::owner_table::Owner;
-use super::record::{BLANK, Details, Life, Record};
+use super::record::{Life, Record};
 use super::state::State;
-use super::tables::{NONE, Place, Window};
+use super::tables::Slots;
 
 /// A published block.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,79 +40,54 @@ pub struct BlockInfo {
 pub struct Directory {
     code_start: usize,
     marks: MarkReader,
-    records: Arc<Window<Place<Record>>>,
-    details: Arc<Window<Details>>,
-    tails: Arc<Window<[u32; 2]>>,
-    owners: Arc<Window<Place<Owner>>>,
-}
-
-/// A block or a stub, as it was read.
-#[derive(PartialEq)]
-pub struct Sighting {
-    pub block: BlockInfo,
-    /// Each part's allocation.
-    memory: [Range<usize>; 2],
-    pub is_stub: bool,
+    records: Arc<Slots<Record>>,
+    owners: Arc<Slots<Owner>>,
 }
 
 impl Directory {
     /// # Safety
-    /// The state is new, and outlives every use of the result.
-    pub unsafe fn new(state: &mut State) -> Self {
+    /// The state outlives every use of the result.
+    pub unsafe fn new(state: &State) -> Self {
         Self {
             code_start: state.address(0),
             marks: state.space.mark_reader(),
-            records: state.records.window(),
-            details: state.records.details.window(),
-            tails: state.records.tails.window(),
-            owners: state.owners.all.window(),
+            records: state.records.share(),
+            owners: state.owners.all.share(),
         }
     }
 
-    /// It may be torn, unless the lock is held.
-    pub fn glimpse(&self, index: u32) -> Option<Sighting> {
-        // SAFETY: `new`'s caller keeps the arrays alive, and their items are made of integers.
-        let (place, details, tails, owner) = unsafe {
-            let place =
-                self.records.read(index).filter(|place| place.is_taken() && !place.item.is_draft())?;
-            let details = if place.item.is_plain() { BLANK } else { self.details.read(index)? };
-            let tails = if place.item.has_tails() { self.tails.read(index)? } else { [0; 2] };
-            (place, details, tails, self.owners.read(details.owner).filter(|_| details.owner != NONE))
+    /// The block that has this index, unless that is a draft or a stub, or is freed meanwhile.
+    pub fn block(&self, index: u32) -> Option<BlockInfo> {
+        let (id, record) = self.records.get(index).filter(|(_, record)| record.is_published_block())?;
+        let bytes = |part: usize| {
+            let start = (self.code_start + record.start(part) + record.header_size(part)) as u64;
+            let len = u64::from(record.lens[part].get());
+            if len == 0 { 0..0 } else { start..start + len }
         };
-        let record = place.item;
-        let memory = record.placement(self.code_start, &details, tails);
-        let bytes = |part: usize, len: u32| {
-            let start = (memory[part].start + record.header_size(part)) as u64;
-            if len == 0 { 0..0 } else { start..start + u64::from(len) }
-        };
+        let owner_index = record.owner.get();
+        let owner = self.owners.get(owner_index).map(|(id, owner)| (OwnerId(id), owner.value()));
+        // A record leaves its owner before that is freed, and never joins another.
+        let owner = owner.filter(|_| record.owner.get() == owner_index);
         let block = BlockInfo {
-            id: BlockId(place.id(index)),
+            id: BlockId(id),
             entry: (self.code_start + record.entry()) as u64,
-            inline: bytes(0, record.len),
-            outlined: bytes(1, details.outlined_len),
-            owner: owner.map(|owner| OwnerId(owner.id(details.owner))),
-            owner_value: owner.map_or(0, |owner| owner.item.value),
-            bytecode: details.bytecode[0]..details.bytecode[1],
-            version: details.version,
+            inline: bytes(0),
+            outlined: bytes(1),
+            owner: owner.map(|(id, _)| id),
+            owner_value: owner.map_or(0, |(_, value)| value),
+            bytecode: record.bytecode[0].get()..record.bytecode[1].get(),
+            version: record.version(),
             valid: record.life() == Life::Live,
         };
-        Some(Sighting { block, memory, is_stub: record.is_stub() })
+        self.records.has(id).then_some(block)
     }
 
-    pub fn at(&self, address: u64) -> Option<Sighting> {
+    /// The id of the block or stub whose memory holds `address`.
+    pub fn id_at(&self, address: u64) -> Option<u64> {
         // SAFETY: `new`'s caller keeps the space alive.
         let index = unsafe { self.marks.last_mark(address as usize) }?;
-        let mut seen = self.glimpse(index)?;
-        loop {
-            let again = self.glimpse(index)?;
-            if std::mem::replace(&mut seen, again) == seen {
-                return seen.memory.iter().any(|part| part.contains(&(address as usize))).then_some(seen);
-            }
-        }
-    }
-
-    /// The block or stub whose memory holds `address`.
-    pub fn record_at(&self, address: u64) -> Option<u32> {
-        self.at(address).map(|seen| seen.block.id.0 as u32)
+        let (id, record) = self.records.get(index).filter(|(_, record)| !record.is_draft())?;
+        let holds = record.placement(self.code_start).iter().any(|part| part.contains(&(address as usize)));
+        (holds && self.records.has(id)).then_some(id)
     }
 }

@@ -47,7 +47,7 @@ impl CodeCache {
     pub fn new_draft(&self) -> Result<BlockId> {
         let records = &mut self.lock().records;
         records.reserve()?;
-        let index = records.insert(Record::DRAFT);
+        let index = records.insert(Record::become_draft);
         Ok(BlockId(records.id(index)))
     }
 
@@ -56,7 +56,7 @@ impl CodeCache {
     pub fn discard(&self, id: BlockId) -> Result<()> {
         let state = &mut *self.lock();
         let index = state.draft(id)?;
-        state.assumptions.remove(&mut state.records.details_mut(index).assumptions);
+        state.assumptions.remove(&state.records[index].assumptions);
         state.records.release(index);
         Ok(())
     }
@@ -67,7 +67,7 @@ impl CodeCache {
         let state = &mut *self.lock();
         let (index, kind) = (state.draft(draft)?, state.assumptions.kind(kind)?);
         if state.records[index].life() == Life::Draft {
-            state.assumptions.add(index, &mut state.records.details_mut(index).assumptions, kind, key)?;
+            state.assumptions.add(index, &state.records[index].assumptions, kind, key)?;
         }
         Ok(())
     }

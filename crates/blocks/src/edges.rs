@@ -16,9 +16,9 @@ impl State {
     }
 
     pub fn add_edge(&mut self, source: u32, site: u32, target: u32) -> u32 {
-        let mut chain = self.extras_mut(source).outgoing;
-        let edge = self.edges.add(source, &mut chain, Edge { site, target: NONE });
-        self.extras_mut(source).outgoing = chain;
+        let chain = self.extras_mut(source).outgoing;
+        let edge = self.edges.add(source, chain, Edge { site, target: NONE });
+        self.extras_mut(source).outgoing = edge;
         self.move_edge(edge, target);
         edge
     }

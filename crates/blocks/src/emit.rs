@@ -9,24 +9,6 @@ use super::plan::{Aim, Fixup, ISLAND_SIZE, Plan, Role, Route, VENEER_SIZE, refus
 use super::record::{ENTRY_OFFSET, HEADER_SIZE, Placement, ResumeJump};
 use super::state::{Resolved, State};
 
-/// As `copy_from_slice`, without a call for the sizes that most blocks have.
-#[inline(always)]
-pub fn copy(to: &mut [u8], from: &[u8]) {
-    #[inline(always)]
-    fn ends<const SIZE: usize>(to: &mut [u8], from: &[u8]) -> Option<()> {
-        *to.first_chunk_mut::<SIZE>()? = *from.first_chunk()?;
-        *to.last_chunk_mut::<SIZE>()? = *from.last_chunk()?;
-        Some(())
-    }
-
-    match from.len() {
-        64..=128 => _ = ends::<64>(to, from),
-        32..64 => _ = ends::<32>(to, from),
-        16..32 => _ = ends::<16>(to, from),
-        _ => to.copy_from_slice(from),
-    }
-}
-
 impl State {
     /// Copies the bytes to their place and fills in the fields.
     #[inline]
@@ -43,10 +25,8 @@ impl State {
             parts[part] =
                 unsafe { std::slice::from_raw_parts_mut(self.space.writable(range.start)?, range.len()) };
             let (body, tail) = parts[part][plan.headers[part]..].split_at_mut(code.parts()[part].len());
-            copy(body, code.parts()[part]);
-            if !tail.is_empty() {
-                tail.fill(Host::TRAP_BYTE);
-            }
+            body.copy_from_slice(code.parts()[part]);
+            tail.fill(Host::TRAP_BYTE);
         }
         for fixup in &plan.fixups {
             let (bytes, start) = (&mut *parts[fixup.part], placement[fixup.part].start);

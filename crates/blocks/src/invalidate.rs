@@ -8,9 +8,9 @@ use super::cache::CodeCache;
 use super::callbacks::Notice;
 use super::code::BlockId;
 use super::cpu::prefetch;
-use super::record::{Details, ENTRY_OFFSET, Life, ResumeJump};
+use super::record::{ENTRY_OFFSET, Life, ResumeJump};
 use super::state::State;
-use super::tables::{NONE, SMALL_BYTES, try_collect};
+use super::tables::{Field, NONE, try_collect};
 
 /// How many blocks lie between one step of prefetching and the next.
 const LOOKAHEAD: usize = 6;
@@ -103,21 +103,19 @@ impl Sweep<'_> {
     }
 
     /// The blocks hit lie far apart, so their memory is fetched while earlier ones are dealt with.
+    /// Without that, a large invalidation waits for one cache miss after another.
     fn records(&mut self, hit: &[u32]) -> Result<()> {
         self.state.ready_to_kill(hit.iter().copied())?;
         self.state.graveyard.reserve(hit.len())?;
         if let Some(notices) = &mut self.notices {
             notices.try_reserve(hit.len()).map_err(|_| no_memory())?;
         }
-        if size_of_val(hit) > SMALL_BYTES {
-            self.entered.try_reserve(hit.len()).map_err(|_| no_memory())?;
-        }
+        self.entered.try_reserve(hit.len()).map_err(|_| no_memory())?;
         for (position, &index) in hit.iter().enumerate() {
             if let Some(&later) = hit.get(position + 2 * LOOKAHEAD) {
-                let details = self.state.records.details(later);
-                prefetch(&raw const self.state.records[later]);
-                prefetch(details);
-                prefetch(std::ptr::from_ref(details).wrapping_byte_add(size_of_val(details) - 1));
+                let record = &raw const self.state.records[later];
+                prefetch(record);
+                prefetch(record.wrapping_add(1).wrapping_byte_sub(1));
             }
             if let Some(&next) = hit.get(position + LOOKAHEAD) {
                 self.state.prefetch_for_kill(next);
@@ -134,7 +132,7 @@ impl Sweep<'_> {
         match state.records[index].life() {
             Life::Doomed | Life::Dead => return,
             Life::Draft => {
-                state.assumptions.remove(&mut state.records.details_mut(index).assumptions);
+                state.assumptions.remove(&state.records[index].assumptions);
                 state.records[index].set_life(Life::Doomed);
                 return;
             }
@@ -144,7 +142,8 @@ impl Sweep<'_> {
         self.blocks += 1;
         self.entered.extend(state.incoming(index).next().map(|_| index));
         if let Some(notices) = &mut self.notices {
-            let &Details { version, bytecode, .. } = state.records.details(index);
+            let record = &state.records[index];
+            let (version, bytecode) = (record.version(), record.bytecode.each_ref().map(Field::get));
             let (owner, owner_value) = state.owner_of(index);
             let (block, owner) = (state.records.id(index), owner.map_or(0, |owner| owner.0));
             notices.push(Notice { block, owner, owner_value, version, bytecode });
@@ -155,14 +154,14 @@ impl Sweep<'_> {
 impl State {
     /// Starts to fetch what `kill` will change.
     #[inline]
-    pub fn prefetch_for_kill(&self, index: u32) {
-        prefetch(self.space.alias_of(self.address(self.records[index].start())));
-        let details = self.records.details(index);
-        if details.assumptions != NONE {
-            prefetch(&raw const self.assumptions.links[details.assumptions]);
+    fn prefetch_for_kill(&self, index: u32) {
+        let record = &self.records[index];
+        prefetch(self.space.alias_of(self.address(record.start(0))));
+        if record.assumptions.get() != NONE {
+            prefetch(&raw const self.assumptions.links[record.assumptions.get()]);
         }
-        if details.owner != NONE {
-            prefetch(&raw const self.owners.all[details.owner]);
+        if record.owner.get() != NONE {
+            prefetch(&raw const self.owners.all[record.owner.get()]);
         }
     }
 
@@ -225,7 +224,7 @@ impl State {
             self.totals.stubs -= 1;
         } else {
             self.remove_version(index);
-            self.assumptions.remove(&mut self.records.details_mut(index).assumptions);
+            self.assumptions.remove(&self.records[index].assumptions);
             self.totals.live_blocks -= 1;
         }
         self.records[index].set_life(Life::Dead);

@@ -47,7 +47,6 @@ mod edges;
 mod emit;
 mod graveyard;
 mod invalidate;
-mod lock;
 mod lookup;
 mod objects;
 mod owner_table;

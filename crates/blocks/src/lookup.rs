@@ -11,9 +11,8 @@ impl CodeCache {
     /// An owner's valid blocks, oldest first.
     pub fn blocks_of(&self, owner: OwnerId) -> Result<Vec<BlockInfo>> {
         let state = self.lock();
-        let all = state.owned_by(state.owner(owner)?).filter_map(|index| self.0.directory.glimpse(index));
-        let mut blocks: Vec<_> =
-            all.filter(|seen| seen.block.valid && !seen.is_stub).map(|seen| seen.block).collect();
+        let all = state.owned_by(state.owner(owner)?).filter_map(|index| self.0.directory.block(index));
+        let mut blocks: Vec<_> = all.filter(|block| block.valid).collect();
         blocks.reverse();
         Ok(blocks)
     }
@@ -21,13 +20,14 @@ impl CodeCache {
     /// A block that has not been reclaimed.
     pub fn block(&self, id: BlockId) -> Result<BlockInfo> {
         let state = self.lock();
-        Ok(self.0.directory.glimpse(state.block(id)?).expect("the block is published").block)
+        Ok(self.0.directory.block(state.block(id)?).expect("the block is published"))
     }
 
     /// The block, valid or not, whose code holds `address`. It takes no lock and allocates nothing, so it is safe in
     /// a signal handler.
     pub fn block_at(&self, address: u64) -> Option<BlockInfo> {
-        self.0.directory.at(address).filter(|seen| !seen.is_stub).map(|seen| seen.block)
+        let id = self.0.directory.id_at(address)?;
+        self.0.directory.block(id as u32).filter(|block| block.id.0 == id)
     }
 
     /// The valid block that starts at `bytecode` and has this version key.

@@ -100,9 +100,9 @@ impl State {
         }
         if which.contains(Objects::OWNERS) {
             let owners = &self.owners.all;
-            for index in owner.map_or(owners.places(), |owner| owner..owner + 1) {
+            for index in owner.map_or(owners.all_indices(), |owner| owner..owner + 1) {
                 if owners.is_taken(index) && owners[index].is_object() {
-                    found.add(Holder::Owner(owners.id(index)), owners[index].value)?;
+                    found.add(Holder::Owner(owners.id(index)), owners[index].value())?;
                 }
             }
         }
@@ -137,17 +137,18 @@ impl State {
                     if let Some(address) = self.address_in_code(holder, from) {
                         // SAFETY: the host set these bytes aside for an object, and no other field overlaps them.
                         unsafe { self.readied(address).cast::<u64>().write_unaligned(to) };
-                        self.space.finish_write(address..address + 8);
+                        self.finish_patch(address);
                     }
                 }
                 Holder::Key(key) => self.assumptions.move_key(key, from, to),
                 Holder::Owner(id) => {
                     if let Some(owner) = self.owners.all.find(id) {
-                        self.owners.all[owner].value = to;
+                        self.owners.all[owner].set_value(to);
                     }
                 }
             }
         }
+        self.synchronise();
         Ok(())
     }
 }

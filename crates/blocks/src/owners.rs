@@ -6,10 +6,10 @@ use jitcore_base::error::Result;
 
 use super::cache::CodeCache;
 use super::code::OwnerId;
-use super::owner_table::{Owner, Version};
-use super::record::{Details, Life};
+use super::owner_table::Version;
+use super::record::Life;
 use super::state::{State, stale};
-use super::tables::NONE;
+use super::tables::{NONE, hash};
 
 impl State {
     #[inline]
@@ -20,61 +20,63 @@ impl State {
     /// A record's owner, and the owner's value.
     #[inline]
     pub fn owner_of(&self, index: u32) -> (Option<OwnerId>, u64) {
-        match self.records.details(index).owner {
+        match self.records[index].owner.get() {
             NONE => (None, 0),
-            owner => (Some(OwnerId(self.owners.all.id(owner))), self.owners.all[owner].value),
+            owner => (Some(OwnerId(self.owners.all.id(owner))), self.owners.all[owner].value()),
         }
     }
 
     /// An owner's blocks and stubs, newest first.
     pub fn owned_by(&self, owner: u32) -> impl Iterator<Item = u32> {
         let some = |index: u32| (index != NONE).then_some(index);
-        successors(some(self.owners.all[owner].first), move |&index| some(self.records.details(index).next))
+        successors(some(self.owners.all[owner].first.get()), move |&index| {
+            some(self.records[index].next.get())
+        })
     }
 
     #[inline]
     pub fn join_owner(&mut self, index: u32, owner: u32) {
-        let joined = &mut self.owners.all[owner];
+        let joined = &self.owners.all[owner];
         if !joined.is_indexed() {
-            joined.members += 1;
+            joined.members.set(joined.members.get() + 1);
             if joined.is_indexed() {
                 self.index_versions(owner);
             }
         }
-        let next = std::mem::replace(&mut self.owners.all[owner].first, index);
-        let details = self.records.details_mut(index);
-        (details.owner, details.next) = (owner, next);
+        let (record, next) = (&self.records[index], self.owners.all[owner].first.replace(index));
+        record.owner.set(owner);
+        record.next.set(next);
         if next != NONE {
-            self.records.details_mut(next).previous = index;
+            self.records[next].previous.set(index);
         }
     }
 
     #[cold]
     fn index_versions(&mut self, owner: u32) {
         for index in self.owned_by(owner).filter(|&index| self.is_valid_block(index)).collect::<Vec<_>>() {
-            self.owners.versions.insert(Version::of(self.records.details(index)).hash(), index);
+            self.owners.index_version(&self.records, index);
         }
     }
 
     #[inline]
     fn is_valid_block(&self, index: u32) -> bool {
-        self.records[index].life() == Life::Live && !self.records[index].is_stub()
+        let record = &self.records[index];
+        record.life() == Life::Live && !record.is_stub()
     }
 
     #[inline]
     pub fn leave_owner(&mut self, index: u32) {
-        let &Details { owner, previous, next, .. } = self.records.details(index);
-        match previous {
-            _ if owner == NONE => return,
-            NONE => self.owners.all[owner].first = next,
-            _ => self.records.details_mut(previous).next = next,
+        let record = &self.records[index];
+        let (owner, previous, next) = (record.owner.replace(NONE), record.previous.get(), record.next.get());
+        if owner == NONE {
+            return;
         }
+        let left = &self.owners.all[owner];
+        if previous == NONE { &left.first } else { &self.records[previous].next }.set(next);
         if next != NONE {
-            self.records.details_mut(next).previous = previous;
+            self.records[next].previous.set(previous);
         }
-        self.records.details_mut(index).owner = NONE;
-        let left = &mut self.owners.all[owner];
-        left.members -= u8::from(!left.is_indexed());
+        left.members.set(left.members.get() - u32::from(!left.is_indexed()));
     }
 
     #[inline]
@@ -85,33 +87,28 @@ impl State {
     #[inline]
     pub fn find_version(&self, wanted: Version) -> Option<u32> {
         let is_wanted =
-            |index| Version::of(self.records.details(index)) == wanted && self.is_valid_block(index);
+            |&index: &u32| Version::of(&self.records[index]) == wanted && self.is_valid_block(index);
         if self.is_indexed(wanted) {
-            return self.owners.versions.find(wanted.hash(), is_wanted);
+            return self.owners.versions.find(hash(wanted), is_wanted).copied();
         }
-        self.owned_by(wanted.owner).find(|&index| is_wanted(index))
+        self.owned_by(wanted.owner).find(is_wanted)
     }
 
+    /// For a block that has just gone live.
     #[inline]
-    pub fn prefetch_version(&self, version: Version) {
-        if self.is_indexed(version) {
-            self.owners.versions.prefetch(version.hash());
-        }
-    }
-
-    /// For a block that has just joined its owner.
-    #[inline]
-    pub fn add_version(&mut self, version: Version, index: u32) {
-        if self.is_indexed(version) {
-            self.owners.versions.insert(version.hash(), index);
+    pub fn add_version(&mut self, index: u32) {
+        if self.is_indexed(Version::of(&self.records[index])) {
+            self.owners.index_version(&self.records, index);
         }
     }
 
     #[inline]
     pub fn remove_version(&mut self, index: u32) {
-        let version = Version::of(self.records.details(index));
-        if self.is_indexed(version) {
-            self.owners.versions.remove(version.hash(), index);
+        let version = Version::of(&self.records[index]);
+        if self.is_indexed(version)
+            && let Ok(entry) = self.owners.versions.find_entry(hash(version), |&other| other == index)
+        {
+            entry.remove();
         }
     }
 }
@@ -129,8 +126,8 @@ impl CodeCache {
     #[doc(hidden)]
     pub fn try_new_owner(&self, value: u64, is_object: bool) -> Result<OwnerId> {
         let owners = &mut self.lock().owners.all;
-        owners.reserve(|_| Ok(()))?;
-        let index = owners.insert(Owner { value, is_object: is_object.into(), members: 0, first: NONE });
+        owners.reserve()?;
+        let index = owners.insert(|owner| owner.start(value, is_object));
         Ok(OwnerId(owners.id(index)))
     }
 }

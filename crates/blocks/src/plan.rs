@@ -75,7 +75,7 @@ fn up_to<'a>(code: &'a Code<'_>, what: &str, at: Position, len: usize) -> Result
 }
 
 impl<'a> Plan<'a> {
-    #[inline(always)]
+    #[inline]
     pub fn check(code: &Code<'_>) -> Result<()> {
         let lens = [code.inline.len(), code.outlined.len()];
         Error::check_limit("the size of a block's part", lens[0].max(lens[1]) as u64, LARGEST_PART)?;
@@ -88,7 +88,7 @@ impl<'a> Plan<'a> {
         Ok(())
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn new(code: &Code<'_>) -> Self {
         let lens = [code.inline.len(), code.outlined.len()];
         let headers = [if code.exit.is_some() { HEADER_SIZE } else { 0 }, 0];
@@ -113,7 +113,7 @@ impl<'a> Plan<'a> {
 
     fn add_inner_fields(&mut self, state: &State, code: &Code<'a>) -> Result<()> {
         let count = code.references.len() + code.resume_points.len() + code.objects.len();
-        // The lists double as they grow.
+        // The lists double as they grow. This makes millions of fields an error when memory is short, and not an abort.
         check_room(4 * count * size_of::<Fixup>())?;
         let mut fields = SmallVec::<[(Position, u32); 16]>::new();
         for reference in code.references {
@@ -170,7 +170,7 @@ impl<'a> Plan<'a> {
     }
 
     /// Plans a jump that jitcore writes at `offset`.
-    #[inline(always)]
+    #[inline]
     fn add_jump(
         &mut self,
         state: &State,
@@ -211,12 +211,6 @@ impl<'a> Plan<'a> {
             _ => {}
         }
         state.resolve(target).map(Aim::Outside)
-    }
-
-    /// The bytes after the host's in each part.
-    #[inline]
-    pub fn tails(&self, code: &Code<'_>) -> [u32; 2] {
-        [0, 1].map(|part| (self.sizes[part] - self.headers[part] - code.parts()[part].len()) as u32)
     }
 
     /// Makes aligned room in a part's tail.

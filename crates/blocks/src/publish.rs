@@ -2,6 +2,7 @@
 
 use jitcore_base::error::{Error, ErrorKind, Result};
 use jitcore_base::room::check_room;
+use jitcore_platform::instruction_cache;
 use jitcore_runtime::memory;
 use jitcore_runtime::roots::Registration;
 use jitcore_stackmap::StackMap;
@@ -15,9 +16,9 @@ use super::plan::{Aim, Plan, Role, Route};
 use super::record::{Attachments, Edge, Life, Placement, Record, ResumeJump, SHELVES};
 use super::state::{Resolved, State};
 use super::tables::NONE;
-use super::{LARGEST_PART, announce, emit, unwind};
+use super::{announce, unwind};
 
-/// At most, in what tools are told.
+/// At most, in what tools are told. Checking for that much makes a huge table of lines an error, and not an abort.
 const BYTES_PER_LINE: usize = 128;
 
 impl CodeCache {
@@ -29,25 +30,7 @@ impl CodeCache {
     /// out of reach, or a version that the owner already has.
     #[inline]
     pub fn publish(&self, code: &Code<'_>) -> Result<Published> {
-        if code.is_plain() { self.publish_plain(code.inline) } else { self.publish_draft(None, code) }
-    }
-
-    /// The short way, for a block that is nothing but inline bytes.
-    #[inline(always)]
-    #[doc(hidden)]
-    pub fn publish_plain(&self, bytes: &[u8]) -> Result<Published> {
-        let mut state = self.lock();
-        if bytes.is_empty() || bytes.len() as u64 > LARGEST_PART || state.tools.profiles() {
-            drop(state);
-            return self.publish_bytes_in_full(bytes);
-        }
-        state.publish_plain(bytes)
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn publish_bytes_in_full(&self, inline: &[u8]) -> Result<Published> {
-        self.publish_draft(None, &Code { inline, ..Code::default() })
+        self.publish_draft(None, code)
     }
 
     #[inline]
@@ -59,22 +42,18 @@ impl CodeCache {
             let cause = "an assumption was invalidated while the block was being compiled";
             return Err(ErrorKind::Invalidated(cause.into()).into());
         }
-        if code.exit.is_none() && draft.is_some_and(|index| state.records.details(index).assumptions != NONE)
-        {
+        if code.exit.is_none() && draft.is_some_and(|index| state.records[index].assumptions.get() != NONE) {
             return Err(Error::argument("a block that makes assumptions needs an exit"));
         }
         let owner = code.owner.map(|id| state.owner(id)).transpose()?;
         let version = owner.map(|owner| Version { owner, bytecode: code.bytecode.start, key: code.version });
-        version.into_iter().for_each(|version| state.prefetch_version(version));
-        let is_new = |state: &State| match version.and_then(|version| state.find_version(version)) {
-            Some(_) => Err(version_exists(code)),
-            None => Ok(()),
-        };
-        let index = state.publish(draft, owner, code, false, is_new)?;
-        if let Some(version) = version {
-            state.add_version(version, index);
+        if version.and_then(|version| state.find_version(version)).is_some() {
+            return Err(version_exists(code));
         }
-        state.count_published();
+        let index = state.publish(draft, owner, code, false)?;
+        state.add_version(index);
+        state.totals.live_blocks += 1;
+        state.totals.published_blocks += 1;
         Ok(state.published(index))
     }
 }
@@ -93,38 +72,13 @@ impl State {
         Published { id: BlockId(self.records.id(index)), entry: self.entry(index) as u64 }
     }
 
-    #[inline]
-    fn count_published(&mut self) {
-        self.totals.live_blocks += 1;
-        self.totals.published_blocks += 1;
-    }
-
-    #[inline(always)]
-    fn publish_plain(&mut self, bytes: &[u8]) -> Result<Published> {
-        let start = self.allocate_part(0, bytes.len())?;
-        let code = start..start + bytes.len();
-        let alias = self.space.writable(start).inspect_err(|_| self.deallocate(&[code.clone(), 0..0]))?;
-        // SAFETY: the allocation is new, so nothing else uses it.
-        emit::copy(unsafe { std::slice::from_raw_parts_mut(alias, bytes.len()) }, bytes);
-        self.space.finish_write(code);
-        let record = Record::plain(self.place(start), bytes.len() as u32);
-        self.records.reserve().inspect_err(|_| self.deallocate(&[start..start + bytes.len(), 0..0]))?;
-        let index = self.records.insert(record);
-        self.space.mark(start, index);
-        self.count_published();
-        Ok(Published { id: BlockId(self.records.id(index)), entry: start as u64 })
-    }
-
-    /// Places a block or a stub, and makes it known. `check` runs once the bytes are written, so that what it reads
-    /// can be fetched meanwhile.
-    #[inline]
+    /// Places a block or a stub, and makes it known.
     pub fn publish(
         &mut self,
         draft: Option<u32>,
         owner: Option<u32>,
         code: &Code<'_>,
         is_stub: bool,
-        check: impl FnOnce(&Self) -> Result<()>,
     ) -> Result<u32> {
         Plan::check(code)?;
         let mut plan = Plan::new(code);
@@ -135,12 +89,11 @@ impl State {
             self.records.reserve()?;
         }
         self.reserve_edges(plan.fixups.len())?;
-        self.owners.reserve_versions()?;
+        self.owners.reserve_versions(&self.records)?;
 
         let placement = self.allocate(plan.sizes)?;
         let mut resume_points = Vec::new();
         self.write(code, &plan, &placement, &mut resume_points)
-            .and_then(|()| check(self))
             .inspect_err(|_| self.deallocate(&placement))?;
         let is_bare = code.name.is_none()
             && plan.libraries.is_empty()
@@ -152,22 +105,19 @@ impl State {
         let attachments = attached.transpose().inspect_err(|_| self.deallocate(&placement))?;
 
         // Nothing fails from here on.
-        let index = draft.unwrap_or_else(|| self.records.insert(Record::DRAFT));
+        let index = draft.unwrap_or_else(|| self.records.insert(Record::become_draft));
         let outlined = if placement[1].is_empty() { 0 } else { self.place(placement[1].start) };
         let starts = [self.place(placement[0].start), outlined];
-        let details = self.records.details_mut(index);
-        (details.outlined_start, details.outlined_len) = (outlined, code.outlined.len() as u32);
-        (details.bytecode, details.version) = ([code.bytecode.start, code.bytecode.end], code.version);
         if let Some(owner) = owner {
             self.join_owner(index, owner);
         }
-        let record = Record::live(starts[0], code.inline.len() as u32, code.exit.is_some(), is_stub);
-        self.records.go_live(index, record, plan.tails(code));
+        self.records[index].go_live(code, starts, plan.sizes, is_stub);
         self.keep_extras(index, code, &plan, starts, resume_points);
         for part in placement.iter().filter(|part| !part.is_empty()) {
             self.space.finish_write(part.clone());
             self.space.mark(part.start, index);
         }
+        instruction_cache::share_new_code();
         if let Some(mut attachments) = attachments {
             attachments.announcement = self.announce(code, &plan, &placement);
             self.extras_mut(index).attachments = Some(attachments);
@@ -204,7 +154,7 @@ impl State {
     }
 
     /// Undoes what `attach` told the rest of the process, before the block's memory goes.
-    #[inline(always)]
+    #[inline]
     pub fn withdraw(&mut self, index: u32) {
         if self.attachments(index).is_some() {
             self.detach(index);
@@ -224,14 +174,14 @@ impl State {
 
     /// Withdraws every block, for the end of the cache.
     pub fn withdraw_all(&mut self) {
-        for index in self.records.places() {
+        for index in self.records.all_indices() {
             if self.records.is_taken(index) && !self.records[index].is_draft() {
                 self.withdraw(index);
             }
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn allocate(&mut self, sizes: [usize; 2]) -> Result<Placement> {
         let inline = self.allocate_part(0, sizes[0])?;
         let inline = inline..inline + sizes[0];
@@ -243,7 +193,7 @@ impl State {
         Ok([inline, outlined..outlined + sizes[1]])
     }
 
-    #[inline(always)]
+    #[inline]
     fn allocate_part(&mut self, part: usize, size: usize) -> Result<usize> {
         let (taken, limit) = (memory::rounded(size) as u64, self.totals.code_limit);
         let fits = self.totals.inline_bytes + self.totals.outlined_bytes + taken <= limit;
@@ -261,14 +211,14 @@ impl State {
         }
     }
 
-    #[inline(always)]
-    pub fn deallocate_part(&mut self, part: usize, start: usize, size: usize) {
+    #[inline]
+    fn deallocate_part(&mut self, part: usize, start: usize, size: usize) {
         *self.totals.code_bytes(part) -= memory::rounded(size) as u64;
         // SAFETY: this came from `allocate_part`, and no thread can get to it.
         unsafe { self.space.free(SHELVES[part], start, size) };
     }
 
-    /// Records whatever the block has beyond a plain one's.
+    /// Records the block's objects, resume points and edges.
     #[inline]
     fn keep_extras(
         &mut self,

@@ -11,7 +11,6 @@ use super::cache::CodeCache;
 use super::code::{BlockId, OwnerId};
 use super::directory::Directory;
 use super::graveyard::Graveyard;
-use super::lock::Guard;
 use super::record::Life;
 use super::state::State;
 use super::tables::NONE;
@@ -54,16 +53,31 @@ impl CodeCache {
 
     /// Frees a block at once, valid or not: the host says that no thread is in it or on its way there. If other
     /// code still leads to it, it waits for [`reclaim`](Self::reclaim) instead.
-    #[inline(always)]
     pub fn free_block(&self, id: BlockId) -> Result<()> {
         let mut state = self.lock();
-        match state.records.find(id.0) {
-            Some(index) if state.records[index].is_plain() => {
-                state.free_plain(index);
-                Ok(())
-            }
-            _ => free_in_full(state, id),
+        let mut libraries = Vec::new();
+        let index = state.block(id)?;
+        let (was_live, had_incoming) =
+            (state.records[index].life() == Life::Live, state.incoming(index).next().is_some());
+        if was_live && had_incoming {
+            state.ready_to_kill([index])?;
+            state.graveyard.reserve(1)?;
+            state.kill(index);
+            state.divert_branches(index);
+            state.synchronise();
+        } else if was_live {
+            // There is no need to patch what is about to be filled with traps.
+            state.space.writable(state.entry(index))?;
+            state.forget(index);
         }
+        if !had_incoming || state.incoming(index).next().is_none() {
+            state.free(index, &mut libraries);
+        } else if was_live {
+            state.bury(index);
+        }
+        drop(state);
+        drop(libraries);
+        Ok(())
     }
 
     /// Frees an owner. Its blocks and stubs become dead code, as if invalidated but with no callback, and their
@@ -91,33 +105,6 @@ impl CodeCache {
         state.synchronise();
         Ok(())
     }
-}
-
-#[inline(never)]
-fn free_in_full(mut state: Guard<'_, State>, id: BlockId) -> Result<()> {
-    let mut libraries = Vec::new();
-    let index = state.block(id)?;
-    let (was_live, had_incoming) =
-        (state.records[index].life() == Life::Live, state.incoming(index).next().is_some());
-    if was_live && had_incoming {
-        state.ready_to_kill([index])?;
-        state.graveyard.reserve(1)?;
-        state.kill(index);
-        state.divert_branches(index);
-        state.synchronise();
-    } else if was_live {
-        // There is no need to patch what is about to be filled with traps.
-        state.space.writable(state.entry(index))?;
-        state.forget(index);
-    }
-    if !had_incoming || state.incoming(index).next().is_none() {
-        state.free(index, &mut libraries);
-    } else if was_live {
-        state.bury(index);
-    }
-    drop(state);
-    drop(libraries);
-    Ok(())
 }
 
 fn is_in_a_library(address: u64) -> bool {
@@ -166,7 +153,7 @@ impl State {
         let needed = dead.iter().filter(|&&(id, died_at)| died_at >= epoch || is_needed(id as u32));
         // A call that ends a block returns to the address just past it.
         let on_stacks = in_use.iter().flat_map(|&address| [address, address.wrapping_sub(1)]);
-        let on_stacks = on_stacks.filter_map(|address| directory.record_at(address));
+        let on_stacks = on_stacks.filter_map(|address| directory.id_at(address)).map(|id| id as u32);
         let pinned = self.graveyard.pins.iter().filter(|(_, by)| !by.is_lost()).map(|&(index, _)| index);
         let mut pending: Vec<u32> = needed.map(|&(id, _)| id as u32).chain(on_stacks).chain(pinned).collect();
         let mut kept = HashSet::default();
@@ -189,24 +176,15 @@ impl State {
         }
     }
 
-    #[inline(always)]
-    fn free_plain(&mut self, index: u32) {
-        let record = self.records[index];
-        self.records.release(index);
-        self.deallocate_part(0, self.address(record.start()), record.len as usize);
-        self.totals.live_blocks -= 1;
-        self.totals.freed_blocks += 1;
-    }
-
     /// Frees a dead record that nothing leads to. Its libraries are for the caller to release, outside the lock.
     #[inline]
     fn free(&mut self, index: u32, libraries: &mut Vec<Library>) {
         self.withdraw(index);
         self.deallocate(&self.placement(index));
         self.leave_owner(index);
-        let extras = self.records.details(index).extras;
+        self.remove_outgoing(index);
+        let extras = self.records[index].extras.replace(NONE);
         if extras != NONE {
-            self.remove_outgoing(index);
             self.extra_bytes -= self.extras[extras].counted_bytes;
             if let Some(mut attachments) = std::mem::take(&mut self.extras[extras]).attachments {
                 libraries.append(&mut attachments.libraries);

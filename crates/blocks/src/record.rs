@@ -8,18 +8,15 @@
 //! Only a block with an exit has the two words in front. Invalidation copies the first over the second, so no
 //! thread can be halfway through what is replaced. A tail holds veneers, and jumps that can be patched in one step.
 
-use std::ops::{Deref, DerefMut};
-use std::sync::atomic::Ordering::Release;
-use std::sync::atomic::fence;
-
-use jitcore_base::error::Result;
+use bytemuck::Zeroable;
 use jitcore_runtime::library::Library;
 use jitcore_runtime::memory::{Frames, GRANULE, Shelf};
 use jitcore_runtime::process::tools::Announcement;
 use jitcore_runtime::roots::Registration;
 use smallvec::SmallVec;
 
-use super::tables::{Array, NONE, Slab, Vacancy};
+use super::code::Code;
+use super::tables::{Field, NONE};
 
 pub const SHELVES: [Shelf; 2] = [Shelf::Inline, Shelf::Outlined];
 pub const HEADER_SIZE: usize = 16;
@@ -42,56 +39,55 @@ pub enum Life {
 const LIFE_MASK: u32 = 3;
 const HAS_EXIT: u32 = 4;
 const IS_STUB: u32 = 8;
-const IS_PLAIN: u32 = 16;
-const HAS_TAILS: u32 = 32;
 const FLAG_MASK: u32 = GRANULE as u32 - 1;
 
-/// What every block has.
-#[derive(Clone, Copy)]
+/// What every block has. Pairs are for the inline part and the outlined one.
 pub struct Record {
-    /// The inline allocation, from the start of the code space, with the flags in its low bits.
-    start: u32,
-    /// The host's inline bytes.
-    pub len: u32,
+    /// The allocations, from the start of the code space. The first has the flags in its low bits.
+    starts: [Field; 2],
+    sizes: [Field; 2],
+    /// The host's bytes in each.
+    pub lens: [Field; 2],
+    /// In halves, so that a record and its generation fill 64 bytes.
+    version: [Field; 2],
+    pub bytecode: [Field; 2],
+    pub owner: Field,
+    /// Neighbours among the owner's blocks.
+    pub previous: Field,
+    pub next: Field,
+    /// A chain in `Assumptions`.
+    pub assumptions: Field,
+    pub extras: Field,
 }
 
-impl Vacancy for Record {
-    #[inline]
-    fn next_free(&mut self) -> &mut u32 {
-        &mut self.len
-    }
-}
+// SAFETY: it is made of integers.
+unsafe impl Zeroable for Record {}
 
 impl Record {
-    pub const DRAFT: Self = Self { start: Life::Draft as u32, len: 0 };
-
     #[inline]
-    pub fn live(start: u32, len: u32, has_exit: bool, is_stub: bool) -> Self {
-        let flags = (u32::from(has_exit) * HAS_EXIT) | (u32::from(is_stub) * IS_STUB);
-        Self { start: start | Life::Live as u32 | flags, len }
+    pub fn become_draft(&self) {
+        self.starts[0].set(Life::Draft as u32);
+        for link in [&self.owner, &self.previous, &self.next, &self.assumptions, &self.extras] {
+            link.set(NONE);
+        }
     }
 
+    /// Turns a draft into `code`, whose allocations have these starts and sizes.
     #[inline]
-    pub fn plain(start: u32, len: u32) -> Self {
-        Self { start: start | Life::Live as u32 | IS_PLAIN, len }
-    }
-
-    /// Whether it is a live block with blank details, so that nothing else in the cache knows of it.
-    #[inline]
-    pub fn is_plain(&self) -> bool {
-        self.start & IS_PLAIN != 0
-    }
-
-    /// It has details by now.
-    #[inline]
-    pub fn mark_as_not_plain(&mut self) {
-        fence(Release);
-        self.start &= !IS_PLAIN;
+    pub fn go_live(&self, code: &Code<'_>, starts: [u32; 2], sizes: [usize; 2], is_stub: bool) {
+        let set = |fields: &[Field; 2], values: [u32; 2]| (0..2).for_each(|at| fields[at].set(values[at]));
+        set(&self.sizes, sizes.map(|size| size as u32));
+        set(&self.lens, code.parts().map(|bytes| bytes.len() as u32));
+        set(&self.version, [code.version as u32, (code.version >> 32) as u32]);
+        set(&self.bytecode, [code.bytecode.start, code.bytecode.end]);
+        self.starts[1].set(starts[1]);
+        let flags = (u32::from(code.exit.is_some()) * HAS_EXIT) | (u32::from(is_stub) * IS_STUB);
+        self.starts[0].set(starts[0] | Life::Live as u32 | flags);
     }
 
     #[inline]
     pub fn life(&self) -> Life {
-        match self.start & LIFE_MASK {
+        match self.starts[0].get() & LIFE_MASK {
             0 => Life::Draft,
             1 => Life::Doomed,
             2 => Life::Live,
@@ -100,8 +96,8 @@ impl Record {
     }
 
     #[inline]
-    pub fn set_life(&mut self, life: Life) {
-        self.start = self.start & !LIFE_MASK | life as u32;
+    pub fn set_life(&self, life: Life) {
+        self.starts[0].set(self.starts[0].get() & !LIFE_MASK | life as u32);
     }
 
     #[inline]
@@ -111,150 +107,48 @@ impl Record {
 
     #[inline]
     pub fn has_exit(&self) -> bool {
-        self.start & HAS_EXIT != 0
+        self.starts[0].get() & HAS_EXIT != 0
     }
 
     #[inline]
     pub fn is_stub(&self) -> bool {
-        self.start & IS_STUB != 0
+        self.starts[0].get() & IS_STUB != 0
     }
 
     #[inline]
-    pub fn has_tails(&self) -> bool {
-        self.start & HAS_TAILS != 0
+    pub fn is_published_block(&self) -> bool {
+        !self.is_draft() && !self.is_stub()
     }
 
     #[inline]
-    pub fn start(&self) -> usize {
-        (self.start & !FLAG_MASK) as usize
+    pub fn version(&self) -> u64 {
+        u64::from(self.version[1].get()) << 32 | u64::from(self.version[0].get())
+    }
+
+    /// From the start of the code space.
+    #[inline]
+    pub fn start(&self, part: usize) -> usize {
+        (self.starts[part].get() & !FLAG_MASK) as usize
     }
 
     /// From the start of the code space.
     #[inline]
     pub fn entry(&self) -> usize {
-        self.start() + if self.has_exit() { ENTRY_OFFSET } else { 0 }
+        self.start(0) + if self.has_exit() { ENTRY_OFFSET } else { 0 }
     }
 
     #[inline]
-    pub fn placement(&self, code_start: usize, details: &Details, tails: [u32; 2]) -> Placement {
-        let part = |part: usize, start: usize, len: u32| {
-            code_start + start
-                ..code_start + start + self.header_size(part) + len as usize + tails[part] as usize
-        };
-        [part(0, self.start(), self.len), part(1, details.outlined_start as usize, details.outlined_len)]
+    pub fn placement(&self, code_start: usize) -> Placement {
+        [0, 1].map(|part| {
+            let start = code_start + self.start(part);
+            start..start + self.sizes[part].get() as usize
+        })
     }
 
     /// The bytes in front of the host's.
     #[inline]
     pub fn header_size(&self, part: usize) -> usize {
         if part == 0 && self.has_exit() { HEADER_SIZE } else { 0 }
-    }
-}
-
-/// What plain code does without.
-#[repr(Rust, packed(4))]
-#[derive(Clone, Copy)]
-pub struct Details {
-    pub version: u64,
-    pub bytecode: [u32; 2],
-    pub owner: u32,
-    /// Neighbours among the owner's blocks.
-    pub previous: u32,
-    pub next: u32,
-    /// The outlined allocation, from the start of the code space, and the host's bytes in it.
-    pub outlined_start: u32,
-    pub outlined_len: u32,
-    /// A chain in `Assumptions`.
-    pub assumptions: u32,
-    pub extras: u32,
-}
-
-pub const BLANK: Details = Details {
-    version: 0,
-    bytecode: [0; 2],
-    owner: NONE,
-    previous: NONE,
-    next: NONE,
-    outlined_start: 0,
-    outlined_len: 0,
-    assumptions: NONE,
-    extras: NONE,
-};
-
-/// Records, and their details under the same indices.
-#[derive(Default)]
-pub struct Records {
-    slab: Slab<Record>,
-    /// Blank for a free place, and only as long as it has had to be.
-    pub details: Array<Details>,
-    /// The bytes after the host's in each part, for the records that have any.
-    pub tails: Array<[u32; 2]>,
-}
-
-impl Records {
-    /// Comes before an insertion. Any record may come to have details, at a moment when nothing can fail.
-    #[inline(always)]
-    pub fn reserve(&mut self) -> Result<()> {
-        self.slab.reserve(|len| self.details.reserve(len).and_then(|()| self.tails.reserve(len)))
-    }
-
-    #[inline]
-    pub fn details(&self, index: u32) -> &Details {
-        self.details.get(index as usize).unwrap_or(&BLANK)
-    }
-
-    #[inline]
-    pub fn details_mut(&mut self, index: u32) -> &mut Details {
-        self.details.extend_to(index, BLANK)
-    }
-
-    #[inline]
-    pub fn placement(&self, code_start: usize, index: u32) -> Placement {
-        let record = &self.slab[index];
-        let tails = if record.has_tails() { self.tails[index as usize] } else { [0; 2] };
-        record.placement(code_start, self.details(index), tails)
-    }
-
-    /// Turns a draft, whose details are in place, into `record`.
-    #[inline]
-    pub fn go_live(&mut self, index: u32, mut record: Record, tails: [u32; 2]) {
-        if tails != [0; 2] {
-            *self.tails.extend_to(index, [0; 2]) = tails;
-            record.start |= HAS_TAILS;
-        }
-        let draft = &mut self.slab[index];
-        draft.len = record.len;
-        fence(Release);
-        draft.start = record.start;
-    }
-
-    #[inline]
-    pub fn release(&mut self, index: u32) {
-        let is_plain = self.slab[index].is_plain();
-        self.slab.release(index);
-        if !is_plain && let Some(details) = self.details.get_mut(index as usize) {
-            *details = BLANK;
-        }
-    }
-
-    pub fn bytes(&self) -> usize {
-        self.slab.bytes() + self.details.bytes() + self.tails.bytes()
-    }
-}
-
-impl Deref for Records {
-    type Target = Slab<Record>;
-
-    #[inline]
-    fn deref(&self) -> &Slab<Record> {
-        &self.slab
-    }
-}
-
-impl DerefMut for Records {
-    #[inline]
-    fn deref_mut(&mut self) -> &mut Slab<Record> {
-        &mut self.slab
     }
 }
 

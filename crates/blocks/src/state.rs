@@ -8,7 +8,7 @@ use jitcore_base::demangle;
 use jitcore_base::error::{Error, ErrorKind, Result};
 use jitcore_base::text;
 use jitcore_link::symbols::{Name, SymbolKind};
-use jitcore_platform::barrier;
+use jitcore_platform::instruction_cache;
 use jitcore_runtime::library::Library;
 use jitcore_runtime::memory::CodeSpace;
 use jitcore_runtime::process::tools;
@@ -18,13 +18,13 @@ use super::code::{BlockId, Target};
 use super::counter_table::Counters;
 use super::graveyard::Graveyard;
 use super::owner_table::Owners;
-use super::record::{Attachments, Edge, Extras, Life, Placement, Records};
-use super::tables::{Lists, NONE, Pool};
+use super::record::{Attachments, Edge, Extras, Life, Placement, Record};
+use super::tables::{Lists, NONE, Pool, Slab};
 use super::totals::Totals;
 
 pub struct State {
     pub space: CodeSpace,
-    pub records: Records,
+    pub records: Slab<Record>,
     pub extras: Pool<Extras>,
     /// What the extras hold outside themselves.
     pub extra_bytes: usize,
@@ -56,7 +56,7 @@ impl State {
     pub fn new(space: CodeSpace, code_limit: u64, tools: tools::Settings) -> Self {
         Self {
             space,
-            records: Records::default(),
+            records: Slab::default(),
             extras: Pool::default(),
             extra_bytes: 0,
             edges: Lists::default(),
@@ -73,7 +73,7 @@ impl State {
     /// A published block, live or dead.
     #[inline]
     pub fn block(&self, id: BlockId) -> Result<u32> {
-        let is_block = |&index: &u32| !self.records[index].is_draft() && !self.records[index].is_stub();
+        let is_block = |&index: &u32| self.records[index].is_published_block();
         self.records.find(id.0).filter(is_block).ok_or_else(|| stale("block", id.0))
     }
 
@@ -95,22 +95,21 @@ impl State {
 
     #[inline]
     pub fn placement(&self, index: u32) -> Placement {
-        self.records.placement(self.space.start(), index)
+        self.records[index].placement(self.space.start())
     }
 
     #[inline]
     pub fn extras(&self, index: u32) -> Option<&Extras> {
-        let extras = self.records.details(index).extras;
+        let extras = self.records[index].extras.get();
         (extras != NONE).then(|| &self.extras[extras])
     }
 
     #[inline]
     pub fn extras_mut(&mut self, index: u32) -> &mut Extras {
-        if self.records.details(index).extras == NONE {
-            self.records.details_mut(index).extras = self.extras.insert(Extras::default());
-            self.records[index].mark_as_not_plain();
+        if self.records[index].extras.get() == NONE {
+            self.records[index].extras.set(self.extras.insert(Extras::default()));
         }
-        &mut self.extras[self.records.details(index).extras]
+        &mut self.extras[self.records[index].extras.get()]
     }
 
     /// Follows a change in what a record's extras hold.
@@ -155,7 +154,13 @@ impl State {
         let mut bytes = word.load(Relaxed).to_le_bytes();
         change(&mut bytes, address - start);
         word.store(u64::from_le_bytes(bytes), Release);
-        self.space.finish_write(start..start + 8);
+        self.finish_patch(start);
+    }
+
+    /// Follows a change to eight bytes of code that may have run. `synchronise` follows the last of them.
+    #[inline]
+    pub fn finish_patch(&self, address: usize) {
+        self.space.finish_write(address..address + 8);
         self.has_patched.set(true);
     }
 
@@ -169,7 +174,7 @@ impl State {
     #[inline]
     pub fn synchronise(&self) {
         if self.has_patched.take() {
-            barrier::synchronise_instructions();
+            instruction_cache::synchronise_threads();
         }
     }
 }

@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Release;
 
 use jitcore_base::error::{Error, Result};
-use jitcore_platform::barrier;
 use jitcore_runtime::library::Library;
 use jitcore_runtime::memory::Shelf;
 use jitcore_runtime::roots;
@@ -63,9 +62,7 @@ impl CodeCache {
         let (at, target) = (Position::inline(cpu::STUB_FIELD), Target::Address(data as u64));
         let references = [Reference { at, kind: ReferenceKind::Relative, target, addend: 0 }];
         let code = Code { inline: &cpu::STUB, references: &references, ..Code::default() };
-        let index = state
-            .publish(None, owner, &code, true, |_| Ok(()))
-            .inspect_err(|_| state.free_stub_data(data))?;
+        let index = state.publish(None, owner, &code, true).inspect_err(|_| state.free_stub_data(data))?;
 
         let id = state.records.id(index);
         // SAFETY: the data is new, and no thread has the entry yet.
@@ -95,9 +92,6 @@ impl CodeCache {
         }
         state.reserve_edges(0)?;
         state.ready_branches_to(index)?;
-        if cpu::NEW_CODE_NEEDS_BARRIER && resolved.is_some() {
-            barrier::synchronise_instructions();
-        }
         state.aim_stub(index, resolved);
         state.synchronise();
         state.stub_state_mut(index).library = target.as_ref().and_then(library_of);

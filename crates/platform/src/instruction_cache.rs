@@ -1,55 +1,48 @@
-//! Making new code visible on a CPU whose instruction fetches do not see its stores.
+//! Making CPUs run the code that has been written. docs/support.md says what this relies on.
 
 use std::ops::Range;
 
-#[cfg(target_arch = "aarch64")]
-unsafe extern "C" {
-    fn __clear_cache(start: usize, end: usize);
-}
+use libc::{MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_SYNC_CORE};
 
-/// When this returns, every thread of the process runs what was written at `addresses`.
+/// Follows each write to code, and makes this thread see it. It makes no system call.
 ///
 /// Data caches go by physical address, so cleaning the executable view also covers the writable one.
-#[cfg(target_arch = "aarch64")]
-pub fn flush(addresses: Range<usize>) {
-    if addresses.is_empty() {
-        return;
-    }
-    // SAFETY: cache maintenance changes no contents. It reaches the caches of all cores.
-    unsafe { __clear_cache(addresses.start, addresses.end) };
-    if !crate::is_alone() {
-        discard_fetched_instructions().ok();
-    }
-}
-
-/// Another core may have fetched the old instructions already, and keeps them until it is interrupted.
-#[cfg(target_arch = "aarch64")]
-fn discard_fetched_instructions() -> std::io::Result<libc::c_int> {
-    use libc::c_int;
-
-    use super::check;
-
-    // SAFETY: the call takes no pointers.
-    let barrier =
-        |command: c_int| check(unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) } as c_int);
-    barrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE).or_else(|_| {
-        barrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_SYNC_CORE)?;
-        barrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE)
-    })
-}
-
-/// The processor needs nothing. Valgrind caches translations, and drops them at this request, whose rotations add up
-/// to a whole turn and so do nothing on real hardware.
-#[cfg(target_arch = "x86_64")]
 #[inline]
 pub fn flush(addresses: Range<usize>) {
-    const DISCARD_TRANSLATIONS: usize = 0x1002;
-    let request = [DISCARD_TRANSLATIONS, addresses.start, addresses.len(), 0, 0, 0];
-    // SAFETY: the sequence changes only the flags and `rdx`.
-    unsafe {
-        std::arch::asm!(
-            "rol rdi, 3", "rol rdi, 13", "rol rdi, 61", "rol rdi, 51", "xchg rbx, rbx",
-            in("rax") &raw const request, inout("rdx") 0usize => _, options(nostack),
-        );
+    unsafe extern "C" {
+        fn __clear_cache(start: usize, end: usize);
     }
+    // x86-64 fetches see stores.
+    if cfg!(target_arch = "aarch64") && !addresses.is_empty() {
+        // SAFETY: cache maintenance changes no contents. It reaches the caches of all cores.
+        unsafe { __clear_cache(addresses.start, addresses.end) };
+    }
+}
+
+/// Follows the last flush of code that no thread has been led to yet. An AArch64 core may still hold what it fetched
+/// from those addresses before.
+#[inline]
+pub fn share_new_code() {
+    if cfg!(target_arch = "aarch64") {
+        synchronise_threads();
+    }
+}
+
+/// Follows the last flush of code that may be running: every other thread drops the instructions that it has fetched
+/// ahead. Where the kernel refuses, they see the change a moment later.
+pub fn synchronise_threads() {
+    if !crate::is_alone() && !membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE) && prepare() {
+        membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE);
+    }
+}
+
+/// Spares the first [`synchronise_threads`] a wait: registering takes milliseconds in a process that has threads.
+/// Tells whether the kernel agreed.
+pub fn prepare() -> bool {
+    membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_SYNC_CORE)
+}
+
+fn membarrier(command: libc::c_int) -> bool {
+    // SAFETY: the call takes no pointer.
+    unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) == 0 }
 }

@@ -2,7 +2,6 @@
 #![allow(unsafe_code, missing_docs)]
 
 pub mod allocator;
-pub mod barrier;
 pub mod child;
 pub mod dynamic_section;
 pub mod file;

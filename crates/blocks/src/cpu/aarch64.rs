@@ -15,8 +15,6 @@ const B: u32 = 0x1400_0000;
 pub const ALIGNMENT: usize = 4;
 pub const JUMP_REACH: u64 = 128 << 20;
 pub const LARGEST_SPACE: usize = JUMP_REACH as usize;
-/// Another thread may have fetched what was there before, even if it learns of new code only afterwards.
-pub const NEW_CODE_NEEDS_BARRIER: bool = true;
 
 pub const JUMP: [u8; 4] = B.to_le_bytes();
 pub const JUMP_FIELD: usize = 0;

@@ -13,7 +13,6 @@ use crate::ReferenceKind;
 pub const ALIGNMENT: usize = 1;
 pub const JUMP_REACH: u64 = 1 << 31;
 pub const LARGEST_SPACE: usize = 1 << 30;
-pub const NEW_CODE_NEEDS_BARRIER: bool = false;
 
 /// `jmp rel32`
 pub const JUMP: [u8; 5] = [0xe9, 0, 0, 0, 0];

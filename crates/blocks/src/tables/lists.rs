@@ -41,11 +41,10 @@ impl<T> Lists<T> {
         self.0.reserve(count)
     }
 
-    /// Adds a link, which is in no list yet, to a block's chain.
+    /// Adds a link, which is in no list yet, in front of a block's chain.
     #[inline]
-    pub fn add(&mut self, block: u32, chain: &mut u32, value: T) -> u32 {
-        *chain = self.0.insert(Link { previous: NONE, next: NONE, sibling: *chain, block, value });
-        *chain
+    pub fn add(&mut self, block: u32, chain: u32, value: T) -> u32 {
+        self.0.insert(Link { previous: NONE, next: NONE, sibling: chain, block, value })
     }
 
     /// Frees the first link of a chain. It stays readable, so that the caller can make it leave its list.

@@ -4,12 +4,12 @@ use std::ffi::c_char;
 
 use bumpalo::Bump;
 use jitcore_base::error::{Error, ErrorKind};
-use jitcore_blocks::{BlockId, BlockInfo, CodeCache, OwnerId, Published};
+use jitcore_blocks::{BlockId, BlockInfo, OwnerId, Published};
 
 use super::cache::JitcoreCodeCache;
-use super::code::{JitcoreCode, JitcoreCodePart};
-use super::{fill, owner_number, read_sized, size_of_given, store, store_found, with_cache};
-use crate::arguments::{array, null, reference};
+use super::code::JitcoreCode;
+use super::{fill, owner_number, read_sized, store, store_found, with_cache};
+use crate::arguments::{null, reference};
 use crate::guard::guard_growth;
 use crate::string::to_c_string;
 
@@ -140,32 +140,11 @@ pub unsafe extern "C" fn jitcore_block_publish(
     unsafe {
         JitcoreEntry::store(entry, error, || {
             let cache = &reference(cache, "cache")?.0;
-            let is_current = size_of_given(code, "code")? == size_of::<JitcoreCode>();
-            let Published { id, entry } = if is_current && draft == 0 && (*code).is_plain() {
-                let JitcoreCodePart { data, len, .. } = (*code).inline_part;
-                cache.publish_plain(array(data.cast(), len, "inline_part.data")?)?
-            } else {
-                publish_in_full(cache, draft, code)?
-            };
+            let (code, draft) = (read_sized(code, "code")?, (draft != 0).then_some(BlockId(draft)));
+            let Published { id, entry } =
+                code.with_code(&Bump::new(), |code| cache.publish_draft(draft, code))?;
             Ok(JitcoreEntry::new(id.0, entry))
         })
-    }
-}
-
-/// # Safety
-/// The header's conventions, and `size_of_given` has accepted `code`.
-#[inline(never)]
-unsafe fn publish_in_full(
-    cache: &CodeCache,
-    draft: u64,
-    code: *const JitcoreCode,
-) -> Result<Published, Error> {
-    let (mut copy, draft) = (None, (draft != 0).then_some(BlockId(draft)));
-    // SAFETY: the caller's.
-    unsafe {
-        let is_current = code.cast::<usize>().read() == size_of::<JitcoreCode>();
-        let code = if is_current { &*code } else { copy.insert(read_sized(code, "code")?) };
-        code.with_code(&Bump::new(), |code| cache.publish_draft(draft, code))
     }
 }
 

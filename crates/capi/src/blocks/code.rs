@@ -182,37 +182,6 @@ fn reference_kind(kind: u32) -> Result<ReferenceKind> {
 }
 
 impl JitcoreCode {
-    /// Whether it asks for nothing but its inline bytes. A new field must be listed here, or this fails to compile.
-    #[inline(always)]
-    pub(super) fn is_plain(&self) -> bool {
-        let Self {
-            size: _,
-            inline_part,
-            outlined_part,
-            exit,
-            references: _,
-            reference_count,
-            resume_points: _,
-            resume_point_count,
-            objects: _,
-            object_count,
-            owner,
-            bytecode_start,
-            bytecode_end,
-            version,
-            name,
-            stack_map_format: _,
-            source_file: _,
-            lines: _,
-            line_count,
-        } = self;
-        let tables = |part: &JitcoreCodePart| part.unwind_len | part.stack_map_len;
-        let sizes = tables(inline_part) | tables(outlined_part) | outlined_part.len;
-        let counts = reference_count | resume_point_count | object_count | line_count;
-        let numbers = owner | version | u64::from(exit.kind | bytecode_start | bytecode_end);
-        (sizes | counts | name.addr()) as u64 | numbers == 0
-    }
-
     /// # Safety
     /// The header's conventions, for as long as `arena` lasts.
     #[inline(always)]

@@ -121,6 +121,7 @@ impl Allocation {
             fill(code, std::slice::from_raw_parts_mut(self.data_start as *mut u8, self.data().len()))
         };
         self.blocks.region.finish_write(self.code());
+        jitcore_platform::instruction_cache::share_new_code();
         result
     }
 
