@@ -33,7 +33,7 @@ class _Thread(threading.local):
 
 
 thread = _Thread()
-_dispose_string = _abi.jitcore_string_dispose
+dispose_string = _abi.jitcore_string_dispose
 
 
 def checked(function: Any, *arguments: Any, into: Any = None) -> Any:
@@ -60,7 +60,7 @@ def checked(function: Any, *arguments: Any, into: Any = None) -> Any:
         exception = raised[0] if raised else None
         del raised[:]
         if error.value:
-            _dispose_string(error)
+            dispose_string(error)
     if exception is None:
         return result
     try:

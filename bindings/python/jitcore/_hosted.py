@@ -10,7 +10,8 @@ import weakref
 from ctypes import c_void_p
 
 from . import _abi
-from ._errors import checked
+from ._convert import text_at
+from ._errors import Error, checked, dispose_string
 from ._owner import Owner
 
 
@@ -19,12 +20,14 @@ class LibraryOwner(Owner):
     reaches_stubs = False
 
     def release(self) -> None:
-        checked(self._dispose)
-
-    def _dispose(self, error: c_void_p) -> None:
-        pointer, self.pointer = self.pointer, 0
-        if pointer and self.dispose:
-            self.dispose(pointer, error)
+        error = c_void_p()
+        try:
+            pointer, self.pointer = self.pointer, 0
+            if pointer and self.dispose and not self.dispose(pointer, error):
+                raise Error(text_at(error.value or 0))
+        finally:
+            if error:
+                dispose_string(error)
 
 
 class HostedLibrary(LibraryOwner):
@@ -46,12 +49,11 @@ class HostedLibrary(LibraryOwner):
         if self.pointer:
             self._finalize(self.pointer)
 
-    def _collect(self) -> None:
+    def outlives_python(self) -> bool:
         # It may have been linked after the exit handler ran.
-        if self.is_finalizing():
+        if is_late := super().outlives_python():
             self.finalize()
-        else:
-            self.release()
+        return is_late
 
 
 _loaded = weakref.WeakValueDictionary[int, HostedLibrary]()

@@ -31,17 +31,19 @@ class Owner:
     __slots__ = ("__weakref__", "claims", "dispose", "failures", "keeps", "pointer", "releasing")
 
     # A module's globals may be gone by the time that this is needed.
-    is_finalizing = staticmethod(sys.is_finalizing)
+    outlives_python = staticmethod(sys.is_finalizing)
 
     @catches_from_entry
     def __del__(self) -> None:
         try:
-            self._collect()
+            if not self.outlives_python():
+                self.release()
         except BaseException as failure:
             # A signal handler may have raised before the release, or even before `__init__`.
             if not hasattr(self, "failures"):
                 return
-            self._collect()
+            if not self.outlives_python():
+                self.release()
             if self.failures != []:
                 raise
             self.failures.append(failure.with_traceback(None))
@@ -78,10 +80,6 @@ class Owner:
 
     def disown(self) -> None:
         self.dispose = None
-
-    def _collect(self) -> None:
-        if not self.is_finalizing():
-            self.release()
 
 
 class Claim:

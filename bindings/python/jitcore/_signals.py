@@ -1,7 +1,8 @@
 """Surviving an exception from a signal handler, such as `KeyboardInterrupt`.
 
-CPython runs a handler as a Python function starts, after a call into C, and when a loop repeats. Statements
-with no call between them are therefore never parted, and this package relies on that to hand resources over.
+CPython runs a handler as a Python function starts, after a call into C, and when a loop repeats; 3.10 also
+runs one at any jump that is taken. Other statements are never parted, and this package relies on that to hand
+resources over.
 """
 
 import functools

@@ -9,7 +9,7 @@ import functools
 import importlib
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 from . import _abi
@@ -28,7 +28,7 @@ class ResourceTracker(Library):
 
     __slots__ = ("__dict__", "_addresses")
 
-    def __init__(self, owner: Owner, name: str, addresses: dict[str, int]) -> None:
+    def __init__(self, owner: Owner | None, name: str, addresses: dict[str, int]) -> None:
         self._owner = owner
         self._name = name
         self._addresses = addresses
@@ -53,11 +53,13 @@ class LLJIT(Handle):
         if self._owner is None:
             raise AssertionError("Cannot lookup in closed JIT")
         try:
-            return self._engine._lookup(dylib, fn, lambda it, at: ResourceTracker(it, dylib, {fn: at}))
+            library, address = self._engine.lookup(dylib, fn)
         except Error as error:
             if str(error).startswith("no such library"):
                 raise Error(f"No such library `{dylib}'") from None
             raise _in_llvmlites_words(error, dylib, [fn]) from None
+        with library:
+            return ResourceTracker(library._live(), dylib, {fn: address})
 
     @functools.cached_property
     def target_data(self) -> Any:
@@ -128,17 +130,18 @@ class JITLibraryBuilder:
             raise AssertionError("Cannot add to closed JIT")
         if not name:
             raise AssertionError("Library cannot be empty")
-
-        def track(owner: Owner, found: Sequence[int]) -> ResourceTracker:
-            addresses = {}
+        addresses: dict[str, int] = {}
+        tracker = ResourceTracker(None, library_name, addresses)
+        try:
+            found = lljit._engine._link(tracker, name, self._inputs, self._imports, self._exports)
             for symbol, index in exports.items():
                 addresses[symbol] = found[2 * index + 1]
-            return ResourceTracker(owner, library_name, addresses)
-
-        try:
-            return lljit._engine._link(name, self._inputs, self._imports, self._exports, None, track)
         except Error as error:
             raise _in_llvmlites_words(error, library_name, exports) from None
+        except BaseException:
+            tracker.close()
+            raise
+        return tracker
 
 
 def create_lljit_compiler(

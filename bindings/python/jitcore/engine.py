@@ -11,21 +11,19 @@ import threading
 import weakref
 from array import array
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from itertools import starmap
+from typing import Any, NamedTuple
 
 from . import _abi
 from ._callbacks import as_resolver
-from ._convert import BYTES_HEADER, address_of, borrow, encode, encode_path
-from ._errors import checked
+from ._convert import BYTES_HEADER, address_of, borrow, encode, encode_path, text_at
+from ._errors import Error, checked, dispose_string, thread
 from ._handle import Handle
 from ._hosted import HostedLibrary, LibraryOwner
 from ._owner import Owner, checked_text, claim
 from ._tools import Perf, tool_options
 from .inputs import Input, not_an_input
 from .library import Library
-
-_Library = TypeVar("_Library", bound=Library)
-_Found = TypeVar("_Found")
 
 _link, _dispose, _INPUT_LIBRARY = _abi.jitcore_link, _abi.jitcore_library_dispose, _abi.JITCORE_INPUT_LIBRARY
 _LEVELS = dict(
@@ -119,18 +117,24 @@ class Engine(Handle):
                 encode(it): address_of(value, "an import's address") for it, value in imports.items()
             }
         wanted = dict.fromkeys(map(encode, exports), 0) if exports else None
-        return self._link(encode(name), inputs, addresses, wanted, imports, lambda it, _: Library(it, name))
+        library = Library(None, name)
+        try:
+            self._link(library, encode(name), inputs, addresses, wanted, imports)
+        except BaseException:
+            library.close()
+            raise
+        return library
 
     def _link(
         self,
+        library: Library,
         name: bytes,
         inputs: Sequence[Input],
         imports: dict[bytes, int] | None,
         exports: dict[bytes, int] | None,
-        imported: Mapping[str, object] | None,
-        wrap: Callable[[Owner, Sequence[int]], _Library],
-    ) -> _Library:
-        """`wrap` is given the library, and a `JitcoreSymbol` for each export."""
+        imported: Mapping[str, object] | None = None,
+    ) -> Sequence[int]:
+        """Opens `library`, and gives a `JitcoreSymbol` for each export."""
         engine, resolver = self._live(), self._resolver
         given, found = _symbols(imports) if imports else _NONE, _symbols(exports) if exports else _NONE
         packed = []
@@ -142,40 +146,51 @@ class Engine(Handle):
             if each._kind == _INPUT_LIBRARY and (dependency := self._hosted.get(each._data)):
                 keeps.append(claim(dependency))
         hosted = HostedLibrary(_dispose, keeps) if imports or resolver or keeps else None
-        owner, outer = hosted or LibraryOwner(_dispose), resolver and _linking.keeps
+        owner, error = hosted or LibraryOwner(_dispose), ctypes.c_void_p()
+        arguments = (
+            engine.pointer,
+            name,
+            b"".join(packed),
+            len(packed),
+            given.buffer_info()[0],
+            len(given) // 2,
+            found.buffer_info()[0],
+            len(found) // 2,
+            error,
+        )
         try:
-            if resolver:
-                keeps.append(resolver)
-                _linking.keeps = keeps
-            checked(
-                _link,
-                engine.pointer,
-                name,
-                b"".join(packed),
-                len(packed),
-                given.buffer_info()[0],
-                len(given) // 2,
-                found.buffer_info()[0],
-                len(found) // 2,
-                into=owner,
-            )
-            library = wrap(claim(owner), found)
             if hosted:
-                hosted.register()
-                self._hosted[name] = hosted
-            return library
+                self._link_hosted(hosted, name, arguments[:-1])
+            elif thread.raised:
+                checked(_link, *arguments[:-1], into=owner)
+            else:
+                # This is `checked`, for the usual link, where a callback can raise only by making it fail.
+                (owner.pointer,) = starmap(_link, [arguments])
+                if not owner.pointer:
+                    raise thread.raised.pop() if thread.raised else Error(text_at(error.value or 0))
+            # A signal that came during the link is handled as this call starts.
+            library._owner = claim(owner)
         except BaseException:
-            owner.abandon()
+            try:
+                dispose_string(error)
+            finally:
+                owner.abandon()
             raise
+        return found
+
+    def _link_hosted(self, library: HostedLibrary, name: bytes, arguments: tuple[Any, ...]) -> None:
+        library.keeps.append(self._resolver)
+        outer = _linking.keeps
+        try:
+            _linking.keeps = library.keeps
+            checked(_link, *arguments, into=library)
         finally:
-            if resolver:
-                _linking.keeps = outer
+            _linking.keeps = outer
+        library.register()
+        self._hosted[name] = library
 
     def lookup(self, library: str, symbol: str) -> tuple[Library, int]:
         """A new handle to a live library, and the address of one of its symbols."""
-        return self._lookup(library, symbol, lambda owner, address: (Library(owner, library), address))
-
-    def _lookup(self, library: str, symbol: str, wrap: Callable[[Owner, int], _Found]) -> _Found:
         engine, address, name = self._live(), ctypes.c_uint64(), encode(library)
         first = self._hosted.get(name)
         hosted = HostedLibrary(_dispose, [claim(first)]) if first else None
@@ -184,7 +199,7 @@ class Engine(Handle):
             checked(_abi.jitcore_lookup, engine.pointer, name, encode(symbol), address, into=owner)
             if hosted:
                 hosted.register()
-            return wrap(claim(owner), address.value)
+            return Library(claim(owner), library), address.value
         except BaseException:
             owner.abandon()
             raise

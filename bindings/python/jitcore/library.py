@@ -42,7 +42,7 @@ class Library(Handle):
     # Or Python would iterate by indexing with numbers.
     __iter__ = None
 
-    def __init__(self, owner: Owner, name: str) -> None:
+    def __init__(self, owner: Owner | None, name: str) -> None:
         self._owner = owner
         self._name = name
 

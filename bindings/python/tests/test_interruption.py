@@ -133,6 +133,7 @@ def test_no_registration_is_left_behind(interrupt):
     interrupt(lambda: stackmap.StackMap.register(*arguments), check)
 
 
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="3.10 also interrupts as a result is returned")
 @pytest.mark.parametrize("kind", ["live_blocks", "stubs", "owners"])
 def test_nothing_is_left_in_a_cache(interrupt, kind):
     cache, made = blocks.CodeCache(), []

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import starmap
+
 from .. import _abi
 from .._convert import unsigned
 from .._errors import checked
@@ -42,7 +44,8 @@ class Draft(Handle):
 
     def __init__(self, state: State) -> None:
         draft = _DraftOwner(_abi.jitcore_draft_discard, state)
-        self._owner = claim(draft.acquire(_abi.jitcore_draft_new, state.pointer))
+        (draft.pointer,) = starmap(_abi.jitcore_draft_new, [(state.pointer, None)])
+        self._owner = claim(draft if draft.pointer else draft.acquire(_abi.jitcore_draft_new, state.pointer))
 
     def assume(self, kind: AssumptionKind, key: int) -> None:
         """Call this before reading the fact. Invalidating it then stops or invalidates the block."""
