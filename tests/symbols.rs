@@ -355,3 +355,29 @@ fn the_first_of_two_link_once_definitions_is_kept() {
         1
     );
 }
+
+#[test]
+fn a_symbols_size_ends_with_its_section() {
+    let source = r".macro define name, type, size; .globl \name; .type \name, %\type; .size \name, \size; .endm
+        .text; fits: .skip 8; long: .skip 8; chosen: ret; .balign 8; beyond = long + 0x1000000
+        define fits, function, 8; define long, function, 0x10000000; define beyond, function, 4
+        define chosen, gnu_indirect_function, 0x100000
+        .data; wraps: .quad 0; define wraps, object, -1
+        .bss; .skip 8; zeroes: .skip 24; define zeroes, object, 25";
+    let library =
+        Engine::new().unwrap().library("a").object(&object("a.s", source, "")).link_trusted().unwrap();
+    let size = |name: &str| library.symbols().find(|it| it.name.to_bytes() == name.as_bytes()).unwrap().size;
+    assert_eq!(["fits", "long", "beyond", "wraps", "zeroes"].map(size), [8, 16, 0, 8, 24]);
+    assert_eq!(size("chosen"), 8, "its address is a stub's");
+    let past_the_end = library.function_at(library.address("long").unwrap() + 16);
+    assert!(past_the_end.is_none_or(|function| function.name != c"long"));
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_relocation_takes_the_size_that_its_symbol_states() {
+    let user = object("a.s", ".globl f; f: mov $v@SIZE, %eax; ret", "");
+    let definer = object("b.s", ".data; .globl v; v: .byte 0; .size v, 1000", "");
+    let engine = Engine::new().unwrap();
+    assert_eq!(call(&engine.library("a").object(&user).object(&definer).link_trusted().unwrap(), "f"), 1000);
+}

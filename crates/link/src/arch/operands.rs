@@ -100,4 +100,6 @@ pub struct FarOperand {
     pub value: u64,
     /// For an offset from the thread pointer that differs between threads: the descriptor that gives it.
     pub descriptor: Option<u64>,
+    /// The symbol is another module's, which the system linker would reach through the PLT.
+    pub is_outside: bool,
 }

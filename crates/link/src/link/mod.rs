@@ -14,6 +14,7 @@
 
 mod bind;
 pub mod eh_frame;
+mod elf_header;
 mod emit;
 mod layout;
 mod load;

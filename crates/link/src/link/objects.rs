@@ -5,6 +5,7 @@ use bumpalo::collections::Vec;
 use object::{LittleEndian as LE, elf};
 
 use super::parts::{ByPart, Part};
+use super::symbols::{Origin, Symbols};
 use crate::arch::{Extent, Needs};
 use crate::input::{Object, Rela, SectionHeader, Symbol};
 use crate::symbols::SymbolId;
@@ -25,6 +26,8 @@ pub struct Objects<'a> {
     /// Some section is `.llvm_stackmaps` or `.wasmtime.stackmap`.
     pub has_stack_maps: bool,
     pub has_debug_info: bool,
+    /// The code starts with an ELF header.
+    pub has_elf_header: bool,
 }
 
 /// One object in the link.
@@ -84,6 +87,15 @@ pub struct Gathered<'a> {
     pub extent: Extent,
 }
 
+impl Unit<'_> {
+    /// How much of a symbol's stated size lies in its section. The system linker accepts any size, but hosts and
+    /// listings read that many bytes.
+    #[inline(always)]
+    pub fn size_inside(&self, section: u32, offset: u64, size: u64) -> u64 {
+        size.min(self.object.sections[section as usize].sh_size.get(LE).saturating_sub(offset))
+    }
+}
+
 impl<'a> Objects<'a> {
     #[inline(always)]
     pub fn new(arena: &'a Bump, capacity: usize) -> Self {
@@ -97,21 +109,20 @@ impl<'a> Objects<'a> {
             needs_low: false,
             has_stack_maps: false,
             has_debug_info: false,
+            has_elf_header: false,
         }
     }
 
-    /// The part and offset that `__start_NAME` or `__stop_NAME` stands for.
-    pub fn section_bound(&self, symbol: &[u8]) -> Option<(Part, u64)> {
-        let (name, is_stop) = match symbol.strip_prefix(b"__start_") {
-            Some(name) => (name, false),
-            None => (symbol.strip_prefix(b"__stop_")?, true),
-        };
-        let group = Group::Named(name);
-        let first = self.gathered.partition_point(|member| member.group < group);
-        let members = &self.gathered[first..self.gathered.partition_point(|member| member.group <= group)];
-        let member = if is_stop { members.last()? } else { members.first()? };
-        let placement = &self.units[member.unit].placements[member.section];
-        Some((placement.part, placement.offset.saturating_add(if is_stop { member.extent.size } else { 0 })))
+    /// Moves each piece of code to the offset that `move_to` gives for it.
+    pub fn move_code(&mut self, symbols: &mut Symbols<'_>, move_to: impl Fn(u64) -> u64) {
+        let placements = self.units.iter_mut().flat_map(|unit| &mut *unit.placements);
+        let sections = placements.filter(|it| it.part == Part::Code).map(|it| &mut it.offset);
+        let pieced = self.pieced_functions.iter_mut().flatten().map(|piece| &mut piece.0);
+        let labels = symbols.bindings.iter_mut().filter_map(|binding| match &mut binding.origin {
+            Origin::Part { part: Part::Code, offset } => Some(offset),
+            _ => None,
+        });
+        sections.chain(pieced).chain(labels).for_each(|offset| *offset = move_to(*offset));
     }
 }
 

@@ -10,7 +10,7 @@ use super::parts::{ByPart, Part};
 use super::symbols::Origin;
 use crate::arch::{Arch, Extent, Needs, STUB_SIZE};
 use crate::input::{Home, Symbol};
-use crate::symbols::SymbolTable;
+use crate::symbols::{SymbolId, SymbolTable};
 
 /// A link in which everything has an address. A thread-local variable's is its offset in the library's block.
 pub struct Placed<'a, A> {
@@ -22,6 +22,8 @@ pub struct Placed<'a, A> {
     /// What relocations take as S, by unit and then by symbol number.
     pub(super) values: &'a [&'a [u64]],
     pub(super) resolvers: Vec<'a, Resolver>,
+    /// The stated size of each symbol whose size a relocation takes, sorted.
+    pub(super) stated_sizes: Vec<'a, (SymbolId, u64)>,
     thread_block: Extent,
 }
 
@@ -54,7 +56,7 @@ impl<'a, A: Arch> Placed<'a, A> {
         for (parts, start) in Part::SEGMENTS.into_iter().zip([code_address, data_address, 0]) {
             parts.iter().for_each(|&part| addresses[part] = start + offsets[part]);
         }
-        let resolvers = Vec::new_in(bound.arena);
+        let (resolvers, stated_sizes) = (Vec::new_in(bound.arena), Vec::new_in(bound.arena));
         let mut placed = Self {
             bound,
             detours,
@@ -62,6 +64,7 @@ impl<'a, A: Arch> Placed<'a, A> {
             addresses,
             values: &[],
             resolvers,
+            stated_sizes,
             thread_block: layout.thread_block,
         };
         placed.place_symbols();
@@ -73,12 +76,16 @@ impl<'a, A: Arch> Placed<'a, A> {
         let (Bound { arena, symbols, objects, linkage, .. }, parts) = (&mut self.bound, &self.addresses);
         let units = &objects.units[..];
         let by_id = arena.alloc_slice_fill_copy(symbols.bindings.len(), 0);
-        for ((binding, entry), value) in
-            symbols.bindings.iter().zip(&mut symbols.table.entries).zip(&mut *by_id)
-        {
+        let all = symbols.bindings.iter().zip(&mut symbols.table.entries).zip(&mut *by_id);
+        for (id, ((binding, entry), value)) in all.enumerate() {
+            if binding.needs.contains(Needs::SIZE) {
+                self.stated_sizes.push((id as SymbolId, entry.size));
+            }
             let mut address = match binding.origin {
                 Origin::Section { section, offset } => {
-                    address_in(parts, &units[binding.unit as usize].placements[section as usize], offset)
+                    let unit = &units[binding.unit as usize];
+                    entry.size = unit.size_inside(section, offset, entry.size);
+                    address_in(parts, &unit.placements[section as usize], offset)
                 }
                 Origin::Part { part, offset } => parts[part].wrapping_add(offset),
                 Origin::Absolute { address } => address,
@@ -88,6 +95,7 @@ impl<'a, A: Arch> Placed<'a, A> {
                 let stub = parts[Part::Linkage] + u64::from(binding.linkage);
                 let function = std::mem::replace(&mut address, stub);
                 self.resolvers.push(Resolver { function, slot: stub + STUB_SIZE as u64 });
+                entry.size = STUB_SIZE as u64;
             }
             (entry.address, *value) = (address, address);
         }

@@ -2,6 +2,9 @@
 //!
 //! A call or jump goes to a veneer, which jumps on through `x16`. Anything else becomes a branch to code that has
 //! the same effect with the full address, and branches back. That code keeps the flags and all other registers.
+//!
+//! No instruction jumps farther than 128 MiB without a register. So a conditional branch goes farther only to another
+//! module, whose functions expect what a PLT does to `x16`.
 
 use object::elf::{self, RelocationType};
 
@@ -11,6 +14,8 @@ use super::relocation::apply_directly;
 use crate::arch::{FarOperand, Fault, Site};
 
 const ZERO_REGISTER: u32 = 31;
+const CONDITION_TOO_FAR: &str =
+    "a conditional branch cannot go farther than 128 MiB without overwriting x16; let it skip a `b` instead";
 
 /// Appends instructions to a detour.
 struct Assembler<'a>(Site<'a>);
@@ -87,7 +92,9 @@ pub fn write(
     detour: &mut [u8],
     detour_address: u64,
 ) -> Result<(), Fault> {
-    let (&[FarOperand { kind, value, descriptor, .. }], Some(&word)) = (operands, bytes.first_chunk()) else {
+    let (&[FarOperand { kind, value, descriptor, is_outside, .. }], Some(&word)) =
+        (operands, bytes.first_chunk())
+    else {
         return Err(Fault::CannotRewrite("several relocations change it"));
     };
     let (word, mut site) = (u32::from_le_bytes(word), Site { section: bytes, offset: 0, address });
@@ -110,7 +117,11 @@ pub fn write(
         elf::R_AARCH64_CONDBR19 | elf::R_AARCH64_TSTBR14 => {
             out.emit_to(word, kind, detour_address + 8)?;
             out.branch(next)?;
-            out.veneer(value)?;
+            if is_outside {
+                out.veneer(value)?;
+            } else {
+                out.branch(value).map_err(|_| Fault::CannotRewrite(CONDITION_TOO_FAR))?;
+            }
         }
         elf::R_AARCH64_ADR_PREL_LO21 | elf::R_AARCH64_ADR_PREL_PG_HI21
             if word & 0x1f00_0000 == 0x1000_0000 =>

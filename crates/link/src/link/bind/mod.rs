@@ -1,6 +1,7 @@
 //! The second phase: giving every symbol that is still undefined a meaning, and reserving linkage entries.
 
 mod addends;
+mod defined;
 mod linkage;
 
 use std::marker::PhantomData;
@@ -9,7 +10,7 @@ use bumpalo::Bump;
 use jitcore_base::error::{Error, Result};
 
 pub use self::linkage::Linkage;
-use self::linkage::{GOT_SYMBOL, Thunk};
+use self::linkage::Thunk;
 use super::load::Inputs;
 use super::objects::Objects;
 use super::parts::Part;
@@ -145,14 +146,10 @@ impl<'a, A: Arch> Bound<'a, A> {
 
     #[inline(always)]
     fn bind_undefined(&mut self, id: SymbolId, environment: &mut impl Environment) -> Result<bool> {
-        let name = self.symbols.name(id);
-        if name.bytes.starts_with(b"_")
-            && !name.bytes.starts_with(b"_Z")
-            && let Some((part, offset)) = self.linker_defined(name.bytes)
-        {
-            self.set_origin(id, Origin::Part { part, offset });
+        if matches!(self.symbols.table.name(id), [b'_', second, ..] if *second != b'Z') && self.define(id) {
             return Ok(true);
         }
+        let name = self.symbols.name(id);
         // A hidden or protected weak reference asks only whether the library itself has a definition.
         let binding = &self.symbols.bindings[id as usize];
         let looks_outside =
@@ -169,29 +166,7 @@ impl<'a, A: Arch> Bound<'a, A> {
             return Ok(true);
         }
         // Names such as `end` are the user's to define, so the linker's meaning comes last.
-        if let Some((part, offset)) = self.linker_defined(self.symbols.table.name(id)) {
-            self.set_origin(id, Origin::Part { part, offset });
-            return Ok(true);
-        }
-        Ok(self.bind_to_default_version(id) || self.bind_to_null(id))
-    }
-
-    #[inline]
-    fn linker_defined(&self, name: &[u8]) -> Option<(Part, u64)> {
-        let end_of = |part: Part| Some((part, self.objects.parts[part].size));
-        match name {
-            GOT_SYMBOL => Some((Part::Linkage, 0)),
-            // Local-dynamic code that uses descriptors starts from this.
-            b"_TLS_MODULE_BASE_" => Some((Part::ThreadData, 0)),
-            // Any address in the library identifies it.
-            b"__dso_handle" | b"__executable_start" => Some((Part::Code, 0)),
-            b"__etext" | b"_etext" | b"etext" => end_of(Part::Code),
-            b"__data_start" | b"data_start" => Some((Part::Data, 0)),
-            b"_edata" | b"edata" => end_of(Part::Data),
-            b"__bss_start" => Some((Part::Bss, 0)),
-            b"_end" | b"end" => end_of(Part::LargeBss),
-            _ => self.objects.section_bound(name),
-        }
+        Ok(self.define(id) || self.bind_to_default_version(id) || self.bind_to_null(id))
     }
 
     #[inline]

@@ -6,10 +6,11 @@ use object::LittleEndian as LE;
 use super::relocate::Writer;
 use crate::arch::{Arch, FarOperand, Needs, RelocationTarget};
 use crate::link::layout::Detours;
-use crate::link::objects::SectionPlacement;
+use crate::link::objects::{SectionPlacement, Unit};
 use crate::link::parts::Part;
 use crate::link::report;
-use crate::symbols::SymbolId;
+use crate::link::symbols::Origin;
+use crate::symbols::{SymbolId, SymbolKind};
 
 impl<A: Arch> Writer<'_, '_, A> {
     /// What an unwind or exception table may name in place of a far symbol.
@@ -28,6 +29,16 @@ impl<A: Arch> Writer<'_, '_, A> {
         Some(self.placed.addresses[Part::Linkage] + detours.copies[copy].1)
     }
 
+    fn is_outside(&self, unit: &Unit<'_>, symbol: usize) -> bool {
+        let (symbols, id) = (&self.placed.bound.symbols, unit.uses[symbol].binding as usize);
+        symbol >= unit.object.first_global
+            && symbols
+                .bindings
+                .get(id)
+                .is_some_and(|binding| matches!(binding.origin, Origin::Absolute { .. }))
+            && symbols.table.entries[id].kind != Some(SymbolKind::Absolute)
+    }
+
     #[cold]
     pub fn write_detours(&self, detours: &Detours, code: &mut [u8]) -> Result<()> {
         let linkage = &mut code[self.placed.offsets[Part::Linkage] as usize..];
@@ -42,6 +53,7 @@ impl<A: Arch> Writer<'_, '_, A> {
                     let (symbol, kind) = (relocation.r_sym(LE, false) as usize, relocation.r_type(LE, false));
                     let is_thread = A::needs(kind).contains(Needs::THREAD);
                     FarOperand {
+                        is_outside: self.is_outside(unit, symbol),
                         offset: relocation.r_offset.get(LE) as usize - instruction.bytes.start,
                         kind,
                         value: if is_thread { 0 } else { self.placed.values[instruction.unit][symbol] }

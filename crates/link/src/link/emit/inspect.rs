@@ -85,7 +85,9 @@ impl<'a, A: Arch> Emitted<'_, 'a, A> {
             let functions = unit.object.symbols.iter().enumerate().filter_map(|(index, symbol)| {
                 let address = (symbol.st_type() == elf::STT_FUNC)
                     .then(|| self.placed.own_address(unit, index, symbol))??;
-                Some((address, symbol.st_size.get(LE), symbol.st_name.get(LE)))
+                let Ok(Home::Section(section)) = unit.object.home(index, symbol) else { return None };
+                let size = unit.size_inside(section, symbol.st_value.get(LE), symbol.st_size.get(LE));
+                Some((address, size, symbol.st_name.get(LE)))
             });
             table.add(unit.object.symbol_names, functions);
         }

@@ -17,7 +17,7 @@ impl<A: Arch> Writer<'_, '_, A> {
         let (binding, entry) = (&symbols.bindings[id as usize], &symbols.table.entries[id as usize]);
         RelocationTarget {
             value: entry.address,
-            size: entry.size,
+            size: if binding.needs.contains(Needs::SIZE) { self.stated_size(id) } else { 0 },
             got_base: self.got_base(),
             needs: binding.needs,
             entries: self.placed.addresses[Part::Linkage] + u64::from(binding.linkage),
@@ -27,6 +27,12 @@ impl<A: Arch> Writer<'_, '_, A> {
                 &ThreadLocal::NONE
             },
         }
+    }
+
+    #[cold]
+    fn stated_size(&self, id: SymbolId) -> u64 {
+        let sizes = &self.placed.stated_sizes;
+        sizes[sizes.partition_point(|&(other, _)| other < id)].1
     }
 
     #[inline(never)]

@@ -18,7 +18,7 @@ use self::relocate::Writer;
 pub use self::startup::Startup;
 use super::parts::Part;
 use super::place::Placed;
-use super::{eh_frame, report};
+use super::{eh_frame, elf_header, report};
 use crate::arch::{Arch, Frame, Needs, ThreadLocal};
 use crate::input::Rela;
 
@@ -49,6 +49,12 @@ impl<'p, 'a, A: Arch> Emitted<'p, 'a, A> {
         let mut frames = Vec::with_capacity_in(objects.frame_bound, placed.bound.arena);
         if !objects.gathered.is_empty() {
             writer.frame_pieced_functions(code);
+        }
+        if objects.has_elf_header {
+            let [data_start, last, eh_frame] =
+                [Part::Data, Part::LargeBss, Part::EhFrame].map(|part| placed.addresses[part]);
+            let data = data_start..last + objects.parts[Part::LargeBss].size;
+            elf_header::write(code, A::MACHINE, code_start, data, eh_frame);
         }
         writer.write_linkage(&mut code[placed.offsets[Part::Linkage] as usize..]);
         for (unit, values) in objects.units.iter().zip(placed.values) {

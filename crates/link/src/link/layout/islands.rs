@@ -11,7 +11,7 @@ use super::detours::Instruction;
 use crate::arch::{Arch, Extent, Needs};
 use crate::link::objects::{NO_BINDING, Objects};
 use crate::link::parts::Part;
-use crate::link::symbols::{Origin, Symbols};
+use crate::link::symbols::Symbols;
 
 struct Island {
     /// The offset in the code before which it goes.
@@ -123,19 +123,9 @@ fn open_islands(objects: &mut Objects<'_>, symbols: &mut Symbols<'_>, islands: &
     }
     code.size = code.size.saturating_add(shift);
 
-    let move_along = |offset: &mut u64| {
-        let passed = &islands[..islands.partition_point(|island| island.before <= *offset)];
-        *offset = offset.saturating_add(passed.last().map_or(0, |island| island.shift));
-    };
-    let placements = objects.units.iter_mut().flat_map(|unit| &mut *unit.placements);
-    placements
-        .filter(|placement| placement.part == Part::Code)
-        .for_each(|placement| move_along(&mut placement.offset));
-    objects.pieced_functions.iter_mut().flatten().for_each(|piece| move_along(&mut piece.0));
-    for binding in &mut symbols.bindings {
-        if let Origin::Part { part: Part::Code, offset } = &mut binding.origin {
-            move_along(offset);
-        }
-    }
+    objects.move_code(symbols, |offset| {
+        let passed = &islands[..islands.partition_point(|island| island.before <= offset)];
+        offset.saturating_add(passed.last().map_or(0, |island| island.shift))
+    });
     starts
 }
