@@ -187,6 +187,29 @@ static void size_limit(void) {
     printf("%d\n", getpid());
 }
 
+static void publish_named(JitcoreCodeCache *cache, const char *name) {
+    JitcoreCode code = {.size = sizeof code, .inline_part = {.data = "\0\0\0", .len = 4}, .name = name};
+    CHECK(jitcore_block_publish(cache, 0, &code, &(JitcoreEntry){0}, NULL));
+}
+
+/* Another JIT empties the map, and writes at its own offset. Then there is a moment with no free descriptor. */
+static void lost_names(void) {
+    JitcoreCodeCache *cache = jitcore_cache_new(NULL, NULL);
+    publish_named(cache, "before");
+    char path[64];
+    snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
+    int theirs = open(path, O_WRONLY | O_TRUNC);
+    dprintf(theirs, "10 10 a line that is longer than ours\n");
+    publish_named(cache, "after");
+    dprintf(theirs, "20 10 theirs\n");
+    struct rlimit limit;
+    CHECK(getrlimit(RLIMIT_NOFILE, &limit) == 0 && setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, limit.rlim_max}) == 0);
+    publish_named(cache, "late");
+    CHECK(setrlimit(RLIMIT_NOFILE, &limit) == 0);
+    publish_named(cache, "last");
+    printf("%d\n", getpid());
+}
+
 static void count_entries(void) {
     struct Descriptor *descriptor = dlsym(RTLD_DEFAULT, "__jit_debug_descriptor");
     int before = entries_in(descriptor);
@@ -235,7 +258,7 @@ int main(int argc, char **argv) {
     static const struct { const char *name; void (*play)(void); } scenes[] = {
         {"once", once}, {"neighbours", neighbours}, {"late", late}, {"blocks", blocks}, {"busy", busy},
         {"reuse", reuse}, {"idle-child", idle_child}, {"descriptors", descriptors}, {"size-limit", size_limit},
-        {"count-entries", count_entries}, {"second-copy", second_copy},
+        {"count-entries", count_entries}, {"second-copy", second_copy}, {"lost-names", lost_names},
 #ifdef OTHER_JIT
         {"race", race},
 #endif

@@ -237,6 +237,15 @@ fn another_jits_lines_stay_and_an_earlier_processs_go() {
 }
 
 #[test]
+fn names_outlast_another_jits_writes_and_a_shortage_of_descriptors() {
+    let stage = Stage::new();
+    let process = stdout_of(stage.play("lost-names").env("JITCORE_PERF", "map,jitdump"));
+    let expected = ["a line that is longer than ours", "before", "after", "theirs", "late", "last"];
+    assert_eq!(Map::of(&process).names(), expected);
+    assert_eq!(dumped_names(&stage, &process), ["before", "after", "late", "last"]);
+}
+
+#[test]
 fn the_manuals_profiles_work() {
     let stage = Stage::new();
     if !can_record(&stage) {

@@ -4,6 +4,7 @@
 using System.Reflection;
 
 if (args is ["--child", var scenario]) return ExitTests.Child(scenario);
+if (args is ["--perf-child"]) return PerfTests.Child();
 
 int passed = 0, failed = 0;
 foreach (Type type in Assembly.GetExecutingAssembly().GetTypes().Where(type => type.Name.EndsWith("Tests")))

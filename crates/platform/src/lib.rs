@@ -10,7 +10,7 @@ pub mod huge_pages;
 pub mod instruction_cache;
 pub mod loader;
 pub mod pages;
-mod proc;
+pub mod proc;
 pub mod profile;
 pub mod reads;
 pub mod relaunch;

@@ -32,3 +32,12 @@ pub fn file_at(address: u64) -> io::Result<PathBuf> {
     // After an upgrade the path leads to a newer file, which serves as long as it speaks the same protocol.
     Ok(OsStr::from_bytes(path.strip_suffix(b" (deleted)").unwrap_or(path)).into())
 }
+
+/// The bytes of the running program. There are none without /proc, or if the program may only be executed.
+pub fn program_file() -> std::io::Result<Vec<u8>> {
+    use std::io::ErrorKind::{NotFound, PermissionDenied};
+    match std::fs::read("/proc/thread-self/exe") {
+        Err(error) if matches!(error.kind(), NotFound | PermissionDenied) => Ok(Vec::new()),
+        bytes => bytes,
+    }
+}

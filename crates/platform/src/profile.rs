@@ -4,16 +4,16 @@
 
 use std::ffi::OsString;
 use std::fs::{File, Metadata, OpenOptions};
-use std::io::{self, Write};
-use std::os::fd::AsRawFd;
+use std::io::{self, Seek, Write};
+use std::os::fd::{AsRawFd, FromRawFd, RawFd};
 use std::os::unix::ffi::OsStringExt;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use super::pages::{self, Reservation};
-use super::{file, trusted_variable};
+use super::{check, file, trusted_variable};
 
 const NANOSECONDS: u64 = 1_000_000_000;
 
@@ -44,19 +44,85 @@ pub fn after_fork_in_child(handler: extern "C" fn()) {
     }
 }
 
-/// Appends to a file that other code in the process may append to as well. What an earlier process with the same
-/// number left there is dropped first.
-pub fn append_to_shared(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    static CHECKED_BY: AtomicU32 = AtomicU32::new(0);
-    with_path(path, || {
-        let (file, metadata) = open(path, OpenOptions::new().create(true))?;
-        let is_first = CHECKED_BY.swap(std::process::id(), Relaxed) != std::process::id();
-        if is_first && metadata.len() > 0 && start_time().is_some_and(|start| metadata.mtime() + 1 < start) {
-            file.set_len(0)?;
-            return append(file, 0, bytes);
+/// A file that other JITs in the process may write to as well.
+pub struct SharedFile {
+    is_opened: bool,
+    /// The end of what was last appended, and the offset just past it.
+    last: (Vec<u8>, u64),
+}
+
+pub enum Appended {
+    Yes,
+    /// Nothing was written, since what had been is gone: another JIT has started the file afresh.
+    EarlierTextIsLost,
+}
+
+impl SharedFile {
+    pub const UNOPENED: Self = Self { is_opened: false, last: (Vec::new(), 0) };
+    const REMEMBERED_BYTES: usize = 64;
+
+    /// What an earlier process with the same number left there is dropped first.
+    pub fn append(&mut self, path: &Path, bytes: &[u8]) -> io::Result<Appended> {
+        with_path(path, || {
+            let (mut file, metadata) = open(path, OpenOptions::new().read(true).create(true))?;
+            let mut len = metadata.len();
+            if !self.is_opened && len > 0 && start_time().is_some_and(|start| metadata.mtime() + 1 < start) {
+                file.set_len(0)?;
+                len = 0;
+            }
+            self.is_opened = true;
+            if self.last.0.is_empty() {
+                make_others_append(&metadata)?;
+            } else if !self.still_has_last(&file)? {
+                self.last.0.clear();
+                return Ok(Appended::EarlierTextIsLost);
+            }
+            if !bytes.is_empty() {
+                append(&file, len, bytes)?;
+                let end = bytes[bytes.len().saturating_sub(Self::REMEMBERED_BYTES)..].to_vec();
+                self.last = (end, file.stream_position()?);
+            }
+            Ok(Appended::Yes)
+        })
+    }
+
+    fn still_has_last(&self, file: &File) -> io::Result<bool> {
+        let (last, end) = &self.last;
+        let found = &mut [0; Self::REMEMBERED_BYTES][..last.len()];
+        Ok(file.read_at(found, end - last.len() as u64)? == last.len() && found == last)
+    }
+}
+
+/// Sets `O_APPEND` on the process's descriptors for this file. The CLR keeps one open without it, and so would write
+/// over whatever has been added since its last line.
+fn make_others_append(wanted: &Metadata) -> io::Result<()> {
+    let is_wanted = |other: Metadata| (other.dev(), other.ino()) == (wanted.dev(), wanted.ino());
+    let entries = match std::fs::read_dir("/proc/thread-self/fd") {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
+        entries => entries?,
+    };
+    for entry in entries {
+        let path = entry?.path();
+        let number = path.file_name().and_then(|name| name.to_str()?.parse::<RawFd>().ok());
+        let Some(number) = number.filter(|_| std::fs::metadata(&path).is_ok_and(is_wanted)) else { continue };
+        // The number may be closed and reused meanwhile, so the change goes through a copy, which is checked again.
+        // SAFETY: the call takes no pointer.
+        let copy = match check(unsafe { libc::fcntl(number, libc::F_DUPFD_CLOEXEC, 0) }) {
+            Err(error) if error.raw_os_error() == Some(libc::EBADF) => continue,
+            // SAFETY: nothing else knows the new descriptor.
+            copy => unsafe { File::from_raw_fd(copy?) },
+        };
+        if is_wanted(copy.metadata()?) {
+            // SAFETY: the calls take no pointer.
+            unsafe {
+                let flags = check(libc::fcntl(copy.as_raw_fd(), libc::F_GETFL))?;
+                if flags & libc::O_ACCMODE != libc::O_RDONLY {
+                    check(libc::fcntl(copy.as_raw_fd(), libc::F_SETFL, flags | libc::O_APPEND))?;
+                }
+            }
         }
-        append(file, metadata.len(), bytes)
-    })
+    }
+    Ok(())
 }
 
 /// When this process started, in seconds since 1970.
@@ -109,7 +175,7 @@ impl MarkedFile {
             if (metadata.dev(), metadata.ino()) != self.identity {
                 return Err(io::Error::other("it has been replaced"));
             }
-            append(file, metadata.len(), bytes)
+            append(&file, metadata.len(), bytes)
         })
     }
 }
@@ -127,7 +193,7 @@ fn open(path: &Path, options: &mut OpenOptions) -> io::Result<(File, Metadata)> 
 }
 
 /// Writes all of `bytes` or none, so that a full disk leaves no half of a record.
-fn append(mut file: File, len: u64, bytes: &[u8]) -> io::Result<()> {
+fn append(mut file: &File, len: u64, bytes: &[u8]) -> io::Result<()> {
     file::check_file_size(len as usize + bytes.len())?;
     file.write_all(bytes).inspect_err(|_| _ = file.set_len(len))
 }

@@ -12,8 +12,10 @@
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU32};
 
+use jitcore_base::error::{Error, Result};
 use jitcore_platform::fork::Lock;
 use jitcore_platform::loader::{self, SharedObject};
+use jitcore_platform::proc;
 use object::LittleEndian as LE;
 use object::elf::{self, FileHeader64};
 use object::read::elf::{FileHeader, Sym};
@@ -120,22 +122,26 @@ static INTERFACE: OnceBox<Interface> = OnceBox::new();
 static HEAD: Lock<Option<&'static Entry>> = Lock::new(None);
 
 /// Chooses the interface. Calls the dynamic loader.
-pub fn start() {
-    INTERFACE.get_or_init(|| {
-        extern "C" fn stop() {
-            __jit_debug_register_code();
-        }
-        Box::new(Interface::of_program().unwrap_or(Interface { descriptor: &__jit_debug_descriptor, stop }))
-    });
+pub fn start() -> Result<()> {
+    extern "C" fn stop() {
+        __jit_debug_register_code();
+    }
+    let choose = || {
+        // GDB also sees symbols that are not exported. Reading the file is worth its time only under a debugger.
+        let file = if is_attached() { proc::program_file() } else { Ok(Vec::new()) };
+        let file =
+            file.map_err(|cause| Error::system("read the program's symbols for the debugger", cause))?;
+        let own = Interface { descriptor: &__jit_debug_descriptor, stop };
+        Ok(Box::new(Interface::of_program(&file).unwrap_or(own)))
+    };
+    INTERFACE.get_or_try_init(choose).map(drop)
 }
 
 impl Interface {
     /// If the program itself has a descriptor, GDB takes every library's for a copy of it and reads only that one.
-    fn of_program() -> Option<Self> {
+    fn of_program(file: &[u8]) -> Option<Self> {
         let scope = SharedObject::global_scope().ok()?;
-        // GDB also sees symbols that are not exported. Reading the file is worth its time only under a debugger.
-        let file = is_attached().then(|| std::fs::read("/proc/self/exe").ok()).flatten().unwrap_or_default();
-        let in_program = |name: &[u8]| match symbol_in_file(&file, name) {
+        let in_program = |name: &[u8]| match symbol_in_file(file, name) {
             Some(offset) => Some(scope.link_map().bias.wrapping_add(offset as usize)),
             None => {
                 let address = scope.symbol(name, None)?;

@@ -62,7 +62,7 @@ impl Dump {
             self.loads += 1;
             let size = code.end - code.start;
             let fields = [code.start, code.start, size, self.loads].map(u64::to_le_bytes);
-            // SAFETY: the caller's.
+            // SAFETY: this function requires that the code can be read.
             let bytes = unsafe { std::slice::from_raw_parts(code.start as *const u8, size as usize) };
             record(LOAD, &[thread.as_flattened(), fields.as_flattened(), name.as_bytes(), &[0], bytes]);
         }

@@ -42,7 +42,7 @@ impl Settings {
     ) -> Box<Announcement> {
         Box::new(Announcement {
             _debugger: gdb::Registration::new(symbol_files),
-            // SAFETY: the caller's.
+            // SAFETY: the listing goes with the announcement, and the code can be read until then.
             _profiler: self.profiles().then(|| unsafe { perf::Listing::new(*self, functions()) }),
         })
     }

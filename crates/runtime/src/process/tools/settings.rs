@@ -36,7 +36,7 @@ impl Settings {
             perf::start(self, required)?;
         }
         if self.debugger != Some(false) {
-            gdb::start();
+            gdb::start()?;
         }
         Ok(self)
     }
