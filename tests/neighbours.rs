@@ -206,7 +206,7 @@ fn the_loaders_messages_may_be_translated() {
     folder.shell("mkdir -p xx/LC_MESSAGES");
     folder
         .write("xx/LC_MESSAGES/libc.mo", [header.as_flattened(), original.as_bytes(), b"\0voll\0"].concat());
-    let source = "__thread long v __attribute__((aligned(256))) = 41; long entry(void) { return ++v; }";
+    let source = "__thread long v[1000] = {41}; long entry(void) { return ++*v; }";
     check_glibc(&folder, "translated", source, "-ftls-model=local-exec", &[]);
 }
 

@@ -5,7 +5,7 @@ mod support;
 use std::sync::{Barrier, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use jitcore::{Engine, Library};
-use support::{Folder, LinkTrusted, assert_refused, call, object};
+use support::{Folder, LinkTrusted, assert_refused, call, have_real_cpu, object, program, stdout_of};
 
 const MODELS: [&str; 5] = [
     "-fPIE",
@@ -131,8 +131,15 @@ fn a_threads_first_access_keeps_every_register() {
     }
 }
 
+/// Whether the variable is at one distance from one of the program's own in two threads.
+fn is_static(library: &Library, name: &str) -> bool {
+    thread_local!(static OWN: u8 = const { 0 });
+    let distance = || library.address(name).unwrap().wrapping_sub(OWN.with(|own| &raw const *own as u64));
+    distance() == std::thread::scope(|scope| scope.spawn(distance).join().unwrap())
+}
+
 #[test]
-fn running_out_of_static_tls_is_an_error_and_unloading_gives_it_back() {
+fn code_is_rewritten_once_static_tls_is_full_and_unloading_gives_it_back() {
     let (_alone, engine) = (alone(), Engine::new().unwrap());
     let objects = [(40, 8), (8, 64), (70, 32)].map(|(size, align)| {
         let source = format!("__thread char v[{size}] __attribute__((aligned({align}))) = {{7}}; long f(void) {{ return v[0]++; }}");
@@ -140,19 +147,113 @@ fn running_out_of_static_tls_is_an_error_and_unloading_gives_it_back() {
     });
     let (mut random, mut counts) = (fastrand::Rng::with_seed(4), Vec::new());
     for _ in 0..6 {
-        let mut live = Vec::new();
-        let refusal = loop {
-            match engine.library(&live.len().to_string()).object(&objects[live.len() % 3]).link_trusted() {
-                Ok(library) if live.len() < 1000 => live.push(library),
-                outcome => break outcome,
-            }
-        };
-        assert_refused(refusal, &["static TLS", "-fPIC"]);
+        let link = |n: usize| engine.library(&n.to_string()).object(&objects[n % 3]).link_trusted().unwrap();
+        let mut live: Vec<_> = (0..60).map(link).collect();
         assert!(live.iter().all(|library| [call(library, "f"), in_new_thread(library)] == [7, 7]));
-        counts.push(live.len());
+        counts.push(live.iter().filter(|library| is_static(library, "v")).count());
         random.shuffle(&mut live);
     }
-    assert!(counts[0] > 5 && counts.iter().all(|&count| count == counts[0]), "{counts:?}");
+    assert!((6..30).contains(&counts[0]) && counts.iter().all(|&count| count == counts[0]), "{counts:?}");
+}
+
+#[test]
+fn only_the_sections_that_need_static_tls_take_it() {
+    let (_alone, engine) = (alone(), Engine::new().unwrap());
+    let pic = "__thread long big[1024] = {3}, blank; long *in_pic(void) { return &big[blank]; }";
+    let pie = "__thread long small = 4, zero; long *in_pic(void);
+        long f(void) { return ++*in_pic() * 100 + ++small * 10 + ++zero; }";
+    let [pic, pie] =
+        [(pic, "-O2 -fPIC"), (pie, "-O2 -fPIE")].map(|(source, flags)| object("a.c", source, flags));
+    let owner = engine.library("owner").object(&pic).object(&pie).link_trusted().unwrap();
+    assert_eq!(
+        ["big", "blank", "small", "zero"].map(|name| is_static(&owner, name)),
+        [false, false, true, true]
+    );
+    assert_eq!([call(&owner, "f"), call(&owner, "f"), in_new_thread(&owner)], [451, 562, 451]);
+
+    let source = "extern __thread long big[], small, zero;
+        long f(void) { return (long)big; } long g(void) { return (long)&small; } long h(void) { return (long)&zero; }";
+    for model in MODELS.map(|model| model.replace("local-dynamic", "global-dynamic")) {
+        let user = object("a.c", source, &model);
+        let user = engine.library("user").object(&user).dependency("owner").link_trusted().unwrap();
+        let looked_up = ["big", "small", "zero"].map(|name| owner.address(name).unwrap() as i64);
+        assert_eq!(["f", "g", "h"].map(|name| call(&user, name)), looked_up, "{model}");
+    }
+}
+
+#[test]
+fn an_import_does_not_replace_tls_get_addr() {
+    let (_alone, engine) = (alone(), Engine::new().unwrap());
+    let model = if cfg!(target_arch = "x86_64") { MODELS[3] } else { MODELS[4] };
+    let bytes = object("a.c", "__thread long v = 7; long f(void) { return v; }", model);
+    let glibcs = jitcore_platform::tls::get_addr().unwrap() as usize as u64;
+    let library = engine.library("a").object(&bytes).import("__tls_get_addr", glibcs).link_trusted().unwrap();
+    assert_eq!(call(&library, "f"), 7);
+}
+
+/// Runs a check of `tests/c/thread_locals.c` in every model, on a variable of `words` words.
+fn check_in_host(folder: &Folder, check: &str, words: usize) {
+    let source = format!(
+        "__thread long v[{words}] = {{42}}; long entry(void) {{ return v[0]++; }} void *where(void) {{ return v; }}"
+    );
+    let objects = (0..).zip(MODELS).map(|(n, model)| folder.compile(&format!("{n}.c"), &source, model));
+    let mut host = program(folder.host("tests/c/thread_locals.c", ""));
+    stdout_of(host.current_dir(folder.path("")).arg(check).args(objects));
+}
+
+/// A folder with shared libraries that take these amounts of static TLS.
+fn with_static_users(sizes: &str) -> Folder {
+    let folder = Folder::new();
+    folder.write("static.c", "static __thread char v[SIZE]; char *f(void) { return v; }");
+    folder.shell(&format!(
+        "for n in {sizes}; do cc -shared -fPIC -ftls-model=initial-exec -DSIZE=${{n%-*}} static.c -o static-$n.so; done"
+    ));
+    folder
+}
+
+#[test]
+fn thousands_of_libraries_need_few_mappings_and_leave_the_host_static_tls() {
+    check_in_host(&with_static_users("512"), "many", 1);
+}
+
+#[test]
+fn every_model_works_in_a_host_that_has_used_up_static_tls() {
+    check_in_host(&with_static_users("2048 1024 512 256 128 64 32 16 8 16-more"), "crowded", 1);
+}
+
+#[test]
+fn a_first_access_may_come_in_a_signal_handler() {
+    check_in_host(&Folder::new(), "signals", 1);
+}
+
+#[test]
+fn thread_exit_and_disposal_free_blocks() {
+    check_in_host(&Folder::new(), "freeing", 10_000);
+}
+
+#[test]
+fn a_child_keeps_its_values_and_makes_new_blocks() {
+    // The emulator's own locks are not safe across a fork among threads.
+    if have_real_cpu() {
+        check_in_host(&Folder::new(), "forks", 10_000);
+    }
+}
+
+#[test]
+fn conservative_collectors_are_shown_the_blocks() {
+    check_in_host(&Folder::new(), "roots", 1000);
+}
+
+#[test]
+fn a_static_block_is_used_again_with_fresh_values() {
+    let folder = Folder::new();
+    let objects = [(42, 8), (43, 2), (44, 4)].map(|(first, words)| {
+        let source = format!(
+            "__thread long v = {first}, zeroes[{words}]; long entry(void) {{ return v++ + zeroes[0]++ + zeroes[1]++; }}"
+        );
+        folder.compile(&format!("{first}.c"), &source, "-fPIE")
+    });
+    stdout_of(program(folder.host("tests/c/thread_locals.c", "")).arg("replace").args(objects));
 }
 
 #[test]

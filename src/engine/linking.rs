@@ -5,17 +5,17 @@ use std::io;
 
 use bumpalo::Bump;
 use jitcore_base::demangle;
-use jitcore_base::error::{Error, ErrorKind, Result};
+use jitcore_base::error::{Error, Result};
 use jitcore_base::room::check_shortage;
 use jitcore_link::arch::{Host, ThreadLocal};
-use jitcore_link::link::{Bound, Emitted, Inputs, LaidOut, Layout, Placed, Startup, ThreadHome};
+use jitcore_link::link::{Bound, Emitted, Inputs, LaidOut, Layout, Placed, Startup};
 use jitcore_link::symbols::SymbolId;
 use jitcore_platform::pages;
 use jitcore_platform::shared_pages::Backing;
 use jitcore_runtime::library::{Contents, Library, StackMaps, announce};
 use jitcore_runtime::memory::{self, Allocation};
 use jitcore_runtime::process::shared_state::SharedState;
-use jitcore_runtime::process::tls::{ThreadStorage, Variable};
+use jitcore_runtime::process::tls::{self, ThreadStorage};
 
 use super::inputs::{Input, Linkable, Opened};
 use super::scope::Scope;
@@ -136,7 +136,7 @@ impl Engine {
 #[inline]
 fn add_inputs<'a>(inputs: &mut Inputs<'a, Host>, request: &Request<'_>, opened: &Opened<'a>) -> Result<()> {
     for &(name, address) in request.imports {
-        inputs.import(name, address)?;
+        inputs.import(name, tls::replacement_for(name).unwrap_or(address))?;
     }
     request.exports.iter().for_each(|export| export.symbol.set(inputs.require(export.name)));
     for linkable in &opened.linkables {
@@ -213,11 +213,8 @@ fn thread_storage(
     link: &Placed<'_, Host>,
     scope: &Scope<'_>,
 ) -> Result<Option<(ThreadStorage, Vec<ThreadLocal>)>> {
-    let uses = link.thread_uses().map(|used| match used.home {
-        ThreadHome::Own { offset } => Some((Variable::Own { offset }, used.needs)),
-        ThreadHome::Outside { token } => Some((scope.thread_variable(token)?, used.needs)),
-    });
-    let uses: Vec<_> = (uses.collect::<Option<_>>())
-        .ok_or_else(|| ErrorKind::Internal("a dependency's thread-local variable has no storage".into()))?;
-    ThreadStorage::new(&link.thread_template()?, link.thread_block(), &uses)
+    let uses: Vec<_> = link.thread_uses().collect();
+    ThreadStorage::new(link.thread_template()?, link.thread_block(), &uses, |token| {
+        scope.thread_variable(token)
+    })
 }

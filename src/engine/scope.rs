@@ -24,7 +24,7 @@ pub enum Dependency {
 /// A thread-local variable outside the library; a token is its place in a list of these.
 enum ThreadImport {
     InLibrary { dependency: usize, offset: u64 },
-    Exported { dependency: Option<usize>, name: Vec<u8> },
+    Exported { address: u64 },
 }
 
 pub struct Scope<'a> {
@@ -72,21 +72,21 @@ impl<'a> Scope<'a> {
                 },
                 Dependency::Shared(shared) => {
                     if let Some(export) = shared.find(name) {
-                        return Some(self.accept(name, export, Some(position)));
+                        return Some(self.accept(export));
                     }
                 }
             }
         }
         let Caches { process, exports, .. } = self.caches;
         let export = self.sees_process.then(|| process.get_or_find(name, |name| exports.find(name)))??;
-        Some(self.accept(name, export, None))
+        Some(self.accept(export))
     }
 
     /// Looks among the functions that compilers call on their own, and then asks the host.
     #[inline(never)]
     fn find_last(&mut self, name: Name<'_>) -> Option<External> {
         if let Some(export) = self.caches.runtime.get_or_find(name, runtime::find) {
-            return Some(self.accept(name, export, None));
+            return Some(self.accept(export));
         }
         let resolver = self.options.resolver.as_deref()?;
         self.caches.exports.doubt();
@@ -94,15 +94,14 @@ impl<'a> Scope<'a> {
     }
 
     #[inline]
-    fn accept(&mut self, name: Name<'_>, export: Export, dependency: Option<usize>) -> External {
+    fn accept(&mut self, export: Export) -> External {
         if let Some(provider) = export.keep_loaded
             && !self.providers.iter().any(|known| std::ptr::eq(known.link_map(), provider.link_map()))
         {
             self.providers.push(provider);
         }
         if export.is_thread_local {
-            let name = name.without_version().bytes.to_vec();
-            return self.thread_local(ThreadImport::Exported { dependency, name });
+            return self.thread_local(ThreadImport::Exported { address: export.address });
         }
         External::Address(export.address)
     }
@@ -122,14 +121,7 @@ impl<'a> Scope<'a> {
                 }
                 Dependency::Shared(_) => return None,
             },
-            ThreadImport::Exported { dependency, name } => {
-                match dependency.map(|position| &self.dependencies[position]) {
-                    Some(Dependency::Shared(shared)) => {
-                        Variable::Exported { name, provider: Some(shared.path().to_bytes()) }
-                    }
-                    _ => Variable::Exported { name, provider: None },
-                }
-            }
+            &ThreadImport::Exported { address } => Variable::Exported { address },
         })
     }
 

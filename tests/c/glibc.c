@@ -40,7 +40,11 @@ int main(int argc, char **argv) {
     alarm(30);
     JitcoreEngine *engine = jitcore_engine_new(NULL, NULL);
     JitcoreInput object = read_object(argv[2]);
-    if (strcmp(argv[1], "translated") == 0) CHECK(setlocale(LC_ALL, "C.UTF-8") && bindtextdomain("libc", "."));
+    if (strcmp(argv[1], "translated") == 0) {
+        CHECK(setlocale(LC_ALL, "C.UTF-8") && bindtextdomain("libc", "."));
+        /* More static TLS than there is, so that the refusal is glibc's. */
+        setenv("GLIBC_TUNABLES", "glibc.rtld.optional_static_tls=100000", 1);
+    }
     if (strcmp(argv[1], "exit-list") == 0) {
         fork_in_another_thread();
         is_exit_list_held = true;

@@ -3,6 +3,7 @@
 #include "check.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
@@ -63,16 +64,23 @@ void while_loading(void) {
     cycle("plugin");
 }
 
-/* How many copies of the object fit at once. */
+static int count_if_thread_local(struct dl_phdr_info *info, size_t size, void *count) {
+    (void)size;
+    *(int *)count += info->dlpi_tls_modid != 0;
+    return 0;
+}
+
+/* How many objects have thread-local storage once copies of ours have filled static TLS. */
 static int room(void) {
-    JitcoreInput inputs[] = {object, {JITCORE_INPUT_PROCESS, NULL, 0, NULL}};
-    JitcoreLibrary *libraries[200];
-    int count = 0;
-    for (char name[16]; count < 200; count++) {
-        snprintf(name, sizeof name, "%d", count);
-        if (!(libraries[count] = jitcore_link(engine, name, inputs, 2, NULL, 0, NULL, 0, NULL))) break;
+    JitcoreLibrary *libraries[100];
+    char name[16];
+    for (int n = 0; n < 100; n++) {
+        snprintf(name, sizeof name, "%d", n);
+        libraries[n] = must_link(engine, name, object);
     }
-    for (int n = 0; n < count; n++) CHECK(jitcore_library_dispose(libraries[n], NULL));
+    int count = 0;
+    dl_iterate_phdr(count_if_thread_local, &count);
+    for (int n = 0; n < 100; n++) CHECK(jitcore_library_dispose(libraries[n], NULL));
     return count;
 }
 
@@ -81,6 +89,8 @@ int main(int argc, char **argv) {
     alarm(60);
     engine = jitcore_engine_new(NULL, NULL);
     object = read_object(argv[2]);
+    /* More than there is, so that glibc decides what fits. */
+    setenv("GLIBC_TUNABLES", "glibc.rtld.optional_static_tls=100000", 1);
     int room_before = room();
     pthread_t threads[3];
     char *names[] = {"a", "b", "c"};

@@ -17,6 +17,7 @@ pub mod relaunch;
 pub mod shared_pages;
 pub mod stub_object;
 mod thread;
+pub mod tls;
 
 use std::io;
 use std::os::unix::ffi::OsStringExt;

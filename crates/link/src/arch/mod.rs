@@ -14,7 +14,7 @@ use object::elf::{Machine, RelocationType};
 
 pub use self::geometry::{Extent, Frame};
 pub use self::needs::Needs;
-pub use self::operands::{FarOperand, Fault, RelocationTarget, Site, ThreadLocal, ThreadRelocations};
+pub use self::operands::{FarOperand, Fault, RelocationTarget, Site, ThreadLocal};
 
 #[cfg(target_arch = "x86_64")]
 pub type Host = x86_64::X86_64;
@@ -51,7 +51,6 @@ pub trait Arch {
     const DETOUR_SIZE: usize;
     /// For a detour that calls a TLS descriptor.
     const THREAD_DETOUR_SIZE: usize;
-    const THREAD_RELOCATIONS: ThreadRelocations;
     /// The dynamic relocation with which a program takes over a shared library's variable.
     const COPY_RELOCATION: RelocationType;
 

@@ -50,6 +50,8 @@ bitflags::bitflags! {
         const ABSENT = 1 << 19;
         /// The symbol's size.
         const SIZE = 1 << 20;
+        /// Its module, or its offset there, apart from the other, as in local-dynamic code.
+        const THREAD_OFFSET = 1 << 21;
     }
 }
 

@@ -54,7 +54,7 @@ impl RelocationTarget<'_> {
     }
 }
 
-/// Where the C library put a thread-local variable.
+/// Where the runtime put a thread-local variable.
 #[derive(Clone, Copy)]
 pub struct ThreadLocal {
     pub module: u64,
@@ -66,13 +66,6 @@ pub struct ThreadLocal {
 impl ThreadLocal {
     /// For symbols that are not thread-local.
     pub const NONE: Self = Self { module: 0, offset: 0, from_thread_pointer: 0, descriptor: [0; 2] };
-}
-
-/// The dynamic relocations that locate a [`ThreadLocal`].
-pub struct ThreadRelocations {
-    pub module: RelocationType,
-    pub offset: RelocationType,
-    pub from_thread_pointer: RelocationType,
 }
 
 /// Why a relocation cannot be applied.

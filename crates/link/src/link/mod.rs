@@ -28,4 +28,4 @@ pub use self::bind::{Bound, Environment, External};
 pub use self::emit::{Emitted, MapSection, Startup};
 pub use self::layout::{LaidOut, Layout};
 pub use self::load::{Estimate, Inputs};
-pub use self::place::{Placed, Resolver, ThreadHome, ThreadUse};
+pub use self::place::{Placed, Resolver, ThreadHome, ThreadSection, ThreadUse};

@@ -43,8 +43,22 @@ pub struct ThreadUse {
 
 #[derive(Clone, Copy)]
 pub enum ThreadHome {
-    Own { offset: u64 },
-    Outside { token: u64 },
+    /// In the library's block. What the linker defines, or gives room to, is in no section.
+    Own {
+        offset: u64,
+        section: Option<ThreadSection>,
+    },
+    Outside {
+        token: u64,
+    },
+}
+
+/// A section's place in the library's block.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ThreadSection {
+    pub start: u64,
+    pub size: u64,
+    pub align: u64,
 }
 
 impl<'a, A: Arch> Placed<'a, A> {
@@ -125,12 +139,23 @@ impl<'a, A: Arch> Placed<'a, A> {
     /// The thread-local variables that the code uses. Emitting takes their locations, in this order.
     #[inline]
     pub fn thread_uses(&self) -> impl ExactSizeIterator<Item = ThreadUse> {
-        let Bound { symbols, linkage, .. } = &self.bound;
+        let Bound { symbols, objects, linkage, .. } = &self.bound;
         linkage.thread_locals.iter().map(|&id| {
             let binding = &symbols.bindings[id as usize];
+            let own =
+                |section| ThreadHome::Own { offset: symbols.table.entries[id as usize].address, section };
             let home = match binding.origin {
                 Origin::OutsideThread { token } => ThreadHome::Outside { token },
-                _ => ThreadHome::Own { offset: symbols.table.entries[id as usize].address },
+                Origin::Section { section, .. } => {
+                    let unit = &objects.units[binding.unit as usize];
+                    let header = &unit.object.sections[section as usize];
+                    own(Some(ThreadSection {
+                        start: self.address_of(&unit.placements[section as usize]),
+                        size: header.sh_size.get(LE),
+                        align: header.sh_addralign.get(LE).max(1),
+                    }))
+                }
+                _ => own(None),
             };
             ThreadUse { needs: binding.needs, home }
         })

@@ -22,7 +22,6 @@ const C_FUNCTIONS: &[&str] = &[
     "abort",
     "__stack_chk_fail",
     "__stack_chk_guard",
-    "__tls_get_addr",
     "__libc_single_threaded",
     "__cxa_finalize",
     "__getauxval",

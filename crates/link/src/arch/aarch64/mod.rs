@@ -22,9 +22,7 @@ use std::ops::Range;
 use object::elf::{self, Machine, RelocationType};
 
 use self::instruction::{IP0, JUMP_TO_IP0, load_literal};
-use super::{
-    Arch, FarOperand, Fault, Needs, RelocationTarget, STUB_SIZE, Site, THUNK_SIZE, ThreadRelocations,
-};
+use super::{Arch, FarOperand, Fault, Needs, RelocationTarget, STUB_SIZE, Site, THUNK_SIZE};
 
 pub struct AArch64;
 
@@ -51,11 +49,6 @@ impl Arch for AArch64 {
     const STUB: [u8; STUB_SIZE] = pair(load_literal(IP0, 8), JUMP_TO_IP0);
     const DETOUR_SIZE: usize = 32;
     const THREAD_DETOUR_SIZE: usize = 80;
-    const THREAD_RELOCATIONS: ThreadRelocations = ThreadRelocations {
-        module: elf::R_AARCH64_TLS_DTPMOD,
-        offset: elf::R_AARCH64_TLS_DTPREL,
-        from_thread_pointer: elf::R_AARCH64_TLS_TPREL,
-    };
     const COPY_RELOCATION: RelocationType = elf::R_AARCH64_COPY;
 
     #[inline(always)]

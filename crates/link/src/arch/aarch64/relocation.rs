@@ -23,11 +23,11 @@ const fn needs_of((value, base, field): Description) -> Needs {
         (Value::Entry(entry), _, reach) => entry.union(match entry {
             Needs::GOT if reach == 15 => Needs::ADDRESS.union(Needs::ADDEND_IN_ENTRY).union(Needs::SMALL_GOT),
             Needs::GOT => Needs::ADDRESS.union(Needs::ADDEND_IN_ENTRY),
-            Needs::THREAD_MODULE => Needs::THREAD,
+            Needs::THREAD_MODULE => Needs::THREAD.union(Needs::THREAD_OFFSET),
             Needs::THREAD_GOT => Needs::THREAD.union(Needs::THREAD_STATIC).union(Needs::ADDEND_IN_ENTRY),
             _ => Needs::THREAD.union(Needs::ADDEND_IN_ENTRY),
         }),
-        (Value::InModule, ..) => Needs::THREAD,
+        (Value::InModule, ..) => Needs::THREAD.union(Needs::THREAD_OFFSET),
         (Value::FromThread, ..) => Needs::THREAD.union(Needs::THREAD_STATIC),
     };
     specific.union(Needs::USED).union(Needs::LIVE)

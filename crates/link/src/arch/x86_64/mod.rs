@@ -14,9 +14,7 @@ use std::ops::Range;
 
 use object::elf::{self, Machine, RelocationType};
 
-use super::{
-    Arch, FarOperand, Fault, Needs, RelocationTarget, STUB_SIZE, Site, THUNK_SIZE, ThreadRelocations,
-};
+use super::{Arch, FarOperand, Fault, Needs, RelocationTarget, STUB_SIZE, Site, THUNK_SIZE};
 
 pub struct X86_64;
 
@@ -35,11 +33,6 @@ impl Arch for X86_64 {
     const STUB: [u8; STUB_SIZE] = [0xff, 0x25, 2, 0, 0, 0, 0xcc, 0xcc];
     const DETOUR_SIZE: usize = 80;
     const THREAD_DETOUR_SIZE: usize = 112;
-    const THREAD_RELOCATIONS: ThreadRelocations = ThreadRelocations {
-        module: elf::R_X86_64_DTPMOD64,
-        offset: elf::R_X86_64_DTPOFF64,
-        from_thread_pointer: elf::R_X86_64_TPOFF64,
-    };
     const COPY_RELOCATION: RelocationType = elf::R_X86_64_COPY;
 
     #[inline(always)]

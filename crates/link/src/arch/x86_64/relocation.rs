@@ -106,11 +106,11 @@ const fn needs_of(formula: Formula, field: Field) -> Needs {
         }
         (Formula::Call, _) => Needs::CALL,
         (Formula::GotOffset | Formula::GotEntry, _) => Needs::ADDRESS.union(Needs::GOT),
-        (Formula::Module | Formula::OffsetInModule, _) => Needs::THREAD,
+        (Formula::Module | Formula::OffsetInModule, _) => Needs::THREAD.union(Needs::THREAD_OFFSET),
         (Formula::OffsetFromThreadPointer, _) => Needs::THREAD.union(Needs::THREAD_STATIC),
         (Formula::ThreadGot, _) => Needs::THREAD.union(Needs::THREAD_STATIC).union(Needs::THREAD_GOT),
         (Formula::ThreadPair, _) => Needs::THREAD.union(Needs::THREAD_PAIR),
-        (Formula::ThreadModule, _) => Needs::THREAD.union(Needs::THREAD_MODULE),
+        (Formula::ThreadModule, _) => Needs::THREAD.union(Needs::THREAD_MODULE).union(Needs::THREAD_OFFSET),
         (Formula::ThreadDescriptor, _) => Needs::THREAD.union(Needs::THREAD_DESCRIPTOR),
     };
     specific.union(Needs::USED).union(Needs::LIVE)

@@ -103,7 +103,7 @@ impl<A: Arch> Placed<'_, A> {
             size - stored as u64,
             limits::FILLER_BYTES,
         )?;
-        // On its way to the dynamic loader it is copied into a growing buffer, and then mapped.
+        // Threads' blocks are copies of it, and so is what goes to the dynamic loader for static TLS.
         check_room(4 * size as usize)?;
         let mut template = vec![0; size as usize];
         for (unit, values) in objects.units.iter().zip(self.values) {

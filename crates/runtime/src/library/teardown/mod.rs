@@ -16,7 +16,7 @@ use jitcore_link::link::External;
 use jitcore_platform::fork::{LoaderTurn, Lock};
 
 use super::{Library, Shared};
-use crate::process::call;
+use crate::process::{call, tls};
 
 /// The first handlers each get a place in the C library's exit list, and so run in exact order with the host's.
 /// Those places are never given back, so later handlers share the last one.
@@ -190,7 +190,7 @@ pub fn replacement_for(name: &[u8]) -> Option<External> {
         b"pthread_key_delete" | b"tss_delete" => {
             return Some(External::Address(keys::delete as *const () as u64));
         }
-        _ => return None,
+        _ => return tls::replacement_for(name).map(External::Address),
     };
     Some(External::WithLibrary { function: function as u64, argument })
 }

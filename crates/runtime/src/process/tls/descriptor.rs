@@ -1,47 +1,30 @@
 //! TLS descriptors: code calls one to get a variable's offset from the thread pointer, and expects every other
 //! register to survive.
-//!
-//! glibc's own resolver loses the vector registers on a thread's first access (on x86-64, before 2.40), and quietly
-//! spends static TLS. This one reads the [`thread_vector`], as `__tls_get_addr` does.
 
 use std::arch::naked_asm;
 use std::mem::offset_of;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::Arc;
 
-use jitcore_link::symbols::Name;
-use jitcore_platform::thread_vector;
+use jitcore_platform::tls;
 
-use crate::process::symbols;
+use super::module::{Module, Route};
 
-/// Looked up, because naming it would keep a statically linked program from using any of jitcore.
-static TLS_GET_ADDR: AtomicU64 = AtomicU64::new(0);
-
-/// Comes before any other use of this module. `false` in a program that has no dynamic loader.
-pub fn prepare() -> bool {
-    TLS_GET_ADDR.load(Relaxed) != 0
-        || symbols::find(Name::new(b"__tls_get_addr"))
-            .map(|found| TLS_GET_ADDR.store(found.address, Relaxed))
-            .is_some()
-}
-
-/// A descriptor's second word points to one of these.
+/// A descriptor's second word points to one of these, unless the variable is static.
 #[repr(C)]
 pub struct Argument {
-    module: u64,
+    route: Route,
     offset: u64,
-    /// A vector of at least this generation knows the module.
-    generation: AtomicU64,
+    module: Arc<Module>,
     /// Whether the CPU has `xsave`, or SVE.
     has_wide_state: bool,
 }
 
 impl Argument {
-    pub fn new(module: u64, offset: u64) -> Self {
+    pub fn new(module: Arc<Module>, offset: u64) -> Self {
         Self {
-            module,
+            route: module.route,
             offset,
-            generation: AtomicU64::new(u64::MAX),
+            module,
             #[cfg(target_arch = "x86_64")]
             has_wide_state: is_x86_feature_detected!("xsave"),
             #[cfg(target_arch = "aarch64")]
@@ -55,27 +38,21 @@ impl Argument {
     }
 }
 
-/// The calling thread's instance of a variable.
-///
-/// # Safety
-/// The module is loaded, and `prepare` has succeeded.
-pub unsafe fn address(module: u64, offset: u64) -> u64 {
-    // SAFETY: the caller's.
-    unsafe {
-        std::mem::transmute::<u64, extern "C" fn(&[u64; 2]) -> u64>(TLS_GET_ADDR.load(Relaxed))(&[
-            module, offset,
-        ])
-    }
+pub fn for_static(from_thread_pointer: u64) -> [u64; 2] {
+    [resolve_static as *const () as u64, from_thread_pointer]
+}
+
+#[unsafe(naked)]
+unsafe extern "C" fn resolve_static() {
+    #[cfg(target_arch = "x86_64")]
+    naked_asm!(".cfi_startproc", "endbr64", "mov rax, [rax + 8]", "ret", ".cfi_endproc");
+    #[cfg(target_arch = "aarch64")]
+    naked_asm!(".cfi_startproc", "hint 34", "ldr x0, [x0, 8]", "ret", ".cfi_endproc");
 }
 
 /// Runs with every register saved.
-unsafe extern "C" fn first_access(argument: &Argument) -> u64 {
-    // SAFETY: code that uses a descriptor keeps its module loaded, and every thread has a vector.
-    unsafe {
-        let address = address(argument.module, argument.offset);
-        argument.generation.fetch_min((*thread_vector())[0], Relaxed);
-        address
-    }
+extern "C" fn first_access(argument: &Argument) -> u64 {
+    argument.module.block().unwrap_or_else(|| tls::out_of_memory()).wrapping_add(argument.offset)
 }
 
 /// Takes the descriptor's address in `rax`, and returns the offset there. The stack need not be aligned.
@@ -88,15 +65,14 @@ unsafe extern "C" fn resolve() {
         "push rdi", ".cfi_adjust_cfa_offset 8",
         "push rsi", ".cfi_adjust_cfa_offset 8",
         "mov rdi, [rax + 8]",
-        "mov rsi, fs:[8]",
-        "mov rax, [rdi + {generation}]",
+        "mov rsi, [rdi + {anchor}]",
+        "mov rsi, fs:[rsi]",
+        "mov rax, [rdi + {slot}]",
         "cmp rax, [rsi]",
-        "ja 3f",
-        "mov rax, [rdi + {module}]",
-        "shl rax, 4",
+        "jae 3f",
         "mov rax, [rsi + rax]",
-        "cmp rax, -1",
-        "je 3f",
+        "test rax, rax",
+        "jz 3f",
         "add rax, [rdi + {offset}]",
         "2:",
         "sub rax, fs:[0]",
@@ -131,9 +107,9 @@ unsafe extern "C" fn resolve() {
         ".cfi_def_cfa rsp, 24", ".cfi_restore rbp",
         "jmp 2b",
         ".cfi_endproc",
-        module = const offset_of!(Argument, module),
+        anchor = const offset_of!(Argument, route.anchor),
         offset = const offset_of!(Argument, offset),
-        generation = const offset_of!(Argument, generation),
+        slot = const offset_of!(Argument, route.slot),
         has_wide_state = const offset_of!(Argument, has_wide_state),
         // x87, SSE, AVX, AVX-512 and APX, which all end before this size. AMX tiles are left alone.
         components = const 0xe7 | 1 << 19,
@@ -153,16 +129,14 @@ unsafe extern "C" fn resolve() {
         "stp x3, x30, [sp, 16]", ".cfi_rel_offset x30, 24",
         "ldr x0, [x0, 8]",
         "mrs x1, tpidr_el0",
-        "ldr x1, [x1]",
-        "ldr x2, [x0, {generation}]",
+        "ldr x2, [x0, {anchor}]",
+        "ldr x1, [x1, x2]",
+        "ldr x2, [x0, {slot}]",
         "ldr x3, [x1]",
         "cmp x2, x3",
-        "b.hi 3f",
-        "ldr x2, [x0, {module}]",
-        "lsl x2, x2, 4",
+        "b.hs 3f",
         "ldr x1, [x1, x2]",
-        "cmn x1, 1",
-        "b.eq 3f",
+        "cbz x1, 3f",
         "ldr x0, [x0, {offset}]",
         "add x0, x0, x1",
         "2:",
@@ -201,9 +175,9 @@ unsafe extern "C" fn resolve() {
         "ldr x29, [sp], 128", ".cfi_def_cfa sp, 32", ".cfi_restore x29",
         "b 2b",
         ".cfi_endproc",
-        module = const offset_of!(Argument, module),
+        anchor = const offset_of!(Argument, route.anchor),
         offset = const offset_of!(Argument, offset),
-        generation = const offset_of!(Argument, generation),
+        slot = const offset_of!(Argument, route.slot),
         has_wide_state = const offset_of!(Argument, has_wide_state),
         first_access = sym first_access,
     )

@@ -1,212 +1,164 @@
-//! Thread-local storage, from glibc.
+//! Thread-local storage for linked code.
 //!
-//! A library that defines or uses thread-local variables gets a stub object with its template and one dynamic
-//! relocation for each fact that its code needs. glibc then makes the block in every thread, old or new.
+//! A library's variables lie in a [`Module`], of which each thread gets a block at its first access. That costs the link
+//! a slot number and a copy of the template. Only the sections that local-exec or initial-exec code reaches go to static
+//! TLS, and where that has no room the linker rewrites such code to call descriptors.
 
 mod descriptor;
-mod static_area;
+mod get_addr;
+mod heap;
+mod module;
+mod static_part;
+mod threads;
 
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::Arc;
 
 use jitcore_base::error::{Error, ErrorKind, Result};
-use jitcore_link::arch::{Arch, Extent, Host, Needs, ThreadLocal};
-use jitcore_platform::fork::LoaderTurn;
-use jitcore_platform::stub_object::{LoadedStub, Query, Stub, ThreadBlock};
+use jitcore_link::arch::{Extent, Needs, ThreadLocal};
+use jitcore_link::link::{ThreadHome, ThreadUse};
+use jitcore_platform::tls::{self, Exported};
 
-use self::static_area::{Claim, Retired, STEP};
+use self::module::Module;
+use self::static_part::StaticPart;
+use self::threads::Threads;
 
+/// A library's variables, and what its code needs to reach those of others.
 pub struct ThreadStorage {
-    stub: Option<LoadedStub>,
-    name: Vec<u8>,
-    module: u64,
-    size: u64,
-    /// Its place in the static area, or 0.
-    static_edge: AtomicU64,
+    /// `None` if the library has no variables of its own.
+    module: Option<Arc<Module>>,
+    static_part: Option<StaticPart>,
     /// What the library's descriptors point to.
-    arguments: Box<[descriptor::Argument]>,
+    _arguments: Vec<descriptor::Argument>,
 }
 
-/// A thread-local variable.
+/// A thread-local variable outside the library.
 #[derive(Clone, Copy)]
 pub enum Variable<'a> {
-    Own {
-        offset: u64,
-    },
     InLibrary {
         storage: &'a ThreadStorage,
         offset: u64,
     },
-    /// `provider` is the path of a shared object that exports it, if the global scope does not.
+    /// A shared object's, by the address that the dynamic loader gave the calling thread.
     Exported {
-        name: &'a [u8],
-        provider: Option<&'a [u8]>,
+        address: u64,
     },
 }
 
-type Use<'a> = (Variable<'a>, Needs);
+/// Where a variable lies in every thread.
+enum Location<'a> {
+    Static { from_thread_pointer: u64 },
+    InModule { module: &'a Arc<Module>, offset: u64 },
+    InSharedObject { number: u64, offset: u64 },
+}
+
+/// What linked code gets in place of `__tls_get_addr`, whoever else offers one: no other knows its modules.
+#[inline]
+pub fn replacement_for(name: &[u8]) -> Option<u64> {
+    (name == b"__tls_get_addr").then_some(get_addr::get_addr as *const () as u64)
+}
 
 impl ThreadStorage {
-    /// Gives every thread a block that starts as `template`, and says where each of the `uses` is.
+    /// Gives every thread a block that starts as `template`, and says where each of the `uses` is. `outside` gives the
+    /// variable that a token stands for.
     ///
-    /// `None` means that static TLS cannot serve although it is not full: the block is too strictly aligned, the
-    /// room is stranded, another module's block is already elsewhere, or another thread is stuck while changing the
-    /// area. The code must then use descriptors.
-    pub fn new(template: &[u8], block: Extent, uses: &[Use<'_>]) -> Result<Option<(Self, Vec<ThreadLocal>)>> {
-        if !descriptor::prepare() {
-            return Err(refusal("the program is statically linked".into()));
+    /// `None` means that some variable is wanted in static TLS, and cannot be there. The code must then use descriptors.
+    pub fn new<'a>(
+        template: Vec<u8>,
+        block: Extent,
+        uses: &[ThreadUse],
+        outside: impl Fn(u64) -> Option<Variable<'a>>,
+    ) -> Result<Option<(Self, Vec<ThreadLocal>)>> {
+        let threads = Threads::get().map_err(refusal)?;
+        let mut static_part = None;
+        if let Some(plan) = static_part::Plan::of(uses, block) {
+            let Some(part) = plan.fill(&template).map_err(refusal)? else { return Ok(None) };
+            static_part = Some(part);
         }
-        let _turn = LoaderTurn::take();
-        let is_own = |(variable, _): &&Use<'_>| matches!(variable, Variable::Own { .. });
-        let mut static_uses = uses.iter().filter(|(_, needs)| needs.contains(Needs::THREAD_STATIC));
-        let claim = static_uses.clone().next().map(|_| Claim::try_take());
-        if let Some(None) = claim {
-            return Ok(None);
-        }
-        let align = block.align.max(STEP);
-        let has_block = block.size > 0 || uses.iter().any(|used| is_own(&used));
-        let size = if has_block { block.size.max(1).next_multiple_of(align) } else { 0 };
-        if static_uses.clone().any(|used| is_own(&used))
-            && let Some(gap) = static_area::gap_before(align)
-            && let Ok((mut padding, _)) = Self::load(
-                &[],
-                Extent { size: gap, align: STEP },
-                &[(Variable::Own { offset: 0 }, Needs::THREAD_STATIC)],
-            )
-        {
-            padding.retire(0);
-        }
-        Self::load(template, Extent { size, align }, uses).map(Some).or_else(|message| {
-            drop(claim);
-            if !message.contains("static TLS") || static_uses.clone().next().is_none() {
-                return Err(refusal(message));
-            }
-            let has_room = align > static_area::ALIGNMENT || static_area::stranded_bytes() >= size;
-            if has_room || !static_uses.all(|used| is_own(&used)) {
+        let has_block = block.size > 0 || uses.iter().any(|used| matches!(used.home, ThreadHome::Own { .. }));
+        let module = has_block.then(|| Arc::new(Module::new(threads, template, block)));
+        let storage = Self { module, static_part, _arguments: Vec::new() };
+
+        // Descriptors point into this, so it must never grow.
+        let descriptors = uses.iter().filter(|used| used.needs.contains(Needs::THREAD_DESCRIPTOR));
+        let mut arguments = Vec::with_capacity(descriptors.count());
+        let mut located = Vec::with_capacity(uses.len());
+        for used in uses {
+            let location = match used.home {
+                ThreadHome::Own { offset, section } => storage
+                    .location(offset, storage.static_part.as_ref().and_then(|it| it.of_use(section, offset))),
+                ThreadHome::Outside { token } => outside(token).and_then(Variable::location),
+            };
+            let location = location
+                .ok_or_else(|| ErrorKind::Internal("a thread-local variable has no storage".into()))?;
+            if used.needs.contains(Needs::THREAD_STATIC) && !matches!(location, Location::Static { .. }) {
                 return Ok(None);
             }
-            Err(refusal(format!(
-                "the process has no room for {size} more bytes of static TLS, which local-exec and initial-exec \
-                 code needs. Compile with -fPIC, dispose of other such libraries, or start the process with \
-                 GLIBC_TUNABLES=glibc.rtld.optional_static_tls=BYTES"
-            )))
+            let mut at = location.for_relocations();
+            if used.needs.contains(Needs::THREAD_DESCRIPTOR) {
+                at.descriptor = location.descriptor(threads, &mut arguments);
+            }
+            located.push(at);
+        }
+        Ok(Some((Self { _arguments: arguments, ..storage }, located)))
+    }
+
+    fn location(&self, offset: u64, in_static_part: Option<u64>) -> Option<Location<'_>> {
+        Some(match in_static_part {
+            Some(from_thread_pointer) => Location::Static { from_thread_pointer },
+            None => Location::InModule { module: self.module.as_ref()?, offset },
         })
     }
 
-    fn load(
-        template: &[u8],
-        Extent { size, align }: Extent,
-        uses: &[Use<'_>],
-    ) -> Result<(Self, Vec<ThreadLocal>), String> {
-        static SERIAL: AtomicU64 = AtomicU64::new(0);
-        // The address tells apart copies of jitcore in one process.
-        let name = format!("jitcore-tls-{:x}-{}", &raw const SERIAL as usize, SERIAL.fetch_add(1, Relaxed))
-            .into_bytes();
-        let kinds = &Host::THREAD_RELOCATIONS;
-        let (mut needed, mut queries) = (Vec::new(), Vec::new());
-        for &(variable, needs) in uses {
-            let (provider, symbol, addend) = match variable {
-                Variable::Own { offset } => (None, None, offset),
-                Variable::InLibrary { storage, offset } => {
-                    (Some(&*storage.name), Some(&*storage.name), offset)
-                }
-                Variable::Exported { name, provider } => (provider, Some(name), 0),
-            };
-            needed.extend(provider);
-            // The order in which `locate` reads the answers.
-            let wanted = [
-                (kinds.module, true),
-                (kinds.offset, matches!(variable, Variable::Exported { .. })),
-                (kinds.from_thread_pointer, needs.contains(Needs::THREAD_STATIC)),
-            ];
-            queries.extend(wanted.into_iter().filter(|kind| kind.1).map(|(kind, _)| Query {
-                kind,
-                symbol,
-                addend,
-            }));
-        }
-        queries.extend((size > 0).then_some(Query { kind: kinds.module, symbol: None, addend: 0 }));
-        needed.sort_unstable();
-        needed.dedup();
-
-        let thread_block = (size > 0).then_some(ThreadBlock { name: &name, template, size, align });
-        let stub = Stub {
-            machine: Host::MACHINE,
-            thread_block,
-            needed: &needed,
-            queries: &queries,
-            ..Stub::default()
-        }
-        .load()?;
-        let answers = stub.answers().to_vec();
-        let module = answers.last().copied().unwrap_or(0);
-        let mut storage = Self {
-            stub: Some(stub),
-            name,
-            module,
-            size,
-            static_edge: AtomicU64::new(0),
-            arguments: Box::default(),
-        };
-        let mut answers = answers.into_iter();
-        let mut locations: Vec<_> = uses.iter().map(|&used| storage.locate(used, &mut answers)).collect();
-        if uses.iter().any(|(_, needs)| needs.contains(Needs::THREAD_DESCRIPTOR)) {
-            storage.arguments =
-                locations.iter().map(|at| descriptor::Argument::new(at.module, at.offset)).collect();
-            locations
-                .iter_mut()
-                .zip(&storage.arguments)
-                .for_each(|(at, argument)| at.descriptor = argument.descriptor());
-        }
-        Ok((storage, locations))
-    }
-
-    fn locate(&self, (variable, needs): Use<'_>, answers: &mut impl Iterator<Item = u64>) -> ThreadLocal {
-        let mut answer = || answers.next().unwrap_or_default();
-        let module = answer();
-        let (storage, offset) = match variable {
-            Variable::Own { offset } => (Some(self), offset),
-            Variable::InLibrary { storage, offset } => (Some(storage), offset),
-            Variable::Exported { .. } => (None, answer()),
-        };
-        let from_thread_pointer = needs.contains(Needs::THREAD_STATIC).then(answer);
-        if let Some((storage, position)) = storage.zip(from_thread_pointer) {
-            let edge = static_area::far_edge(position.wrapping_sub(offset) as i64, storage.size);
-            if storage.static_edge.swap(edge, Relaxed) == 0 {
-                static_area::set(edge, None);
-            }
-        }
-        ThreadLocal {
-            module,
-            offset,
-            from_thread_pointer: from_thread_pointer.unwrap_or(0),
-            ..ThreadLocal::NONE
-        }
-    }
-
-    /// The calling thread's instance of the variable at `offset`.
+    /// The calling thread's instance of the variable at `offset`, or 0 if there is no memory for it.
     #[cold]
     pub fn address(&self, offset: u64) -> u64 {
-        // SAFETY: the module is loaded.
-        unsafe { descriptor::address(self.module, offset) }
-    }
-
-    /// Hands a static block's stub to the static area, and tells whether it was one.
-    fn retire(&mut self, freed: u64) -> bool {
-        let edge = std::mem::take(self.static_edge.get_mut());
-        if edge != 0 {
-            static_area::set(edge, Some(Retired { _stub: self.stub.take(), freed }));
-        }
-        edge != 0
+        let address = match (Variable::InLibrary { storage: self, offset }).location() {
+            Some(Location::Static { from_thread_pointer }) => {
+                Some(tls::thread_pointer().wrapping_add(from_thread_pointer))
+            }
+            _ => self.module.as_ref().and_then(|module| Some(module.block()?.wrapping_add(offset))),
+        };
+        address.unwrap_or(0)
     }
 }
 
-impl Drop for ThreadStorage {
-    fn drop(&mut self) {
-        let _turn = LoaderTurn::take();
-        if self.retire(self.size) {
-            drop(Claim::try_take());
+impl<'a> Variable<'a> {
+    fn location(self) -> Option<Location<'a>> {
+        match self {
+            Self::InLibrary { storage, offset } => {
+                storage.location(offset, storage.static_part.as_ref().and_then(|part| part.of_offset(offset)))
+            }
+            Self::Exported { address } => Some(match Exported::at(address)? {
+                Exported::Static(from_thread_pointer) => Location::Static { from_thread_pointer },
+                Exported::Dynamic { module, offset } => Location::InSharedObject { number: module, offset },
+            }),
         }
+    }
+}
+
+impl Location<'_> {
+    fn for_relocations(&self) -> ThreadLocal {
+        let (module, offset, from_thread_pointer) = match *self {
+            Self::Static { from_thread_pointer } => {
+                (get_addr::STATIC, from_thread_pointer, from_thread_pointer)
+            }
+            Self::InModule { module, offset } => (Arc::as_ptr(module) as u64, offset, 0),
+            Self::InSharedObject { number, offset } => (number, offset, 0),
+        };
+        ThreadLocal { module, offset, from_thread_pointer, ..ThreadLocal::NONE }
+    }
+
+    /// `arguments` must have room for one more.
+    fn descriptor(&self, threads: &'static Threads, arguments: &mut Vec<descriptor::Argument>) -> [u64; 2] {
+        let (module, offset) = match *self {
+            Self::Static { from_thread_pointer } => return descriptor::for_static(from_thread_pointer),
+            Self::InModule { module, offset } => (module.clone(), offset),
+            Self::InSharedObject { number, offset } => {
+                (Arc::new(Module::for_shared_object(threads, number)), offset)
+            }
+        };
+        arguments.push(descriptor::Argument::new(module, offset));
+        arguments[arguments.len() - 1].descriptor()
     }
 }
 
