@@ -6,7 +6,7 @@ mod support;
 use support::{Folder, program, stdout_of};
 
 #[test]
-fn each_failing_system_call_gives_an_error_or_a_working_fallback() {
+fn each_failing_system_call_gives_an_error_or_keeps_every_promise() {
     let folder = Folder::new();
     let sources = [
         "#include <stdio.h>\nlong entry(void) { return 41 + fileno(stdout); }",
@@ -16,8 +16,9 @@ fn each_failing_system_call_gives_an_error_or_a_working_fallback() {
         "const char text[3 << 20] = {40}; char data[99] = {2}, zero[1 << 20];
          long entry(void) { return *(volatile char *)text + *data + zero[999]; }",
     ];
-    let objects =
-        sources.iter().enumerate().map(|(n, source)| folder.compile(&format!("{n}.c"), source, "-O1"));
+    let common = "void *root; long through(long f(void)) { volatile long result = f(); return result; }";
+    let objects = (sources.iter().enumerate())
+        .map(|(n, source)| folder.compile(&format!("{n}.c"), &format!("{source} {common}"), "-O1"));
     let temporary = folder.path("temporary");
     std::fs::create_dir(&temporary).unwrap();
     stdout_of(program(folder.host("tests/c/faults.c", "-rdynamic")).args(objects).env("TMPDIR", &temporary));

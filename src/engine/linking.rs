@@ -116,7 +116,7 @@ impl Engine {
             let emitted = Emitted::new(&placed, &locations, code, data)?;
             Ok((emitted.startup(code), emitted))
         })?;
-        memory.add_frames(emitted.frames, emitted.code_end as usize, emitted.eh_frame as usize);
+        memory.add_frames(emitted.frames, emitted.code_end as usize);
 
         let stack_maps =
             if emitted.has_stack_maps() { Some(StackMaps::of(&emitted, &memory)?) } else { None };

@@ -1,5 +1,6 @@
 /* faults OBJECT...: each system call that jitcore makes fails in turn, once and then from there on. The outcome is a
-   right result or a message; afterwards nothing has leaked, and everything works. Each `entry` returns 42.
+   library that keeps every promise, or a message; afterwards nothing has leaked, and everything works as fast as ever.
+   Each object has an `entry` that returns 42, a variable `root`, and a function `through` that calls its argument.
 
    The program defines the C library's wrappers itself, so that libjitcore.so calls these. */
 #include "check.h"
@@ -7,6 +8,8 @@
 #include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
+#include <execinfo.h>
+#include <link.h>
 #include <sys/resource.h>
 
 static long calls, first_failure = -1;
@@ -40,6 +43,35 @@ FAILING(pwrite64, ENOSPC)
 FAILING(read, EIO)
 FAILING(readlink, ENOENT)
 
+/* The loader makes its system calls directly, so it fails as a whole. */
+void *dlopen(const char *path, int flags) {
+    bool is_stub = path && (strstr(path, "/fd/") || strstr(path, "jitcore-stub"));
+    return ((__typeof__(dlopen) *)dlsym(RTLD_NEXT, "dlopen"))(is_stub && fails(ENOMEM) ? "/dev/null" : path, flags);
+}
+
+/* One call would slow every throw in the process. */
+void __register_frame(void *table) { CHECK(!table); }
+
+static int lists_as_writable(struct dl_phdr_info *object, size_t size, void *address) {
+    for (const ElfW(Phdr) *header = object->dlpi_phdr; size && header < object->dlpi_phdr + object->dlpi_phnum; header++)
+        if (header->p_type == PT_LOAD && header->p_flags & PF_W &&
+            (uintptr_t)address - (object->dlpi_addr + header->p_vaddr) < header->p_memsz)
+            return 1;
+    return 0;
+}
+
+static long depth(void) {
+    void *frames[64];
+    return backtrace(frames, 64);
+}
+
+static void check_promises(JitcoreLibrary *library) {
+    long (*through)(Entry *) = (long (*)(Entry *))jitcore_library_symbol(library, "through");
+    Entry *volatile direct = depth;
+    CHECK(entry_of(library)() == 42 && through(depth) == direct() + 1);
+    CHECK(dl_iterate_phdr(lists_as_writable, (void *)jitcore_library_symbol(library, "root")));
+}
+
 static int descriptors(void) {
     int count = 0;
     DIR *folder = opendir("/proc/self/fd");
@@ -72,9 +104,21 @@ static void use(char **paths, int count) {
         JitcoreInput inputs[] = {{JITCORE_INPUT_FILE, path, strlen(path), NULL}, {JITCORE_INPUT_PROCESS, NULL, 0, NULL}};
         libraries[n] = jitcore_link(engine, name, inputs, 2, NULL, 0, NULL, 0, &error);
         if (!libraries[n]) explained(error);
-        for (int live = 0; live <= n; live++) CHECK(!libraries[live] || entry_of(libraries[live])() == 42);
+        for (int live = 0; live <= n; live++)
+            if (libraries[live]) check_promises(libraries[live]);
     }
     for (int n = 0; n < 2 * count; n++) CHECK(jitcore_library_dispose(libraries[n], NULL));
+    jitcore_engine_dispose(engine);
+}
+
+static void check_warm_link_makes_no_call(JitcoreInput object) {
+    JitcoreEngine *engine = jitcore_engine_new(NULL, NULL);
+    long before = 0;
+    for (int round = 0; round < 3; round++) {
+        before = calls;
+        CHECK(jitcore_library_dispose(must_link(engine, "warm", object), NULL));
+    }
+    CHECK(calls == before);
     jitcore_engine_dispose(engine);
 }
 
@@ -90,6 +134,8 @@ static bool has_code_memory(void) {
 int main(int argc, char **argv) {
     enum { NOTHING_FAILED = 7 };
     CHECK(argc <= 9 && stdout);
+    JitcoreInput first = read_object(argv[1]);
+    depth();
     long trials = 0;
     for (int mode = 0; mode < 2; mode++) {
         for (long call = 0;; call++, trials++) {
@@ -100,6 +146,7 @@ int main(int argc, char **argv) {
                 use(argv + 1, argc - 1);
                 first_failure = -1;
                 use(argv + 1, argc - 1);
+                check_warm_link_makes_no_call(first);
                 CHECK(descriptors() == before && !has_code_memory());
                 _exit(any_failed ? 0 : NOTHING_FAILED);
             }
@@ -111,9 +158,17 @@ int main(int argc, char **argv) {
     }
     CHECK(trials > 100);
 
+    /* A moment with no free descriptor fails one call. */
+    struct rlimit usual;
+    char *error;
+    CHECK(getrlimit(RLIMIT_NOFILE, &usual) == 0 && setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, usual.rlim_max}) == 0);
+    CHECK(!jitcore_engine_new(NULL, &error) && strstr(error, strerror(EMFILE)));
+    CHECK(setrlimit(RLIMIT_NOFILE, &usual) == 0);
+
     /* A host may close every descriptor, and forbid files of any size. */
     JitcoreEngine *engine = jitcore_engine_new(NULL, NULL);
-    JitcoreLibrary *library = must_link(engine, "kept", read_object(argv[1]));
+    JitcoreLibrary *library = must_link(engine, "kept", first);
+    check_promises(library);
     closefrom(3);
     use(argv + 1, argc - 1);
     CHECK(setrlimit(RLIMIT_FSIZE, &(struct rlimit){0, 0}) == 0);

@@ -2,7 +2,19 @@
    error. */
 #include "check.h"
 
-static long supplied(void) { return 40; }
+#include <unwind.h>
+
+static _Unwind_Reason_Code count_frame(struct _Unwind_Context *context, void *count) {
+    *(int *)count += context != NULL;
+    return _URC_NO_REASON;
+}
+
+/* It gives 40 if the unwinder gets past the linked code, to `main` and its caller. */
+static long supplied(void) {
+    int frames = 0;
+    _Unwind_Backtrace(count_frame, &frames);
+    return frames >= 4 ? 40 : 0;
+}
 
 int main(int argc, char **argv) {
     JitcoreEngine *engine = jitcore_engine_new(NULL, NULL);

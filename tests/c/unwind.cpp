@@ -1,5 +1,5 @@
 // unwind [--deprived] OBJECT: exceptions and backtraces pass through the object's `through`, while other threads
-// link and dispose. A deprived host has no descriptor to spare, so jitcore can make no memory file and no stub.
+// link and dispose. A deprived host has a data limit below a region's size, and once it has an engine, no descriptor.
 #include "check.h"
 
 #include <execinfo.h>
@@ -35,9 +35,10 @@ __attribute__((noinline)) static void check_unwinding(JitcoreLibrary *library) {
 int main(int argc, char **argv) {
     JitcoreInput object = read_object(argv[argc - 1]);
     depth(0);
-    rlimit none = {0, 0};
-    CHECK(argc == 2 || setrlimit(RLIMIT_NOFILE, &none) == 0);
+    rlimit none = {0, 0}, data = {100 << 20, 100 << 20};
+    CHECK(argc == 2 || setrlimit(RLIMIT_DATA, &data) == 0);
     JitcoreEngine *engine = jitcore_engine_new(nullptr, nullptr);
+    CHECK(argc == 2 || setrlimit(RLIMIT_NOFILE, &none) == 0);
 
     std::vector<JitcoreLibrary *> libraries;
     for (int n = 0; n < 3000; n++) libraries.push_back(must_link(engine, std::to_string(n).c_str(), object));

@@ -167,8 +167,7 @@ impl State {
         (held.announcement, held.stack_maps) = (None, [None, None]);
         let frames = std::mem::take(&mut held.frames);
         for (part, frames) in self.placement(index).iter().zip(frames) {
-            // SAFETY: `unwind::register` added them for this part.
-            unsafe { self.space.withdraw_frames(part.start, frames) };
+            self.space.withdraw_frames(part.start, frames);
         }
     }
 

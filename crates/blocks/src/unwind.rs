@@ -65,11 +65,11 @@ pub fn register(
     }
     Ok([0, 1].map(|part| {
         if frames[part].is_empty() {
-            return Frames::None;
+            return Frames::default();
         }
         let start = placement[part].start + plan.headers[part];
         let table = start + code_size(code, part);
         // SAFETY: the block holds the table, and `withdraw` comes before its memory is freed.
-        unsafe { state.space.add_frames(placement[part].clone(), start..table, &frames[part], table) }
+        unsafe { state.space.add_frames(placement[part].clone(), start..table, &frames[part]) }
     }))
 }

@@ -3,6 +3,7 @@
 
 pub mod allocator;
 pub mod child;
+pub mod declared_space;
 pub mod dynamic_section;
 pub mod file;
 pub mod fork;

@@ -47,6 +47,15 @@ impl SharedObject {
 
     fn with_flags(path: *const c_char, flags: c_int) -> Result<Self, String> {
         check_dynamic()?;
+        Self::dlopen(path, flags)
+    }
+
+    /// Loads an object that has no code and needs no C library, which even a statically linked program can.
+    pub(super) fn open_codeless(path: &CStr) -> Result<Self, String> {
+        Self::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL)
+    }
+
+    fn dlopen(path: *const c_char, flags: c_int) -> Result<Self, String> {
         let _turn = LoaderTurn::take();
         // SAFETY: the path is a C string or null.
         NonNull::new(unsafe { libc::dlopen(path, flags) }).map(Self).ok_or_else(take_error)
@@ -171,7 +180,7 @@ fn find_home(address: u64, thread_block: impl Fn(&libc::dl_phdr_info) -> Option<
                 libc::PT_TLS => (thread_block(object)?.wrapping_sub(header.p_vaddr), Area::ThreadLocal),
                 _ => return None,
             };
-            // SAFETY: the field is aligned. A stub's may be changing; see `LoadedStub::reported_size`.
+            // SAFETY: the field is aligned. A stub's may be changing; see `DeclaredSpace::report_size`.
             let size = unsafe { AtomicU64::from_ptr((&raw const header.p_memsz).cast_mut()) }.load(Relaxed);
             (address.wrapping_sub(start.wrapping_add(header.p_vaddr)) < size).then_some(area)
         })?;

@@ -8,9 +8,8 @@
 //! ELF header | program headers | dynamic | symbols | hash | strings | relocations | results | TLS template
 //! ```
 
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
 use std::io::{self, Write};
-use std::mem::offset_of;
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
@@ -33,8 +32,11 @@ pub struct Stub<'a> {
     /// Paths or sonames of loaded objects that define symbols named in `queries`.
     pub needed: &'a [&'a [u8]],
     pub queries: &'a [Query<'a>],
+    /// The loader calls this while it relocates the stub, as an indirect function's resolver.
+    pub on_relocation: Option<extern "C" fn() -> usize>,
 }
 
+#[derive(Clone, Copy)]
 pub struct Span {
     pub kind: ProgramType,
     pub flags: ProgramFlags,
@@ -63,6 +65,7 @@ pub struct LoadedStub {
     pub address: usize,
     results: usize,
     result_count: usize,
+    pub(super) span_count: usize,
 }
 
 impl LoadedStub {
@@ -71,26 +74,28 @@ impl LoadedStub {
         // SAFETY: the results lie, aligned, in the stub's first segment, and no longer change.
         unsafe { std::slice::from_raw_parts(self.results as *const u64, self.result_count) }
     }
-
-    /// The size that `dl_iterate_phdr` reports for one of the stub's spans. Changing it maps nothing.
-    ///
-    /// # Safety
-    /// The stub has such a span, and stays loaded for ever.
-    pub unsafe fn reported_size(&self, span: usize) -> &'static AtomicU64 {
-        type Header = elf::ProgramHeader64<LE>;
-        let header = size_of::<elf::FileHeader64<LE>>() + (1 + span) * size_of::<Header>();
-        // SAFETY: the caller's. The loader lends out the headers in the first segment, which is writable.
-        unsafe { AtomicU64::from_ptr((self.address + header + offset_of!(Header, p_memsz)) as *mut u64) }
-    }
 }
+
+/// What loads a stub's file, or gives the loader's message.
+type Open<'a> = &'a dyn Fn(&CStr) -> Result<SharedObject, String>;
 
 impl Stub<'_> {
     pub fn load(&self) -> Result<LoadedStub, String> {
+        self.load_with(SharedObject::open_codeless)
+    }
+
+    pub fn load_with(
+        &self,
+        open: impl Fn(&CStr) -> Result<SharedObject, String>,
+    ) -> Result<LoadedStub, String> {
         let (image, results) = self.image();
-        let object = match load_from_memory(&image) {
-            Ok(loaded) => loaded,
-            Err(_) => load_from_temporary_file(&image).map_err(|error| error.to_string())?,
-        }?;
+        let object = load_from_memory(&image, &open).or_else(|in_memory| {
+            load_from_temporary_file(&image, &open).map_err(|on_disk| {
+                format!(
+                    "it needs a file in memory, through /proc ({in_memory}), or in the temporary folder ({on_disk})"
+                )
+            })
+        })??;
         // The path now leads nowhere, or later to some unrelated pipe, on which a debugger would hang.
         // SAFETY: the name is the loader's heap copy, and shortening it keeps it a C string.
         unsafe { object.link_map().name.write_volatile(0) };
@@ -100,6 +105,7 @@ impl Stub<'_> {
             address,
             results: address + results,
             result_count: self.queries.len(),
+            span_count: self.spans.len(),
         })
     }
 
@@ -120,13 +126,23 @@ impl Stub<'_> {
             symbols.push(thread_symbol(name, elf::SymbolSection(1)));
         }
         let definitions = symbols.len() as u32 - 1;
-        let symbol_of_query: Vec<u32> = (self.queries.iter())
+        let mut wanted: Vec<_> = (self.queries.iter())
             .map(|query| {
-                let Some(name) = query.symbol else { return 0 };
+                let Some(name) = query.symbol else { return (query.kind, 0, query.addend) };
                 symbols.push(thread_symbol(add_string(name), elf::SHN_UNDEF));
-                symbols.len() as u32 - 1
+                (query.kind, symbols.len() as u32 - 1, query.addend)
             })
             .collect();
+        if let Some(resolver) = self.on_relocation {
+            let word = if self.machine == elf::EM_AARCH64 { elf::R_AARCH64_ABS64 } else { elf::R_X86_64_64 };
+            wanted.push((word, symbols.len() as u32, 0));
+            symbols.push(elf::Sym64 {
+                st_info: elf::SymbolInfo::new(elf::STB_LOCAL, elf::STT_GNU_IFUNC),
+                st_shndx: U16::new(LE, elf::SHN_ABS),
+                st_value: U64::new(LE, resolver as usize as u64),
+                ..Default::default()
+            });
+        }
         // One bucket, which holds the one definition if there is one, and empty chains.
         let mut hash = vec![1, symbols.len() as u32, definitions];
         hash.resize(3 + symbols.len(), 0);
@@ -143,12 +159,12 @@ impl Stub<'_> {
             image.extend(bytes);
             base + (image.len() - bytes.len()) as u64
         };
-        let results = append(&mut image, &vec![0; size_of::<u64>() * self.queries.len()]);
-        let relocations: Vec<_> = (self.queries.iter().zip(symbol_of_query).zip((results..).step_by(8)))
-            .map(|((query, symbol), site)| elf::Rela64 {
+        let results = append(&mut image, &vec![0; size_of::<u64>() * wanted.len()]);
+        let relocations: Vec<_> = (wanted.into_iter().zip((results..).step_by(8)))
+            .map(|((kind, symbol, addend), site)| elf::Rela64 {
                 r_offset: U64::new(LE, site),
-                r_info: elf::Rela64::r_info(LE, false, symbol, query.kind),
-                r_addend: I64::new(LE, query.addend as i64),
+                r_info: elf::Rela64::r_info(LE, false, symbol, kind),
+                r_addend: I64::new(LE, addend as i64),
             })
             .collect();
         dynamic.extend([
@@ -264,27 +280,29 @@ fn next_serial() -> u128 {
 }
 
 /// The outer error means that this way of loading is closed; the inner one is the loader's verdict.
-fn load_from_memory(image: &[u8]) -> io::Result<Result<SharedObject, String>> {
+fn load_from_memory(image: &[u8], open: Open<'_>) -> io::Result<Result<SharedObject, String>> {
     let mut file = file::memory_file(c"jitcore-stub", image.len())?;
     file.write_all(image)?;
-    // A debugger opens this path too, and `/proc/self` would mean the debugger.
-    let process = std::fs::read_link("/proc/self")?;
+    // A debugger opens this path too, and "self" would mean the debugger. The process's own folder is empty once its
+    // main thread has ended.
+    let thread = std::fs::read_link("/proc/thread-self")?;
     // The serial number is spelled in path components that lead nowhere.
     let detour = format!("{:b}", next_serial()).replace('0', "/").replace('1', "./");
-    let path = format!("/proc/{}/fd/{detour}{}", process.display(), file.as_raw_fd());
-    match SharedObject::open(&CString::new(path)?) {
-        Err(message) if message.contains("cannot open shared object") => Err(io::Error::other(message)),
+    let path = format!("/proc/{}/fd/{detour}{}", thread.display(), file.as_raw_fd());
+    match open(&CString::new(&*path)?) {
+        Err(message) if message.starts_with(&format!("{path}: cannot open")) => {
+            Err(io::Error::other(&message[path.len() + 2..]))
+        }
         verdict => Ok(verdict),
     }
 }
 
-fn load_from_temporary_file(image: &[u8]) -> io::Result<Result<SharedObject, String>> {
+fn load_from_temporary_file(image: &[u8], open: Open<'_>) -> io::Result<Result<SharedObject, String>> {
     file::check_file_size(image.len())?;
     let (mut file, path): (_, PathBuf) = file::temporary(&format!("jitcore-stub-{}-", next_serial()))?;
     let written = file.write_all(image);
     drop(file);
-    let loaded = written
-        .and_then(|()| Ok(SharedObject::open(&CString::new(path.clone().into_os_string().into_vec())?)));
+    let loaded = written.and_then(|()| Ok(open(&CString::new(path.clone().into_os_string().into_vec())?)));
     std::fs::remove_file(path)?;
     loaded
 }

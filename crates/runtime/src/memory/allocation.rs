@@ -10,12 +10,11 @@ use jitcore_platform::fork::Section;
 use jitcore_platform::pages;
 use jitcore_platform::shared_pages::Backing;
 
-use super::frames::Frames;
 use super::placement::ANYWHERE;
 use super::pool::{self, Blocks};
 
 use super::region::Capacity;
-use super::{CHUNK, GRANULE, UNIT, bytes_for_frames};
+use super::{CHUNK, Frames, GRANULE, UNIT, bytes_for_frames};
 
 /// Above this, handing pages back costs less than clearing them, and keeps untouched `.bss` free.
 const LARGEST_CLEARED: usize = 4 * UNIT;
@@ -88,7 +87,7 @@ impl Allocation {
             code,
             instructions,
             data_start,
-            frames: Frames::None,
+            frames: Frames::default(),
             owns_pages: request.owns_pages,
         }))
     }
@@ -137,13 +136,11 @@ impl Allocation {
     }
 
     /// Tells unwinders about `frames`: sorted, no more than were requested, and covering code below `code_end`.
-    /// `eh_frame` is the zero-terminated table that holds them.
     #[inline]
-    pub fn add_frames(&mut self, frames: &[Frame], code_end: usize, eh_frame: usize) {
+    pub fn add_frames(&mut self, frames: &[Frame], code_end: usize) {
         let Blocks { region, code: block, .. } = &self.blocks;
         // SAFETY: the block is ours, and `drop` withdraws the frames before it frees them.
-        self.frames =
-            unsafe { Frames::add(region, block.clone(), self.code.start..code_end, frames, eh_frame) };
+        self.frames = unsafe { region.unwind_table.add(block.clone(), self.code.start..code_end, frames) };
     }
 
     /// Makes [`with_owner`](super::with_owner) give `owner` for addresses in the code.
@@ -180,8 +177,7 @@ impl Drop for Allocation {
     #[inline]
     fn drop(&mut self) {
         let region = self.blocks.region;
-        // SAFETY: this undoes `add_frames`.
-        unsafe { self.frames.withdraw(region, self.blocks.code.start) };
+        region.unwind_table.remove(self.blocks.code.start, std::mem::take(&mut self.frames));
         // The next owner would crash on such pages, so they are given up.
         if self.owns_pages && self.restore_protection().is_err() {
             return;
@@ -217,9 +213,7 @@ pub fn warm_up(backing: Backing) -> Result<()> {
         owns_pages: false,
     };
     let Some(mut memory) = Allocation::new(&request)? else { return Ok(()) };
-    if let Some(table) = &memory.blocks.region.unwind_table {
-        table.prepare(memory.code.end);
-    }
+    memory.blocks.region.unwind_table.prepare(memory.code.end);
     memory.fill(|_, data| {
         data.fill(0);
         Ok(())

@@ -9,12 +9,11 @@ use jitcore_platform::shared_pages::Backing;
 use jitcore_platform::{huge_pages, pages};
 
 use super::allocation::no_memory;
-use super::frames::Frames;
 use super::heap::{self, Batch, Heap};
 use super::marks::{Marks, Words};
 use super::placement::ANYWHERE;
 use super::region::{Capacity, Region};
-use super::{Area, CHUNK, GRANULE, UNIT};
+use super::{Area, CHUNK, Frames, GRANULE, UNIT};
 
 /// Chunks are mapped in aligned pairs, each of which can be one huge page.
 const PAIR: usize = 2;
@@ -329,26 +328,18 @@ impl CodeSpace {
         MarkReader { region: self.region, marks: self.marks.words() }
     }
 
-    /// `frames` are sorted, cover `code`, and lie in the zero-terminated table at `eh_frame`.
+    /// `frames` are sorted, and cover `code`.
     ///
     /// # Safety
-    /// `block` is an allocation that holds the table, and stays until `withdraw_frames`.
-    pub unsafe fn add_frames(
-        &self,
-        block: Range<usize>,
-        code: Range<usize>,
-        frames: &[Frame],
-        eh_frame: usize,
-    ) -> Frames {
-        // SAFETY: the caller's.
-        unsafe { Frames::add(self.region, block, code, frames, eh_frame) }
+    /// `block` is an allocation that holds their entries, and stays until `withdraw_frames`.
+    pub unsafe fn add_frames(&self, block: Range<usize>, code: Range<usize>, frames: &[Frame]) -> Frames {
+        // SAFETY: the table asks what this function does, and the space's allocations are in its region.
+        unsafe { self.region.unwind_table.add(block, code, frames) }
     }
 
-    /// # Safety
-    /// `add_frames` gave `frames` for the allocation at `start`.
-    pub unsafe fn withdraw_frames(&self, start: usize, frames: Frames) {
-        // SAFETY: the caller's.
-        unsafe { frames.withdraw(self.region, start) };
+    /// Undoes `add_frames` for the allocation at `start`.
+    pub fn withdraw_frames(&self, start: usize, frames: Frames) {
+        self.region.unwind_table.remove(start, frames);
     }
 
     /// What the heaps' bookkeeping takes, and the marks for `code_bytes` of allocations.

@@ -6,7 +6,6 @@
 
 mod allocation;
 mod code_space;
-mod frames;
 mod heap;
 mod marks;
 mod owners;
@@ -17,11 +16,10 @@ mod unwind_table;
 
 pub use allocation::{Allocation, Request, warm_up};
 pub use code_space::{CodeSpace, MarkReader, Shelf};
-pub use frames::Frames;
 pub use heap::rounded;
 pub use pool::release_reserve;
 pub use region::with_owner;
-pub use unwind_table::bytes_for_frames;
+pub use unwind_table::{Frames, bytes_for_frames};
 
 /// Allocations start on, and are made of, multiples of this.
 pub const GRANULE: usize = 64;

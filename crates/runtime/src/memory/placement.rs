@@ -12,17 +12,20 @@ pub const ANYWHERE: Range<u64> = 0..u64::MAX;
 
 const STEP: usize = 32 * CHUNK;
 
+pub fn fits(window: &Range<u64>, start: usize, len: usize) -> bool {
+    window.start <= start as u64 && (start + len) as u64 <= window.end
+}
+
 /// Reserves `len` bytes inside `window`, or gives `None` if there is no room there.
 pub fn reserve(window: &Range<u64>, len: usize) -> io::Result<Option<Reservation>> {
-    let fits = |start: usize| window.start <= start as u64 && (start + len) as u64 <= window.end;
     let kernels_choice = Reservation::anywhere(len)?;
-    if fits(kernels_choice.start()) {
+    if fits(window, kernels_choice.start(), len) {
         return Ok(Some(kernels_choice));
     }
     drop(kernels_choice);
     for hint in hints(window, len) {
         let reservation = Reservation::near(hint, len)?;
-        if fits(reservation.start()) {
+        if fits(window, reservation.start(), len) {
             return Ok(Some(reservation));
         }
     }

@@ -11,11 +11,12 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use jitcore_link::arch::{Arch, Host};
+use jitcore_platform::declared_space::DeclaredSpace;
 use jitcore_platform::fork::{self, Lock, Section};
 use jitcore_platform::huge_pages;
 use jitcore_platform::pages::{self, Reservation};
 use jitcore_platform::shared_pages::{self, Backing};
-use jitcore_platform::stub_object::{Span, Stub};
+use jitcore_platform::stub_object::Span;
 use object::elf;
 use once_cell::race::OnceRef;
 
@@ -35,12 +36,11 @@ pub struct Region {
     data: Range<usize>,
     alias: usize,
     backing: Backing,
-    /// `None` where the dynamic loader could not be given a stub.
-    pub unwind_table: Option<UnwindTable>,
+    pub unwind_table: UnwindTable,
     pub owners: Owners,
-    /// How much of the data the stub declares. Conservative collectors and leak checkers read that much at any time,
+    /// It declares the data that is in use. Conservative collectors and leak checkers read that much at any time,
     /// so a chunk that has been mapped stays readable. Chunks are taken lowest first, which leaves no gap.
-    declared_data: Option<&'static AtomicU64>,
+    space: DeclaredSpace,
     /// For each area, the span that each chunk belongs to.
     spans: Lock<[Vec<Option<Range<usize>>>; 2]>,
     /// For each code chunk, the fork generation in which its pages were last known to be this process's alone.
@@ -85,49 +85,28 @@ impl Region {
         let [code_len, data_len] = capacity.0.map(|chunks| chunks * CHUNK);
         let table_len = UnwindTable::bytes_for(code_len);
         let metadata_len = table_len + Owners::bytes_for(code_len);
-        let len = 2 * pages::MAX_SIZE + code_len + metadata_len + data_len;
+        let len = pages::MAX_SIZE + code_len + metadata_len + data_len;
         // Only the start of a huge data area has to be within reach.
         let window = window.start..window.end.saturating_add(data_len.saturating_sub(1 << 30) as u64);
 
+        let metadata = pages::MAX_SIZE + code_len..pages::MAX_SIZE + code_len + metadata_len;
+        let space = DeclaredSpace::new(
+            Host::MACHINE,
+            || placement::reserve(&window, len),
+            |start| placement::fits(&window, start, len),
+            &spans_for(metadata, table_len, len),
+        );
+        let Some(space) = space? else { return Ok(None) };
         // The alias is reserved second, so that the code lands closest to the system's libraries.
-        let Some(reservation) = placement::reserve(&window, len)? else { return Ok(None) };
         let alias = Reservation::anywhere(code_len + huge_pages::SIZE)?;
-        let code_offset = |start: usize| (start + pages::MAX_SIZE).next_multiple_of(pages::MAX_SIZE) - start;
-        let start = reservation.start();
-        drop(reservation);
-        let table_offset = code_offset(start) + code_len;
-        let stub = Stub {
-            machine: Host::MACHINE,
-            preferred_address: start as u64,
-            spans: &spans_for(table_offset..table_offset + metadata_len, table_len, len),
-            ..Stub::default()
-        };
-        let fits = |start: usize| window.start <= start as u64 && (start + len) as u64 <= window.end;
-        let stub = stub.load().ok().filter(|stub| fits(stub.address));
-        let (code_start, fallback) = match &stub {
-            Some(stub) => (stub.address + code_offset(start), None),
-            None => {
-                let Some(mut reservation) = placement::reserve(&window, len)? else { return Ok(None) };
-                // libgcc takes a registered function whose address has 32 low zeroes for a discarded one.
-                if reservation.start() >> 32 != (reservation.start() + table_offset) >> 32 {
-                    reservation = placement::reserve(&window, len)?.unwrap_or(reservation);
-                }
-                (reservation.start() + code_offset(reservation.start()), Some(reservation))
-            }
-        };
 
-        let code = code_start..code_start + code_len;
+        let code = space.start() + pages::MAX_SIZE..space.start() + pages::MAX_SIZE + code_len;
         let data = code.end + metadata_len..code.end + metadata_len + data_len;
-        // SAFETY: the metadata lies in the new reservation, which is kept for ever below.
-        let (unwind_table, owners, declared_data) = unsafe {
+        // SAFETY: the metadata lies in the new space, which the region keeps for as long as the tables.
+        let (unwind_table, owners) = unsafe {
             pages::commit(code.end..data.start)?;
-            (
-                stub.is_some().then(|| UnwindTable::new(code.clone())),
-                Owners::new(code.clone(), code.end + table_len),
-                stub.as_ref().map(|stub| stub.reported_size(DATA_SPAN)),
-            )
+            (UnwindTable::new(code.clone()), Owners::new(code.clone(), code.end + table_len))
         };
-        std::mem::forget((stub, fallback));
         let region: &Region = Box::leak(Box::new(Region {
             next: OnceRef::new(),
             code,
@@ -136,7 +115,7 @@ impl Region {
             backing: capacity.1,
             unwind_table,
             owners,
-            declared_data,
+            space,
             spans: Lock::new(capacity.0.map(|chunks| vec![None; chunks])),
             private_in: (0..capacity.0[0]).map(|_| AtomicU64::new(0)).collect(),
         }));
@@ -223,17 +202,15 @@ impl Region {
             unsafe {
                 pages::decommit(alias..alias + addresses.len()).ok();
                 self.owners.discard(addresses);
-                if let Some(table) = &self.unwind_table {
-                    table.shrink_to(self.code.start + bytes_in_use(spans));
-                }
+                self.unwind_table.shrink_to(self.code.start + bytes_in_use(spans));
             }
         }
         Ok(())
     }
 
     fn declare(&self, area: Area, spans: &[Option<Range<usize>>]) {
-        if let Some(size) = self.declared_data.filter(|_| area == Area::Data) {
-            size.store(bytes_in_use(spans) as u64, Release);
+        if area == Area::Data {
+            self.space.report_size(DATA_SPAN, bytes_in_use(spans));
         }
     }
 

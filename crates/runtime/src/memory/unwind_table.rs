@@ -15,8 +15,8 @@
 //! back become zero, which sorts above all code for an unwinder that read the count earlier.
 
 use std::ops::Range;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use jitcore_link::arch::Frame;
 use jitcore_platform::fork::Lock;
@@ -44,9 +44,14 @@ pub fn bytes_for_frames(count: usize) -> usize {
     (count + 1) * GRANULE
 }
 
+/// One allocation's frames in the table: how many slots they took.
+#[derive(Default)]
+pub struct Frames(usize);
+
 pub struct UnwindTable {
     code: Range<usize>,
-    /// In the header. Slots from here on are zero.
+    slots: &'static [AtomicU64],
+    /// In the header: how many slots unwinders search.
     initialised: &'static AtomicU32,
     resizing: Lock<()>,
 }
@@ -59,15 +64,19 @@ impl UnwindTable {
     }
 
     /// # Safety
-    /// `bytes_for` zeroed, writable bytes follow the code, and stay for ever.
+    /// `bytes_for` zeroed, writable bytes follow the code. They are the table's alone, and outlast it.
     pub unsafe fn new(code: Range<usize>) -> Self {
-        // SAFETY: the caller's.
-        let initialised = unsafe { AtomicU32::from_ptr((code.end + Self::HEADER_OFFSET + 8) as *mut u32) };
-        let table = Self { code, initialised, resizing: Lock::new(()) };
+        let (first_slot, count) = (code.end + pages::MAX_SIZE, code.len() / GRANULE + SLOTS_PER_STEP);
+        // SAFETY: the count ends the header, and both it and the slots lie, aligned, in the table's bytes.
+        let (initialised, slots) = unsafe {
+            let slots = std::slice::from_raw_parts(first_slot as *const AtomicU64, count);
+            (AtomicU32::from_ptr((first_slot as *mut u32).sub(1)), slots)
+        };
+        let table = Self { code, slots, initialised, resizing: Lock::new(()) };
         let to_frames = table.empty_frames().wrapping_sub(table.header() + 4) as u32;
         // Version 1; then the encodings: pc-relative frames, a plain count, and header-relative slots.
         let header = [u32::from_le_bytes([1, 0x1b, 0x03, 0x3b]), to_frames];
-        // SAFETY: the caller's.
+        // SAFETY: both lie in the table's bytes, which no unwinder reads before code runs in the region.
         unsafe {
             (table.empty_frames() as *mut [u8; 44]).write(EMPTY_FRAMES);
             (table.header() as *mut [u32; 2]).write(header);
@@ -82,10 +91,6 @@ impl UnwindTable {
 
     fn empty_frames(&self) -> usize {
         self.header() - 52
-    }
-
-    fn slots(&self) -> *mut u64 {
-        (self.header() + HEADER_SIZE) as *mut u64
     }
 
     #[inline]
@@ -112,12 +117,16 @@ impl UnwindTable {
         }
     }
 
-    /// Publishes one or more sorted `frames`, and gives how many slots `remove` must restore.
+    /// Publishes sorted `frames`, which cover `code`.
     ///
     /// # Safety
-    /// The caller owns the allocation `block`, which holds the frames, the `code` that they cover, and at least `bytes_for_frames`.
+    /// `block` is an allocation in the region, and holds the frames' entries until they are removed.
     #[inline]
-    pub unsafe fn add(&self, block: Range<usize>, code: Range<usize>, frames: &[Frame]) -> usize {
+    pub unsafe fn add(&self, block: Range<usize>, code: Range<usize>, frames: &[Frame]) -> Frames {
+        assert!(
+            bytes_for_frames(frames.len()) <= block.len() && (block.start..=block.end).contains(&code.end)
+        );
+        let Some(lowest) = frames.first() else { return Frames::default() };
         let first = self.index_of(block.start);
         let mut count = frames.len() + 1;
         if block.len() == self.code.len() {
@@ -128,39 +137,36 @@ impl UnwindTable {
             count = count.max((code.end - block.start).div_ceil(GRANULE));
             self.prepare(block.start + count * GRANULE);
         }
-        // SAFETY: the slots are the caller's. An unwinder that passes through reads only their keys, and old
-        // and new keys compare alike with any address outside the allocation.
-        unsafe {
-            // LLVM's unwinder stops at any slot with the key that it seeks, so no idle one may have a function's.
-            let kept = usize::from(code.start + frames[0].function() != block.start);
-            let slots = std::slice::from_raw_parts_mut(self.slots().add(first + kept), count - kept);
-            let (used, idle) = slots.split_at_mut(frames.len());
-            // Both halves stay negative, so neither carries.
-            let origin = self.slot(code.start, code.start);
-            for (slot, frame) in used.iter_mut().zip(frames) {
-                *slot = origin + (frame.function() as u64 | (frame.entry() as u64) << 32);
-            }
-            idle.fill(self.idle_slot(code.end));
+        // LLVM's unwinder stops at any slot with the key that it seeks, so no idle one may have a function's.
+        let kept = usize::from(code.start + lowest.function() != block.start);
+        let (used, idle) = self.slots[first + kept..first + count].split_at(frames.len());
+        // An unwinder that passes through meanwhile reads only keys, and old and new keys compare alike with any
+        // address outside the allocation. Both halves of a slot stay negative, so neither carries.
+        let (origin, past_code) = (self.slot(code.start, code.start), self.idle_slot(code.end));
+        for (slot, frame) in used.iter().zip(frames) {
+            slot.store(origin + (frame.function() as u64 | (frame.entry() as u64) << 32), Relaxed);
         }
-        count
+        fill(idle, past_code, 0);
+        Frames(count)
     }
 
-    /// # Safety
-    /// `add` gave `count` for `start`, and the allocation is still the caller's.
+    /// Undoes `add` for the allocation at `start`, before it is freed.
     #[inline]
-    pub unsafe fn remove(&self, start: usize, count: usize) {
-        let first = self.index_of(start);
-        // SAFETY: the caller's.
-        unsafe { self.make_idle(first..first + count) };
+    pub fn remove(&self, start: usize, frames: Frames) {
+        if frames.0 != 0 {
+            self.make_idle(self.index_of(start)..self.index_of(start) + frames.0);
+        }
     }
 
     #[inline]
-    unsafe fn make_idle(&self, slots: Range<usize>) {
+    fn make_idle(&self, slots: Range<usize>) {
         // Keys are negative, so stepping one never carries into the FDE's half.
         let first = self.idle_slot(self.code.start + slots.start * GRANULE);
-        // SAFETY: the caller owns the slots.
-        let slots = unsafe { std::slice::from_raw_parts_mut(self.slots().add(slots.start), slots.len()) };
-        slots.iter_mut().enumerate().for_each(|(index, slot)| *slot = first + (index * GRANULE) as u64);
+        fill(&self.slots[slots], first, GRANULE as u64);
+    }
+
+    fn address_of_slot(&self, index: usize) -> usize {
+        self.slots[index..].as_ptr() as usize
     }
 
     #[cold]
@@ -170,10 +176,9 @@ impl UnwindTable {
             (self.initialised.load(Relaxed) as usize, (index + 1).next_multiple_of(SLOTS_PER_STEP));
         if start < end {
             if end - start > 2 * SLOTS_PER_STEP {
-                pages::prefault(self.slots() as usize + start * 8..self.slots() as usize + end * 8);
+                pages::prefault(self.address_of_slot(start)..self.address_of_slot(end));
             }
-            // SAFETY: no allocation has added these slots yet.
-            unsafe { self.make_idle(start..end) };
+            self.make_idle(start..end);
             self.initialised.store(end as u32, Release);
         }
     }
@@ -187,10 +192,25 @@ impl UnwindTable {
         let (start, end) = (self.index_of(address) + SLOTS_PER_STEP, self.initialised.load(Relaxed) as usize);
         if start < end {
             self.initialised.store(start as u32, Release);
-            // SAFETY: the caller's.
-            unsafe { pages::discard(self.slots().add(start) as usize..self.slots().add(end) as usize) };
+            // Whole pages only, which the kernel zeroes in one step. The slots before them stay idle.
+            let [from, to] =
+                [start, end].map(|index| self.address_of_slot(index).next_multiple_of(pages::size()));
+            // SAFETY: the pages are the table's, and no allocation has slots in them.
+            unsafe { pages::discard(from..to) };
         }
     }
+}
+
+/// Stores `value`, then `value + step`, and so on. The compiler does not unroll a loop of atomic stores itself.
+#[inline]
+fn fill(slots: &[AtomicU64], mut value: u64, step: u64) {
+    let mut store = |slot: &AtomicU64| {
+        slot.store(value, Relaxed);
+        value = value.wrapping_add(step);
+    };
+    let (groups, rest) = slots.as_chunks::<8>();
+    groups.iter().for_each(|group| group.iter().for_each(&mut store));
+    rest.iter().for_each(store);
 }
 
 #[test]
@@ -204,7 +224,7 @@ fn unwinders_see_sorted_keys_that_end_idle_and_name_each_function_once() {
         let table = UnwindTable::new(start..end);
         let check = |functions: &[usize]| {
             let count = *(table.header() as *const u32).add(2) as usize;
-            let slots = std::slice::from_raw_parts(table.slots().cast::<[i32; 2]>(), count).iter();
+            let slots = std::slice::from_raw_parts(table.slots.as_ptr().cast::<[i32; 2]>(), count).iter();
             let slots: Vec<_> = slots
                 .map(|slot| slot.map(|half| table.header().wrapping_add_signed(half as isize)))
                 .collect();
@@ -220,9 +240,9 @@ fn unwinders_see_sorted_keys_that_end_idle_and_name_each_function_once() {
             check(&[]);
             let (last, code) = (block.len() - GRANULE, block.start..block.end - 32);
             let frames = [lead, last].map(|function| Frame::new(function as u32, block.len() as u32 - 32));
-            let count = table.add(block.clone(), code, &frames);
+            let added = table.add(block.clone(), code, &frames);
             check(&[block.start + lead, block.start + last]);
-            table.remove(block.start, count);
+            table.remove(block.start, added);
         }
         table.shrink_to(start);
         check(&[]);

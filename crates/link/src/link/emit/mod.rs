@@ -29,8 +29,6 @@ pub struct Emitted<'p, 'a, A> {
     pub frames: &'a [Frame],
     /// The address after the last instruction.
     pub code_end: u64,
-    /// The address of the whole zero-terminated table.
-    pub eh_frame: u64,
 }
 
 impl<'p, 'a, A: Arch> Emitted<'p, 'a, A> {
@@ -79,12 +77,7 @@ impl<'p, 'a, A: Arch> Emitted<'p, 'a, A> {
         let eh_frame_end = placed.offsets[Part::EhFrame] + objects.parts[Part::EhFrame].size;
         code[eh_frame_end as usize..][..4].fill(0);
         eh_frame::sort(&mut frames);
-        Ok(Self {
-            placed,
-            frames: frames.into_bump_slice(),
-            code_end: code_range.end,
-            eh_frame: placed.addresses[Part::EhFrame],
-        })
+        Ok(Self { placed, frames: frames.into_bump_slice(), code_end: code_range.end })
     }
 }
 
