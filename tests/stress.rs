@@ -1,5 +1,5 @@
 //! Everything at once, from several threads: links, lookups, disposal, thread-locals, exceptions, stack walks,
-//! address lookups, invalidation and fork. `scripts/sanitize` runs it under ThreadSanitizer.
+//! address lookups, invalidation and fork. `scripts/suites/sanitize` runs it under ThreadSanitizer.
 //!
 //! `JITCORE_STRESS_SEED` and `JITCORE_STRESS_SECONDS` vary it.
 #![allow(unsafe_code)]

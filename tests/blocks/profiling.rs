@@ -1,7 +1,7 @@
 //! Finding blocks from a signal handler, as a sampling profiler does.
 
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use jitcore::blocks::{BlockInfo, Code, CodeCache, Objects, StubOptions, Target};
@@ -43,6 +43,41 @@ fn publish(cache: &CodeCache, nops: usize) -> BlockInfo {
     cache.block(block.id).unwrap()
 }
 
+fn churn(cache: &CodeCache, random: &mut fastrand::Rng, latest: &AtomicU64) {
+    // These stay, so that the tables grow.
+    publish(cache, 1);
+    let block = publish(cache, random.usize(..8));
+    latest.store(block.entry, Relaxed);
+    cache.visit_objects(block.owner, Objects::OWNERS, |_| ()).unwrap();
+    cache.free_owner(block.owner.unwrap()).unwrap();
+    cache.reclaim(None, &[]);
+    let plain = cache.publish(&Code { inline: &[0; 40], ..Code::default() }).unwrap();
+    cache.free_block(plain.id).unwrap();
+    cache.free_stub(cache.new_stub(&StubOptions::new(Target::Address(1))).unwrap().id).unwrap();
+    cache.reclaim(None, &[]);
+}
+
+#[test]
+fn another_thread_sees_whole_blocks() {
+    let (cache, latest, rounds) = (CodeCache::new().unwrap(), AtomicU64::new(0), AtomicU64::new(0));
+    std::thread::scope(|scope| {
+        let reader = scope.spawn(|| {
+            let mut seen = 0;
+            while seen < 1000 || rounds.load(Relaxed) < 3000 {
+                if let Some(block) = cache.block_at(latest.load(Relaxed)) {
+                    assert!(is_whole(&block), "{block:?}");
+                    seen += 1;
+                }
+            }
+        });
+        let mut random = fastrand::Rng::with_seed(6);
+        while !reader.is_finished() {
+            churn(&cache, &mut random, &latest);
+            rounds.fetch_add(1, Relaxed);
+        }
+    });
+}
+
 #[test]
 fn a_signal_handler_sees_whole_blocks_whatever_it_interrupts() {
     in_child(|| {
@@ -57,17 +92,7 @@ fn a_signal_handler_sees_whole_blocks_whatever_it_interrupts() {
         }
         let mut random = fastrand::Rng::with_seed(5);
         while SAMPLES.load(SeqCst) < 5000 {
-            // These stay, so that the tables grow and move.
-            publish(cache, 1);
-            let block = publish(cache, random.usize(..8));
-            LATEST.store(block.entry, SeqCst);
-            cache.visit_objects(block.owner, Objects::OWNERS, |_| ()).unwrap();
-            cache.free_owner(block.owner.unwrap()).unwrap();
-            cache.reclaim(None, &[]);
-            let plain = cache.publish(&Code { inline: &[0; 40], ..Code::default() }).unwrap();
-            cache.free_block(plain.id).unwrap();
-            cache.free_stub(cache.new_stub(&StubOptions::new(Target::Address(1))).unwrap().id).unwrap();
-            cache.reclaim(None, &[]);
+            churn(cache, &mut random, &LATEST);
         }
         !IS_WRONG.load(SeqCst)
     });
