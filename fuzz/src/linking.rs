@@ -11,7 +11,7 @@ use jitcore_base::error::{Error, Result};
 use jitcore_link::arch::aarch64::AArch64;
 use jitcore_link::arch::x86_64::X86_64;
 use jitcore_link::arch::{Arch, Extent, Host, ThreadLocal};
-use jitcore_link::input::{Archive, Format, Label, MemberSource, Object};
+use jitcore_link::input::{Archive, Format, Label, MemberSource, Object, Storage};
 use jitcore_link::link::{Bound, Emitted, Environment, Estimate, External, Inputs, LaidOut, Placed};
 use jitcore_link::symbols::Name;
 
@@ -48,7 +48,14 @@ fn link_on_paper<A: Arch>(inputs: &[Vec<u8>], path: Option<&Path>, stay_near: bo
     for bytes in inputs {
         let label = Label::default();
         if Format::of(bytes) == Format::Archive {
-            link.add_archive(arena.alloc(Archive::parse(arena, bytes, label, path, A::MACHINE, &Outside)?))?;
+            link.add_archive(arena.alloc(Archive::parse(
+                arena,
+                Storage::Memory(bytes),
+                label,
+                path,
+                A::MACHINE,
+                &Outside,
+            )?))?;
         } else {
             link.add_object(&Object::parse(bytes, label, A::MACHINE)?)?;
         }

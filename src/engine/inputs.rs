@@ -2,7 +2,6 @@
 
 use std::ffi::{CString, OsStr};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use bumpalo::Bump;
@@ -10,7 +9,7 @@ use bumpalo::collections::Vec;
 use jitcore_base::error::{Error, Result};
 use jitcore_base::limits;
 use jitcore_link::arch::{Arch, Host};
-use jitcore_link::input::{self, Archive, Format, Label, MemberSource, Object};
+use jitcore_link::input::{self, Archive, Format, Label, MemberSource, Object, Storage};
 use jitcore_link::link::Estimate;
 use jitcore_llvm::{Language, needs_preprocessor};
 use jitcore_platform::reads::ReadCounter;
@@ -71,12 +70,13 @@ impl Engine {
 
 impl MemberSource for Engine {
     fn identify(&self, path: &Path) -> Option<(u64, u64)> {
-        path.metadata().ok().map(|file| (file.dev(), file.ino()))
+        jitcore_platform::file::identity(path)
     }
 
     fn read<'a>(&self, arena: &'a Bump, path: &Path) -> Result<Option<&'a [u8]>> {
         Ok(match files::read_file(arena, path)? {
             Contents::Bytes(bytes) => Some(bytes),
+            Contents::Archive(file) => Some(file.read(0..file.size())?),
             Contents::SharedLibrary => None,
         })
     }
@@ -120,7 +120,7 @@ impl<'a> Opened<'a> {
     fn add_bytes(&mut self, bytes: &'a [u8], label: Label<'a>, path: Option<&'a Path>) -> Result<()> {
         Error::check_limit(format_args!("the size of {label}"), bytes.len() as u64, limits::INPUT_BYTES)?;
         match Format::of(bytes) {
-            Format::Archive => self.add_archive(bytes, label, path),
+            Format::Archive => self.add_archive(Storage::Memory(bytes), label, path),
             Format::Bitcode => self.add_code(Language::Ir, bytes, label),
             _ => self.add_object(bytes, label),
         }
@@ -136,8 +136,8 @@ impl<'a> Opened<'a> {
         Ok(())
     }
 
-    fn add_archive(&mut self, bytes: &'a [u8], label: Label<'a>, path: Option<&'a Path>) -> Result<()> {
-        let archive = Archive::parse(self.arena, bytes, label, path, Host::MACHINE, self.engine)?;
+    fn add_archive(&mut self, storage: Storage<'a>, label: Label<'a>, path: Option<&'a Path>) -> Result<()> {
+        let archive = Archive::parse(self.arena, storage, label, path, Host::MACHINE, self.engine)?;
         let symbols = archive.index.len() + archive.index.len() / 4;
         self.estimate.objects += 2 + symbols / 16;
         self.estimate.symbols += symbols;
@@ -171,6 +171,7 @@ impl<'a> Opened<'a> {
             Contents::SharedLibrary => {
                 return add_shared(&[if has_folder { &[][..] } else { b"./" }, text].concat());
             }
+            Contents::Archive(file) => return self.add_archive(Storage::File(file), label, Some(path)),
             Contents::Bytes(bytes) => bytes,
         };
         let is_text = Format::of(bytes) == Format::Unknown;

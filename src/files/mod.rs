@@ -1,5 +1,6 @@
 //! Finding and reading the files that a link names.
 
+mod parts;
 mod read;
 mod search;
 

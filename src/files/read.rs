@@ -1,27 +1,36 @@
 //! Reading an input from its file.
 
+use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{Read, Seek};
+use std::io::{self, Read, Seek};
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use bumpalo::Bump;
 use jitcore_base::error::{Error, ErrorKind, Result};
 use jitcore_base::limits;
-use jitcore_link::input::{Format, Label, SectionHeader, Symbol, check_section_count, check_symbol_count};
+use jitcore_link::input::{
+    FileParts, Format, Label, SectionHeader, Symbol, check_section_count, check_symbol_count,
+};
+use jitcore_platform::file::Revision;
 use object::read::elf::{FileHeader, ProgramHeader};
 use object::{LittleEndian as LE, ReadCache, elf};
+
+use super::parts::{LazyFile, READ_COST};
 
 /// What a file turned out to be.
 pub enum Contents<'a> {
     /// The dynamic loader reads these itself.
     SharedLibrary,
     Bytes(&'a [u8]),
+    /// An archive that is too large to read whole before it is known to be needed.
+    Archive(&'a dyn FileParts),
 }
 
 /// Reads a file into `arena`. It is not mapped, because a file that shrinks under a mapping kills the process.
 pub fn read_file<'a>(arena: &'a Bump, path: &Path) -> Result<Contents<'a>> {
     let label = Label::of_path(path);
-    let unreadable = |source| Error::from(ErrorKind::Unreadable { path: label.to_string(), source });
+    let unreadable = |source| unreadable(path, source);
     let (mut file, len) = jitcore_platform::file::open_regular(path).map_err(unreadable)?;
     Error::check_limit(format_args!("the size of {label}"), len, limits::INPUT_BYTES)?;
     let mut head = [0; 64];
@@ -36,16 +45,26 @@ pub fn read_file<'a>(arena: &'a Bump, path: &Path) -> Result<Contents<'a>> {
         }
         return Ok(Contents::SharedLibrary);
     }
+    if Format::of(head) == Format::Archive && len > READ_COST {
+        let revision = Revision::of(&file).map_err(unreadable)?;
+        Error::check_limit(format_args!("the size of {label}"), revision.size, limits::INPUT_BYTES)?;
+        let path = OsStr::from_bytes(arena.alloc_slice_copy(path.as_os_str().as_bytes()));
+        return Ok(Contents::Archive(arena.alloc(LazyFile::new(arena, path.as_ref(), revision))));
+    }
     // A smaller file cannot be past either limit.
     if len > limits::SECTIONS * size_of::<SectionHeader>() as u64 {
         check_counts(&ReadCache::new(&file), label)?;
-        file.seek(std::io::SeekFrom::Start(head.len() as u64)).map_err(unreadable)?;
+        file.seek(io::SeekFrom::Start(head.len() as u64)).map_err(unreadable)?;
     }
     let bytes = arena.try_alloc_slice_fill_copy(len as usize, 0);
-    let bytes = bytes.map_err(|_| unreadable(std::io::ErrorKind::OutOfMemory.into()))?;
+    let bytes = bytes.map_err(|_| unreadable(io::ErrorKind::OutOfMemory.into()))?;
     bytes[..head.len()].copy_from_slice(head);
     file.read_exact(&mut bytes[head.len()..]).map_err(unreadable)?;
     Ok(Contents::Bytes(bytes))
+}
+
+pub fn unreadable(path: &Path, source: io::Error) -> Error {
+    ErrorKind::Unreadable { path: Label::of_path(path).to_string(), source }.into()
 }
 
 /// The dynamic loader maps segments unchecked, and dies on a page past the end of the file.

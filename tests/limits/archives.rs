@@ -1,4 +1,4 @@
-//! Archives that lead to the same bytes many times.
+//! Archives that are many, or lead to the same bytes many times.
 
 use object::elf;
 
@@ -38,6 +38,30 @@ fn a_thin_archive_cannot_name_one_file_many_times() {
         let trial = Trial::of(archive).with("bulky", bulky()).with("user", user(elf::SHN_UNDEF));
         trial.gives(LINK, 2, "undefined symbol");
         trial.gives("disasm input", 2, "the number of ways");
+    }
+}
+
+#[test]
+fn many_archives_need_each_other_in_either_order() {
+    let mut trial = Trial::of("").with("user", {
+        let mut object = Object::new();
+        object.symbol("s0", GLOBAL, 0, 0, 0);
+        object.with_entry().finish()
+    });
+    trial.resident = 200 * MIB;
+    for number in 0..MANY {
+        let mut object = Object::new();
+        let data = object.section(".data", WRITABLE, 8, &[0; 8]);
+        object.symbol(format!("s{number}"), GLOBAL, data, 0, 8);
+        let next =
+            object.symbol(format!("s{}", number + 1), if number + 1 < MANY { GLOBAL } else { WEAK }, 0, 0, 0);
+        object.relocate(data, [(0, ADDRESS, next, 0)]);
+        let archive =
+            [b"!<arch>\n", &index(&[(format!("s{number}"), 0)])[..], &member("a.o/", &object.finish())];
+        trial = trial.with(&number.to_string(), archive.concat());
+    }
+    for order in [format!("0 {}", MANY - 1), format!("{} -1 0", MANY - 1)] {
+        trial.gives(&format!("run --entry entry user $(seq {order})"), 0, "42");
     }
 }
 

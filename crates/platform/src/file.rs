@@ -5,19 +5,57 @@ use std::fs::{File, OpenOptions};
 use std::io;
 use std::os::fd::FromRawFd;
 use std::os::unix::ffi::OsStringExt;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use super::{check, pages};
 
+/// A file as it was at one moment.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Revision {
+    pub size: u64,
+    identity: (u64, u64),
+    modified: (i64, i64),
+}
+
+impl Revision {
+    pub fn of(file: &File) -> io::Result<Self> {
+        let file = file.metadata()?;
+        Ok(Self {
+            size: file.len(),
+            identity: (file.dev(), file.ino()),
+            modified: (file.mtime(), file.mtime_nsec()),
+        })
+    }
+
+    /// Fills `bytes` from the file at `path`, unless that has since been replaced or written to.
+    pub fn read_at(self, path: &Path, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
+        let file = open_without_waiting(path)?;
+        let outcome = file.read_exact_at(bytes, offset);
+        if Self::of(&file)? != self {
+            return Err(io::Error::other("it changed while it was being read"));
+        }
+        outcome
+    }
+}
+
+fn open_without_waiting(path: &Path) -> io::Result<File> {
+    OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)
+}
+
 /// Opens a regular file and gives its size. A pipe or a device could stall the host, so it is refused.
 pub fn open_regular(path: &Path) -> io::Result<(File, u64)> {
-    let file = OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)?;
+    let file = open_without_waiting(path)?;
     let metadata = file.metadata()?;
     if !metadata.is_file() {
         return Err(io::Error::other("it is not a regular file"));
     }
     Ok((file, metadata.len()))
+}
+
+/// The device and inode of the file at `path`, if it is there.
+pub fn identity(path: &Path) -> Option<(u64, u64)> {
+    path.metadata().ok().map(|file| (file.dev(), file.ino()))
 }
 
 /// A nameless file of `len` zero bytes.

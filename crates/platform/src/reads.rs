@@ -1,7 +1,6 @@
 //! Counting how often each file is reached.
 
 use std::collections::BTreeMap;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use jitcore_base::error::{Error, Result};
@@ -18,8 +17,8 @@ pub struct ReadCounter {
 impl ReadCounter {
     /// Call this before reading `path`. A file that is not there is left for the read to report.
     pub fn count(&mut self, path: &Path) -> Result<()> {
-        let Ok(file) = path.metadata() else { return Ok(()) };
-        let reads = self.reads.entry((file.dev(), file.ino())).or_default();
+        let Some(file) = crate::file::identity(path) else { return Ok(()) };
+        let reads = self.reads.entry(file).or_default();
         *reads += 1;
         let what = format_args!(
             "the number of ways that lead to {}",

@@ -1,5 +1,6 @@
 //! An `ar` archive, ordinary or thin.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -12,7 +13,8 @@ use jitcore_base::room::{Room, check_room};
 use object::elf::Machine;
 use object::read::archive::{ArchiveFile, ArchiveMember, ArchiveOffset};
 
-use super::{Format, Home, Label, NameBudget, Object, check_member_name};
+use super::storage::{Reader, Storage};
+use super::{Format, Home, Label, NameBudget, Object, check_member_name, without_default_version};
 
 /// What an archive needs from outside to give its members.
 pub trait MemberSource {
@@ -28,8 +30,8 @@ pub trait MemberSource {
 
 pub struct Archive<'a> {
     label: Label<'a>,
-    bytes: &'a [u8],
-    file: ArchiveFile<'a>,
+    reader: Reader<'a>,
+    file: ArchiveFile<'a, Reader<'a>>,
     /// A thin archive's members are found from here.
     path: Option<&'a Path>,
     machine: Machine,
@@ -42,6 +44,7 @@ pub struct Archive<'a> {
 
 #[derive(Clone, Copy)]
 pub struct IndexEntry<'a> {
+    /// Without any default version.
     pub name: &'a [u8],
     /// What to pass to [`Archive::member`].
     pub member: u64,
@@ -51,7 +54,7 @@ pub struct IndexEntry<'a> {
 /// work.
 #[derive(Default)]
 pub struct Opened {
-    stored_bytes: usize,
+    stored_bytes: u64,
     /// The device and inode of each thin member.
     files: BTreeSet<(u64, u64)>,
 }
@@ -59,17 +62,18 @@ pub struct Opened {
 impl<'a> Archive<'a> {
     pub fn parse(
         arena: &'a Bump,
-        bytes: &'a [u8],
+        storage: Storage<'a>,
         label: Label<'a>,
         path: Option<&'a Path>,
         machine: Machine,
         source: &'a dyn MemberSource,
     ) -> Result<Self> {
-        let damaged = |cause| damaged(label, cause);
-        let file = ArchiveFile::parse(bytes).map_err(damaged)?;
+        let reader = Reader { storage, failure: arena.alloc(Cell::new(None)) };
+        let damaged = |cause| reader.error(label, cause);
+        let file = ArchiveFile::parse(reader).map_err(damaged)?;
         let mut archive = Self {
             label,
-            bytes,
+            reader,
             file,
             path,
             machine,
@@ -84,15 +88,20 @@ impl<'a> Archive<'a> {
             archive.index_members(arena)?;
             return Ok(archive);
         };
-        let (count, mut names) = (symbols.size_hint().0.min(bytes.len() / 4), NameBudget::new(label, bytes));
+        let (count, mut names) = (
+            symbols.size_hint().0.min(storage.size() as usize / 4),
+            NameBudget::for_size(label, storage.size()),
+        );
         check_room(count * size_of::<IndexEntry<'_>>())?;
         archive.index.reserve(count);
         for symbol in symbols {
             let symbol = symbol.map_err(damaged)?;
             names.spend(symbol.name().len())?;
-            archive.index.push(IndexEntry { name: symbol.name(), member: symbol.offset().0 });
+            archive
+                .index
+                .push(IndexEntry { name: without_default_version(symbol.name()), member: symbol.offset().0 });
         }
-        if archive.index.last().is_some_and(|last| last.member >= bytes.len() as u64) {
+        if archive.index.last().is_some_and(|last| last.member >= storage.size()) {
             return Err(Error::input(
                 label,
                 "the archive is truncated: its index names members past its end",
@@ -101,18 +110,13 @@ impl<'a> Archive<'a> {
         Ok(archive)
     }
 
-    /// Whether some name in the index may carry a default version, as in `name@@VERSION`.
-    pub fn may_have_versions(&self) -> bool {
-        let index_end = self.index.first().map_or(0, |first| first.member as usize).min(self.bytes.len());
-        !self.parsed.is_empty() || memchr::memmem::find(&self.bytes[..index_end], b"@@").is_some()
-    }
-
     /// Each member may be asked for once. `None` means that it is a file that an earlier member also named.
     pub fn member(&self, arena: &'a Bump, member: u64, opened: &mut Opened) -> Result<Option<Object<'a>>> {
         if !self.parsed.is_empty() {
             return Ok(Some(self.parsed[member as usize]));
         }
-        let member = self.file.member(ArchiveOffset(member)).map_err(|cause| damaged(self.label, cause))?;
+        let member =
+            self.file.member(ArchiveOffset(member)).map_err(|cause| self.reader.error(self.label, cause))?;
         self.open(arena, &member, opened)?
             .map(|(label, bytes)| self.to_object(arena, bytes, label))
             .transpose()
@@ -134,10 +138,10 @@ impl<'a> Archive<'a> {
         check_member_name(self.label, member.name())?;
         let label = Label { member: member.name(), ..self.label };
         if !member.is_thin() {
-            let bytes = member.data(self.bytes).map_err(|cause| damaged(label, cause))?;
-            opened.stored_bytes += bytes.len();
-            if opened.stored_bytes > self.bytes.len() {
-                return Err(damaged(self.label, "its members overlap"));
+            let bytes = member.data(self.reader).map_err(|cause| self.reader.error(label, cause))?;
+            opened.stored_bytes += bytes.len() as u64;
+            if opened.stored_bytes > self.reader.storage.size() {
+                return Err(self.reader.error(self.label, "its members overlap"));
             }
             return Ok(Some((label, bytes)));
         }
@@ -157,7 +161,7 @@ impl<'a> Archive<'a> {
     fn index_members(&mut self, arena: &'a Bump) -> Result<()> {
         let (mut opened, mut room) = (Opened::default(), Room::default());
         for member in self.file.members() {
-            let member = member.map_err(|cause| damaged(self.label, cause))?;
+            let member = member.map_err(|cause| self.reader.error(self.label, cause))?;
             let Some((label, bytes)) = self.open(arena, &member, &mut opened)? else { continue };
             if Format::of(bytes) == Format::Unknown {
                 continue;
@@ -168,7 +172,7 @@ impl<'a> Archive<'a> {
             for (index, symbol) in object.symbols.iter().enumerate().skip(object.first_global) {
                 if object.home(index, symbol)? != Home::Undefined {
                     self.index.push(IndexEntry {
-                        name: object.symbol_name(symbol)?,
+                        name: without_default_version(object.symbol_name(symbol)?),
                         member: self.parsed.len() as u64,
                     });
                 }
@@ -177,9 +181,4 @@ impl<'a> Archive<'a> {
         }
         Ok(())
     }
-}
-
-#[cold]
-fn damaged(label: Label<'_>, cause: impl std::fmt::Display) -> Error {
-    Error::input(label, format_args!("the archive is truncated or damaged: {cause}"))
 }

@@ -22,6 +22,12 @@ pub fn until_nul(bytes: &[u8]) -> Option<&[u8]> {
     bytes.get(..32 * windows.len() + tail.iter().position(|&byte| byte == 0)?)
 }
 
+/// `name@@VERSION` is what plain `name` means.
+pub fn without_default_version(name: &[u8]) -> &[u8] {
+    let version = memchr::memchr_iter(b'@', name).find(|&at| name.get(at + 1) == Some(&b'@'));
+    &name[..version.unwrap_or(name.len())]
+}
+
 /// Whether a string table may hold a name of several kilobytes. It reads a few bytes in every two thousand.
 #[inline]
 pub fn may_hold_long_name(table: &[u8]) -> bool {
@@ -37,7 +43,11 @@ pub struct NameBudget<'a> {
 
 impl<'a> NameBudget<'a> {
     pub fn new(label: Label<'a>, file: &[u8]) -> Self {
-        Self { label, spent: 0, limit: file.len() as u64 * limits::NAME_BYTES_PER_FILE_BYTE }
+        Self::for_size(label, file.len() as u64)
+    }
+
+    pub fn for_size(label: Label<'a>, file_size: u64) -> Self {
+        Self { label, spent: 0, limit: file_size * limits::NAME_BYTES_PER_FILE_BYTE }
     }
 
     #[inline]

@@ -1,147 +1,184 @@
 //! Loading archive members on demand.
 //!
-//! GNU ld sweeps an archive's index again and again, loading each member that defines a missing symbol. The order
-//! decides which constructors run first, so the same order is produced here, with a queue instead of sweeps.
-//! All the archives of a link form one group: any of them serves any input.
+//! All the archives of a link form one group: any of them serves any input. GNU ld goes round a group again and
+//! again, and at each archive sweeps the index again and again, loading each member that defines a missing symbol.
+//! The order decides which definition wins and which constructors run first, so the same order is produced here. To
+//! do so in linear time, each index entry of a missing symbol is queued for the moment when ld would reach it.
 
-use std::cmp::Reverse;
+use std::cmp::{Ordering, Reverse};
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
+use std::hash::BuildHasher;
 
-use bumpalo::Bump;
 use hashbrown::HashTable;
+use hashbrown::hash_table::Entry;
 use jitcore_base::error::Result;
 use object::elf;
 
 use super::Inputs;
-use super::resolve::without_default_version;
 use crate::arch::Arch;
-use crate::input::{Archive, Home, IndexEntry, Object, Opened};
-use crate::link::symbols::Strength;
+use crate::input::{Archive, Home, IndexEntry, Object, Opened, without_default_version};
+use crate::link::symbols::{Binding, Strength};
 use crate::symbols::{Name, SymbolId};
 
-/// Working memory for each entry of an index.
-const INDEX_ENTRY_BYTES: usize = 96;
+/// Working memory for each entry of an index, and for each archive.
+const INDEX_ENTRY_BYTES: usize = 128;
+const ARCHIVE_BYTES: usize = 256;
 
-pub struct LazyArchive<'a> {
-    archive: &'a Archive<'a>,
-    /// Each name's first place in the index.
-    first_entry: HashTable<(&'a [u8], u32), &'a Bump>,
-    /// Every name with its place, sorted. It is made once a first place has not given a definition.
-    all_entries: Vec<(&'a [u8], u32)>,
-    loaded_members: HashTable<u64, &'a Bump>,
+/// A link's archives.
+#[derive(Default)]
+pub struct Group<'a> {
+    archives: Vec<(&'a Archive<'a>, Opened)>,
+    /// The entries of all their indexes, in order.
+    offers: Vec<Offer<'a>>,
+    /// Each name's last offer, after half of the name's hash.
+    last_offers: HashTable<(u32, u32)>,
+    queue: BinaryHeap<Reverse<(Moment, SymbolId)>>,
+    now: Moment,
+    /// How many of the link's wanted symbols have been looked up.
+    looked_up: usize,
+    loaded: HashTable<Member>,
     /// Members that were read for a common symbol and not loaded, with the variables that they initialise.
-    passed_over: BTreeMap<u64, (Object<'a>, BTreeSet<&'a [u8]>)>,
-    opened: Opened,
-    /// How many of the link's wanted symbols it has been asked for.
-    asked: usize,
+    passed_over: BTreeMap<Member, (Object<'a>, BTreeSet<&'a [u8]>)>,
 }
 
-impl LazyArchive<'_> {
-    /// The next place in the index that has the same name.
-    #[cold]
-    fn next_entry(&mut self, position: u32) -> Option<u32> {
-        let index = &self.archive.index;
-        if self.all_entries.is_empty() {
-            self.all_entries = index.iter().map(|entry| entry.name).zip(0..).collect();
-            self.all_entries.sort_unstable();
+/// An archive's number, and the member's place in it.
+type Member = (u32, u64);
+
+/// An entry of an archive's index.
+#[derive(Clone, Copy)]
+struct Offer<'a> {
+    entry: &'a IndexEntry<'a>,
+    archive: u32,
+    /// The previous offer of the same name, or `NO_OFFER`.
+    previous: u32,
+}
+
+const NO_OFFER: u32 = u32::MAX;
+
+/// A point in ld's search. Round 0 is the one in which it meets the inputs.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Moment {
+    round: u32,
+    archive: u32,
+    sweep: u32,
+    offer: u32,
+}
+
+impl Moment {
+    /// When ld next comes to `offer`, which is in `archive`.
+    fn next_at(self, archive: u32, offer: u32) -> Self {
+        match archive.cmp(&self.archive) {
+            Ordering::Equal => Self { sweep: self.sweep + u32::from(offer < self.offer), offer, ..self },
+            Ordering::Greater => Self { round: self.round, archive, sweep: 0, offer },
+            Ordering::Less => Self { round: self.round + 1, archive, sweep: 0, offer },
         }
-        let name = index[position as usize].name;
-        let next =
-            self.all_entries.get(self.all_entries.partition_point(|&entry| entry <= (name, position)))?;
-        (next.0 == name).then_some(next.1)
+    }
+}
+
+/// The table takes bits from both ends of a hash.
+fn widened(half_hash: u32) -> u64 {
+    u64::from(half_hash) << 32 | u64::from(half_hash)
+}
+
+/// An archive member that gives a common variable its value is loaded too.
+fn is_wanted(binding: &Binding) -> bool {
+    binding.strength == Strength::Common || binding.strength == Strength::None && binding.required
+}
+
+impl<'a> Group<'a> {
+    fn add_offer(&mut self, name: Name<'_>, entry: &'a IndexEntry<'a>, archive: u32) -> u32 {
+        let (half_hash, offer) = (name.hash as u32, self.offers.len() as u32);
+        let is_same = |&(hash, last): &_| hash == half_hash && name.is(self.offers[last as usize].entry.name);
+        let previous = match self.last_offers.entry(widened(half_hash), is_same, |&(hash, _)| widened(hash)) {
+            Entry::Occupied(mut known) => std::mem::replace(&mut known.get_mut().1, offer),
+            Entry::Vacant(free) => {
+                free.insert((half_hash, offer));
+                NO_OFFER
+            }
+        };
+        self.offers.push(Offer { entry, archive, previous });
+        offer
+    }
+
+    fn queue_offers_of(&mut self, name: Name<'_>, id: SymbolId) {
+        let half_hash = name.hash as u32;
+        let is_same = |&(hash, last): &_| hash == half_hash && name.is(self.offers[last as usize].entry.name);
+        let mut offer =
+            self.last_offers.find(widened(half_hash), is_same).map_or(NO_OFFER, |&(_, last)| last);
+        while let Some(&Offer { archive, previous, .. }) = self.offers.get(offer as usize) {
+            self.queue.push(Reverse((self.now.next_at(archive, offer), id)));
+            offer = previous;
+        }
     }
 }
 
 impl<'a, A: Arch> Inputs<'a, A> {
     pub fn add_archive(&mut self, archive: &'a Archive<'a>) -> Result<()> {
-        self.room.take(archive.index.len() * INDEX_ENTRY_BYTES)?;
-        let mut first_entry = HashTable::with_capacity_in(archive.index.len(), self.arena);
-        let has_versions = archive.may_have_versions();
-        for (position, entry) in archive.index.iter().enumerate() {
-            let name = Name::new(if has_versions { without_default_version(entry.name) } else { entry.name });
-            if first_entry.find(name.hash, |&(known, _)| name.is(known)).is_none() {
-                first_entry.insert_unique(name.hash, (name.bytes, position as u32), |&(known, _)| {
-                    Name::new(known).hash
-                });
-            }
-        }
-        let mut lazy = LazyArchive {
-            archive,
-            first_entry,
-            all_entries: Vec::new(),
-            loaded_members: HashTable::new_in(self.arena),
-            passed_over: BTreeMap::new(),
-            opened: Opened::default(),
-            asked: 0,
-        };
-        self.load_members(&mut lazy)?;
-        self.archives.push(lazy);
-        Ok(())
-    }
-
-    /// Goes round the archives until none has anything more to give.
-    pub(super) fn revisit_archives(&mut self) -> Result<()> {
-        let mut archives = std::mem::take(&mut self.archives);
-        while archives.iter().any(|lazy| lazy.asked < self.wanted.len()) {
-            archives.iter_mut().try_for_each(|lazy| self.load_members(lazy))?;
-        }
-        Ok(())
-    }
-
-    fn load_members(&mut self, lazy: &mut LazyArchive<'a>) -> Result<()> {
-        let mut queue = BinaryHeap::new();
-        // The sweep, and the position in it, that ld would have reached.
-        let (mut sweep, mut position) = (0u32, 0u32);
-        loop {
-            for &id in &self.wanted[lazy.asked..] {
-                let name = self.symbols.name(id);
-                let found = lazy.first_entry.find(name.hash, |&(known, _)| name.is(known));
-                if let Some(&(_, entry)) = found {
-                    queue.push(Reverse((
-                        u64::from(sweep + u32::from(entry < position)) << 32 | u64::from(entry),
-                        id,
-                    )));
-                }
-            }
-            lazy.asked = self.wanted.len();
-            let Some(Reverse((key, id))) = queue.pop() else { return Ok(()) };
-            (sweep, position) = ((key >> 32) as u32, key as u32);
-            self.load_member_for(lazy, id, lazy.archive.index[position as usize])?;
-            // An index also lists common symbols, and the member that gives one its value may come later.
-            if self.symbols.bindings[id as usize].strength == Strength::Common
-                && let Some(next) = lazy.next_entry(position)
+        self.room.take(ARCHIVE_BYTES + archive.index.len() * INDEX_ENTRY_BYTES)?;
+        let mut group = self.archives.take().unwrap_or_default();
+        self.queue_newly_wanted(&mut group);
+        let number = group.archives.len() as u32;
+        group.archives.push((archive, Opened::default()));
+        group.offers.reserve(archive.index.len());
+        group.last_offers.reserve(archive.index.len(), |&(hash, _)| widened(hash));
+        for entry in &archive.index {
+            let name = Name::new(entry.name);
+            let offer = group.add_offer(name, entry, number);
+            if let Some(id) = self.symbols.table.id(name)
+                && is_wanted(&self.symbols.bindings[id as usize])
             {
-                queue.push(Reverse((u64::from(sweep) << 32 | u64::from(next), id)));
+                group.queue.push(Reverse((group.now.next_at(number, offer), id)));
+            }
+        }
+        self.load_members(&mut group, 0)?;
+        group.now = Moment { archive: number + 1, ..Moment::default() };
+        self.archives = Some(group);
+        Ok(())
+    }
+
+    /// Loads what is wanted up to the end of `last_round`.
+    pub(super) fn load_members(&mut self, group: &mut Group<'a>, last_round: u32) -> Result<()> {
+        loop {
+            self.queue_newly_wanted(group);
+            let next = group.queue.peek().filter(|Reverse((moment, _))| moment.round <= last_round);
+            let Some(&Reverse((moment, id))) = next else { return Ok(()) };
+            group.queue.pop();
+            group.now = moment;
+            if is_wanted(&self.symbols.bindings[id as usize]) {
+                self.load_member_for(group, id, group.offers[moment.offer as usize])?;
             }
         }
     }
 
-    fn load_member_for(
-        &mut self,
-        lazy: &mut LazyArchive<'a>,
-        id: SymbolId,
-        entry: IndexEntry<'a>,
-    ) -> Result<()> {
-        let strength = self.symbols.bindings[id as usize].strength;
-        let hash = |member: &u64| Name::new(&member.to_le_bytes()).hash;
-        if !matches!(strength, Strength::None | Strength::Common)
-            || lazy.loaded_members.find(hash(&entry.member), |&loaded| loaded == entry.member).is_some()
-        {
+    fn queue_newly_wanted(&self, group: &mut Group<'a>) {
+        for &id in &self.wanted[group.looked_up..] {
+            if !group.offers.is_empty() && is_wanted(&self.symbols.bindings[id as usize]) {
+                group.queue_offers_of(self.symbols.name(id), id);
+            }
+        }
+        group.looked_up = self.wanted.len();
+    }
+
+    fn load_member_for(&mut self, group: &mut Group<'a>, id: SymbolId, offer: Offer<'a>) -> Result<()> {
+        let member = (offer.archive, offer.entry.member);
+        let hash = |member: &Member| foldhash::fast::FixedState::default().hash_one(member);
+        if group.loaded.find(hash(&member), |&loaded| loaded == member).is_some() {
             return Ok(());
         }
-        let (object, variables) = match lazy.passed_over.remove(&entry.member) {
+        let (archive, opened) = &mut group.archives[offer.archive as usize];
+        let (object, variables) = match group.passed_over.remove(&member) {
             Some((object, variables)) => (Some(object), Some(variables)),
-            None => (lazy.archive.member(self.arena, entry.member, &mut lazy.opened)?, None),
+            None => (archive.member(self.arena, offer.entry.member, opened)?, None),
         };
         let Some(object) = object else { return Ok(()) };
-        if strength == Strength::Common {
+        if self.symbols.bindings[id as usize].strength == Strength::Common {
             let variables = variables.map_or_else(|| self.initialised_variables(&object), Ok)?;
-            if !variables.contains(entry.name) {
-                lazy.passed_over.insert(entry.member, (object, variables));
+            if !variables.contains(offer.entry.name) {
+                group.passed_over.insert(member, (object, variables));
                 return Ok(());
             }
         }
-        lazy.loaded_members.insert_unique(hash(&entry.member), entry.member, hash);
+        group.loaded.insert_unique(hash(&member), member, hash);
         self.add_object(&object)
     }
 
@@ -153,7 +190,7 @@ impl<'a, A: Arch> Inputs<'a, A> {
         for (index, symbol) in object.symbols.iter().enumerate().skip(object.first_global) {
             let is_variable = symbol.st_bind() == elf::STB_GLOBAL && symbol.st_type() != elf::STT_FUNC;
             if is_variable && matches!(object.home(index, symbol)?, Home::Section(_)) {
-                variables.insert(object.symbol_name(symbol)?);
+                variables.insert(without_default_version(object.symbol_name(symbol)?));
             }
         }
         Ok(variables)

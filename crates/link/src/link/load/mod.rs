@@ -15,7 +15,7 @@ use hashbrown::HashTable;
 use jitcore_base::error::Result;
 use jitcore_base::room::{Room, check_room};
 
-use self::archives::LazyArchive;
+use self::archives::Group;
 pub use self::scan::has_addend_in_entry;
 use super::objects::{Objects, Unit};
 use super::symbols::{IMPORTED, Origin, Strength, Symbols};
@@ -39,7 +39,7 @@ pub struct Inputs<'a, A> {
     room: Room,
     /// Symbols in the order that they were first needed, which decides the order of archive members.
     wanted: Vec<'a, SymbolId>,
-    archives: std::vec::Vec<LazyArchive<'a>>,
+    archives: Option<Box<Group<'a>>>,
     /// Signatures of the COMDAT groups kept so far. `None` when there is only one object.
     groups: Option<HashTable<&'a [u8], &'a Bump>>,
     /// Local symbols that need a binding. They get one after every global has.
@@ -69,7 +69,7 @@ impl<'a, A: Arch> Inputs<'a, A> {
             addend_uses: Vec::new_in(arena),
             room: Room::default(),
             wanted: Vec::with_capacity_in(estimate.symbols, arena),
-            archives: std::vec::Vec::new(),
+            archives: None,
             groups: (estimate.objects > 1).then(|| HashTable::new_in(arena)),
             promotions: Vec::new_in(arena),
             arch: PhantomData,
@@ -113,8 +113,8 @@ impl<'a, A: Arch> Inputs<'a, A> {
     /// Does what had to wait for the last input.
     #[inline(always)]
     pub(super) fn finish(&mut self) -> Result<()> {
-        if !self.archives.is_empty() {
-            self.revisit_archives()?;
+        if let Some(mut group) = self.archives.take() {
+            self.load_members(&mut group, u32::MAX)?;
         }
         self.room.confirm()?;
         if !self.objects.gathered.is_empty() {

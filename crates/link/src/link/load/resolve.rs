@@ -6,7 +6,7 @@ use object::{LittleEndian as LE, elf};
 
 use super::Inputs;
 use crate::arch::{Arch, Needs};
-use crate::input::{Home, NameBudget, Object, Symbol, until_nul};
+use crate::input::{Home, NameBudget, Object, Symbol, until_nul, without_default_version};
 use crate::link::objects::{SectionPlacement, Use, ordinary_placements};
 use crate::link::parts::Part;
 use crate::link::symbols::{Binding, IMPORTED, Origin, Strength};
@@ -228,10 +228,4 @@ fn is_link_once(object: &Object<'_>, origin: Origin) -> bool {
 #[inline]
 fn leads_to_code(name: &[u8]) -> bool {
     matches!(name, [b'_', b'Z', b'T', b'V' | b'T' | b'C' | b'I', ..])
-}
-
-/// `name@@VERSION` is what plain `name` means.
-#[cold]
-pub(super) fn without_default_version(name: &[u8]) -> &[u8] {
-    &name[..memchr::memmem::find(name, b"@@").unwrap_or(name.len())]
 }
