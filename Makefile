@@ -41,7 +41,9 @@ lint:
 # cbindgen reads only crates/capi, so nothing else can leak into the header.
 HEADER ?= include/jitcore.h
 header:
-	cbindgen --quiet --config cbindgen.toml --output $(HEADER) crates/capi/src/lib.rs
+	copy=$$(mktemp -d) && trap 'rm -rf "$$copy"' EXIT && cp -r crates/capi/src/. "$$copy" && \
+	find "$$copy" -name '*.rs' -exec sed -E -i -f crates/capi/c-types.sed {} + && \
+	cbindgen --quiet --config cbindgen.toml --output $(HEADER) "$$copy/lib.rs"
 
 clean:
 	cargo clean

@@ -1022,6 +1022,11 @@ typedef struct JitcoreStubOptions {
 } JitcoreStubOptions;
 
 /**
+ * Returns true to cancel the call that is waiting. No lock is held. It must not throw or `longjmp`.
+ */
+typedef bool (*JitcoreCancelCheck)(void *context);
+
+/**
  * One input to a link. Its bytes are borrowed for the call only.
  */
 typedef struct JitcoreInput {
@@ -2135,6 +2140,14 @@ bool jitcore_stub_calls(struct JitcoreCodeCache *cache, uint64_t stub, uint64_t 
  * Makes a stub dead code. Branches to it that remain go to its fallback.
  */
 bool jitcore_stub_free(struct JitcoreCodeCache *cache, uint64_t stub, char **error);
+
+/**
+ * Lets a host stop the calling thread's compilations, such as on Ctrl-C. While this thread waits for LLVM, in any
+ * engine, it calls `check` about every 40 ms, after a signal, and after each input. If that returns true, the link or
+ * the compilation fails and changes nothing. It replaces the thread's former check, and may be NULL.
+ */
+void jitcore_set_cancel_check(JitcoreCancelCheck check,
+                              void *context);
 
 /**
  * Compiles a `JITCORE_INPUT_IR` or `JITCORE_INPUT_ASSEMBLY` input with the engine's settings, and links nothing.

@@ -1,6 +1,9 @@
-//! Reading what C passes. Each function is given the argument's name for its message.
+//! What C passes in. Each type is a plain C value, which `c-types.sed` spells out for the header.
+//!
+//! Only C can make one that is not null or zero, and in doing so it promises what the type's comment says. What
+//! the methods lend cannot outlive the argument, and so the call. They take its name for their message.
 
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, c_char, c_void};
 
 use jitcore_base::error::{Error, Result};
 
@@ -9,82 +12,163 @@ pub fn null(name: &str) -> Error {
     Error::argument(format_args!("{name} is NULL"))
 }
 
-/// # Safety
-/// The pointer is null or valid for `'a`.
-#[inline]
-pub unsafe fn reference<'a, T>(pointer: *const T, name: &str) -> Result<&'a T> {
-    // SAFETY: the caller's.
-    unsafe { pointer.as_ref() }.ok_or_else(|| null(name))
-}
+/// `const T *`: null, or a `T` that stays valid during the call.
+#[repr(transparent)]
+pub struct In<T>(*const T);
 
-/// # Safety
-/// The pointer is null or a C string that lasts for `'a`.
-#[inline]
-pub unsafe fn text<'a>(pointer: *const c_char, name: &str) -> Result<&'a [u8]> {
-    // SAFETY: the caller's.
-    unsafe { optional_text(pointer) }.ok_or_else(|| null(name))
-}
+/// `T *`, where other threads may be using the same `T`.
+pub type Handle<T> = In<T>;
 
-/// # Safety
-/// As for [`text`].
-#[inline]
-pub unsafe fn optional_text<'a>(pointer: *const c_char) -> Option<&'a [u8]> {
-    // SAFETY: the caller's.
-    (!pointer.is_null()).then(|| unsafe { CStr::from_ptr(pointer) }.to_bytes())
-}
+impl<T> In<T> {
+    #[inline]
+    pub fn get(&self, name: &str) -> Result<&T> {
+        self.optional().ok_or_else(|| null(name))
+    }
 
-/// An empty array may be null.
-///
-/// # Safety
-/// The pointer is null or has `count` elements that last for `'a`.
-#[inline]
-pub unsafe fn array<'a, T>(pointer: *const T, count: usize, name: &str) -> Result<&'a [T]> {
-    match count {
-        0 => Ok(&[]),
-        _ if pointer.is_null() => Err(null(name)),
-        _ if count > isize::MAX as usize / size_of::<T>() => {
-            Err(Error::argument(format_args!("{name} is impossibly long")))
-        }
-        // SAFETY: the caller's.
-        _ => Ok(unsafe { std::slice::from_raw_parts(pointer, count) }),
+    #[inline]
+    pub fn optional(&self) -> Option<&T> {
+        // SAFETY: an `In` is null or valid.
+        unsafe { self.0.as_ref() }
+    }
+
+    /// For a handle whose C type stands for another.
+    #[inline]
+    pub fn as_ptr(&self) -> *const T {
+        self.0
     }
 }
 
-/// Far beyond any real size, so that an uninitialised struct is noticed.
-const LARGEST_SIZE: usize = 4096;
+impl<T> Default for In<T> {
+    fn default() -> Self {
+        Self(std::ptr::null())
+    }
+}
 
-/// The size that a struct which can grow begins with.
+/// `const char *`: null, or a C string.
+#[derive(Default)]
+#[repr(transparent)]
+pub struct Text(*const c_char);
+
+impl Text {
+    #[inline]
+    pub fn get(&self, name: &str) -> Result<&[u8]> {
+        self.optional().ok_or_else(|| null(name))
+    }
+
+    #[inline]
+    pub fn optional(&self) -> Option<&[u8]> {
+        // SAFETY: a `Text` that is not null is a C string.
+        (!self.0.is_null()).then(|| unsafe { CStr::from_ptr(self.0) }.to_bytes())
+    }
+}
+
+/// `const char *`: null, or as many C strings as its `Count` says, end to end.
+#[repr(transparent)]
+pub struct Texts(*const c_char);
+
+impl Texts {
+    pub fn optional(&self, count: Count) -> Option<impl Iterator<Item = &[u8]>> {
+        let mut next = self.0;
+        let read = move |_| {
+            // SAFETY: fewer than `count` strings come before `next`, so another starts there.
+            let text = unsafe { CStr::from_ptr(next) }.to_bytes();
+            next = next.wrapping_add(text.len() + 1);
+            text
+        };
+        (!self.0.is_null()).then(|| (0..count.0).map(read))
+    }
+}
+
+/// `size_t`: the length of the arrays that the header pairs it with. It must be given to no others.
+#[derive(Clone, Copy, Default)]
+#[repr(transparent)]
+pub struct Count(usize);
+
+impl Count {
+    #[inline]
+    pub fn get(self) -> usize {
+        self.0
+    }
+}
+
+/// `const T *`: null, or as many items as its `Count` says.
+#[repr(transparent)]
+pub struct Array<T>(*const T);
+
+/// `const void *`.
+pub type Bytes = Array<u8>;
+
+/// `T *`, whose items are also outputs. Those fields of `T` are `Cell`s.
+pub type InOutArray<T> = Array<T>;
+
+impl<T> Array<T> {
+    /// An empty array may be null.
+    #[inline]
+    pub fn get(&self, Count(count): Count, name: &str) -> Result<&[T]> {
+        match count {
+            0 => Ok(&[]),
+            _ if self.0.is_null() => Err(null(name)),
+            _ if count > isize::MAX as usize / size_of::<T>() => {
+                Err(Error::argument(format_args!("{name} is impossibly long")))
+            }
+            // SAFETY: an `Array` that is not null has `count` items.
+            _ => Ok(unsafe { std::slice::from_raw_parts(self.0, count) }),
+        }
+    }
+}
+
+impl<T> Default for Array<T> {
+    fn default() -> Self {
+        Self(std::ptr::null())
+    }
+}
+
+/// `void *`: the host's own, for its callbacks, which any thread may call.
+#[derive(Clone, Copy, Default)]
+#[repr(transparent)]
+pub struct Context(*mut c_void);
+
+// SAFETY: jitcore never follows the pointer. It only hands it back.
+unsafe impl Send for Context {}
+// SAFETY: a shared `Context` can only be copied.
+unsafe impl Sync for Context {}
+
+/// `const T *`, for a struct that can grow: null, or as many bytes as the `size_t` that it begins with says. Those
+/// are whole fields, and the default of every field is zero.
 ///
-/// # Safety
-/// The pointer is null, or leads to a `size_t`.
+/// A new field must start past the struct's old size. Programs need not have zeroed the padding at its end.
+#[repr(transparent)]
+pub struct Growable<T>(*const T);
+
+impl<T: Default> Growable<T> {
+    /// Fields that the caller lacks are zero.
+    #[inline]
+    pub fn read(&self, name: &str) -> Result<T> {
+        let size = checked_size(*In(self.0.cast()).get(name)?, name)?;
+        let (given, known, mut read) = (Array(self.0.cast::<u8>()), size.min(size_of::<T>()), T::default());
+        let newer = Array(given.0.wrapping_add(known));
+        if newer.get(Count(size - known), name)?.iter().any(|&byte| byte != 0) {
+            let cause = format_args!("{name} has a field that this version of jitcore does not know");
+            return Err(Error::argument(cause));
+        }
+        // SAFETY: both structs have `known` bytes, which are the same fields.
+        unsafe { (&raw mut read).cast::<u8>().copy_from_nonoverlapping(given.0, known) };
+        Ok(read)
+    }
+
+    /// As `read`, where null means every default.
+    pub fn read_or_default(&self, name: &str) -> Result<T> {
+        if self.0.is_null() { Ok(T::default()) } else { self.read(name) }
+    }
+}
+
+/// The `size` of a struct that can grow.
 #[inline]
-pub unsafe fn size_of_given<T>(given: *const T, name: &str) -> Result<usize> {
-    // SAFETY: the caller's.
-    let &size = unsafe { reference(given.cast::<usize>(), name) }?;
-    if !(size_of::<usize>()..=LARGEST_SIZE).contains(&size) || !size.is_multiple_of(4) {
+pub fn checked_size(size: usize, name: &str) -> Result<usize> {
+    /// Far beyond any real size, so that an uninitialised struct is noticed.
+    const LARGEST: usize = 4096;
+    if !(size_of::<usize>()..=LARGEST).contains(&size) || !size.is_multiple_of(4) {
         return Err(Error::argument(format_args!("{name}->size must be the size of the struct")));
     }
     Ok(size)
-}
-
-/// Reads a struct that can grow. Fields that the caller lacks are zero.
-///
-/// # Safety
-/// The pointer is null, or leads to as many bytes as the struct's first field says. `T` is valid as zero.
-#[inline]
-pub unsafe fn read_sized<T>(given: *const T, name: &str) -> Result<T> {
-    // SAFETY: the caller's.
-    unsafe {
-        let size = size_of_given(given, name)?;
-        let (known, newer) =
-            std::slice::from_raw_parts(given.cast::<u8>(), size).split_at(size.min(size_of::<T>()));
-        if newer.iter().any(|&byte| byte != 0) {
-            return Err(Error::argument(format_args!(
-                "{name} has a field that this version of jitcore does not know"
-            )));
-        }
-        let mut read: T = std::mem::zeroed();
-        (&raw mut read).cast::<u8>().copy_from_nonoverlapping(known.as_ptr(), known.len());
-        Ok(read)
-    }
 }

@@ -1,14 +1,12 @@
 //! `JitcoreEngine`.
 
-use std::ffi::c_char;
-use std::ptr::null_mut;
-
 use jitcore::engine::Engine;
 
-use super::arguments::{null, reference, text};
-use super::guard::{guard, silence_panics};
 use super::library::{JitcoreLibrary, into_handle};
 use super::options::{self, JitcoreOptions};
+use crate::arguments::{Growable, Handle, Text};
+use crate::guard::{ErrorOut, guard, silence_panics};
+use crate::outputs::Out;
 
 /// A namespace of libraries.
 pub struct JitcoreEngine(pub(super) Engine);
@@ -17,33 +15,22 @@ pub struct JitcoreEngine(pub(super) Engine);
 ///
 /// Returns NULL if the options are invalid or no address space can be reserved.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_engine_new(
-    options: *const JitcoreOptions,
-    error: *mut *mut c_char,
-) -> *mut JitcoreEngine {
+pub extern "C" fn jitcore_engine_new(
+    options: Growable<JitcoreOptions>,
+    error: ErrorOut,
+) -> Option<Box<JitcoreEngine>> {
     silence_panics();
-    // SAFETY: the header's conventions.
-    unsafe {
-        guard(error, null_mut(), || {
-            let engine = Engine::with_options(options::read(options)?)?;
-            Ok(Box::into_raw(Box::new(JitcoreEngine(engine))))
-        })
-    }
+    guard(error, || {
+        let engine = Engine::with_options(options::convert(&options.read_or_default("options")?)?)?;
+        Ok(Some(Box::new(JitcoreEngine(engine))))
+    })
 }
 
 /// Disposes of an engine that no other thread is using. Its libraries live on until their own handles are
 /// disposed of. It cannot fail.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_engine_dispose(engine: *mut JitcoreEngine) {
-    if !engine.is_null() {
-        // SAFETY: the header's conventions.
-        unsafe {
-            guard(null_mut(), (), || {
-                drop(Box::from_raw(engine));
-                Ok(())
-            });
-        }
-    }
+pub extern "C" fn jitcore_engine_dispose(engine: Option<Box<JitcoreEngine>>) {
+    guard(ErrorOut::UNWANTED, || Ok(engine.map(drop)));
 }
 
 /// Stores the address of `symbol` in the live library called `library`. Returns a new handle, which keeps that
@@ -51,23 +38,18 @@ pub unsafe extern "C" fn jitcore_engine_dispose(engine: *mut JitcoreEngine) {
 ///
 /// Returns NULL if there is no such library, if it neither defines nor imports the symbol, or if `address` is NULL.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_lookup(
-    engine: *mut JitcoreEngine,
-    library: *const c_char,
-    symbol: *const c_char,
-    address: *mut u64,
-    error: *mut *mut c_char,
+pub extern "C" fn jitcore_lookup(
+    engine: Handle<JitcoreEngine>,
+    library: Text,
+    symbol: Text,
+    address: Out<u64>,
+    error: ErrorOut,
 ) -> *mut JitcoreLibrary {
-    // SAFETY: the header's conventions.
-    unsafe {
-        guard(error, null_mut(), || {
-            let engine = &reference(engine, "engine")?.0;
-            if address.is_null() {
-                return Err(null("address"));
-            }
-            let (library, found) = engine.lookup(text(library, "library")?, text(symbol, "symbol")?)?;
-            address.write(found);
-            Ok(into_handle(library))
-        })
-    }
+    guard(error, || {
+        let engine = &engine.get("engine")?.0;
+        let address = address.required("address")?;
+        let (library, found) = engine.lookup(library.get("library")?, symbol.get("symbol")?)?;
+        address.store(found);
+        Ok(into_handle(library))
+    })
 }

@@ -8,40 +8,36 @@ use std::sync::Once;
 use jitcore_base::error::{Error, ErrorKind, Result};
 use jitcore_base::room::check_shortage;
 
+use super::outputs::Out;
 use super::string::to_c_string;
 
 thread_local! {
     static IN_C_CALL: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Runs `body`. On failure, stores the message in `*error` and gives `failure`. On success, stores NULL.
-///
-/// # Safety
-/// `error` is null or writable.
+/// `char **error`.
+pub type ErrorOut = Out<*mut c_char>;
+
+/// Runs `body`. On failure, stores the message and gives NULL, 0 or false. On success, stores NULL.
 #[inline]
-pub unsafe fn guard<T>(error: *mut *mut c_char, failure: T, body: impl FnOnce() -> Result<T>) -> T {
+pub fn guard<T: Default>(error: ErrorOut, body: impl FnOnce() -> Result<T>) -> T {
     let was_inside = IN_C_CALL.replace(true);
     let outcome = panic::catch_unwind(AssertUnwindSafe(body));
     IN_C_CALL.set(was_inside);
     let (value, cause) = match outcome.unwrap_or_else(|payload| Err(from_panic(&*payload))) {
         Ok(value) => (value, None),
-        Err(cause) => (failure, Some(cause)),
+        Err(cause) => (T::default(), Some(cause)),
     };
-    if !error.is_null() {
-        // SAFETY: the caller's.
-        unsafe { error.write(cause.map_or(std::ptr::null_mut(), |cause| to_c_string(cause.to_string()))) };
+    if error.is_wanted() {
+        error.store(cause.map_or(std::ptr::null_mut(), |cause| to_c_string(cause.to_string())));
     }
     value
 }
 
 /// As `guard`, for a call that adds to what the host holds. It is refused while the process is out of memory.
-///
-/// # Safety
-/// As for `guard`.
 #[inline]
-pub unsafe fn guard_growth<T>(error: *mut *mut c_char, failure: T, body: impl FnOnce() -> Result<T>) -> T {
-    // SAFETY: the caller's.
-    unsafe { guard(error, failure, || check_shortage().and_then(|()| body())) }
+pub fn guard_growth<T: Default>(error: ErrorOut, body: impl FnOnce() -> Result<T>) -> T {
+    guard(error, || check_shortage().and_then(|()| body()))
 }
 
 /// Keeps a panic under `guard` off the host's standard error. Other panics are reported as before.
@@ -68,10 +64,11 @@ fn from_panic(payload: &(dyn std::any::Any + Send)) -> Error {
 
 #[test]
 fn a_panic_becomes_an_error_with_its_text() {
-    let mut message = std::ptr::null_mut();
-    // SAFETY: the pointer is writable, and the message is a string that `guard` gave away.
+    let mut message = std::ptr::null_mut::<c_char>();
+    // SAFETY: an `ErrorOut` is a pointer to writable room, and the message is a string that `guard` gave away.
     let message = unsafe {
-        assert_eq!(guard(&raw mut message, -1, || panic!("lost {}", 7)), -1);
+        let error = std::mem::transmute::<*mut *mut c_char, ErrorOut>(&raw mut message);
+        assert!(!guard::<bool>(error, || panic!("lost {}", 7)));
         std::ffi::CString::from_raw(message)
     };
     assert_eq!(message.to_str(), Ok("internal error in jitcore: lost 7"));

@@ -1,8 +1,10 @@
-//! The C ABI. It converts and forwards; `cbindgen.toml` states the conventions once.
+//! The C ABI. It converts and forwards; `cbindgen.toml` states the conventions once, and the types in
+//! `arguments` and `outputs` carry what C promises about its pointers.
 #![allow(unsafe_code)]
 
 mod arguments;
 mod blocks;
+mod cancel;
 mod compile;
 mod diff;
 mod engine;

@@ -1,15 +1,15 @@
 //! `JitcoreLibrary`.
 
-use std::ffi::{CStr, c_char};
+use std::ffi::c_char;
 use std::mem::ManuallyDrop;
-use std::ptr::{NonNull, null_mut};
+use std::ptr::NonNull;
 
 use jitcore_link::symbols::SymbolKind;
 use jitcore_runtime::library::Library;
 
-use super::arguments::{null, optional_text};
-use super::guard::guard;
-use super::outputs::fill;
+use crate::arguments::{Count, Handle, In, Text, Texts, null};
+use crate::guard::{ErrorOut, guard};
+use crate::outputs::OutArray;
 
 /// A handle that keeps a linked library alive.
 pub struct JitcoreLibrary {
@@ -47,13 +47,13 @@ pub fn into_handle(library: Library) -> *mut JitcoreLibrary {
     ManuallyDrop::new(library).as_raw().as_ptr().cast()
 }
 
-/// # Safety
-/// The handle is null or live.
-#[inline]
-pub unsafe fn borrow(handle: *const JitcoreLibrary) -> Option<ManuallyDrop<Library>> {
-    // SAFETY: the caller's reference outlasts the borrow, which is never dropped.
-    NonNull::new(handle.cast_mut())
-        .map(|handle| ManuallyDrop::new(unsafe { Library::from_raw(handle.cast()) }))
+impl In<JitcoreLibrary> {
+    #[inline]
+    pub fn library(&self) -> Option<ManuallyDrop<Library>> {
+        let handle = NonNull::new(self.as_ptr().cast_mut())?;
+        // SAFETY: the handle came from `into_handle`. Its reference stays with C, since this copy is not dropped.
+        Some(ManuallyDrop::new(unsafe { Library::from_raw(handle.cast()) }))
+    }
 }
 
 /// The address of a symbol that the library defines or imports, valid for as long as the library is. For a
@@ -61,63 +61,49 @@ pub unsafe fn borrow(handle: *const JitcoreLibrary) -> Option<ManuallyDrop<Libra
 ///
 /// Returns 0 if there is no such symbol, or if an argument is NULL.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_library_symbol(
-    library: *const JitcoreLibrary,
-    symbol: *const c_char,
-) -> u64 {
-    // SAFETY: the header's conventions.
-    let address = || unsafe { borrow(library)?.address(optional_text(symbol)?) };
+pub extern "C" fn jitcore_library_symbol(library: In<JitcoreLibrary>, symbol: Text) -> u64 {
+    let address = || library.library()?.address(symbol.optional()?);
     std::panic::catch_unwind(std::panic::AssertUnwindSafe(address)).ok().flatten().unwrap_or(0)
 }
 
 /// As `jitcore_library_symbol`, for `count` names that lie end to end, each with its NUL. Stores an address or 0 for
 /// each, and returns how many were found.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_library_find_all(
-    library: *const JitcoreLibrary,
-    names: *const c_char,
-    count: usize,
-    addresses: *mut u64,
+pub extern "C" fn jitcore_library_find_all(
+    library: In<JitcoreLibrary>,
+    names: Texts,
+    count: Count,
+    addresses: OutArray<u64>,
 ) -> usize {
-    // SAFETY: the header's conventions.
-    unsafe {
-        guard(null_mut(), 0, || {
-            let Some(library) = borrow(library).filter(|_| !names.is_null()) else { return Ok(0) };
-            let (mut next, mut found) = (names, 0);
-            let find = |_| {
-                let name = CStr::from_ptr(next).to_bytes();
-                next = next.add(name.len() + 1);
-                let address = library.address(name).unwrap_or(0);
-                found += usize::from(address != 0);
-                address
-            };
-            fill(addresses, count, (0..count).map(find));
-            Ok(found)
-        })
-    }
+    guard(ErrorOut::UNWANTED, || {
+        let (Some(library), Some(names)) = (library.library(), names.optional(count)) else { return Ok(0) };
+        let mut found = 0;
+        addresses.fill(
+            count,
+            names.map(|name| library.address(name).inspect(|&it| found += usize::from(it != 0)).unwrap_or(0)),
+        );
+        Ok(found)
+    })
 }
 
 /// Lists the library's global symbols and imports. Returns 0 if `library` is NULL.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_library_symbols(
-    library: *const JitcoreLibrary,
-    symbols: *mut JitcoreSymbolInfo,
-    capacity: usize,
+pub extern "C" fn jitcore_library_symbols(
+    library: In<JitcoreLibrary>,
+    symbols: OutArray<JitcoreSymbolInfo>,
+    capacity: Count,
 ) -> usize {
-    // SAFETY: the header's conventions.
-    unsafe {
-        guard(null_mut(), 0, || {
-            let library = borrow(library).ok_or_else(|| null("library"))?;
-            let all = library.symbols().map(|symbol| JitcoreSymbolInfo {
-                name: symbol.name.as_ptr(),
-                address: symbol.address,
-                size: symbol.size,
-                kind: kind_constant(symbol.kind),
-                hidden: symbol.hidden,
-            });
-            Ok(fill(symbols, capacity, all))
-        })
-    }
+    guard(ErrorOut::UNWANTED, || {
+        let library = library.library().ok_or_else(|| null("library"))?;
+        let all = library.symbols().map(|symbol| JitcoreSymbolInfo {
+            name: symbol.name.as_ptr(),
+            address: symbol.address,
+            size: symbol.size,
+            kind: kind_constant(symbol.kind),
+            hidden: symbol.hidden,
+        });
+        Ok(symbols.fill(capacity, all))
+    })
 }
 
 fn kind_constant(kind: SymbolKind) -> u32 {
@@ -135,14 +121,8 @@ fn kind_constant(kind: SymbolKind) -> u32 {
 ///
 /// Returns false if a destructor threw. The others have still run.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_library_finalize(
-    library: *mut JitcoreLibrary,
-    error: *mut *mut c_char,
-) -> bool {
-    // SAFETY: the header's conventions.
-    unsafe {
-        guard(error, false, || borrow(library).ok_or_else(|| null("library"))?.finalize().map(|()| true))
-    }
+pub extern "C" fn jitcore_library_finalize(library: Handle<JitcoreLibrary>, error: ErrorOut) -> bool {
+    guard(error, || library.library().ok_or_else(|| null("library"))?.finalize().map(|()| true))
 }
 
 /// Releases a handle. Once no handle, dependent library or pending thread-local destructor remains, the library's
@@ -150,15 +130,9 @@ pub unsafe extern "C" fn jitcore_library_finalize(
 ///
 /// Returns false if a destructor threw. The handle is released all the same.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_library_dispose(
-    library: *mut JitcoreLibrary,
-    error: *mut *mut c_char,
-) -> bool {
-    // SAFETY: the header's conventions; the caller gives up its reference.
-    unsafe {
-        guard(error, false, || {
-            borrow(library).map_or(Ok(()), |library| ManuallyDrop::into_inner(library).dispose())?;
-            Ok(true)
-        })
-    }
+pub extern "C" fn jitcore_library_dispose(library: Handle<JitcoreLibrary>, error: ErrorOut) -> bool {
+    guard(error, || {
+        library.library().map_or(Ok(()), |library| ManuallyDrop::into_inner(library).dispose())?;
+        Ok(true)
+    })
 }

@@ -1,18 +1,18 @@
 //! `jitcore_link` and its arguments.
 
-use std::ffi::{OsStr, c_char, c_void};
+use std::cell::Cell;
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::ptr::null_mut;
 
 use jitcore::engine::{Export, Input, Request, Source};
 use jitcore_base::error::{Error, Result};
 use jitcore_llvm::Language;
 use smallvec::SmallVec;
 
-use super::arguments::{array, optional_text, reference, text};
 use super::engine::JitcoreEngine;
-use super::guard::guard;
 use super::library::{JitcoreLibrary, into_handle};
+use crate::arguments::{Array, Bytes, Count, Handle, InOutArray, Text};
+use crate::guard::{ErrorOut, guard};
 
 /// LLVM IR, as text or bitcode. Text needs no final NUL.
 pub const JITCORE_INPUT_IR: u32 = 0;
@@ -34,20 +34,20 @@ pub struct JitcoreInput {
     /// A `JITCORE_INPUT_` constant.
     pub kind: u32,
     /// What `kind` says. A name or a path needs no final NUL.
-    pub data: *const c_void,
+    pub data: Bytes,
     /// The number of bytes at `data`.
-    pub len: usize,
+    pub len: Count,
     /// Names the input in messages. May be NULL.
-    pub label: *const c_char,
+    pub label: Text,
 }
 
 /// A name and its address.
 #[repr(C)]
 pub struct JitcoreSymbol {
     /// As the linker spells it.
-    pub name: *const c_char,
+    pub name: Text,
     /// Read for an import, written for an export.
-    pub address: u64,
+    pub address: Cell<u64>,
 }
 
 /// Links `inputs` into a library called `name`, runs its constructors, and fills in the address of each export.
@@ -61,49 +61,45 @@ pub struct JitcoreSymbol {
 /// Returns NULL, with the engine and `exports` unchanged, if an input is bad, a symbol is undefined or defined
 /// twice, or the name is in use.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_link(
-    engine: *mut JitcoreEngine,
-    name: *const c_char,
-    inputs: *const JitcoreInput,
-    input_count: usize,
-    imports: *const JitcoreSymbol,
-    import_count: usize,
-    exports: *mut JitcoreSymbol,
-    export_count: usize,
-    error: *mut *mut c_char,
+pub extern "C" fn jitcore_link(
+    engine: Handle<JitcoreEngine>,
+    name: Text,
+    inputs: Array<JitcoreInput>,
+    input_count: Count,
+    imports: Array<JitcoreSymbol>,
+    import_count: Count,
+    exports: InOutArray<JitcoreSymbol>,
+    export_count: Count,
+    error: ErrorOut,
 ) -> *mut JitcoreLibrary {
-    // SAFETY: the header's conventions.
-    unsafe {
-        guard(error, null_mut(), || {
-            let (engine, name) = (&reference(engine, "engine")?.0, text(name, "name")?);
-            let mut sources = SmallVec::<[_; 8]>::new();
-            for input in array(inputs, input_count, "inputs")? {
-                sources.push(convert(input)?);
-            }
-            let mut imported = SmallVec::<[_; 32]>::new();
-            for import in array(imports, import_count, "imports")? {
-                imported.push((text(import.name, "an import's name")?, import.address));
-            }
-            let mut exported = SmallVec::<[_; 32]>::new();
-            for export in array(exports, export_count, "exports")? {
-                exported.push(Export::new(text(export.name, "an export's name")?));
-            }
-            let library =
-                engine.link(&Request { name, inputs: &sources, imports: &imported, exports: &exported })?;
-            for (index, export) in exported.iter().enumerate() {
-                (*exports.add(index)).address = library.address_by_id(export.symbol.get());
-            }
-            Ok(into_handle(library))
-        })
-    }
+    guard(error, || {
+        let (engine, name) = (&engine.get("engine")?.0, name.get("name")?);
+        let mut sources = SmallVec::<[_; 8]>::new();
+        for input in inputs.get(input_count, "inputs")? {
+            sources.push(convert(input)?);
+        }
+        let mut imported = SmallVec::<[_; 32]>::new();
+        for import in imports.get(import_count, "imports")? {
+            imported.push((import.name.get("an import's name")?, import.address.get()));
+        }
+        let exports = exports.get(export_count, "exports")?;
+        let mut exported = SmallVec::<[_; 32]>::new();
+        for export in exports {
+            exported.push(Export::new(export.name.get("an export's name")?));
+        }
+        let request = Request { name, inputs: &sources, imports: &imported, exports: &exported };
+        // SAFETY: the header gives linked code all the rights of the process, so the host vouches for it.
+        let library = unsafe { engine.link(&request) }?;
+        for (given, export) in exports.iter().zip(&exported) {
+            given.address.set(library.address_by_id(export.symbol.get()));
+        }
+        Ok(into_handle(library))
+    })
 }
 
-/// # Safety
-/// The header's conventions.
 #[inline(always)]
-pub unsafe fn convert<'a>(input: &JitcoreInput) -> Result<Input<'a>> {
-    // SAFETY: the header's conventions.
-    let bytes = || unsafe { array(input.data.cast::<u8>(), input.len, "an input's data") };
+pub fn convert(input: &JitcoreInput) -> Result<Input<'_>> {
+    let bytes = || input.data.get(input.len, "an input's data");
     // C programmers often count the NUL.
     let name = || bytes().map(|name| name.strip_suffix(b"\0").unwrap_or(name));
     let source = match input.kind {
@@ -115,6 +111,5 @@ pub unsafe fn convert<'a>(input: &JitcoreInput) -> Result<Input<'a>> {
         JITCORE_INPUT_ASSEMBLY => Source::Code(Language::Assembly, bytes()?),
         kind => return Err(Error::argument(format_args!("{kind} is not a known input kind"))),
     };
-    // SAFETY: as above.
-    Ok(Input { source, label: unsafe { optional_text(input.label) }.unwrap_or_default() })
+    Ok(Input { source, label: input.label.optional().unwrap_or_default() })
 }

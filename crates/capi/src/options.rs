@@ -1,6 +1,6 @@
 //! `JitcoreOptions`.
 
-use std::ffi::{OsStr, c_char, c_void};
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
@@ -8,9 +8,10 @@ use jitcore::engine::Options;
 use jitcore_base::error::{Error, Result};
 use jitcore_llvm::{Level, Settings};
 
-use super::arguments::{optional_text, read_sized};
 use super::resolver::{JitcoreResolver, ask};
 use super::tools;
+use crate::arguments::{Context, Text};
+use crate::cancel::is_cancelled;
 
 /// Code generation as in `llc -O0`: the fastest to compile.
 pub const JITCORE_LEVEL_O0: u32 = 1;
@@ -22,6 +23,7 @@ pub const JITCORE_LEVEL_O2: u32 = 3;
 pub const JITCORE_LEVEL_O3: u32 = 4;
 
 /// An engine's settings. Zero the struct, set `size`, then set what you need: zero always means the default.
+#[derive(Default)]
 #[repr(C)]
 pub struct JitcoreOptions {
     /// `sizeof(JitcoreOptions)`. It lets the struct grow without breaking programs that are already built.
@@ -29,18 +31,18 @@ pub struct JitcoreOptions {
     /// Asked last for each missing symbol.
     pub resolver: JitcoreResolver,
     /// Passed to `resolver`. It must stay valid until the engine is disposed of.
-    pub resolver_context: *mut c_void,
+    pub resolver_context: Context,
     /// The LLVM for IR and assembly: a major version, or the path or soname of libLLVM or of llvmlite's library.
     /// The default is the one that `JITCORE_LLVM` names, or else the newest that is installed.
-    pub llvm: *const c_char,
+    pub llvm: Text,
     /// A library to add to the search for the newest LLVM, such as one that comes with the host. It loses a tie.
-    pub extra_llvm: *const c_char,
+    pub extra_llvm: Text,
     /// A pipeline to run on IR, written as for `opt -passes`, such as `default<O2>`. By default none runs.
-    pub passes: *const c_char,
+    pub passes: Text,
     /// The CPU to generate code for. The default is this machine's, with this machine's features.
-    pub cpu: *const c_char,
+    pub cpu: Text,
     /// Changes to the CPU's features, such as `+avx2,-fma`.
-    pub features: *const c_char,
+    pub features: Text,
     /// A `JITCORE_LEVEL_` constant.
     pub level: u32,
     /// How long LLVM may take over one input, in milliseconds. The default is ten minutes.
@@ -51,36 +53,26 @@ pub struct JitcoreOptions {
     pub perf: u32,
 }
 
-/// # Safety
-/// `options` is null, or points to as many bytes as its `size` says. Its strings are null or C strings.
-pub unsafe fn read(options: *const JitcoreOptions) -> Result<Options> {
-    if options.is_null() {
-        return Ok(Options::default());
-    }
-    // SAFETY: the caller's. Every field is valid as zero.
-    let given = unsafe { read_sized(options, "options") }?;
-
-    // SAFETY: the caller's.
-    let mut options = Options::default().compiler(unsafe { compiler_settings(&given) }?);
+pub fn convert(given: &JitcoreOptions) -> Result<Options> {
+    let mut options = Options::default().compiler(compiler_settings(given)?);
     options.tools = tools::settings(given.debugger, given.perf)?;
     if given.resolver.is_some() {
-        let (resolver, context) = (given.resolver, given.resolver_context as usize);
-        // SAFETY: the host promised a callback of this type that any thread may call.
-        options = options.resolver(move |name| unsafe { ask(resolver, context as *mut c_void, name) });
+        let (resolver, context) = (given.resolver, given.resolver_context);
+        options = options.resolver(move |name| ask(resolver, context, name));
     }
     Ok(options)
 }
 
-unsafe fn compiler_settings(given: &JitcoreOptions) -> Result<Settings> {
+fn compiler_settings(given: &JitcoreOptions) -> Result<Settings> {
     type Setter = fn(Settings, &[u8]) -> Settings;
-    let texts: [(*const c_char, Setter); _] = [
-        (given.llvm, |settings, text| settings.llvm(OsStr::from_bytes(text))),
-        (given.extra_llvm, |settings, text| settings.extra_llvm(OsStr::from_bytes(text))),
-        (given.passes, |settings, text| settings.passes(String::from_utf8_lossy(text))),
-        (given.cpu, |settings, text| settings.cpu(String::from_utf8_lossy(text))),
-        (given.features, |settings, text| settings.features(String::from_utf8_lossy(text))),
+    let texts: [(&Text, Setter); _] = [
+        (&given.llvm, |settings, text| settings.llvm(OsStr::from_bytes(text))),
+        (&given.extra_llvm, |settings, text| settings.extra_llvm(OsStr::from_bytes(text))),
+        (&given.passes, |settings, text| settings.passes(String::from_utf8_lossy(text))),
+        (&given.cpu, |settings, text| settings.cpu(String::from_utf8_lossy(text))),
+        (&given.features, |settings, text| settings.features(String::from_utf8_lossy(text))),
     ];
-    let mut settings = Settings::default().level(match given.level {
+    let mut settings = Settings::default().cancel_check(is_cancelled).level(match given.level {
         0 => Level::default(),
         JITCORE_LEVEL_O0 => Level::O0,
         JITCORE_LEVEL_O1 => Level::O1,
@@ -89,8 +81,7 @@ unsafe fn compiler_settings(given: &JitcoreOptions) -> Result<Settings> {
         _ => return Err(Error::argument("options->level is not a JITCORE_LEVEL_ constant")),
     });
     for (text, set) in texts {
-        // SAFETY: the caller's.
-        if let Some(text) = unsafe { optional_text(text) } {
+        if let Some(text) = text.optional() {
             settings = set(settings, text);
         }
     }

@@ -10,7 +10,7 @@ pub fn to_c_string(text: String) -> *mut c_char {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn jitcore_string_dispose(text: *mut c_char) {
     if !text.is_null() {
-        // SAFETY: the string came from `to_c_string`.
+        // SAFETY: every string that jitcore gives away comes from `to_c_string`, and is freed once.
         drop(unsafe { CString::from_raw(text) });
     }
 }

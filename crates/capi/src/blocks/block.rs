@@ -8,9 +8,10 @@ use jitcore_blocks::{BlockId, BlockInfo, OwnerId, Published};
 
 use super::cache::JitcoreCodeCache;
 use super::code::JitcoreCode;
-use super::{fill, owner_number, read_sized, store, store_found, with_cache};
-use crate::arguments::{null, reference};
-use crate::guard::guard_growth;
+use super::{owner_number, with_cache};
+use crate::arguments::{Count, Growable, Handle};
+use crate::guard::{ErrorOut, guard_growth};
+use crate::outputs::{Out, OutArray};
 use crate::string::to_c_string;
 
 /// The call succeeded.
@@ -41,27 +42,18 @@ impl JitcoreEntry {
     }
 
     /// Stores the outcome of `make`, whether or not it fails.
-    ///
-    /// # Safety
-    /// The header's conventions.
     #[inline]
-    pub(super) unsafe fn store(
-        entry: *mut Self,
-        error: *mut *mut c_char,
+    pub(super) fn store(
+        entry: Out<Self>,
+        error: ErrorOut,
         make: impl FnOnce() -> Result<Self, Error>,
     ) -> bool {
         let refused = |refusal| Self { id: 0, address: 0, refusal };
-        // SAFETY: the caller's.
-        unsafe {
-            store(entry, refused(JITCORE_REFUSAL_OTHER));
-            guard_growth(error, false, || {
-                if entry.is_null() {
-                    return Err(null("entry"));
-                }
-                entry.write(make().inspect_err(|cause| entry.write(refused(refusal(cause))))?);
-                Ok(true)
-            })
-        }
+        entry.store(refused(JITCORE_REFUSAL_OTHER));
+        guard_growth(error, || {
+            entry.required("entry")?.store(make().inspect_err(|cause| entry.store(refused(refusal(cause))))?);
+            Ok(true)
+        })
     }
 }
 
@@ -129,123 +121,100 @@ impl From<BlockInfo> for JitcoreBlockInfo {
 /// is an error for a field to lie outside the block or overlap another, for a target to be out of reach, or for the
 /// owner to have that version already. `entry` must not be NULL.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_block_publish(
-    cache: *mut JitcoreCodeCache,
+pub extern "C" fn jitcore_block_publish(
+    cache: Handle<JitcoreCodeCache>,
     draft: u64,
-    code: *const JitcoreCode,
-    entry: *mut JitcoreEntry,
-    error: *mut *mut c_char,
+    code: Growable<JitcoreCode>,
+    entry: Out<JitcoreEntry>,
+    error: ErrorOut,
 ) -> bool {
-    // SAFETY: the header's conventions.
-    unsafe {
-        JitcoreEntry::store(entry, error, || {
-            let cache = &reference(cache, "cache")?.0;
-            let (code, draft) = (read_sized(code, "code")?, (draft != 0).then_some(BlockId(draft)));
-            let Published { id, entry } =
-                code.with_code(&Bump::new(), |code| cache.publish_draft(draft, code))?;
-            Ok(JitcoreEntry::new(id.0, entry))
-        })
-    }
+    JitcoreEntry::store(entry, error, || {
+        let cache = &cache.get("cache")?.0;
+        let (code, draft) = (code.read("code")?, (draft != 0).then_some(BlockId(draft)));
+        let Published { id, entry } = cache.publish_draft(draft, &code.read(&Bump::new())?)?;
+        Ok(JitcoreEntry::new(id.0, entry))
+    })
 }
 
 /// Finds the owner's valid block that starts at `bytecode_start` and has this version key. If there is none, the
 /// call succeeds and `entry->id` is 0.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_block_find(
-    cache: *mut JitcoreCodeCache,
+pub extern "C" fn jitcore_block_find(
+    cache: Handle<JitcoreCodeCache>,
     owner: u64,
     bytecode_start: u32,
     version: u64,
-    entry: *mut JitcoreEntry,
-    error: *mut *mut c_char,
+    entry: Out<JitcoreEntry>,
+    error: ErrorOut,
 ) -> bool {
-    // SAFETY: the header's conventions.
-    unsafe {
-        with_cache(cache, error, |cache| {
-            let found = cache.find_version(OwnerId(owner), bytecode_start, version)?;
-            let (id, address) = found.map_or((0, 0), |found| (found.id.0, found.entry));
-            store(entry, JitcoreEntry::new(id, address));
-            Ok(true)
-        })
-    }
+    with_cache(cache, error, |cache| {
+        let found = cache.find_version(OwnerId(owner), bytecode_start, version)?;
+        let (id, address) = found.map_or((0, 0), |found| (found.id.0, found.entry));
+        entry.store(JitcoreEntry::new(id, address));
+        Ok(true)
+    })
 }
 
 /// Describes a block that has not been reclaimed.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_block_info(
-    cache: *mut JitcoreCodeCache,
+pub extern "C" fn jitcore_block_info(
+    cache: Handle<JitcoreCodeCache>,
     block: u64,
-    info: *mut JitcoreBlockInfo,
-    error: *mut *mut c_char,
+    info: Out<JitcoreBlockInfo>,
+    error: ErrorOut,
 ) -> bool {
-    // SAFETY: the header's conventions.
-    unsafe {
-        with_cache(cache, error, |cache| {
-            store(info, cache.block(BlockId(block))?.into());
-            Ok(true)
-        })
-    }
+    with_cache(cache, error, |cache| {
+        info.store(cache.block(BlockId(block))?.into());
+        Ok(true)
+    })
 }
 
 /// The name that a block was published with, or "". The caller frees it with `jitcore_string_dispose`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_block_name(
-    cache: *mut JitcoreCodeCache,
+pub extern "C" fn jitcore_block_name(
+    cache: Handle<JitcoreCodeCache>,
     block: u64,
-    error: *mut *mut c_char,
+    error: ErrorOut,
 ) -> *mut c_char {
-    // SAFETY: the header's conventions.
-    unsafe {
-        with_cache(cache, error, |cache| {
-            let name = cache.block_name(BlockId(block))?.unwrap_or_default();
-            Ok(to_c_string(String::from_utf8_lossy(&name).into()))
-        })
-    }
+    with_cache(cache, error, |cache| {
+        let name = cache.block_name(BlockId(block))?.unwrap_or_default();
+        Ok(to_c_string(String::from_utf8_lossy(&name).into()))
+    })
 }
 
 /// Whether a block, valid or not, holds `address`. If so, describes it in `info`. It takes no lock and
 /// allocates nothing, so it is safe in a signal handler.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_block_at(
-    cache: *mut JitcoreCodeCache,
+pub extern "C" fn jitcore_block_at(
+    cache: Handle<JitcoreCodeCache>,
     address: u64,
-    info: *mut JitcoreBlockInfo,
+    info: Out<JitcoreBlockInfo>,
 ) -> bool {
-    // SAFETY: the header's conventions.
-    let find =
-        || unsafe { store_found(info, cache.as_ref().and_then(|it| it.0.block_at(address)).map(Into::into)) };
+    let find = || info.store_found(cache.optional().and_then(|it| it.0.block_at(address)).map(Into::into));
     // Not `guard`, whose thread-local variable may allocate on first use.
     std::panic::catch_unwind(std::panic::AssertUnwindSafe(find)).unwrap_or(false)
 }
 
 /// Lists an owner's valid blocks, oldest first, and stores how many there are in `*count`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_owner_blocks(
-    cache: *mut JitcoreCodeCache,
+pub extern "C" fn jitcore_owner_blocks(
+    cache: Handle<JitcoreCodeCache>,
     owner: u64,
-    blocks: *mut JitcoreBlockInfo,
-    capacity: usize,
-    count: *mut usize,
-    error: *mut *mut c_char,
+    blocks: OutArray<JitcoreBlockInfo>,
+    capacity: Count,
+    count: Out<usize>,
+    error: ErrorOut,
 ) -> bool {
-    // SAFETY: the header's conventions.
-    unsafe {
-        with_cache(cache, error, |cache| {
-            let all = cache.blocks_of(OwnerId(owner))?;
-            store(count, fill(blocks, capacity, all.into_iter().map(Into::into)));
-            Ok(true)
-        })
-    }
+    with_cache(cache, error, |cache| {
+        let all = cache.blocks_of(OwnerId(owner))?;
+        count.store(blocks.fill(capacity, all.into_iter().map(Into::into)));
+        Ok(true)
+    })
 }
 
 /// Frees a block at once, valid or not: the host says that no thread is in it or on its way there. If other code
 /// still leads to it, it waits for `jitcore_cache_reclaim` instead.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_block_free(
-    cache: *mut JitcoreCodeCache,
-    block: u64,
-    error: *mut *mut c_char,
-) -> bool {
-    // SAFETY: the header's conventions.
-    unsafe { with_cache(cache, error, |cache| cache.free_block(BlockId(block)).map(|()| true)) }
+pub extern "C" fn jitcore_block_free(cache: Handle<JitcoreCodeCache>, block: u64, error: ErrorOut) -> bool {
+    with_cache(cache, error, |cache| cache.free_block(BlockId(block)).map(|()| true))
 }

@@ -1,10 +1,9 @@
 //! A cache's callbacks, and what they are given.
 
-use std::ffi::c_void;
-
 use jitcore_blocks::{Notice, StubCall};
 
 use super::owner_number;
+use crate::arguments::Context;
 
 /// A block that has just been invalidated.
 #[repr(C)]
@@ -29,7 +28,7 @@ const _: () = assert!(size_of::<JitcoreInvalidated>() == size_of::<Notice>());
 /// Called once for each invalidation that hits any block, on its thread, after the code is patched. `blocks` is
 /// borrowed for the call. No lock is held, so it may use the cache. It must not throw or `longjmp`.
 pub type JitcoreInvalidationCallback =
-    Option<unsafe extern "C" fn(context: *mut c_void, blocks: *const JitcoreInvalidated, count: usize)>;
+    Option<unsafe extern "C" fn(context: Context, blocks: *const JitcoreInvalidated, count: usize)>;
 
 /// The call that brought a stub to its threshold.
 #[repr(C)]
@@ -72,5 +71,4 @@ impl JitcoreStubCall {
 /// Called by the one thread whose call brings a stub to its threshold. That call then goes on, with its registers, to
 /// the stub's target if it has one by now, and to its fallback otherwise. No lock is held, so it may use the cache.
 /// It must not throw or `longjmp`.
-pub type JitcoreCompileCallback =
-    Option<unsafe extern "C" fn(context: *mut c_void, call: *const JitcoreStubCall)>;
+pub type JitcoreCompileCallback = Option<extern "C" fn(context: Context, call: &JitcoreStubCall)>;

@@ -1,15 +1,14 @@
 //! `JitcoreCode`: the description of a block.
 
-use std::ffi::{c_char, c_void};
-
 use bumpalo::Bump;
 use jitcore_base::error::{Error, Result};
-use jitcore_base::room::check_room;
+use jitcore_base::room::no_memory;
 use jitcore_blocks::{BlockId, Code, Position, Reference, ReferenceKind, ResumePoint, StubId, Target};
+use jitcore_stackmap::Format;
 
 use super::optional_owner;
-use crate::arguments::{array, null, optional_text, text};
-use crate::library::{self, JitcoreLibrary};
+use crate::arguments::{Array, Bytes, Count, In, Text, null};
+use crate::library::JitcoreLibrary;
 use crate::stackmap::read_format;
 
 /// A position in a block is an offset into its inline bytes, or this plus an offset into its outlined bytes.
@@ -41,6 +40,7 @@ pub const JITCORE_REFERENCE_CALL: u32 = 2;
 pub const JITCORE_REFERENCE_RELATIVE: u32 = 3;
 
 /// Where a reference, an exit or a stub leads.
+#[derive(Default)]
 #[repr(C)]
 pub struct JitcoreTarget {
     /// A `JITCORE_TARGET_` constant.
@@ -48,9 +48,9 @@ pub struct JitcoreTarget {
     /// A position, an address or an id.
     pub value: u64,
     /// For a symbol.
-    pub library: *const JitcoreLibrary,
+    pub library: In<JitcoreLibrary>,
     /// For a symbol.
-    pub symbol: *const c_char,
+    pub symbol: Text,
 }
 
 /// A field in a block's bytes that jitcore fills in.
@@ -86,21 +86,23 @@ pub struct JitcoreSourceLine {
 }
 
 /// A block's inline or outlined bytes. They are placed at a multiple of 16.
+#[derive(Default)]
 #[repr(C)]
 pub struct JitcoreCodePart {
     /// The bytes.
-    pub data: *const c_void,
+    pub data: Bytes,
     /// How many there are.
-    pub len: usize,
+    pub len: Count,
     /// The size of an `.eh_frame` table that ends the bytes and describes the code before it, or 0.
     pub unwind_len: usize,
     /// A stack map whose addresses are offsets into the bytes, or NULL.
-    pub stack_map: *const c_void,
+    pub stack_map: Bytes,
     /// Its size.
-    pub stack_map_len: usize,
+    pub stack_map_len: Count,
 }
 
 /// A block to publish. Zero the struct, set `size` and `inline_part`, then set what you need.
+#[derive(Default)]
 #[repr(C)]
 pub struct JitcoreCode {
     /// `sizeof(JitcoreCode)`.
@@ -112,17 +114,17 @@ pub struct JitcoreCode {
     /// Where the entry leads once the block is invalid. A block with no exit can assume nothing.
     pub exit: JitcoreTarget,
     /// The fields to fill in.
-    pub references: *const JitcoreReference,
+    pub references: Array<JitcoreReference>,
     /// How many there are.
-    pub reference_count: usize,
+    pub reference_count: Count,
     /// Where frames on the stack leave the block once it is invalid.
-    pub resume_points: *const JitcoreResumePoint,
+    pub resume_points: Array<JitcoreResumePoint>,
     /// How many there are.
-    pub resume_point_count: usize,
+    pub resume_point_count: Count,
     /// The positions of 8-byte references to the host's objects, at any alignment.
-    pub objects: *const u32,
+    pub objects: Array<u32>,
     /// How many there are.
-    pub object_count: usize,
+    pub object_count: Count,
     /// Whose block it is, or 0.
     pub owner: u64,
     /// The first of the owner's bytecode that it covers.
@@ -132,42 +134,36 @@ pub struct JitcoreCode {
     /// Tells apart an owner's blocks that start at the same bytecode.
     pub version: u64,
     /// What tools call the block, or NULL.
-    pub name: *const c_char,
+    pub name: Text,
     /// The stack maps' `JITCORE_STACK_MAP_` format.
     pub stack_map_format: u32,
     /// The path of the file that `lines` are in, or NULL.
-    pub source_file: *const c_char,
+    pub source_file: Text,
     /// Debug information for tools, in any order.
-    pub lines: *const JitcoreSourceLine,
+    pub lines: Array<JitcoreSourceLine>,
     /// How many there are.
-    pub line_count: usize,
+    pub line_count: Count,
 }
 
 impl JitcoreTarget {
-    /// # Safety
-    /// The header's conventions, for as long as `arena` lasts.
     #[inline(always)]
-    pub(super) unsafe fn read<'a>(&self, arena: &'a Bump) -> Result<Option<Target<'a>>> {
+    pub(super) fn read<'a>(&'a self, arena: &'a Bump) -> Result<Option<Target<'a>>> {
         Ok(Some(match self.kind {
             JITCORE_TARGET_NONE => return Ok(None),
             JITCORE_TARGET_OWN => Target::Own(Position(self.value.try_into().unwrap_or(u32::MAX))),
             JITCORE_TARGET_ADDRESS => Target::Address(self.value),
             JITCORE_TARGET_BLOCK => Target::Block(BlockId(self.value)),
             JITCORE_TARGET_STUB => Target::Stub(StubId(self.value)),
-            // SAFETY: the caller's.
-            JITCORE_TARGET_SYMBOL => unsafe {
-                let library = library::borrow(self.library).ok_or_else(|| null("a target's library"))?;
-                Target::Symbol(arena.alloc(library), text(self.symbol, "a target's symbol")?)
-            },
+            JITCORE_TARGET_SYMBOL => {
+                let library = self.library.library().ok_or_else(|| null("a target's library"))?;
+                Target::Symbol(arena.alloc(library), self.symbol.get("a target's symbol")?)
+            }
             kind => return Err(Error::argument(format_args!("{kind} is not a JITCORE_TARGET_ constant"))),
         }))
     }
 
-    /// # Safety
-    /// As for `read`.
-    pub(super) unsafe fn required<'a>(&self, what: &str, arena: &'a Bump) -> Result<Target<'a>> {
-        // SAFETY: the caller's.
-        unsafe { self.read(arena) }?.ok_or_else(|| Error::argument(format_args!("{what} has no target")))
+    pub(super) fn required<'a>(&'a self, what: &str, arena: &'a Bump) -> Result<Target<'a>> {
+        self.read(arena)?.ok_or_else(|| Error::argument(format_args!("{what} has no target")))
     }
 }
 
@@ -182,72 +178,62 @@ fn reference_kind(kind: u32) -> Result<ReferenceKind> {
 }
 
 impl JitcoreCode {
-    /// # Safety
-    /// The header's conventions, for as long as `arena` lasts.
-    #[inline(always)]
-    pub(super) unsafe fn with_code<T>(
-        &self,
-        arena: &Bump,
-        body: impl FnOnce(&Code<'_>) -> Result<T>,
-    ) -> Result<T> {
+    pub(super) fn read<'a>(&'a self, arena: &'a Bump) -> Result<Code<'a>> {
         let (inline, outlined) = (&self.inline_part, &self.outlined_part);
-        // SAFETY: the caller's. A `Position` is a `u32`.
-        unsafe {
-            let mut code = Code {
-                inline: array(inline.data.cast(), inline.len, "inline_part.data")?,
-                outlined: array(outlined.data.cast(), outlined.len, "outlined_part.data")?,
-                exit: self.exit.read(arena)?,
-                objects: array(self.objects.cast(), self.object_count, "objects")?,
-                owner: optional_owner(self.owner),
-                bytecode: self.bytecode_start..self.bytecode_end,
-                version: self.version,
-                unwind_sizes: [inline.unwind_len, outlined.unwind_len],
-                name: optional_text(self.name),
-                ..Code::default()
-            };
-            if self.reference_count
-                | self.resume_point_count
-                | self.line_count
-                | inline.stack_map_len
-                | outlined.stack_map_len
-                != 0
-            {
-                self.read_lists(&mut code, arena)?;
-            }
-            body(&code)
-        }
+        let objects = self.objects.get(self.object_count, "objects")?;
+        let lines = self.lines.get(self.line_count, "lines")?;
+        let references = self.references.get(self.reference_count, "references")?;
+        let points = self.resume_points.get(self.resume_point_count, "resume_points")?;
+        Ok(Code {
+            inline: inline.data.get(inline.len, "inline_part.data")?,
+            outlined: outlined.data.get(outlined.len, "outlined_part.data")?,
+            exit: self.exit.read(arena)?,
+            references: convert_all(references, arena, |given| {
+                let (kind, target) =
+                    (reference_kind(given.kind)?, given.target.required("a reference", arena)?);
+                Ok(Reference { at: Position(given.at), kind, target, addend: given.addend })
+            })?,
+            resume_points: convert_all(points, arena, |given| {
+                Ok(ResumePoint {
+                    at: Position(given.at),
+                    exit: given.exit.required("a resume point", arena)?,
+                })
+            })?,
+            // SAFETY: a `Position` is a `u32`.
+            objects: unsafe { std::slice::from_raw_parts(objects.as_ptr().cast(), objects.len()) },
+            // SAFETY: a `SourceLine` is laid out as a `JitcoreSourceLine`.
+            lines: unsafe { std::slice::from_raw_parts(lines.as_ptr().cast(), lines.len()) },
+            source_file: self.source_file.optional().unwrap_or_default(),
+            owner: optional_owner(self.owner),
+            bytecode: self.bytecode_start..self.bytecode_end,
+            version: self.version,
+            unwind_sizes: [inline.unwind_len, outlined.unwind_len],
+            stack_maps: [self.stack_map_of(inline)?, self.stack_map_of(outlined)?],
+            name: self.name.optional(),
+        })
     }
 
-    #[inline(never)]
-    unsafe fn read_lists<'a>(&self, code: &mut Code<'a>, arena: &'a Bump) -> Result<()> {
-        // SAFETY: the caller's. A `SourceLine` is laid out as a `JitcoreSourceLine`.
-        unsafe {
-            code.source_file = optional_text(self.source_file).unwrap_or_default();
-            code.lines = array(self.lines.cast(), self.line_count, "lines")?;
-            let count = self.reference_count.saturating_add(self.resume_point_count);
-            check_room(count.saturating_mul(2 * size_of::<Reference<'_>>()))?;
-            let references =
-                array(self.references, self.reference_count, "references")?.iter().map(|given| {
-                    let (kind, target) =
-                        (reference_kind(given.kind)?, given.target.required("a reference", arena)?);
-                    Ok::<_, Error>(Reference { at: Position(given.at), kind, target, addend: given.addend })
-                });
-            code.references = arena.alloc_slice_try_fill_iter(references)?;
-            let points =
-                array(self.resume_points, self.resume_point_count, "resume_points")?.iter().map(|given| {
-                    Ok::<_, Error>(ResumePoint {
-                        at: Position(given.at),
-                        exit: given.exit.required("a resume point", arena)?,
-                    })
-                });
-            code.resume_points = arena.alloc_slice_try_fill_iter(points)?;
-            for (map, part) in code.stack_maps.iter_mut().zip([&self.inline_part, &self.outlined_part]) {
-                if part.stack_map_len != 0 {
-                    let bytes = array(part.stack_map.cast(), part.stack_map_len, "stack_map")?;
-                    *map = Some((read_format(self.stack_map_format)?, bytes));
-                }
-            }
-        }
-        Ok(())
+    #[inline]
+    fn stack_map_of<'a>(&self, part: &'a JitcoreCodePart) -> Result<Option<(Format, &'a [u8])>> {
+        let bytes = part.stack_map.get(part.stack_map_len, "stack_map")?;
+        Ok(if bytes.is_empty() { None } else { Some((read_format(self.stack_map_format)?, bytes)) })
     }
+}
+
+/// A list that is too long for memory is an error.
+#[inline]
+fn convert_all<'a, T, U>(
+    given: &'a [T],
+    arena: &'a Bump,
+    convert: impl Fn(&'a T) -> Result<U>,
+) -> Result<&'a [U]> {
+    if given.is_empty() {
+        return Ok(&[]);
+    }
+    let mut all = bumpalo::collections::Vec::new_in(arena);
+    all.try_reserve_exact(given.len()).map_err(|_| no_memory())?;
+    for item in given {
+        all.push(convert(item)?);
+    }
+    Ok(all.into_bump_slice())
 }

@@ -1,74 +1,65 @@
 //! Assuming and invalidating.
 
-use std::ffi::c_char;
-
 use jitcore_base::error::Result;
 use jitcore_blocks::{BlockId, CodeCache, Kind};
 
 use super::cache::JitcoreCodeCache;
-use super::{grow_cache, store, with_cache};
-use crate::arguments::text;
+use super::{grow_cache, with_cache};
+use crate::arguments::{Handle, Text};
+use crate::guard::ErrorOut;
+use crate::outputs::Out;
 
 /// Returns the kind of assumption called `name`, which the first call defines. If its keys are objects,
 /// `jitcore_cache_visit_objects` visits them.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_assumption_kind(
-    cache: *mut JitcoreCodeCache,
-    name: *const c_char,
+pub extern "C" fn jitcore_assumption_kind(
+    cache: Handle<JitcoreCodeCache>,
+    name: Text,
     keys_are_objects: bool,
-    error: *mut *mut c_char,
+    error: ErrorOut,
 ) -> u32 {
-    // SAFETY: the header's conventions.
-    unsafe {
-        grow_cache(cache, error, |cache| Ok(cache.define_kind(text(name, "name")?, keys_are_objects)?.0))
-    }
+    grow_cache(cache, error, |cache| Ok(cache.define_kind(name.get("name")?, keys_are_objects)?.0))
 }
 
 /// Starts a block that will make assumptions. The caller publishes the draft or discards it.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_draft_new(cache: *mut JitcoreCodeCache, error: *mut *mut c_char) -> u64 {
-    // SAFETY: the header's conventions.
-    unsafe { grow_cache(cache, error, |cache| Ok(cache.new_draft()?.0)) }
+pub extern "C" fn jitcore_draft_new(cache: Handle<JitcoreCodeCache>, error: ErrorOut) -> u64 {
+    grow_cache(cache, error, |cache| Ok(cache.new_draft()?.0))
 }
 
 /// Makes the draft depend on a fact. Call it before reading the fact: from then on, an invalidation of it either
 /// makes publishing fail or invalidates the block.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_draft_assume(
-    cache: *mut JitcoreCodeCache,
+pub extern "C" fn jitcore_draft_assume(
+    cache: Handle<JitcoreCodeCache>,
     draft: u64,
     kind: u32,
     key: u64,
-    error: *mut *mut c_char,
+    error: ErrorOut,
 ) -> bool {
-    // SAFETY: the header's conventions.
-    unsafe { grow_cache(cache, error, |cache| cache.assume(BlockId(draft), Kind(kind), key).map(|()| true)) }
+    grow_cache(cache, error, |cache| cache.assume(BlockId(draft), Kind(kind), key).map(|()| true))
 }
 
 /// Frees a draft that has not been published.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_draft_discard(
-    cache: *mut JitcoreCodeCache,
+pub extern "C" fn jitcore_draft_discard(
+    cache: Handle<JitcoreCodeCache>,
     draft: u64,
-    error: *mut *mut c_char,
+    error: ErrorOut,
 ) -> bool {
-    // SAFETY: the header's conventions.
-    unsafe { with_cache(cache, error, |cache| cache.discard(BlockId(draft)).map(|()| true)) }
+    with_cache(cache, error, |cache| cache.discard(BlockId(draft)).map(|()| true))
 }
 
-unsafe fn invalidate(
-    cache: *mut JitcoreCodeCache,
-    count: *mut u64,
-    error: *mut *mut c_char,
+fn invalidate(
+    cache: Handle<JitcoreCodeCache>,
+    count: Out<u64>,
+    error: ErrorOut,
     work: impl FnOnce(&CodeCache) -> Result<u64>,
 ) -> bool {
-    // SAFETY: the header's conventions.
-    unsafe {
-        with_cache(cache, error, |cache| {
-            store(count, work(cache)?);
-            Ok(true)
-        })
-    }
+    with_cache(cache, error, |cache| {
+        count.store(work(cache)?);
+        Ok(true)
+    })
 }
 
 /// Invalidates the blocks and drafts that assume this key, and stores the number of blocks in `*count`. Other
@@ -77,48 +68,44 @@ unsafe fn invalidate(
 /// It needs no code memory. It fails only on a bad argument, or if the system refuses the copy of a chunk that
 /// follows a fork; a failure changes nothing.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_invalidate_key(
-    cache: *mut JitcoreCodeCache,
+pub extern "C" fn jitcore_invalidate_key(
+    cache: Handle<JitcoreCodeCache>,
     kind: u32,
     key: u64,
-    count: *mut u64,
-    error: *mut *mut c_char,
+    count: Out<u64>,
+    error: ErrorOut,
 ) -> bool {
-    // SAFETY: the header's conventions.
-    unsafe { invalidate(cache, count, error, |cache| cache.invalidate_key(Kind(kind), key)) }
+    invalidate(cache, count, error, |cache| cache.invalidate_key(Kind(kind), key))
 }
 
 /// As `jitcore_invalidate_key`, for every key of a kind.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_invalidate_kind(
-    cache: *mut JitcoreCodeCache,
+pub extern "C" fn jitcore_invalidate_kind(
+    cache: Handle<JitcoreCodeCache>,
     kind: u32,
-    count: *mut u64,
-    error: *mut *mut c_char,
+    count: Out<u64>,
+    error: ErrorOut,
 ) -> bool {
-    // SAFETY: the header's conventions.
-    unsafe { invalidate(cache, count, error, |cache| cache.invalidate_kind(Kind(kind))) }
+    invalidate(cache, count, error, |cache| cache.invalidate_kind(Kind(kind)))
 }
 
 /// As `jitcore_invalidate_key`, for every draft and every block that has an exit.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_invalidate_all(
-    cache: *mut JitcoreCodeCache,
-    count: *mut u64,
-    error: *mut *mut c_char,
+pub extern "C" fn jitcore_invalidate_all(
+    cache: Handle<JitcoreCodeCache>,
+    count: Out<u64>,
+    error: ErrorOut,
 ) -> bool {
-    // SAFETY: the header's conventions.
-    unsafe { invalidate(cache, count, error, CodeCache::invalidate_all) }
+    invalidate(cache, count, error, CodeCache::invalidate_all)
 }
 
 /// As `jitcore_invalidate_key`, for one block, which must have an exit.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_invalidate_block(
-    cache: *mut JitcoreCodeCache,
+pub extern "C" fn jitcore_invalidate_block(
+    cache: Handle<JitcoreCodeCache>,
     block: u64,
-    count: *mut u64,
-    error: *mut *mut c_char,
+    count: Out<u64>,
+    error: ErrorOut,
 ) -> bool {
-    // SAFETY: the header's conventions.
-    unsafe { invalidate(cache, count, error, |cache| cache.invalidate_block(BlockId(block))) }
+    invalidate(cache, count, error, |cache| cache.invalidate_block(BlockId(block)))
 }

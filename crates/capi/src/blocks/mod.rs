@@ -9,42 +9,31 @@ mod objects;
 mod statistics;
 mod stub;
 
-use std::ffi::c_char;
-
 use jitcore_base::error::Result;
 use jitcore_blocks::{CodeCache, OwnerId};
 
 pub use self::cache::JitcoreCodeCache;
-use super::arguments::{read_sized, reference, size_of_given};
-use super::guard::{guard, guard_growth};
-use super::outputs::{fill, store, store_found};
+use crate::arguments::Handle;
+use crate::guard::{ErrorOut, guard, guard_growth};
 
 /// Runs `body` on the cache, under `guard`. Failure is 0 or false.
-///
-/// # Safety
-/// The header's conventions.
 #[inline]
-unsafe fn with_cache<T: Default>(
-    cache: *const JitcoreCodeCache,
-    error: *mut *mut c_char,
+fn with_cache<T: Default>(
+    cache: Handle<JitcoreCodeCache>,
+    error: ErrorOut,
     body: impl FnOnce(&CodeCache) -> Result<T>,
 ) -> T {
-    // SAFETY: the caller's.
-    unsafe { guard(error, T::default(), || body(&reference(cache, "cache")?.0)) }
+    guard(error, || body(&cache.get("cache")?.0))
 }
 
 /// As `with_cache`, under `guard_growth`.
-///
-/// # Safety
-/// The header's conventions.
 #[inline]
-unsafe fn grow_cache<T: Default>(
-    cache: *const JitcoreCodeCache,
-    error: *mut *mut c_char,
+fn grow_cache<T: Default>(
+    cache: Handle<JitcoreCodeCache>,
+    error: ErrorOut,
     body: impl FnOnce(&CodeCache) -> Result<T>,
 ) -> T {
-    // SAFETY: the caller's.
-    unsafe { guard_growth(error, T::default(), || body(&reference(cache, "cache")?.0)) }
+    guard_growth(error, || body(&cache.get("cache")?.0))
 }
 
 #[inline]

@@ -1,14 +1,15 @@
 //! Counters and statistics.
 
 use std::ffi::c_char;
-use std::ptr::null_mut;
 
 use jitcore_base::error::Error;
 use jitcore_blocks::CounterKind;
 
 use super::cache::JitcoreCodeCache;
-use super::{grow_cache, size_of_given, with_cache};
-use crate::arguments::text;
+use super::{grow_cache, with_cache};
+use crate::arguments::{Handle, Text};
+use crate::guard::ErrorOut;
+use crate::outputs::GrowableOut;
 use crate::string::to_c_string;
 
 /// A counter of anything.
@@ -70,93 +71,78 @@ pub struct JitcoreCacheTotals {
 /// Returns the counter of this kind and name, which starts at 0 and lasts as long as the cache. `kind` is a
 /// `JITCORE_COUNTER_` constant. A `JITCORE_REFERENCE_RELATIVE` always reaches it.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_counter(
-    cache: *mut JitcoreCodeCache,
+pub extern "C" fn jitcore_counter(
+    cache: Handle<JitcoreCodeCache>,
     kind: u32,
-    name: *const c_char,
-    error: *mut *mut c_char,
+    name: Text,
+    error: ErrorOut,
 ) -> *mut u64 {
-    // SAFETY: the header's conventions.
-    unsafe {
-        grow_cache(cache, error, |cache| {
-            let kind = match kind {
-                JITCORE_COUNTER_PLAIN => CounterKind::Plain,
-                JITCORE_COUNTER_SIDE_EXIT => CounterKind::SideExit,
-                JITCORE_COUNTER_COMPILED_INSTRUCTIONS => CounterKind::CompiledInstructions,
-                JITCORE_COUNTER_INTERPRETED_INSTRUCTIONS => CounterKind::InterpretedInstructions,
-                _ => return Err(Error::argument(format_args!("{kind} is not a JITCORE_COUNTER_ constant"))),
-            };
-            Ok(cache.counter(kind, text(name, "name")?)?.as_ptr())
-        })
-    }
+    grow_cache(cache, error, |cache| {
+        let kind = match kind {
+            JITCORE_COUNTER_PLAIN => CounterKind::Plain,
+            JITCORE_COUNTER_SIDE_EXIT => CounterKind::SideExit,
+            JITCORE_COUNTER_COMPILED_INSTRUCTIONS => CounterKind::CompiledInstructions,
+            JITCORE_COUNTER_INTERPRETED_INSTRUCTIONS => CounterKind::InterpretedInstructions,
+            _ => return Err(Error::argument(format_args!("{kind} is not a JITCORE_COUNTER_ constant"))),
+        };
+        Ok(cache.counter(kind, name.get("name")?)?.as_ptr())
+    })
 }
 
 /// Fills in as much of `totals`, which must not be NULL, as its `size` covers.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_cache_totals(
-    cache: *mut JitcoreCodeCache,
-    totals: *mut JitcoreCacheTotals,
-    error: *mut *mut c_char,
+pub extern "C" fn jitcore_cache_totals(
+    cache: Handle<JitcoreCodeCache>,
+    totals: GrowableOut<JitcoreCacheTotals>,
+    error: ErrorOut,
 ) -> bool {
-    // SAFETY: the header's conventions.
-    unsafe {
-        with_cache(cache, error, |cache| {
-            let (size, read) = (size_of_given(totals, "totals")?, cache.statistics(0).totals);
-            let all = JitcoreCacheTotals {
-                size,
-                code_limit: read.code_limit,
-                inline_bytes: read.inline_bytes,
-                outlined_bytes: read.outlined_bytes,
-                metadata_bytes: read.metadata_bytes,
-                live_blocks: read.live_blocks,
-                dead_blocks: read.dead_blocks,
-                stubs: read.stubs,
-                owners: read.owners,
-                assumptions: read.assumptions,
-                assumed_keys: read.assumed_keys,
-                published_blocks: read.published_blocks,
-                invalidated_blocks: read.invalidated_blocks,
-                freed_blocks: read.freed_blocks,
-                side_exits: read.side_exits,
-                compiled_instructions: read.compiled_instructions,
-                interpreted_instructions: read.interpreted_instructions,
-                compiled_share: read.compiled_share(),
-            };
-            totals
-                .cast::<u8>()
-                .copy_from_nonoverlapping((&raw const all).cast(), size.min(size_of_val(&all)));
-            Ok(true)
-        })
-    }
+    with_cache(cache, error, |cache| {
+        let read = cache.statistics(0).totals;
+        totals.store("totals", |size| JitcoreCacheTotals {
+            size,
+            code_limit: read.code_limit,
+            inline_bytes: read.inline_bytes,
+            outlined_bytes: read.outlined_bytes,
+            metadata_bytes: read.metadata_bytes,
+            live_blocks: read.live_blocks,
+            dead_blocks: read.dead_blocks,
+            stubs: read.stubs,
+            owners: read.owners,
+            assumptions: read.assumptions,
+            assumed_keys: read.assumed_keys,
+            published_blocks: read.published_blocks,
+            invalidated_blocks: read.invalidated_blocks,
+            freed_blocks: read.freed_blocks,
+            side_exits: read.side_exits,
+            compiled_instructions: read.compiled_instructions,
+            interpreted_instructions: read.interpreted_instructions,
+            compiled_share: read.compiled_share(),
+        })?;
+        Ok(true)
+    })
 }
 
 /// All the statistics as text, with the `top_exits` commonest reasons for side exits. `format` is a `JITCORE_REPORT_`
 /// constant. The caller frees the text with `jitcore_string_dispose`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_cache_report(
-    cache: *mut JitcoreCodeCache,
+pub extern "C" fn jitcore_cache_report(
+    cache: Handle<JitcoreCodeCache>,
     format: u32,
     top_exits: usize,
-    error: *mut *mut c_char,
+    error: ErrorOut,
 ) -> *mut c_char {
-    // SAFETY: the header's conventions.
-    unsafe {
-        with_cache(cache, error, |cache| match format {
-            JITCORE_REPORT_TABLE => Ok(to_c_string(cache.statistics(top_exits).to_table())),
-            JITCORE_REPORT_JSON => Ok(to_c_string(cache.statistics(top_exits).to_json())),
-            _ => Err(Error::argument(format_args!("{format} is not a JITCORE_REPORT_ constant"))),
-        })
-    }
+    with_cache(cache, error, |cache| match format {
+        JITCORE_REPORT_TABLE => Ok(to_c_string(cache.statistics(top_exits).to_table())),
+        JITCORE_REPORT_JSON => Ok(to_c_string(cache.statistics(top_exits).to_json())),
+        _ => Err(Error::argument(format_args!("{format} is not a JITCORE_REPORT_ constant"))),
+    })
 }
 
 /// Sets the counters, and the counts of events, to 0. It does nothing if `cache` is NULL.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_cache_reset_statistics(cache: *mut JitcoreCodeCache) {
-    // SAFETY: the header's conventions.
-    unsafe {
-        with_cache(cache, null_mut(), |cache| {
-            cache.reset_statistics();
-            Ok(())
-        });
-    }
+pub extern "C" fn jitcore_cache_reset_statistics(cache: Handle<JitcoreCodeCache>) {
+    with_cache(cache, ErrorOut::UNWANTED, |cache| {
+        cache.reset_statistics();
+        Ok(())
+    });
 }

@@ -1,17 +1,18 @@
 //! Stubs.
 
-use std::ffi::c_char;
-
 use bumpalo::Bump;
 use jitcore_blocks::{StubId, StubOptions};
 
 use super::block::JitcoreEntry;
 use super::cache::JitcoreCodeCache;
 use super::code::JitcoreTarget;
-use super::{optional_owner, read_sized, store, with_cache};
-use crate::arguments::reference;
+use super::{optional_owner, with_cache};
+use crate::arguments::{Growable, Handle, In};
+use crate::guard::ErrorOut;
+use crate::outputs::Out;
 
 /// A stub to make. Zero the struct, set `size` and `fallback`, then set what you need.
+#[derive(Default)]
 #[repr(C)]
 pub struct JitcoreStubOptions {
     /// `sizeof(JitcoreStubOptions)`.
@@ -31,71 +32,56 @@ pub struct JitcoreStubOptions {
 /// flags and `r11`, or `x16` and `x17` on AArch64. It takes code memory, and a failure sets `entry->refusal`, so
 /// `entry` must not be NULL.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_stub_new(
-    cache: *mut JitcoreCodeCache,
-    options: *const JitcoreStubOptions,
-    entry: *mut JitcoreEntry,
-    error: *mut *mut c_char,
+pub extern "C" fn jitcore_stub_new(
+    cache: Handle<JitcoreCodeCache>,
+    options: Growable<JitcoreStubOptions>,
+    entry: Out<JitcoreEntry>,
+    error: ErrorOut,
 ) -> bool {
-    // SAFETY: the header's conventions.
-    unsafe {
-        JitcoreEntry::store(entry, error, || {
-            let (cache, given, arena) =
-                (&reference(cache, "cache")?.0, read_sized(options, "options")?, Bump::new());
-            let mut options = StubOptions::new(given.fallback.required("the fallback", &arena)?);
-            (options.value, options.owner) = (given.value, optional_owner(given.owner));
-            if given.threshold != 0 {
-                options.threshold = given.threshold;
-            }
-            cache.new_stub(&options).map(|stub| JitcoreEntry::new(stub.id.0, stub.entry))
-        })
-    }
+    JitcoreEntry::store(entry, error, || {
+        let (cache, given, arena) = (&cache.get("cache")?.0, options.read("options")?, Bump::new());
+        let mut options = StubOptions::new(given.fallback.required("the fallback", &arena)?);
+        (options.value, options.owner) = (given.value, optional_owner(given.owner));
+        if given.threshold != 0 {
+            options.threshold = given.threshold;
+        }
+        cache.new_stub(&options).map(|stub| JitcoreEntry::new(stub.id.0, stub.entry))
+    })
 }
 
 /// Sends a stub's calls to `target`, in one step; with NULL or no target, it counts them again from 0. A stub whose
 /// target is invalidated or freed does the same by itself. The library of a symbol that was the target stays loaded
 /// until the next `jitcore_cache_reclaim`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_stub_retarget(
-    cache: *mut JitcoreCodeCache,
+pub extern "C" fn jitcore_stub_retarget(
+    cache: Handle<JitcoreCodeCache>,
     stub: u64,
-    target: *const JitcoreTarget,
-    error: *mut *mut c_char,
+    target: In<JitcoreTarget>,
+    error: ErrorOut,
 ) -> bool {
-    // SAFETY: the header's conventions.
-    unsafe {
-        with_cache(cache, error, |cache| {
-            let arena = Bump::new();
-            let target = target.as_ref().map_or(Ok(None), |target| target.read(&arena))?;
-            cache.retarget_stub(StubId(stub), target).map(|()| true)
-        })
-    }
+    with_cache(cache, error, |cache| {
+        let arena = Bump::new();
+        let target = target.optional().map_or(Ok(None), |target| target.read(&arena))?;
+        cache.retarget_stub(StubId(stub), target).map(|()| true)
+    })
 }
 
 /// Stores the number of calls that a stub has counted since it was made or last lost its target.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_stub_calls(
-    cache: *mut JitcoreCodeCache,
+pub extern "C" fn jitcore_stub_calls(
+    cache: Handle<JitcoreCodeCache>,
     stub: u64,
-    calls: *mut u64,
-    error: *mut *mut c_char,
+    calls: Out<u64>,
+    error: ErrorOut,
 ) -> bool {
-    // SAFETY: the header's conventions.
-    unsafe {
-        with_cache(cache, error, |cache| {
-            store(calls, cache.stub_calls(StubId(stub))?);
-            Ok(true)
-        })
-    }
+    with_cache(cache, error, |cache| {
+        calls.store(cache.stub_calls(StubId(stub))?);
+        Ok(true)
+    })
 }
 
 /// Makes a stub dead code. Branches to it that remain go to its fallback.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_stub_free(
-    cache: *mut JitcoreCodeCache,
-    stub: u64,
-    error: *mut *mut c_char,
-) -> bool {
-    // SAFETY: the header's conventions.
-    unsafe { with_cache(cache, error, |cache| cache.free_stub(StubId(stub)).map(|()| true)) }
+pub extern "C" fn jitcore_stub_free(cache: Handle<JitcoreCodeCache>, stub: u64, error: ErrorOut) -> bool {
+    with_cache(cache, error, |cache| cache.free_stub(StubId(stub)).map(|()| true))
 }

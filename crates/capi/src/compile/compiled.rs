@@ -1,13 +1,10 @@
 //! `JitcoreCompiled`.
 
-use std::ffi::c_char;
-use std::ptr::null_mut;
-
-use crate::arguments::reference;
+use crate::arguments::{Handle, In};
 use crate::engine::JitcoreEngine;
-use crate::guard::guard_growth;
+use crate::guard::{ErrorOut, guard_growth};
 use crate::link::{JitcoreInput, convert};
-use crate::outputs::lend;
+use crate::outputs::{Out, lend};
 
 /// The ELF object that some IR or assembly compiled to.
 pub struct JitcoreCompiled(Vec<u8>);
@@ -17,37 +14,27 @@ pub struct JitcoreCompiled(Vec<u8>);
 ///
 /// Returns NULL if there is no LLVM, if it rejects or crashes on the input, or if the time limit passes.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_compile(
-    engine: *mut JitcoreEngine,
-    input: *const JitcoreInput,
-    error: *mut *mut c_char,
-) -> *mut JitcoreCompiled {
-    // SAFETY: the header's conventions.
-    unsafe {
-        guard_growth(error, null_mut(), || {
-            let object = reference(engine, "engine")?.0.compile(convert(reference(input, "input")?)?)?;
-            Ok(Box::into_raw(Box::new(JitcoreCompiled(object))))
-        })
-    }
+pub extern "C" fn jitcore_compile(
+    engine: Handle<JitcoreEngine>,
+    input: In<JitcoreInput>,
+    error: ErrorOut,
+) -> Option<Box<JitcoreCompiled>> {
+    guard_growth(error, || {
+        let object = engine.get("engine")?.0.compile(convert(input.get("input")?)?)?;
+        Ok(Some(Box::new(JitcoreCompiled(object))))
+    })
 }
 
 /// The object's bytes, valid until `compiled` is disposed of. Their number is stored in `*len`.
 ///
 /// Returns NULL if `compiled` is NULL.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_compiled_bytes(
-    compiled: *const JitcoreCompiled,
-    len: *mut usize,
-) -> *const u8 {
-    // SAFETY: the header's conventions.
-    unsafe { lend(compiled.as_ref().map(|compiled| &compiled.0[..]), len) }
+pub extern "C" fn jitcore_compiled_bytes(compiled: In<JitcoreCompiled>, len: Out<usize>) -> *const u8 {
+    lend(compiled.optional().map(|compiled| &compiled.0[..]), len)
 }
 
 /// Frees an object. Libraries that were linked from it do not need it. It cannot fail.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_compiled_dispose(compiled: *mut JitcoreCompiled) {
-    if !compiled.is_null() {
-        // SAFETY: the header's conventions.
-        drop(unsafe { Box::from_raw(compiled) });
-    }
+pub extern "C" fn jitcore_compiled_dispose(compiled: Option<Box<JitcoreCompiled>>) {
+    drop(compiled);
 }

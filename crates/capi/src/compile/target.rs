@@ -1,13 +1,12 @@
 //! `jitcore_engine_target`.
 
 use std::ffi::c_char;
-use std::ptr::null_mut;
 
 use jitcore_base::error::Error;
 
-use crate::arguments::reference;
+use crate::arguments::Handle;
 use crate::engine::JitcoreEngine;
-use crate::guard::guard;
+use crate::guard::{ErrorOut, guard};
 use crate::string::to_c_string;
 
 /// For a module's `target triple`.
@@ -26,27 +25,22 @@ pub const JITCORE_PROPERTY_LLVM_VERSION: u32 = 4;
 ///
 /// Returns NULL if there is no LLVM, or if it does not know the engine's CPU or features.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_engine_target(
-    engine: *mut JitcoreEngine,
+pub extern "C" fn jitcore_engine_target(
+    engine: Handle<JitcoreEngine>,
     property: u32,
-    error: *mut *mut c_char,
+    error: ErrorOut,
 ) -> *mut c_char {
-    // SAFETY: the header's conventions.
-    unsafe {
-        guard(error, null_mut(), || {
-            let target = reference(engine, "engine")?.0.compiler().target()?;
-            Ok(to_c_string(match property {
-                JITCORE_PROPERTY_TRIPLE => target.triple,
-                JITCORE_PROPERTY_DATA_LAYOUT => target.data_layout,
-                JITCORE_PROPERTY_CPU => target.cpu,
-                JITCORE_PROPERTY_FEATURES => target.features,
-                JITCORE_PROPERTY_LLVM_VERSION => target.llvm_version.to_string(),
-                _ => {
-                    return Err(Error::argument(format_args!(
-                        "{property} is not a JITCORE_PROPERTY_ constant"
-                    )));
-                }
-            }))
-        })
-    }
+    guard(error, || {
+        let target = engine.get("engine")?.0.compiler().target()?;
+        Ok(to_c_string(match property {
+            JITCORE_PROPERTY_TRIPLE => target.triple,
+            JITCORE_PROPERTY_DATA_LAYOUT => target.data_layout,
+            JITCORE_PROPERTY_CPU => target.cpu,
+            JITCORE_PROPERTY_FEATURES => target.features,
+            JITCORE_PROPERTY_LLVM_VERSION => target.llvm_version.to_string(),
+            _ => {
+                return Err(Error::argument(format_args!("{property} is not a JITCORE_PROPERTY_ constant")));
+            }
+        }))
+    })
 }

@@ -1,11 +1,9 @@
 //! `JitcoreCodeBuffer` and its pieces.
 
-use std::ffi::{c_char, c_void};
-
 use jitcore_base::error::{Error, Result};
 use jitcore_diff::disasm::{Annotation, AnnotationKind, Code, Cpu, Part, PartKind, Relocation};
 
-use crate::arguments::{array, optional_text, reference, text};
+use crate::arguments::{Array, Bytes, Count, Text};
 
 /// The CPU that this library runs on.
 pub const JITCORE_CPU_HOST: u32 = 0;
@@ -48,7 +46,7 @@ pub struct JitcoreBufferRelocation {
     /// Added to the target to give the place that is meant.
     pub addend: i64,
     /// Names the target, in place of `target`. It may be NULL.
-    pub symbol: *const c_char,
+    pub symbol: Text,
 }
 
 /// A stretch of a function's code or data.
@@ -59,15 +57,15 @@ pub struct JitcoreBufferPart {
     /// Where it runs or is read, which need not be where `data` is. Tables and wasm code have no address.
     pub address: u64,
     /// Its contents.
-    pub data: *const c_void,
+    pub data: Bytes,
     /// In bytes.
-    pub len: usize,
+    pub len: Count,
     /// In any order.
-    pub relocations: *const JitcoreBufferRelocation,
+    pub relocations: Array<JitcoreBufferRelocation>,
     /// How many there are.
-    pub relocation_count: usize,
+    pub relocation_count: Count,
     /// A table's name. It may be NULL.
-    pub name: *const c_char,
+    pub name: Text,
 }
 
 /// Text for an address. It shows in listings, and plays no part in a comparison.
@@ -80,7 +78,7 @@ pub struct JitcoreAnnotation {
     /// A symbol's size, or 0.
     pub size: u64,
     /// The name or the note.
-    pub text: *const c_char,
+    pub text: Text,
 }
 
 /// One compiled function: its code, the data that it owns, and what its compiler recorded about them.
@@ -89,13 +87,13 @@ pub struct JitcoreCodeBuffer {
     /// A `JITCORE_CPU_` constant.
     pub cpu: u32,
     /// Their addresses must not overlap.
-    pub parts: *const JitcoreBufferPart,
+    pub parts: Array<JitcoreBufferPart>,
     /// How many there are.
-    pub part_count: usize,
+    pub part_count: Count,
     /// In any order.
-    pub annotations: *const JitcoreAnnotation,
+    pub annotations: Array<JitcoreAnnotation>,
     /// How many there are.
-    pub annotation_count: usize,
+    pub annotation_count: Count,
 }
 
 fn unknown(constant: u32, prefix: &str) -> Error {
@@ -112,37 +110,30 @@ pub fn read_cpu(cpu: u32) -> Result<Cpu> {
     })
 }
 
-/// # Safety
-/// `code` is null, or it and all that it points to last for `'a`.
-pub unsafe fn read<'a>(code: *const JitcoreCodeBuffer, name: &str) -> Result<Code<'a>> {
-    // SAFETY: the caller's.
-    unsafe {
-        let code = reference(code, name)?;
-        let annotations =
-            array(code.annotations, code.annotation_count, "annotations")?.iter().map(|annotation| {
-                let kind = match annotation.kind {
-                    JITCORE_ANNOTATION_SYMBOL => AnnotationKind::Symbol,
-                    JITCORE_ANNOTATION_NOTE => AnnotationKind::Note,
-                    JITCORE_ANNOTATION_SAFEPOINT => AnnotationKind::Safepoint,
-                    other => return Err(unknown(other, "JITCORE_ANNOTATION_")),
-                };
-                Ok(Annotation {
-                    kind,
-                    address: annotation.address,
-                    size: annotation.size,
-                    text: text(annotation.text, "an annotation's text")?.into(),
-                })
-            });
-        let parts = array(code.parts, code.part_count, "parts")?.iter().map(|part| read_part(part));
-        Ok(Code {
-            cpu: read_cpu(code.cpu)?,
-            parts: parts.collect::<Result<_>>()?,
-            annotations: annotations.collect::<Result<_>>()?,
+pub fn read(code: &JitcoreCodeBuffer) -> Result<Code<'_>> {
+    let annotations = code.annotations.get(code.annotation_count, "annotations")?.iter().map(|annotation| {
+        let kind = match annotation.kind {
+            JITCORE_ANNOTATION_SYMBOL => AnnotationKind::Symbol,
+            JITCORE_ANNOTATION_NOTE => AnnotationKind::Note,
+            JITCORE_ANNOTATION_SAFEPOINT => AnnotationKind::Safepoint,
+            other => return Err(unknown(other, "JITCORE_ANNOTATION_")),
+        };
+        Ok(Annotation {
+            kind,
+            address: annotation.address,
+            size: annotation.size,
+            text: annotation.text.get("an annotation's text")?.into(),
         })
-    }
+    });
+    let parts = code.parts.get(code.part_count, "parts")?.iter().map(read_part);
+    Ok(Code {
+        cpu: read_cpu(code.cpu)?,
+        parts: parts.collect::<Result<_>>()?,
+        annotations: annotations.collect::<Result<_>>()?,
+    })
 }
 
-unsafe fn read_part<'a>(part: &JitcoreBufferPart) -> Result<Part<'a>> {
+fn read_part(part: &JitcoreBufferPart) -> Result<Part<'_>> {
     let kind = match part.kind {
         JITCORE_PART_HOT => PartKind::Hot,
         JITCORE_PART_COLD => PartKind::Cold,
@@ -151,27 +142,16 @@ unsafe fn read_part<'a>(part: &JitcoreBufferPart) -> Result<Part<'a>> {
         JITCORE_PART_TABLE => PartKind::Table,
         other => return Err(unknown(other, "JITCORE_PART_")),
     };
-    // SAFETY: as for `read`.
-    unsafe {
-        let relocations =
-            array(part.relocations, part.relocation_count, "relocations")?.iter().map(|relocation| {
-                let &JitcoreBufferRelocation { offset, size, kind, target, addend, symbol } = relocation;
-                Error::check_limit("a relocation's size", size.into(), u8::MAX.into())?;
-                Ok(Relocation {
-                    offset,
-                    size: size as u8,
-                    kind,
-                    symbol: optional_text(symbol),
-                    target,
-                    addend,
-                })
-            });
-        Ok(Part {
-            kind,
-            name: optional_text(part.name).unwrap_or_default(),
-            address: part.address,
-            bytes: array(part.data.cast(), part.len, "a part's data")?,
-            relocations: relocations.collect::<Result<_>>()?,
-        })
-    }
+    let relocations = part.relocations.get(part.relocation_count, "relocations")?.iter().map(|relocation| {
+        let &JitcoreBufferRelocation { offset, size, kind, target, addend, ref symbol } = relocation;
+        Error::check_limit("a relocation's size", size.into(), u8::MAX.into())?;
+        Ok(Relocation { offset, size: size as u8, kind, symbol: symbol.optional(), target, addend })
+    });
+    Ok(Part {
+        kind,
+        name: part.name.optional().unwrap_or_default(),
+        address: part.address,
+        bytes: part.data.get(part.len, "a part's data")?,
+        relocations: relocations.collect::<Result<_>>()?,
+    })
 }

@@ -1,7 +1,7 @@
 //! `JitcoreDiff`.
 
-use std::ffi::{CString, c_char, c_void};
-use std::ptr::{null, null_mut};
+use std::ffi::{CString, c_char};
+use std::ptr::null;
 
 use jitcore_base::error::Result;
 use jitcore_diff::diff::{Difference, NearDiff, Operand, Reason, near_diff, near_diff_with};
@@ -9,9 +9,9 @@ use jitcore_diff::diff::{Difference, NearDiff, Operand, Reason, near_diff, near_
 use super::buffer::{self, JitcoreCodeBuffer};
 use super::lines::{JitcoreInstruction, room_for};
 use super::text::LazyText;
-use crate::arguments::reference;
-use crate::guard::{guard, guard_growth, silence_panics};
-use crate::outputs::lend;
+use crate::arguments::{Context, In};
+use crate::guard::{ErrorOut, guard, guard_growth, silence_panics};
+use crate::outputs::{Out, lend};
 
 /// The outcome of a near-diff. It holds copies, so it outlives what was compared.
 pub struct JitcoreDiff {
@@ -67,9 +67,8 @@ pub struct JitcoreOperand {
 /// Returns true if two operands mean the same, such as two handles for one class. It is never asked about opcodes
 /// or registers. The operands are borrowed for the call. It runs on the comparing thread with no lock held, and
 /// must not throw or `longjmp`.
-pub type JitcoreAcceptOperands = Option<
-    unsafe extern "C" fn(context: *mut c_void, a: *const JitcoreOperand, b: *const JitcoreOperand) -> bool,
->;
+pub type JitcoreAcceptOperands =
+    Option<extern "C" fn(context: Context, a: &JitcoreOperand, b: &JitcoreOperand) -> bool>;
 
 fn with_operand<T>(operand: &Operand<'_>, body: impl FnOnce(&JitcoreOperand) -> T) -> T {
     let symbol = operand.symbol.and_then(|symbol| CString::new(symbol).ok());
@@ -95,7 +94,7 @@ fn reason_constant(reason: Reason) -> u32 {
     }
 }
 
-fn into_handle(diff: NearDiff) -> Result<*mut JitcoreDiff> {
+fn into_handle(diff: NearDiff) -> Result<Option<Box<JitcoreDiff>>> {
     let count = diff.differences().len();
     let (mut differences, mut lines) = (room_for(count)?, room_for(2 * count)?);
     lines.extend(diff.differences().flat_map(|it| it.a.into_iter().chain(it.b)).map(JitcoreInstruction::of));
@@ -104,7 +103,7 @@ fn into_handle(diff: NearDiff) -> Result<*mut JitcoreDiff> {
         let [a, b] = [a, b].map(|line| line.and_then(|_| next.next()).map_or(null(), std::ptr::from_ref));
         JitcoreDifference { reason: reason_constant(reason), a, b }
     }));
-    Ok(Box::into_raw(Box::new(JitcoreDiff { diff, differences, _lines: lines, text: LazyText::default() })))
+    Ok(Some(Box::new(JitcoreDiff { diff, differences, _lines: lines, text: LazyText::default() })))
 }
 
 /// Compares two functions, ignoring where they and their targets lie. `accept`, which may be NULL, is asked about
@@ -112,34 +111,30 @@ fn into_handle(diff: NearDiff) -> Result<*mut JitcoreDiff> {
 ///
 /// Fails if they are for different CPUs, or if jitcore_disassemble_buffer would fail on either.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_near_diff(
-    a: *const JitcoreCodeBuffer,
-    b: *const JitcoreCodeBuffer,
+pub extern "C" fn jitcore_near_diff(
+    a: In<JitcoreCodeBuffer>,
+    b: In<JitcoreCodeBuffer>,
     accept: JitcoreAcceptOperands,
-    context: *mut c_void,
-    error: *mut *mut c_char,
-) -> *mut JitcoreDiff {
+    context: Context,
+    error: ErrorOut,
+) -> Option<Box<JitcoreDiff>> {
     silence_panics();
-    // SAFETY: the header's conventions, and the host promised a callback of this type.
-    unsafe {
-        guard_growth(error, null_mut(), || {
-            let (a, b) = (buffer::read(a, "a")?, buffer::read(b, "b")?);
-            let diff = match accept {
-                Some(accept) => near_diff_with(&a, &b, |a, b| {
-                    with_operand(a, |a| with_operand(b, |b| accept(context, a, b)))
-                }),
-                None => near_diff(&a, &b),
-            };
-            into_handle(diff?)
-        })
-    }
+    guard_growth(error, || {
+        let (a, b) = (buffer::read(a.get("a")?)?, buffer::read(b.get("b")?)?);
+        let diff = match accept {
+            Some(accept) => {
+                near_diff_with(&a, &b, |a, b| with_operand(a, |a| with_operand(b, |b| accept(context, a, b))))
+            }
+            None => near_diff(&a, &b),
+        };
+        into_handle(diff?)
+    })
 }
 
 /// The verdict. Returns false if `diff` is NULL.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_diff_equivalent(diff: *const JitcoreDiff) -> bool {
-    // SAFETY: the header's conventions.
-    unsafe { diff.as_ref() }.is_some_and(|handle| handle.diff.is_equivalent())
+pub extern "C" fn jitcore_diff_equivalent(diff: In<JitcoreDiff>) -> bool {
+    diff.optional().is_some_and(|handle| handle.diff.is_equivalent())
 }
 
 /// Every difference: those in code, in order, then those in tables and in data that no code refers to. They last as
@@ -147,33 +142,23 @@ pub unsafe extern "C" fn jitcore_diff_equivalent(diff: *const JitcoreDiff) -> bo
 ///
 /// Returns NULL, with a count of 0, if `diff` is NULL.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_diff_differences(
-    diff: *const JitcoreDiff,
-    count: *mut usize,
+pub extern "C" fn jitcore_diff_differences(
+    diff: In<JitcoreDiff>,
+    count: Out<usize>,
 ) -> *const JitcoreDifference {
-    // SAFETY: the header's conventions.
-    unsafe { lend(diff.as_ref().map(|diff| &diff.differences[..]), count) }
+    lend(diff.optional().map(|diff| &diff.differences[..]), count)
 }
 
 /// The differences as text, with a line for each side of each. It lasts as long as `diff`; do not free it.
 ///
 /// Returns NULL if there is no memory for it.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_diff_text(
-    diff: *const JitcoreDiff,
-    error: *mut *mut c_char,
-) -> *const c_char {
-    // SAFETY: the header's conventions.
-    unsafe {
-        guard(error, null(), || reference(diff, "diff").and_then(|handle| handle.text.of(&handle.diff)))
-    }
+pub extern "C" fn jitcore_diff_text(diff: In<JitcoreDiff>, error: ErrorOut) -> *const c_char {
+    guard(error, || diff.get("diff").and_then(|handle| handle.text.of(&handle.diff)))
 }
 
 /// Frees a diff. It cannot fail.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_diff_dispose(diff: *mut JitcoreDiff) {
-    if !diff.is_null() {
-        // SAFETY: the handle came from `into_handle`.
-        drop(unsafe { Box::from_raw(diff) });
-    }
+pub extern "C" fn jitcore_diff_dispose(diff: Option<Box<JitcoreDiff>>) {
+    drop(diff);
 }

@@ -1,11 +1,9 @@
 //! `JitcoreImageOptions`.
 
-use std::ffi::{c_char, c_void};
-
 use jitcore_base::error::{Error, Result};
 use jitcore_image::{Options, Selection};
 
-use crate::arguments::{optional_text, read_sized};
+use crate::arguments::{Context, Text};
 use crate::resolver::JitcoreResolver;
 
 /// Place the sections that a program has in memory, and other PROGBITS such as debug information.
@@ -17,12 +15,13 @@ pub const JITCORE_IMAGE_SELECT_ALLOCATED: u32 = 1;
 pub const JITCORE_IMAGE_SELECT_PROGBITS: u32 = 2;
 
 /// How to lay a file out. Zero the struct, set `size`, then set what you need: zero always means the default.
+#[derive(Default)]
 #[repr(C)]
 pub struct JitcoreImageOptions {
     /// `sizeof(JitcoreImageOptions)`.
     pub size: usize,
     /// Names the file in messages.
-    pub label: *const c_char,
+    pub label: Text,
     /// Each appended section is aligned to at least this power of two.
     pub min_alignment: u64,
     /// The fixed address that offset 0 stands for.
@@ -33,24 +32,15 @@ pub struct JitcoreImageOptions {
     /// know all but the weak ones. Without it, they all stay undefined.
     pub resolver: JitcoreResolver,
     /// Passed to `resolver`.
-    pub resolver_context: *mut c_void,
+    pub resolver_context: Context,
     /// A `JITCORE_IMAGE_SELECT_` constant.
     pub selection: u32,
     /// Must be 0.
     pub reserved: u32,
 }
 
-/// # Safety
-/// `options` is null, or points to as many bytes as its `size` says.
-pub unsafe fn read(options: *const JitcoreImageOptions) -> Result<JitcoreImageOptions> {
-    // SAFETY: the caller's. Every field is valid as zero.
-    unsafe { if options.is_null() { Ok(std::mem::zeroed()) } else { read_sized(options, "options") } }
-}
-
 impl JitcoreImageOptions {
-    /// # Safety
-    /// `label` is null or a C string.
-    pub unsafe fn convert(&self) -> Result<Options> {
+    pub fn convert(&self) -> Result<Options> {
         let selection = match self.selection {
             _ if self.reserved != 0 => return Err(Error::argument("options->reserved must be 0")),
             JITCORE_IMAGE_SELECT_ALL => Selection::All,
@@ -62,8 +52,7 @@ impl JitcoreImageOptions {
         };
         let mut options =
             Options::default().selection(selection).min_alignment(self.min_alignment).origin(self.origin);
-        // SAFETY: the caller's.
-        if let Some(label) = unsafe { optional_text(self.label) } {
+        if let Some(label) = self.label.optional() {
             options = options.label(label);
         }
         Ok(if self.size_limit == 0 { options } else { options.size_limit(self.size_limit) })

@@ -6,8 +6,9 @@ use std::mem::offset_of;
 use jitcore_image::{Relocation, Section, Symbol, SymbolKind};
 
 use super::JitcoreImage;
-use crate::arguments::{null, reference};
-use crate::guard::guard;
+use crate::arguments::In;
+use crate::guard::{ErrorOut, guard};
+use crate::outputs::Out;
 
 /// A section, in 88 bytes. The first 64 are an `Elf64_Shdr` in the host's byte order, with the offset in the
 /// image as its `sh_addr`.
@@ -156,36 +157,33 @@ pub struct JitcoreImageView {
 
 /// Fills in `*view`, copying nothing. It fails only if an argument is NULL.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_image_view(
-    image: *const JitcoreImage,
-    view: *mut JitcoreImageView,
-    error: *mut *mut c_char,
+pub extern "C" fn jitcore_image_view(
+    image: In<JitcoreImage>,
+    view: Out<JitcoreImageView>,
+    error: ErrorOut,
 ) -> bool {
-    // SAFETY: the header's conventions.
-    unsafe {
-        guard(error, false, || {
-            let image = &reference(image, "image")?.0;
-            let (view, header) = (std::ptr::NonNull::new(view).ok_or_else(|| null("view"))?, image.header());
-            view.write(JitcoreImageView {
-                bytes: image.bytes().as_ptr(),
-                len: image.bytes().len(),
-                sections: image.sections().as_ptr().cast(),
-                section_count: image.sections().len(),
-                symbols: image.symbols().as_ptr().cast(),
-                symbol_count: image.symbols().len(),
-                relocations: image.relocations().as_ptr().cast(),
-                relocation_count: image.relocations().len(),
-                names: image.names().as_ptr().cast(),
-                names_len: image.names().len(),
-                alignment: image.alignment(),
-                entry: header.entry,
-                flags: header.flags,
-                machine: header.machine,
-                file_type: header.file_type,
-                is_64_bit: header.is_64_bit,
-                is_big_endian: header.is_big_endian,
-            });
-            Ok(true)
-        })
-    }
+    guard(error, || {
+        let image = &image.get("image")?.0;
+        let (view, header) = (view.required("view")?, image.header());
+        view.store(JitcoreImageView {
+            bytes: image.bytes().as_ptr(),
+            len: image.bytes().len(),
+            sections: image.sections().as_ptr().cast(),
+            section_count: image.sections().len(),
+            symbols: image.symbols().as_ptr().cast(),
+            symbol_count: image.symbols().len(),
+            relocations: image.relocations().as_ptr().cast(),
+            relocation_count: image.relocations().len(),
+            names: image.names().as_ptr().cast(),
+            names_len: image.names().len(),
+            alignment: image.alignment(),
+            entry: header.entry,
+            flags: header.flags,
+            machine: header.machine,
+            file_type: header.file_type,
+            is_64_bit: header.is_64_bit,
+            is_big_endian: header.is_big_endian,
+        });
+        Ok(true)
+    })
 }

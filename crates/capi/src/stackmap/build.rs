@@ -1,13 +1,12 @@
 //! Writing Wasmtime's format.
 
-use std::ffi::{c_char, c_void};
-
 use jitcore_base::error::Error;
 use jitcore_base::room::check_room;
 use jitcore_stackmap::wasmtime::Builder;
 
-use crate::arguments::{array, null};
-use crate::guard::guard;
+use crate::arguments::{Array, Count};
+use crate::guard::{ErrorOut, guard};
+use crate::outputs::OutBytes;
 
 /// One call, for `jitcore_stack_map_build`.
 #[repr(C)]
@@ -17,9 +16,9 @@ pub struct JitcoreStackMapEntry {
     /// The bytes from the stack pointer to the frame pointer.
     pub frame_size: u32,
     /// The offsets of the live 32-bit slots from the stack pointer: multiples of 4, in any order.
-    pub slots: *const u32,
+    pub slots: Array<u32>,
     /// An entry with none is left out.
-    pub slot_count: usize,
+    pub slot_count: Count,
 }
 
 /// Writes a section in Wasmtime's format from entries with ascending pcs, and returns its size. A first call with a
@@ -27,35 +26,31 @@ pub struct JitcoreStackMapEntry {
 ///
 /// Returns 0 on failure, which includes any other `capacity` that is too small or has a NULL `section`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_stack_map_build(
-    entries: *const JitcoreStackMapEntry,
-    entry_count: usize,
-    section: *mut c_void,
-    capacity: usize,
-    error: *mut *mut c_char,
+pub extern "C" fn jitcore_stack_map_build(
+    entries: Array<JitcoreStackMapEntry>,
+    entry_count: Count,
+    section: OutBytes,
+    capacity: Count,
+    error: ErrorOut,
 ) -> usize {
-    // SAFETY: the header's conventions.
-    unsafe {
-        guard(error, 0, || {
-            let mut builder = Builder::new();
-            for entry in array(entries, entry_count, "entries")? {
-                builder.push(
-                    entry.pc,
-                    entry.frame_size,
-                    array(entry.slots, entry.slot_count, "an entry's slots")?,
-                )?;
+    guard(error, || {
+        let mut builder = Builder::new();
+        for entry in entries.get(entry_count, "entries")? {
+            builder.push(
+                entry.pc,
+                entry.frame_size,
+                entry.slots.get(entry.slot_count, "an entry's slots")?,
+            )?;
+        }
+        check_room(builder.size())?;
+        let bytes = builder.finish();
+        match capacity.get() {
+            0 => {}
+            room if room < bytes.len() => {
+                return Err(Error::argument(format_args!("the section needs {} bytes", bytes.len())));
             }
-            check_room(builder.size())?;
-            let bytes = builder.finish();
-            match capacity {
-                0 => {}
-                _ if section.is_null() => return Err(null("section")),
-                _ if capacity < bytes.len() => {
-                    return Err(Error::argument(format_args!("the section needs {} bytes", bytes.len())));
-                }
-                _ => section.cast::<u8>().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()),
-            }
-            Ok(bytes.len())
-        })
-    }
+            _ => section.copy(capacity, &bytes, "section")?,
+        }
+        Ok(bytes.len())
+    })
 }

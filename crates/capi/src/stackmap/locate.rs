@@ -6,7 +6,7 @@ use jitcore_runtime::roots;
 
 use super::safepoint::JitcoreSafepoint;
 use crate::library::JitcoreLibrary;
-use crate::outputs::store_found;
+use crate::outputs::Out;
 
 /// What is at an address. The names are copies, so they outlive the library.
 #[repr(C)]
@@ -33,7 +33,7 @@ pub struct JitcoreAddressInfo {
 /// `buffer` is writable.
 unsafe fn copy_name<const N: usize>(name: &[u8], buffer: *mut [c_char; N]) {
     let (buffer, len) = (buffer.cast::<u8>(), name.len().min(N - 1));
-    // SAFETY: the caller's.
+    // SAFETY: `len` bytes and a NUL fit in `N`.
     unsafe {
         buffer.copy_from_nonoverlapping(name.as_ptr(), len);
         buffer.add(len).write(0);
@@ -46,15 +46,13 @@ unsafe fn copy_name<const N: usize>(name: &[u8], buffer: *mut [c_char; N]) {
 /// It takes no lock and allocates nothing, so it is safe in a signal handler and while other threads link and dispose.
 /// `info->library` and `info->safepoint.map` may be used only while something keeps that code alive.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_find_address(address: u64, info: *mut JitcoreAddressInfo) -> bool {
+pub extern "C" fn jitcore_find_address(address: u64, mut info: Out<JitcoreAddressInfo>) -> bool {
     let found = roots::locate(address, |location| {
-        if info.is_null() {
-            return;
-        }
+        let Some(info) = info.room().map(|room| room.as_mut_ptr()) else { return };
         let library_name = location.library.unwrap_or_default();
         let (function_name, function, function_size) = (location.function)
             .map_or((&[][..], 0, 0), |function| (function.name.to_bytes(), function.address, function.size));
-        // SAFETY: the header's conventions.
+        // SAFETY: `info` is room for the struct, and its fields are only written.
         unsafe {
             (*info).library = location.handle as *const JitcoreLibrary;
             ((*info).function, (*info).function_size) = (function, function_size);
@@ -70,10 +68,7 @@ pub unsafe extern "C" fn jitcore_find_address(address: u64, info: *mut JitcoreAd
 /// Stores the safepoint at exactly `address` in any registered map, or returns false. It is the quick part of
 /// `jitcore_find_address`, and as safe.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_find_safepoint(address: u64, safepoint: *mut JitcoreSafepoint) -> bool {
-    roots::search(address, |map| {
-        // SAFETY: the header's conventions.
-        unsafe { store_found(safepoint, JitcoreSafepoint::find(map, address)) }.then_some(())
-    })
-    .is_some()
+pub extern "C" fn jitcore_find_safepoint(address: u64, safepoint: Out<JitcoreSafepoint>) -> bool {
+    roots::search(address, |map| safepoint.store_found(JitcoreSafepoint::find(map, address)).then_some(()))
+        .is_some()
 }

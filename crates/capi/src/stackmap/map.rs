@@ -1,14 +1,13 @@
 //! `JitcoreStackMap`.
 
-use std::ffi::{c_char, c_void};
-use std::ptr::{null, null_mut};
+use std::ptr::null;
 
 use jitcore_base::error::{Error, Result};
 use jitcore_stackmap::{Format, StackMap};
 
-use crate::arguments::array;
-use crate::guard::guard_growth;
-use crate::library::{self, JitcoreLibrary};
+use crate::arguments::{Bytes, Count, In};
+use crate::guard::{ErrorOut, guard_growth};
+use crate::library::JitcoreLibrary;
 
 /// A checked stack-map section, with an index by address. Reading one takes no lock.
 pub struct JitcoreStackMap {
@@ -33,12 +32,12 @@ pub fn as_handle(map: &StackMap<'_>) -> *const JitcoreStackMap {
     std::ptr::from_ref(map).cast()
 }
 
-/// # Safety
-/// The handle is null or lasts for `'a`.
-#[inline]
-pub unsafe fn borrow<'a>(handle: *const JitcoreStackMap) -> Option<&'a StackMap<'a>> {
-    // SAFETY: the caller's.
-    unsafe { handle.cast::<StackMap<'a>>().as_ref() }
+impl In<JitcoreStackMap> {
+    #[inline]
+    pub fn stack_map(&self) -> Option<&StackMap<'_>> {
+        // SAFETY: a `JitcoreStackMap` is only ever a cast `StackMap`.
+        unsafe { self.as_ptr().cast::<StackMap<'_>>().as_ref() }
+    }
 }
 
 /// Checks and indexes a section, without registering it. The bytes are read in place, at any alignment, so they must
@@ -49,27 +48,25 @@ pub unsafe fn borrow<'a>(handle: *const JitcoreStackMap) -> Option<&'a StackMap<
 ///
 /// A cut, unsorted or inconsistent section is refused with its offset and cause.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_stack_map_new(
+pub extern "C" fn jitcore_stack_map_new(
     format: u32,
-    data: *const c_void,
-    len: usize,
+    data: Bytes,
+    len: Count,
     base: u64,
-    error: *mut *mut c_char,
+    error: ErrorOut,
 ) -> *mut JitcoreStackMap {
-    // SAFETY: the header's conventions, and the caller's promise about the bytes.
-    unsafe {
-        guard_growth(error, null_mut(), || {
-            let map = StackMap::new(read_format(format)?, array(data.cast::<u8>(), len, "data")?, base)?;
-            Ok(Box::into_raw(Box::new(map)).cast())
-        })
-    }
+    guard_growth(error, || {
+        // The map goes on borrowing the bytes, as this function's comment tells the host.
+        let map = StackMap::new(read_format(format)?, data.get(len, "data")?, base)?;
+        Ok(Box::into_raw(Box::new(map)).cast())
+    })
 }
 
 /// Frees a map that `jitcore_stack_map_new` made.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn jitcore_stack_map_dispose(map: *mut JitcoreStackMap) {
     if !map.is_null() {
-        // SAFETY: the caller gives up the box.
+        // SAFETY: `jitcore_stack_map_new` boxed it, and C gives it up.
         drop(unsafe { Box::from_raw(map.cast::<StackMap<'_>>()) });
     }
 }
@@ -77,18 +74,16 @@ pub unsafe extern "C" fn jitcore_stack_map_dispose(map: *mut JitcoreStackMap) {
 /// One of the maps that the link registered, or NULL past the last. There is one for all the library's LLVM sections,
 /// and one for each Wasmtime section. It belongs to the library.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_library_stack_map(
-    library: *const JitcoreLibrary,
+pub extern "C" fn jitcore_library_stack_map(
+    library: In<JitcoreLibrary>,
     index: usize,
 ) -> *const JitcoreStackMap {
-    // SAFETY: the header's conventions.
-    let library = unsafe { library::borrow(library) };
+    let library = library.library();
     library.and_then(|library| library.stack_maps().nth(index).map(as_handle)).unwrap_or(null())
 }
 
 /// The number of safepoints, or 0 if `map` is NULL.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_stack_map_count(map: *const JitcoreStackMap) -> usize {
-    // SAFETY: the header's conventions.
-    unsafe { borrow(map) }.map_or(0, StackMap::len)
+pub extern "C" fn jitcore_stack_map_count(map: In<JitcoreStackMap>) -> usize {
+    map.stack_map().map_or(0, StackMap::len)
 }

@@ -1,25 +1,23 @@
 //! A whole stack's references as one array, for hosts whose callbacks are slow.
 
-use std::ffi::{c_char, c_void};
-
 use jitcore_base::error::{Error, Result};
 use jitcore_base::room::no_memory;
 use jitcore_runtime::roots::Slot;
 use jitcore_stackmap::RootKind;
 
 use super::walk::{JitcoreWalkOptions, read};
-use crate::arguments::null;
-use crate::guard::guard;
+use crate::arguments::{Context, Growable, null};
+use crate::guard::{ErrorOut, guard};
 
 /// Given a copy of the references, innermost frame first. To mark, read them; to move, replace them. It must not throw
 /// or `longjmp`.
 pub type JitcoreReferenceVisitor =
-    Option<unsafe extern "C" fn(context: *mut c_void, references: *mut u64, count: usize)>;
+    Option<unsafe extern "C" fn(context: Context, references: *mut u64, count: usize)>;
 
 /// # Safety
-/// The slot is live.
+/// The walk that gave the slot is still at it.
 unsafe fn load(slot: Slot) -> u64 {
-    // SAFETY: the caller's.
+    // SAFETY: such a slot is `width` bytes of a live frame.
     unsafe {
         match slot.width {
             4 => (slot.address as *const u32).read_unaligned().into(),
@@ -29,9 +27,9 @@ unsafe fn load(slot: Slot) -> u64 {
 }
 
 /// # Safety
-/// The slot is live.
+/// The walk that gave the slot is still at it.
 unsafe fn replace(slot: Slot, value: u64) {
-    // SAFETY: the caller's.
+    // SAFETY: such a slot is `width` bytes of a live frame.
     unsafe {
         match slot.width {
             4 => (slot.address as *mut u32).write_unaligned(value as u32),
@@ -49,15 +47,12 @@ struct Found {
 }
 
 impl Found {
-    /// # Safety
-    /// The slot is live.
-    unsafe fn add(&mut self, slot: Slot) -> Result<()> {
+    fn add(&mut self, slot: Slot, load: impl FnOnce() -> u64) -> Result<()> {
         if slot.kind == RootKind::Alloca {
             return Err(Error::argument("a root is an alloca, so the roots must be visited one by one"));
         }
         self.values.try_reserve(1).and(self.originals.try_reserve(1)).map_err(|_| no_memory())?;
-        // SAFETY: the caller's.
-        let value = unsafe { load(slot) };
+        let value = load();
         self.values.push(value);
         self.originals.push((value, slot.width));
         Ok(())
@@ -70,39 +65,42 @@ impl Found {
 /// Returns false, with the stack unchanged, if a frame cannot be read, if a root is an alloca, whose contents only the
 /// host knows, or if a new value does not fit its 4-byte slot.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_walk_references(
-    options: *const JitcoreWalkOptions,
+pub extern "C" fn jitcore_walk_references(
+    options: Growable<JitcoreWalkOptions>,
     visitor: JitcoreReferenceVisitor,
-    context: *mut c_void,
-    error: *mut *mut c_char,
+    context: Context,
+    error: ErrorOut,
 ) -> bool {
-    // SAFETY: as for `jitcore_walk_roots`.
-    unsafe {
-        guard(error, false, || {
-            let (visitor, walk) = (visitor.ok_or_else(|| null("visitor"))?, read(options)?);
-            let (mut found, mut outcome) = (Found::default(), Ok(()));
+    guard(error, || {
+        let (visitor, walk) =
+            (visitor.ok_or_else(|| null("visitor"))?, read(&options.read_or_default("options")?)?);
+        let (mut found, mut outcome) = (Found::default(), Ok(()));
+        // SAFETY: the stack stands still, as every walk asks of the host, and each slot is read as it is visited.
+        unsafe {
             walk.update_roots(|slot| {
                 if outcome.is_ok() {
-                    outcome = found.add(slot);
+                    outcome = found.add(slot, || load(slot));
                 }
-            })?;
-            outcome?;
-            let Found { mut values, originals } = found;
-            if !values.is_empty() {
-                visitor(context, values.as_mut_ptr(), values.len());
-            }
-            let mut pairs = originals.iter().zip(&values);
-            if let Some((_, value)) =
-                pairs.clone().find(|&(&(_, width), value)| width == 4 && value >> 32 != 0)
-            {
-                return Err(Error::argument(format_args!("{value:#x} does not fit a root of 4 bytes")));
-            }
-            if pairs.any(|((original, _), value)| original != value) {
-                // The stack stood still, so a second walk meets the same roots, and moves the derived pointers.
-                let mut values = values.into_iter();
-                walk.update_roots(|slot| values.next().into_iter().for_each(|value| replace(slot, value)))?;
-            }
-            Ok(true)
-        })
-    }
+            })
+        }?;
+        outcome?;
+        let Found { mut values, originals } = found;
+        if !values.is_empty() {
+            // SAFETY: the visitor is told how many references there are.
+            unsafe { visitor(context, values.as_mut_ptr(), values.len()) };
+        }
+        let mut pairs = originals.iter().zip(&values);
+        if let Some((_, value)) = pairs.clone().find(|&(&(_, width), value)| width == 4 && value >> 32 != 0) {
+            return Err(Error::argument(format_args!("{value:#x} does not fit a root of 4 bytes")));
+        }
+        if pairs.any(|((original, _), value)| original != value) {
+            // The stack stood still, so a second walk meets the same roots, and moves the derived pointers.
+            let mut values = values.into_iter();
+            // SAFETY: the stack still stands, and each slot is written as it is visited.
+            unsafe {
+                walk.update_roots(|slot| values.next().into_iter().for_each(|value| replace(slot, value)))
+            }?;
+        }
+        Ok(true)
+    })
 }

@@ -5,7 +5,8 @@ use std::ptr::null;
 use jitcore_stackmap::{Place, Record, RootKind, Safepoint, StackMap, llvm};
 
 use super::map::{self, JitcoreStackMap};
-use crate::outputs::{fill, store_found};
+use crate::arguments::{Count, In};
+use crate::outputs::{Out, OutArray};
 
 /// An entry of a Wasmtime map.
 pub const JITCORE_SAFEPOINT_WASMTIME: u32 = 0;
@@ -152,52 +153,52 @@ pub fn root_kind_constant(kind: RootKind) -> u32 {
     }
 }
 
-/// # Safety
-/// The pointer is null, or jitcore filled the struct and its map lasts for `'a`.
-unsafe fn record_of<'a>(safepoint: *const JitcoreSafepoint) -> Option<Record<'a>> {
-    // SAFETY: the caller's.
-    unsafe {
-        let safepoint = safepoint.as_ref()?;
-        Some(map::borrow(safepoint.map)?.get(safepoint.index as usize)?.record)
+impl JitcoreSafepoint {
+    #[inline]
+    fn record(&self) -> Option<Record<'_>> {
+        // SAFETY: `map` is null or from `as_handle`, and C may pass a safepoint only while its map is alive.
+        let map = unsafe { self.map.cast::<StackMap<'_>>().as_ref() }?;
+        Some(map.get(self.index as usize)?.record)
     }
-}
 
-/// # Safety
-/// As for `record_of`.
-unsafe fn llvm_record_of<'a>(safepoint: *const JitcoreSafepoint) -> Option<llvm::Record<'a>> {
-    // SAFETY: the caller's.
-    match unsafe { record_of(safepoint) }? {
-        Record::Llvm(record) => Some(record),
-        Record::Wasmtime(_) => None,
+    fn llvm_record(&self) -> Option<llvm::Record<'_>> {
+        match self.record()? {
+            Record::Llvm(record) => Some(record),
+            Record::Wasmtime(_) => None,
+        }
+    }
+
+    pub(super) fn roots(&self) -> Option<impl Iterator<Item = JitcoreRoot>> {
+        Some(self.record()?.roots().into_iter().map(|root| JitcoreRoot {
+            place: root.place.into(),
+            base: root.base.into(),
+            width: root.width.into(),
+            kind: root_kind_constant(root.kind),
+        }))
+    }
+
+    #[inline]
+    pub(super) fn slots(&self, sp: u64) -> Option<impl Iterator<Item = u64>> {
+        let Record::Wasmtime(record) = self.record()? else { return None };
+        Some(record.slots(sp))
     }
 }
 
 /// Lists the safepoint's roots, and returns how many there are. Each place comes once, and
 /// a vector gives a root for each lane. The untyped values of a patchpoint or a `stackmap` call are not roots.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_safepoint_roots(
-    safepoint: *const JitcoreSafepoint,
-    roots: *mut JitcoreRoot,
-    capacity: usize,
+pub extern "C" fn jitcore_safepoint_roots(
+    safepoint: In<JitcoreSafepoint>,
+    roots: OutArray<JitcoreRoot>,
+    capacity: Count,
 ) -> usize {
-    // SAFETY: the header's conventions.
-    unsafe {
-        let found =
-            record_of(safepoint).into_iter().flat_map(|record| record.roots()).map(|root| JitcoreRoot {
-                place: root.place.into(),
-                base: root.base.into(),
-                width: root.width.into(),
-                kind: root_kind_constant(root.kind),
-            });
-        fill(roots, capacity, found)
-    }
+    safepoint.optional().and_then(JitcoreSafepoint::roots).map_or(0, |found| roots.fill(capacity, found))
 }
 
 /// The stack pointer of a frame at a Wasmtime safepoint. Returns 0 for any other safepoint.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_safepoint_sp(safepoint: *const JitcoreSafepoint, fp: u64) -> u64 {
-    // SAFETY: the header's conventions.
-    match unsafe { record_of(safepoint) } {
+pub extern "C" fn jitcore_safepoint_sp(safepoint: In<JitcoreSafepoint>, fp: u64) -> u64 {
+    match safepoint.optional().and_then(JitcoreSafepoint::record) {
         Some(Record::Wasmtime(record)) => record.stack_pointer(fp),
         _ => 0,
     }
@@ -206,25 +207,21 @@ pub unsafe extern "C" fn jitcore_safepoint_sp(safepoint: *const JitcoreSafepoint
 /// Lists the addresses of a Wasmtime safepoint's 32-bit slots, in ascending order, and
 /// returns how many there are. An `sp` of 0 gives their offsets. Returns 0 for any other safepoint.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_safepoint_slots(
-    safepoint: *const JitcoreSafepoint,
+pub extern "C" fn jitcore_safepoint_slots(
+    safepoint: In<JitcoreSafepoint>,
     sp: u64,
-    slots: *mut u64,
-    capacity: usize,
+    slots: OutArray<u64>,
+    capacity: Count,
 ) -> usize {
-    // SAFETY: the header's conventions.
-    unsafe {
-        let Some(Record::Wasmtime(record)) = record_of(safepoint) else { return 0 };
-        fill(slots, capacity, record.slots(sp))
-    }
+    safepoint.optional().and_then(|it| it.slots(sp)).map_or(0, |found| slots.fill(capacity, found))
 }
 
 /// Lists an LLVM record's locations, and returns how many there are.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_safepoint_locations(
-    safepoint: *const JitcoreSafepoint,
-    locations: *mut JitcoreLocation,
-    capacity: usize,
+pub extern "C" fn jitcore_safepoint_locations(
+    safepoint: In<JitcoreSafepoint>,
+    locations: OutArray<JitcoreLocation>,
+    capacity: Count,
 ) -> usize {
     let convert = |llvm::Location { kind, size, register, value }| JitcoreLocation {
         kind: match kind {
@@ -238,19 +235,18 @@ pub unsafe extern "C" fn jitcore_safepoint_locations(
         dwarf_register: register,
         value,
     };
-    // SAFETY: the header's conventions.
-    unsafe {
-        llvm_record_of(safepoint)
-            .map_or(0, |record| fill(locations, capacity, record.locations().iter().map(convert)))
-    }
+    safepoint
+        .optional()
+        .and_then(JitcoreSafepoint::llvm_record)
+        .map_or(0, |record| locations.fill(capacity, record.locations().iter().map(convert)))
 }
 
 /// Lists the registers that are live after a patchpoint, and returns how many there are.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_safepoint_live_outs(
-    safepoint: *const JitcoreSafepoint,
-    live_outs: *mut JitcoreLocation,
-    capacity: usize,
+pub extern "C" fn jitcore_safepoint_live_outs(
+    safepoint: In<JitcoreSafepoint>,
+    live_outs: OutArray<JitcoreLocation>,
+    capacity: Count,
 ) -> usize {
     let convert = |llvm::LiveOut { register, size }| JitcoreLocation {
         kind: JITCORE_LOCATION_REGISTER,
@@ -258,18 +254,17 @@ pub unsafe extern "C" fn jitcore_safepoint_live_outs(
         dwarf_register: register,
         value: 0,
     };
-    // SAFETY: the header's conventions.
-    unsafe {
-        llvm_record_of(safepoint)
-            .map_or(0, |record| fill(live_outs, capacity, record.live_outs().map(convert)))
-    }
+    safepoint
+        .optional()
+        .and_then(JitcoreSafepoint::llvm_record)
+        .map_or(0, |record| live_outs.fill(capacity, record.live_outs().map(convert)))
 }
 
 /// Stores how an LLVM statepoint's locations divide. Returns false for any other safepoint.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_safepoint_statepoint(
-    safepoint: *const JitcoreSafepoint,
-    statepoint: *mut JitcoreStatepoint,
+pub extern "C" fn jitcore_safepoint_statepoint(
+    safepoint: In<JitcoreSafepoint>,
+    statepoint: Out<JitcoreStatepoint>,
 ) -> bool {
     let convert = |parts: llvm::Statepoint<'_>| JitcoreStatepoint {
         calling_convention: parts.calling_convention,
@@ -278,8 +273,11 @@ pub unsafe extern "C" fn jitcore_safepoint_statepoint(
         pair_count: parts.pairs().count() as u32,
         alloca_count: parts.allocas.len() as u32,
     };
-    // SAFETY: the header's conventions.
-    unsafe {
-        store_found(statepoint, llvm_record_of(safepoint).and_then(|record| record.statepoint()).map(convert))
-    }
+    statepoint.store_found(
+        safepoint
+            .optional()
+            .and_then(JitcoreSafepoint::llvm_record)
+            .and_then(|record| record.statepoint())
+            .map(convert),
+    )
 }

@@ -1,14 +1,14 @@
 //! Walking a stack.
 
-use std::ffi::{c_char, c_void};
+use std::ffi::c_void;
 use std::ops::ControlFlow;
 
 use jitcore_base::error::{Error, Result};
-use jitcore_runtime::roots::{Registers, Slot, Walk};
+use jitcore_runtime::roots::{Frame, Registers, Slot, Walk};
 
 use super::safepoint::{JitcoreSafepoint, root_kind_constant};
-use crate::arguments::null;
-use crate::guard::guard;
+use crate::arguments::{Context, Growable, In, null};
+use crate::guard::{ErrorOut, guard};
 
 /// `pc` is where a signal stopped the first frame, and not a return address.
 pub const JITCORE_WALK_INTERRUPTED: u32 = 1;
@@ -17,6 +17,7 @@ pub const JITCORE_WALK_INTERRUPTED: u32 = 1;
 pub const JITCORE_WALK_TRUST_FRAME_POINTERS: u32 = 2;
 
 /// Where a walk starts and ends. Zero the struct, set `size`, then set what you need.
+#[derive(Default)]
 #[repr(C)]
 pub struct JitcoreWalkOptions {
     /// `sizeof(JitcoreWalkOptions)`.
@@ -31,7 +32,7 @@ pub struct JitcoreWalkOptions {
     /// The first frame's `rbp` or `x29`.
     pub fp: u64,
     /// NULL, or 32 addresses: by DWARF number, where each register will be reloaded from, or 0 if that is not known.
-    pub saved_registers: *const u64,
+    pub saved_registers: In<[u64; 32]>,
     /// `JITCORE_WALK_` constants.
     pub flags: u32,
 }
@@ -69,11 +70,10 @@ pub struct JitcoreFrame {
 }
 
 /// Reads a root, and may overwrite it. `slot` is borrowed for the call. It must not throw or `longjmp`.
-pub type JitcoreRootVisitor = Option<unsafe extern "C" fn(context: *mut c_void, slot: *const JitcoreSlot)>;
+pub type JitcoreRootVisitor = Option<extern "C" fn(context: Context, slot: &JitcoreSlot)>;
 
 /// Returns whether to go on. `frame` and its arrays are borrowed for the call. It must not throw or `longjmp`.
-pub type JitcoreFrameVisitor =
-    Option<unsafe extern "C" fn(context: *mut c_void, frame: *const JitcoreFrame) -> bool>;
+pub type JitcoreFrameVisitor = Option<extern "C" fn(context: Context, frame: &JitcoreFrame) -> bool>;
 
 impl From<Slot> for JitcoreSlot {
     #[inline]
@@ -83,24 +83,14 @@ impl From<Slot> for JitcoreSlot {
     }
 }
 
-/// # Safety
-/// `options` is null, or points to as many bytes as its `size` says.
-pub(super) unsafe fn read(options: *const JitcoreWalkOptions) -> Result<Walk> {
+pub(super) fn read(options: &JitcoreWalkOptions) -> Result<Walk> {
+    let &JitcoreWalkOptions { stack_end, pc, sp, fp, ref saved_registers, flags, size: _ } = options;
     let mut walk = Walk::new();
-    if options.is_null() {
-        return Ok(walk);
-    }
-    // SAFETY: the caller's.
-    let options =
-        unsafe { (options.cast::<usize>().read() == size_of::<JitcoreWalkOptions>()).then(|| &*options) };
-    let &JitcoreWalkOptions { stack_end, pc, sp, fp, saved_registers, flags, .. } =
-        options.ok_or_else(|| Error::argument("options->size must be sizeof(JitcoreWalkOptions)"))?;
     if flags & !(JITCORE_WALK_INTERRUPTED | JITCORE_WALK_TRUST_FRAME_POINTERS) != 0 {
         return Err(Error::argument("options->flags has a flag that this version of jitcore does not know"));
     }
     if pc != 0 {
-        // SAFETY: the caller's.
-        let saved_at = unsafe { saved_registers.cast::<[u64; 32]>().as_ref() }.copied().unwrap_or_default();
+        let saved_at = saved_registers.optional().copied().unwrap_or_default();
         walk = walk.starting_at(Registers {
             pc,
             sp,
@@ -122,60 +112,56 @@ pub(super) unsafe fn read(options: *const JitcoreWalkOptions) -> Result<Walk> {
 /// Each frame needs unwind information or a stack map. The stack must stand still, and its code must stay loaded.
 /// Returns false at the first frame that cannot be read; only the frames before it have then been visited.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_walk_roots(
-    options: *const JitcoreWalkOptions,
+pub extern "C" fn jitcore_walk_roots(
+    options: Growable<JitcoreWalkOptions>,
     visitor: JitcoreRootVisitor,
-    context: *mut c_void,
-    error: *mut *mut c_char,
+    context: Context,
+    error: ErrorOut,
 ) -> bool {
-    // SAFETY: the header's conventions, and the caller's promise about the stack.
-    unsafe {
-        guard(error, false, || {
-            let visitor = visitor.ok_or_else(|| null("visitor"))?;
-            read(options)?.update_roots(|slot| visitor(context, &slot.into()))?;
-            Ok(true)
-        })
-    }
+    guard(error, || {
+        let visitor = visitor.ok_or_else(|| null("visitor"))?;
+        let walk = read(&options.read_or_default("options")?)?;
+        // SAFETY: this function's comment asks for a stack that stands still, with its code loaded.
+        unsafe { walk.update_roots(|slot| visitor(context, &slot.into())) }?;
+        Ok(true)
+    })
 }
 
 /// Like `jitcore_walk_roots`, but calls `visitor` for each frame, host frames included, and changes nothing itself.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn jitcore_walk_frames(
-    options: *const JitcoreWalkOptions,
+pub extern "C" fn jitcore_walk_frames(
+    options: Growable<JitcoreWalkOptions>,
     visitor: JitcoreFrameVisitor,
-    context: *mut c_void,
-    error: *mut *mut c_char,
+    context: Context,
+    error: ErrorOut,
 ) -> bool {
-    // SAFETY: as for `jitcore_walk_roots`.
-    unsafe {
-        let mut is_in_jitcore = true;
-        let in_this_frame = &raw const is_in_jitcore as u64;
-        guard(error, false, || {
-            let (visitor, walk) = (visitor.ok_or_else(|| null("visitor"))?, read(options)?);
-            is_in_jitcore = options.as_ref().is_none_or(|options| options.pc == 0);
-            walk.frames(|frame| {
-                let Registers { pc, sp, fp, ref saved_at, .. } = *frame.registers();
-                is_in_jitcore &= sp <= in_this_frame;
-                if is_in_jitcore {
-                    return Ok(ControlFlow::Continue(()));
-                }
-                let slots: smallvec::SmallVec<[JitcoreSlot; 32]> =
-                    frame.slots()?.iter().map(|&slot| slot.into()).collect();
-                let frame = JitcoreFrame {
-                    pc,
-                    sp,
-                    fp,
-                    saved_registers: saved_at.as_ptr(),
-                    safepoint: frame
-                        .safepoint()
-                        .copied()
-                        .map_or(JitcoreSafepoint::NONE, JitcoreSafepoint::of),
-                    slots: slots.as_ptr(),
-                    slot_count: slots.len(),
-                };
-                Ok(if visitor(context, &frame) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
-            })?;
-            Ok(true)
-        })
-    }
+    let mut is_in_jitcore = true;
+    let in_this_frame = &raw const is_in_jitcore as u64;
+    guard(error, || {
+        let (visitor, options) =
+            (visitor.ok_or_else(|| null("visitor"))?, options.read_or_default("options")?);
+        is_in_jitcore = options.pc == 0;
+        let visit = |frame: &Frame<'_>| {
+            let Registers { pc, sp, fp, ref saved_at, .. } = *frame.registers();
+            is_in_jitcore &= sp <= in_this_frame;
+            if is_in_jitcore {
+                return Ok(ControlFlow::Continue(()));
+            }
+            let slots: smallvec::SmallVec<[JitcoreSlot; 32]> =
+                frame.slots()?.iter().map(|&slot| slot.into()).collect();
+            let frame = JitcoreFrame {
+                pc,
+                sp,
+                fp,
+                saved_registers: saved_at.as_ptr(),
+                safepoint: frame.safepoint().copied().map_or(JitcoreSafepoint::NONE, JitcoreSafepoint::of),
+                slots: slots.as_ptr(),
+                slot_count: slots.len(),
+            };
+            Ok(if visitor(context, &frame) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
+        };
+        // SAFETY: the stack stands still with its code loaded, which every walk asks of the host.
+        unsafe { read(&options)?.frames(visit) }?;
+        Ok(true)
+    })
 }
