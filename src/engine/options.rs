@@ -29,19 +29,5 @@ impl Options {
         Self { compiler, ..self }
     }
 
-    /// Tells debuggers of all code, or of none. By default they are told of code that has debug information, and
-    /// of all code that is added while one is attached.
-    pub fn debugger(self, is_told: bool) -> Self {
-        Self { tools: tools::Settings { debugger: Some(is_told), ..self.tools }, ..self }
-    }
-
-    /// Names code in `/tmp/perf-PID.map`.
-    pub fn perf_map(self) -> Self {
-        Self { tools: tools::Settings { perf_map: true, ..self.tools }, ..self }
-    }
-
-    /// Writes code to `jit-PID.dump`, for `perf inject --jit`.
-    pub fn jitdump(self) -> Self {
-        Self { tools: tools::Settings { jitdump: true, ..self.tools }, ..self }
-    }
+    jitcore_runtime::tool_builders!();
 }

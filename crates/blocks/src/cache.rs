@@ -55,21 +55,7 @@ impl CacheOptions {
         Self { compile: Some(Box::new(callback)), ..self }
     }
 
-    /// Tells debuggers of all code, or of none. By default they are told of code that has debug information, and
-    /// of all code that is added while one is attached.
-    pub fn debugger(self, is_told: bool) -> Self {
-        Self { tools: tools::Settings { debugger: Some(is_told), ..self.tools }, ..self }
-    }
-
-    /// Names code in `/tmp/perf-PID.map`.
-    pub fn perf_map(self) -> Self {
-        Self { tools: tools::Settings { perf_map: true, ..self.tools }, ..self }
-    }
-
-    /// Writes code to `jit-PID.dump`, for `perf inject --jit`.
-    pub fn jitdump(self) -> Self {
-        Self { tools: tools::Settings { jitdump: true, ..self.tools }, ..self }
-    }
+    jitcore_runtime::tool_builders!();
 }
 
 /// Blocks, stubs and counters that can all reach each other. Clones share them, and the last clone frees them all;

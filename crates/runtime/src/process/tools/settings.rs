@@ -14,6 +14,31 @@ pub struct Settings {
     pub jitdump: bool,
 }
 
+/// The builder methods of any options that have a field `tools`. A trait would have to be imported by their users.
+#[macro_export]
+macro_rules! tool_builders {
+    () => {
+        /// Tells debuggers of all code, or of none. By default they are told of code that has debug information,
+        /// and of all code that is added while one is attached.
+        pub fn debugger(mut self, is_told: bool) -> Self {
+            self.tools.debugger = Some(is_told);
+            self
+        }
+
+        /// Names code in `/tmp/perf-PID.map`.
+        pub fn perf_map(mut self) -> Self {
+            self.tools.perf_map = true;
+            self
+        }
+
+        /// Writes code to `jit-PID.dump`, for `perf inject --jit`.
+        pub fn jitdump(mut self) -> Self {
+            self.tools.jitdump = true;
+            self
+        }
+    };
+}
+
 impl Settings {
     /// Adds what the environment asks for, and creates the profiler's files. Calls the dynamic loader.
     pub fn start(mut self) -> Result<Self> {
