@@ -83,6 +83,26 @@ static void at_the_edges_of_a_frame(void) {
     CHECK(jitcore_walk_frames(&options, note_sp, &last, NULL) && last < holder);
 }
 
+/* As programs built with another version of the header pass them. */
+static void with_options_of_other_sizes(void) {
+    struct {
+        JitcoreWalkOptions known;
+        uint64_t newer;
+    } longer;
+    memset(&longer, 0xff, sizeof longer);
+    longer.known.size = offsetof(JitcoreWalkOptions, pc);
+    longer.known.stack_end = between;
+    uint64_t holder, last;
+    CHECK(jitcore_walk_frames(&longer.known, note_sp, &holder, NULL) && holder <= between);
+
+    /* The padding after `flags` is still not zero. */
+    longer.known.size = sizeof longer;
+    longer.known.pc = longer.known.flags = 0;
+    CHECK(!jitcore_walk_frames(&longer.known, note_sp, &last, NULL));
+    longer.newer = 0;
+    CHECK(jitcore_walk_frames(&longer.known, note_sp, &last, NULL) && last == holder);
+}
+
 int main(int argc, char **argv) {
     CHECK(argc == 2);
     JitcoreInput shapes = read_object(argv[1]);
@@ -95,4 +115,5 @@ int main(int argc, char **argv) {
     expect_moves(from_the_outer_frame, 0, 1);
     expect_moves(the_inner_frame_from_another_thread, 1, 0);
     expect_moves(at_the_edges_of_a_frame, 0, 0);
+    expect_moves(with_options_of_other_sizes, 0, 0);
 }

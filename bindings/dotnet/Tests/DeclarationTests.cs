@@ -50,8 +50,8 @@ static class DeclarationTests
         var words = Directory.EnumerateFiles(Tools.InCheckout("bindings/dotnet/Jitcore"), "*.cs", SearchOption.AllDirectories)
             .Where(path => !path.EndsWith(".g.cs"))
             .SelectMany(path => Regex.Matches(File.ReadAllText(path), @"\w+").Select(word => word.Value));
-        // Callbacks find their state without a context, and names end with a NUL.
-        string[] needless = ["reserved", "resolver_context", "name_len", "names_len"];
+        // Callbacks find their state without a context, and names end with a NUL. No call can be cancelled.
+        string[] needless = ["reserved", "resolver_context", "name_len", "names_len", "jitcore_set_cancel_check"];
         IEnumerable<MemberInfo> declared = [.. Functions, .. Constants, .. Structs.SelectMany(type => type.GetFields())];
         Sequence([], declared.Select(member => member.Name).Except(words).Except(needless));
     }

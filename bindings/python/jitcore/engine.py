@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import starmap
 from typing import Any, NamedTuple
 
-from . import _abi
+from . import _abi, _cancel
 from ._callbacks import as_resolver
 from ._convert import BYTES_HEADER, address_of, borrow, encode, encode_path, text_at
 from ._errors import Error, checked, dispose_string, thread
@@ -135,6 +135,8 @@ class Engine(Handle):
         imported: Mapping[str, object] | None = None,
     ) -> Sequence[int]:
         """Opens `library`, and gives a `JitcoreSymbol` for each export."""
+        if not _cancel.is_armed:
+            _cancel.arm()
         engine, resolver = self._live(), self._resolver
         given, found = _symbols(imports) if imports else _NONE, _symbols(exports) if exports else _NONE
         packed = []
@@ -208,6 +210,8 @@ class Engine(Handle):
         """The ELF object that IR or assembly compiles to."""
         if type(source) is not Input:
             raise not_an_input(source)
+        if not _cancel.is_armed:
+            _cancel.arm()
         engine, size = self._live(), ctypes.c_size_t()
         compiled = Owner(_abi.jitcore_compiled_dispose)
         compiled.acquire(_abi.jitcore_compile, engine.pointer, source._packed)

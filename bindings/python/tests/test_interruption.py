@@ -3,9 +3,11 @@
 import contextlib
 import ctypes
 import gc
+import os
 import random
 import signal
 import sys
+import threading
 from ctypes import CFUNCTYPE, c_long
 
 import jitcore
@@ -48,6 +50,8 @@ def interrupt(monkeypatch):
                     results += [attempt()]
                 finally:
                     signal.setitimer(signal.ITIMER_REAL, 0)
+                    # This runs a handler that is still due, so that no round has two.
+                    signal.pthread_sigmask(signal.SIG_BLOCK, [])
             except Alarm:
                 hits, longest = hits + 1, longest * 1.01
                 check(results)
@@ -57,6 +61,43 @@ def interrupt(monkeypatch):
         assert [it for it in lost if it[0] is not Alarm or "ctypes" in it[1]] == []
 
     return interrupt
+
+
+@pytest.mark.parametrize("way", ["link", "link with imports", "compile"])
+def test_ctrl_c_ends_a_compilation_that_would_never_finish(engine, tmp_path, way):
+    os.mkfifo(tmp_path / "never")
+    endless, ended, gave_up = Input.assembly(f'.include "{tmp_path}/never"'), threading.Event(), []
+
+    def press_ctrl_c():
+        # This waits until LLVM is reading.
+        with open(tmp_path / "never", "w"):
+            os.kill(os.getpid(), signal.SIGINT)
+            gave_up.append(not ended.wait(60))
+
+    user = threading.Thread(target=press_ctrl_c, daemon=True)
+    user.start()
+    with pytest.raises(KeyboardInterrupt):
+        if way == "compile":
+            engine.compile(endless)
+        else:
+            engine.link("a", endless, imports={"x": 8} if "imports" in way else None)
+    ended.set()
+    user.join()
+    assert gave_up == [False] and engine.link("a", Input.assembly("nop"))
+
+
+def test_a_handler_that_returns_lets_the_compilation_go_on(engine, tmp_path):
+    os.mkfifo(tmp_path / "late")
+    handled = threading.Event()
+    signal.signal(signal.SIGINT, lambda *_: handled.set())
+
+    def write_late():
+        with open(tmp_path / "late", "w") as file:
+            os.kill(os.getpid(), signal.SIGINT)
+            file.write(".globl f\nf: nop\n" * handled.wait(60))
+
+    threading.Thread(target=write_late, daemon=True).start()
+    assert "f" in engine.link("a", Input.assembly(f'.include "{tmp_path}/late"'))
 
 
 def test_ctrl_c_in_a_constructor_frees_the_name_at_once(engine, compile_c):

@@ -39,7 +39,9 @@ class HeaderTest < JitcoreTest
     end
   end
 
-  def test_every_function_is_called = assert_equal(BULK.sort, unused_functions(header).sort)
+  def test_every_function_is_called
+    assert_equal [*BULK, "jitcore_set_cancel_check"].sort, unused_functions(header).sort
+  end
 
   def test_every_constant_is_named = assert_empty(unused_constants(header))
 

@@ -225,6 +225,11 @@ internal static unsafe partial class Abi
         out sbyte* error);
 
     [LibraryImport("jitcore")]
+    public static partial void jitcore_set_cancel_check(
+        delegate* unmanaged<void*, bool> check,
+        void* context);
+
+    [LibraryImport("jitcore")]
     public static partial JitcoreCompiled* jitcore_compile(
         Engine engine,
         JitcoreInput* input,
