@@ -76,7 +76,7 @@ impl State {
 
     /// Readies the branches to a record for patching, which then cannot fail.
     pub fn ready_branches_to(&self, index: u32) -> Result<()> {
-        self.branches_to(index).try_for_each(|site| self.space.writable(site).map(drop))
+        self.branches_to(index).try_for_each(|site| self.space.writable(site..site + 1).map(drop))
     }
 
     /// Points the branches to a record, which have been readied, at `address`, which all of them reach.

@@ -23,7 +23,7 @@ impl State {
         for (part, range) in placement.iter().enumerate().filter(|(_, range)| !range.is_empty()) {
             // SAFETY: the allocation is new, so nothing else uses it.
             parts[part] =
-                unsafe { std::slice::from_raw_parts_mut(self.space.writable(range.start)?, range.len()) };
+                unsafe { std::slice::from_raw_parts_mut(self.space.writable(range.clone())?, range.len()) };
             let (body, tail) = parts[part][plan.headers[part]..].split_at_mut(code.parts()[part].len());
             body.copy_from_slice(code.parts()[part]);
             tail.fill(Host::TRAP_BYTE);

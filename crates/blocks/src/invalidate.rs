@@ -179,7 +179,7 @@ impl State {
             let entry = self.records[index].has_exit().then(|| self.entry(index));
             let points = self.extras(index).map_or(&[][..], |extras| &extras.resume_points);
             let mut words = points.iter().map(|point| self.address(point.place as usize)).chain(entry);
-            words.try_for_each(|address| self.space.writable(address).map(drop))?;
+            words.try_for_each(|address| self.space.writable(address..address + 1).map(drop))?;
             self.stubs_aimed_at(index)
                 .chain([index])
                 .try_for_each(|target| self.ready_branches_to(target))?;
@@ -196,7 +196,7 @@ impl State {
             let entry = self.entry(index);
             // SAFETY: the jump to the exit is the word before the entry. Reading it through the alias spares a
             // page fault for code that never ran.
-            let jump = unsafe { self.readied(entry - ENTRY_OFFSET).cast::<[u8; 8]>().read() };
+            let jump = unsafe { self.space.alias_of(entry - ENTRY_OFFSET).cast::<[u8; 8]>().read() };
             self.patch(entry, |word, _| *word = jump);
         }
         if let Some(extras) = self.extras(index) {

@@ -129,7 +129,7 @@ impl State {
         if !self.space.is_unforked() {
             let mut addresses =
                 found.moves().filter_map(|(holder, from, _)| self.address_in_code(holder, from));
-            addresses.try_for_each(|address| self.space.writable(address).map(drop))?;
+            addresses.try_for_each(|address| self.space.writable(address..address + 8).map(drop))?;
         }
         for (holder, from, to) in found.moves() {
             match holder {

@@ -67,7 +67,8 @@ impl CodeCache {
             state.synchronise();
         } else if was_live {
             // There is no need to patch what is about to be filled with traps.
-            state.space.writable(state.entry(index))?;
+            let mut parts = state.placement(index).into_iter().filter(|part| !part.is_empty());
+            parts.try_for_each(|part| state.space.writable(part).map(drop))?;
             state.forget(index);
         }
         if !had_incoming || state.incoming(index).next().is_none() {

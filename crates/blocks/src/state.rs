@@ -164,10 +164,10 @@ impl State {
         self.has_patched.set(true);
     }
 
-    /// Where code can be written, once `CodeSpace::writable` has succeeded for it under this lock.
+    /// Where a word of code can be written, once `CodeSpace::writable` has succeeded for it under this lock.
     #[inline]
     pub fn readied(&self, address: usize) -> *mut u8 {
-        self.space.writable(address).expect("the code has been readied")
+        self.space.writable(address..address + 8).expect("the code has been readied")
     }
 
     /// Makes every thread see the patches so far.

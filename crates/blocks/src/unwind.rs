@@ -52,9 +52,9 @@ pub fn register(
     for part in (0..2).filter(|&part| code.unwind_sizes[part] != 0) {
         let start = placement[part].start + plan.headers[part];
         let (address, len) = (start + code_size(code, part), code.unwind_sizes[part]);
+        let alias = state.space.writable(address..address + len + TERMINATOR_SIZE)?;
         // SAFETY: the table and the room for its terminator are in a new allocation, which nothing else uses.
-        let table =
-            unsafe { std::slice::from_raw_parts_mut(state.space.writable(address)?, len + TERMINATOR_SIZE) };
+        let table = unsafe { std::slice::from_raw_parts_mut(alias, len + TERMINATOR_SIZE) };
         table[len..].fill(0);
         let found =
             eh_frame::collect(table, address as u64, &(start as u64..address as u64), &mut frames[part]);

@@ -26,7 +26,7 @@ pub(super) unsafe fn map(
     flags: c_int,
     fd: c_int,
 ) -> io::Result<usize> {
-    // SAFETY: the caller's.
+    // SAFETY: a fixed mapping replaces only pages that the caller owns and has given up.
     let address = unsafe { libc::mmap(at as *mut _, len, protection, flags, fd, 0) };
     if address == libc::MAP_FAILED { Err(io::Error::last_os_error()) } else { Ok(address as usize) }
 }
@@ -74,7 +74,7 @@ impl Drop for Reservation {
 /// # Safety
 /// The caller owns the range, and no code in it is running.
 pub unsafe fn commit(range: Range<usize>) -> io::Result<()> {
-    // SAFETY: the caller's.
+    // SAFETY: the pages are the caller's, and none needs the execute right that it may lose.
     unsafe { region::protect(range.start as *const u8, range.len(), Protection::READ_WRITE) }
         .map_err(io::Error::other)
 }
@@ -84,7 +84,7 @@ pub unsafe fn commit(range: Range<usize>) -> io::Result<()> {
 /// # Safety
 /// The caller owns the range.
 pub unsafe fn make_executable(range: Range<usize>) -> io::Result<()> {
-    // SAFETY: the caller's.
+    // SAFETY: the pages are the caller's, and stay readable.
     unsafe { region::protect(range.start as *const u8, range.len(), Protection::READ_EXECUTE) }
         .map_err(io::Error::other)
 }
@@ -94,7 +94,7 @@ pub unsafe fn make_executable(range: Range<usize>) -> io::Result<()> {
 /// # Safety
 /// The caller owns the range, and nothing uses its contents.
 pub unsafe fn decommit(range: Range<usize>) -> io::Result<()> {
-    // SAFETY: the caller's.
+    // SAFETY: the mapping replaces only pages that the caller owns and no longer uses.
     unsafe { map(range.start, range.len(), libc::PROT_NONE, PRIVATE | libc::MAP_FIXED, -1) }.map(drop)
 }
 
@@ -103,8 +103,14 @@ pub unsafe fn decommit(range: Range<usize>) -> io::Result<()> {
 /// # Safety
 /// As for [`decommit`].
 pub unsafe fn decommit_readable(range: Range<usize>) -> io::Result<()> {
-    // SAFETY: the caller's.
+    // SAFETY: the mapping replaces only pages that the caller owns and no longer uses.
     unsafe { map(range.start, range.len(), libc::PROT_READ, PRIVATE | libc::MAP_FIXED, -1) }.map(drop)
+}
+
+/// The whole pages in `range`, if it has any.
+pub fn inside(range: Range<usize>) -> Option<Range<usize>> {
+    Some(range.start.next_multiple_of(size())..range.end - range.end % size())
+        .filter(|pages| !pages.is_empty())
 }
 
 /// Zeroes writable private memory, handing its whole pages back to the system.
@@ -114,7 +120,7 @@ pub unsafe fn decommit_readable(range: Range<usize>) -> io::Result<()> {
 pub unsafe fn discard(range: Range<usize>) {
     let first = range.start.next_multiple_of(size()).min(range.end);
     let last = (range.end - range.end % size()).max(first);
-    // SAFETY: the caller's. The advice fails on locked memory, which is then cleared by hand.
+    // SAFETY: every write stays in the range, which is owned. The advice fails on locked memory, which is then cleared by hand.
     unsafe {
         let clear = |part: Range<usize>| (part.start as *mut u8).write_bytes(0, part.len());
         if first < last && check(libc::madvise(first as *mut _, last - first, libc::MADV_DONTNEED)).is_err() {

@@ -28,48 +28,166 @@ pub enum Backing {
     Unreported,
 }
 
-/// Maps `len` new bytes, beginning with `contents`, at both addresses. No descriptor stays open. Where the system
-/// refuses the `backing`, another serves.
-///
-/// Each view is replaced in one step, so `contents` may be the old executable view, with threads running in it.
-///
-/// # Safety
-/// The caller owns both ranges, and nothing writes to them meanwhile.
-pub unsafe fn map_twice(
-    backing: Backing,
+/// The two addresses of some whole pages.
+#[derive(Clone, Copy)]
+pub struct Views {
     executable: usize,
     writable: usize,
     len: usize,
-    contents: &[u8],
-) -> io::Result<()> {
-    let sharing = if backing == Backing::Breakable { libc::MAP_PRIVATE } else { libc::MAP_SHARED };
-    // SAFETY: the caller's.
-    let file = || unsafe { from_memory_file(sharing, executable, writable, len, contents) };
-    // SAFETY: the caller's.
-    let anonymous = || unsafe { from_anonymous_pages(executable, writable, len, contents) };
-    match backing {
-        Backing::File | Backing::Breakable => file().or_else(|_| anonymous()),
-        Backing::Unreported => anonymous().or_else(|_| file()),
-        Backing::Anonymous => {
-            // SAFETY: the caller's.
-            anonymous().map(|()| unsafe { report(executable, len) }).or_else(|_| file())
-        }
-    }
 }
 
-/// The kernel does not tell perf of a mapping that moves, so this maps the same pages over themselves.
-unsafe fn report(executable: usize, len: usize) {
-    // SAFETY: the caller owns the range, which has the same contents and rights throughout.
-    unsafe {
-        libc::syscall(
-            libc::SYS_remap_file_pages,
-            executable,
-            len,
-            0usize,
-            0usize,
-            libc::MAP_NONBLOCK as usize,
-        )
-    };
+/// Whether a write through the executable view, by a debugger or after `mprotect`, reaches the other view and
+/// forked processes.
+#[derive(PartialEq, Eq)]
+pub enum ExecutableView {
+    Shared,
+    Private,
+}
+
+impl Views {
+    /// # Safety
+    /// The caller owns both page-aligned ranges, and nothing else writes to them while the result is in use.
+    pub unsafe fn new(executable: Range<usize>, writable: usize) -> Self {
+        Self { executable: executable.start, writable, len: executable.len() }
+    }
+
+    /// Puts new pages behind both views. Those at the offsets in `kept` get the contents of the old ones, and the rest
+    /// read as zero. No descriptor stays open. Where the system refuses the `backing`, another serves.
+    ///
+    /// Each view is replaced in one step, so threads may be running in the kept code. `on_split` is called between
+    /// the two steps: after a failure without it nothing has changed, and after one with it the views may differ.
+    pub fn renew(
+        self,
+        backing: Backing,
+        kept: &[Range<usize>],
+        on_split: &dyn Fn(),
+    ) -> io::Result<ExecutableView> {
+        // Only a private view can have contents of its own. The other is likelier to have been faulted in.
+        let source = if backing == Backing::Breakable { self.executable } else { self.writable };
+        let contents = kept.iter().map(|part| {
+            assert!(part.end <= self.len);
+            // SAFETY: the part lies in the view, which keeps these contents throughout.
+            (part.start, unsafe {
+                std::slice::from_raw_parts((source + part.start) as *const u8, part.len())
+            })
+        });
+        let file = |view| self.use_file(view, contents.clone(), on_split);
+        let anonymous = || self.use_anonymous_pages(contents.clone(), on_split);
+        match backing {
+            Backing::File => file(ExecutableView::Shared).or_else(|_| anonymous()),
+            Backing::Breakable => file(ExecutableView::Private).or_else(|error| match error.raw_os_error() {
+                // A passing shortage must not cost the code its breakpoints.
+                Some(libc::EMFILE | libc::ENFILE | libc::ENOMEM) => Err(error),
+                _ => anonymous(),
+            }),
+            Backing::Unreported => anonymous().or_else(|_| file(ExecutableView::Shared)),
+            Backing::Anonymous => {
+                anonymous().inspect(|_| self.report()).or_else(|_| file(ExecutableView::Shared))
+            }
+        }
+    }
+
+    /// Frees the pages and leaves both ranges reserved.
+    ///
+    /// # Safety
+    /// Nothing uses their contents.
+    pub unsafe fn unmap(self) -> io::Result<()> {
+        // SAFETY: the ranges are owned and unused. A writable view that stays mapped is replaced by the next `renew`.
+        unsafe {
+            pages::decommit(self.executable..self.executable + self.len)?;
+            pages::decommit(self.writable..self.writable + self.len).ok();
+        }
+        Ok(())
+    }
+
+    /// Returns the pages to the system, unless they are locked, and leaves them mapped.
+    ///
+    /// # Safety
+    /// Nothing uses their contents, in this process or in any other that maps them.
+    pub unsafe fn discard(self, backing: Backing) {
+        // SAFETY: the pages are owned and unused. The second call drops the copies that a private view has made.
+        unsafe {
+            libc::madvise(self.writable as *mut _, self.len, libc::MADV_REMOVE);
+            if backing == Backing::Breakable {
+                libc::madvise(self.executable as *mut _, self.len, libc::MADV_DONTNEED);
+            }
+        }
+    }
+
+    /// Makes the executable view a private copy of the writable one, until the next `renew`.
+    ///
+    /// # Safety
+    /// No thread runs or reads the code meanwhile.
+    pub unsafe fn detach(self) -> io::Result<()> {
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED;
+        // SAFETY: the ranges are owned and apart, and nothing needs the code to be executable meanwhile.
+        unsafe {
+            map(self.executable, self.len, WRITE, flags, -1)?;
+            (self.executable as *mut u8).copy_from_nonoverlapping(self.writable as *const u8, self.len);
+            pages::make_executable(self.executable..self.executable + self.len)
+        }
+    }
+
+    fn use_file<'a>(
+        self,
+        view: ExecutableView,
+        contents: impl Iterator<Item = (usize, &'a [u8])>,
+        on_split: &dyn Fn(),
+    ) -> io::Result<ExecutableView> {
+        let (file, mut written) = (memory_file(c"jitcore-code", self.len)?, 0);
+        for (offset, bytes) in contents {
+            file.write_all_at(bytes, offset as u64)?;
+            written += bytes.len();
+        }
+        let sharing = if view == ExecutableView::Private { libc::MAP_PRIVATE } else { libc::MAP_SHARED };
+        // This spares a fault, but would fill a hole.
+        let populate = if written == self.len { libc::MAP_POPULATE } else { 0 };
+        let fd = file.as_raw_fd();
+        // SAFETY: the ranges are owned, and keep their contents. Linux checks rights and limits before it unmaps.
+        unsafe {
+            map(self.executable, self.len, EXECUTE, sharing | libc::MAP_FIXED, fd)?;
+            on_split();
+            map(self.writable, self.len, WRITE, libc::MAP_SHARED | libc::MAP_FIXED | populate, fd)?;
+        }
+        Ok(view)
+    }
+
+    /// Also for hosts that forbid memory files or have no descriptor to spare. Emulators and valgrind cannot do this.
+    fn use_anonymous_pages<'a>(
+        self,
+        contents: impl Iterator<Item = (usize, &'a [u8])>,
+        on_split: &dyn Fn(),
+    ) -> io::Result<ExecutableView> {
+        let len = self.len;
+        // SAFETY: both temporary mappings are new, and the ranges that they move to are owned.
+        unsafe {
+            // The pages start out executable, since hardened hosts let no mapping gain that right.
+            let first = map(0, len, EXECUTE, libc::MAP_SHARED | libc::MAP_ANONYMOUS, -1)?;
+            let first = Reservation::adopt(first..first + len);
+            // An old size of 0 asks for a second mapping of the same pages.
+            let second = remap(first.start(), 0, len, None)?;
+            let second = Reservation::adopt(second..second + len);
+            check(libc::mprotect(second.start() as *mut _, len, WRITE))?;
+            for (offset, bytes) in contents {
+                ((second.start() + offset) as *mut u8).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+            }
+            remap(first.start(), len, len, Some(self.executable))?;
+            first.keep();
+            on_split();
+            remap(second.start(), len, len, Some(self.writable))?;
+            second.keep();
+        }
+        Ok(ExecutableView::Shared)
+    }
+
+    /// The kernel does not tell perf of a mapping that moves, so this maps the same pages over themselves.
+    fn report(self) {
+        let flags = libc::MAP_NONBLOCK as usize;
+        // SAFETY: the range is owned, and has the same contents and rights throughout.
+        unsafe {
+            libc::syscall(libc::SYS_remap_file_pages, self.executable, self.len, 0usize, 0usize, flags)
+        };
+    }
 }
 
 /// Makes the executable view of `code` equal to its writable one, in pages that a debugger has turned into copies.
@@ -84,7 +202,7 @@ pub unsafe fn catch_up(code: Range<usize>, writable: usize) {
     while start < code.end {
         let page = start & !(page_size - 1);
         let len = code.end.min(page + page_size) - start;
-        // SAFETY: the caller's.
+        // SAFETY: both views of the code are mapped, and only the caller writes to it.
         let view = |address: usize| unsafe { std::slice::from_raw_parts(address as *const u8, len) };
         let wanted = view(writable + (start - code.start));
         if view(start) != wanted && write_as_debugger(start, wanted).is_err() {
@@ -103,52 +221,8 @@ fn write_as_debugger(address: usize, bytes: &[u8]) -> io::Result<()> {
     File::options().write(true).open("/proc/thread-self/mem")?.write_all_at(bytes, address as u64)
 }
 
-unsafe fn from_memory_file(
-    sharing: libc::c_int,
-    executable: usize,
-    writable: usize,
-    len: usize,
-    contents: &[u8],
-) -> io::Result<()> {
-    let file = memory_file(c"jitcore-code", len)?;
-    file.write_all_at(contents, 0)?;
-    // SAFETY: the caller's. A trial mapping goes first, because a refused `MAP_FIXED` may unmap its target.
-    unsafe {
-        if !contents.is_empty() {
-            let trial = map(0, len, EXECUTE, sharing, file.as_raw_fd())?;
-            drop(Reservation::adopt(trial..trial + len));
-        }
-        map(executable, len, EXECUTE, sharing | libc::MAP_FIXED, file.as_raw_fd())?;
-        map(writable, len, WRITE, libc::MAP_SHARED | libc::MAP_FIXED, file.as_raw_fd())?;
-    }
-    Ok(())
-}
-
-/// Also for hosts that forbid memory files or have no descriptor to spare. Emulators and valgrind cannot do this.
-unsafe fn from_anonymous_pages(
-    executable: usize,
-    writable: usize,
-    len: usize,
-    contents: &[u8],
-) -> io::Result<()> {
-    // SAFETY: both temporary mappings are ours; the targets are the caller's.
-    unsafe {
-        // The pages start out executable, since hardened hosts let no mapping gain that right.
-        let first = map(0, len, EXECUTE, libc::MAP_SHARED | libc::MAP_ANONYMOUS, -1)?;
-        let first = Reservation::adopt(first..first + len);
-        // An old size of 0 asks for a second mapping of the same pages.
-        let second = remap(first.start(), 0, len, None)?;
-        let second = Reservation::adopt(second..second + len);
-        check(libc::mprotect(second.start() as *mut _, len, WRITE))?;
-        (second.start() as *mut u8).copy_from_nonoverlapping(contents.as_ptr(), contents.len());
-        for (view, target) in [(first, executable), (second, writable)] {
-            remap(view.start(), len, len, Some(target))?;
-            view.keep();
-        }
-    }
-    Ok(())
-}
-
+/// # Safety
+/// The caller owns the mapping at `from`, and the range at `to`.
 unsafe fn remap(from: usize, old_len: usize, len: usize, to: Option<usize>) -> io::Result<usize> {
     let flags = libc::MREMAP_MAYMOVE | to.map_or(0, |_| libc::MREMAP_FIXED);
     // SAFETY: the caller owns both ranges.

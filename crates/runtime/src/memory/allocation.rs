@@ -6,7 +6,6 @@ use std::ptr::NonNull;
 
 use jitcore_base::error::{Error, Result};
 use jitcore_link::arch::{Arch, Extent, Frame, Host};
-use jitcore_platform::fork::Section;
 use jitcore_platform::pages;
 use jitcore_platform::shared_pages::Backing;
 
@@ -39,7 +38,8 @@ pub struct Request {
     pub owns_pages: bool,
 }
 
-/// Dropping it withdraws its frames, fills the code with traps, and frees everything.
+/// Dropping it withdraws its frames, fills the code with traps, and frees everything. That may call the dynamic
+/// loader.
 pub struct Allocation {
     blocks: Blocks,
     code: Range<usize>,
@@ -55,7 +55,11 @@ impl Allocation {
     #[inline]
     pub fn new(request: &Request) -> Result<Option<Self>> {
         let padded = |Extent { size, align }| {
-            let size = if request.owns_pages { whole_pages(0..size as usize).end } else { size as usize };
+            let size = if request.owns_pages {
+                (size as usize).next_multiple_of(pages::size())
+            } else {
+                size as usize
+            };
             size + (align as usize).saturating_sub(GRANULE)
         };
         let mut code_size = padded(request.code).max(bytes_for_frames(request.frames));
@@ -76,7 +80,7 @@ impl Allocation {
             0 => {}
             // SAFETY: the data is ours.
             len @ ..=LARGEST_CLEARED => unsafe { (zeroes.start as *mut u8).write_bytes(0, len) },
-            // SAFETY: as above.
+            // SAFETY: the data is ours, and is private memory.
             _ => unsafe { pages::discard(zeroes) },
         }
         let code = code_start..code_start + request.code.size as usize;
@@ -106,39 +110,44 @@ impl Allocation {
     /// Lets `fill` write the code and the data before anything uses them. It runs inside a fork section.
     #[inline]
     pub fn fill<T>(&mut self, fill: impl FnOnce(&mut [u8], &mut [u8]) -> Result<T>) -> Result<T> {
-        let section = Section::enter();
-        let alias = self.blocks.region.writable(self.code.start, &section).map_err(no_memory)?;
-        if std::mem::take(&mut self.blocks.untouched[0])
-            && self.instructions.is_some()
-            && self.code.len() > UNIT
-        {
-            pages::prefault(alias..alias + self.code.len());
-        }
-        // SAFETY: both ranges are ours, and `&mut self` shows that nothing else uses them.
-        let result = unsafe {
-            let code = std::slice::from_raw_parts_mut(alias as *mut u8, self.code.len());
-            fill(code, std::slice::from_raw_parts_mut(self.data_start as *mut u8, self.data().len()))
-        };
-        self.blocks.region.finish_write(self.code());
+        let is_new = std::mem::take(&mut self.blocks.untouched[0]) && self.instructions.is_some();
+        let (len, data) = (self.code.len(), self.data());
+        let result = self.write(self.code(), |alias| {
+            if is_new && len > UNIT {
+                pages::prefault(alias as usize..alias as usize + len);
+            }
+            // SAFETY: both ranges are ours, and `&mut self` shows that nothing else uses them.
+            unsafe {
+                let code = std::slice::from_raw_parts_mut(alias, len);
+                fill(code, std::slice::from_raw_parts_mut(data.start as *mut u8, data.len()))
+            }
+        })?;
         jitcore_platform::instruction_cache::share_new_code();
         result
     }
 
-    /// Stores a word in the code or read-only data, in one step.
+    /// Stores a word in the code or read-only data, in one step, before the owner's constructors run.
     pub fn patch_word(&self, address: usize, value: u64) -> Result<()> {
         assert!(address.is_multiple_of(8) && self.code.start <= address && address + 8 <= self.code.end);
-        let section = Section::enter();
-        let alias = self.blocks.region.writable(address, &section).map_err(no_memory)?;
         // SAFETY: the word is ours and aligned.
-        unsafe { (alias as *mut u64).write_volatile(value) };
-        self.blocks.region.finish_write(address..address + 8);
-        Ok(())
+        self.write(address..address + 8, |alias| unsafe { alias.cast::<u64>().write_volatile(value) })
+    }
+
+    #[inline(always)]
+    fn write<T>(&self, code: Range<usize>, write: impl FnOnce(*mut u8) -> T) -> Result<T> {
+        let pages = &self.blocks.region().code_pages;
+        let result = pages.write(code.clone(), write).map_err(no_memory)?;
+        if self.owns_pages {
+            // SAFETY: the pages are ours alone, and their code has not started or is between two resolvers.
+            unsafe { pages.lend(code) }.map_err(no_memory)?;
+        }
+        Ok(result)
     }
 
     /// Tells unwinders about `frames`: sorted, no more than were requested, and covering code below `code_end`.
     #[inline]
     pub fn add_frames(&mut self, frames: &[Frame], code_end: usize) {
-        let Blocks { region, code: block, .. } = &self.blocks;
+        let (region, block) = (self.blocks.region(), &self.blocks.code);
         // SAFETY: the block is ours, and `drop` withdraws the frames before it frees them.
         self.frames = unsafe { region.unwind_table.add(block.clone(), self.code.start..code_end, frames) };
     }
@@ -146,13 +155,13 @@ impl Allocation {
     /// Makes [`with_owner`](super::with_owner) give `owner` for addresses in the code.
     #[inline]
     pub fn publish_owner(&self, owner: NonNull<u64>) {
-        self.blocks.region.owners.publish(self.blocks.code.start, owner);
+        self.blocks.region().owners.publish(self.blocks.code.start, owner);
     }
 
     /// When this returns, nothing looks at the owner any more.
     #[inline]
     pub fn withdraw_owner(&self) {
-        self.blocks.region.owners.withdraw(self.blocks.code.start);
+        self.blocks.region().owners.withdraw(self.blocks.code.start);
     }
 
     #[cold]
@@ -161,37 +170,28 @@ impl Allocation {
         let data = self.data_start..self.data().end - self.data().end % pages::size();
         // SAFETY: the pages are ours, and no longer in use.
         unsafe {
-            pages::make_executable(whole_pages(self.code()))?;
+            self.blocks.region().code_pages.take_back(self.code())?;
             if data.is_empty() { Ok(()) } else { pages::commit(data) }
         }
     }
 }
 
-/// `range` starts on a page.
-#[cold]
-fn whole_pages(range: Range<usize>) -> Range<usize> {
-    range.start..range.end.next_multiple_of(pages::size())
-}
-
 impl Drop for Allocation {
     #[inline]
     fn drop(&mut self) {
-        let region = self.blocks.region;
+        let region = self.blocks.region();
         region.unwind_table.remove(self.blocks.code.start, std::mem::take(&mut self.frames));
         // The next owner would crash on such pages, so they are given up.
         if self.owns_pages && self.restore_protection().is_err() {
             return;
         }
-        let section = Section::enter();
         // Memory that is not kept traps by being unmapped. Code that cannot be made private for want of
         // memory stays as it is, since the other process may be running it.
         let instructions = self.instructions.filter(|_| self.blocks.code.len() <= pool::LARGEST_KEPT);
-        if let Some(len) = instructions
-            && let Ok(alias) = region.writable(self.code.start, &section)
-        {
+        if let Some(len) = instructions.map(|len| len as usize) {
             // SAFETY: the code is ours, and no longer in use.
-            unsafe { (alias as *mut u8).write_bytes(Host::TRAP_BYTE, len as usize) };
-            region.finish_write(self.code.start..self.code.start + len as usize);
+            let fill = |alias: *mut u8| unsafe { alias.write_bytes(Host::TRAP_BYTE, len) };
+            region.code_pages.write(self.code.start..self.code.start + len, fill).ok();
         }
         // SAFETY: this is the only place that frees the blocks.
         unsafe { pool::free(&self.blocks, instructions.is_some()) };
@@ -213,7 +213,7 @@ pub fn warm_up(backing: Backing) -> Result<()> {
         owns_pages: false,
     };
     let Some(mut memory) = Allocation::new(&request)? else { return Ok(()) };
-    memory.blocks.region.unwind_table.prepare(memory.code.end);
+    memory.blocks.region().unwind_table.prepare(memory.code.end);
     memory.fill(|_, data| {
         data.fill(0);
         Ok(())

@@ -1,10 +1,11 @@
 //! A region that one code cache has to itself, so that all its code is within reach of one branch.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use jitcore_base::error::Result;
 use jitcore_link::arch::{Arch, Frame, Host};
-use jitcore_platform::fork::{self, Lock};
+use jitcore_platform::fork;
 use jitcore_platform::shared_pages::Backing;
 use jitcore_platform::{huge_pages, pages};
 
@@ -21,9 +22,6 @@ const _: () = assert!(PAIR * CHUNK == huge_pages::SIZE);
 /// A shelf keeps to small pages until it has used this much, so that a small cache stays small.
 const SMALL_SHELF: usize = 64 << 10;
 const BATCHED_SIZES: usize = 8;
-
-/// Regions last as long as the process, so those of dropped spaces wait here for the next.
-static VACANT: Lock<Vec<&'static Region>> = Lock::new(Vec::new());
 
 /// Each shelf has chunks of its own.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,7 +43,7 @@ impl Shelf {
 
 /// Leads from an address to the mark of its allocation, through the index that libraries use.
 pub struct MarkReader {
-    region: &'static Region,
+    region: Arc<Region>,
     marks: Words,
 }
 
@@ -56,14 +54,14 @@ impl MarkReader {
     /// The space is alive.
     pub unsafe fn last_mark(&self, address: usize) -> Option<u32> {
         let code = Some(self.region.area(Area::Code)).filter(|code| code.contains(&address))?;
-        // SAFETY: the caller's, and the marks cover the code.
+        // SAFETY: the marks live as long as the space, and cover its code.
         unsafe { self.marks.get(self.region.owners.start_of(address)? - code.start) }
     }
 }
 
 /// It has no lock of its own. Dropping it unmaps everything, so frames must be withdrawn first.
 pub struct CodeSpace {
-    region: &'static Region,
+    region: Arc<Region>,
     /// Where the code starts, and how far from it its alias is. Every operation needs both.
     start: usize,
     to_alias: usize,
@@ -85,17 +83,14 @@ impl CodeSpace {
     pub unsafe fn new(code_bytes: usize, backing: Backing) -> Result<Self> {
         let capacity = Capacity::exclusive(code_bytes, backing);
         let marks = Marks::new(capacity.code_bytes()).map_err(no_memory)?;
-        let vacant = VACANT.lock().extract_if(.., |region| region.serves(&ANYWHERE, capacity)).next();
-        let region = match vacant {
-            Some(region) => region,
-            None => (Region::create(&ANYWHERE, capacity))
-                .and_then(|region| region.ok_or(std::io::ErrorKind::OutOfMemory.into()))
-                .map_err(no_memory)?,
-        };
+        let region = (Region::create(&ANYWHERE, capacity))
+            .and_then(|region| region.ok_or(std::io::ErrorKind::OutOfMemory.into()))
+            .map_err(no_memory)?;
         let (start, heaps) = (region.area(Area::Code).start, [Heap::new(), Heap::new(), Heap::new()]);
-        let (to_alias, generation) = (region.alias_of(start).wrapping_sub(start), fork::generation());
+        let (to_alias, generation) =
+            (region.code_pages.alias_of(start).wrapping_sub(start), fork::generation());
         Ok(Self {
-            region,
+            region: Arc::new(region),
             start,
             to_alias,
             generation,
@@ -180,10 +175,14 @@ impl CodeSpace {
         };
         let start = self.start_of(shelf) + block.offset;
         if shelf != Shelf::Data {
-            // This tells the copy that follows a fork how much there is to copy.
             self.region.owners.describe(start, heap::rounded(size), size <= heap::LARGEST_SLOT);
-            if block.untouched {
-                self.prefault(shelf, start..start + size.next_multiple_of(UNIT));
+            let units = start..start + size.next_multiple_of(UNIT);
+            // Writes skip `prepare` until there is a fork, so this tells the pages that they have contents. If it
+            // fails, so does the write that follows.
+            let needs_preparing = self.is_unforked() || block.untouched;
+            let is_prepared = needs_preparing && self.region.code_pages.prepare(units.clone()).is_ok();
+            if is_prepared && block.untouched {
+                self.prefault(shelf, units);
             }
         }
         Ok(Some(start))
@@ -192,7 +191,7 @@ impl CodeSpace {
     /// Gives a shelf a span of at least `chunks`. Tells whether the area had room.
     fn grow(&mut self, shelf: Shelf, chunks: usize) -> Result<bool> {
         let count = chunks.next_multiple_of(PAIR);
-        let Some(first) = self.region.take_span(shelf.area(), count).map_err(no_memory)? else {
+        let Some(first) = self.region.take_span(shelf.area(), count, usize::MAX).map_err(no_memory)? else {
             return Ok(false);
         };
         let each = if chunks == 1 { 1 } else { count };
@@ -204,8 +203,7 @@ impl CodeSpace {
 
     /// Readies untouched units for writing.
     fn prefault(&self, shelf: Shelf, code: Range<usize>) {
-        let Ok(alias) = self.writable(code.start) else { return };
-        let alias = alias as usize..alias as usize + code.len();
+        let alias = self.alias_of(code.start) as usize..self.alias_of(code.end) as usize;
         let is_small = self.heaps[shelf as usize].spans().nth(PAIR).is_none();
         let threshold = if is_small { SMALL_SHELF } else { 0 };
         let first_page = alias.start - alias.start % huge_pages::SIZE;
@@ -226,9 +224,9 @@ impl CodeSpace {
     #[inline(always)]
     pub unsafe fn free(&mut self, shelf: Shelf, start: usize, size: usize) {
         if shelf != Shelf::Data
-            && let Ok(alias) = self.writable(start)
+            && let Ok(alias) = self.writable(start..start + size)
         {
-            // SAFETY: the caller's.
+            // SAFETY: the allocation is whole granules that nothing uses, in pages that are now writable.
             unsafe {
                 // Most blocks are this small, and a fixed size needs no call.
                 match size.div_ceil(GRANULE) {
@@ -284,7 +282,7 @@ impl CodeSpace {
         }
     }
 
-    /// For prefetching only.
+    /// For reading and prefetching only.
     #[inline]
     pub fn alias_of(&self, address: usize) -> *const u8 {
         address.wrapping_add(self.to_alias) as *const u8
@@ -296,26 +294,21 @@ impl CodeSpace {
         self.generation == fork::generation()
     }
 
-    /// Where the allocated code at `address` can be written until the lock is released. It fails only if the
-    /// system refuses the copy that a fork made necessary.
+    /// Where the allocated `code` can be written until the lock is released. It fails only if the system refuses
+    /// the copy that a fork made necessary.
     #[inline]
-    pub fn writable(&self, address: usize) -> Result<*mut u8> {
+    pub fn writable(&self, code: Range<usize>) -> Result<*mut u8> {
+        let alias = self.alias_of(code.start).cast_mut();
         if !self.is_unforked() {
-            self.unshare(address)?;
+            self.region.code_pages.prepare(code).map_err(no_memory)?;
         }
-        Ok(self.alias_of(address).cast_mut())
-    }
-
-    #[inline(never)]
-    fn unshare(&self, address: usize) -> Result<()> {
-        // SAFETY: `new`'s caller promised such a lock.
-        unsafe { self.region.writable_until_fork(address) }.map(drop).map_err(no_memory)
+        Ok(alias)
     }
 
     /// Follows every write to code.
     #[inline]
     pub fn finish_write(&self, code: Range<usize>) {
-        self.region.finish_write(code);
+        self.region.code_pages.finish_write(code);
     }
 
     /// Makes `last_mark` give `mark` for the addresses in the allocation of code at `start`.
@@ -325,7 +318,7 @@ impl CodeSpace {
     }
 
     pub fn mark_reader(&self) -> MarkReader {
-        MarkReader { region: self.region, marks: self.marks.words() }
+        MarkReader { region: self.region.clone(), marks: self.marks.words() }
     }
 
     /// `frames` are sorted, and cover `code`.
@@ -345,18 +338,5 @@ impl CodeSpace {
     /// What the heaps' bookkeeping takes, and the marks for `code_bytes` of allocations.
     pub fn metadata_bytes(&self, code_bytes: usize) -> usize {
         self.heaps.iter().map(Heap::metadata_bytes).sum::<usize>() + Marks::bytes_for(code_bytes)
-    }
-}
-
-impl Drop for CodeSpace {
-    fn drop(&mut self) {
-        for shelf in Shelf::ALL {
-            for span in self.heaps[shelf as usize].spans().filter(|span| span.start % PAIR == 0) {
-                let chunks = span.start..span.end.next_multiple_of(PAIR);
-                // SAFETY: nothing outlives the space. A span that the system refuses stays taken.
-                unsafe { self.region.return_span(shelf.area(), chunks) }.ok();
-            }
-        }
-        VACANT.lock().push(self.region);
     }
 }

@@ -4,6 +4,7 @@
 //! those above a chunk take a span of chunks to themselves.
 
 mod batch;
+mod unused;
 
 use std::ops::Range;
 
@@ -38,6 +39,7 @@ struct Slab {
     /// Narrower counts would be stored as halves and loaded as wholes, which stalls.
     live: u32,
     capacity: u32,
+    slot_size: u32,
     /// Slots from here on have never been written.
     untouched_from: u32,
     /// Neighbours, as unit numbers, among the slabs of this class that have room.
@@ -50,6 +52,8 @@ struct Span {
     /// A bit for each unit. A span of several chunks is taken whole, with all bits set.
     taken: u64,
     touched: u64,
+    /// The units in which something has been freed since `take_unused`.
+    freed: u64,
     slabs: [Slab; UNITS],
 }
 
@@ -94,7 +98,8 @@ impl Heap {
         if self.spans.len() <= chunks.start {
             self.spans.resize_with(chunks.start + 1, || None);
         }
-        let span = Span { chunks: chunks.len(), taken: 0, touched: 0, slabs: [Slab::default(); UNITS] };
+        let span =
+            Span { chunks: chunks.len(), taken: 0, touched: 0, freed: 0, slabs: [Slab::default(); UNITS] };
         self.spans[chunks.start] = Some(Box::new(span));
         self.owned.insert(self.owned.partition_point(|&first| first < chunks.start), chunks.start);
     }
@@ -103,6 +108,11 @@ impl Heap {
     #[inline]
     pub fn idle_span(&self, first: usize) -> Option<Range<usize>> {
         self.spans[first].as_ref().filter(|span| span.taken == 0).map(|span| first..first + span.chunks)
+    }
+
+    /// How many bytes of the span at `first` have been handed out at some time.
+    pub fn touched_bytes(&self, first: usize) -> usize {
+        self.spans[first].as_ref().map_or(0, |span| span.touched.count_ones() as usize * UNIT * span.chunks)
     }
 
     /// The chunks of each span.
@@ -133,8 +143,14 @@ impl Heap {
     /// `size` is not 0. `None` means that the heap needs another span.
     #[inline]
     pub fn allocate(&mut self, size: usize) -> Option<Block> {
+        self.allocate_below(size, usize::MAX)
+    }
+
+    /// As `allocate`, but a run of units comes from a span that starts below chunk `limit`.
+    #[inline]
+    pub fn allocate_below(&mut self, size: usize, limit: usize) -> Option<Block> {
         if size > LARGEST_SLOT {
-            return self.allocate_units(size.div_ceil(UNIT));
+            return self.allocate_units(size.div_ceil(UNIT), limit);
         }
         let (class, slot_size) = class_of(size);
         if self.with_room[class] == NONE {
@@ -152,10 +168,10 @@ impl Heap {
 
     #[inline]
     fn add_slab(&mut self, class: usize, slot_size: usize) -> Option<()> {
-        let block = self.allocate_units(1)?;
+        let block = self.allocate_units(1, usize::MAX)?;
         let (unit, capacity) = ((block.offset / UNIT) as u32, UNIT as u32 / slot_size as u32);
         let untouched_from = if block.untouched { 0 } else { capacity };
-        *self.slab(unit) = Slab { capacity, untouched_from, ..Slab::default() };
+        *self.slab(unit) = Slab { capacity, slot_size: slot_size as u32, untouched_from, ..Slab::default() };
         self.link(class, unit);
         Some(())
     }
@@ -177,11 +193,11 @@ impl Heap {
     }
 
     #[inline]
-    fn allocate_units(&mut self, count: usize) -> Option<Block> {
+    fn allocate_units(&mut self, count: usize, limit: usize) -> Option<Block> {
         let chunks = count.div_ceil(UNITS);
         // A long span is not spent on much less than it holds.
         let suitable = if chunks == 1 { 1..=1 } else { chunks..=2 * chunks };
-        self.owned.iter().find_map(|&first| {
+        self.owned.iter().take_while(|&&first| first < limit).find_map(|&first| {
             let span = self.spans[first].as_mut().filter(|span| suitable.contains(&span.chunks))?;
             let unit = find_run(span.taken, count.min(UNITS))?;
             let mask = unit_mask(unit, count);
@@ -198,7 +214,9 @@ impl Heap {
         if size <= LARGEST_SLOT {
             let (class, slot_size) = class_of(size);
             let (unit, slot) = ((offset / UNIT) as u32, ((offset % UNIT) as u32 / slot_size as u32) as usize);
-            let slab = self.slab(unit);
+            let span = self.span(offset / CHUNK);
+            span.freed |= 1 << (unit as usize % UNITS);
+            let slab = &mut span.slabs[unit as usize % UNITS];
             slab.taken[slot / 64] &= !(1 << (slot % 64));
             slab.live -= 1;
             let (live, was_full) = (slab.live, slab.live + 1 == slab.capacity);
@@ -211,7 +229,9 @@ impl Heap {
             self.unlink(class, unit);
         }
         let span = self.span(offset / CHUNK);
-        span.taken &= !unit_mask(offset % CHUNK / UNIT, size.div_ceil(UNIT));
+        let units = unit_mask(offset % CHUNK / UNIT, size.div_ceil(UNIT));
+        span.taken &= !units;
+        span.freed |= units;
         span.taken == 0
     }
 
@@ -282,6 +302,12 @@ mod tests {
             } else if let Some((&offset, &size)) = live.range(random.usize(..=chunks * CHUNK)..).next() {
                 live.remove(&offset);
                 heap.free(offset, size);
+            }
+            if step % 100 == 0 {
+                heap.take_unused(|unused| {
+                    let below = live.range(..unused.end).next_back();
+                    assert!(below.is_none_or(|(&offset, &size)| offset + rounded(size) <= unused.start));
+                });
             }
         }
         live.into_iter().for_each(|(offset, size)| _ = heap.free(offset, size));

@@ -29,14 +29,14 @@ impl Words {
     /// The marks are alive, and cover `offset`.
     #[inline]
     unsafe fn at<'a>(self, offset: usize) -> &'a AtomicU32 {
-        // SAFETY: the caller's.
+        // SAFETY: the word is aligned, lies in the live marks, and is only used atomically.
         unsafe { AtomicU32::from_ptr(self.address(offset) as *mut u32) }
     }
 
     /// # Safety
     /// As for `at`.
     pub unsafe fn get(self, offset: usize) -> Option<u32> {
-        // SAFETY: the caller's.
+        // SAFETY: this function's contract is that of `at`.
         unsafe { self.at(offset) }.load(Acquire).checked_sub(1)
     }
 }
@@ -82,7 +82,7 @@ impl Marks {
     /// The offsets are even, and the marks cover them.
     pub unsafe fn discard(&self, offsets: Range<usize>) {
         for odd in [0, GRANULE] {
-            // SAFETY: the caller's.
+            // SAFETY: the words lie in the marks' own private pages.
             unsafe {
                 pages::discard(self.words.address(offsets.start + odd)..self.words.address(offsets.end + odd))
             };

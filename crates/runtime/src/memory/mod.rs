@@ -5,6 +5,7 @@
 #![allow(unsafe_code)]
 
 mod allocation;
+mod code_pages;
 mod code_space;
 mod heap;
 mod marks;
@@ -12,20 +13,21 @@ mod owners;
 mod placement;
 mod pool;
 mod region;
+mod region_list;
 mod unwind_table;
 
 pub use allocation::{Allocation, Request, warm_up};
 pub use code_space::{CodeSpace, MarkReader, Shelf};
 pub use heap::rounded;
 pub use pool::release_reserve;
-pub use region::with_owner;
+pub use region_list::with_owner;
 pub use unwind_table::{Frames, bytes_for_frames};
 
 /// Allocations start on, and are made of, multiples of this.
 pub const GRANULE: usize = 64;
 /// A slab of small allocations, or one step of a larger one.
 const UNIT: usize = 16 << 10;
-/// What is mapped, unmapped and copied after a fork in one piece.
+/// What is mapped and unmapped in one piece.
 const CHUNK: usize = 64 * UNIT;
 
 /// The two kinds of memory in a region.

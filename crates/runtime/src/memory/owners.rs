@@ -25,7 +25,7 @@ const IN_RUN: u32 = 1 << 31;
 
 pub struct Owners {
     code_start: usize,
-    granules: &'static [AtomicU64],
+    granules: &'static [OwnerWord],
     units: &'static [AtomicU32],
 }
 
@@ -60,24 +60,52 @@ impl Drop for Reading<'_> {
     }
 }
 
+/// A pointer that readers use without a lock.
+#[derive(Default)]
+#[repr(transparent)]
+pub struct OwnerWord(AtomicU64);
+
+impl OwnerWord {
+    #[inline]
+    pub fn publish(&self, owner: NonNull<u64>) {
+        self.0.store((owner.as_ptr() as u64 / 8) & OWNER_MASK, Release);
+    }
+
+    /// The owner stays valid while `visit` runs: whoever withdraws it waits.
+    #[inline]
+    pub fn visit<T>(&self, visit: impl FnOnce(NonNull<u64>) -> T) -> Option<T> {
+        let owner = pin(&self.0)?;
+        let _reading = Reading(&self.0);
+        NonNull::new((owner * 8) as *mut u64).map(visit)
+    }
+
+    /// When this returns, no reader sees the owner any more.
+    #[inline]
+    pub fn withdraw(&self) {
+        if readers(self.0.fetch_and(!OWNER_MASK, AcqRel)) != 0 {
+            fork::wait_while(|| readers(self.0.load(Acquire)) != 0);
+        }
+    }
+}
+
 impl Owners {
     pub fn bytes_for(code_len: usize) -> usize {
         (code_len / GRANULE * 8 + code_len / UNIT * 4).next_multiple_of(pages::MAX_SIZE)
     }
 
     /// # Safety
-    /// `bytes_for` zeroed, writable bytes lie at `storage` for ever.
+    /// `bytes_for` zeroed, writable bytes lie at `storage` for as long as the result lives.
     pub unsafe fn new(code: Range<usize>, storage: usize) -> Self {
         // SAFETY: the caller's.
         unsafe {
-            let granules = std::slice::from_raw_parts(storage as *const AtomicU64, code.len() / GRANULE);
+            let granules = std::slice::from_raw_parts(storage as *const OwnerWord, code.len() / GRANULE);
             let units = std::slice::from_raw_parts(granules.as_ptr_range().end.cast(), code.len() / UNIT);
             Self { code_start: code.start, granules, units }
         }
     }
 
     #[inline]
-    fn word(&self, start: usize) -> &AtomicU64 {
+    fn word(&self, start: usize) -> &OwnerWord {
         &self.granules[(start - self.code_start) / GRANULE]
     }
 
@@ -99,10 +127,7 @@ impl Owners {
     /// The owner stays valid while `visit` runs: whoever withdraws it waits.
     #[inline]
     pub fn visit<T>(&self, address: usize, visit: impl FnOnce(NonNull<u64>) -> T) -> Option<T> {
-        let word = self.word(self.start_of(address)?);
-        let owner = pin(word)?;
-        let _reading = Reading(word);
-        NonNull::new((owner * 8) as *mut u64).map(visit)
+        self.word(self.start_of(address)?).visit(visit)
     }
 
     /// Records the shape of an allocation: one of a slab's equal slots, or a run of units.
@@ -117,36 +142,30 @@ impl Owners {
         }
     }
 
-    /// How many bytes from the start of a span have ever been handed out.
-    pub fn used_bytes(&self, span: Range<usize>) -> usize {
-        self.units_of(span)
-            .iter()
-            .rposition(|unit| unit.load(Acquire) != 0)
-            .map_or(0, |last| (last + 1) * UNIT)
-    }
-
     #[inline]
     pub fn publish(&self, start: usize, owner: NonNull<u64>) {
-        self.word(start).store((owner.as_ptr() as u64 / 8) & OWNER_MASK, Release);
+        self.word(start).publish(owner);
     }
 
     /// When this returns, no reader sees the allocation's owner any more.
     #[inline]
     pub fn withdraw(&self, start: usize) {
-        let word = self.word(start);
-        if readers(word.fetch_and(!OWNER_MASK, AcqRel)) != 0 {
-            fork::wait_while(|| readers(word.load(Acquire)) != 0);
-        }
+        self.word(start).withdraw();
     }
 
-    /// Forgets a span, and returns the pages of its words to the system.
+    /// Forgets the whole units in `unused`, and returns the whole pages of its words to the system.
     ///
     /// # Safety
-    /// The span has no allocations.
-    pub unsafe fn discard(&self, span: Range<usize>) {
-        self.units_of(span.clone()).iter().for_each(|unit| unit.store(0, Release));
-        let start = self.word(span.start).as_ptr() as usize;
-        // SAFETY: the words have no owner, so readers leave them alone.
-        unsafe { pages::discard(start..start + span.len() / GRANULE * 8) };
+    /// No allocation overlaps it.
+    pub unsafe fn discard(&self, unused: Range<usize>) {
+        let units = unused.start.next_multiple_of(UNIT)..unused.end - unused.end % UNIT;
+        if !units.is_empty() {
+            self.units_of(units).iter().for_each(|unit| unit.store(0, Release));
+        }
+        let start = self.word(unused.start).0.as_ptr() as usize;
+        if let Some(words) = pages::inside(start..start + unused.len() / GRANULE * 8) {
+            // SAFETY: the words have no owner, so readers leave them alone.
+            unsafe { pages::discard(words) };
+        }
     }
 }

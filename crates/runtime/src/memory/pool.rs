@@ -1,61 +1,112 @@
-//! Each lane's heaps, and its small reserve of idle memory.
+//! Each lane's heaps, and the little free memory that it keeps so that a warm link makes no system call.
 
 use std::io;
 use std::ops::Range;
+use std::ptr::NonNull;
+use std::sync::Arc;
 
 use jitcore_platform::fork::{self, LANES, Lock, Padded};
 use jitcore_platform::shared_pages::Backing;
 
 use super::heap::{self, Heap};
-
 use super::region::{Capacity, Region};
+use super::region_list::PoolRegion;
 use super::{Area, CHUNK};
 
-/// A lane keeps this many idle chunks, or else the last two spans that each region freed: one library's code and
-/// data.
-const RESERVE_CHUNKS: usize = 4;
+/// When a lane's use falls this far below its peak, it returns its empty pages.
+const RESERVE_BYTES: usize = 4 * CHUNK;
+/// It does so again each time its use has fallen this much further.
+const DISCARD_STEP: usize = CHUNK / 2;
+/// A lane keeps its newest idle spans: two libraries' code and data, and up to twice as many within `RESERVE_BYTES`.
+const RESERVE_SPANS: usize = 4;
 /// A span above this size is never kept, nor more than twice as much in all.
 pub const LARGEST_KEPT: usize = 64 * CHUNK;
+/// An unwind table takes memory for all the addresses below its region's last live code. So that small libraries stay
+/// close together, large code gets only this many chunks of their regions, and otherwise has regions of its own.
+const CHUNKS_FOR_RUNS: usize = 8;
 
 static POOL: [Padded<Lock<Lane>>; LANES] =
-    [const { Padded(Lock::new(Lane { arenas: Vec::new(), reserve: Vec::new() })) }; LANES];
+    [const { Padded(Lock::new(Lane { arenas: Vec::new(), reserve: Vec::new(), below_peak: 0 })) }; LANES];
 
 struct Lane {
-    /// One for each region, in the same order.
+    /// Oldest region first.
     arenas: Vec<Arena>,
     /// Spans that have fallen idle, oldest first. Some may be in use again.
     reserve: Vec<SpanId>,
+    /// Bytes freed and not reused, in allocations of up to a chunk.
+    below_peak: usize,
 }
 
+/// A lane's share of a region. Dropping it may unload the region, so that waits until the lane is unlocked.
 struct Arena {
-    region: &'static Region,
+    region: Arc<PoolRegion>,
     heaps: [Heap; 2],
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct SpanId {
-    arena: usize,
+    region_serial: usize,
     area: Area,
     first_chunk: usize,
 }
 
 /// A block in each area of one region. A block of size 0 takes no memory.
 pub struct Blocks {
-    pub region: &'static Region,
+    region: NonNull<PoolRegion>,
     pub code: Range<usize>,
     pub data: Range<usize>,
-    arena: u32,
     lane: u8,
     /// Whether each block is fresh from the system.
     pub untouched: [bool; 2],
 }
 
-/// Returns all idle memory to the system.
-pub fn release_reserve() {
-    POOL.iter().for_each(|lane| lane.0.lock().trim(0, 0));
+// SAFETY: the pointer stands for a shared reference to a region, which any thread may use.
+unsafe impl Send for Blocks {}
+// SAFETY: the region is `Sync`, and the other fields are plain values.
+unsafe impl Sync for Blocks {}
+
+impl Blocks {
+    #[inline]
+    pub fn region(&self) -> &Region {
+        // SAFETY: the lane keeps the region while it has a span there, as it does until the code is freed.
+        unsafe { self.region.as_ref() }
+    }
 }
 
-/// `None` means that `window` has no room.
+struct Request<'a> {
+    window: &'a Range<u64>,
+    capacity: Capacity,
+    code_size: usize,
+    data_size: usize,
+    /// Whether large code keeps out of small code's way.
+    keeps_apart: bool,
+}
+
+impl Request<'_> {
+    /// The number of the first chunk in `region` where the code may not go.
+    #[inline]
+    fn chunk_limit(&self, region: &PoolRegion) -> usize {
+        match (self.code_size > heap::LARGEST_SLOT, region.is_for_runs) {
+            _ if !region.serves(self.window, self.capacity) => 0,
+            (true, false) if self.keeps_apart => CHUNKS_FOR_RUNS,
+            (false, true) if self.keeps_apart => 0,
+            _ => usize::MAX,
+        }
+    }
+}
+
+/// Returns all idle memory to the system, and the regions that have no other. Calls the dynamic loader.
+pub fn release_reserve() {
+    for lane in &POOL {
+        let mut lane = lane.0.lock();
+        lane.trim(0);
+        let emptied = lane.remove_empty_arenas();
+        drop(lane);
+        drop(emptied);
+    }
+}
+
+/// `code_size` is not 0. `None` means that `window` has no room.
 #[inline]
 pub fn allocate(
     window: &Range<u64>,
@@ -63,101 +114,159 @@ pub fn allocate(
     code_size: usize,
     data_size: usize,
 ) -> io::Result<Option<Blocks>> {
-    let lane = fork::lane();
-    let capacity = Capacity::holding(code_size, data_size, backing);
-    loop {
-        let blocks = POOL[lane].0.lock().allocate(lane, window, capacity, [code_size, data_size])?;
-        if blocks.is_some() || Region::create(window, capacity)?.is_none() {
-            return Ok(blocks);
-        }
+    let (lane, capacity) = (fork::lane(), Capacity::holding(code_size, data_size, backing));
+    let request = Request { window, capacity, code_size, data_size, keeps_apart: true };
+    if let Ok(Some(blocks)) = POOL[lane].0.lock().allocate(lane, &request) {
+        return Ok(Some(blocks));
     }
+    allocate_in_another_region(lane, request)
 }
 
-/// Unless `keeps_code`, the code has a span to itself, which goes back to the system.
+#[cold]
+fn allocate_in_another_region(lane: usize, mut request: Request<'_>) -> io::Result<Option<Blocks>> {
+    let join = |region: Arc<PoolRegion>, request: &Request<'_>| {
+        let mut guard = POOL[lane].0.lock();
+        guard.join(&region);
+        let (blocks, emptied) = (guard.allocate(lane, request), guard.remove_empty_arenas());
+        drop(guard);
+        drop(emptied);
+        blocks
+    };
+    let search = |request: &Request<'_>| {
+        for region in PoolRegion::all().into_iter().filter(|region| request.chunk_limit(region) != 0) {
+            if let Some(blocks) = join(region, request)? {
+                return Ok(Some(blocks));
+            }
+        }
+        let is_for_runs = request.code_size > heap::LARGEST_SLOT;
+        while let Some(region) = PoolRegion::create(request.window, request.capacity, is_for_runs)? {
+            if let Some(blocks) = join(region, request)? {
+                return Ok(Some(blocks));
+            }
+        }
+        Ok(None)
+    };
+    if let Ok(Some(blocks)) = search(&request) {
+        return Ok(Some(blocks));
+    }
+    // What is kept for speed or for density must not be why a link fails.
+    release_reserve();
+    request.keeps_apart = false;
+    search(&request)
+}
+
+/// Unless `keeps_code`, the code has a span to itself, which goes back to the system. May call the dynamic loader.
 ///
 /// # Safety
-/// The blocks are no longer in use, and are freed once.
+/// The blocks are no longer in use, are freed once, and are not asked for their region again.
 #[inline]
 pub unsafe fn free(blocks: &Blocks, keeps_code: bool) {
     let mut lane = POOL[usize::from(blocks.lane)].0.lock();
-    lane.free(blocks.arena as usize, Area::Code, &blocks.code);
-    lane.free(blocks.arena as usize, Area::Data, &blocks.data);
-    if !keeps_code {
-        lane.trim(0, 0);
+    let arena = lane.arenas.iter().position(|arena| Arc::as_ptr(&arena.region) == blocks.region.as_ptr());
+    let arena = arena.expect("the lane keeps the regions that it has blocks in");
+    let has_grown = lane.free(arena, Area::Code, &blocks.code) | lane.free(arena, Area::Data, &blocks.data);
+    lane.below_peak += counted(blocks.code.len()) + counted(blocks.data.len());
+    if has_grown || !keeps_code || lane.below_peak > RESERVE_BYTES {
+        let emptied = lane.shrink(if keeps_code { RESERVE_SPANS } else { 0 });
+        drop(lane);
+        drop(emptied);
     }
+}
+
+/// What a block adds to `below_peak`. Larger ones have spans to themselves, which the reserve accounts for.
+#[inline]
+fn counted(size: usize) -> usize {
+    if size <= CHUNK { size } else { 0 }
 }
 
 impl Lane {
     #[inline]
-    fn allocate(
-        &mut self,
-        lane: usize,
-        window: &Range<u64>,
-        capacity: Capacity,
-        [code_size, data_size]: [usize; 2],
-    ) -> io::Result<Option<Blocks>> {
-        for (arena, region) in Region::all().enumerate() {
-            if arena == self.arenas.len() {
-                self.arenas.push(Arena { region, heaps: [Heap::new(), Heap::new()] });
-            }
-            if !region.serves(window, capacity) {
+    fn allocate(&mut self, lane: usize, request: &Request<'_>) -> io::Result<Option<Blocks>> {
+        let Request { code_size, data_size, .. } = *request;
+        for index in 0..self.arenas.len() {
+            let arena = &mut self.arenas[index];
+            let limit = request.chunk_limit(&arena.region);
+            if limit == 0 {
                 continue;
             }
-            let Some((code, fresh_code)) = self.arenas[arena].allocate(Area::Code, code_size)? else {
-                continue;
-            };
-            let data = self.arenas[arena].allocate(Area::Data, data_size);
+            let Some((code, fresh_code)) = arena.allocate(Area::Code, code_size, limit)? else { continue };
+            let data = arena.allocate(Area::Data, data_size, usize::MAX);
             if let Ok(Some((data, fresh_data))) = data {
-                region.owners.describe(code.start, heap::rounded(code_size), code_size <= heap::LARGEST_SLOT);
-                let (arena, lane) = (arena as u32, lane as u8);
-                return Ok(Some(Blocks {
-                    region,
-                    code,
-                    data,
-                    arena,
-                    lane,
-                    untouched: [fresh_code, fresh_data],
-                }));
+                let in_slab = code_size <= heap::LARGEST_SLOT;
+                arena.region.owners.describe(code.start, heap::rounded(code_size), in_slab);
+                self.below_peak = self.below_peak.saturating_sub(counted(code_size) + counted(data_size));
+                let (region, untouched) = (NonNull::from(&*arena.region), [fresh_code, fresh_data]);
+                return Ok(Some(Blocks { region, code, data, lane: lane as u8, untouched }));
             }
-            self.free(arena, Area::Code, &code);
+            self.free(index, Area::Code, &code);
             data?;
         }
         Ok(None)
     }
 
+    /// Tells whether the reserve has grown.
     #[inline]
-    fn free(&mut self, arena: usize, area: Area, block: &Range<usize>) {
+    fn free(&mut self, arena: usize, area: Area, block: &Range<usize>) -> bool {
         let Arena { region, heaps } = &mut self.arenas[arena];
         let offset = block.start - region.area(area).start;
         if block.is_empty() || !heaps[area as usize].free(offset, block.len()) {
-            return;
+            return false;
         }
-        let span = SpanId { arena, area, first_chunk: offset / CHUNK };
-        if !self.reserve.contains(&span) {
+        let span = SpanId { region_serial: region.serial, area, first_chunk: offset / CHUNK };
+        let is_new = !self.reserve.contains(&span);
+        if is_new {
             self.reserve.push(span);
-            self.trim(RESERVE_CHUNKS, 2);
+        }
+        is_new
+    }
+
+    fn join(&mut self, region: &Arc<PoolRegion>) {
+        if let Err(index) = self.arenas.binary_search_by_key(&region.serial, |arena| arena.region.serial) {
+            self.arenas.insert(index, Arena { region: region.clone(), heaps: [Heap::new(), Heap::new()] });
         }
     }
 
-    /// Releases the oldest idle spans until at most `chunks` chunks remain, or `spans` spans of each region.
+    fn remove_empty_arenas(&mut self) -> Vec<Arena> {
+        self.arenas
+            .extract_if(.., |arena| arena.heaps.iter().all(|heap| heap.spans().next().is_none()))
+            .collect()
+    }
+
     #[cold]
-    fn trim(&mut self, chunks: usize, spans: usize) {
-        let (mut chunks_kept, mut spans_kept) = (0, vec![0; self.arenas.len()]);
+    fn shrink(&mut self, spans: usize) -> Vec<Arena> {
+        self.trim(spans);
+        if self.below_peak > RESERVE_BYTES {
+            self.below_peak = RESERVE_BYTES - DISCARD_STEP;
+            self.arenas.iter_mut().for_each(Arena::discard_unused);
+        }
+        self.remove_empty_arenas()
+    }
+
+    /// Releases all but the newest idle spans, as `RESERVE_SPANS` describes.
+    fn trim(&mut self, spans: usize) {
+        let (mut spans_kept, mut bytes_kept, mut low_kept) = (0, 0, Vec::new());
         for index in (0..self.reserve.len()).rev() {
-            let SpanId { arena, area, first_chunk } = self.reserve[index];
-            let Arena { region, heaps } = &mut self.arenas[arena];
-            if let Some(idle) = heaps[area as usize].idle_span(first_chunk) {
-                let within_reserve = chunks_kept + idle.len() <= chunks || spans_kept[arena] < spans;
-                let keep = within_reserve
+            let SpanId { region_serial, area, first_chunk } = self.reserve[index];
+            let arena = self.arenas.iter_mut().find(|arena| arena.region.serial == region_serial);
+            let Arena { region, heaps } = arena.expect("the lane keeps the regions that it has spans in");
+            let heap = &mut heaps[area as usize];
+            if let Some(idle) = heap.idle_span(first_chunk) {
+                let bytes = bytes_kept + heap.touched_bytes(first_chunk);
+                // A span keeps its whole region. In low space that is worth it for one usual region of a kind.
+                let kind = (region.capacity(), region.is_for_runs);
+                let is_second =
+                    low_kept.iter().any(|&(serial, kept)| kept == kind && serial != region_serial);
+                let keep = (spans_kept < spans || (spans_kept < 2 * spans && bytes <= RESERVE_BYTES))
                     && idle.len() * CHUNK <= LARGEST_KEPT
-                    && (chunks_kept + idle.len()) * CHUNK <= 2 * LARGEST_KEPT;
+                    && bytes <= 2 * LARGEST_KEPT
+                    && (!region.is_low() || (kind.0.is_usual() && !is_second));
                 // SAFETY: the span is idle. If the system refuses it, it stays in the reserve.
-                if keep || unsafe { region.return_span(area, idle.clone()) }.is_err() {
-                    chunks_kept += idle.len();
-                    spans_kept[arena] += 1;
+                if keep || unsafe { region.return_span(area, idle) }.is_err() {
+                    (spans_kept, bytes_kept) = (spans_kept + 1, bytes);
+                    low_kept.extend(region.is_low().then_some((region_serial, kind)));
                     continue;
                 }
-                heaps[area as usize].remove_span(first_chunk);
+                heap.remove_span(first_chunk);
             }
             self.reserve.remove(index);
         }
@@ -165,14 +274,33 @@ impl Lane {
 }
 
 impl Arena {
-    /// The block's addresses, and whether it is fresh from the system. `None` means that the area is full.
-    #[inline]
-    fn allocate(&mut self, area: Area, size: usize) -> io::Result<Option<(Range<usize>, bool)>> {
-        let start = self.region.area(area).start;
+    /// The block's addresses, and whether it is fresh from the system. `None` means that the area is full, at least
+    /// below chunk `limit`.
+    #[inline(always)]
+    fn allocate(
+        &mut self,
+        area: Area,
+        size: usize,
+        limit: usize,
+    ) -> io::Result<Option<(Range<usize>, bool)>> {
+        let (start, heap) = (self.region.area(area).start, &mut self.heaps[area as usize]);
         if size == 0 {
             return Ok(Some((start..start, false)));
         }
-        let block = self.region.allocate(area, &mut self.heaps[area as usize], size)?;
-        Ok(block.map(|block| (start + block.offset..start + block.offset + size, block.untouched)))
+        loop {
+            if let Some(block) = heap.allocate_below(size, limit) {
+                return Ok(Some((start + block.offset..start + block.offset + size, block.untouched)));
+            }
+            let count = size.div_ceil(CHUNK);
+            let Some(first) = self.region.take_span(area, count, limit)? else { return Ok(None) };
+            heap.add_span(first..first + count);
+        }
+    }
+
+    fn discard_unused(&mut self) {
+        for area in [Area::Code, Area::Data] {
+            // SAFETY: the heap has no allocation there, and the lane's lock keeps it so.
+            self.heaps[area as usize].take_unused(|offsets| unsafe { self.region.discard(area, offsets) });
+        }
     }
 }
