@@ -29,10 +29,10 @@ pub use jitcore_link::symbols::{Symbol, SymbolKind};
 #[doc(inline)]
 pub use jitcore_llvm as compile;
 pub use jitcore_platform::allocator::Allocator;
+#[doc(hidden)]
+pub use jitcore_platform::arguments::keep_last_arguments;
 #[doc(inline)]
 pub use jitcore_runtime::library::{Function, Library};
-#[doc(hidden)]
-pub use jitcore_runtime::process::arguments::keep_last_arguments;
 pub use jitcore_runtime::roots;
 #[doc(inline)]
 pub use jitcore_stackmap as stackmap;

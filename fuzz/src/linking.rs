@@ -12,7 +12,9 @@ use jitcore_link::arch::aarch64::AArch64;
 use jitcore_link::arch::x86_64::X86_64;
 use jitcore_link::arch::{Arch, Extent, Host, ThreadLocal};
 use jitcore_link::input::{Archive, Format, Label, MemberSource, Object, Storage};
-use jitcore_link::link::{Bound, Emitted, Environment, Estimate, External, Inputs, LaidOut, Placed};
+use jitcore_link::link::{
+    Bound, Emitted, Environment, Estimate, External, Inputs, Instance, LaidOut, Placed, WeakDefinition,
+};
 use jitcore_link::symbols::Name;
 
 use crate::accepted;
@@ -119,8 +121,13 @@ impl Environment for Outside {
         })
     }
 
-    fn find_unique(&mut self, name: Name<'_>) -> Result<Option<External>> {
-        if name.bytes.len().is_multiple_of(2) { self.find(name) } else { Ok(None) }
+    fn has_dependencies(&self) -> bool {
+        true
+    }
+
+    fn find_instance(&mut self, name: Name<'_>, _own: WeakDefinition) -> Option<Instance> {
+        let external = self.find(name).ok()?.filter(|_| name.bytes.len().is_multiple_of(2))?;
+        Some(Instance { external, size: name.bytes.len() as u64 })
     }
 
     fn constant(&self, name: Name<'_>, _address: u64) -> Option<Vec<u8>> {

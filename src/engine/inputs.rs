@@ -13,10 +13,9 @@ use jitcore_link::input::{self, Archive, Format, Label, MemberSource, Object, St
 use jitcore_link::link::Estimate;
 use jitcore_llvm::{Language, needs_preprocessor};
 use jitcore_platform::reads::ReadCounter;
-use jitcore_runtime::process::shared_library::SharedLibrary;
 
 use super::Engine;
-use super::scope::{Dependency, Scope};
+use super::scope::Scope;
 use crate::files::{self, Contents};
 
 /// Scripts that name each other would otherwise never end.
@@ -107,9 +106,7 @@ impl<'a> Opened<'a> {
                 Source::Object(bytes) => self.add_bytes(bytes, label, None)?,
                 Source::Code(language, source) => self.add_code(language, source, label)?,
                 Source::File(path) => self.add_file(path, label, scope)?,
-                Source::Library(name) => {
-                    scope.dependencies.push(Dependency::Library(self.engine.find(name)?))
-                }
+                Source::Library(name) => scope.add_library(self.engine.find(name)?),
                 Source::Process => scope.sees_process = true,
             }
         }
@@ -159,7 +156,7 @@ impl<'a> Opened<'a> {
         }
         let mut add_shared = |path: &[u8]| {
             let path = CString::new(path).map_err(|_| Error::input(label, "the path holds a NUL"))?;
-            scope.dependencies.push(Dependency::Shared(SharedLibrary::open(&path)?));
+            scope.add_shared(path);
             Ok(())
         };
         let has_folder = text.contains(&b'/');

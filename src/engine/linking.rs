@@ -4,17 +4,15 @@ use std::cell::Cell;
 use std::io;
 
 use bumpalo::Bump;
-use jitcore_base::demangle;
 use jitcore_base::error::{Error, Result};
 use jitcore_base::room::check_shortage;
 use jitcore_link::arch::{Host, ThreadLocal};
-use jitcore_link::link::{Bound, Emitted, Inputs, LaidOut, Layout, Placed, Startup};
+use jitcore_link::link::{Bound, Emitted, Environment, Inputs, LaidOut, Layout, Placed, Startup};
 use jitcore_link::symbols::SymbolId;
 use jitcore_platform::pages;
 use jitcore_platform::shared_pages::Backing;
-use jitcore_runtime::library::{Contents, Library, StackMaps, announce};
+use jitcore_runtime::library::{Contents, Library, StackMaps, announce, refuse_divided_state};
 use jitcore_runtime::memory::{self, Allocation};
-use jitcore_runtime::process::shared_state::SharedState;
 use jitcore_runtime::process::tls::{self, ThreadStorage};
 
 use super::inputs::{Input, Linkable, Opened};
@@ -58,6 +56,7 @@ impl Engine {
             let mut scope = Scope::new(&self.options, caches);
             let mut opened = Opened::new(arena, self, request.inputs.len());
             opened.add_all(request.inputs, &mut scope)?;
+            scope.open_shared()?;
             for name in request
                 .imports
                 .iter()
@@ -150,36 +149,13 @@ fn add_inputs<'a>(inputs: &mut Inputs<'a, Host>, request: &Request<'_>, opened: 
 
 #[inline]
 fn check_bound(link: &Bound<'_, Host>, request: &Request<'_>, scope: &Scope<'_>) -> Result<()> {
-    if scope.shared_states != 0 {
-        refuse_divided_state(link, scope.shared_states)?;
-    }
+    refuse_divided_state(link, scope.has_dependencies())?;
     let is_missing =
         |export: &&Export<'_>| link.symbols().entries[export.symbol.get() as usize].kind.is_none();
     if request.exports.iter().any(|export| is_missing(&export)) {
         return Err(no_such_symbols(
             request.name,
             request.exports.iter().filter(is_missing).map(|export| export.name),
-        ));
-    }
-    Ok(())
-}
-
-#[inline(never)]
-fn refuse_divided_state(link: &Bound<'_, Host>, states: u8) -> Result<()> {
-    for state in SharedState::ALL.into_iter().filter(|&state| states >> state as u8 & 1 != 0) {
-        let defined = |name: &&'static str| Some((name.as_bytes(), link.exporter_of(name.as_bytes())?));
-        let Some((name, input)) = state.names().iter().find_map(defined) else { continue };
-        let symbols = link.symbols();
-        let outside = (0..).zip(&symbols.entries).filter(|(_, entry)| entry.kind.is_none());
-        let user =
-            outside.map(|(id, _)| symbols.name(id)).find(|name| SharedState::behind(name) == Some(state));
-        let [name, user] = [name, user.unwrap_or_default()].map(demangle::symbol);
-        return Err(Error::input(
-            input,
-            format_args!(
-                "it defines '{name}', but '{user}' lies outside the library and would keep using the process's; {}",
-                state.remedy()
-            ),
         ));
     }
     Ok(())

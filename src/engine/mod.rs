@@ -62,7 +62,7 @@ impl Engine {
         with_scratch(|scratch| {
             scratch.caches.process.get_or_find(Name::new(b"memcpy"), process::symbols::find)
         });
-        process::call::prepare_unwinder();
+        jitcore_platform::call::prepare_unwinder();
         let tools = &self.options.tools;
         memory::warm_up(tools.backing(tools.shows(false)))?;
         #[allow(unsafe_code)]

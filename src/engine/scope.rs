@@ -3,41 +3,98 @@
 use std::ffi::CString;
 
 use jitcore_base::error::Result;
-use jitcore_link::link::{Environment, External};
+use jitcore_link::link::{Environment, External, Instance, WeakDefinition};
 use jitcore_link::symbols::{Name, SymbolKind};
 use jitcore_platform::loader::{self, SharedObject};
-use jitcore_runtime::library::{self, Attachments, Library};
-use jitcore_runtime::process::runtime;
-use jitcore_runtime::process::shared_library::SharedLibrary;
-use jitcore_runtime::process::shared_state::SharedState;
+use jitcore_platform::stub_object::LoadedStub;
+use jitcore_runtime::library::{self, Attachments, Dependency, Library, SearchList, ThreadVariable};
 use jitcore_runtime::process::symbols::Export;
 use jitcore_runtime::process::tls::{ThreadStorage, Variable};
+use jitcore_runtime::process::{runtime, shared_inputs};
 
 use super::Options;
 use super::scratch::Caches;
 
-pub enum Dependency {
-    Library(Library),
-    Shared(SharedLibrary),
-}
-
-/// A thread-local variable outside the library; a token is its place in a list of these.
-enum ThreadImport {
-    InLibrary { dependency: usize, offset: u64 },
-    Exported { address: u64 },
-}
-
 pub struct Scope<'a> {
-    pub dependencies: Vec<Dependency>,
     pub sees_process: bool,
-    /// A bit for each [`SharedState`] that an outside function relies on.
-    pub shared_states: u8,
     /// The library calls `mprotect`, perhaps on its own memory.
     pub protects_pages: bool,
     options: &'a Options,
     caches: &'a mut Caches,
+    direct: SearchList,
+    /// What those depend on, once it is needed.
+    indirect: Option<Box<SearchList>>,
+    /// The shared inputs until they are opened, each with the number of libraries before it.
+    unopened: Vec<(usize, CString)>,
+    shared_scope: Option<LoadedStub>,
+    taken: Taken,
+}
+
+/// What the link has taken from outside.
+#[derive(Default)]
+struct Taken {
     providers: Vec<SharedObject>,
-    thread_imports: Vec<ThreadImport>,
+    /// A token is a place in this list.
+    thread_imports: Vec<ThreadVariable>,
+}
+
+impl Taken {
+    #[inline]
+    fn symbol_of(&mut self, dependency: &Dependency, name: Name<'_>) -> Option<External> {
+        match dependency {
+            Dependency::Library(library) => {
+                let entry = library.export(name)?;
+                Some(if entry.kind == Some(SymbolKind::ThreadLocal) {
+                    self.thread_local(library.thread_variable(entry)?)
+                } else {
+                    External::Address(entry.address)
+                })
+            }
+            Dependency::Shared(shared) => Some(self.export(shared.find(name)?)),
+        }
+    }
+
+    #[inline]
+    fn export(&mut self, export: Export) -> External {
+        if let Some(provider) = export.keep_loaded
+            && !self.providers.iter().any(|known| std::ptr::eq(known.link_map(), provider.link_map()))
+        {
+            self.providers.push(provider);
+        }
+        if export.is_thread_local {
+            return self.thread_local(ThreadVariable::Exported { address: export.address });
+        }
+        External::Address(export.address)
+    }
+
+    #[cold]
+    fn thread_local(&mut self, import: ThreadVariable) -> External {
+        self.thread_imports.push(import);
+        External::ThreadLocal { token: self.thread_imports.len() as u64 - 1 }
+    }
+
+    /// The dependency's definition of `name`, if it can stand for the library's `own`.
+    #[inline]
+    fn instance_in(
+        &mut self,
+        dependency: &Dependency,
+        name: Name<'_>,
+        own: WeakDefinition,
+    ) -> Option<Instance> {
+        // The runtimes are part of the process.
+        if dependency.is_of_toolchain() && !own.is_unique {
+            return None;
+        }
+        let (kind, size) = dependency.describe(name)?;
+        let is_untyped = matches!(kind, SymbolKind::Import | SymbolKind::Absolute);
+        (kind == own.kind || is_untyped && own.kind != SymbolKind::ThreadLocal).then_some(())?;
+        match self.symbol_of(dependency, name)? {
+            External::Address(address) if own.needs_stack_maps && !Library::has_stack_maps_at(address) => {
+                None
+            }
+            external => Some(Instance { external, size }),
+        }
+    }
 }
 
 impl<'a> Scope<'a> {
@@ -45,104 +102,94 @@ impl<'a> Scope<'a> {
     pub fn new(options: &'a Options, caches: &'a mut Caches) -> Self {
         caches.exports.doubt();
         Self {
-            dependencies: Vec::new(),
             sees_process: false,
-            shared_states: 0,
             protects_pages: false,
             options,
             caches,
-            providers: Vec::new(),
-            thread_imports: Vec::new(),
+            direct: SearchList::default(),
+            indirect: None,
+            unopened: Vec::new(),
+            shared_scope: None,
+            taken: Taken::default(),
         }
+    }
+
+    #[inline]
+    pub fn add_library(&mut self, library: Library) {
+        self.direct.members.push(Dependency::Library(library));
+    }
+
+    /// `name` is a path or a soname.
+    pub fn add_shared(&mut self, name: CString) {
+        self.unopened.push((self.direct.members.len(), name));
+    }
+
+    /// Ends the inputs. The shared libraries are loaded together, since they may take symbols from each other.
+    #[inline]
+    pub fn open_shared(&mut self) -> Result<()> {
+        if self.unopened.is_empty() { Ok(()) } else { self.open_all_shared() }
+    }
+
+    #[inline(never)]
+    fn open_all_shared(&mut self) -> Result<()> {
+        let (positions, names): (Vec<_>, Vec<_>) = self.unopened.drain(..).unzip();
+        let (opened, loaded) = shared_inputs::open(&names)?;
+        library::share_with_plugins(&loaded.files, &opened)?;
+        self.shared_scope = loaded.scope;
+        let members = &mut self.direct.members;
+        let (mut libraries, mut passed) = (std::mem::take(members).into_iter(), 0);
+        for (position, shared) in positions.into_iter().zip(opened) {
+            members.extend(libraries.by_ref().take(position - std::mem::replace(&mut passed, position)));
+            members.push(Dependency::Shared(shared));
+        }
+        members.extend(libraries);
+        Ok(())
+    }
+
+    #[inline]
+    fn find_in_process(&mut self, name: Name<'_>) -> Option<External> {
+        let Caches { process, exports, .. } = self.caches;
+        let export = self.sees_process.then(|| process.get_or_find(name, |name| exports.find(name)))??;
+        Some(self.taken.export(export))
     }
 
     #[inline(never)]
     fn find_visible(&mut self, name: Name<'_>) -> Option<External> {
-        for (position, dependency) in self.dependencies.iter().enumerate() {
-            match dependency {
-                Dependency::Library(library) => match library.export(name) {
-                    Some(entry) if entry.kind == Some(SymbolKind::ThreadLocal) => {
-                        return Some(self.thread_local(ThreadImport::InLibrary {
-                            dependency: position,
-                            offset: entry.address,
-                        }));
-                    }
-                    Some(entry) => return Some(External::Address(entry.address)),
-                    None => {}
-                },
-                Dependency::Shared(shared) => {
-                    if let Some(export) = shared.find(name) {
-                        return Some(self.accept(export));
-                    }
-                }
-            }
-        }
-        let Caches { process, exports, .. } = self.caches;
-        let export = self.sees_process.then(|| process.get_or_find(name, |name| exports.find(name)))??;
-        Some(self.accept(export))
+        let found = self.direct.find(name, |dependency| self.taken.symbol_of(dependency, name));
+        found.or_else(|| self.find_in_process(name))
     }
 
     /// Looks among the functions that compilers call on their own, and then asks the host.
     #[inline(never)]
-    fn find_last(&mut self, name: Name<'_>) -> Option<External> {
-        if let Some(export) = self.caches.runtime.get_or_find(name, runtime::find) {
-            return Some(self.accept(export));
+    fn find_last(&mut self, name: Name<'_>) -> Result<Option<External>> {
+        let mut failure = Ok(());
+        let find = |name: Name<'_>| runtime::find(name).map_err(|error| failure = Err(error)).ok()?;
+        if let Some(export) = self.caches.runtime.get_or_find(name, find) {
+            return Ok(Some(self.taken.export(export)));
         }
-        let resolver = self.options.resolver.as_deref()?;
+        failure?;
+        let Some(resolver) = self.options.resolver.as_deref() else { return Ok(None) };
         self.caches.exports.doubt();
-        resolver(&CString::new(name.bytes).ok()?).map(External::Address)
-    }
-
-    #[inline]
-    fn accept(&mut self, export: Export) -> External {
-        if let Some(provider) = export.keep_loaded
-            && !self.providers.iter().any(|known| std::ptr::eq(known.link_map(), provider.link_map()))
-        {
-            self.providers.push(provider);
-        }
-        if export.is_thread_local {
-            return self.thread_local(ThreadImport::Exported { address: export.address });
-        }
-        External::Address(export.address)
-    }
-
-    #[cold]
-    fn thread_local(&mut self, import: ThreadImport) -> External {
-        self.thread_imports.push(import);
-        External::ThreadLocal { token: self.thread_imports.len() as u64 - 1 }
+        Ok(CString::new(name.bytes).ok().and_then(|name| resolver(&name)).map(External::Address))
     }
 
     /// The variable that `token` stands for.
     pub fn thread_variable(&self, token: u64) -> Option<Variable<'_>> {
-        Some(match self.thread_imports.get(token as usize)? {
-            &ThreadImport::InLibrary { dependency, offset } => match &self.dependencies[dependency] {
-                Dependency::Library(library) => {
-                    Variable::InLibrary { storage: library.thread_storage()?, offset }
-                }
-                Dependency::Shared(_) => return None,
-            },
-            &ThreadImport::Exported { address } => Variable::Exported { address },
-        })
+        self.taken.thread_imports.get(token as usize)?.as_variable()
     }
 
     /// Everything that the new library must keep alive.
     #[inline]
     pub fn take_attachments(&mut self, thread_storage: Option<ThreadStorage>) -> Option<Box<Attachments>> {
-        if self.dependencies.is_empty() && self.providers.is_empty() && thread_storage.is_none() {
+        if self.direct.members.is_empty() && self.taken.providers.is_empty() && thread_storage.is_none() {
             return None;
         }
-        let mut attachments = Box::new(Attachments {
+        Some(Box::new(Attachments {
             thread_storage,
-            _providers: std::mem::take(&mut self.providers),
-            ..Attachments::default()
-        });
-        for dependency in self.dependencies.drain(..) {
-            match dependency {
-                Dependency::Library(library) => attachments.dependencies.push(library),
-                Dependency::Shared(shared) => attachments.shared_libraries.push(shared),
-            }
-        }
-        Some(attachments)
+            _providers: std::mem::take(&mut self.taken.providers),
+            dependencies: std::mem::take(&mut self.direct.members),
+            _shared_scope: self.shared_scope.take(),
+        }))
     }
 }
 
@@ -150,35 +197,45 @@ impl Environment for Scope<'_> {
     #[inline(always)]
     fn find(&mut self, name: Name<'_>) -> Result<Option<External>> {
         if self.sees_process
-            && let Some(lookup) = library::lookup_with_inputs(name.bytes)
+            && let Some(replacement) = library::loader_replacement_for(name.bytes)
         {
-            return Ok(Some(lookup));
+            return Ok(Some(replacement));
         }
         if let Some(replacement) = library::replacement_for(name.bytes) {
             return Ok(Some(replacement));
         }
         self.protects_pages |= name.bytes == b"mprotect";
-        if let Some(state) = SharedState::behind(name.bytes) {
-            self.shared_states |= 1 << state as u8;
-        }
         if self.sees_process
-            && self.dependencies.is_empty()
+            && self.direct.members.is_empty()
             && let Some(address) = self.caches.process.get(name)
         {
             return Ok(Some(External::Address(address)));
         }
-        Ok(self.find_visible(name).or_else(|| self.find_last(name)))
+        self.find_visible(name).map_or_else(|| self.find_last(name), |found| Ok(Some(found)))
     }
 
-    fn find_unique(&mut self, name: Name<'_>) -> Result<Option<External>> {
-        Ok(self.find_visible(name))
+    #[inline]
+    fn has_dependencies(&self) -> bool {
+        !self.direct.members.iter().all(Dependency::is_of_toolchain)
+    }
+
+    #[inline]
+    fn find_instance(&mut self, name: Name<'_>, own: WeakDefinition) -> Option<Instance> {
+        if !self.direct.members.is_empty() {
+            let mut ask = |dependency: &Dependency| self.taken.instance_in(dependency, name, own);
+            let found = self.direct.find(name, &mut ask).or_else(|| {
+                self.indirect
+                    .get_or_insert_with(|| Box::new(SearchList::behind(&self.direct.members)))
+                    .find(name, &mut ask)
+            });
+            if found.is_some() {
+                return found;
+            }
+        }
+        own.is_unique.then(|| self.find_in_process(name))?.map(|external| Instance { external, size: 0 })
     }
 
     fn constant(&self, name: Name<'_>, address: u64) -> Option<Vec<u8>> {
-        let in_dependency = self.dependencies.iter().find_map(|dependency| match dependency {
-            Dependency::Library(library) => library.constant(name, address),
-            Dependency::Shared(_) => None,
-        });
-        in_dependency.or_else(|| loader::exported_bytes(address))
+        Library::constant(name, address).or_else(|| loader::exported_bytes(address))
     }
 }

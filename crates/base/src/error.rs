@@ -22,8 +22,8 @@ pub enum ErrorKind {
     BadInput { input: String, cause: String },
     #[error("cannot read {path}: {source}")]
     Unreadable { path: String, source: io::Error },
-    #[error("library name '{0}' is already in use")]
-    NameInUse(String),
+    #[error("library name '{name}' is already in use, held by {holders}")]
+    NameInUse { name: String, holders: String },
     #[error("no such library: '{0}'")]
     NoSuchLibrary(String),
     #[error("library '{library}' does not define {}", symbols.join(", "))]

@@ -6,7 +6,7 @@ use std::slice;
 
 use object::{LittleEndian as LE, elf};
 
-/// It lasts no longer than the object stays loaded.
+/// It lasts no longer than the object stays loaded. The loader has read all its tables in the same way.
 #[derive(Clone, Copy)]
 pub struct DynamicSection<'a> {
     /// Tags and values.
@@ -15,15 +15,31 @@ pub struct DynamicSection<'a> {
     loaded: PhantomData<&'a ()>,
 }
 
-/// The addresses of an object's symbol tables, which are valid while it stays loaded.
-///
-/// ```text
-/// hash: u32 buckets | u32 first hashed symbol | u32 filter words | u32 shift | u64 filter... | buckets... | chains...
-/// ```
-pub struct GnuTables {
-    hash: usize,
+/// An object's table of dynamic symbols.
+#[derive(Clone, Copy)]
+pub struct DynamicSymbols<'a> {
     symbols: usize,
     names: usize,
+    /// Each bucket's first symbol, or 0. An object with no hash table has no buckets, and exports nothing.
+    buckets: &'a [u32],
+    chains: Chains<'a>,
+}
+
+#[derive(Clone, Copy)]
+enum Chains<'a> {
+    /// The address of the hashes from symbol `first` on. The lowest bit of a hash ends its bucket.
+    Gnu { hashes: usize, first: usize },
+    /// For each symbol, the next in its bucket, or 0.
+    SystemV(&'a [u32]),
+}
+
+/// A relocation that names a symbol.
+pub struct SymbolRelocation {
+    /// The address that it applies to.
+    pub site: u64,
+    pub kind: elf::RelocationType,
+    pub symbol: usize,
+    pub addend: i64,
 }
 
 impl<'a> DynamicSection<'a> {
@@ -33,114 +49,136 @@ impl<'a> DynamicSection<'a> {
         Self { entries, bias, loaded: PhantomData }
     }
 
-    fn value(self, tag: elf::DynamicTag) -> Option<usize> {
+    fn values(self, tag: elf::DynamicTag) -> impl Iterator<Item = usize> {
         // SAFETY: the section is mapped, and ends with a zero tag.
-        let entries = (0..).map(|index| unsafe { *self.entries.add(index) });
-        let mut entries = entries.take_while(|entry| entry[0] != 0);
-        entries.find(|entry| entry[0] == tag.0 as u64).map(|entry| entry[1] as usize)
+        let entries = (0..).map(move |index| unsafe { *self.entries.add(index) });
+        let entries = entries.take_while(|entry| entry[0] != 0);
+        entries.filter(move |entry| entry[0] == tag.0 as u64).map(|entry| entry[1] as usize)
     }
 
     /// The loader relocates the section only where it is writable. Either way the tables lie near it.
     fn address(self, tag: elf::DynamicTag) -> Option<usize> {
-        let value = self.value(tag)?;
+        let value = self.values(tag).next()?;
         [value, value.wrapping_add(self.bias)].into_iter().min_by_key(|at| at.abs_diff(self.entries as usize))
     }
 
-    /// The relocations that name a symbol, each with the address that it applies to.
-    pub fn symbol_relocations(self) -> impl Iterator<Item = (u64, &'a elf::Rela64<LE>)> {
-        let table = self.address(elf::DT_RELA).zip(self.value(elf::DT_RELASZ));
+    /// The names of the libraries that it depends on directly.
+    pub fn needed(self) -> impl Iterator<Item = &'a CStr> {
+        let symbols = self.symbols();
+        self.values(elf::DT_NEEDED).map(move |offset| symbols.string(offset))
+    }
+
+    /// Those that give the object a symbol's address.
+    pub fn address_relocations(self) -> impl Iterator<Item = SymbolRelocation> {
+        self.relocations(elf::DT_RELA, elf::DT_RELASZ, self.values(elf::DT_RELACOUNT).next().unwrap_or(0))
+    }
+
+    /// Each name that the object takes from another, with a relocation for it.
+    pub fn imports(self) -> impl Iterator<Item = (&'a [u8], SymbolRelocation)> {
+        let symbols = self.symbols();
+        let all = self.address_relocations().chain(self.relocations(elf::DT_JMPREL, elf::DT_PLTRELSZ, 0));
+        all.filter_map(move |relocation| {
+            let symbol = symbols.get(relocation.symbol);
+            (symbol.st_shndx.get(LE) == elf::SHN_UNDEF).then(|| (symbols.name(symbol), relocation))
+        })
+    }
+
+    fn relocations(
+        self,
+        table: elf::DynamicTag,
+        size: elf::DynamicTag,
+        skipped: usize,
+    ) -> impl Iterator<Item = SymbolRelocation> {
+        let table = self.address(table).zip(self.values(size).next());
         // SAFETY: a loaded object's relocations stay mapped.
         let all = table.map_or(&[][..], |(start, size)| unsafe {
             slice::from_raw_parts(start as *const elf::Rela64<LE>, size / size_of::<elf::Rela64<LE>>())
         });
-        (all.iter().skip(self.value(elf::DT_RELACOUNT).unwrap_or(0)))
-            .filter(|relocation| relocation.r_sym(LE, false) != 0)
-            .map(move |relocation| ((self.bias as u64).wrapping_add(relocation.r_offset.get(LE)), relocation))
+        let all = all.iter().skip(skipped).map(move |relocation| SymbolRelocation {
+            site: (self.bias as u64).wrapping_add(relocation.r_offset.get(LE)),
+            kind: relocation.r_type(LE, false),
+            symbol: relocation.r_sym(LE, false) as usize,
+            addend: relocation.r_addend.get(LE),
+        });
+        all.filter(|relocation| relocation.symbol != 0)
     }
 
-    /// `None` without a GNU hash table.
-    pub fn gnu_tables(self) -> Option<GnuTables> {
-        Some(GnuTables {
-            hash: self.address(elf::DT_GNU_HASH)?,
-            symbols: self.address(elf::DT_SYMTAB)?,
-            names: self.address(elf::DT_STRTAB)?,
+    /// ```text
+    /// GNU:      u32 buckets | u32 first hashed symbol | u32 filter words | u32 shift | u64 filter... | buckets... | hashes...
+    /// System V: u32 buckets | u32 symbols | buckets... | chains...
+    /// ```
+    pub fn symbols(self) -> DynamicSymbols<'a> {
+        // SAFETY: each use below is of a part of the hash table, whose header gives the lengths.
+        let words =
+            |start: usize, len: u32| unsafe { slice::from_raw_parts(start as *const u32, len as usize) };
+        let (buckets, chains) = if let Some(table) = self.address(elf::DT_GNU_HASH) {
+            let header = words(table, 4);
+            let buckets = words(table + 16 + 8 * header[2] as usize, header[0]);
+            (buckets, Chains::Gnu { hashes: buckets.as_ptr_range().end as usize, first: header[1] as usize })
+        } else if let Some(table) = self.address(elf::DT_HASH) {
+            let header = words(table, 2);
+            let buckets = words(table + 8, header[0]);
+            (buckets, Chains::SystemV(words(buckets.as_ptr_range().end as usize, header[1])))
+        } else {
+            (&[][..], Chains::SystemV(&[]))
+        };
+        let [symbols, names] = [elf::DT_SYMTAB, elf::DT_STRTAB].map(|tag| self.address(tag).unwrap_or(0));
+        DynamicSymbols { symbols, names, buckets, chains }
+    }
+}
+
+impl<'a> DynamicSymbols<'a> {
+    fn get(&self, index: usize) -> &'a elf::Sym64<LE> {
+        // SAFETY: every index comes from the object's own hash table or relocations.
+        unsafe { &*(self.symbols as *const elf::Sym64<LE>).add(index) }
+    }
+
+    fn string(&self, offset: usize) -> &'a CStr {
+        // SAFETY: every offset comes from the object's own symbols or dynamic section.
+        unsafe { CStr::from_ptr((self.names + offset) as *const c_char) }
+    }
+
+    fn name(&self, symbol: &elf::Sym64<LE>) -> &'a [u8] {
+        self.string(symbol.st_name.get(LE) as usize).to_bytes()
+    }
+
+    /// The symbols of the bucket that starts with `start`, each with its GNU hash, whose lowest bit is set.
+    #[inline]
+    fn bucket(&self, start: u32) -> impl Iterator<Item = (usize, u32)> {
+        let mut next = start as usize;
+        std::iter::from_fn(move || {
+            let index = Some(next).filter(|&index| index != 0)?;
+            let hash;
+            (next, hash) = match self.chains {
+                Chains::Gnu { hashes, first } => {
+                    // SAFETY: the bucket has not ended, so the symbol has a hash.
+                    let hash = unsafe { *(hashes as *const u32).add(index.checked_sub(first)?) };
+                    (if hash & 1 == 0 { index + 1 } else { 0 }, hash)
+                }
+                Chains::SystemV(chains) => {
+                    (*chains.get(index)? as usize, elf::gnu_hash(self.name(self.get(index))))
+                }
+            };
+            Some((index, hash | 1))
         })
     }
 
-    /// Visits the GNU hash of at least each name that it exports. The lowest bit means nothing.
-    pub fn visit_hashes(self, mut visit: impl FnMut(u32)) {
-        // SAFETY: the loader uses the tables the same way.
-        unsafe {
-            if let Some(tables) = self.gnu_tables() {
-                let (buckets, first_hashed) = tables.buckets();
-                let Some(&last_start) = buckets.iter().max().filter(|&&start| start != 0) else { return };
-                for (index, hash) in (first_hashed..).zip(tables.chain(first_hashed)) {
-                    visit(hash);
-                    if index >= last_start as usize && hash & 1 != 0 {
-                        break;
-                    }
-                }
-            } else if let [Some(hash), Some(symbols), Some(names)] =
-                [elf::DT_HASH, elf::DT_SYMTAB, elf::DT_STRTAB].map(|tag| self.address(tag))
-            {
-                let [_, count] = *(hash as *const [u32; 2]);
-                for symbol in slice::from_raw_parts(symbols as *const elf::Sym64<LE>, count as usize) {
-                    visit(elf::gnu_hash(name_of(symbol, names)));
-                }
-            }
-        }
-    }
-}
-
-unsafe fn name_of(symbol: &elf::Sym64<LE>, names: usize) -> &[u8] {
-    // SAFETY: the caller gives the symbol's own string table.
-    unsafe { CStr::from_ptr((names + symbol.st_name.get(LE) as usize) as *const c_char) }.to_bytes()
-}
-
-impl GnuTables {
-    /// Each bucket's first symbol or 0, and the first symbol that has a hash.
-    unsafe fn buckets(&self) -> (&[u32], usize) {
-        // SAFETY: the caller keeps the object loaded.
-        unsafe {
-            let [count, first_hashed, filter_words, _] = *(self.hash as *const [u32; 4]);
-            let start = (self.hash + 16 + 8 * filter_words as usize) as *const u32;
-            (slice::from_raw_parts(start, count as usize), first_hashed as usize)
-        }
+    /// About how many names it exports.
+    pub fn estimated_len(&self) -> usize {
+        2 * self.buckets.len()
     }
 
-    /// The hashes from symbol `first` on, in which the lowest bit ends a bucket. The caller stops within the table.
-    unsafe fn chain(&self, first: usize) -> impl Iterator<Item = u32> {
-        // SAFETY: the caller's.
-        let (buckets, first_hashed) = unsafe { self.buckets() };
-        let hashes = buckets.as_ptr_range().end as usize as *const u32;
-        // SAFETY: the caller's.
-        (first - first_hashed..).map(move |index| unsafe { *hashes.add(index) })
+    /// The GNU hash, with the lowest bit set, of at least each name that it exports.
+    pub fn hashes(&self) -> impl Iterator<Item = u32> {
+        self.buckets.iter().flat_map(|&start| self.bucket(start)).map(|(_, hash)| hash)
     }
 
-    /// The type of the object's own definition of `name`.
-    ///
-    /// # Safety
-    /// The object is still loaded.
-    pub unsafe fn kind_of(&self, name: &[u8]) -> Option<elf::SymbolType> {
-        let hash = elf::gnu_hash(name);
-        // SAFETY: the caller's. The loader has used these tables the same way.
-        unsafe {
-            let (buckets, first_hashed) = self.buckets();
-            let first = buckets[(hash as usize).checked_rem(buckets.len())?] as usize;
-            if first == 0 || first < first_hashed {
-                return None;
-            }
-            for (index, link) in (first..).zip(self.chain(first)) {
-                let symbol = &*(self.symbols as *const elf::Sym64<LE>).add(index);
-                let is_defined = symbol.st_shndx.get(LE) != elf::SHN_UNDEF;
-                if link | 1 == hash | 1 && is_defined && name_of(symbol, self.names) == name {
-                    return Some(symbol.st_type());
-                }
-                if link & 1 != 0 {
-                    break;
-                }
-            }
-        }
-        None
+    /// The object's own definition of `name`.
+    pub fn definition(&self, name: &[u8]) -> Option<&'a elf::Sym64<LE>> {
+        let wanted = elf::gnu_hash(name);
+        let key = if let Chains::Gnu { .. } = self.chains { wanted } else { elf::hash(name) };
+        let start = self.buckets[(key as usize).checked_rem(self.buckets.len())?];
+        (self.bucket(start).filter(|&(_, hash)| hash == wanted | 1).map(|(index, _)| self.get(index)))
+            .find(|symbol| symbol.st_shndx.get(LE) != elf::SHN_UNDEF && self.name(symbol) == name)
     }
 }

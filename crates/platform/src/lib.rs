@@ -2,13 +2,18 @@
 #![allow(unsafe_code, missing_docs)]
 
 pub mod allocator;
+pub mod arguments;
+pub mod call;
 pub mod child;
 pub mod declared_space;
 pub mod dynamic_section;
+pub mod exit_list;
 pub mod file;
 pub mod fork;
+pub mod forward;
 pub mod huge_pages;
 pub mod instruction_cache;
+pub mod library_search;
 pub mod loader;
 pub mod pages;
 pub mod proc;
@@ -32,9 +37,12 @@ fn check(result: libc::c_int) -> io::Result<libc::c_int> {
 
 /// An environment variable. It is empty if it is unset, or if the program has more rights than its user.
 pub fn trusted_variable(name: &str) -> Vec<u8> {
+    std::env::var_os(name).filter(|_| is_environment_trusted()).unwrap_or_default().into_vec()
+}
+
+fn is_environment_trusted() -> bool {
     // SAFETY: `getauxval` has no preconditions.
-    let is_trusted = unsafe { libc::getauxval(libc::AT_SECURE) } == 0;
-    std::env::var_os(name).filter(|_| is_trusted).unwrap_or_default().into_vec()
+    unsafe { libc::getauxval(libc::AT_SECURE) == 0 }
 }
 
 /// The start and the name of the dynamic loader's symbol that holds `address`.

@@ -1,8 +1,10 @@
 //! The system's dynamic loader. It has a lock of its own, held across constructors, so never call it inside a
 //! fork section. Looking up a symbol needs no [`LoaderTurn`]: it changes nothing, and a child gets that lock free.
 
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
-use std::ops::ControlFlow;
+use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
+use std::ops::{ControlFlow, Range};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use std::ptr::NonNull;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -11,12 +13,15 @@ use super::dynamic_section::DynamicSection;
 use super::fork::LoaderTurn;
 use super::thread_vector;
 
+/// What the loader assumes of an object that does not say.
+pub(super) const STACK_IS_EXECUTABLE_BY_DEFAULT: bool = cfg!(target_arch = "x86_64");
+
 /// One reference to a loaded shared object.
 pub struct SharedObject(NonNull<c_void>);
 
 // SAFETY: the loader's handles may be used from any thread.
 unsafe impl Send for SharedObject {}
-// SAFETY: as above.
+// SAFETY: the loader locks what its calls change.
 unsafe impl Sync for SharedObject {}
 
 /// The public head of glibc's `struct link_map`.
@@ -45,20 +50,31 @@ impl SharedObject {
         Self::with_flags(std::ptr::null(), libc::RTLD_LAZY)
     }
 
+    /// The object that `address` lies in, unless that is a stub.
+    pub fn holding(address: u64) -> Option<Self> {
+        let home = home_of(address).filter(|home| home.is_program || !home.path.is_empty())?;
+        if home.is_program { Self::global_scope().ok() } else { Self::already_loaded(&home.path) }
+    }
+
+    /// Loads an object, or leaves the loader's message for `dlerror`.
+    pub(super) fn open_quietly(path: &CStr, flags: c_int) -> Option<Self> {
+        Self::dlopen(path.as_ptr(), flags)
+    }
+
     fn with_flags(path: *const c_char, flags: c_int) -> Result<Self, String> {
         check_dynamic()?;
-        Self::dlopen(path, flags)
+        Self::dlopen(path, flags).ok_or_else(take_error)
     }
 
     /// Loads an object that has no code and needs no C library, which even a statically linked program can.
     pub(super) fn open_codeless(path: &CStr) -> Result<Self, String> {
-        Self::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL)
+        Self::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL).ok_or_else(take_error)
     }
 
-    fn dlopen(path: *const c_char, flags: c_int) -> Result<Self, String> {
+    fn dlopen(path: *const c_char, flags: c_int) -> Option<Self> {
         let _turn = LoaderTurn::take();
         // SAFETY: the path is a C string or null.
-        NonNull::new(unsafe { libc::dlopen(path, flags) }).map(Self).ok_or_else(take_error)
+        NonNull::new(unsafe { libc::dlopen(path, flags) }).map(Self)
     }
 
     /// Looks in the object, then in what it depends on.
@@ -77,6 +93,26 @@ impl SharedObject {
                 return None;
             }
             Some(address as u64)
+        }
+    }
+
+    /// Where the loader looks for a library that this object opens, in order. Its cache is not among them.
+    pub(super) fn search_folders(&self) -> Vec<PathBuf> {
+        // `Dl_serinfo` is a size, a count, and then each folder's name and flags, in a word each.
+        let mut head = [0usize; 4];
+        // SAFETY: the second call gets a buffer of the size that the first gave, which starts as the first left it.
+        // The loader fills it with C strings that lie inside it.
+        unsafe {
+            if libc::dlinfo(self.0.as_ptr(), libc::RTLD_DI_SERINFOSIZE, head.as_mut_ptr().cast()) != 0 {
+                return Vec::new();
+            }
+            let mut buffer = head.to_vec();
+            buffer.resize(head.len() + head[0] / size_of::<usize>(), 0);
+            libc::dlinfo(self.0.as_ptr(), libc::RTLD_DI_SERINFO, buffer.as_mut_ptr().cast());
+            let names = buffer[2..].iter().step_by(2).take(head[1]).take_while(|&&name| name != 0);
+            names
+                .map(|&name| OsStr::from_bytes(CStr::from_ptr(name as *const c_char).to_bytes()).into())
+                .collect()
         }
     }
 
@@ -116,6 +152,11 @@ pub fn check_dynamic() -> Result<(), &'static str> {
     } else {
         Ok(())
     }
+}
+
+/// Whether the loader's message is that a library does not exist.
+pub fn says_missing(message: &str) -> bool {
+    message.ends_with("No such file or directory")
 }
 
 /// Untranslated, since callers tell failures apart by their words.
@@ -199,6 +240,30 @@ pub fn loaded_paths(wanted: impl Fn(&[u8]) -> bool) -> Vec<CString> {
         None
     });
     paths
+}
+
+/// The path of a loaded object for which the loader has made the stacks executable.
+pub fn user_of_executable_stack() -> Option<CString> {
+    // SAFETY: `getauxval` has no preconditions.
+    let kernels_object = unsafe { libc::getauxval(libc::AT_SYSINFO_EHDR) };
+    find_loaded(|object, headers| {
+        let is_kernels = (object.dlpi_phdr as u64).wrapping_sub(kernels_object) < 4096;
+        let stack = headers.iter().rfind(|header| header.p_type == libc::PT_GNU_STACK);
+        let asks = stack.map_or(STACK_IS_EXECUTABLE_BY_DEFAULT, |stack| stack.p_flags & libc::PF_X != 0);
+        // SAFETY: an object's name is a C string.
+        (asks && !is_kernels).then(|| unsafe { CStr::from_ptr(object.dlpi_name) }.into())
+    })
+}
+
+/// The object's `PT_GNU_RELRO`. The loader has protected the pages from its start's to the one before its end's.
+pub(super) fn read_only_after_relocation(wanted: &SharedObject) -> Range<u64> {
+    let found = find_loaded(|object, headers| {
+        let is_wanted = std::ptr::eq(object.dlpi_name, wanted.link_map().name);
+        let header = headers.iter().find(|header| is_wanted && header.p_type == libc::PT_GNU_RELRO)?;
+        let start = object.dlpi_addr.wrapping_add(header.p_vaddr);
+        Some(start..start + header.p_memsz)
+    });
+    found.unwrap_or_default()
 }
 
 /// How many objects the process has ever loaded.

@@ -25,7 +25,7 @@ pub struct Binding {
     pub strength: Strength,
     /// Some reference is not weak.
     pub required: bool,
-    /// Some weak reference has `STV_PROTECTED`.
+    /// Some reference or definition has `STV_PROTECTED`.
     pub protected: bool,
     /// `STT_GNU_IFUNC`: the definition is a function that chooses the address.
     pub indirect: bool,

@@ -35,6 +35,8 @@ pub struct Entry {
     pub hidden: bool,
     /// One instance serves the whole process.
     pub unique: bool,
+    /// The library's definition gave way to an instance outside it.
+    pub is_outside: bool,
 }
 
 #[derive(Default)]

@@ -6,13 +6,13 @@
 use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 
 use jitcore_base::error::{ErrorKind, Result};
 use jitcore_base::text;
 use jitcore_platform::fork::{Section, ThreadMark};
 
-use super::{Contents, Shared, names, teardown};
+use super::{Contents, Dependency, Shared, names, teardown};
 use crate::memory;
 
 /// Set once the last handle has been released. From then on the library cannot be found by name.
@@ -24,13 +24,21 @@ pub struct Library(NonNull<Shared>);
 
 // SAFETY: `Shared` changes only through atomics.
 unsafe impl Send for Library {}
-// SAFETY: as above.
+// SAFETY: a shared handle can do nothing that a clone cannot.
 unsafe impl Sync for Library {}
 
 impl Shared {
     #[inline]
     pub(super) fn worker(&self) -> Option<ThreadMark> {
         Some(self.worker.load(Acquire)).filter(|&mark| mark != 0).map(ThreadMark)
+    }
+
+    pub(super) fn reference_count(&self) -> usize {
+        self.references.load(Acquire) & !CLOSING
+    }
+
+    pub(super) fn is_closing(&self) -> bool {
+        self.references.load(Acquire) & CLOSING != 0
     }
 }
 
@@ -45,6 +53,7 @@ impl Library {
             Shared {
                 references: AtomicUsize::new(1),
                 worker: AtomicU64::new(ThreadMark::current().0),
+                thread_destructors: AtomicU32::new(0),
                 has_exit_handlers: AtomicBool::new(false),
                 known_to_libc: AtomicBool::new(false),
                 key: names::Key::new(engine, name),
@@ -56,7 +65,7 @@ impl Library {
         if !unsafe { names::insert(shared) } {
             // SAFETY: nothing else has seen the pointer.
             drop(unsafe { Box::from_raw(shared.as_ptr()) });
-            return Err(ErrorKind::NameInUse(text::printable(name)).into());
+            return Err(names::in_use(engine, name));
         }
         let library = Self(shared);
         library.contents().memory.publish_owner(shared.cast());
@@ -70,7 +79,7 @@ impl Library {
         let found = names::find(engine, name, |shared| {
             // SAFETY: the names' lock keeps the library from being freed.
             let worker = unsafe { shared.as_ref() }.worker();
-            // SAFETY: as above.
+            // SAFETY: the lock is still held.
             worker.is_none_or(ThreadMark::is_current).then(|| unsafe { Self::retain(shared, false) })?
         });
         found.ok_or_else(|| ErrorKind::NoSuchLibrary(text::printable(name)).into())
@@ -96,7 +105,7 @@ impl Library {
     pub(super) unsafe fn retain(shared: NonNull<Shared>, even_if_closing: bool) -> Option<Self> {
         let may =
             |references: usize| references & !CLOSING != 0 && (even_if_closing || references & CLOSING == 0);
-        // SAFETY: the caller's.
+        // SAFETY: it is not freed during the call.
         let references = &unsafe { shared.as_ref() }.references;
         references
             .fetch_update(Acquire, Relaxed, |count| may(count).then_some(count + 1))
@@ -181,12 +190,10 @@ unsafe fn free(shared: NonNull<Shared>, section: Option<Section>) -> Vec<Library
         shared.as_ref().contents.memory.withdraw_owner();
         Box::from_raw(shared.as_ptr())
     };
-    library
-        .contents
-        .attachments
-        .as_mut()
-        .map(|held| std::mem::take(&mut held.dependencies))
-        .unwrap_or_default()
+    let Some(attachments) = &mut library.contents.attachments else { return Vec::new() };
+    // Shared libraries stay in the list, and go after the library's memory.
+    let linked = attachments.dependencies.extract_if(.., |dependency| dependency.as_shared().is_none());
+    linked.filter_map(|it| if let Dependency::Library(library) = it { Some(library) } else { None }).collect()
 }
 
 impl Clone for Library {

@@ -2,30 +2,40 @@
 #![allow(unsafe_code)]
 
 mod announce;
-mod dlsym;
+mod dependencies;
+mod divided_state;
+mod dlfcn;
 mod function;
 mod handle;
 mod names;
 mod stack_maps;
 mod startup;
 mod teardown;
+mod thread_variable;
 
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 
 use jitcore_link::symbols::{Entry, FunctionSymbol, Name, Symbol, SymbolId, SymbolKind, SymbolTable};
 use jitcore_platform::loader::SharedObject;
+use jitcore_platform::stub_object::LoadedStub;
 use jitcore_stackmap::StackMap;
 
 #[doc(hidden)]
 pub use self::announce::announce;
 #[doc(hidden)]
-pub use self::dlsym::lookup_with_inputs;
+pub use self::dependencies::{Dependency, SearchList};
+#[doc(hidden)]
+pub use self::divided_state::refuse_divided_state;
+#[doc(hidden)]
+pub use self::dlfcn::{loader_replacement_for, share_with_plugins};
 pub use self::function::Function;
 pub use self::handle::Library;
 #[doc(hidden)]
 pub use self::stack_maps::StackMaps;
 #[doc(hidden)]
 pub use self::teardown::replacement_for;
+#[doc(hidden)]
+pub use self::thread_variable::ThreadVariable;
 use crate::memory::Allocation;
 use crate::process::shared_library::SharedLibrary;
 use crate::process::tls::ThreadStorage;
@@ -52,10 +62,18 @@ pub struct Contents {
 #[doc(hidden)]
 pub struct Attachments {
     pub thread_storage: Option<ThreadStorage>,
-    pub shared_libraries: Vec<SharedLibrary>,
+    /// A stub that gives the shared inputs one scope.
+    pub _shared_scope: Option<LoadedStub>,
     /// Libraries of the process that supplied symbols.
     pub _providers: Vec<SharedObject>,
-    pub dependencies: Vec<Library>,
+    /// In search order.
+    pub dependencies: Vec<Dependency>,
+}
+
+impl Contents {
+    fn dependencies(&self) -> &[Dependency] {
+        self.attachments.as_ref().map_or(&[], |attachments| &attachments.dependencies)
+    }
 }
 
 /// What handles point to.
@@ -65,6 +83,8 @@ pub struct Shared {
     /// The `ThreadMark` of the thread that is running the constructors or destructors, or 0. No other thread can find
     /// the library meanwhile.
     worker: AtomicU64,
+    /// How many of the references are pending destructors of thread-local variables.
+    thread_destructors: AtomicU32,
     /// Whether `teardown` has anything to do.
     has_exit_handlers: AtomicBool,
     /// Whether the C library holds fork or quick-exit handlers for it.
@@ -106,6 +126,12 @@ impl Library {
         self.contents().stack_maps.iter().flat_map(|maps| maps.iter())
     }
 
+    /// Whether the code at `address` belongs to a library that has stack maps.
+    #[doc(hidden)]
+    pub fn has_stack_maps_at(address: u64) -> bool {
+        Self::with_owner_of(address, |owner| owner.contents().stack_maps.is_some()).unwrap_or(false)
+    }
+
     /// The map for the code at `address`.
     #[inline]
     pub(crate) fn stack_map_at(&self, address: u64) -> Option<&StackMap<'_>> {
@@ -137,11 +163,17 @@ impl Library {
     #[inline]
     fn address_of(&self, entry: &Entry) -> u64 {
         match entry.kind {
-            Some(SymbolKind::ThreadLocal) => {
-                self.thread_storage().map_or(0, |storage| storage.address(entry.address))
-            }
+            Some(SymbolKind::ThreadLocal) => self.thread_address(entry),
             _ => entry.address,
         }
+    }
+
+    #[cold]
+    fn thread_address(&self, entry: &Entry) -> u64 {
+        if entry.is_outside {
+            return self.thread_variable(entry).map_or(0, |variable| variable.address());
+        }
+        self.thread_storage().map_or(0, |storage| storage.address(entry.address))
     }
 
     /// What a dependent library may link to.
@@ -151,25 +183,30 @@ impl Library {
         self.contents().symbols.definition(name).filter(|entry| !entry.hidden)
     }
 
-    /// A copy of an exported constant.
+    /// A copy of the constant that some library exports as `name` at `address`.
     #[doc(hidden)]
-    pub fn constant(&self, name: Name<'_>, address: u64) -> Option<Vec<u8>> {
-        let entry = self
-            .export(name)
+    pub fn constant(name: Name<'_>, address: u64) -> Option<Vec<u8>> {
+        let owner = Self::at(address)?;
+        let entry = (owner.export(name))
             .filter(|entry| entry.address == address && entry.kind == Some(SymbolKind::Data))
             .filter(|entry| entry.size <= LARGEST_TYPE_INFORMATION)?;
-        let memory = &self.contents().memory;
         let bytes = address as usize..address.checked_add(entry.size)? as usize;
-        let is_ours = [memory.code(), memory.data()]
-            .iter()
-            .any(|ours| ours.start <= bytes.start && bytes.end <= ours.end);
-        // SAFETY: the bytes are inside the library, which this handle keeps alive.
+        let is_ours = bytes.end <= owner.contents().memory.code().end;
+        // SAFETY: the bytes are inside the library, which `owner` keeps alive.
         is_ours.then(|| unsafe { std::slice::from_raw_parts(bytes.start as *const u8, bytes.len()) }.to_vec())
     }
 
     #[doc(hidden)]
     pub fn thread_storage(&self) -> Option<&ThreadStorage> {
         self.contents().attachments.as_ref()?.thread_storage.as_ref()
+    }
+
+    fn dependencies(&self) -> &[Dependency] {
+        self.contents().dependencies()
+    }
+
+    fn shared_inputs(&self) -> impl Iterator<Item = &SharedLibrary> {
+        self.dependencies().iter().filter_map(Dependency::as_shared)
     }
 
     #[inline]

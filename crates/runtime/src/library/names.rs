@@ -1,14 +1,17 @@
 //! Every engine's library names, in one table that is split so that threads seldom meet.
 
 use std::ptr::NonNull;
+use std::sync::atomic::Ordering::Relaxed;
 
 use hashbrown::hash_table::{Entry, HashTable};
+use jitcore_base::error::{Error, ErrorKind};
+use jitcore_base::text;
 use jitcore_link::symbols::Name;
 use jitcore_platform::fork::{Guard, Lock, Padded, ThreadMark};
 
 use smallvec::SmallVec;
 
-use super::Shared;
+use super::{Dependency, Shared};
 
 const SHARDS: usize = 64;
 
@@ -39,10 +42,14 @@ impl Key {
 
 impl Named {
     #[inline]
+    fn shared(&self) -> &Shared {
+        // SAFETY: the library stays allocated while it is in the table, which this borrows from.
+        unsafe { self.library.as_ref() }
+    }
+
+    #[inline]
     fn is(&self, hash: u64, engine: u64, name: &[u8]) -> bool {
-        // SAFETY: see the type.
-        self.hash == hash
-            && matches!(&unsafe { self.library.as_ref() }.key, key if key.engine == engine && *key.name == *name)
+        self.hash == hash && self.shared().key.engine == engine && *self.shared().key.name == *name
     }
 }
 
@@ -63,13 +70,12 @@ fn shard(hash: u64) -> Guard<'static, HashTable<Named>> {
 /// The library stays allocated until `remove`.
 #[inline]
 pub unsafe fn insert(library: NonNull<Shared>) -> bool {
-    // SAFETY: the caller's.
+    // SAFETY: the library is allocated until `remove`.
     let &Key { hash, engine, ref name } = &unsafe { library.as_ref() }.key;
     match shard(hash).entry(hash, |named| named.is(hash, engine, name), |named| named.hash) {
         Entry::Occupied(mut taken) => {
-            // SAFETY: see `Named`. A library that a fork caught starting or closing will never get further.
-            let is_abandoned =
-                unsafe { taken.get().library.as_ref() }.worker().is_some_and(ThreadMark::is_lost);
+            // A library that a fork caught starting or closing will never get further.
+            let is_abandoned = taken.get().shared().worker().is_some_and(ThreadMark::is_lost);
             if is_abandoned {
                 taken.get_mut().library = library;
             }
@@ -86,7 +92,7 @@ pub unsafe fn insert(library: NonNull<Shared>) -> bool {
 /// The library is still allocated.
 #[inline]
 pub unsafe fn remove(library: NonNull<Shared>) {
-    // SAFETY: the caller's.
+    // SAFETY: the library is freed only after this.
     let hash = unsafe { library.as_ref() }.key.hash;
     let mut shard = shard(hash);
     if let Ok(entry) = shard.find_entry(hash, |named| named.library == library) {
@@ -103,4 +109,55 @@ pub unsafe fn remove(library: NonNull<Shared>) {
 pub fn find<T>(engine: u64, name: &[u8], visit: impl FnOnce(NonNull<Shared>) -> Option<T>) -> Option<T> {
     let hash = hash(engine, name);
     visit(shard(hash).find(hash, |named| named.is(hash, engine, name))?.library)
+}
+
+/// The error for a name that is taken, which says what keeps its library alive.
+#[cold]
+pub fn in_use(engine: u64, name: &[u8]) -> Error {
+    let holders = holders_of(engine, name).unwrap_or_else(|| "a library that has just been released".into());
+    ErrorKind::NameInUse { name: text::printable(name), holders }.into()
+}
+
+fn holders_of(engine: u64, name: &[u8]) -> Option<String> {
+    const DEPENDENTS_SHOWN: usize = 3;
+    let hash = hash(engine, name);
+    let (held, references, destructors, work) = {
+        let shard = shard(hash);
+        let named = shard.find(hash, |named| named.is(hash, engine, name))?;
+        let shared = named.shared();
+        let work = shared.worker().map(|_| if shared.is_closing() { "destructors" } else { "constructors" });
+        (named.library, shared.reference_count(), shared.thread_destructors.load(Relaxed) as usize, work)
+    };
+    if let Some(work) = work {
+        return Some(format!("its {work}, which are running"));
+    }
+    let (mut dependents, mut uses) = (Vec::new(), 0);
+    for shard in &NAMES {
+        for other in shard.0.lock().iter().map(Named::shared) {
+            let is_held = |it: &&Dependency| matches!(it, Dependency::Library(it) if it.as_raw() == held);
+            let count = other.contents.dependencies().iter().filter(is_held).count();
+            dependents.extend((count > 0).then(|| format!("'{}'", text::printable(&other.key.name))));
+            uses += count;
+        }
+    }
+    let (count, mut holders) = (dependents.len(), Vec::new());
+    dependents.sort_unstable();
+    dependents.truncate(DEPENDENTS_SHOWN);
+    dependents.extend((count > DEPENDENTS_SHOWN).then(|| "...".into()));
+    match references.saturating_sub(uses + destructors) {
+        0 => {}
+        1 => holders.push("1 handle".into()),
+        handles => holders.push(format!("{handles} handles")),
+    }
+    match count {
+        0 => {}
+        1 => holders.push(format!("the dependent library {}", dependents[0])),
+        _ => holders.push(format!("{count} dependent libraries ({})", dependents.join(", "))),
+    }
+    match destructors {
+        0 => {}
+        1 => holders.push("a thread_local destructor that runs when its thread ends".into()),
+        _ => holders.push(format!("{destructors} thread_local destructors that run when their threads end")),
+    }
+    (!holders.is_empty()).then(|| holders.join(" and "))
 }

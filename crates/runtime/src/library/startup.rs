@@ -5,9 +5,9 @@ use std::sync::atomic::Ordering::Release;
 use jitcore_base::error::{Error, ErrorKind, Result};
 use jitcore_base::text;
 use jitcore_link::link::Startup;
+use jitcore_platform::call::{self, Thrown};
 
 use super::{Library, teardown};
-use crate::process::call::{self, Thrown};
 
 impl Library {
     /// Runs the library's first code, and then lets other threads find it.
@@ -30,7 +30,7 @@ impl Library {
             self.contents().memory.patch_word(resolver.slot as usize, chosen)?;
         }
         // Registered first, so that they run after whatever the constructors register, as in a program.
-        let destructors = teardown::add_destructors(self, destructors);
+        let destructors = teardown::add_destructors(self, destructors)?;
         for constructor in constructors {
             // SAFETY: the object declared the function as a constructor.
             if unsafe { call::call(constructor, call::constructor_arguments()) }.is_err() {

@@ -70,12 +70,12 @@ impl ExportFilter {
     fn build() -> Option<Self> {
         // An object that is loaded meanwhile changes the count, so the filter is never trusted without it.
         let (loads, mut names) = (loader::load_count(), 0);
-        loader::visit_dynamic_sections(|section| section.visit_hashes(|_| names += 1));
+        loader::visit_dynamic_sections(|section| names += section.symbols().hashes().count());
         let (mut words, len) = (Vec::new(), (names / NAMES_PER_WORD).next_power_of_two());
         words.try_reserve_exact(len).ok()?;
         words.resize(len, 0);
         loader::visit_dynamic_sections(|section| {
-            section.visit_hashes(|hash| {
+            section.symbols().hashes().for_each(|hash| {
                 let (word, bits) = place(hash, len);
                 words[word] |= bits;
             });

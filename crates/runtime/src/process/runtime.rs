@@ -2,12 +2,14 @@
 
 use std::ffi::CStr;
 
+use jitcore_base::error::{Error, Result};
 use jitcore_link::symbols::Name;
+use jitcore_platform::loader;
 use once_cell::race::OnceBox;
 
 use super::shared_library::SharedLibrary;
 use super::symbols::{self, Export};
-use super::{bfloat, static_helpers};
+use super::{bfloat, shared_inputs, static_helpers};
 
 const C_FUNCTIONS: &[&str] = &[
     "memcpy",
@@ -88,13 +90,21 @@ static LIBATOMIC: Runtime = Runtime(c"libatomic.so.1", OnceBox::new());
 static LIBSTDCXX: Runtime = Runtime(c"libstdc++.so.6", OnceBox::new());
 
 impl Runtime {
-    fn find(&self, name: Name<'_>) -> Option<Export> {
-        self.1.get_or_try_init(|| SharedLibrary::open(self.0).map(Box::new)).ok()?.find(name)
+    /// A runtime that the system lacks has no symbols. Any other failure to load it is an error.
+    fn find(&self, name: Name<'_>) -> Result<Option<Export>> {
+        let open = || Ok::<_, Error>(Box::new(shared_inputs::open(&[self.0.into()])?.0.remove(0)));
+        match self.1.get_or_try_init(open) {
+            Ok(library) => Ok(library.find(name)),
+            Err(error) if loader::check_dynamic().is_err() || loader::says_missing(&error.to_string()) => {
+                Ok(None)
+            }
+            Err(error) => Err(error),
+        }
     }
 }
 
-pub fn find(name: Name<'_>) -> Option<Export> {
-    let text = std::str::from_utf8(name.bytes).ok()?;
+pub fn find(name: Name<'_>) -> Result<Option<Export>> {
+    let Ok(text) = std::str::from_utf8(name.bytes) else { return Ok(None) };
     let is_math = |suffix| text.strip_suffix(suffix).is_some_and(|stem| MATH_FUNCTIONS.contains(&stem));
     let runtime = match text {
         "__stack_chk_fail_local" => return find(Name::new(b"__stack_chk_fail")),
@@ -105,12 +115,15 @@ pub fn find(name: Name<'_>) -> Option<Export> {
         _ if text.starts_with("_Unwind_") || text == "__gcc_personality_v0" => &LIBGCC,
         _ if text.starts_with("__") => {
             let own = || static_helpers::find(text).or_else(|| bfloat::find(text));
-            return LIBGCC.find(name).or_else(|| own().map(Export::permanent));
+            return Ok(LIBGCC.find(name)?.or_else(|| own().map(Export::permanent)));
         }
-        _ => return None,
+        _ => return Ok(None),
     };
     // The process's own choice of, say, C++ runtime or unwinder comes first.
-    symbols::find(name).or_else(|| runtime.find(name)).or_else(|| own_copy(text))
+    Ok(match symbols::find(name) {
+        None => runtime.find(name)?.or_else(|| own_copy(text)),
+        found => found,
+    })
 }
 
 /// A statically linked program exports nothing, but has these for jitcore's sake.

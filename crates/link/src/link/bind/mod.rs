@@ -2,6 +2,7 @@
 
 mod addends;
 mod defined;
+mod instances;
 mod linkage;
 
 use std::marker::PhantomData;
@@ -9,6 +10,7 @@ use std::marker::PhantomData;
 use bumpalo::Bump;
 use jitcore_base::error::{Error, Result};
 
+pub use self::instances::{Instance, WeakDefinition};
 pub use self::linkage::Linkage;
 use self::linkage::Thunk;
 use super::load::Inputs;
@@ -42,8 +44,11 @@ pub enum External {
 pub trait Environment {
     fn find(&mut self, name: Name<'_>) -> Result<Option<External>>;
 
-    /// An existing instance of a symbol of which a process may have only one.
-    fn find_unique(&mut self, name: Name<'_>) -> Result<Option<External>>;
+    /// Whether a definition that is not unique may have an instance outside.
+    fn has_dependencies(&self) -> bool;
+
+    /// An existing instance that takes the place of the library's `own`.
+    fn find_instance(&mut self, name: Name<'_>, own: WeakDefinition) -> Option<Instance>;
 
     /// The bytes of the constant that `find` placed at `address`.
     fn constant(&self, name: Name<'_>, address: u64) -> Option<Vec<u8>>;
@@ -71,6 +76,9 @@ impl<'a, A: Arch> Bound<'a, A> {
         let Inputs { arena, symbols, objects, addend_uses, .. } = inputs;
         let linkage = arena.alloc_with(|| Linkage::new(arena, symbols.bindings.len(), avoids_static_tls));
         let mut bound = Self { arena, symbols, objects, linkage, arch: PhantomData };
+        if environment.has_dependencies() {
+            bound.share_with_dependencies(environment)?;
+        }
         bound.bind_symbols(environment)?;
         if A::ADDENDS_IN_ENTRIES && !addend_uses.is_empty() {
             bound.bind_sums(&addend_uses)?;
@@ -87,12 +95,23 @@ impl<'a, A: Arch> Bound<'a, A> {
         &self.symbols.table
     }
 
-    /// The object that defines `name`, unless it keeps that hidden.
-    pub fn exporter_of(&self, name: &[u8]) -> Option<Label<'a>> {
-        let id = self.symbols.table.id(Name::new(name))? as usize;
-        let entry = &self.symbols.table.entries[id];
-        let unit = self.objects.units.get(self.symbols.bindings[id].unit as usize)?;
+    /// The object that defines the symbol, unless it keeps that hidden.
+    pub fn exporter_of(&self, id: SymbolId) -> Option<Label<'a>> {
+        let entry = &self.symbols.table.entries[id as usize];
+        let unit = self.objects.units.get(self.symbols.bindings[id as usize].unit as usize)?;
         (entry.kind.is_some() && !entry.hidden).then_some(unit.object.label)
+    }
+
+    /// The address that the environment gave for the symbol.
+    pub fn outside_address(&self, id: SymbolId) -> Option<u64> {
+        let is_number = matches!(
+            self.symbols.table.entries[id as usize].kind,
+            Some(SymbolKind::Absolute | SymbolKind::Import)
+        );
+        match self.symbols.bindings[id as usize].origin {
+            Origin::Absolute { address } if address != 0 && !is_number => Some(address),
+            _ => None,
+        }
     }
 
     #[inline]
@@ -127,11 +146,7 @@ impl<'a, A: Arch> Bound<'a, A> {
                     }
                 }
                 Origin::Common { align } => self.allocate_common(id, align),
-                _ if entry.unique && !entry.hidden => {
-                    if let Some(external) = environment.find_unique(self.symbols.name(id))? {
-                        self.bind_to(id, external);
-                    }
-                }
+                _ if entry.unique => self.prefer_instance(id, environment)?,
                 _ => {}
             }
             self.reserve_linkage(id, has_thread_data)?;
@@ -146,7 +161,12 @@ impl<'a, A: Arch> Bound<'a, A> {
 
     #[inline(always)]
     fn bind_undefined(&mut self, id: SymbolId, environment: &mut impl Environment) -> Result<bool> {
-        if matches!(self.symbols.table.name(id), [b'_', second, ..] if *second != b'Z') && self.define(id) {
+        let is_own = match self.symbols.table.name(id) {
+            [b'_', b'Z', b'n' | b'd', ..] => self.bind_to_plainer_operator(id),
+            [b'_', second, ..] => *second != b'Z' && self.define(id),
+            _ => false,
+        };
+        if is_own {
             return Ok(true);
         }
         let name = self.symbols.name(id);
@@ -179,8 +199,6 @@ impl<'a, A: Arch> Bound<'a, A> {
         match external {
             External::Address(address) => self.set_origin(id, Origin::Absolute { address }),
             External::ThreadLocal { token } => {
-                // A lookup could not say where a unique variable in another module's block is.
-                self.symbols.table.entries[id as usize].kind = None;
                 self.set_origin(id, Origin::OutsideThread { token });
             }
             External::WithLibrary { function, argument } => {
@@ -190,22 +208,6 @@ impl<'a, A: Arch> Bound<'a, A> {
                 self.set_origin(id, Origin::Part { part: Part::Linkage, offset });
             }
         }
-    }
-
-    /// A reference to `name@VERSION` is met by the library's own `name@@VERSION`.
-    #[cold]
-    fn bind_to_default_version(&mut self, id: SymbolId) -> bool {
-        let own = self.symbols.name(id).split_version().and_then(|(name, _)| self.symbols.table.id(name));
-        let Some(own) =
-            own.filter(|&own| matches!(self.symbols.bindings[own as usize].origin, Origin::Section { .. }))
-        else {
-            return false;
-        };
-        let definition = self.symbols.bindings[own as usize];
-        self.set_origin(id, definition.origin);
-        let binding = &mut self.symbols.bindings[id as usize];
-        (binding.unit, binding.indirect) = (definition.unit, definition.indirect);
-        true
     }
 
     fn bind_to_null(&mut self, id: SymbolId) -> bool {

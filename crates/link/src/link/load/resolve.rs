@@ -61,15 +61,15 @@ impl<'a, A: Arch> Inputs<'a, A> {
             let (binding, entry) =
                 (&mut self.symbols.bindings[id as usize], &mut self.symbols.table.entries[id as usize]);
             binding.needs |= used.needs;
-            if matches!(symbol.st_visibility(), elf::STV_HIDDEN | elf::STV_INTERNAL) {
-                entry.hidden = true;
+            if symbol.st_visibility() != elf::STV_DEFAULT {
+                let is_protected = symbol.st_visibility() == elf::STV_PROTECTED;
+                binding.protected |= is_protected;
+                entry.hidden |= !is_protected;
             }
             let section = symbol.st_shndx.get(LE);
             if section == elf::SHN_UNDEF {
                 if symbol.st_bind() != elf::STB_WEAK {
                     want(binding, id, &mut self.wanted);
-                } else {
-                    binding.protected |= symbol.st_visibility() == elf::STV_PROTECTED;
                 }
             } else if let Some(placement) = ordinary.get(usize::from(section.0))
                 && binding.strength == Strength::None
@@ -223,8 +223,8 @@ fn is_link_once(object: &Object<'_>, origin: Origin) -> bool {
         if object.section_name_onward(&object.sections[section as usize]).starts_with(b".gnu.linkonce."))
 }
 
-/// Whether it is a vtable, or type information other than a name. Like inline functions, these stay the library's own,
-/// so that it never runs the methods of another class that has the same name.
+/// Whether it is a vtable, or type information other than a name. Like inline functions, these are shared only with
+/// dependencies, so that the library never runs the methods of an unrelated class that has the same name.
 #[inline]
 fn leads_to_code(name: &[u8]) -> bool {
     matches!(name, [b'_', b'Z', b'T', b'V' | b'T' | b'C' | b'I', ..])

@@ -3,19 +3,16 @@
 
 use std::collections::BTreeMap;
 use std::ffi::c_int;
+use std::mem::MaybeUninit;
 use std::sync::atomic::Ordering::Release;
 
+use jitcore_platform::exit_list::{self, ThreadKey as Key};
 use jitcore_platform::fork::Lock;
-use libc::pthread_key_t as Key;
 
 use crate::library::Library;
 
 /// Each key's library.
 static OWNERS: Lock<BTreeMap<Key, usize>> = Lock::new(BTreeMap::new());
-
-unsafe extern "C" {
-    fn pthread_key_create(key: *mut Key, destructor: u64) -> c_int;
-}
 
 fn identity(library: &Library) -> usize {
     library.as_raw().addr().get()
@@ -31,18 +28,16 @@ pub fn leave_for_later(library: &Library) {
 pub fn delete_all_of(library: &Library) {
     for (key, _) in OWNERS.lock().extract_if(.., |_, owner| *owner == identity(library)) {
         // SAFETY: the library that uses the key is going.
-        unsafe { libc::pthread_key_delete(key) };
+        unsafe { exit_list::delete_thread_key(key) };
     }
 }
 
-pub unsafe extern "C" fn create(key: *mut Key, destructor: u64) -> c_int {
-    // SAFETY: linked code passes what it would pass to the real function.
-    let status = unsafe { pthread_key_create(key, destructor) };
-    if status != 0 {
-        return status;
-    }
-    // SAFETY: the key has just been written.
-    let key = unsafe { *key };
+pub unsafe extern "C" fn create(output: &mut MaybeUninit<Key>, destructor: u64) -> c_int {
+    // SAFETY: a key whose destructor is linked code is deleted with its library.
+    let key = match unsafe { exit_list::create_thread_key(destructor) } {
+        Ok(key) => *output.write(key),
+        Err(status) => return status,
+    };
     if let Some(library) = Library::at(destructor) {
         OWNERS.lock().insert(key, identity(&library));
         library.shared().has_exit_handlers.store(true, Release);
@@ -54,14 +49,14 @@ pub unsafe extern "C" fn create(key: *mut Key, destructor: u64) -> c_int {
 }
 
 /// C11's form, which has its own status codes.
-pub unsafe extern "C" fn create_c11(key: *mut Key, destructor: u64) -> c_int {
+pub unsafe extern "C" fn create_c11(key: &mut MaybeUninit<Key>, destructor: u64) -> c_int {
     const THRD_ERROR: c_int = 2;
-    // SAFETY: as above.
+    // SAFETY: `tss_create` takes what `pthread_key_create` does.
     if unsafe { create(key, destructor) } == 0 { 0 } else { THRD_ERROR }
 }
 
 pub unsafe extern "C" fn delete(key: Key) -> c_int {
     OWNERS.lock().remove(&key);
-    // SAFETY: as above.
-    unsafe { libc::pthread_key_delete(key) }
+    // SAFETY: linked code has finished with the key.
+    unsafe { exit_list::delete_thread_key(key) }
 }

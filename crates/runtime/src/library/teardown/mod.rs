@@ -6,38 +6,22 @@
 mod keys;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::{c_int, c_void};
+use std::ffi::c_int;
 use std::ops::Range;
 use std::ptr::NonNull;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Relaxed, Release};
 
-use jitcore_base::error::Result;
+use jitcore_base::error::{Error, Result};
 use jitcore_link::link::External;
-use jitcore_platform::fork::{LoaderTurn, Lock};
+use jitcore_platform::fork::Lock;
+use jitcore_platform::{call, exit_list};
 
 use super::{Library, Shared};
-use crate::process::{call, tls};
+use crate::process::tls;
 
 /// The first handlers each get a place in the C library's exit list, and so run in exact order with the host's.
 /// Those places are never given back, so later handlers share the last one.
 const EXACTLY_ORDERED: u64 = 1024;
-
-unsafe extern "C" {
-    static __dso_handle: c_void;
-    fn __cxa_atexit(
-        function: unsafe extern "C" fn(u64, c_int),
-        argument: u64,
-        module: *const c_void,
-    ) -> c_int;
-    fn __cxa_thread_atexit_impl(
-        function: unsafe extern "C" fn(*mut c_void),
-        argument: *mut c_void,
-        module: *const c_void,
-    ) -> c_int;
-    fn __cxa_at_quick_exit(function: u64, module: u64) -> c_int;
-    fn __register_atfork(prepare: u64, parent: u64, child: u64, module: u64) -> c_int;
-    fn __cxa_finalize(module: u64);
-}
 
 static HANDLERS: Lock<Handlers> =
     Lock::new(Handlers { in_order: BTreeMap::new(), by_library: BTreeSet::new(), next: 0, exiting: false });
@@ -78,8 +62,8 @@ impl Handlers {
     }
 }
 
-/// Lists handlers, oldest first. Gives their serial numbers, and whether the C library had room for them.
-fn add(library: &Library, new: impl Iterator<Item = Handler>) -> (Range<u64>, bool) {
+/// Lists handlers, oldest first. Gives their serial numbers, unless the C library has no room for them.
+fn add(library: &Library, new: impl Iterator<Item = Handler>) -> Option<Range<u64>> {
     let mut handlers = HANDLERS.lock();
     let mut serials = handlers.next..handlers.next;
     for handler in new {
@@ -93,16 +77,19 @@ fn add(library: &Library, new: impl Iterator<Item = Handler>) -> (Range<u64>, bo
         serials.start..if handlers.exiting { serials.end } else { serials.end.min(EXACTLY_ORDERED) };
     // In older glibc, a `dlclose` may hold the exit list while it waits for a fork, which waits for this lock.
     drop(handlers);
-    let _turn = (!placed.is_empty()).then(LoaderTurn::take);
-    // SAFETY: the function has the right type, and is never unmapped.
-    (serials, placed.all(|serial| unsafe { __cxa_atexit(at_exit, serial, std::ptr::null()) } == 0))
+    if placed.all(|serial| exit_list::at_exit(at_exit, serial)) {
+        return Some(serials);
+    }
+    cancel(library, serials);
+    None
 }
 
 /// Registers destructors, given in calling order. Gives their serial numbers.
-pub fn add_destructors(library: &Library, destructors: Vec<u64>) -> Range<u64> {
+pub fn add_destructors(library: &Library, destructors: Vec<u64>) -> Result<Range<u64>> {
     let handler =
         |function| Handler { library: library.as_raw(), function, argument: 0, takes_status: false };
-    add(library, destructors.into_iter().rev().map(handler)).0
+    add(library, destructors.into_iter().rev().map(handler))
+        .ok_or_else(|| Error::system("register destructors", std::io::ErrorKind::OutOfMemory.into()))
 }
 
 pub fn cancel(library: &Library, serials: Range<u64>) {
@@ -128,8 +115,8 @@ impl Library {
 #[cold]
 pub fn run_handlers(library: &Library, result: &mut Result<()>) {
     run_listed(library, result);
-    // A destructor may have taken another reference. The highest bit is not part of the count.
-    if library.shared().references.load(Acquire) << 1 == 2 {
+    // A destructor may have taken another reference.
+    if library.shared().reference_count() == 1 {
         keys::delete_all_of(library);
     }
     keys::leave_for_later(library);
@@ -152,14 +139,13 @@ fn run_listed(library: &Library, result: &mut Result<()>) {
         }
     }
     if shared.known_to_libc.swap(false, Relaxed) {
-        let _turn = LoaderTurn::take();
-        // SAFETY: this drops the handlers that were registered with the same address.
-        unsafe { __cxa_finalize(library.contents().memory.code().start as u64) };
+        // SAFETY: the address is inside the library, and its handlers were registered with it.
+        unsafe { exit_list::forget_handlers(library.contents().memory.code().start as u64) };
     }
 }
 
 /// Runs every handler from serial number `first` on, newest first.
-unsafe extern "C" fn at_exit(first: u64, status: c_int) {
+extern "C" fn at_exit(first: u64, status: c_int) {
     let newest = || {
         let mut handlers = HANDLERS.lock();
         handlers.exiting = true;
@@ -203,11 +189,7 @@ fn for_library(caller: u64, register: impl FnOnce(Library) -> c_int) -> c_int {
 fn add_handler(caller: u64, function: u64, argument: u64, takes_status: bool) -> c_int {
     for_library(caller, |library| {
         let handler = Handler { library: library.as_raw(), function, argument, takes_status };
-        let (serials, has_room) = add(&library, std::iter::once(handler));
-        if !has_room {
-            cancel(&library, serials);
-        }
-        c_int::from(has_room) - 1
+        add(&library, std::iter::once(handler)).map_or(-1, |_| 0)
     })
 }
 
@@ -225,39 +207,30 @@ extern "C" fn cxa_atexit(function: u64, argument: u64, caller: u64) -> c_int {
 
 /// The pending destructor keeps its library alive.
 extern "C" fn thread_atexit(function: u64, argument: u64, caller: u64) -> c_int {
-    type Pending = (u64, u64, Library);
-
-    unsafe extern "C" fn at_thread_exit(pending: *mut c_void) {
-        // SAFETY: this is the box made below, and linked code registered the function for this.
-        unsafe {
-            let pending = Box::from_raw(pending.cast::<Pending>());
-            call::call(pending.0, [pending.1, 0, 0]).ok();
-        }
-    }
-
     for_library(caller, |library| {
-        let pending: *mut Pending = Box::into_raw(Box::new((function, argument, library)));
-        // SAFETY: the callback takes over the box.
-        unsafe { __cxa_thread_atexit_impl(at_thread_exit, pending.cast(), &raw const __dso_handle) }
+        library.shared().thread_destructors.fetch_add(1, Relaxed);
+        exit_list::at_thread_exit(move || {
+            // SAFETY: linked code registered the function for this.
+            unsafe { call::call(function, [argument, 0, 0]) }.ok();
+            library.shared().thread_destructors.fetch_sub(1, Relaxed);
+        })
     })
 }
 
-/// A fork can catch the C library's exit list locked, just as it can the loader's list.
 fn with_libc(caller: u64, register: impl FnOnce() -> c_int) -> c_int {
     for_library(caller, |library| {
         library.shared().known_to_libc.store(true, Relaxed);
         library.shared().has_exit_handlers.store(true, Release);
-        let _turn = LoaderTurn::take();
         register()
     })
 }
 
 extern "C" fn at_quick_exit(function: u64, caller: u64) -> c_int {
     // SAFETY: `run_handlers` withdraws the handler before the library goes.
-    with_libc(caller, || unsafe { __cxa_at_quick_exit(function, caller) })
+    with_libc(caller, || unsafe { exit_list::at_quick_exit(function, caller) })
 }
 
 extern "C" fn pthread_atfork(prepare: u64, parent: u64, child: u64, caller: u64) -> c_int {
-    // SAFETY: as above.
-    with_libc(caller, || unsafe { __register_atfork(prepare, parent, child, caller) })
+    // SAFETY: `run_handlers` withdraws the handlers before the library goes.
+    with_libc(caller, || unsafe { exit_list::at_fork([prepare, parent, child], caller) })
 }

@@ -3,9 +3,8 @@
 use std::arch::naked_asm;
 use std::ffi::{c_int, c_void};
 
-use jitcore_platform::loader::{self, SharedObject};
-
 use super::arguments;
+use super::loader::SharedObject;
 
 /// The function threw. The exception has been destroyed, unless it was a Rust panic.
 pub struct Thrown;
@@ -45,7 +44,7 @@ pub fn prepare_unwinder() {
 /// # Safety
 /// `function` is the address of a C function that accepts the `arguments`.
 pub unsafe fn call(function: u64, arguments: [u64; 3]) -> Result<u64, Thrown> {
-    // SAFETY: the caller's.
+    // SAFETY: the function accepts the arguments, and `call_and_catch` only passes them on.
     let outcome = unsafe { call_and_catch(arguments[0], arguments[1], arguments[2], function) };
     if outcome.exception.is_null() {
         return Ok(outcome.value);
@@ -95,8 +94,7 @@ unsafe fn destroy(exception: *mut Exception) {
             return;
         }
         let is_cxx = class.to_be_bytes()[4..7] == *b"C++";
-        let runtime =
-            loader::home_of((*exception).cleanup).and_then(|home| SharedObject::already_loaded(&home.path));
+        let runtime = SharedObject::holding((*exception).cleanup);
         let function = |name: &[u8]| runtime.as_ref().filter(|_| is_cxx)?.symbol(name, None);
         match function(b"__cxa_begin_catch").zip(function(b"__cxa_end_catch")) {
             Some((begin, end)) => {

@@ -43,7 +43,7 @@ pub unsafe fn keep_last_arguments(
     count: usize,
 ) -> (c_int, *const *const c_char, *const *const c_char) {
     let (all, values, _) = current();
-    // SAFETY: the caller's.
+    // SAFETY: `first` is inside the array, which is writable and which no other thread reads.
     unsafe {
         let first = values.cast_mut().add(all as usize - count - 1);
         first.write(name.as_ptr());
