@@ -70,7 +70,7 @@ fn damaged_objects_never_panic_or_keep_the_name() {
             bytes[random.usize(..whole.len())] = if value & 0xf == elf::STT_GNU_IFUNC.0 { 0 } else { value };
         }
         if let Err(error) = engine.library("a").object(&bytes).process().link_trusted() {
-            assert!(!matches!(error.kind(), ErrorKind::NameInUse(_) | ErrorKind::Internal(_)), "{error}");
+            assert!(!matches!(error.kind(), ErrorKind::NameInUse { .. } | ErrorKind::Internal(_)), "{error}");
             refused += 1;
         }
     }
