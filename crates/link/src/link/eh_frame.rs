@@ -114,18 +114,20 @@ pub fn sort(frames: &mut Vec<'_, Frame>) {
     if frames.is_sorted() {
         return;
     }
-    let mut strays = Vec::new_in(frames.bump());
-    let mut kept = 1;
-    for index in 1..frames.len() {
-        let frame = frames[index];
+    let (mut strays, frames) = (Vec::new_in(frames.bump()), &mut frames[..]);
+    let (mut kept, mut next) = (1, 1);
+    while let Some(&frame) = frames.get(next) {
+        let mut run = 1;
         if frame >= frames[kept - 1] {
-            frames[kept] = frame;
-            kept += 1;
+            run += frames[next..].windows(2).take_while(|pair| pair[0] <= pair[1]).count();
+            frames.copy_within(next..next + run, kept);
+            kept += run;
         } else if kept == 1 || frame >= frames[kept - 2] {
             strays.push(std::mem::replace(&mut frames[kept - 1], frame));
         } else {
             strays.push(frame);
         }
+        next += run;
     }
     strays.sort_unstable();
     while let Some(stray) = strays.pop() {

@@ -10,7 +10,7 @@ use super::parts::{ByPart, Part};
 use super::symbols::Origin;
 use crate::arch::{Arch, Extent, Needs, STUB_SIZE};
 use crate::input::{Home, Symbol};
-use crate::symbols::{SymbolId, SymbolTable};
+use crate::symbols::{Entry, SymbolId, SymbolTable};
 
 /// A link in which everything has an address. A thread-local variable's is its offset in the library's block.
 pub struct Placed<'a, A> {
@@ -22,7 +22,7 @@ pub struct Placed<'a, A> {
     /// What relocations take as S, by unit and then by symbol number.
     pub(super) values: &'a [&'a [u64]],
     pub(super) resolvers: Vec<'a, Resolver>,
-    /// The stated size of each symbol whose size a relocation takes, sorted.
+    /// The size that relocations take, for each symbol whose entry has another. Sorted.
     pub(super) stated_sizes: Vec<'a, (SymbolId, u64)>,
     thread_block: Extent,
 }
@@ -92,14 +92,19 @@ impl<'a, A: Arch> Placed<'a, A> {
         let by_id = arena.alloc_slice_fill_copy(symbols.bindings.len(), 0);
         let all = symbols.bindings.iter().zip(&mut symbols.table.entries).zip(&mut *by_id);
         for (id, ((binding, entry), value)) in all.enumerate() {
-            if binding.needs.contains(Needs::SIZE) {
-                self.stated_sizes.push((id as SymbolId, entry.size));
-            }
             let mut address = match binding.origin {
                 Origin::Section { section, offset } => {
                     let unit = &units[binding.unit as usize];
-                    entry.size = unit.size_inside(section, offset, entry.size);
-                    address_in(parts, &unit.placements[section as usize], offset)
+                    let placement = &unit.placements[section as usize];
+                    if entry.size > (placement.bytes.len() as u64).saturating_sub(offset) {
+                        resize(
+                            &mut self.stated_sizes,
+                            id,
+                            entry,
+                            unit.size_inside(section, offset, entry.size),
+                        );
+                    }
+                    address_in(parts, placement, offset)
                 }
                 Origin::Part { part, offset } => parts[part].wrapping_add(offset),
                 Origin::Absolute { address } => address,
@@ -109,7 +114,7 @@ impl<'a, A: Arch> Placed<'a, A> {
                 let stub = parts[Part::Linkage] + u64::from(binding.linkage);
                 let function = std::mem::replace(&mut address, stub);
                 self.resolvers.push(Resolver { function, slot: stub + STUB_SIZE as u64 });
-                entry.size = STUB_SIZE as u64;
+                resize(&mut self.stated_sizes, id, entry, STUB_SIZE as u64);
             }
             (entry.address, *value) = (address, address);
         }
@@ -183,6 +188,13 @@ impl<'a, A: Arch> Placed<'a, A> {
     /// Where the unit's own definition of a symbol is, whether or not it prevailed.
     pub(super) fn own_address(&self, unit: &Unit<'a>, index: usize, symbol: &Symbol) -> Option<u64> {
         own_address(unit, &self.addresses, index, symbol)
+    }
+}
+
+#[cold]
+fn resize(stated_sizes: &mut Vec<'_, (SymbolId, u64)>, id: usize, entry: &mut Entry, size: u64) {
+    if size != entry.size {
+        stated_sizes.push((id as SymbolId, std::mem::replace(&mut entry.size, size)));
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::hash::{BuildHasher, Hasher};
 
+use foldhash::fast::FixedState;
+
 /// A name with its hash, which is computed once and serves every table.
 #[derive(Clone, Copy)]
 pub struct Name<'a> {
@@ -12,8 +14,14 @@ pub struct Name<'a> {
 impl<'a> Name<'a> {
     #[inline(always)]
     pub fn new(bytes: &'a [u8]) -> Self {
-        let mut hasher = foldhash::fast::FixedState::default().build_hasher();
-        hasher.write(bytes);
+        let mut hasher = FixedState::with_seed(bytes.len() as u64).build_hasher();
+        // The hasher takes up to 16 bytes in line, and two such steps cost a third of its call for more.
+        match (bytes.first_chunk::<16>(), bytes.last_chunk::<16>()) {
+            (Some(first), Some(last)) if bytes.len() <= 32 => {
+                [first, last].iter().for_each(|half| hasher.write(*half))
+            }
+            _ => hasher.write(bytes),
+        }
         Self { bytes, hash: hasher.finish() }
     }
 

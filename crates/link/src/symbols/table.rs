@@ -7,6 +7,8 @@
 //! | slot | slot | ... | name NUL | name NUL | ...
 //! slot: 0, or an id + 1 in the bits that index the slots and more of the hash in the rest
 //! ```
+//!
+//! Names go into capacity that is not initialised. Zeroing it first makes a link of C++ templates 3% slower.
 #![allow(unsafe_code)]
 
 use std::ffi::CStr;
@@ -116,7 +118,7 @@ impl Interner<'_> {
     #[inline(always)]
     pub fn intern(&mut self, source: &[u8], len: usize) -> Option<SymbolId> {
         let (name, start) = (Name::new(source.get(..len)?), self.name_bytes);
-        // SAFETY: see the fields.
+        // SAFETY: the two counts grow only below, over what has just been written inside the slices.
         let (entries, names) = unsafe {
             (
                 self.entries.get_unchecked(..self.count).assume_init_ref(),
@@ -214,8 +216,7 @@ impl SymbolTable {
 
     #[inline(always)]
     pub fn id(&self, name: Name<'_>) -> Option<SymbolId> {
-        // SAFETY: the slots are never cut short.
-        let (slots, names) = unsafe { self.bytes.split_at_unchecked(self.index_len) };
+        let (slots, names) = self.bytes.split_at_checked(self.index_len)?;
         probe(slots.as_chunks().0, &self.entries, names, name).ok()
     }
 

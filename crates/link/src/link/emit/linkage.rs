@@ -17,7 +17,11 @@ impl<A: Arch> Writer<'_, '_, A> {
         let (binding, entry) = (&symbols.bindings[id as usize], &symbols.table.entries[id as usize]);
         RelocationTarget {
             value: entry.address,
-            size: if binding.needs.contains(Needs::SIZE) { self.stated_size(id) } else { 0 },
+            size: if binding.needs.contains(Needs::SIZE) {
+                self.stated_size(id).unwrap_or(entry.size)
+            } else {
+                0
+            },
             got_base: self.got_base(),
             needs: binding.needs,
             entries: self.placed.addresses[Part::Linkage] + u64::from(binding.linkage),
@@ -30,9 +34,12 @@ impl<A: Arch> Writer<'_, '_, A> {
     }
 
     #[cold]
-    fn stated_size(&self, id: SymbolId) -> u64 {
+    fn stated_size(&self, id: SymbolId) -> Option<u64> {
         let sizes = &self.placed.stated_sizes;
-        sizes[sizes.partition_point(|&(other, _)| other < id)].1
+        sizes
+            .get(sizes.partition_point(|stated| stated.0 < id))
+            .filter(|stated| stated.0 == id)
+            .map(|stated| stated.1)
     }
 
     #[inline(never)]

@@ -55,9 +55,11 @@ impl<'a, A: Arch> Inputs<'a, A> {
                     self.objects.frame_bound += relocations.len();
                     self.room.take(relocations.len() * 3 * size_of::<Frame>())?;
                 }
-                note_needs::<A>(relocations, uses, !Needs::LIVE)
+                note_needs::<A>(without_repeats(relocations), uses, !Needs::LIVE)
+            } else if placement.part == Part::Code {
+                note_needs::<A>(relocations.iter(), uses, Needs::from_bits_retain(!0))
             } else {
-                note_needs::<A>(relocations, uses, Needs::from_bits_retain(!0))
+                note_needs::<A>(without_repeats(relocations), uses, Needs::from_bits_retain(!0))
             };
             let all_needs = all_needs
                 .ok_or_else(|| object.section_error(section, "names a symbol that does not exist"))?;
@@ -101,9 +103,21 @@ impl<'a, A: Arch> Inputs<'a, A> {
     }
 }
 
+/// Jump tables and unwind tables name one section over and over, and each update of its needs would wait for the last.
+#[inline(always)]
+fn without_repeats(relocations: &[Rela]) -> impl Iterator<Item = &Rela> {
+    // Type 0 needs nothing.
+    let mut last = 0;
+    relocations.iter().filter(move |it| std::mem::replace(&mut last, it.r_info.get(LE)) != last)
+}
+
 /// Adds the needs that `mask` keeps to each relocation's symbol, and gives their union. `None` means a bad symbol.
 #[inline(always)]
-fn note_needs<A: Arch>(relocations: &[Rela], uses: &mut [Use], mask: Needs) -> Option<Needs> {
+fn note_needs<'r, A: Arch>(
+    relocations: impl Iterator<Item = &'r Rela>,
+    uses: &mut [Use],
+    mask: Needs,
+) -> Option<Needs> {
     let mut all_needs = Needs::empty();
     for relocation in relocations {
         let (kind, symbol) = kind_and_symbol(relocation);
