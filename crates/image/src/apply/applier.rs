@@ -3,13 +3,11 @@
 //! Most relocations need only their symbol's address. The rest wait until it is known which stubs and GOT entries
 //! they need; those follow the image.
 
-use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::marker::PhantomData;
 
 use jitcore_base::demangle;
 use jitcore_base::error::{Error, ErrorKind, Result};
-use jitcore_base::room::Room;
 use jitcore_base::text;
 use jitcore_link::arch::aarch64::AArch64;
 use jitcore_link::arch::x86_64::X86_64;
@@ -35,16 +33,6 @@ impl Dynamic for X86_64 {
 impl Dynamic for AArch64 {
     const ADDRESS: RelocationType = elf::R_AARCH64_ABS64;
     const GOT_SLOTS: [RelocationType; 2] = [elf::R_AARCH64_GLOB_DAT, elf::R_AARCH64_JUMP_SLOT];
-}
-
-/// The most memory that a relocation takes while it waits for its entries.
-const WAITING_BYTES: usize = 128;
-
-/// Which entries lead to one address, and where the first of them is.
-#[derive(Clone, Copy, Default)]
-struct Linkage {
-    needs: Needs,
-    entries: u64,
 }
 
 /// A relocation in the terms of [`Arch`].
@@ -96,8 +84,7 @@ impl<'i, A: Dynamic> Applier<'i, A> {
     }
 
     pub fn run(mut self) -> Result<Vec<u8>> {
-        let (mut waiting, mut linkage) = (Vec::new(), BTreeMap::<u64, Linkage>::new());
-        let mut room = Room::default();
+        let mut waiting = Vec::new();
         for relocation in &self.image.relocations {
             let mut change = self.change(relocation).map_err(|fault| self.fault(relocation, fault))?;
             if A::apply_common(self.site(relocation), change.kind, change.addend, change.value) {
@@ -108,7 +95,7 @@ impl<'i, A: Dynamic> Applier<'i, A> {
                 return Err(report::<A>(self.image, relocation, "an image has no thread-local storage"));
             }
             if !needs.contains(Needs::GOT) {
-                match self.apply(relocation, change, Linkage::default()) {
+                match self.apply(relocation, change, self.target(change.value, Needs::empty())) {
                     Ok(()) => continue,
                     Err(Fault::Overflow { .. }) if needs.contains(Needs::CALL) => {}
                     Err(fault) => return Err(self.fault(relocation, fault)),
@@ -118,16 +105,16 @@ impl<'i, A: Dynamic> Applier<'i, A> {
                 change =
                     Change { value: change.value.wrapping_add_signed(change.addend), addend: 0, ..change };
             }
-            room.take(WAITING_BYTES)?;
-            linkage.entry(change.value).or_default().needs |= needs & ENTRIES;
+            reserve(&mut waiting, 1)?;
             waiting.push((relocation, change));
         }
-        if !waiting.is_empty() {
-            self.append(&mut linkage)?;
+        if waiting.is_empty() {
+            return Ok(self.bytes);
         }
+        let targets = self.append_entries(&waiting)?;
         for (relocation, change) in waiting {
-            self.apply(relocation, change, linkage[&change.value])
-                .map_err(|fault| self.fault(relocation, fault))?;
+            let target = targets[targets.partition_point(|target| target.value < change.value)];
+            self.apply(relocation, change, target).map_err(|fault| self.fault(relocation, fault))?;
         }
         Ok(self.bytes)
     }
@@ -173,36 +160,57 @@ impl<'i, A: Dynamic> Applier<'i, A> {
         }
     }
 
-    fn apply(&mut self, relocation: &Relocation, change: Change, mut linkage: Linkage) -> Result<(), Fault> {
-        linkage
-            .needs
-            .set(Needs::ABSENT, A::ABSENT_IS_NEAR && self.addresses[relocation.symbol as usize].is_none());
-        let target = RelocationTarget {
-            value: change.value,
-            size: self.image.symbols[relocation.symbol as usize].size,
+    fn target(&self, value: u64, needs: Needs) -> RelocationTarget<'static> {
+        RelocationTarget {
+            value,
+            size: 0,
             got_base: self.got_base,
-            needs: linkage.needs,
-            entries: linkage.entries,
+            needs,
+            entries: 0,
             thread: &ThreadLocal::NONE,
-        };
+        }
+    }
+
+    fn apply(
+        &mut self,
+        relocation: &Relocation,
+        change: Change,
+        mut target: RelocationTarget<'_>,
+    ) -> Result<(), Fault> {
+        let symbol = relocation.symbol as usize;
+        target.needs.set(Needs::ABSENT, A::ABSENT_IS_NEAR && self.addresses[symbol].is_none());
+        target.size = self.image.symbols[symbol].size;
         A::apply(self.site(relocation), change.kind, change.addend, &target)
     }
 
-    fn append(&mut self, linkage: &mut BTreeMap<u64, Linkage>) -> Result<()> {
-        let entries: u64 = linkage.values().map(|linkage| linkage.needs.entry_bytes()).sum();
-        reserve(&mut self.bytes, (self.image.got_offset() + entries) as usize - self.image.bytes.len())?;
-        self.bytes.resize(self.image.got_offset() as usize, 0);
-        for (address, Linkage { needs, entries }) in linkage {
-            *entries = self.base + self.bytes.len() as u64;
-            if needs.contains(Needs::CALL) {
-                self.bytes.extend(A::STUB);
-                self.bytes.extend(address.to_le_bytes());
+    /// Gives each address that relocations wait for its linkage entries, in order of address.
+    fn append_entries(
+        &mut self,
+        waiting: &[(&Relocation, Change)],
+    ) -> Result<Vec<RelocationTarget<'static>>> {
+        let mut targets = Vec::new();
+        reserve(&mut targets, waiting.len())?;
+        targets.extend(
+            waiting.iter().map(|(_, change)| self.target(change.value, A::needs(change.kind) & ENTRIES)),
+        );
+        targets.sort_unstable_by_key(|target| target.value);
+        targets.dedup_by(|next, kept| {
+            let is_same = next.value == kept.value;
+            if is_same {
+                kept.needs |= next.needs;
             }
-            if needs.contains(Needs::GOT) {
-                self.bytes.extend(address.to_le_bytes());
-            }
+            is_same
+        });
+        let mut offset = self.image.got_offset();
+        let size = offset + targets.iter().map(|target| target.needs.entry_bytes()).sum::<u64>();
+        reserve(&mut self.bytes, size as usize - self.image.bytes.len())?;
+        self.bytes.resize(size as usize, 0);
+        for target in &mut targets {
+            target.entries = self.base + offset;
+            target.write_entries::<A>(target.value, &mut self.bytes[offset as usize..]);
+            offset += target.needs.entry_bytes();
         }
-        Ok(())
+        Ok(targets)
     }
 
     #[cold]

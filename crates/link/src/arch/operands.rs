@@ -2,7 +2,7 @@
 
 use object::elf::RelocationType;
 
-use super::Needs;
+use super::{Arch, Needs};
 
 /// The place that a relocation changes.
 pub struct Site<'a> {
@@ -52,6 +52,40 @@ impl RelocationTarget<'_> {
     pub fn stub(&self) -> Option<u64> {
         self.needs.contains(Needs::CALL).then_some(self.entries)
     }
+
+    /// Writes the symbol's linkage entries at the start of `room`. Its stub jumps to `callee`.
+    #[inline(always)]
+    pub fn write_entries<A: Arch>(&self, callee: u64, mut room: &mut [u8]) {
+        if self.needs.contains(Needs::CALL) {
+            put(&mut room, [u64::from_le_bytes(A::STUB), callee]);
+        }
+        if self.needs.contains(Needs::GOT) {
+            put(&mut room, [self.value]);
+        }
+        if self.needs.contains(Needs::THREAD) {
+            put_thread_entries(room, self.needs, self.thread);
+        }
+    }
+}
+
+/// Writes `words` at the start of `rest`, and moves past them.
+#[inline(always)]
+fn put<const N: usize>(rest: &mut &mut [u8], words: [u64; N]) {
+    let entry = rest.split_off_mut(..8 * N).expect("the entry was reserved");
+    entry.copy_from_slice(words.map(u64::to_le_bytes).as_flattened());
+}
+
+#[inline(never)]
+fn put_thread_entries(mut rest: &mut [u8], needs: Needs, location: &ThreadLocal) {
+    if needs.contains(Needs::THREAD_GOT) {
+        put(&mut rest, [location.from_thread_pointer]);
+    }
+    let pairs = [
+        (Needs::THREAD_PAIR, [location.module, location.offset]),
+        (Needs::THREAD_MODULE, [location.module, 0]),
+        (Needs::THREAD_DESCRIPTOR, location.descriptor),
+    ];
+    pairs.into_iter().filter(|&(kind, _)| needs.contains(kind)).for_each(|(_, pair)| put(&mut rest, pair));
 }
 
 /// Where the runtime put a thread-local variable.

@@ -10,6 +10,9 @@ use crate::arch::{Extent, Needs};
 use crate::input::{Object, Rela, SectionHeader, Symbol};
 use crate::symbols::SymbolId;
 
+/// A list that doubles takes less than this many times the size of its items, counting the copies that it outgrew.
+pub const GROWTH: usize = 4;
+
 pub struct Objects<'a> {
     pub units: Vec<'a, Unit<'a>>,
     pub parts: ByPart<Extent>,

@@ -8,7 +8,7 @@ use jitcore_base::room::check_room;
 use jitcore_base::{demangle, text};
 use object::{LittleEndian as LE, elf};
 
-use super::objects::Objects;
+use super::objects::{GROWTH, Objects};
 use super::symbols::{Origin, Symbols};
 use crate::arch::{Arch, Fault, Needs};
 use crate::input::{Home, Object, Rela};
@@ -22,9 +22,6 @@ const SYMBOLS_DESCRIBED: usize = 200;
 const USERS_REMEMBERED: usize = 1 << 16;
 /// Any number of symbols may name one user.
 const LONGEST_USER: usize = 16 << 10;
-
-/// The most that an undefined symbol takes in the report, besides its name.
-const UNDEFINED_BYTES: usize = 256;
 
 /// Finds the symbol that a place in an object belongs to.
 struct Locator<'a> {
@@ -122,8 +119,9 @@ pub fn misuse<A: Arch>(
 
 #[cold]
 pub fn undefined_symbols<A: Arch>(objects: &Objects<'_>, symbols: &Symbols<'_>) -> Error {
-    if let Err(error) = check_room(symbols.bindings.len() * UNDEFINED_BYTES + 8 * symbols.table.name_bytes())
-    {
+    if let Err(error) = check_room(
+        symbols.bindings.len() * GROWTH * size_of::<UndefinedSymbol>() + 8 * symbols.table.name_bytes(),
+    ) {
         return error;
     }
     let mut undefined = BTreeMap::new();

@@ -51,43 +51,14 @@ impl<A: Arch> Writer<'_, '_, A> {
     #[inline]
     pub fn write_linkage(&self, linkage: &mut [u8]) {
         for &id in &self.placed.bound.linkage.linked {
-            let binding = &self.placed.bound.symbols.bindings[id as usize];
-            let address = self.placed.bound.symbols.table.entries[id as usize].address;
-            let mut rest = &mut linkage[binding.linkage as usize..];
-            if binding.needs.contains(Needs::CALL) {
-                // Until its resolver has run, an indirect function leads to address 0.
-                put(&mut rest, [u64::from_le_bytes(A::STUB), if binding.indirect { 0 } else { address }]);
-            }
-            if binding.needs.contains(Needs::GOT) {
-                put(&mut rest, [address]);
-            }
-            if binding.needs.contains(Needs::THREAD) {
-                put_thread_entries(rest, binding.needs, self.thread_local(id));
-            }
+            let (binding, target) = (&self.placed.bound.symbols.bindings[id as usize], self.target(id));
+            // Until its resolver has run, an indirect function leads to address 0.
+            let callee = if binding.indirect { 0 } else { target.value };
+            target.write_entries::<A>(callee, &mut linkage[binding.linkage as usize..]);
         }
         for thunk in &self.placed.bound.linkage.thunks {
             let code = A::thunk(thunk.argument, self.placed.addresses[Part::Code], thunk.function);
             linkage[thunk.offset as usize..][..THUNK_SIZE].copy_from_slice(&code);
         }
     }
-}
-
-/// Writes `words` at the start of `rest`, and moves past them.
-#[inline(always)]
-fn put<const N: usize>(rest: &mut &mut [u8], words: [u64; N]) {
-    let entry = rest.split_off_mut(..8 * N).expect("the entry was reserved");
-    entry.copy_from_slice(words.map(u64::to_le_bytes).as_flattened());
-}
-
-#[inline(never)]
-fn put_thread_entries(mut rest: &mut [u8], needs: Needs, location: &ThreadLocal) {
-    if needs.contains(Needs::THREAD_GOT) {
-        put(&mut rest, [location.from_thread_pointer]);
-    }
-    let pairs = [
-        (Needs::THREAD_PAIR, [location.module, location.offset]),
-        (Needs::THREAD_MODULE, [location.module, 0]),
-        (Needs::THREAD_DESCRIPTOR, location.descriptor),
-    ];
-    pairs.into_iter().filter(|&(kind, _)| needs.contains(kind)).for_each(|(_, pair)| put(&mut rest, pair));
 }

@@ -14,8 +14,7 @@ use super::sieve::{Sieve, rare};
 use crate::arch::{Arch, Extent, Fault, Needs, Site};
 use crate::input::{Home, Rela};
 use crate::link::bind::{Bound, Environment};
-use crate::link::load::SET_ASIDE_BYTES;
-use crate::link::objects::{Objects, Unit, Use};
+use crate::link::objects::{GROWTH, Objects, Unit, Use};
 use crate::link::parts::Part;
 use crate::link::report;
 use crate::link::symbols::{Origin, Symbols};
@@ -175,7 +174,7 @@ impl Detours {
             for (index, relocation) in rare(placement.relocations, may_be_site) {
                 let used = &unit.uses[relocation.r_sym(LE, false) as usize];
                 if self.takes::<A>(symbols, used, relocation) {
-                    room.take(SET_ASIDE_BYTES)?;
+                    room.take(GROWTH * size_of::<(FarSite<'_>, Instruction)>())?;
                     let offset = relocation.r_offset.get(LE);
                     let boundary = after_last_call::<A>(&placement.relocations[..index], offset);
                     sites.push(FarSite { section, offset, boundary, relocation });

@@ -17,16 +17,16 @@ use jitcore_base::room::{Room, check_room};
 
 use self::archives::Group;
 pub use self::scan::has_addend_in_entry;
-use super::objects::{Objects, Unit};
-use super::symbols::{IMPORTED, Origin, Strength, Symbols};
+use super::objects::{GROWTH, Gathered, Objects, SectionPlacement, Unit, Use};
+use super::symbols::{Binding, IMPORTED, Origin, Strength, Symbols};
 use crate::arch::Arch;
 use crate::input::{Object, Rela};
-use crate::symbols::{SymbolId, SymbolKind};
+use crate::symbols::{Entry, SymbolId, SymbolKind};
 
-/// The most working memory that a section, a symbol, and a relocation that is set aside take, with room to grow.
-const SECTION_BYTES: usize = 320;
-const SYMBOL_BYTES: usize = 256;
-pub const SET_ASIDE_BYTES: usize = 320;
+// An object asks once for the room that all phases need for it. That turns a shortage into an error instead of an
+// abort, without a check wherever a table grows.
+const SECTION_BYTES: usize = size_of::<SectionPlacement<'_>>() + GROWTH * size_of::<Gathered<'_>>();
+const SYMBOL_BYTES: usize = size_of::<(Use, [u64; 2])>() + GROWTH * size_of::<(Binding, Entry, SymbolId)>();
 
 /// A link that is still taking inputs.
 pub struct Inputs<'a, A> {

@@ -3,7 +3,7 @@
 use jitcore_base::error::Result;
 use object::{I64, LittleEndian as LE, elf};
 
-use super::{Inputs, SET_ASIDE_BYTES};
+use super::{Inputs, SYMBOL_BYTES};
 use crate::arch::{Arch, Frame, Needs};
 use crate::input::{Object, Rela, SectionHeader, kind_and_symbol};
 use crate::link::objects::{NO_BINDING, SectionPlacement, Use, is_debug_section};
@@ -69,7 +69,8 @@ impl<'a, A: Arch> Inputs<'a, A> {
             if A::ADDENDS_IN_ENTRIES && all_needs.contains(Needs::ADDEND_IN_ENTRY) {
                 for relocation in relocations.iter().filter(|relocation| has_addend_in_entry::<A>(relocation))
                 {
-                    self.room.take(SET_ASIDE_BYTES)?;
+                    // The sum may become a symbol.
+                    self.room.take(SYMBOL_BYTES)?;
                     self.addend_uses.push((self.objects.units.len(), relocation));
                 }
             }

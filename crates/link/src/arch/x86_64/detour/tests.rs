@@ -45,7 +45,7 @@ fn samples() -> impl Iterator<Item = (Vec<u8>, Instruction, ConstantOffsets)> {
 /// What an instruction that is not a branch becomes, from the start of its detour.
 fn rewritten(bytes: &[u8], offset: usize, kind: elf::RelocationType) -> Option<Vec<Instruction>> {
     let to_end = if kind == elf::R_X86_64_PC32 { bytes.len() - offset } else { 0 };
-    let operand = FarOperand { offset, kind, value: FAR - to_end as u64, descriptor: None };
+    let operand = FarOperand { offset, kind, value: FAR - to_end as u64, descriptor: None, is_outside: true };
     let mut detour = [0xcc; X86_64::DETOUR_SIZE];
     super::write(&mut bytes.to_vec(), ADDRESS, &[operand], &mut detour, 2 * ADDRESS).ok()?;
     let decoder = Decoder::with_ip(64, &detour, 2 * ADDRESS, DecoderOptions::NONE);
