@@ -150,46 +150,6 @@ fn a_statically_linked_host_links_objects_and_says_what_it_cannot_do() {
     assert!(printed.starts_with("42\n") && outcomes == [false, true, true, true], "{printed}");
 }
 
-/// `tests/c/loader.c`, with a library whose thread-local variable is in static TLS.
-fn check_loader(check: &str, host_flags: &str) {
-    let folder = Folder::new();
-    let source = "#include <pthread.h>\n__thread long v[8] = {41}; long entry(void) { return ++*v; }
-        __attribute__((constructor)) static void c(void) { pthread_atfork(0, 0, 0); }
-        __attribute__((destructor)) static void d(void) {}";
-    let object = folder.compile("a.c", source, "-fPIE -ftls-model=local-exec");
-    folder.write(
-        "b.c",
-        "void while_loading(void); __attribute__((constructor)) void c(void) { while_loading(); }",
-    );
-    folder.shell("cc -shared -fPIC b.c -o plugin.so");
-    let host = folder.host("tests/c/loader.c", &format!("-rdynamic {host_flags}"));
-    stdout_of(program(host).arg(check).arg(object).arg(folder.path("plugin.so")));
-}
-
-#[test]
-fn a_child_links_although_other_threads_were_in_the_loader() {
-    // The emulator's own locks are not safe across a fork among threads.
-    if have_real_cpu() {
-        check_loader("fork", "");
-        check_loader("fork", "-DOWN_ALLOCATOR");
-    }
-}
-
-#[test]
-fn threads_that_link_and_dispose_strand_no_static_tls() {
-    check_loader("churn", "");
-}
-
-#[test]
-fn the_process_exits_while_threads_link() {
-    check_loader("exit", "");
-}
-
-#[test]
-fn a_plugins_constructor_forks_and_links_while_threads_wait_for_the_loader() {
-    check_loader("plugin", "");
-}
-
 /// `tests/c/glibc.c`, run in the folder on `source`.
 fn check_glibc(folder: &Folder, check: &str, source: &str, flags: &str, libraries: &[String]) {
     let mut host = program(folder.host("tests/c/glibc.c", "-rdynamic"));

@@ -1,5 +1,6 @@
 /* loader CHECK OBJECT PLUGIN: links that go through the dynamic loader, beside forks and the host's own use of it.
-   OBJECT's `entry` returns 42. PLUGIN's constructor calls `while_loading`. */
+   OBJECT's `entry` returns 42. PLUGIN's constructor calls `while_loading`. The host loads it in the check "plugin",
+   and jitcore does in those that start with "input". */
 #include "check.h"
 
 #include <dlfcn.h>
@@ -9,7 +10,8 @@
 
 static JitcoreEngine *engine;
 static JitcoreInput object;
-static atomic_bool stop;
+static const char *check;
+static atomic_bool stop, is_loading;
 static atomic_long cycles;
 
 #ifdef OWN_ALLOCATOR
@@ -55,13 +57,48 @@ static void link_in_child(void) {
     CHECK(status_of(child) == 0);
 }
 
-/* The loader's lock is held here, and the other threads come to wait for it. */
-void while_loading(void) {
-    usleep(50000);
+static bool is(const char *name) { return strcmp(check, name) == 0; }
+
+static void *fork_once(void *unused) {
     pid_t child = fork();
     if (child == 0) _exit(0);
     CHECK(status_of(child) == 0);
+    return unused;
+}
+
+/* The loader's lock is held here, and the other threads come to wait for it. */
+void while_loading(void) {
+    is_loading = true;
+    usleep(is("input-slow") ? 1500000 : is("plugin") ? 50000 : 1000);
+    pthread_t thread;
+    if (is("input-joins")) CHECK(pthread_create(&thread, NULL, fork_once, NULL) == 0 && pthread_join(thread, NULL) == 0);
+    if (!is("input-slow")) fork_once(NULL);
     cycle("plugin");
+    is_loading = false;
+}
+
+static void *link_plugin(void *path) {
+    JitcoreInput input = {JITCORE_INPUT_FILE, path, strlen(path), NULL};
+    do {
+        JitcoreLibrary *library = jitcore_link(engine, "with plugin", &input, 1, NULL, 0, NULL, 0, NULL);
+        CHECK(library && jitcore_library_dispose(library, NULL));
+    } while (is("input") && !stop);
+    return NULL;
+}
+
+static void fork_beside_plugin(char *path) {
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, link_plugin, path) == 0);
+    if (is("input"))
+        for (int round = 0; round < 30; round++) fork_once(NULL);
+    if (is("input-slow")) {
+        while (!is_loading) usleep(1000);
+        pid_t child = fork();
+        if (child == 0) _exit(is_loading);
+        CHECK(status_of(child) == 0);
+    }
+    stop = true;
+    pthread_join(thread, NULL);
 }
 
 static int count_if_thread_local(struct dl_phdr_info *info, size_t size, void *count) {
@@ -86,6 +123,7 @@ static int room(void) {
 
 int main(int argc, char **argv) {
     CHECK(argc == 4);
+    check = argv[1];
     alarm(60);
     engine = jitcore_engine_new(NULL, NULL);
     object = read_object(argv[2]);
@@ -96,12 +134,13 @@ int main(int argc, char **argv) {
     char *names[] = {"a", "b", "c"};
     for (int n = 0; n < 3; n++) CHECK(pthread_create(&threads[n], NULL, churn, names[n]) == 0);
     while (cycles < 100) usleep(1000);
-    if (strcmp(argv[1], "fork") == 0)
+    if (is("fork"))
         for (int round = 0; round < 100; round++) link_in_child();
-    if (strcmp(argv[1], "churn") == 0)
+    if (is("churn"))
         while (cycles < 3000) usleep(1000);
-    if (strcmp(argv[1], "plugin") == 0) CHECK(dlopen(argv[3], RTLD_NOW));
-    if (strcmp(argv[1], "exit") == 0) return 0;
+    if (is("plugin")) CHECK(dlopen(argv[3], RTLD_NOW));
+    if (strncmp(check, "input", 5) == 0) fork_beside_plugin(argv[3]);
+    if (is("exit")) return 0;
     stop = true;
     for (int n = 0; n < 3; n++) pthread_join(threads[n], NULL);
     CHECK(room() == room_before);

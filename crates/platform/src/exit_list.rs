@@ -2,9 +2,10 @@
 //!
 //! A fork can catch the exit list locked, just as it can the loader's list.
 
+use std::collections::BTreeSet;
 use std::ffi::{c_int, c_void};
 
-use super::fork::LoaderTurn;
+use super::fork::{ExitListLock, Lock, handlers};
 
 pub type ThreadKey = libc::pthread_key_t;
 
@@ -17,14 +18,15 @@ unsafe extern "C" {
         owner: *const c_void,
     ) -> c_int;
     fn __cxa_at_quick_exit(function: u64, owner: u64) -> c_int;
-    fn __register_atfork(prepare: u64, parent: u64, child: u64, owner: u64) -> c_int;
     fn __cxa_finalize(owner: u64);
     fn pthread_key_create(key: *mut ThreadKey, destructor: u64) -> c_int;
 }
 
+static QUICK_EXIT_OWNERS: Lock<BTreeSet<u64>> = Lock::new(BTreeSet::new());
+
 /// Has `function` called with `argument` and the exit status. `false` if the list has no room.
 pub fn at_exit(function: extern "C" fn(u64, c_int), argument: u64) -> bool {
-    let _turn = LoaderTurn::take();
+    let _lock = ExitListLock::take();
     // SAFETY: glibc passes the status as a second argument, and jitcore is never unloaded.
     unsafe { __cxa_atexit(function, argument, 0) == 0 }
 }
@@ -44,17 +46,17 @@ pub fn at_thread_exit<F: FnOnce() + 'static>(work: F) -> c_int {
 /// # Safety
 /// The function stays callable until [`forget_handlers`] is given `owner`.
 pub unsafe fn at_quick_exit(function: u64, owner: u64) -> c_int {
-    let _turn = LoaderTurn::take();
+    QUICK_EXIT_OWNERS.lock().insert(owner);
+    let _lock = ExitListLock::take();
     // SAFETY: glibc only compares the owner, and drops the entry before the function goes.
     unsafe { __cxa_at_quick_exit(function, owner) }
 }
 
 /// # Safety
 /// The functions are 0, or stay callable until [`forget_handlers`] is given `owner`.
-pub unsafe fn at_fork([prepare, parent, child]: [u64; 3], owner: u64) -> c_int {
-    let _turn = LoaderTurn::take();
-    // SAFETY: glibc only compares the owner, and drops the entry before the functions go.
-    unsafe { __register_atfork(prepare, parent, child, owner) }
+pub unsafe fn at_fork(functions: [u64; 3], owner: u64) -> c_int {
+    // SAFETY: each is a function or null, and `forget_handlers` removes them before they go.
+    unsafe { handlers::add(owner, std::mem::transmute::<[u64; 3], handlers::Functions>(functions)) }
 }
 
 /// Drops the fork and quick-exit handlers of `owner`.
@@ -62,9 +64,12 @@ pub unsafe fn at_fork([prepare, parent, child]: [u64; 3], owner: u64) -> c_int {
 /// # Safety
 /// `owner` is not 0, and is no loaded object's handle: that would run its destructors.
 pub unsafe fn forget_handlers(owner: u64) {
-    let _turn = LoaderTurn::take();
-    // SAFETY: no destructor is listed under this owner.
-    unsafe { __cxa_finalize(owner) }
+    handlers::remove(owner);
+    if QUICK_EXIT_OWNERS.lock().remove(&owner) {
+        let _lock = ExitListLock::take();
+        // SAFETY: no destructor is listed under this owner.
+        unsafe { __cxa_finalize(owner) }
+    }
 }
 
 /// Gives the key, or an error number.

@@ -1,5 +1,5 @@
 //! The system's dynamic loader. It has a lock of its own, held across constructors, so never call it inside a
-//! fork section. Looking up a symbol needs no [`LoaderTurn`]: it changes nothing, and a child gets that lock free.
+//! fork section. Looking up a symbol needs no [`LoaderLock`]: it changes nothing, and a child gets that lock free.
 
 use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
 use std::ops::{ControlFlow, Range};
@@ -10,7 +10,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::dynamic_section::DynamicSection;
-use super::fork::LoaderTurn;
+use super::fork::LoaderLock;
 use super::thread_vector;
 
 /// What the loader assumes of an object that does not say.
@@ -58,21 +58,21 @@ impl SharedObject {
 
     /// Loads an object, or leaves the loader's message for `dlerror`.
     pub(super) fn open_quietly(path: &CStr, flags: c_int) -> Option<Self> {
-        Self::dlopen(path.as_ptr(), flags)
+        Self::dlopen(path.as_ptr(), flags, LoaderLock::take_for_foreign_code())
     }
 
     fn with_flags(path: *const c_char, flags: c_int) -> Result<Self, String> {
         check_dynamic()?;
-        Self::dlopen(path, flags).ok_or_else(take_error)
+        Self::dlopen(path, flags, LoaderLock::take_for_foreign_code()).ok_or_else(take_error)
     }
 
     /// Loads an object that has no code and needs no C library, which even a statically linked program can.
     pub(super) fn open_codeless(path: &CStr) -> Result<Self, String> {
-        Self::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL).ok_or_else(take_error)
+        Self::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL, LoaderLock::take())
+            .ok_or_else(take_error)
     }
 
-    fn dlopen(path: *const c_char, flags: c_int) -> Option<Self> {
-        let _turn = LoaderTurn::take();
+    fn dlopen(path: *const c_char, flags: c_int, _: LoaderLock) -> Option<Self> {
         // SAFETY: the path is a C string or null.
         NonNull::new(unsafe { libc::dlopen(path, flags) }).map(Self)
     }
@@ -134,7 +134,9 @@ impl SharedObject {
 
 impl Drop for SharedObject {
     fn drop(&mut self) {
-        let _turn = LoaderTurn::take();
+        // Stubs have no name.
+        let is_codeless = self.path().is_empty() && self.dynamic_section().needed().next().is_none();
+        let _lock = if is_codeless { LoaderLock::take() } else { LoaderLock::take_for_foreign_code() };
         // SAFETY: this releases the one reference that we hold.
         unsafe { libc::dlclose(self.0.as_ptr()) };
     }
@@ -302,7 +304,7 @@ fn find_loaded<T>(mut visit: impl FnMut(&libc::dl_phdr_info, &[libc::Elf64_Phdr]
         found = visit(object, headers);
         if found.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     };
-    let _turn = LoaderTurn::take();
+    let _lock = LoaderLock::take();
     // SAFETY: `forward` reads the pointer as the type that it has.
     unsafe { libc::dl_iterate_phdr(Some(forward), (&raw mut visitor).cast()) };
     found

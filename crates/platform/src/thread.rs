@@ -35,6 +35,18 @@ pub fn thread_id() -> usize {
     unsafe { libc::pthread_self() as usize }
 }
 
+/// The kernel's number for the calling thread. Only the first call in a thread and process asks the kernel.
+pub(crate) fn kernel_id() -> i32 {
+    thread_local! {
+        static KNOWN: Cell<(u64, i32)> = const { Cell::new((u64::MAX, 0)) };
+    }
+    let process = crate::fork::process_depth();
+    if KNOWN.get().0 != process {
+        KNOWN.set((process, crate::profile::thread_number() as i32));
+    }
+    KNOWN.get().1
+}
+
 /// The addresses of the calling thread's own stack.
 pub fn stack_bounds() -> Option<Range<usize>> {
     thread_local! {

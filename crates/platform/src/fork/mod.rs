@@ -5,7 +5,9 @@
 //! linked code, a host callback or the dynamic loader. It therefore starts no thread, and while the process has only
 //! one, sections and locks cost nothing.
 
-mod loader_turn;
+mod deadlock;
+pub(crate) mod handlers;
+mod libc_locks;
 mod thread_mark;
 
 use std::cell::{Cell, UnsafeCell};
@@ -16,7 +18,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 use std::time::Duration;
 
-pub use self::loader_turn::LoaderTurn;
+pub use self::libc_locks::{ExitListLock, LoaderLock};
 pub use self::thread_mark::ThreadMark;
 use super::is_alone;
 
@@ -188,6 +190,8 @@ extern "C" fn install_handlers() {
     static INSTALLED: Once = Once::new();
     INSTALLED.call_once(|| {
         jitcore_base::demangle::STACK_PROBE.get_or_init(|| crate::stack_room);
+        // Now, so that no fork can catch the search.
+        crate::loader_state::get();
         // Sections allocate, so the allocator must lock up after they end. jemalloc registers at its first use.
         drop(std::hint::black_box(Box::new(0u8)));
         // SAFETY: the handlers are never unmapped.
@@ -196,8 +200,8 @@ extern "C" fn install_handlers() {
 }
 
 extern "C" fn before_fork() {
-    // First, since a thread may enter sections during its turn.
-    std::mem::forget(LoaderTurn::take());
+    // First, since a thread may enter sections while it holds those.
+    libc_locks::before_fork();
     THREAD.with(|thread| {
         let own_lane = thread.lane();
         // The forking thread counts as inside a section, so that other fork handlers may call jitcore.
@@ -214,7 +218,7 @@ extern "C" fn after_fork() {
     GENERATION.fetch_add(1, Relaxed);
     THREAD.with(|thread| thread.depth.set(thread.depth.get() - 1));
     FORKING.store(false, SeqCst);
-    loader_turn::end();
+    libc_locks::after_fork();
 }
 
 extern "C" fn after_fork_in_child() {
@@ -226,6 +230,6 @@ extern "C" fn after_fork_in_child() {
             open.0.store(usize::from(thread.depth.get() > 1 && lane == thread.lane()), Relaxed);
         }
     });
-    loader_turn::reclaim_in_child();
+    libc_locks::reset_in_child();
     after_fork();
 }

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use object::elf;
 
 use super::thread_pointer;
-use crate::fork::{self, LoaderTurn, Lock};
+use crate::fork::{LoaderLock, Lock};
 use crate::is_alone;
 use crate::stub_object::{LoadedStub, Query, Span, Stub, ThreadBlock};
 
@@ -26,8 +26,7 @@ pub(super) const MACHINE: elf::Machine =
 const FROM_THREAD_POINTER: elf::RelocationType =
     if cfg!(target_arch = "x86_64") { elf::R_X86_64_TPOFF64 } else { elf::R_AARCH64_TLS_TPREL };
 
-static AREA: Lock<Area> =
-    Lock::new(Area { blocks: BTreeMap::new(), bytes: 0, budget: None, claimed_in: None });
+static AREA: Lock<Area> = Lock::new(Area { blocks: BTreeMap::new(), bytes: 0, budget: None });
 
 struct Area {
     /// By distance from the thread pointer.
@@ -36,8 +35,6 @@ struct Area {
     bytes: u64,
     /// The most that `bytes` may be. It is lowered when glibc refuses, until a block goes back.
     budget: Option<u64>,
-    /// The process in which the area was claimed; a child has lost that thread.
-    claimed_in: Option<u64>,
 }
 
 struct Block {
@@ -89,8 +86,7 @@ impl StaticBlock {
         }
         drop(area);
 
-        let _turn = LoaderTurn::take();
-        let Some(claim) = Claim::try_take() else { return Ok(None) };
+        let claim = Claim::take();
         while claim.close_last(false) {}
         let mut area = AREA.lock();
         let gap = area.gap_before(align);
@@ -116,8 +112,7 @@ impl Drop for StaticBlock {
         area.blocks.entry(distance(self.offset)).and_modify(|block| block.is_used = false);
         if area.can_close_last(true) {
             drop(area);
-            let _turn = LoaderTurn::take();
-            drop(Claim::try_take());
+            drop(Claim::take());
         }
     }
 }
@@ -163,13 +158,13 @@ impl Area {
 }
 
 /// The right to load and close blocks. Dropping it gives glibc the unused ones at the far end.
-struct Claim(());
+struct Claim {
+    _lock: LoaderLock,
+}
 
 impl Claim {
-    /// Callers cannot wait: the claim's holder may be waiting for the loader's lock, which they may hold.
-    fn try_take() -> Option<Self> {
-        let process = fork::process_depth();
-        (AREA.lock().claimed_in.replace(process) != Some(process)).then(|| Self(()))
+    fn take() -> Self {
+        Self { _lock: LoaderLock::take() }
     }
 
     fn add(&self, template: &[u8], align: u64, is_used: bool) -> Result<Option<u64>, String> {
@@ -184,12 +179,11 @@ impl Claim {
         Ok(Some(offset))
     }
 
-    /// Closes the furthest block if it is unused. Otherwise, `ends` the claim if asked to, under the same lock, so that
-    /// no block's release goes unnoticed.
-    fn close_last(&self, ends: bool) -> bool {
+    /// Closes the furthest block if it is unused.
+    fn close_last(&self, keeps_spare: bool) -> bool {
         let mut area = AREA.lock();
-        let Some((_, block)) = area.can_close_last(ends).then(|| area.blocks.pop_last()).flatten() else {
-            area.claimed_in.take_if(|_| ends);
+        let Some((_, block)) = area.can_close_last(keeps_spare).then(|| area.blocks.pop_last()).flatten()
+        else {
             return false;
         };
         area.bytes -= block.size;

@@ -20,7 +20,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use jitcore_link::arch::Frame;
 use jitcore_platform::fork::Lock;
-use jitcore_platform::pages;
+use jitcore_platform::{libunwind, pages};
 
 use super::GRANULE;
 
@@ -155,6 +155,7 @@ impl UnwindTable {
     pub fn remove(&self, start: usize, frames: Frames) {
         if frames.0 != 0 {
             self.make_idle(self.index_of(start)..self.index_of(start) + frames.0);
+            libunwind::forget_rules();
         }
     }
 

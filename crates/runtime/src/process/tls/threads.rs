@@ -14,7 +14,7 @@ use std::ffi::c_void;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
 
-use jitcore_platform::fork::LoaderTurn;
+use jitcore_platform::fork::LoaderLock;
 use jitcore_platform::tls::{Anchor, ExitHook, KernelThread, SignalLock};
 use once_cell::race::OnceBox;
 
@@ -106,7 +106,7 @@ impl Threads {
         if let Some(threads) = THREADS.get() {
             return Ok(threads);
         }
-        let _turn = LoaderTurn::take();
+        let _lock = LoaderLock::take();
         THREADS.get_or_try_init(|| {
             Ok(Box::new(Self {
                 exit_hook: ExitHook::new(note_exit)
