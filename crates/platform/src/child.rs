@@ -58,7 +58,7 @@ impl Child {
     /// Starts `command` with the socket as its three standard streams.
     pub fn start(mut command: Command) -> io::Result<Self> {
         // A fork that kept the child's end open would hide the child's death.
-        let _section = fork::Section::enter();
+        let _no_fork = fork::ForkGuard::enter();
         let (ours, theirs) = UnixStream::pair()?;
         let theirs = OwnedFd::from(theirs);
         // In a group of its own, it does not get the terminal's Ctrl-C.

@@ -71,7 +71,7 @@ static COPIES: Lock<Copies> = Lock::new(Copies { counts: [0; 2], found: Vec::new
 static ABSENT_AT: AtomicU64 = AtomicU64::new(0);
 
 /// Makes every copy forget what it has learnt. It follows the removal of unwind rules, before their addresses are
-/// reused. It makes no system call, runs no constructor, and may be called inside a fork section.
+/// reused. It makes no system call, runs no constructor, and may be called under a fork guard.
 #[inline]
 pub fn forget_rules() {
     if loader_state::get().is_none_or(|state| state.loads.load(Relaxed) != ABSENT_AT.load(Relaxed)) {

@@ -1,5 +1,5 @@
-//! The system's dynamic loader. It has a lock of its own, held across constructors, so never call it inside a
-//! fork section. Looking up a symbol needs no [`LoaderLock`]: it changes nothing, and a child gets that lock free.
+//! The system's dynamic loader. It has a lock of its own, held across constructors, so never call it under a
+//! fork guard. Looking up a symbol needs no [`LoaderLock`]: it changes nothing, and a child gets that lock free.
 
 use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
 use std::ops::{ControlFlow, Range};

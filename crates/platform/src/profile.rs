@@ -35,7 +35,7 @@ pub fn thread_number() -> u32 {
     unsafe { libc::syscall(libc::SYS_gettid) as u32 }
 }
 
-/// Only the first call counts. It must not be made inside a fork section.
+/// Only the first call counts. It must not be made under a fork guard.
 pub fn after_fork_in_child(handler: extern "C" fn()) {
     static INSTALLED: AtomicBool = AtomicBool::new(false);
     if !INSTALLED.swap(true, Relaxed) {

@@ -80,7 +80,7 @@ impl Drop for Hold {
 }
 
 /// The dynamic loader's own lock, which nests. No other thread loads, unloads or forks while it is held. Never take it
-/// inside a [`Section`](super::Section).
+/// inside a [`ForkGuard`](super::ForkGuard).
 pub struct LoaderLock {
     // Declared first, so released first.
     _hold: Hold,
@@ -131,7 +131,7 @@ impl Drop for LoaderMutex {
 }
 
 /// Held around a call that locks the C library's exit list. It nests. Never take it inside a
-/// [`Section`](super::Section).
+/// [`ForkGuard`](super::ForkGuard).
 pub struct ExitListLock {
     _hold: Hold,
 }

@@ -1,9 +1,9 @@
 //! Locks that `fork` never catches held.
 //!
-//! Shared state changes only inside a [`Section`]. `fork` waits for open sections to end and keeps new ones
-//! from starting, so a child finds every lock free and every structure whole. A section must never call
-//! linked code, a host callback or the dynamic loader. It therefore starts no thread, and while the process has only
-//! one, sections and locks cost nothing.
+//! Shared state changes only under a [`ForkGuard`]. `fork` waits for live guards to end and keeps new ones from
+//! starting, so a child finds every lock free and every structure whole. A guard's holder must never call linked code,
+//! a host callback or the dynamic loader. It therefore starts no thread, and while the process has only one, guards and
+//! locks cost nothing.
 
 mod deadlock;
 pub(crate) mod handlers;
@@ -22,43 +22,43 @@ pub use self::libc_locks::{ExitListLock, LoaderLock};
 pub use self::thread_mark::ThreadMark;
 use super::is_alone;
 
-/// Threads are dealt into this many lanes, so that they seldom share a lock or a cache line.
-pub const LANES: usize = 16;
+/// Threads are dealt into this many shards, so that they seldom share a lock or a cache line.
+pub const SHARDS: usize = 16;
 
 /// Keeps a value on cache lines of its own.
 #[repr(align(128))]
 pub struct Padded<T>(pub T);
 
-static OPEN_SECTIONS: [Padded<AtomicUsize>; LANES] = [const { Padded(AtomicUsize::new(0)) }; LANES];
+static LIVE_GUARDS: [Padded<AtomicUsize>; SHARDS] = [const { Padded(AtomicUsize::new(0)) }; SHARDS];
 static FORKING: AtomicBool = AtomicBool::new(false);
 static GENERATION: AtomicU64 = AtomicU64::new(1);
 static PROCESS_DEPTH: AtomicU64 = AtomicU64::new(0);
 
 struct ThreadState {
-    /// `LANES` until one is dealt.
-    lane: Cell<usize>,
+    /// `SHARDS` until one is dealt.
+    shard: Cell<usize>,
     depth: Cell<usize>,
 }
 
 thread_local! {
-    static THREAD: ThreadState = const { ThreadState { lane: Cell::new(LANES), depth: Cell::new(0) } };
+    static THREAD: ThreadState = const { ThreadState { shard: Cell::new(SHARDS), depth: Cell::new(0) } };
 }
 
 impl ThreadState {
     #[inline]
-    fn lane(&self) -> usize {
+    fn shard(&self) -> usize {
         static NEXT: AtomicUsize = AtomicUsize::new(0);
-        if self.lane.get() >= LANES {
+        if self.shard.get() >= SHARDS {
             install_handlers();
-            self.lane.set(NEXT.fetch_add(1, Relaxed) % LANES);
+            self.shard.set(NEXT.fetch_add(1, Relaxed) % SHARDS);
         }
-        self.lane.get() % LANES
+        self.shard.get() % SHARDS
     }
 
     #[inline]
     fn enter(&self) {
         if self.depth.get() == 0 {
-            let open = &OPEN_SECTIONS[self.lane()].0;
+            let open = &LIVE_GUARDS[self.shard()].0;
             open.fetch_add(1, SeqCst);
             while FORKING.load(SeqCst) {
                 open.fetch_sub(1, SeqCst);
@@ -73,18 +73,18 @@ impl ThreadState {
     fn leave(&self) {
         self.depth.set(self.depth.get() - 1);
         if self.depth.get() == 0 {
-            OPEN_SECTIONS[self.lane()].0.fetch_sub(1, Release);
+            LIVE_GUARDS[self.shard()].0.fetch_sub(1, Release);
         }
     }
 }
 
-/// The calling thread's lane.
+/// The calling thread's shard.
 #[inline]
-pub fn lane() -> usize {
-    THREAD.with(ThreadState::lane)
+pub fn shard() -> usize {
+    THREAD.with(ThreadState::shard)
 }
 
-/// Changes, in both processes, at every fork. It is never 0, and stands still inside a section.
+/// Changes, in both processes, at every fork. It is never 0, and stands still under a guard.
 #[inline]
 pub fn generation() -> u64 {
     GENERATION.load(Relaxed)
@@ -96,13 +96,13 @@ pub fn process_depth() -> u64 {
     PROCESS_DEPTH.load(Relaxed)
 }
 
-/// While this lives, no other thread forks. Sections nest.
-pub struct Section {
+/// While this lives, no other thread forks. Guards nest.
+pub struct ForkGuard {
     is_counted: bool,
     of_thread: PhantomData<*const ()>,
 }
 
-impl Section {
+impl ForkGuard {
     #[inline]
     pub fn enter() -> Self {
         let is_counted = !is_alone();
@@ -113,7 +113,7 @@ impl Section {
     }
 }
 
-impl Drop for Section {
+impl Drop for ForkGuard {
     #[inline]
     fn drop(&mut self) {
         if self.is_counted {
@@ -122,7 +122,7 @@ impl Drop for Section {
     }
 }
 
-/// A mutex that is held only inside a [`Section`].
+/// A mutex that is held only under a [`ForkGuard`].
 #[derive(Default)]
 pub struct Lock<T>(Mutex<()>, UnsafeCell<T>);
 
@@ -133,7 +133,7 @@ pub struct Guard<'a, T> {
     value: &'a mut T,
     // Declared first, so released first.
     _held: Option<MutexGuard<'a, ()>>,
-    _section: Section,
+    _no_fork: ForkGuard,
 }
 
 impl<T> Lock<T> {
@@ -144,10 +144,10 @@ impl<T> Lock<T> {
     /// The calling thread must not hold it already.
     #[inline]
     pub fn lock(&self) -> Guard<'_, T> {
-        let section = Section::enter();
-        let held = section.is_counted.then(|| self.0.lock().unwrap_or_else(PoisonError::into_inner));
-        // SAFETY: see `Sync`.
-        Guard { value: unsafe { &mut *self.1.get() }, _held: held, _section: section }
+        let no_fork = ForkGuard::enter();
+        let held = no_fork.is_counted.then(|| self.0.lock().unwrap_or_else(PoisonError::into_inner));
+        // SAFETY: this thread holds the mutex, or is the only one and does not hold it already.
+        Guard { value: unsafe { &mut *self.1.get() }, _held: held, _no_fork: no_fork }
     }
 }
 
@@ -192,7 +192,7 @@ extern "C" fn install_handlers() {
         jitcore_base::demangle::STACK_PROBE.get_or_init(|| crate::stack_room);
         // Now, so that no fork can catch the search.
         crate::loader_state::get();
-        // Sections allocate, so the allocator must lock up after they end. jemalloc registers at its first use.
+        // Guarded code allocates, so the allocator must lock up after guards end. jemalloc registers at its first use.
         drop(std::hint::black_box(Box::new(0u8)));
         // SAFETY: the handlers are never unmapped.
         unsafe { libc::pthread_atfork(Some(before_fork), Some(after_fork), Some(after_fork_in_child)) };
@@ -200,15 +200,15 @@ extern "C" fn install_handlers() {
 }
 
 extern "C" fn before_fork() {
-    // First, since a thread may enter sections while it holds those.
+    // First, since a thread may take guards while it holds those.
     libc_locks::before_fork();
     THREAD.with(|thread| {
-        let own_lane = thread.lane();
-        // The forking thread counts as inside a section, so that other fork handlers may call jitcore.
+        let own_shard = thread.shard();
+        // The forking thread counts as under a guard, so that other fork handlers may call jitcore.
         let already_inside = thread.depth.replace(thread.depth.get() + 1) > 0;
         wait_while(|| FORKING.swap(true, SeqCst));
-        for (lane, open) in OPEN_SECTIONS.iter().enumerate() {
-            wait_while(|| open.0.load(SeqCst) > usize::from(already_inside && lane == own_lane));
+        for (shard, open) in LIVE_GUARDS.iter().enumerate() {
+            wait_while(|| open.0.load(SeqCst) > usize::from(already_inside && shard == own_shard));
         }
     });
     GENERATION.fetch_add(1, Relaxed);
@@ -224,10 +224,10 @@ extern "C" fn after_fork() {
 extern "C" fn after_fork_in_child() {
     PROCESS_DEPTH.fetch_add(1, Relaxed);
     thread_mark::note_survivor();
-    // A thread that was turning back at the door is still counted, and does not exist here.
+    // A thread that was about to yield to the fork is still counted, and does not exist here.
     THREAD.with(|thread| {
-        for (lane, open) in OPEN_SECTIONS.iter().enumerate() {
-            open.0.store(usize::from(thread.depth.get() > 1 && lane == thread.lane()), Relaxed);
+        for (shard, open) in LIVE_GUARDS.iter().enumerate() {
+            open.0.store(usize::from(thread.depth.get() > 1 && shard == thread.shard()), Relaxed);
         }
     });
     libc_locks::reset_in_child();

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 
 use jitcore_base::error::{ErrorKind, Result};
 use jitcore_base::text;
-use jitcore_platform::fork::{Section, ThreadMark};
+use jitcore_platform::fork::{ForkGuard, ThreadMark};
 
 use super::{Contents, Dependency, Shared, names, teardown};
 use crate::memory;
@@ -157,7 +157,7 @@ impl Library {
             let references = shared.references.load(Acquire);
             let is_last = references & !CLOSING == 1;
             // A child must find the name either freed, or held by a marked thread.
-            let section = is_last.then(Section::enter);
+            let no_fork = is_last.then(ForkGuard::enter);
             let has_work = is_last && shared.has_exit_handlers.load(Acquire);
             let next = if has_work { CLOSING | 1 } else { references - 1 };
             if shared.references.compare_exchange_weak(references, next, AcqRel, Relaxed).is_err() {
@@ -170,23 +170,23 @@ impl Library {
                 // Another thread may have come and gone between the check for handlers and the last decrement.
                 if !shared.has_exit_handlers.load(Acquire) {
                     // SAFETY: the count has reached 0, and nothing raises it from there.
-                    return unsafe { free(this.0, section) };
+                    return unsafe { free(this.0, no_fork) };
                 }
                 shared.references.store(CLOSING | 1, Relaxed);
             }
             shared.worker.store(ThreadMark::current().0, Relaxed);
-            drop(section);
+            drop(no_fork);
             teardown::run_handlers(&this, result);
         }
     }
 }
 
 #[inline]
-unsafe fn free(shared: NonNull<Shared>, section: Option<Section>) -> Vec<Library> {
+unsafe fn free(shared: NonNull<Shared>, no_fork: Option<ForkGuard>) -> Vec<Library> {
     // SAFETY: the library is still allocated; once its name and its address are withdrawn, nothing else can reach it.
     let mut library = unsafe {
         names::remove(shared);
-        drop(section);
+        drop(no_fork);
         shared.as_ref().contents.memory.withdraw_owner();
         Box::from_raw(shared.as_ptr())
     };

@@ -107,7 +107,7 @@ impl Allocation {
         self.data_start..self.blocks.data.end.max(self.data_start)
     }
 
-    /// Lets `fill` write the code and the data before anything uses them. It runs inside a fork section.
+    /// Lets `fill` write the code and the data before anything uses them. It runs under a fork guard.
     #[inline]
     pub fn fill<T>(&mut self, fill: impl FnOnce(&mut [u8], &mut [u8]) -> Result<T>) -> Result<T> {
         let is_new = std::mem::take(&mut self.blocks.untouched[0]) && self.instructions.is_some();

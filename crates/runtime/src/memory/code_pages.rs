@@ -14,7 +14,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use jitcore_platform::fork::{self, Section};
+use jitcore_platform::fork::{self, ForkGuard};
 use jitcore_platform::pages::{self, Reservation};
 use jitcore_platform::shared_pages::{self, Backing, ExecutableView, Views};
 use jitcore_platform::{huge_pages, instruction_cache};
@@ -76,7 +76,7 @@ impl Chunk {
 type Held<'a> = (Option<RwLockReadGuard<'a, ()>>, Vec<RwLockReadGuard<'a, ()>>);
 
 /// Methods take addresses in chunks that are mapped, and are called where no fork can happen, except for those that
-/// enter a section themselves.
+/// take a fork guard themselves.
 pub struct CodePages {
     start: usize,
     alias: usize,
@@ -131,11 +131,11 @@ impl CodePages {
         Ok(())
     }
 
-    /// Calls `write`, inside a fork section, with the address at which the allocated `code` can be written, and makes
+    /// Calls `write`, under a fork guard, with the address at which the allocated `code` can be written, and makes
     /// the result ready to run.
     #[inline(always)]
     pub fn write<T>(&self, code: Range<usize>, write: impl FnOnce(*mut u8) -> T) -> io::Result<T> {
-        let (_section, pages) = (Section::enter(), self.pages_of(&code));
+        let (_no_fork, pages) = (ForkGuard::enter(), self.pages_of(&code));
         let _held = if self.generation == fork::generation() {
             let filled = private() | FILLED;
             self.pages[pages].iter().for_each(|page| page.store(filled, Relaxed));
@@ -172,7 +172,7 @@ impl CodePages {
     /// The pages are one allocation's alone, and no thread is running or reading them.
     #[cold]
     pub unsafe fn lend(&self, code: Range<usize>) -> io::Result<()> {
-        let _section = Section::enter();
+        let _no_fork = ForkGuard::enter();
         self.for_each_chunk(self.pages_of(&code), |_, pages| {
             self.update(pages.clone(), |word| word | LENT);
             if self.has_shared_view.load(Relaxed) {
@@ -190,7 +190,7 @@ impl CodePages {
     /// As for `lend`.
     #[cold]
     pub unsafe fn take_back(&self, code: Range<usize>) -> io::Result<()> {
-        let _section = Section::enter();
+        let _no_fork = ForkGuard::enter();
         self.for_each_chunk(self.pages_of(&code), |chunk, pages| {
             // SAFETY: the pages are the allocation's, and are mapped.
             unsafe { pages::make_executable(self.addresses(pages.clone()))? };

@@ -1,11 +1,11 @@
-//! Each lane's heaps, and the little free memory that it keeps so that a warm link makes no system call.
+//! Each shard's heaps, and the little free memory that it keeps so that a warm link makes no system call.
 
 use std::io;
 use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use jitcore_platform::fork::{self, LANES, Lock, Padded};
+use jitcore_platform::fork::{self, Lock, Padded, SHARDS};
 use jitcore_platform::shared_pages::Backing;
 
 use super::heap::{self, Heap};
@@ -13,11 +13,11 @@ use super::region::{Capacity, Region};
 use super::region_list::PoolRegion;
 use super::{Area, CHUNK};
 
-/// When a lane's use falls this far below its peak, it returns its empty pages.
+/// When a shard's use falls this far below its peak, it returns its empty pages.
 const RESERVE_BYTES: usize = 4 * CHUNK;
 /// It does so again each time its use has fallen this much further.
 const DISCARD_STEP: usize = CHUNK / 2;
-/// A lane keeps its newest idle spans: two libraries' code and data, and up to twice as many within `RESERVE_BYTES`.
+/// A shard keeps its newest idle spans: two libraries' code and data, and up to twice as many within `RESERVE_BYTES`.
 const RESERVE_SPANS: usize = 4;
 /// A span above this size is never kept, nor more than twice as much in all.
 pub const LARGEST_KEPT: usize = 64 * CHUNK;
@@ -25,10 +25,10 @@ pub const LARGEST_KEPT: usize = 64 * CHUNK;
 /// close together, large code gets only this many chunks of their regions, and otherwise has regions of its own.
 const CHUNKS_FOR_RUNS: usize = 8;
 
-static POOL: [Padded<Lock<Lane>>; LANES] =
-    [const { Padded(Lock::new(Lane { arenas: Vec::new(), reserve: Vec::new(), below_peak: 0 })) }; LANES];
+static POOL: [Padded<Lock<Shard>>; SHARDS] =
+    [const { Padded(Lock::new(Shard { arenas: Vec::new(), reserve: Vec::new(), below_peak: 0 })) }; SHARDS];
 
-struct Lane {
+struct Shard {
     /// Oldest region first.
     arenas: Vec<Arena>,
     /// Spans that have fallen idle, oldest first. Some may be in use again.
@@ -37,7 +37,7 @@ struct Lane {
     below_peak: usize,
 }
 
-/// A lane's share of a region. Dropping it may unload the region, so that waits until the lane is unlocked.
+/// A shard's share of a region. Dropping it may unload the region, so that waits until the shard is unlocked.
 struct Arena {
     region: Arc<PoolRegion>,
     heaps: [Heap; 2],
@@ -55,7 +55,7 @@ pub struct Blocks {
     region: NonNull<PoolRegion>,
     pub code: Range<usize>,
     pub data: Range<usize>,
-    lane: u8,
+    shard: u8,
     /// Whether each block is fresh from the system.
     pub untouched: [bool; 2],
 }
@@ -68,7 +68,7 @@ unsafe impl Sync for Blocks {}
 impl Blocks {
     #[inline]
     pub fn region(&self) -> &Region {
-        // SAFETY: the lane keeps the region while it has a span there, as it does until the code is freed.
+        // SAFETY: the shard keeps the region while it has a span there, as it does until the code is freed.
         unsafe { self.region.as_ref() }
     }
 }
@@ -97,11 +97,11 @@ impl Request<'_> {
 
 /// Returns all idle memory to the system, and the regions that have no other. Calls the dynamic loader.
 pub fn release_reserve() {
-    for lane in &POOL {
-        let mut lane = lane.0.lock();
-        lane.trim(0);
-        let emptied = lane.remove_empty_arenas();
-        drop(lane);
+    for shard in &POOL {
+        let mut shard = shard.0.lock();
+        shard.trim(0);
+        let emptied = shard.remove_empty_arenas();
+        drop(shard);
         drop(emptied);
     }
 }
@@ -114,20 +114,20 @@ pub fn allocate(
     code_size: usize,
     data_size: usize,
 ) -> io::Result<Option<Blocks>> {
-    let (lane, capacity) = (fork::lane(), Capacity::holding(code_size, data_size, backing));
+    let (shard, capacity) = (fork::shard(), Capacity::holding(code_size, data_size, backing));
     let request = Request { window, capacity, code_size, data_size, keeps_apart: true };
-    if let Ok(Some(blocks)) = POOL[lane].0.lock().allocate(lane, &request) {
+    if let Ok(Some(blocks)) = POOL[shard].0.lock().allocate(shard, &request) {
         return Ok(Some(blocks));
     }
-    allocate_in_another_region(lane, request)
+    allocate_in_another_region(shard, request)
 }
 
 #[cold]
-fn allocate_in_another_region(lane: usize, mut request: Request<'_>) -> io::Result<Option<Blocks>> {
+fn allocate_in_another_region(shard: usize, mut request: Request<'_>) -> io::Result<Option<Blocks>> {
     let join = |region: Arc<PoolRegion>, request: &Request<'_>| {
-        let mut guard = POOL[lane].0.lock();
+        let mut guard = POOL[shard].0.lock();
         guard.join(&region);
-        let (blocks, emptied) = (guard.allocate(lane, request), guard.remove_empty_arenas());
+        let (blocks, emptied) = (guard.allocate(shard, request), guard.remove_empty_arenas());
         drop(guard);
         drop(emptied);
         blocks
@@ -161,14 +161,14 @@ fn allocate_in_another_region(lane: usize, mut request: Request<'_>) -> io::Resu
 /// The blocks are no longer in use, are freed once, and are not asked for their region again.
 #[inline]
 pub unsafe fn free(blocks: &Blocks, keeps_code: bool) {
-    let mut lane = POOL[usize::from(blocks.lane)].0.lock();
-    let arena = lane.arenas.iter().position(|arena| Arc::as_ptr(&arena.region) == blocks.region.as_ptr());
-    let arena = arena.expect("the lane keeps the regions that it has blocks in");
-    let has_grown = lane.free(arena, Area::Code, &blocks.code) | lane.free(arena, Area::Data, &blocks.data);
-    lane.below_peak += counted(blocks.code.len()) + counted(blocks.data.len());
-    if has_grown || !keeps_code || lane.below_peak > RESERVE_BYTES {
-        let emptied = lane.shrink(if keeps_code { RESERVE_SPANS } else { 0 });
-        drop(lane);
+    let mut shard = POOL[usize::from(blocks.shard)].0.lock();
+    let arena = shard.arenas.iter().position(|arena| Arc::as_ptr(&arena.region) == blocks.region.as_ptr());
+    let arena = arena.expect("the shard keeps the regions that it has blocks in");
+    let has_grown = shard.free(arena, Area::Code, &blocks.code) | shard.free(arena, Area::Data, &blocks.data);
+    shard.below_peak += counted(blocks.code.len()) + counted(blocks.data.len());
+    if has_grown || !keeps_code || shard.below_peak > RESERVE_BYTES {
+        let emptied = shard.shrink(if keeps_code { RESERVE_SPANS } else { 0 });
+        drop(shard);
         drop(emptied);
     }
 }
@@ -179,9 +179,9 @@ fn counted(size: usize) -> usize {
     if size <= CHUNK { size } else { 0 }
 }
 
-impl Lane {
+impl Shard {
     #[inline]
-    fn allocate(&mut self, lane: usize, request: &Request<'_>) -> io::Result<Option<Blocks>> {
+    fn allocate(&mut self, shard: usize, request: &Request<'_>) -> io::Result<Option<Blocks>> {
         let Request { code_size, data_size, .. } = *request;
         for index in 0..self.arenas.len() {
             let arena = &mut self.arenas[index];
@@ -196,7 +196,7 @@ impl Lane {
                 arena.region.owners.describe(code.start, heap::rounded(code_size), in_slab);
                 self.below_peak = self.below_peak.saturating_sub(counted(code_size) + counted(data_size));
                 let (region, untouched) = (NonNull::from(&*arena.region), [fresh_code, fresh_data]);
-                return Ok(Some(Blocks { region, code, data, lane: lane as u8, untouched }));
+                return Ok(Some(Blocks { region, code, data, shard: shard as u8, untouched }));
             }
             self.free(index, Area::Code, &code);
             data?;
@@ -248,7 +248,7 @@ impl Lane {
         for index in (0..self.reserve.len()).rev() {
             let SpanId { region_serial, area, first_chunk } = self.reserve[index];
             let arena = self.arenas.iter_mut().find(|arena| arena.region.serial == region_serial);
-            let Arena { region, heaps } = arena.expect("the lane keeps the regions that it has spans in");
+            let Arena { region, heaps } = arena.expect("the shard keeps the regions that it has spans in");
             let heap = &mut heaps[area as usize];
             if let Some(idle) = heap.idle_span(first_chunk) {
                 let bytes = bytes_kept + heap.touched_bytes(first_chunk);
@@ -299,7 +299,7 @@ impl Arena {
 
     fn discard_unused(&mut self) {
         for area in [Area::Code, Area::Data] {
-            // SAFETY: the heap has no allocation there, and the lane's lock keeps it so.
+            // SAFETY: the heap has no allocation there, and the shard's lock keeps it so.
             self.heaps[area as usize].take_unused(|offsets| unsafe { self.region.discard(area, offsets) });
         }
     }

@@ -1,4 +1,4 @@
-//! The regions that libraries share. Each lasts while some lane has memory in it.
+//! The regions that libraries share. Each lasts while some shard has memory in it.
 
 use std::io;
 use std::ops::{Deref, Range};

@@ -202,16 +202,31 @@ impl UnwindTable {
     }
 }
 
-/// Stores `value`, then `value + step`, and so on. The compiler does not unroll a loop of atomic stores itself.
+/// Stores `value`, then `value + step`, and so on, each in one piece.
 #[inline]
-fn fill(slots: &[AtomicU64], mut value: u64, step: u64) {
-    let mut store = |slot: &AtomicU64| {
+fn fill(mut slots: &[AtomicU64], mut value: u64, step: u64) {
+    // A large library has thousands, and the compiler never widens atomic stores.
+    #[cfg(target_arch = "x86_64")]
+    {
+        use std::arch::x86_64::{_mm_add_epi64, _mm_set_epi64x, _mm_set1_epi64x};
+        let groups;
+        (groups, slots) = slots.as_chunks::<8>();
+        // SAFETY: every x86-64 has SSE2. Each store covers two slots, and never splits an aligned word.
+        unsafe {
+            let mut values = _mm_set_epi64x(value.wrapping_add(step) as i64, value as i64);
+            for group in groups {
+                for pair in group.as_chunks::<2>().0 {
+                    std::arch::asm!("movups [{}], {}", in(reg) pair, in(xmm_reg) values, options(nostack, preserves_flags));
+                    values = _mm_add_epi64(values, _mm_set1_epi64x(2 * step as i64));
+                }
+            }
+        }
+        value = value.wrapping_add(8 * groups.len() as u64 * step);
+    }
+    while let [slot, rest @ ..] = slots {
         slot.store(value, Relaxed);
-        value = value.wrapping_add(step);
-    };
-    let (groups, rest) = slots.as_chunks::<8>();
-    groups.iter().for_each(|group| group.iter().for_each(&mut store));
-    rest.iter().for_each(store);
+        (slots, value) = (rest, value.wrapping_add(step));
+    }
 }
 
 #[test]

@@ -8,11 +8,12 @@ use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use jitcore_platform::fork::{self, Padded};
 
-const LANES: usize = 8;
+const SHARDS: usize = 8;
 
 static PHASE: AtomicUsize = AtomicUsize::new(0);
 /// The high half of a count is the process depth that it was made at.
-static COUNTS: [Padded<[AtomicU64; 2]>; LANES] = [const { Padded([const { AtomicU64::new(0) }; 2]) }; LANES];
+static COUNTS: [Padded<[AtomicU64; 2]>; SHARDS] =
+    [const { Padded([const { AtomicU64::new(0) }; 2]) }; SHARDS];
 
 /// Readers who were counted before a fork were threads that the child does not have.
 #[inline]
@@ -28,8 +29,8 @@ impl Reading {
     pub fn begin() -> Self {
         // Thread-local storage may allocate on first use, so the stack's address tells threads apart.
         let marker = 0u8;
-        let lane = ((&raw const marker as usize >> 20).wrapping_mul(0x9e37_79b9) >> 16) % LANES;
-        let count = &COUNTS[lane].0[PHASE.load(Relaxed) % 2];
+        let shard = ((&raw const marker as usize >> 20).wrapping_mul(0x9e37_79b9) >> 16) % SHARDS;
+        let count = &COUNTS[shard].0[PHASE.load(Relaxed) % 2];
         let one_more = |count| Some(fork::process_depth() << 32 | (readers(count) + 1));
         count.fetch_update(SeqCst, Relaxed, one_more).ok();
         Self(count)
@@ -63,7 +64,7 @@ impl<T> Retired<T> {
     pub fn free_unseen(&mut self) {
         while !(self.newer.is_empty() && self.older.is_empty()) {
             let idle_phase = (PHASE.load(Relaxed) + 1) % 2;
-            if COUNTS.iter().any(|lane| readers(lane.0[idle_phase].load(SeqCst)) != 0) {
+            if COUNTS.iter().any(|shard| readers(shard.0[idle_phase].load(SeqCst)) != 0) {
                 return;
             }
             self.older.clear();
