@@ -56,6 +56,28 @@ fn members_are_loaded_in_gnu_lds_order() {
     }
 }
 
+#[test]
+fn each_of_many_archives_may_need_the_one_before() {
+    const COUNT: usize = 20_000;
+    let archive = |number: usize| {
+        let mut object = Object::new();
+        let data = object.section(".data", WRITABLE, 8, &[0; 8]);
+        // A default version serves a reference that has none.
+        let name = format!("s{number}{}", if number % 7 == 3 { "@@V1" } else { "" });
+        object.symbol(&name, GLOBAL, data, 0, 8);
+        if let Some(before) = number.checked_sub(1) {
+            let before = object.symbol(format!("s{before}"), GLOBAL, 0, 0, 0);
+            object.relocate(data, [(0, ADDRESS, before, 0)]);
+        }
+        [b"!<arch>\n", &index(&[(name, 0)])[..], &member("a.o/", &object.finish())].concat()
+    };
+    let archives: Vec<_> = (0..COUNT).map(archive).collect();
+    let (engine, user) = (Engine::new().unwrap(), user_of([format!("s{}", COUNT - 1)].into_iter()));
+    let builder =
+        archives.iter().fold(engine.library("a").object(&user), |builder, bytes| builder.object(bytes));
+    assert_eq!(builder.link_trusted().unwrap().symbols().count(), COUNT + 1);
+}
+
 /// An archive in which `filler` bytes that nothing needs, stored as a hole, come before the member that defines `name`.
 fn archive_with_filler(folder: &Folder, name: &str, filler: usize) -> PathBuf {
     let mut object = Object::new();

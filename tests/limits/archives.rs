@@ -42,27 +42,18 @@ fn a_thin_archive_cannot_name_one_file_many_times() {
 }
 
 #[test]
-fn many_archives_need_each_other_in_either_order() {
-    let mut trial = Trial::of("").with("user", {
-        let mut object = Object::new();
-        object.symbol("s0", GLOBAL, 0, 0, 0);
-        object.with_entry().finish()
-    });
-    trial.resident = 200 * MIB;
-    for number in 0..MANY {
+fn many_archives_are_not_each_asked_for_every_symbol() {
+    let definitions = |names: Vec<String>| {
         let mut object = Object::new();
         let data = object.section(".data", WRITABLE, 8, &[0; 8]);
-        object.symbol(format!("s{number}"), GLOBAL, data, 0, 8);
-        let next =
-            object.symbol(format!("s{}", number + 1), if number + 1 < MANY { GLOBAL } else { WEAK }, 0, 0, 0);
-        object.relocate(data, [(0, ADDRESS, next, 0)]);
-        let archive =
-            [b"!<arch>\n", &index(&[(format!("s{number}"), 0)])[..], &member("a.o/", &object.finish())];
-        trial = trial.with(&number.to_string(), archive.concat());
-    }
-    for order in [format!("0 {}", MANY - 1), format!("{} -1 0", MANY - 1)] {
-        trial.gives(&format!("run --entry entry user $(seq {order})"), 0, "42");
-    }
+        names.into_iter().for_each(|name| _ = object.symbol(name, GLOBAL, data, 0, 8));
+        object.finish()
+    };
+    let archive =
+        [b"!<arch>\n", &index(&[("s0".into(), 0)])[..], &member("a.o/", &definitions(vec!["s0".into()]))];
+    let trial = Trial::of(archive.concat()).with("user", user(elf::SHN_UNDEF));
+    let trial = trial.with("rest", definitions(names().skip(1).collect()));
+    trial.gives(&format!("run --entry entry user $(yes input | head -{MANY}) rest"), 0, "42");
 }
 
 #[test]

@@ -10,6 +10,7 @@ use bumpalo::Bump;
 use bumpalo::collections::Vec;
 use jitcore_base::error::{Error, Result};
 use jitcore_base::room::{Room, check_room};
+use object::ReadRef;
 use object::elf::Machine;
 use object::read::archive::{ArchiveFile, ArchiveMember, ArchiveOffset};
 
@@ -81,6 +82,12 @@ impl<'a> Archive<'a> {
             index: Vec::new_in(arena),
             parsed: Vec::new_in(arena),
         };
+        // The index lies before the first member. One search there is quicker than one in each name.
+        let first_member =
+            file.members().next().transpose().map_err(damaged)?.filter(|member| !member.is_thin());
+        let head = first_member.map(|member| reader.read_bytes_at(0, member.file_range().0)).transpose();
+        let head = head.map_err(|()| reader.error(label, "its first member is cut short"))?;
+        let has_versions = head.is_none_or(|head| memchr::memmem::find(head, b"@@").is_some());
         // An `ar` that cannot read bitcode leaves the index empty.
         let Some(symbols) =
             file.symbols().map_err(damaged)?.filter(|symbols| symbols.clone().next().is_some())
@@ -97,9 +104,8 @@ impl<'a> Archive<'a> {
         for symbol in symbols {
             let symbol = symbol.map_err(damaged)?;
             names.spend(symbol.name().len())?;
-            archive
-                .index
-                .push(IndexEntry { name: without_default_version(symbol.name()), member: symbol.offset().0 });
+            let name = if has_versions { without_default_version(symbol.name()) } else { symbol.name() };
+            archive.index.push(IndexEntry { name, member: symbol.offset().0 });
         }
         if archive.index.last().is_some_and(|last| last.member >= storage.size()) {
             return Err(Error::input(

@@ -86,6 +86,7 @@ fn is_wanted(binding: &Binding) -> bool {
 }
 
 impl<'a> Group<'a> {
+    #[inline]
     fn add_offer(&mut self, name: Name<'_>, entry: &'a IndexEntry<'a>, archive: u32) -> u32 {
         let (half_hash, offer) = (name.hash as u32, self.offers.len() as u32);
         let is_same = |&(hash, last): &_| hash == half_hash && name.is(self.offers[last as usize].entry.name);
@@ -100,6 +101,7 @@ impl<'a> Group<'a> {
         offer
     }
 
+    #[inline]
     fn queue_offers_of(&mut self, name: Name<'_>, id: SymbolId) {
         let half_hash = name.hash as u32;
         let is_same = |&(hash, last): &_| hash == half_hash && name.is(self.offers[last as usize].entry.name);
@@ -116,15 +118,21 @@ impl<'a, A: Arch> Inputs<'a, A> {
     pub fn add_archive(&mut self, archive: &'a Archive<'a>) -> Result<()> {
         self.room.take(ARCHIVE_BYTES + archive.index.len() * INDEX_ENTRY_BYTES)?;
         let mut group = self.archives.take().unwrap_or_default();
-        self.queue_newly_wanted(&mut group);
         let number = group.archives.len() as u32;
+        // Each wanted symbol is looked up once, in the first archive and any that have joined it. An archive that
+        // comes later looks up its own names instead.
+        let is_later = number > 0;
+        if is_later {
+            self.queue_newly_wanted(&mut group);
+        }
         group.archives.push((archive, Opened::default()));
         group.offers.reserve(archive.index.len());
         group.last_offers.reserve(archive.index.len(), |&(hash, _)| widened(hash));
         for entry in &archive.index {
             let name = Name::new(entry.name);
             let offer = group.add_offer(name, entry, number);
-            if let Some(id) = self.symbols.table.id(name)
+            if is_later
+                && let Some(id) = self.symbols.table.id(name)
                 && is_wanted(&self.symbols.bindings[id as usize])
             {
                 group.queue.push(Reverse((group.now.next_at(number, offer), id)));
@@ -152,7 +160,7 @@ impl<'a, A: Arch> Inputs<'a, A> {
 
     fn queue_newly_wanted(&self, group: &mut Group<'a>) {
         for &id in &self.wanted[group.looked_up..] {
-            if !group.offers.is_empty() && is_wanted(&self.symbols.bindings[id as usize]) {
+            if is_wanted(&self.symbols.bindings[id as usize]) {
                 group.queue_offers_of(self.symbols.name(id), id);
             }
         }
