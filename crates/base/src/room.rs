@@ -38,7 +38,8 @@ fn probe(bytes: usize) -> Result<()> {
     IS_SHORT.store(false, Relaxed);
     let mut block = Vec::<u8>::new();
     block.try_reserve_exact(bytes).map_err(|_| no_memory())?;
-    std::hint::black_box(&mut block);
+    // Freed at its full size, the block would teach `malloc` to keep such blocks, and to copy them when they grow.
+    std::hint::black_box(&mut block).shrink_to(1);
     if IS_SHORT.load(Relaxed) { Err(no_memory()) } else { Ok(()) }
 }
 
