@@ -19,9 +19,27 @@ fn each_failing_system_call_gives_an_error_or_keeps_every_promise() {
     let common = "void *root; long through(long f(void)) { volatile long result = f(); return result; }";
     let objects = (sources.iter().enumerate())
         .map(|(n, source)| folder.compile(&format!("{n}.c"), &format!("{source} {common}"), "-O1"));
+    // The script's own folder comes first in the search, and has the right library.
+    folder.compile(
+        "user.c",
+        &format!("long chosen(void); long entry(void) {{ return chosen(); }} {common}"),
+        "-O1",
+    );
+    folder.write("chosen.c", "long chosen(void) { return VALUE; }");
+    folder.shell(
+        "mkdir later; cc -shared -fPIC -DVALUE=42 chosen.c -o libchosen.so.1
+        cc -shared -fPIC -DVALUE=0 chosen.c -o later/libchosen.so.1",
+    );
+    let mut objects: Vec<_> = objects.collect();
+    objects.insert(1, folder.write("script.so", "INPUT(user.o -lchosen)"));
     let temporary = folder.path("temporary");
     std::fs::create_dir(&temporary).unwrap();
-    stdout_of(program(folder.host("tests/c/faults.c", "-rdynamic")).args(objects).env("TMPDIR", &temporary));
+    stdout_of(
+        program(folder.host("tests/c/faults.c", "-rdynamic"))
+            .args(objects)
+            .env("TMPDIR", &temporary)
+            .env("LIBRARY_PATH", folder.path("later")),
+    );
     assert_eq!(temporary.read_dir().unwrap().count(), 0);
 }
 

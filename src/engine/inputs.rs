@@ -197,15 +197,18 @@ impl<'a> Opened<'a> {
         let folders: std::vec::Vec<_> = script.parent().map(Path::to_path_buf).into_iter().collect();
         for word in words {
             let name = word.strip_prefix("-l").map_or_else(|| format!(":{word}"), str::to_owned);
-            let path = files::find_library(name.as_ref(), &folders).ok_or_else(|| {
-                Error::input(
-                    label,
-                    format_args!(
-                        "cannot find {}, which it names",
-                        jitcore_base::text::printable(word.as_bytes())
-                    ),
-                )
-            })?;
+            let found = files::try_find_library(name.as_ref(), &folders);
+            let path = found
+                .map_err(|cause| Error::system("list a folder of libraries", cause))?
+                .ok_or_else(|| {
+                    Error::input(
+                        label,
+                        format_args!(
+                            "cannot find {}, which it names",
+                            jitcore_base::text::printable(word.as_bytes())
+                        ),
+                    )
+                })?;
             self.scripted_reads.count(&path)?;
             let path = OsStr::from_bytes(self.arena.alloc_slice_copy(path.as_os_str().as_bytes()));
             self.add_file(path.as_ref(), Label { name: &[], ..label }, scope)?;

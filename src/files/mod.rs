@@ -5,4 +5,4 @@ mod read;
 mod search;
 
 pub use self::read::{Contents, read_file};
-pub use self::search::find_library;
+pub use self::search::{find_library, try_find_library};

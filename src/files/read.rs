@@ -1,7 +1,6 @@
 //! Reading an input from its file.
 
 use std::ffi::OsStr;
-use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -12,9 +11,9 @@ use jitcore_base::limits;
 use jitcore_link::input::{
     FileParts, Format, Label, SectionHeader, Symbol, check_section_count, check_symbol_count,
 };
-use jitcore_platform::file::Revision;
+use jitcore_platform::file::{Revision, parse_in_parts};
 use object::read::elf::{FileHeader, ProgramHeader};
-use object::{LittleEndian as LE, ReadCache, elf};
+use object::{LittleEndian as LE, ReadRef, elf};
 
 use super::parts::{LazyFile, READ_COST};
 
@@ -37,7 +36,7 @@ pub fn read_file<'a>(arena: &'a Bump, path: &Path) -> Result<Contents<'a>> {
     let head = &mut head[..len.min(64) as usize];
     file.read_exact(head).map_err(unreadable)?;
     if Format::of(head) == Format::SharedLibrary {
-        if !has_all_segments(&ReadCache::new(file), len) {
+        if !parse_in_parts(&file, |file| has_all_segments(file, len)).map_err(unreadable)? {
             return Err(Error::input(
                 label,
                 "the shared library is truncated, damaged, or not 64-bit little-endian",
@@ -53,7 +52,7 @@ pub fn read_file<'a>(arena: &'a Bump, path: &Path) -> Result<Contents<'a>> {
     }
     // A smaller file cannot be past either limit.
     if len > limits::SECTIONS * size_of::<SectionHeader>() as u64 {
-        check_counts(&ReadCache::new(&file), label)?;
+        parse_in_parts(&file, |file| check_counts(file, label)).map_err(unreadable)??;
         file.seek(io::SeekFrom::Start(head.len() as u64)).map_err(unreadable)?;
     }
     let bytes = arena.try_alloc_slice_fill_copy(len as usize, 0);
@@ -68,7 +67,7 @@ pub fn unreadable(path: &Path, source: io::Error) -> Error {
 }
 
 /// The dynamic loader maps segments unchecked, and dies on a page past the end of the file.
-fn has_all_segments(file: &ReadCache<File>, len: u64) -> bool {
+fn has_all_segments<'a>(file: impl ReadRef<'a>, len: u64) -> bool {
     let segments = elf::FileHeader64::<LE>::parse(file)
         .and_then(|header| header.program_headers(header.endian()?, file));
     let is_stored = |(offset, size): (u64, u64)| size == 0 || offset.saturating_add(size) <= len;
@@ -77,7 +76,7 @@ fn has_all_segments(file: &ReadCache<File>, len: u64) -> bool {
 
 /// Refuses an object with too many sections or symbols before it is read. Damage is left for the parser to name.
 #[cold]
-fn check_counts(file: &ReadCache<&File>, label: Label<'_>) -> Result<()> {
+fn check_counts<'a>(file: impl ReadRef<'a>, label: Label<'_>) -> Result<()> {
     let Ok(header) = elf::FileHeader64::<LE>::parse(file) else { return Ok(()) };
     check_section_count(label, header.shnum(LE, file).map_or(0, |count| count as u64))?;
     let sections = header.section_headers(LE, file).unwrap_or_default();

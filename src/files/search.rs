@@ -3,27 +3,46 @@
 use std::env::consts::ARCH;
 use std::ffi::{OsStr, OsString};
 use std::fs::DirEntry;
+use std::io;
 use std::path::{Path, PathBuf};
+
+use jitcore_platform::if_available;
 
 /// The shared library or archive called `name` in `folders`, the system's or GCC's. `:FILE` asks for an exact file name.
 ///
-/// The newest `libNAME.so.N` serves where the development package is not installed.
+/// The newest `libNAME.so.N` serves where the development package is not installed. While the process has no
+/// descriptor to list a folder with, no such library is found.
 pub fn find_library(name: &OsStr, folders: &[PathBuf]) -> Option<PathBuf> {
+    try_find_library(name, folders).ok()?
+}
+
+/// A folder that cannot be listed just now is an error, since a later one could have a different library.
+pub fn try_find_library(name: &OsStr, folders: &[PathBuf]) -> io::Result<Option<PathBuf>> {
     let with_suffix = |suffix: &str| OsString::from_iter(["lib".as_ref(), name, suffix.as_ref()]);
     let files = match name.to_str().and_then(|name| name.strip_prefix(':')) {
         Some(file) => vec![file.into()],
         None => vec![with_suffix(".so"), with_suffix(".a"), name.into()],
     };
     let folders: Vec<PathBuf> = folders.iter().cloned().chain(system_folders()).collect();
-    let mut exact = folders.iter().flat_map(|folder| files.iter().map(|file| folder.join(file)));
-    exact.find(|path| path.is_file()).or_else(|| {
-        let prefix = with_suffix(".so.");
-        let versioned = folders.iter().find_map(|folder| newest_version(folder, prefix.to_str()?));
-        versioned.or_else(|| {
-            let folder = compiler_folder()?;
-            files.iter().map(|file| folder.join(file)).find(|path| path.is_file())
-        })
-    })
+    let exact = |folder: &PathBuf| files.iter().map(|file| folder.join(file)).find(|path| path.is_file());
+    if let Some(path) = folders.iter().find_map(exact) {
+        return Ok(Some(path));
+    }
+    let prefix = with_suffix(".so.");
+    for folder in &folders {
+        let numbered = entries(folder)?.into_iter().filter_map(|entry| {
+            let version: u32 = entry.file_name().to_str()?.strip_prefix(prefix.to_str()?)?.parse().ok()?;
+            Some((version, entry.path()))
+        });
+        if let Some((_, newest)) = numbered.max() {
+            return Ok(Some(newest));
+        }
+    }
+    Ok(compiler_folder()?.as_ref().and_then(exact))
+}
+
+fn entries(folder: &Path) -> io::Result<Vec<DirEntry>> {
+    Ok(if_available(folder.read_dir().and_then(Iterator::collect))?.unwrap_or_default())
 }
 
 fn system_folders() -> impl Iterator<Item = PathBuf> {
@@ -37,28 +56,23 @@ fn system_folders() -> impl Iterator<Item = PathBuf> {
 }
 
 /// Where the newest GCC keeps `libgcc.a`, `libgcov.a` and their kin.
-fn compiler_folder() -> Option<PathBuf> {
+fn compiler_folder() -> io::Result<Option<PathBuf>> {
     let is_native = |triple: &DirEntry| {
         triple
             .file_name()
             .to_str()
             .is_some_and(|name| name.starts_with(ARCH) && name.contains("linux") && !name.contains("musl"))
     };
-    let triples =
-        ["/usr/lib/gcc", "/usr/lib64/gcc"].into_iter().flat_map(std::fs::read_dir).flatten().flatten();
-    let versions = triples.filter(is_native).flat_map(|triple| triple.path().read_dir()).flatten().flatten();
+    let mut versions = Vec::new();
+    for root in ["/usr/lib/gcc", "/usr/lib64/gcc"] {
+        for triple in entries(root.as_ref())?.into_iter().filter(is_native) {
+            versions.extend(entries(&triple.path())?);
+        }
+    }
     let numbered =
-        versions.filter(|version| version.path().join("libgcc.a").is_file()).filter_map(|version| {
+        versions.iter().filter(|version| version.path().join("libgcc.a").is_file()).filter_map(|version| {
             let major: u32 = version.file_name().to_str()?.split('.').next()?.parse().ok()?;
             Some((major, version.path()))
         });
-    numbered.max().map(|(_, path)| path)
-}
-
-fn newest_version(folder: &Path, prefix: &str) -> Option<PathBuf> {
-    let versions = folder.read_dir().ok()?.flatten().filter_map(|entry| {
-        let version: u32 = entry.file_name().to_str()?.strip_prefix(prefix)?.parse().ok()?;
-        Some((version, entry.path()))
-    });
-    versions.max().map(|(_, path)| path)
+    Ok(numbered.max().map(|(_, path)| path))
 }

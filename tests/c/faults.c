@@ -43,6 +43,8 @@ FAILING(pwrite64, ENOSPC)
 FAILING(read, EIO)
 FAILING(readlink, ENOENT)
 
+DIR *opendir(const char *path) { return fails(EMFILE) ? NULL : ((__typeof__(opendir) *)dlsym(RTLD_NEXT, "opendir"))(path); }
+
 /* The loader makes its system calls directly, so it fails as a whole. */
 void *dlopen(const char *path, int flags) {
     bool is_stub = path && (strstr(path, "/fd/") || strstr(path, "jitcore-stub"));
@@ -81,7 +83,9 @@ static int descriptors(void) {
 }
 
 static void explained(char *error) {
-    CHECK(first_failure >= 0 && error && strstr(error, "cannot ") && !strstr(error, "internal error"));
+    bool is_clear = first_failure >= 0 && error && strstr(error, "cannot ") && !strstr(error, "internal error");
+    if (!is_clear) fprintf(stderr, "%s\n", error ? error : "no message");
+    CHECK(is_clear);
     jitcore_string_dispose(error);
 }
 

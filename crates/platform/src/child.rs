@@ -33,7 +33,6 @@ pub struct Child {
     process_depth: u64,
 }
 
-#[derive(PartialEq)]
 struct Process {
     id: libc::pid_t,
     /// Tells it from a later process with the same id.
@@ -142,7 +141,8 @@ impl Child {
     /// Kills and reaps the process. Gives its status, unless the host took that first.
     pub fn end(&mut self) -> Option<ExitStatus> {
         let process = self.process.take().filter(|_| self.process_depth == fork::process_depth())?;
-        if Process::with_id(process.id) != process {
+        // A start time that could not be read, as when no descriptor is free, proves nothing.
+        if process.start_time.zip(proc::start_ticks(process.id)).is_some_and(|(then, now)| then != now) {
             return None;
         }
         process.wait(libc::WNOHANG).ok()?.or_else(|| {

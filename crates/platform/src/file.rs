@@ -2,11 +2,13 @@
 
 use std::ffi::{CStr, CString, OsString};
 use std::fs::{File, OpenOptions};
-use std::io;
+use std::io::{self, Read, Seek};
 use std::os::fd::FromRawFd;
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+
+use object::ReadCache;
 
 use super::{check, pages};
 
@@ -56,6 +58,38 @@ pub fn open_regular(path: &Path) -> io::Result<(File, u64)> {
 /// The device and inode of the file at `path`, if it is there.
 pub fn identity(path: &Path) -> Option<(u64, u64)> {
     path.metadata().ok().map(|file| (file.dev(), file.ino()))
+}
+
+/// Lets `parse` read the parts of `file` that it wants. A failed read is an error, though to `parse` it looks like
+/// damage.
+pub fn parse_in_parts<T>(file: &File, parse: impl FnOnce(&ReadCache<Reader<'_>>) -> T) -> io::Result<T> {
+    let cache = ReadCache::new(Reader { file, failure: Ok(()) });
+    let parsed = parse(&cache);
+    cache.into_inner().failure.map(|()| parsed)
+}
+
+/// A file, and the error that reading it gave.
+pub struct Reader<'a> {
+    file: &'a File,
+    failure: io::Result<()>,
+}
+
+impl Read for Reader<'_> {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        self.file.read(bytes).map_err(|error| {
+            let kind = error.kind();
+            if kind != io::ErrorKind::Interrupted {
+                self.failure = Err(error);
+            }
+            kind.into()
+        })
+    }
+}
+
+impl Seek for Reader<'_> {
+    fn seek(&mut self, position: io::SeekFrom) -> io::Result<u64> {
+        self.file.seek(position)
+    }
 }
 
 /// A nameless file of `len` zero bytes.

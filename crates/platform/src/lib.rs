@@ -37,6 +37,16 @@ fn check(result: libc::c_int) -> io::Result<libc::c_int> {
     if result == -1 { Err(io::Error::last_os_error()) } else { Ok(result) }
 }
 
+/// Whether the system lacks something just now. Such an error must fail the call, not choose another way.
+pub fn is_shortage(error: &io::Error) -> bool {
+    matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE | libc::ENOMEM))
+}
+
+/// `None` for a file that is missing or forbidden. Only a shortage is an error.
+pub fn if_available<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    result.map(Some).or_else(|error| if is_shortage(&error) { Err(error) } else { Ok(None) })
+}
+
 /// An environment variable. It is empty if it is unset, or if the program has more rights than its user.
 pub fn trusted_variable(name: &str) -> Vec<u8> {
     std::env::var_os(name).filter(|_| is_environment_trusted()).unwrap_or_default().into_vec()

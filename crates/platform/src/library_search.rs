@@ -7,7 +7,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use object::read::elf::{Dyn, FileHeader, ProgramHeader};
-use object::{LittleEndian as LE, ReadCache, ReadRef, elf};
+use object::{LittleEndian as LE, ReadRef, elf};
 
 use super::file;
 use super::loader::{self, SharedObject};
@@ -32,15 +32,8 @@ fn as_path(text: &CStr) -> &Path {
 impl SharedFile {
     /// `None` for what the loader would pass over or refuse.
     fn read(path: &Path) -> io::Result<Option<Self>> {
-        match file::open_regular(path) {
-            Ok((file, _)) => Ok(Self::parse(path, &ReadCache::new(file))),
-            Err(error)
-                if matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE | libc::ENOMEM)) =>
-            {
-                Err(error)
-            }
-            Err(_) => Ok(None),
-        }
+        let Some((file, _)) = crate::if_available(file::open_regular(path))? else { return Ok(None) };
+        file::parse_in_parts(&file, |file| Self::parse(path, file))
     }
 
     fn parse<'a>(path: &Path, file: impl ReadRef<'a>) -> Option<Self> {
@@ -144,7 +137,10 @@ pub fn files_to_load(names: &[&CStr]) -> io::Result<Vec<SharedFile>> {
             let runpath = user.and_then(|user| user.runpath.as_ref());
             let first = inherited.iter().filter(|_| runpath.is_none()).chain(&early);
             let inside = |folder: &PathBuf| folder.join(as_path(&name));
-            let cache = cache.get_or_insert_with(|| std::fs::read("/etc/ld.so.cache").unwrap_or_default());
+            if cache.is_none() {
+                cache = crate::if_available(std::fs::read("/etc/ld.so.cache"))?;
+            }
+            let cache: &[u8] = cache.as_deref().unwrap_or_default();
             (first.chain(runpath.into_iter().flatten()).map(inside))
                 .chain(cached(cache, &name))
                 .chain(system.iter().map(inside))

@@ -6,9 +6,9 @@ use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 
-use super::check;
 use super::file::memory_file;
 use super::pages::{self, Reservation, map};
+use super::{check, if_available};
 
 const EXECUTE: libc::c_int = libc::PROT_READ | libc::PROT_EXEC;
 const WRITE: libc::c_int = libc::PROT_READ | libc::PROT_WRITE;
@@ -75,15 +75,13 @@ impl Views {
         let anonymous = || self.use_anonymous_pages(contents.clone(), on_split);
         match backing {
             Backing::File => file(ExecutableView::Shared).or_else(|_| anonymous()),
-            Backing::Breakable => file(ExecutableView::Private).or_else(|error| match error.raw_os_error() {
-                // A passing shortage must not cost the code its breakpoints.
-                Some(libc::EMFILE | libc::ENFILE | libc::ENOMEM) => Err(error),
-                _ => anonymous(),
-            }),
-            Backing::Unreported => anonymous().or_else(|_| file(ExecutableView::Shared)),
-            Backing::Anonymous => {
-                anonymous().inspect(|_| self.report()).or_else(|_| file(ExecutableView::Shared))
+            // A passing shortage must not cost the code its breakpoints, or its names in a profile.
+            Backing::Breakable => if_available(file(ExecutableView::Private))?.map_or_else(anonymous, Ok),
+            Backing::Unreported => {
+                if_available(anonymous())?.map_or_else(|| file(ExecutableView::Shared), Ok)
             }
+            Backing::Anonymous => if_available(anonymous().inspect(|_| self.report()))?
+                .map_or_else(|| file(ExecutableView::Shared), Ok),
         }
     }
 
@@ -165,7 +163,10 @@ impl Views {
             let first = map(0, len, EXECUTE, libc::MAP_SHARED | libc::MAP_ANONYMOUS, -1)?;
             let first = Reservation::adopt(first..first + len);
             // An old size of 0 asks for a second mapping of the same pages.
-            let second = remap(first.start(), 0, len, None)?;
+            let second = remap(first.start(), 0, len, None).or_else(|_| {
+                // An emulator refuses as if memory were short.
+                Reservation::anywhere(len).and(Err(io::ErrorKind::Unsupported.into()))
+            })?;
             let second = Reservation::adopt(second..second + len);
             check(libc::mprotect(second.start() as *mut _, len, WRITE))?;
             for (offset, bytes) in contents {
