@@ -283,6 +283,22 @@ fn a_mismatch_between_thread_local_and_ordinary_is_refused() {
     }
 }
 
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn a_rewritten_access_keeps_the_flags() {
+    // The alignment rules out static TLS. Every setting of the six flags goes through an access to each kind of register.
+    let source = ".globl f
+        f: mov $0x8d5, %edi; xor %r8d, %r8d
+        1: push %rdi; popf; mov v@gottpoff(%rip), %rax; mov %fs:v@tpoff, %rdx; pushf; pop %rcx
+        add %fs:(%rax), %rdx; and $0x8d5, %ecx; cmp %ecx, %edi; jne 2f; add %rdx, %r8
+        sub $1, %edi; jb 2f; and $0x8d5, %edi; jmp 1b
+        2: mov %r8, %rax; ret
+        .section .tdata, \"awT\"; .balign 256; v: .quad 21\n";
+    let (_alone, engine) = (alone(), Engine::new().unwrap());
+    let library = engine.library("a").object(&object("a.s", source, "")).link_trusted().unwrap();
+    assert_eq!([call(&library, "f"), in_new_thread(&library)], [64 * 42; 2]);
+}
+
 #[cfg(target_arch = "aarch64")]
 #[test]
 fn a_rewritten_access_keeps_scalable_vectors_and_predicates() {

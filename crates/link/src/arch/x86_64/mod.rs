@@ -32,7 +32,7 @@ impl Arch for X86_64 {
     /// `jmp *2(%rip); int3; int3`
     const STUB: [u8; STUB_SIZE] = [0xff, 0x25, 2, 0, 0, 0, 0xcc, 0xcc];
     const DETOUR_SIZE: usize = 80;
-    const THREAD_DETOUR_SIZE: usize = 112;
+    const THREAD_DETOUR_SIZE: usize = 128;
     const COPY_RELOCATION: RelocationType = elf::R_X86_64_COPY;
 
     #[inline(always)]

@@ -91,8 +91,11 @@ impl Assembler {
 
     /// Changes no other register, and no flag.
     pub fn load(&mut self, register: Register, value: Value) -> Result<(), Fault> {
-        const PUSH_FLAGS: u8 = 0x9c;
-        const POP_FLAGS: u8 = 0x9d;
+        // `popf` would take longer than all the rest.
+        /// `lahf; seto %al`
+        const FLAGS_TO_RAX: [u8; 4] = [0x9f, 0x0f, 0x90, 0xc0];
+        /// `add $127, %al; sahf`, where the addition overflows if `al` is 1.
+        const FLAGS_FROM_RAX: [u8; 3] = [0x04, 0x7f, 0x9e];
         const CALL_THROUGH_RAX: [u8; 2] = [0xff, 0x10];
         let Some(descriptor) = value.descriptor else {
             self.code.extend([0x48 | register >> 3, 0xb8 | register & 7]);
@@ -103,17 +106,18 @@ impl Assembler {
         let addend =
             addend.ok_or(Fault::CannotRewrite("it has no form that takes the offset from a descriptor"))?;
         self.move_stack(-RED_ZONE);
-        self.code.push(PUSH_FLAGS);
-        if register != RAX {
-            self.push(RAX);
-        }
+        self.push(RAX);
+        self.code.extend(FLAGS_TO_RAX);
+        self.push(RAX);
         self.with_address(LOAD_ADDRESS, RAX, descriptor)?;
         self.code.extend(CALL_THROUGH_RAX);
         self.with_memory(LOAD_ADDRESS, register, at(RAX, addend));
-        if register != RAX {
-            self.pop(RAX);
+        if register == RAX {
+            self.with_memory(STORE, RAX, at(RSP, 8));
         }
-        self.code.push(POP_FLAGS);
+        self.pop(RAX);
+        self.code.extend(FLAGS_FROM_RAX);
+        self.pop(RAX);
         self.move_stack(RED_ZONE);
         Ok(())
     }
