@@ -62,7 +62,7 @@ fn link_on_paper<A: Arch>(inputs: &[Vec<u8>], path: Option<&Path>, stay_near: bo
             link.add_object(&Object::parse(bytes, label, A::MACHINE)?)?;
         }
     }
-    let mut link = LaidOut::new(Bound::new(link, &mut Outside, !stay_near)?, &Outside, 1)?;
+    let mut link = LaidOut::new(Bound::new(link, &mut Outside, stay_near.then_some(u64::MAX))?, &Outside, 1)?;
     if !stay_near {
         link = link.away_from_outside_data(&Outside)?;
     }

@@ -11,6 +11,7 @@ use jitcore_link::link::{Bound, Emitted, Environment, Inputs, LaidOut, Layout, P
 use jitcore_link::symbols::SymbolId;
 use jitcore_platform::pages;
 use jitcore_platform::shared_pages::Backing;
+use jitcore_platform::tls::StaticBlock;
 use jitcore_runtime::library::{Contents, Library, StackMaps, announce, refuse_divided_state};
 use jitcore_runtime::memory::{self, Allocation};
 use jitcore_runtime::process::tls::{self, ThreadStorage};
@@ -66,7 +67,7 @@ impl Engine {
                 opened.estimate.symbols += 1;
                 opened.estimate.name_bytes += name.len() + 1;
             }
-            self.build(request, arena, &opened, &mut scope, false)
+            self.build(request, arena, &opened, &mut scope, Some(StaticBlock::room()))
         })?;
         library.start(startup)?;
         Ok(library)
@@ -79,11 +80,11 @@ impl Engine {
         arena: &'a Bump,
         opened: &Opened<'a>,
         scope: &mut Scope<'_>,
-        avoids_static_tls: bool,
+        static_tls_room: Option<u64>,
     ) -> Result<(Library, Option<Box<Startup>>)> {
         let mut inputs = Inputs::<Host>::new(arena, &opened.estimate);
         add_inputs(&mut inputs, request, opened)?;
-        let bound = Bound::new(inputs, scope, avoids_static_tls)?;
+        let bound = Bound::new(inputs, scope, static_tls_room)?;
         check_bound(&bound, request, scope)?;
 
         let tools = &self.options.tools;
@@ -107,7 +108,7 @@ impl Engine {
             let Some(found) = thread_storage(&placed, scope)? else {
                 drop((placed, memory));
                 // This round asks for no static TLS, and so is the last.
-                return self.build(request, arena, opened, scope, true);
+                return self.build(request, arena, opened, scope, None);
             };
             (storage, locations) = (Some(found.0), found.1);
         }

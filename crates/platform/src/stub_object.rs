@@ -1,7 +1,7 @@
 //! Generated shared objects with no code.
 //!
 //! Three services exist only for objects that the dynamic loader loaded: every unwinder finds their tables,
-//! conservative collectors read their data, and glibc gives them thread-local storage. A stub obtains these on behalf
+//! conservative collectors read their data, and glibc gives them static TLS. A stub obtains these on behalf
 //! of linked code.
 //!
 //! ```text
@@ -15,7 +15,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use object::elf::{self, DynamicTag, ProgramFlags, ProgramType, RelocationType};
+use object::elf::{self, ProgramFlags, ProgramType};
 use object::{I64, LittleEndian as LE, U16, U32, U64, bytes_of, bytes_of_slice};
 
 use super::loader::SharedObject;
@@ -28,10 +28,9 @@ pub struct Stub<'a> {
     pub preferred_address: u64,
     /// Segments with no contents, placed relative to the start of the stub.
     pub spans: &'a [Span],
-    pub thread_block: Option<ThreadBlock<'a>>,
-    /// Paths or sonames of loaded objects that define symbols named in `queries`.
+    /// Paths or sonames of the objects that it depends on.
     pub needed: &'a [&'a [u8]],
-    pub queries: &'a [Query<'a>],
+    pub static_block: Option<StaticTemplate<'a>>,
     /// The loader calls this while it relocates the stub, as an indirect function's resolver.
     pub on_relocation: Option<extern "C" fn() -> usize>,
 }
@@ -44,36 +43,18 @@ pub struct Span {
     pub size: u64,
 }
 
-pub struct ThreadBlock<'a> {
-    /// Both the stub's soname and a symbol for the start of the block.
-    pub name: &'a [u8],
-    pub template: &'a [u8],
-    pub size: u64,
+/// What a block in static TLS starts as, in every thread.
+pub struct StaticTemplate<'a> {
+    pub bytes: &'a [u8],
     pub align: u64,
-}
-
-/// A dynamic relocation whose result is wanted.
-pub struct Query<'a> {
-    pub kind: RelocationType,
-    /// `None` means the stub's own thread block.
-    pub symbol: Option<&'a [u8]>,
-    pub addend: u64,
 }
 
 pub struct LoadedStub {
     _object: SharedObject,
     pub address: usize,
-    results: usize,
-    result_count: usize,
+    /// The static block's offset from the thread pointer, if there is one.
+    pub(super) static_offset: u64,
     pub(super) span_count: usize,
-}
-
-impl LoadedStub {
-    /// What the loader wrote for each query.
-    pub fn answers(&self) -> &[u64] {
-        // SAFETY: the results lie, aligned, in the stub's first segment, and no longer change.
-        unsafe { std::slice::from_raw_parts(self.results as *const u64, self.result_count) }
-    }
 }
 
 /// What loads a stub's file, or gives the loader's message.
@@ -100,42 +81,27 @@ impl Stub<'_> {
         // SAFETY: the name is the loader's heap copy, and shortening it keeps it a C string.
         unsafe { object.link_map().name.write_volatile(0) };
         let address = object.link_map().bias.wrapping_add(self.preferred_address as usize);
-        Ok(LoadedStub {
-            _object: object,
-            address,
-            results: address + results,
-            result_count: self.queries.len(),
-            span_count: self.spans.len(),
-        })
+        // SAFETY: the first result lies, aligned, in the stub's first segment.
+        let static_offset = unsafe { *((address + results) as *const u64) };
+        Ok(LoadedStub { _object: object, address, static_offset, span_count: self.spans.len() })
     }
 
     /// The file, and the offset of the results in it.
     fn image(&self) -> (Vec<u8>, usize) {
-        let mut strings = vec![0];
-        let mut add_string = |text: &[u8]| {
-            let start = strings.len();
-            strings.extend([text, b"\0"].concat());
-            start as u64
-        };
-        let mut dynamic: Vec<(DynamicTag, u64)> =
-            self.needed.iter().map(|name| (elf::DT_NEEDED, add_string(name))).collect();
-        let mut symbols = vec![elf::Sym64::<LE>::default()];
-        if let Some(block) = &self.thread_block {
-            let name = add_string(block.name);
-            dynamic.push((elf::DT_SONAME, name));
-            symbols.push(thread_symbol(name, elf::SymbolSection(1)));
+        let (mut strings, mut dynamic) = (vec![0], Vec::new());
+        for name in self.needed {
+            dynamic.push((elf::DT_NEEDED, strings.len() as u64));
+            strings.extend([name, &b"\0"[..]].concat());
         }
-        let definitions = symbols.len() as u32 - 1;
-        let mut wanted: Vec<_> = (self.queries.iter())
-            .map(|query| {
-                let Some(name) = query.symbol else { return (query.kind, 0, query.addend) };
-                symbols.push(thread_symbol(add_string(name), elf::SHN_UNDEF));
-                (query.kind, symbols.len() as u32 - 1, query.addend)
-            })
-            .collect();
+        let is_aarch64 = self.machine == elf::EM_AARCH64;
+        let (mut symbols, mut wanted) = (vec![elf::Sym64::<LE>::default()], Vec::new());
+        if self.static_block.is_some() {
+            // Asking for the offset is what makes the block static.
+            wanted.push((if is_aarch64 { elf::R_AARCH64_TLS_TPREL } else { elf::R_X86_64_TPOFF64 }, 0));
+        }
         if let Some(resolver) = self.on_relocation {
-            let word = if self.machine == elf::EM_AARCH64 { elf::R_AARCH64_ABS64 } else { elf::R_X86_64_64 };
-            wanted.push((word, symbols.len() as u32, 0));
+            let word = if is_aarch64 { elf::R_AARCH64_ABS64 } else { elf::R_X86_64_64 };
+            wanted.push((word, symbols.len() as u32));
             symbols.push(elf::Sym64 {
                 st_info: elf::SymbolInfo::new(elf::STB_LOCAL, elf::STT_GNU_IFUNC),
                 st_shndx: U16::new(LE, elf::SHN_ABS),
@@ -143,12 +109,12 @@ impl Stub<'_> {
                 ..Default::default()
             });
         }
-        // One bucket, which holds the one definition if there is one, and empty chains.
-        let mut hash = vec![1, symbols.len() as u32, definitions];
+        // One empty bucket, and empty chains.
+        let mut hash = vec![1, symbols.len() as u32];
         hash.resize(3 + symbols.len(), 0);
         let hash: Vec<u8> = hash.into_iter().flat_map(u32::to_le_bytes).collect();
 
-        let header_count = 3 + self.spans.len() + usize::from(self.thread_block.is_some());
+        let header_count = 3 + self.spans.len() + usize::from(self.static_block.is_some());
         let dynamic_start =
             size_of::<elf::FileHeader64<LE>>() + header_count * size_of::<elf::ProgramHeader64<LE>>();
         let dynamic_size = (dynamic.len() + 9) * size_of::<elf::Dyn64<LE>>();
@@ -159,12 +125,12 @@ impl Stub<'_> {
             image.extend(bytes);
             base + (image.len() - bytes.len()) as u64
         };
-        let results = append(&mut image, &vec![0; size_of::<u64>() * wanted.len()]);
+        let results = append(&mut image, &vec![0; size_of::<u64>() * wanted.len().max(1)]);
         let relocations: Vec<_> = (wanted.into_iter().zip((results..).step_by(8)))
-            .map(|((kind, symbol, addend), site)| elf::Rela64 {
+            .map(|((kind, symbol), site)| elf::Rela64 {
                 r_offset: U64::new(LE, site),
                 r_info: elf::Rela64::r_info(LE, false, symbol, kind),
-                r_addend: I64::new(LE, addend as i64),
+                r_addend: I64::new(LE, 0),
             })
             .collect();
         dynamic.extend([
@@ -180,11 +146,11 @@ impl Stub<'_> {
 
         let read_write = elf::PF_R | elf::PF_W;
         let mut late_headers = Vec::new();
-        if let Some(block) = &self.thread_block {
+        if let Some(block) = &self.static_block {
             // The loader reads the template's misalignment from its address.
             image.resize(image.len().next_multiple_of(block.align.max(16) as usize), 0);
-            let (start, len) = (append(&mut image, block.template) - base, block.template.len() as u64);
-            late_headers.push(self.segment(elf::PT_TLS, elf::PF_R, start, len, block.size, block.align));
+            let (start, len) = (append(&mut image, block.bytes) - base, block.bytes.len() as u64);
+            late_headers.push(self.segment(elf::PT_TLS, elf::PF_R, start, len, len, block.align));
         }
         let (len, page) = (image.len() as u64, pages::size() as u64);
         let mut headers = vec![self.segment(elf::PT_LOAD, read_write, 0, len, len, page)];
@@ -260,15 +226,6 @@ pub fn file_header(kind: elf::FileType, machine: elf::Machine) -> elf::FileHeade
         e_shentsize: U16::new(LE, 0),
         e_shnum: U16::new(LE, 0),
         e_shstrndx: U16::new(LE, elf::SHN_UNDEF),
-    }
-}
-
-fn thread_symbol(name: u64, section: elf::SymbolSection) -> elf::Sym64<LE> {
-    elf::Sym64 {
-        st_name: U32::new(LE, name as u32),
-        st_info: elf::SymbolInfo::new(elf::STB_GLOBAL, elf::STT_TLS),
-        st_shndx: U16::new(LE, section),
-        ..Default::default()
     }
 }
 

@@ -22,10 +22,12 @@ impl SignalLock {
             libc::pthread_sigmask(libc::SIG_BLOCK, all.as_ptr(), before.as_mut_ptr());
             *libc::__errno_location()
         };
-        let (process, mut rounds) = (std::process::id(), 0u32);
-        while self.0.swap(process, Acquire) == process {
-            rounds = rounds.saturating_add(1);
-            pause(rounds);
+        if !crate::is_alone() {
+            let (process, mut rounds) = (std::process::id(), 0u32);
+            while self.0.swap(process, Acquire) == process {
+                rounds = rounds.saturating_add(1);
+                pause(rounds);
+            }
         }
         let result = work();
         self.0.store(0, Release);

@@ -6,13 +6,15 @@
 //! closes one.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use object::elf;
 
 use super::thread_pointer;
 use crate::fork::{LoaderLock, Lock};
 use crate::is_alone;
-use crate::stub_object::{LoadedStub, Query, Span, Stub, ThreadBlock};
+use crate::stub_object::{LoadedStub, Span, StaticTemplate, Stub};
 
 /// Blocks are multiples of this, because glibc never takes back the padding between two.
 pub(super) const STEP: u64 = 16;
@@ -23,10 +25,11 @@ const LARGEST_SPARE: u64 = 256;
 
 pub(super) const MACHINE: elf::Machine =
     if cfg!(target_arch = "x86_64") { elf::EM_X86_64 } else { elf::EM_AARCH64 };
-const FROM_THREAD_POINTER: elf::RelocationType =
-    if cfg!(target_arch = "x86_64") { elf::R_X86_64_TPOFF64 } else { elf::R_AARCH64_TLS_TPREL };
 
 static AREA: Lock<Area> = Lock::new(Area { blocks: BTreeMap::new(), bytes: 0, budget: None });
+
+/// What [`StaticBlock::room`] gives. It changes under the lock.
+static ROOM: AtomicU64 = AtomicU64::new(u64::MAX);
 
 struct Area {
     /// By distance from the thread pointer.
@@ -67,6 +70,12 @@ pub struct StaticBlock {
 }
 
 impl StaticBlock {
+    /// No larger block is likely to find room. This takes no lock.
+    #[inline]
+    pub fn room() -> u64 {
+        ROOM.load(Relaxed)
+    }
+
     /// Makes a block that starts in every thread as the zeroes that `fill` writes over. `None` means that the area has
     /// no such room. Fails with the loader's message.
     pub fn new(size: u64, align: u64, fill: impl Fn(&mut [u8])) -> Result<Option<Self>, String> {
@@ -110,6 +119,7 @@ impl Drop for StaticBlock {
     fn drop(&mut self) {
         let mut area = AREA.lock();
         area.blocks.entry(distance(self.offset)).and_modify(|block| block.is_used = false);
+        area.update_room();
         if area.can_close_last(true) {
             drop(area);
             drop(Claim::take());
@@ -118,8 +128,17 @@ impl Drop for StaticBlock {
 }
 
 impl Area {
+    fn budget(&mut self) -> u64 {
+        *self.budget.get_or_insert_with(full_budget)
+    }
+
     fn has_room(&mut self, size: u64) -> bool {
-        self.bytes + size <= *self.budget.get_or_insert_with(full_budget)
+        self.bytes + size <= self.budget()
+    }
+
+    fn update_room(&mut self) {
+        let used: u64 = self.blocks.values().filter(|block| block.is_used).map(|block| block.size).sum();
+        ROOM.store(self.budget().saturating_sub(used), Relaxed);
     }
 
     /// The only thread can fill an unused block by itself.
@@ -138,7 +157,9 @@ impl Area {
             fill(bytes);
         }
         block.is_used = true;
-        Some(block.offset)
+        let offset = block.offset;
+        self.update_room();
+        Some(offset)
     }
 
     /// The gap that a block aligned to `align` would leave after our last one.
@@ -171,11 +192,13 @@ impl Claim {
         let (loaded, size) = (load(template, align, &[])?, template.len() as u64);
         let mut area = AREA.lock();
         let Some((stub, offset)) = loaded else {
-            area.budget = Some(area.bytes + size - 1);
+            area.budget = Some(area.bytes + size - STEP);
+            area.update_room();
             return Ok(None);
         };
         area.bytes += size;
         area.blocks.insert(distance(offset), Block { stub, offset, size, is_used });
+        area.update_room();
         Ok(Some(offset))
     }
 
@@ -188,6 +211,7 @@ impl Claim {
         };
         area.bytes -= block.size;
         area.budget = None;
+        area.update_room();
         drop(area);
         drop(block);
         true
@@ -205,13 +229,12 @@ pub(super) fn load(template: &[u8], align: u64, spans: &[Span]) -> Result<Option
     let stub = Stub {
         machine: MACHINE,
         spans,
-        thread_block: Some(ThreadBlock { name: b"", template, size: template.len() as u64, align }),
-        queries: &[Query { kind: FROM_THREAD_POINTER, symbol: None, addend: 0 }],
+        static_block: Some(StaticTemplate { bytes: template, align }),
         ..Stub::default()
     };
     match stub.load() {
         Ok(stub) => {
-            let offset = stub.answers()[0];
+            let offset = stub.static_offset;
             Ok(Some((stub, offset)))
         }
         Err(message) if message.contains("static TLS") => Ok(None),

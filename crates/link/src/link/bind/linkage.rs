@@ -9,6 +9,7 @@
 use bumpalo::Bump;
 use bumpalo::collections::Vec;
 use jitcore_base::error::Result;
+use object::LittleEndian as LE;
 
 use super::Bound;
 use crate::arch::{Arch, Extent, Needs};
@@ -37,12 +38,14 @@ pub struct Linkage<'a> {
     pub thread_locals: Vec<'a, SymbolId>,
     /// The nameless symbol that stands for each symbol and addend, sorted.
     pub(super) sums: Vec<'a, ((SymbolId, i64), SymbolId)>,
-    pub avoids_static_tls: bool,
+    static_tls_room: Option<u64>,
+    /// Some local-exec or initial-exec access must call a descriptor instead.
+    pub rewrites_thread_access: bool,
 }
 
 impl<'a> Linkage<'a> {
     #[inline(always)]
-    pub(super) fn new(arena: &'a Bump, symbols: usize, avoids_static_tls: bool) -> Self {
+    pub(super) fn new(arena: &'a Bump, symbols: usize, static_tls_room: Option<u64>) -> Self {
         Self {
             linked: Vec::with_capacity_in(symbols, arena),
             got_offset: 0,
@@ -50,7 +53,8 @@ impl<'a> Linkage<'a> {
             near: Vec::new_in(arena),
             thread_locals: Vec::new_in(arena),
             sums: Vec::new_in(arena),
-            avoids_static_tls,
+            static_tls_room,
+            rewrites_thread_access: false,
         }
     }
 }
@@ -128,8 +132,17 @@ impl<A: Arch> Bound<'_, A> {
 
     #[cold]
     fn note_thread_use(&mut self, id: SymbolId) -> Result<()> {
-        let needs = &mut self.symbols.bindings[id as usize].needs;
-        if self.linkage.avoids_static_tls && needs.contains(Needs::THREAD_STATIC) {
+        let Binding { origin, unit, needs, .. } = &mut self.symbols.bindings[id as usize];
+        let bytes = || match *origin {
+            Origin::Section { section, .. } => {
+                self.objects.units[*unit as usize].object.sections[section as usize].sh_size.get(LE)
+            }
+            _ => 0,
+        };
+        if needs.contains(Needs::THREAD_STATIC)
+            && self.linkage.static_tls_room.is_none_or(|room| bytes() > room)
+        {
+            self.linkage.rewrites_thread_access = true;
             *needs =
                 (*needs - Needs::THREAD_STATIC - Needs::THREAD_GOT) | Needs::THREAD_DESCRIPTOR | Needs::FAR;
         }

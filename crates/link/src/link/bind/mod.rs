@@ -64,17 +64,17 @@ pub struct Bound<'a, A> {
 }
 
 impl<'a, A: Arch> Bound<'a, A> {
-    /// Every undefined symbol is reported in the one error. With `avoids_static_tls`, local-exec and initial-exec
-    /// accesses are rewritten to call descriptors.
+    /// Every undefined symbol is reported in the one error. Local-exec and initial-exec accesses to a section of over
+    /// `static_tls_room` bytes are rewritten to call descriptors; with `None`, all of them are.
     #[inline(always)]
     pub fn new(
         mut inputs: Inputs<'a, A>,
         environment: &mut impl Environment,
-        avoids_static_tls: bool,
+        static_tls_room: Option<u64>,
     ) -> Result<Self> {
         inputs.finish()?;
         let Inputs { arena, symbols, objects, addend_uses, .. } = inputs;
-        let linkage = arena.alloc_with(|| Linkage::new(arena, symbols.bindings.len(), avoids_static_tls));
+        let linkage = arena.alloc_with(|| Linkage::new(arena, symbols.bindings.len(), static_tls_room));
         let mut bound = Self { arena, symbols, objects, linkage, arch: PhantomData };
         if environment.has_dependencies() {
             bound.share_with_dependencies(environment)?;

@@ -74,7 +74,9 @@ impl<'a, A: Arch> LaidOut<'a, A> {
         let mut window = 0..if bound.objects.needs_low { LOW_LIMIT - ADDEND_MARGIN } else { u64::MAX };
         let any_far = !bound.linkage.near.is_empty() && narrow(&mut bound, &mut window, stay_near);
         let mut detours = None;
-        if any_far || bound.linkage.avoids_static_tls || !detours::short_kinds::<A>(bound.objects).is_empty()
+        if any_far
+            || bound.linkage.rewrites_thread_access
+            || !detours::short_kinds::<A>(bound.objects).is_empty()
         {
             detours = Some(Detours::plan(&mut bound, environment)?);
         }
