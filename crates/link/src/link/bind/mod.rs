@@ -102,6 +102,12 @@ impl<'a, A: Arch> Bound<'a, A> {
         (entry.kind.is_some() && !entry.hidden).then_some(unit.object.label)
     }
 
+    /// The bytes of each read-only section, before relocation.
+    pub fn constants(&self) -> impl Iterator<Item = &'a [u8]> {
+        let placements = self.objects.units.iter().flat_map(|unit| &*unit.placements);
+        placements.filter(|placement| placement.part == Part::ReadOnly).map(|placement| placement.bytes)
+    }
+
     /// The address that the environment gave for the symbol.
     pub fn outside_address(&self, id: SymbolId) -> Option<u64> {
         let is_number = matches!(
