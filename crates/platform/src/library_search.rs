@@ -111,11 +111,11 @@ fn cached<'a>(cache: &'a [u8], name: &'a CStr) -> impl Iterator<Item = PathBuf> 
     let cache =
         cache.windows(MAGIC.len()).position(|it| it == MAGIC).map_or(&[][..], |start| &cache[start..]);
     let word = |at: usize| Some(u32::from_le_bytes(*cache.get(at..)?.first_chunk()?) as usize);
-    let string = move |at| CStr::from_bytes_until_nul(cache.get(word(at)?..)?).ok();
+    let text = move |at| cache.get(word(at)?..);
     let entries = (48..cache.len()).step_by(24).take(word(MAGIC.len()).unwrap_or(0));
     entries
-        .filter(move |at| string(at + 4) == Some(name))
-        .filter_map(move |at| Some(as_path(string(at + 8)?).into()))
+        .filter(move |at| text(at + 4).is_some_and(|text| text.starts_with(name.to_bytes_with_nul())))
+        .filter_map(move |at| Some(as_path(CStr::from_bytes_until_nul(text(at + 8)?).ok()?).into()))
 }
 
 /// The files that loading `names` together would add to the process, dependencies included, in the loader's order.
@@ -181,4 +181,14 @@ pub fn as_opened_by(opener: &SharedObject, name: &CStr) -> CString {
         None
     };
     path.and_then(|path| CString::new(path).ok()).unwrap_or_else(|| name.into())
+}
+
+/// An emulator's C library is not in the machine's cache.
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn the_cache_leads_to_the_c_library_that_the_loader_took() {
+    let (cache, libc) = (std::fs::read("/etc/ld.so.cache").unwrap(), c"libc.so.6");
+    let loaded = as_path(SharedObject::already_loaded(libc).unwrap().path()).canonicalize().unwrap();
+    assert!(cached(&cache, libc).any(|path| path.canonicalize().unwrap() == loaded));
+    assert_eq!(cached(&cache, c"libc.s").count(), 0);
 }

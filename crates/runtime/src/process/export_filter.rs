@@ -1,5 +1,6 @@
 //! Telling that no loaded object exports a name. The dynamic loader takes far longer, since it words an error,
 //! and a link asks it in vain about each C++ variable and type that might have an instance already.
+//! Without the filter, a warm link of a small C++ object takes about 1.8 times the instructions.
 
 use jitcore_link::symbols::Name;
 use jitcore_platform::loader;
