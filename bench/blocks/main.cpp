@@ -52,7 +52,6 @@ Table placing_table(int rounds, bool threaded) {
     for (auto trial : {place_and_free<AsmjitBlocks<0>>, place_and_free<AsmjitBlocks<16 << 20>>})
         trials.push_back(std::bind(trial, threaded));
     table.notes.push_back("asmjit has the better of its default and a 16 MiB mapping size in each row");
-    table.notes.push_back("targets: asmjit/plain at least 2x, full/asmjit under 3x");
 #else
     table.notes.push_back("asmjit is not installed");
 #endif
