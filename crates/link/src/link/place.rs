@@ -8,7 +8,7 @@ use super::layout::{Detours, LaidOut};
 use super::objects::{SectionPlacement, Unit, ordinary_placements, section_of};
 use super::parts::{ByPart, Part};
 use super::symbols::Origin;
-use crate::arch::{Arch, Extent, Needs, STUB_SIZE};
+use crate::arch::{Arch, Extent, Needs, STUB_SIZE, less_common};
 use crate::input::{Home, Symbol};
 use crate::symbols::{Entry, SymbolId, SymbolTable};
 
@@ -191,9 +191,10 @@ impl<'a, A: Arch> Placed<'a, A> {
     }
 }
 
-#[cold]
+#[inline(always)]
 fn resize(stated_sizes: &mut Vec<'_, (SymbolId, u64)>, id: usize, entry: &mut Entry, size: u64) {
     if size != entry.size {
+        less_common();
         stated_sizes.push((id as SymbolId, std::mem::replace(&mut entry.size, size)));
     }
 }
