@@ -141,13 +141,13 @@ static void mappings_stay_bounded(void) {
     check_all(codes, COUNT);
 }
 
-static void survivors(bool forks) {
+static void survivors(bool forks, long stride) {
     memset(codes, 0, sizeof codes);
     long before = resident_bytes();
     for (int n = 0; n < MOST; n++) codes[n] = place(n % 20 == 0);
     if (forks) fork_briefly();
     for (int n = 0; n < MOST; n++)
-        if (n % 100 != 1) discard(&codes[n]);
+        if (n * stride % MOST % 100 != 1) discard(&codes[n * stride % MOST]);
     long held = resident_bytes() - before;
     printf("%ld KiB\n", held >> 10), fflush(stdout);
     CHECK(held < 16 * MIB && usage().mappings < 1000);
@@ -261,8 +261,8 @@ int main(int argc, char **argv) {
     if (!strcmp(argv[1], "forks-of-a-cache")) CHECK((cache = jitcore_cache_new(NULL, NULL)));
     if (!strncmp(argv[1], "forks", 5)) forks();
     else if (!strcmp(argv[1], "mappings")) mappings_stay_bounded();
-    else if (!strcmp(argv[1], "survivors")) survivors(false);
-    else if (!strcmp(argv[1], "survivors-of-a-fork")) survivors(true);
+    else if (!strcmp(argv[1], "survivors")) survivors(false, 7919);
+    else if (!strcmp(argv[1], "survivors-of-a-fork")) survivors(true, 1);
     else if (!strcmp(argv[1], "model")) model();
     else if (!strcmp(argv[1], "own-protection")) own_protection();
     else if (!strcmp(argv[1], "low-space")) low_space();

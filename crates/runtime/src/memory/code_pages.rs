@@ -140,6 +140,8 @@ impl CodePages {
             let filled = private() | FILLED;
             self.pages[pages].iter().for_each(|page| page.store(filled, Relaxed));
             None
+        } else if jitcore_platform::is_alone() && self.are_writable(pages.clone()) {
+            None
         } else {
             Some(self.hold_writable(pages)?)
         };

@@ -25,8 +25,9 @@ pub const LARGEST_KEPT: usize = 64 * CHUNK;
 /// close together, large code gets only this many chunks of their regions, and otherwise has regions of its own.
 const CHUNKS_FOR_RUNS: usize = 8;
 
-static POOL: [Padded<Lock<Shard>>; SHARDS] =
-    [const { Padded(Lock::new(Shard { arenas: Vec::new(), reserve: Vec::new(), below_peak: 0 })) }; SHARDS];
+static POOL: [Padded<Lock<Shard>>; SHARDS] = [const {
+    Padded(Lock::new(Shard { arenas: Vec::new(), reserve: Vec::new(), below_peak: 0, has_discarded: false }))
+}; SHARDS];
 
 struct Shard {
     /// Oldest region first.
@@ -35,6 +36,8 @@ struct Shard {
     reserve: Vec<SpanId>,
     /// Bytes freed and not reused, in allocations of up to a chunk.
     below_peak: usize,
+    /// Whether it has returned pages, and had not grown again when a span last fell idle.
+    has_discarded: bool,
 }
 
 /// A shard's share of a region. Dropping it may unload the region, so that waits until the shard is unlocked.
@@ -165,7 +168,7 @@ pub unsafe fn free(blocks: &Blocks, keeps_code: bool) {
     let arena = shard.arenas.iter().position(|arena| Arc::as_ptr(&arena.region) == blocks.region.as_ptr());
     let arena = arena.expect("the shard keeps the regions that it has blocks in");
     let has_grown = shard.free(arena, Area::Code, &blocks.code) | shard.free(arena, Area::Data, &blocks.data);
-    shard.below_peak += counted(blocks.code.len()) + counted(blocks.data.len());
+    shard.below_peak += shard.weight(blocks.code.len(), blocks.data.len());
     if has_grown || !keeps_code || shard.below_peak > RESERVE_BYTES {
         let emptied = shard.shrink(if keeps_code { RESERVE_SPANS } else { 0 });
         drop(shard);
@@ -173,13 +176,22 @@ pub unsafe fn free(blocks: &Blocks, keeps_code: bool) {
     }
 }
 
-/// What a block adds to `below_peak`. Larger ones have spans to themselves, which the reserve accounts for.
-#[inline]
-fn counted(size: usize) -> usize {
-    if size <= CHUNK { size } else { 0 }
-}
-
 impl Shard {
+    /// Whether it is between two discards. That ends when it takes fresh memory, so a loop becomes warm again.
+    #[inline]
+    fn is_shrinking(&self) -> bool {
+        self.below_peak >= RESERVE_BYTES - DISCARD_STEP
+    }
+
+    /// What a library counts for in `below_peak`. Blocks above a chunk have spans to themselves, which the reserve
+    /// accounts for. Between discards the smallest counts as a page, since freeing it can empty one.
+    #[inline]
+    fn weight(&self, code_size: usize, data_size: usize) -> usize {
+        let counted = |size: usize| if size <= CHUNK { size } else { 0 };
+        let least = if self.is_shrinking() { 4 << 10 } else { 0 };
+        (counted(code_size) + counted(data_size)).max(least)
+    }
+
     #[inline]
     fn allocate(&mut self, shard: usize, request: &Request<'_>) -> io::Result<Option<Blocks>> {
         let Request { code_size, data_size, .. } = *request;
@@ -194,8 +206,9 @@ impl Shard {
             if let Ok(Some((data, fresh_data))) = data {
                 let in_slab = code_size <= heap::LARGEST_SLOT;
                 arena.region.owners.describe(code.start, heap::rounded(code_size), in_slab);
-                self.below_peak = self.below_peak.saturating_sub(counted(code_size) + counted(data_size));
                 let (region, untouched) = (NonNull::from(&*arena.region), [fresh_code, fresh_data]);
+                let rest = self.below_peak.saturating_sub(self.weight(code_size, data_size));
+                self.below_peak = if fresh_code || fresh_data { 0 } else { rest };
                 return Ok(Some(Blocks { region, code, data, shard: shard as u8, untouched }));
             }
             self.free(index, Area::Code, &code);
@@ -234,7 +247,9 @@ impl Shard {
 
     #[cold]
     fn shrink(&mut self, spans: usize) -> Vec<Arena> {
-        self.trim(spans);
+        self.has_discarded = self.below_peak > RESERVE_BYTES || (self.has_discarded && self.is_shrinking());
+        // An idle span would keep its region's unwind table as far as its own address.
+        self.trim(if self.has_discarded { 0 } else { spans });
         if self.below_peak > RESERVE_BYTES {
             self.below_peak = RESERVE_BYTES - DISCARD_STEP;
             self.arenas.iter_mut().for_each(Arena::discard_unused);
