@@ -1,6 +1,7 @@
 //! Which members of archives are loaded, and how much of their files is read.
 
 mod handmade;
+mod llvm;
 mod support;
 
 use std::fs::File;
@@ -9,6 +10,7 @@ use std::path::PathBuf;
 
 use handmade::{ADDRESS, GLOBAL, Object, WRITABLE, index, member, member_header};
 use jitcore::Engine;
+use jitcore::compile::Settings;
 use support::{Folder, LinkTrusted, MAIN, assert_refused, call, have_real_cpu, program, stdout_of};
 
 /// Each member puts its number in one section, so this depends on which were loaded, and in what order.
@@ -122,10 +124,8 @@ fn an_archive_that_changes_during_a_link_fails_that_link() {
         "touch -d 2001-02-03 wanted.a",
         "rm wanted.a",
     ];
-    let (folder, engine) = (Folder::new(), Engine::new().unwrap());
-    if engine.compiler().target().inspect_err(|_| support::skip("libLLVM")).is_err() {
-        return;
-    }
+    let Some(engine) = llvm::engine_with(Settings::default()) else { return };
+    let folder = Folder::new();
     // The link waits on this between reading the index and reading the member.
     folder.shell("mkfifo gate");
     let (gate, user) =
