@@ -144,10 +144,12 @@ static pthread_barrier_t barrier;
 
 static void *locate_twice(void *shared) {
     JitcoreLibrary **library = shared;
-    char *first = locate(*library);
+    long *block = locate(*library);
+    block[1] = block[5000] = 7;
     pthread_barrier_wait(&barrier);
     pthread_barrier_wait(&barrier);
-    CHECK(*(long *)first == 0);
+    /* A freed block is cleared, but for its first word. */
+    CHECK(block[1] == 0 && block[5000] == 0);
     return locate(*library);
 }
 
