@@ -145,7 +145,10 @@ fn undefined_symbols_are_reported_together_with_their_users() {
     ];
     assert_eq!(found, expected.map(|(name, users)| (name, users.to_owned())));
     let message = error.to_string().replace("input 1", "two.o");
-    let manual = include_str!("../docs/linking.md").split("```\n").nth(1).unwrap();
+    let manual = include_str!("../docs/linking.md")
+        .split("```\n")
+        .find(|it| it.starts_with("undefined symbols:"))
+        .unwrap();
     assert!(manual.lines().all(|line| message.lines().any(|printed| printed == line)), "{message}");
 }
 

@@ -17,7 +17,7 @@ fn check_with(name: &str, sources: &[String], flags: &str, variables: &[(&str, &
     let folder = Folder::new();
     let objects =
         sources.iter().enumerate().map(|(n, source)| folder.compile(&format!("{n}.c"), source, flags));
-    let mut host = program(&folder.host("tests/c/footprint.c", ""));
+    let mut host = program(folder.host("tests/c/footprint.c", ""));
     let output = host.arg(name).args(objects).envs(variables.iter().copied()).output().unwrap();
     assert!(output.status.success() && output.stderr.is_empty(), "{variables:?}: {output:?}");
 }

@@ -46,9 +46,19 @@ pub enum Variable<'a> {
 
 /// Where a variable lies in every thread.
 enum Location<'a> {
-    Static { from_thread_pointer: u64 },
-    InModule { module: &'a Arc<Module>, offset: u64 },
-    InSharedObject { number: u64, offset: u64 },
+    /// Local-dynamic code still adds the `offset` in its library's block to where that would start.
+    Static {
+        from_thread_pointer: u64,
+        offset: u64,
+    },
+    InModule {
+        module: &'a Arc<Module>,
+        offset: u64,
+    },
+    InSharedObject {
+        number: u64,
+        offset: u64,
+    },
 }
 
 /// What linked code gets in place of `__tls_get_addr`, whoever else offers one: no other knows its modules.
@@ -104,7 +114,7 @@ impl ThreadStorage {
 
     fn location(&self, offset: u64, in_static_part: Option<u64>) -> Option<Location<'_>> {
         Some(match in_static_part {
-            Some(from_thread_pointer) => Location::Static { from_thread_pointer },
+            Some(from_thread_pointer) => Location::Static { from_thread_pointer, offset },
             None => Location::InModule { module: self.module.as_ref()?, offset },
         })
     }
@@ -113,7 +123,7 @@ impl ThreadStorage {
     #[cold]
     pub fn address(&self, offset: u64) -> u64 {
         let address = match (Variable::InLibrary { storage: self, offset }).location() {
-            Some(Location::Static { from_thread_pointer }) => {
+            Some(Location::Static { from_thread_pointer, .. }) => {
                 Some(tls::thread_pointer().wrapping_add(from_thread_pointer))
             }
             _ => self.module.as_ref().and_then(|module| Some(module.block()?.wrapping_add(offset))),
@@ -129,7 +139,7 @@ impl<'a> Variable<'a> {
                 storage.location(offset, storage.static_part.as_ref().and_then(|part| part.of_offset(offset)))
             }
             Self::Exported { address } => Some(match Exported::at(address)? {
-                Exported::Static(from_thread_pointer) => Location::Static { from_thread_pointer },
+                Exported::Static(from_thread_pointer) => Location::Static { from_thread_pointer, offset: 0 },
                 Exported::Dynamic { module, offset } => Location::InSharedObject { number: module, offset },
             }),
         }
@@ -139,9 +149,11 @@ impl<'a> Variable<'a> {
 impl Location<'_> {
     fn for_relocations(&self) -> ThreadLocal {
         let (module, offset, from_thread_pointer) = match *self {
-            Self::Static { from_thread_pointer } => {
-                (get_addr::STATIC, from_thread_pointer, from_thread_pointer)
-            }
+            Self::Static { from_thread_pointer, offset } => (
+                get_addr::in_static_tls(from_thread_pointer.wrapping_sub(offset)),
+                offset,
+                from_thread_pointer,
+            ),
             Self::InModule { module, offset } => (Arc::as_ptr(module) as u64, offset, 0),
             Self::InSharedObject { number, offset } => (number, offset, 0),
         };
@@ -151,7 +163,7 @@ impl Location<'_> {
     /// `arguments` must have room for one more.
     fn descriptor(&self, threads: &'static Threads, arguments: &mut Vec<descriptor::Argument>) -> [u64; 2] {
         let (module, offset) = match *self {
-            Self::Static { from_thread_pointer } => return descriptor::for_static(from_thread_pointer),
+            Self::Static { from_thread_pointer, .. } => return descriptor::for_static(from_thread_pointer),
             Self::InModule { module, offset } => (module.clone(), offset),
             Self::InSharedObject { number, offset } => {
                 (Arc::new(Module::for_shared_object(threads, number)), offset)
