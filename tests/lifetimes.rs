@@ -247,7 +247,7 @@ fn a_thread_may_end_after_the_library_that_has_its_keys_destructor() {
     library.finalize().unwrap();
     std::thread::scope(|scope| scope.spawn(|| assert_eq!(call(&library, "f"), 0)).join().unwrap());
     std::thread::spawn(move || assert_eq!(call(&library, "f"), 0)).join().unwrap();
-    // SAFETY: as above.
+    // SAFETY: the key is the test's own, and has no values.
     assert_eq!((trail.load(SeqCst), unsafe { libc::pthread_key_delete(own) }), (11, 0));
 }
 

@@ -44,3 +44,14 @@ fn the_linker_cannot_reach_the_system() {
         .shell(&format!("grep -rnE 'std::(fs|env|thread|process|time|net)' {folders} || [ $? = 1 ]"));
     assert_eq!(uses, "");
 }
+
+#[test]
+fn only_the_platform_crate_calls_the_c_library() {
+    let users = Folder::new().shell(&format!(
+        r#"cd '{ROOT}'; grep -rlE '\blibc::|\bregion::(page|protect|alloc)|"(syscall|svc [^"]*)"|"/proc' src crates/*/src |
+        cut -d/ -f1,2 | sort -u"#
+    ));
+    assert_eq!(users, "crates/platform\n");
+    let manifests = format!("cd '{ROOT}'; grep -lE '^(libc|region|rustix|nix)\\b' crates/*/Cargo.toml");
+    assert_eq!(Folder::new().shell(&manifests), "crates/platform/Cargo.toml\n");
+}

@@ -154,7 +154,7 @@ extern "C" fn time_walks() {
     };
     // SAFETY: the stack is this thread's.
     let ours = |count| _ = must(|error| unsafe { jitcore_walk_roots(null_mut(), count_root, count, error) });
-    // SAFETY: as above.
+    // SAFETY: the callback only adds to the live counter that it is given.
     let theirs = |count| _ = unsafe { _Unwind_Backtrace(count_frame, count) };
     let [ours, theirs] = race(DEPTH, [&|| counted(2 * DEPTH, &ours), &|| counted(DEPTH, &theirs)]);
     println!("{theirs:17.1}  {ours:7.1}  {:5.2}x", theirs / ours);

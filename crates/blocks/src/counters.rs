@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicU64;
 
 use jitcore_base::error::{Error, Result};
-use jitcore_runtime::memory::Shelf;
+use jitcore_runtime::memory::Section;
 
 use super::cache::CodeCache;
 use super::counter_table::CounterKind;
@@ -15,7 +15,7 @@ const BATCH: usize = 512;
 impl State {
     pub fn allocate_data(&mut self, size: usize) -> Result<usize> {
         let full = || Error::system("add a stub or a counter", std::io::ErrorKind::OutOfMemory.into());
-        self.space.allocate(Shelf::Data, size)?.ok_or_else(full)
+        self.space.allocate(Section::Data, size)?.ok_or_else(full)
     }
 }
 

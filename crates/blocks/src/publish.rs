@@ -13,7 +13,7 @@ use super::code::{BlockId, Code, Position, Published};
 use super::cpu::JUMP_FIELD;
 use super::owner_table::Version;
 use super::plan::{Aim, Plan, Role, Route};
-use super::record::{Attachments, Edge, Life, Placement, Record, ResumeJump, SHELVES};
+use super::record::{Attachments, Edge, Life, Placement, Record, ResumeJump, SECTIONS};
 use super::state::{Resolved, State};
 use super::tables::NONE;
 use super::{announce, unwind};
@@ -196,7 +196,7 @@ impl State {
     fn allocate_part(&mut self, part: usize, size: usize) -> Result<usize> {
         let (taken, limit) = (memory::rounded(size) as u64, self.totals.code_limit);
         let fits = self.totals.inline_bytes + self.totals.outlined_bytes + taken <= limit;
-        let start = if fits { self.space.allocate(SHELVES[part], size)? } else { None };
+        let start = if fits { self.space.allocate(SECTIONS[part], size)? } else { None };
         let start = start.ok_or_else(|| Error::from(ErrorKind::CodeLimit { limit }))?;
         *self.totals.code_bytes(part) += taken;
         Ok(start)
@@ -214,7 +214,7 @@ impl State {
     fn deallocate_part(&mut self, part: usize, start: usize, size: usize) {
         *self.totals.code_bytes(part) -= memory::rounded(size) as u64;
         // SAFETY: this came from `allocate_part`, and no thread can get to it.
-        unsafe { self.space.free(SHELVES[part], start, size) };
+        unsafe { self.space.free(SECTIONS[part], start, size) };
     }
 
     /// Records the block's objects, resume points and edges.

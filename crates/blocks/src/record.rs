@@ -10,7 +10,7 @@
 
 use bytemuck::Zeroable;
 use jitcore_runtime::library::Library;
-use jitcore_runtime::memory::{Frames, GRANULE, Shelf};
+use jitcore_runtime::memory::{Frames, GRANULE, Section};
 use jitcore_runtime::process::tools::Announcement;
 use jitcore_runtime::roots::Registration;
 use smallvec::SmallVec;
@@ -18,7 +18,7 @@ use smallvec::SmallVec;
 use super::code::Code;
 use super::tables::{Field, NONE};
 
-pub const SHELVES: [Shelf; 2] = [Shelf::Inline, Shelf::Outlined];
+pub const SECTIONS: [Section; 2] = [Section::Inline, Section::Outlined];
 pub const HEADER_SIZE: usize = 16;
 pub const ENTRY_OFFSET: usize = 8;
 

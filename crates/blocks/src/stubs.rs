@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Release;
 
 use jitcore_base::error::{Error, Result};
 use jitcore_runtime::library::Library;
-use jitcore_runtime::memory::Shelf;
+use jitcore_runtime::memory::Section;
 use jitcore_runtime::roots;
 use smallvec::SmallVec;
 
@@ -183,6 +183,6 @@ impl State {
 
     pub fn free_stub_data(&mut self, data: usize) {
         // SAFETY: the stub's code, the only thing that leads to the data, is gone.
-        unsafe { self.space.free(Shelf::Data, data, size_of::<StubData>()) };
+        unsafe { self.space.free(Section::Data, data, size_of::<StubData>()) };
     }
 }

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use jitcore::compile::{Level, Settings};
 use jitcore::{Engine, ErrorKind, Options};
+use jitcore_platform::c_library;
 
 use crate::Outcome;
 
@@ -102,8 +103,7 @@ pub fn run(Arguments { libraries, folders, entry, mut inputs, arguments, compile
         inputs
             .push(path.ok_or_else(|| format!("cannot find the library {name:?}; give its folder with -L"))?);
     }
-    // SAFETY: this undoes Rust's start-up, so that the program ends on a closed pipe as it would on its own.
-    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
+    c_library::restore_broken_pipe_signal();
 
     let program = Box::leak(CString::new(inputs[0].as_os_str().as_bytes())?.into_boxed_c_str());
     // SAFETY: the program's arguments are the last of the command's, which has one thread.
@@ -124,11 +124,9 @@ pub fn run(Arguments { libraries, folders, entry, mut inputs, arguments, compile
     let not_callable = || format!("'{name}' is not a function");
 
     let status = if entry.is_some() {
-        // SAFETY: the user says that it has this type. Printing through C keeps the program's output in order.
-        unsafe {
-            let entry = library.function::<extern "C" fn() -> c_long>(name).ok_or_else(not_callable)?;
-            libc::printf(c"%ld\n".as_ptr(), entry.call());
-        }
+        // SAFETY: the user says that it has this type.
+        let entry = unsafe { library.function::<extern "C" fn() -> c_long>(name) };
+        c_library::print_number(entry.ok_or_else(not_callable)?.call());
         0
     } else {
         // SAFETY: this is the type of `main`.

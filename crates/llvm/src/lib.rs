@@ -71,7 +71,7 @@ impl Compiler {
             Reply::Rejected(message) => {
                 Err(diagnostics::to_error(&label, language, &message, is_intel.then_some(intel::REMEDY)))
             }
-            _ => Err(out_of_turn()),
+            _ => Err(unexpected_reply()),
         }
     }
 
@@ -101,7 +101,7 @@ impl Compiler {
         match self.ask(None, &"the target")? {
             Reply::Target(target) => Ok(target),
             Reply::Rejected(message) => Err(Error::argument(diagnostics::tidy(&message))),
-            _ => Err(out_of_turn()),
+            _ => Err(unexpected_reply()),
         }
     }
 
@@ -130,6 +130,6 @@ impl Compiler {
     }
 }
 
-fn out_of_turn() -> Error {
+fn unexpected_reply() -> Error {
     ErrorKind::Internal("the LLVM helper answered another question".into()).into()
 }

@@ -1,8 +1,24 @@
-//! Every system call and every call into the dynamic loader.
+//! All that jitcore needs of Linux and glibc beyond Rust's standard library. A port replaces this crate.
+//!
+//! | need | modules |
+//! |---|---|
+//! | memory | [`pages`], [`huge_pages`], [`allocator`] |
+//! | writing code | [`shared_pages`], [`instruction_cache`] |
+//! | shared libraries | [`loader`], [`dynamic_section`], [`library_search`], and [`forward`] for linked code's `dlopen` |
+//! | being seen by unwinders and collectors | [`declared_space`], [`stub_object`], [`libunwind`] |
+//! | starting and ending linked code | [`call`], [`arguments`], [`exit_list`], [`c_library`] |
+//! | threads and forks | [`tls`], [`fork`], and this file's re-exports |
+//! | files | [`mod@file`], [`profile`], [`reads`] |
+//! | the helper process | [`child`], [`relaunch`], [`proc`] |
+//!
+//! Three rules hold throughout. A passing shortage ([`is_shortage`]) fails the call and never selects a fallback.
+//! Nothing calls the dynamic loader under a [`fork::ForkGuard`]. Each reliance on undocumented behaviour has a row in
+//! docs/support.md.
 #![allow(unsafe_code, missing_docs)]
 
 pub mod allocator;
 pub mod arguments;
+pub mod c_library;
 pub mod call;
 pub mod child;
 pub mod declared_space;

@@ -143,13 +143,13 @@ impl Message {
 impl Drop for Message {
     fn drop(&mut self) {
         // SAFETY: it is null or ours to free.
-        unsafe { libc::free(self.0.cast()) };
+        unsafe { jitcore_platform::c_library::free(self.0.cast()) };
     }
 }
 
 /// # Safety
 /// `text` is null or a C string.
 pub unsafe fn copy(text: *const c_char) -> CString {
-    // SAFETY: the caller's.
+    // SAFETY: it is not null here, so it is a C string.
     if text.is_null() { CString::default() } else { unsafe { CStr::from_ptr(text) }.into() }
 }

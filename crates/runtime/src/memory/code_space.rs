@@ -10,29 +10,28 @@ use jitcore_platform::shared_pages::Backing;
 use jitcore_platform::{huge_pages, pages};
 
 use super::allocation::no_memory;
-use super::heap::{self, Batch, Heap};
+use super::heap::{self, Heap};
 use super::marks::{Marks, Words};
 use super::placement::ANYWHERE;
 use super::region::{Capacity, Region};
-use super::{Area, CHUNK, Frames, GRANULE, UNIT};
+use super::{Area, CHUNK, Frames, UNIT};
 
 /// Chunks are mapped in aligned pairs, each of which can be one huge page.
 const PAIR: usize = 2;
 const _: () = assert!(PAIR * CHUNK == huge_pages::SIZE);
-/// A shelf keeps to small pages until it has used this much, so that a small cache stays small.
-const SMALL_SHELF: usize = 64 << 10;
-const BATCHED_SIZES: usize = 8;
+/// A section keeps to small pages until it has used this much, so that a small cache stays small.
+const SMALL_SECTION: usize = 64 << 10;
 
-/// Each shelf has chunks of its own.
+/// Each section has chunks of its own.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Shelf {
+pub enum Section {
     Inline,
     Outlined,
     /// Private, writable data that the code can reach.
     Data,
 }
 
-impl Shelf {
+impl Section {
     const ALL: [Self; 3] = [Self::Inline, Self::Outlined, Self::Data];
 
     #[inline]
@@ -68,9 +67,7 @@ pub struct CodeSpace {
     /// The fork generation that it was made in.
     generation: u64,
     heaps: [Heap; 3],
-    /// For each shelf and number of granules, the slots that were last used. Most work stays among them.
-    batches: [[Batch; BATCHED_SIZES]; 3],
-    /// For each shelf, the first chunk of the mapping that last fell idle. It is kept, so that a loop never remaps.
+    /// For each section, the first chunk of the mapping that last fell idle. It is kept, so that a loop never remaps.
     spare: [Option<usize>; 3],
     marks: Marks,
 }
@@ -89,16 +86,7 @@ impl CodeSpace {
         let (start, heaps) = (region.area(Area::Code).start, [Heap::new(), Heap::new(), Heap::new()]);
         let (to_alias, generation) =
             (region.code_pages.alias_of(start).wrapping_sub(start), fork::generation());
-        Ok(Self {
-            region: Arc::new(region),
-            start,
-            to_alias,
-            generation,
-            heaps,
-            batches: Default::default(),
-            spare: [None; 3],
-            marks,
-        })
+        Ok(Self { region: Arc::new(region), start, to_alias, generation, heaps, spare: [None; 3], marks })
     }
 
     /// Where `code` starts.
@@ -108,8 +96,8 @@ impl CodeSpace {
     }
 
     #[inline]
-    fn start_of(&self, shelf: Shelf) -> usize {
-        if shelf == Shelf::Data { self.region.area(Area::Data).start } else { self.start }
+    fn start_of(&self, section: Section) -> usize {
+        if section == Section::Data { self.region.area(Area::Data).start } else { self.start }
     }
 
     /// The addresses that code may get.
@@ -119,62 +107,23 @@ impl CodeSpace {
     }
 
     /// `size` is not 0. `None` means that the space is full.
-    #[inline(always)]
-    pub fn allocate(&mut self, shelf: Shelf, size: usize) -> Result<Option<usize>> {
-        match self.batch(shelf, size).and_then(Batch::take) {
-            Some(offset) => Ok(Some(self.start_of(shelf) + offset)),
-            None => self.allocate_from_heap(shelf, size),
+    pub fn allocate(&mut self, section: Section, size: usize) -> Result<Option<usize>> {
+        if let Some(offset) = self.heaps[section as usize].allocate_from_slabs(size) {
+            return Ok(Some(self.start_of(section) + offset));
         }
-    }
-
-    #[inline(always)]
-    fn batch(&mut self, shelf: Shelf, size: usize) -> Option<&mut Batch> {
-        self.batches[shelf as usize].get_mut((size - 1) / GRANULE)
-    }
-
-    #[inline(never)]
-    fn allocate_from_heap(&mut self, shelf: Shelf, size: usize) -> Result<Option<usize>> {
-        let start = match self.heaps[shelf as usize].allocate_from_slabs(size) {
-            Some(offset) => Some(self.start_of(shelf) + offset),
-            None => self.allocate_from_new_units(shelf, size)?,
-        };
-        if let Some(start) = start {
-            self.move_batch(shelf, start - self.start_of(shelf), size);
-        }
-        Ok(start)
-    }
-
-    /// Makes the batch for this size, if there is one, hold the allocation at `offset`.
-    #[inline(never)]
-    fn move_batch(&mut self, shelf: Shelf, offset: usize, size: usize) {
-        self.end_batch(shelf, size);
-        if let Some(batch) = self.batches[shelf as usize].get_mut((size - 1) / GRANULE) {
-            *batch = self.heaps[shelf as usize].batch_around(offset, size);
-        }
-    }
-
-    #[inline(never)]
-    fn end_batch(&mut self, shelf: Shelf, size: usize) {
-        let batch = self.batch(shelf, size).map(std::mem::take);
-        if let Some(idle) = batch.and_then(|batch| self.heaps[shelf as usize].give_back(batch)) {
-            self.offer_spare(shelf, idle);
-        }
-    }
-
-    fn allocate_from_new_units(&mut self, shelf: Shelf, size: usize) -> Result<Option<usize>> {
         let block = loop {
-            if let Some(block) = self.heaps[shelf as usize].allocate(size) {
+            if let Some(block) = self.heaps[section as usize].allocate(size) {
                 break block;
             }
-            if !self.grow(shelf, size.div_ceil(CHUNK))? {
+            if !self.grow(section, size.div_ceil(CHUNK))? {
                 if self.spare == [None; 3] {
                     return Ok(None);
                 }
-                Shelf::ALL.into_iter().for_each(|shelf| self.replace_spare(shelf, None));
+                Section::ALL.into_iter().for_each(|section| self.replace_spare(section, None));
             }
         };
-        let start = self.start_of(shelf) + block.offset;
-        if shelf != Shelf::Data {
+        let start = self.start_of(section) + block.offset;
+        if section != Section::Data {
             self.region.owners.describe(start, heap::rounded(size), size <= heap::LARGEST_SLOT);
             let units = start..start + size.next_multiple_of(UNIT);
             // Writes skip `prepare` until there is a fork, so this tells the pages that they have contents. If it
@@ -182,30 +131,30 @@ impl CodeSpace {
             let needs_preparing = self.is_unforked() || block.untouched;
             let is_prepared = needs_preparing && self.region.code_pages.prepare(units.clone()).is_ok();
             if is_prepared && block.untouched {
-                self.prefault(shelf, units);
+                self.prefault(section, units);
             }
         }
         Ok(Some(start))
     }
 
-    /// Gives a shelf a span of at least `chunks`. Tells whether the area had room.
-    fn grow(&mut self, shelf: Shelf, chunks: usize) -> Result<bool> {
+    /// Gives a section a span of at least `chunks`. Tells whether the area had room.
+    fn grow(&mut self, section: Section, chunks: usize) -> Result<bool> {
         let count = chunks.next_multiple_of(PAIR);
-        let Some(first) = self.region.take_span(shelf.area(), count, usize::MAX).map_err(no_memory)? else {
+        let Some(first) = self.region.take_span(section.area(), count, usize::MAX).map_err(no_memory)? else {
             return Ok(false);
         };
         let each = if chunks == 1 { 1 } else { count };
         (first..first + count)
             .step_by(each)
-            .for_each(|first| self.heaps[shelf as usize].add_span(first..first + each));
+            .for_each(|first| self.heaps[section as usize].add_span(first..first + each));
         Ok(true)
     }
 
     /// Readies untouched units for writing.
-    fn prefault(&self, shelf: Shelf, code: Range<usize>) {
+    fn prefault(&self, section: Section, code: Range<usize>) {
         let alias = self.alias_of(code.start) as usize..self.alias_of(code.end) as usize;
-        let is_small = self.heaps[shelf as usize].spans().nth(PAIR).is_none();
-        let threshold = if is_small { SMALL_SHELF } else { 0 };
+        let is_small = self.heaps[section as usize].spans().nth(PAIR).is_none();
+        let threshold = if is_small { SMALL_SECTION } else { 0 };
         let first_page = alias.start - alias.start % huge_pages::SIZE;
         for page in (first_page..alias.end).step_by(huge_pages::SIZE) {
             if alias.contains(&(page + threshold)) {
@@ -220,62 +169,48 @@ impl CodeSpace {
     /// Freed code traps.
     ///
     /// # Safety
-    /// `allocate` gave `start` for this shelf and size, and nothing uses the memory any more.
-    #[inline(always)]
-    pub unsafe fn free(&mut self, shelf: Shelf, start: usize, size: usize) {
-        if shelf != Shelf::Data
+    /// `allocate` gave `start` for this section and size, and nothing uses the memory any more.
+    pub unsafe fn free(&mut self, section: Section, start: usize, size: usize) {
+        if section != Section::Data
             && let Ok(alias) = self.writable(start..start + size)
         {
             // SAFETY: the allocation is whole granules that nothing uses, in pages that are now writable.
-            unsafe {
-                // Most blocks are this small, and a fixed size needs no call.
-                match size.div_ceil(GRANULE) {
-                    1 => alias.write_bytes(Host::TRAP_BYTE, GRANULE),
-                    2 => alias.write_bytes(Host::TRAP_BYTE, 2 * GRANULE),
-                    _ => alias.write_bytes(Host::TRAP_BYTE, size),
-                }
-            }
+            unsafe { alias.write_bytes(Host::TRAP_BYTE, size) };
             self.finish_write(start..start + size);
         }
-        let offset = start - self.start_of(shelf);
-        if self.batch(shelf, size).is_some_and(|batch| !batch.holds(offset)) {
-            self.move_batch(shelf, offset, size);
-        }
-        match self.batch(shelf, size).map(|batch| batch.put(offset)) {
-            Some(true) => self.end_batch(shelf, size),
-            Some(false) => {}
-            None if self.heaps[shelf as usize].free(offset, size) => self.offer_spare(shelf, offset),
-            None => {}
+        let offset = start - self.start_of(section);
+        if self.heaps[section as usize].free(offset, size) {
+            self.offer_spare(section, offset);
         }
     }
 
     #[cold]
-    fn offer_spare(&mut self, shelf: Shelf, offset: usize) {
+    fn offer_spare(&mut self, section: Section, offset: usize) {
         let first = offset / CHUNK / PAIR * PAIR;
-        if self.spare[shelf as usize] != Some(first) && self.idle_mapping(shelf, first).is_some() {
-            self.replace_spare(shelf, Some(first));
+        if self.spare[section as usize] != Some(first) && self.idle_mapping(section, first).is_some() {
+            self.replace_spare(section, Some(first));
         }
     }
 
     /// The chunks that were mapped together from `first` on, if they have no allocations.
-    fn idle_mapping(&self, shelf: Shelf, first: usize) -> Option<Range<usize>> {
-        let heap = &self.heaps[shelf as usize];
+    fn idle_mapping(&self, section: Section, first: usize) -> Option<Range<usize>> {
+        let heap = &self.heaps[section as usize];
         let span = heap.idle_span(first)?;
         Some(first..if span.len() == 1 { heap.idle_span(first + 1)?.end } else { span.end })
     }
 
-    fn replace_spare(&mut self, shelf: Shelf, spare: Option<usize>) {
-        if let Some(first) = std::mem::replace(&mut self.spare[shelf as usize], spare)
-            && let Some(chunks) = self.idle_mapping(shelf, first)
+    fn replace_spare(&mut self, section: Section, spare: Option<usize>) {
+        if let Some(first) = std::mem::replace(&mut self.spare[section as usize], spare)
+            && let Some(chunks) = self.idle_mapping(section, first)
             // SAFETY: the chunks are idle. If the system refuses them, they stay in the heap.
-            && unsafe { self.region.return_span(shelf.area(), chunks.clone()) }.is_ok()
+            && unsafe { self.region.return_span(section.area(), chunks.clone()) }.is_ok()
         {
-            let heap = &mut self.heaps[shelf as usize];
+            let heap = &mut self.heaps[section as usize];
             if heap.idle_span(first) != Some(chunks.clone()) {
                 heap.remove_span(first + 1);
             }
             heap.remove_span(first);
-            if shelf != Shelf::Data {
+            if section != Section::Data {
                 // SAFETY: the chunks are the space's.
                 unsafe { self.marks.discard(chunks.start * CHUNK..chunks.end * CHUNK) };
             }

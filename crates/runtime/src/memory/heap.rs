@@ -3,12 +3,10 @@
 //! Small sizes round up to a class and share a one-unit slab. Larger ones take a run of units in a chunk, and
 //! those above a chunk take a span of chunks to themselves.
 
-mod batch;
 mod unused;
 
 use std::ops::Range;
 
-pub use self::batch::Batch;
 use super::{CHUNK, GRANULE, UNIT};
 
 const UNITS: usize = CHUNK / UNIT;

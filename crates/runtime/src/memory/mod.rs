@@ -17,7 +17,7 @@ mod region_list;
 mod unwind_table;
 
 pub use allocation::{Allocation, Request, warm_up};
-pub use code_space::{CodeSpace, MarkReader, Shelf};
+pub use code_space::{CodeSpace, MarkReader, Section};
 pub use heap::rounded;
 pub use pool::release_reserve;
 pub use region_list::with_owner;

@@ -96,7 +96,7 @@ impl Owners {
     /// # Safety
     /// `bytes_for` zeroed, writable bytes lie at `storage` for as long as the result lives.
     pub unsafe fn new(code: Range<usize>, storage: usize) -> Self {
-        // SAFETY: the caller's.
+        // SAFETY: the two slices fit, one after the other, in the `bytes_for` bytes, and zero is valid for both.
         unsafe {
             let granules = std::slice::from_raw_parts(storage as *const OwnerWord, code.len() / GRANULE);
             let units = std::slice::from_raw_parts(granules.as_ptr_range().end.cast(), code.len() / UNIT);

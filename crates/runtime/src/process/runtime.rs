@@ -4,6 +4,7 @@ use std::ffi::CStr;
 
 use jitcore_base::error::{Error, Result};
 use jitcore_link::symbols::Name;
+use jitcore_platform::c_library;
 use jitcore_platform::loader;
 use once_cell::race::OnceBox;
 
@@ -121,21 +122,7 @@ pub fn find(name: Name<'_>) -> Result<Option<Export>> {
     };
     // The process's own choice of, say, C++ runtime or unwinder comes first.
     Ok(match symbols::find(name) {
-        None => runtime.find(name)?.or_else(|| own_copy(text)),
+        None => runtime.find(name)?.or_else(|| c_library::own_copy(text).map(Export::permanent)),
         found => found,
     })
-}
-
-/// A statically linked program exports nothing, but has these for jitcore's sake.
-fn own_copy(name: &str) -> Option<Export> {
-    let function = match name {
-        "memcpy" => libc::memcpy as *const (),
-        "memmove" => libc::memmove as *const (),
-        "memset" => libc::memset as *const (),
-        "memcmp" | "bcmp" => libc::memcmp as *const (),
-        "strlen" => libc::strlen as *const (),
-        "abort" => libc::abort as *const (),
-        _ => return None,
-    };
-    Some(Export::permanent(function as u64))
 }
