@@ -1,0 +1,242 @@
+//! Where each temp is live.
+//!
+//! A position is an instruction's number, and stands for the moment just after it. So an input that is used for the
+//! last time may share a register with the result.
+
+use crate::cpu::Place;
+use crate::low::{Function, Location, Op, Temp};
+
+pub const NONE: u32 = u32::MAX;
+
+/// The positions from `start` up to `end`, all in one block.
+#[derive(Clone, Copy)]
+pub struct Range {
+    pub block: u32,
+    pub start: u32,
+    pub end: u32,
+}
+
+/// A temp's mentions in one block. It is live from the first to the last.
+#[derive(Clone, Copy)]
+struct Mentions {
+    range: Range,
+    /// The first is a use, so the value comes from a predecessor.
+    is_live_in: bool,
+    /// A list through `Liveness::earlier`.
+    next: u32,
+}
+
+#[derive(Clone, Copy)]
+pub struct Summary {
+    newest: Mentions,
+    /// The sum of its mentions' frequencies.
+    pub weight: f32,
+    /// Temps with which sharing a register would save a move.
+    pub related: [Temp; 2],
+    /// A register that it must be moved to or from, as a set.
+    pub wanted: u32,
+    /// Temps that edges copy to one another form a web: a circular list, and a union-find tree.
+    pub next_in_web: Temp,
+    pub web: Temp,
+}
+
+impl Summary {
+    #[inline]
+    pub fn is_mentioned(&self) -> bool {
+        self.newest.range.block != NONE
+    }
+
+    /// Its one range, if it never leaves its block.
+    #[inline]
+    pub fn local_range(&self) -> Option<Range> {
+        (self.newest.next == NONE && !self.newest.is_live_in).then_some(self.newest.range)
+    }
+}
+
+#[derive(Default)]
+pub struct Liveness {
+    pub summaries: Vec<Summary>,
+    earlier: Vec<Mentions>,
+    /// For each position, how many calls there are before it.
+    pub calls_before: Vec<u32>,
+    /// For each block, a list through `links`; and the last temp to reach it, with the number of its range there.
+    blocks: Vec<(u32, Temp, u32)>,
+    /// A predecessor, and the next link.
+    links: Vec<(u32, u32)>,
+    pending: Vec<u32>,
+}
+
+/// What stays the same throughout a block.
+#[derive(Clone, Copy)]
+struct Site {
+    block: u32,
+    start: u32,
+    frequency: f32,
+}
+
+impl Liveness {
+    pub fn scan(&mut self, function: &Function) {
+        self.summaries.clear();
+        self.summaries.extend((0..function.locations.len() as u32).map(|temp| Summary {
+            newest: Mentions {
+                range: Range { block: NONE, start: 0, end: 0 },
+                is_live_in: false,
+                next: NONE,
+            },
+            weight: 0.0,
+            related: [Temp::NONE; 2],
+            wanted: 0,
+            next_in_web: Temp(temp),
+            web: Temp(temp),
+        }));
+        self.earlier.clear();
+        self.calls_before.clear();
+        self.calls_before.resize(function.instructions.len() + 1, 0);
+        self.links.clear();
+        self.blocks.clear();
+        self.blocks.resize(function.blocks.len(), (NONE, Temp::NONE, 0));
+        let (mut start, mut calls) = (0, 0);
+        while let Some(label) = function.instructions.get(start) {
+            let block = &function.blocks[label.extra as usize];
+            let site = Site { block: label.extra as u32, start: block.start, frequency: block.frequency };
+            for &parameter in block.parameters.of(&function.parameters) {
+                self.mention(function, site, parameter, block.start, false);
+            }
+            self.calls_before[start + 1] = calls;
+            for position in block.start + 1..block.end {
+                calls += u32::from(self.scan_instruction(function, site, position));
+                self.calls_before[position as usize + 1] = calls;
+            }
+            self.scan_edges(function, site);
+            start = block.end as usize;
+        }
+    }
+
+    /// Gives whether it is a call.
+    #[inline(always)]
+    fn scan_instruction(&mut self, function: &Function, site: Site, position: u32) -> bool {
+        let instruction = &function.instructions[position as usize];
+        for input in instruction.inputs {
+            if input != Temp::NONE {
+                self.mention(function, site, input, position, true);
+            }
+        }
+        let (result, first) = (instruction.result, instruction.inputs[0]);
+        if result != Temp::NONE {
+            self.mention(function, site, result, position, false);
+            self.summaries[result.index()].related[0] = first;
+            self.summaries[first.index()].related[1] = result;
+            return instruction.op == Op::ThreadAddress;
+        }
+        if let Op::Enter | Op::Call | Op::TailCall | Op::Return = instruction.op {
+            let call = &function.calls[instruction.extra as usize];
+            for (parts, is_use) in [(call.arguments, true), (call.results, false)] {
+                for part in parts.of(&function.passed) {
+                    self.mention(function, site, part.temp, position, is_use);
+                    if let Place::Register(register) = part.place {
+                        self.summaries[part.temp.index()].wanted |= 1 << register;
+                    }
+                }
+            }
+        }
+        instruction.op == Op::Call
+    }
+
+    fn scan_edges(&mut self, function: &Function, site: Site) {
+        let block = &function.blocks[site.block as usize];
+        for edge in block.edges.of(&function.edges) {
+            let next = std::mem::replace(&mut self.blocks[edge.block as usize].0, self.links.len() as u32);
+            self.links.push((site.block, next));
+            for copy in edge.copies.of(&function.copies) {
+                self.mention(function, site, copy.from, block.end, true);
+                if function.locations[copy.from.index()] == function.locations[copy.to.index()] {
+                    self.join_webs(copy.from, copy.to);
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn mention(&mut self, function: &Function, site: Site, temp: Temp, position: u32, is_use: bool) {
+        if !matches!(function.locations[temp.index()], Location::Unallocated(_)) {
+            return;
+        }
+        let summary = &mut self.summaries[temp.index()];
+        let end = position + u32::from(!is_use);
+        summary.weight += site.frequency;
+        if summary.newest.range.block == site.block {
+            summary.newest.range.end = end;
+            return;
+        }
+        let mut next = NONE;
+        if summary.is_mentioned() {
+            next = self.earlier.len() as u32;
+            self.earlier.push(summary.newest);
+        }
+        let range = Range { block: site.block, start: if is_use { site.start } else { position }, end };
+        summary.newest = Mentions { range, is_live_in: is_use, next };
+    }
+
+    pub fn web_of(&mut self, mut temp: Temp) -> Temp {
+        loop {
+            let parent = self.summaries[temp.index()].web;
+            if parent == temp {
+                return temp;
+            }
+            self.summaries[temp.index()].web = self.summaries[parent.index()].web;
+            temp = parent;
+        }
+    }
+
+    fn join_webs(&mut self, a: Temp, b: Temp) {
+        let (a, b) = (self.web_of(a), self.web_of(b));
+        if a != b {
+            self.summaries[a.index().max(b.index())].web = Temp(a.0.min(b.0));
+            let [after_a, after_b] = [a, b].map(|temp| self.summaries[temp.index()].next_in_web);
+            (self.summaries[a.index()].next_in_web, self.summaries[b.index()].next_in_web) =
+                (after_b, after_a);
+        }
+    }
+
+    /// Appends the ranges of `temp`, by walking back from its uses to where it is set. Each step takes from `budget`,
+    /// and `false` means that it ran out.
+    pub fn find_ranges(
+        &mut self,
+        function: &Function,
+        temp: Temp,
+        ranges: &mut Vec<Range>,
+        budget: &mut isize,
+    ) -> bool {
+        self.pending.clear();
+        let mut mentions = Some(self.summaries[temp.index()].newest);
+        while let Some(Mentions { range, is_live_in, next }) = mentions {
+            let (_, visitor, number) = &mut self.blocks[range.block as usize];
+            (*visitor, *number) = (temp, ranges.len() as u32);
+            ranges.push(range);
+            if is_live_in {
+                self.pending.push(range.block);
+            }
+            mentions = self.earlier.get(next as usize).copied();
+        }
+        while let Some(block) = self.pending.pop() {
+            let mut link = self.blocks[block as usize].0;
+            while let Some(&(predecessor, next)) = self.links.get(link as usize) {
+                *budget -= 1;
+                if *budget < 0 {
+                    return false;
+                }
+                let whole = &function.blocks[predecessor as usize];
+                let (_, visitor, number) = &mut self.blocks[predecessor as usize];
+                if *visitor == temp {
+                    ranges[*number as usize].end = whole.end;
+                } else {
+                    (*visitor, *number) = (temp, ranges.len() as u32);
+                    ranges.push(Range { block: predecessor, start: whole.start, end: whole.end });
+                    self.pending.push(predecessor);
+                }
+                link = next;
+            }
+        }
+        true
+    }
+}

@@ -1,0 +1,55 @@
+//! The built-in compiler: a checked module in, an ordinary ELF object out.
+//!
+//! Each function goes through these steps, all of them linear in its size:
+//!
+//! 1. `analysis` orders the blocks, finds the loops, and notes how each value is used.
+//! 2. `lower` selects operations that any 64-bit CPU has, on values that fit a register. That form is in `low`.
+//! 3. `allocate` finds each value's live range, and gives it one register or stack slot.
+//! 4. The [`Cpu`] encodes it.
+//!
+//! `object` then adds the module's data, and the tables for unwinding.
+#![forbid(unsafe_code)]
+
+mod allocate;
+mod analysis;
+mod cpu;
+mod low;
+mod lower;
+mod object;
+mod symbols;
+mod x86_64;
+
+use jitcore_ir::{GlobalKind, Module, Result};
+
+use self::allocate::Allocator;
+use self::cpu::{Cpu, MachineCode};
+use self::lower::Lowering;
+use self::object::ObjectWriter;
+use self::x86_64::X86_64;
+
+/// The CPU that code is for, where a function does not name its own.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Target<'a> {
+    /// LLVM's name, such as `x86-64-v3`. Empty means the baseline.
+    pub cpu: &'a str,
+    /// Changes to its features, such as `+avx2,-fma`.
+    pub features: &'a str,
+}
+
+/// Compiles a verified module for x86-64.
+pub fn compile(module: &Module, target: Target<'_>) -> Result<Vec<u8>> {
+    let cpu: &dyn Cpu = &X86_64;
+    let (mut lowering, mut object) = (Lowering::new(module, cpu, target), ObjectWriter::new(module, cpu));
+    let (mut allocator, mut code) = (Allocator::default(), MachineCode::default());
+    for (index, global) in module.globals.iter().enumerate().filter(|(_, global)| global.is_defined()) {
+        let GlobalKind::Function(function) = &global.kind else { continue };
+        let mut compile_function = || {
+            lowering.function(global, function)?;
+            let allocation = allocator.run(&mut lowering.builder.function, cpu);
+            cpu.encode(&lowering.builder.function, &allocation, &mut code)?;
+            object.add_function(index, &code, &lowering)
+        };
+        compile_function().map_err(|error| error.at(global.offset).within(&module[global.name]))?;
+    }
+    object.finish(&lowering.builder.symbols)
+}

@@ -1,0 +1,263 @@
+//! The intrinsics that are known, by name.
+
+use jitcore_ir::{BinaryOp, IntPredicate, Module, Value, ValueKind};
+
+use crate::low::Rounding;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Intrinsic {
+    Unknown,
+    /// It tells the optimiser or a debugger something, and does nothing.
+    Hint,
+    /// It gives its first argument.
+    Identity,
+    /// It gives zero or null.
+    Zero,
+    ObjectSize,
+    MemoryCopy,
+    MemoryMove,
+    MemorySet,
+    Trap,
+    Breakpoint,
+    StackSave,
+    StackRestore,
+    FrameAddress,
+    ReturnAddress,
+    VariadicStart,
+    VariadicCopy,
+    ExceptionTypeId,
+    LoadRelative,
+    WithOverflow(BinaryOp, bool),
+
+    // These work on each lane of a vector.
+    PointerMask,
+    Abs,
+    /// The first argument if the predicate holds, and otherwise the second.
+    Choose(IntPredicate),
+    ThreeWay(IntPredicate),
+    Saturating(BinaryOp, bool),
+    FunnelShift {
+        is_left: bool,
+    },
+    ByteSwap,
+    BitReverse,
+    PopulationCount,
+    LeadingZeros,
+    TrailingZeros,
+    FloatAbs,
+    CopySign,
+    SquareRoot,
+    MultiplyAdd {
+        must_fuse: bool,
+    },
+    Round(Rounding, Names),
+    FloatExtreme(Extreme),
+    FloatToSaturated {
+        is_signed: bool,
+    },
+    FloatClass,
+    /// The C library's function of one or two floats.
+    Math(Names),
+    /// The same, of a float and an `int`.
+    MathWithInt(Names),
+    /// The same, of a float, that returns a `long`.
+    MathToInt(Names),
+}
+
+/// A function's names for `float`, `double`, `x86_fp80` and `fp128`.
+pub type Names = &'static [&'static str; 4];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Extreme {
+    pub is_max: bool,
+    /// A NaN wins, as opposed to losing.
+    pub keeps_nan: bool,
+}
+
+macro_rules! libm {
+    ($name:literal) => {
+        &[concat!($name, "f"), $name, concat!($name, "l"), concat!($name, "f128")]
+    };
+}
+
+/// By the name without `llvm.` and without the types at its end.
+fn named(name: &[u8]) -> Option<Intrinsic> {
+    use BinaryOp::{Add, Mul, Shl, Sub};
+    use Intrinsic::*;
+    let extreme = |is_max, keeps_nan| FloatExtreme(Extreme { is_max, keeps_nan });
+    Some(match name {
+        b"lifetime.start"
+        | b"lifetime.end"
+        | b"dbg.declare"
+        | b"dbg.value"
+        | b"dbg.label"
+        | b"dbg.assign"
+        | b"dbg.addr"
+        | b"assume"
+        | b"experimental.noalias.scope.decl"
+        | b"donothing"
+        | b"sideeffect"
+        | b"invariant.end"
+        | b"var.annotation"
+        | b"prefetch"
+        | b"va_end"
+        | b"fake.use"
+        | b"pseudoprobe" => Hint,
+        b"expect"
+        | b"expect.with.probability"
+        | b"launder.invariant.group"
+        | b"strip.invariant.group"
+        | b"threadlocal.address"
+        | b"annotation"
+        | b"ptr.annotation"
+        | b"ssa.copy"
+        | b"arithmetic.fence" => Identity,
+        b"invariant.start" | b"is.constant" => Zero,
+        b"objectsize" => ObjectSize,
+        b"memcpy" | b"memcpy.inline" => MemoryCopy,
+        b"memmove" => MemoryMove,
+        b"memset" | b"memset.inline" => MemorySet,
+        b"trap" | b"ubsantrap" => Trap,
+        b"debugtrap" => Breakpoint,
+        b"stacksave" => StackSave,
+        b"stackrestore" => StackRestore,
+        b"frameaddress" => FrameAddress,
+        b"returnaddress" => ReturnAddress,
+        b"va_start" => VariadicStart,
+        b"va_copy" => VariadicCopy,
+        b"eh.typeid.for" => ExceptionTypeId,
+        b"load.relative" => LoadRelative,
+        b"sadd.with.overflow" => WithOverflow(Add, true),
+        b"uadd.with.overflow" => WithOverflow(Add, false),
+        b"ssub.with.overflow" => WithOverflow(Sub, true),
+        b"usub.with.overflow" => WithOverflow(Sub, false),
+        b"smul.with.overflow" => WithOverflow(Mul, true),
+        b"umul.with.overflow" => WithOverflow(Mul, false),
+        b"ptrmask" => PointerMask,
+        b"abs" => Abs,
+        b"smax" => Choose(IntPredicate::Sgt),
+        b"smin" => Choose(IntPredicate::Slt),
+        b"umax" => Choose(IntPredicate::Ugt),
+        b"umin" => Choose(IntPredicate::Ult),
+        b"scmp" => ThreeWay(IntPredicate::Sgt),
+        b"ucmp" => ThreeWay(IntPredicate::Ugt),
+        b"sadd.sat" => Saturating(Add, true),
+        b"uadd.sat" => Saturating(Add, false),
+        b"ssub.sat" => Saturating(Sub, true),
+        b"usub.sat" => Saturating(Sub, false),
+        b"sshl.sat" => Saturating(Shl, true),
+        b"ushl.sat" => Saturating(Shl, false),
+        b"fshl" => FunnelShift { is_left: true },
+        b"fshr" => FunnelShift { is_left: false },
+        b"bswap" => ByteSwap,
+        b"bitreverse" => BitReverse,
+        b"ctpop" => PopulationCount,
+        b"ctlz" => LeadingZeros,
+        b"cttz" => TrailingZeros,
+        b"fabs" => FloatAbs,
+        b"copysign" => CopySign,
+        b"sqrt" => SquareRoot,
+        b"fma" => MultiplyAdd { must_fuse: true },
+        b"fmuladd" => MultiplyAdd { must_fuse: false },
+        b"floor" => Round(Rounding::Down, libm!("floor")),
+        b"ceil" => Round(Rounding::Up, libm!("ceil")),
+        b"trunc" => Round(Rounding::TowardZero, libm!("trunc")),
+        b"roundeven" => Round(Rounding::NearestEven, libm!("roundeven")),
+        b"nearbyint" => Round(Rounding::Current, libm!("nearbyint")),
+        b"rint" => Round(Rounding::Current, libm!("rint")),
+        b"maxnum" | b"maximumnum" => extreme(true, false),
+        b"minnum" | b"minimumnum" => extreme(false, false),
+        b"maximum" => extreme(true, true),
+        b"minimum" => extreme(false, true),
+        b"fptosi.sat" => FloatToSaturated { is_signed: true },
+        b"fptoui.sat" => FloatToSaturated { is_signed: false },
+        b"is.fpclass" => FloatClass,
+        b"round" => Math(libm!("round")),
+        b"sin" => Math(libm!("sin")),
+        b"cos" => Math(libm!("cos")),
+        b"tan" => Math(libm!("tan")),
+        b"asin" => Math(libm!("asin")),
+        b"acos" => Math(libm!("acos")),
+        b"atan" => Math(libm!("atan")),
+        b"atan2" => Math(libm!("atan2")),
+        b"sinh" => Math(libm!("sinh")),
+        b"cosh" => Math(libm!("cosh")),
+        b"tanh" => Math(libm!("tanh")),
+        b"exp" => Math(libm!("exp")),
+        b"exp2" => Math(libm!("exp2")),
+        b"exp10" => Math(libm!("exp10")),
+        b"log" => Math(libm!("log")),
+        b"log2" => Math(libm!("log2")),
+        b"log10" => Math(libm!("log10")),
+        b"pow" => Math(libm!("pow")),
+        b"ldexp" => MathWithInt(libm!("ldexp")),
+        b"powi" => MathWithInt(&["__powisf2", "__powidf2", "__powixf2", "__powitf2"]),
+        b"lround" | b"llround" => MathToInt(libm!("lround")),
+        b"lrint" | b"llrint" => MathToInt(libm!("lrint")),
+        _ => return None,
+    })
+}
+
+/// Whether a piece of a name spells a type, such as `i32`, `p0i8` or `v4f32`.
+fn is_type(piece: &[u8]) -> bool {
+    matches!(piece, [b'i' | b'p' | b'f' | b'v', b'0'..=b'9', ..] | b"bf16")
+}
+
+pub fn of_globals(module: &Module) -> Vec<Option<Intrinsic>> {
+    let mut intrinsics = Vec::new();
+    for (index, global) in module.globals.iter().enumerate() {
+        let Some(name) = module[global.name].strip_prefix(b"llvm.") else { continue };
+        let pieces = name.split(|&byte| byte == b'.').take_while(|piece| !is_type(piece));
+        let len = pieces.map(|piece| piece.len() + 1).sum::<usize>().saturating_sub(1);
+        intrinsics.resize(module.globals.len(), None);
+        intrinsics[index] = Some(named(&name[..len]).unwrap_or(Intrinsic::Unknown));
+    }
+    intrinsics
+}
+
+#[inline]
+pub fn of_callee(intrinsics: &[Option<Intrinsic>], callee: Value) -> Option<Intrinsic> {
+    let ValueKind::Global(index) = callee.kind() else { return None };
+    *intrinsics.get(index)?
+}
+
+impl Intrinsic {
+    /// The result's type and then the arguments', in each form that it has.
+    ///
+    /// `v` is void, `p` a pointer, `b` an `i1`, `w` an `i32`, and `i` an integer of up to 64 bits. Every `I` is one type
+    /// of integers, scalar or vector; so is every `J`; `F` is the same for floats and `P` for pointers; and `B` is of
+    /// `i1`. These all have one shape. `O` is a struct of an `I` and an `i1`, and every `T` is any one type. A `*`
+    /// stands for whatever follows.
+    pub fn signatures(self) -> &'static [&'static str] {
+        use Intrinsic::*;
+        match self {
+            Unknown => &["*"],
+            Hint | Trap | Breakpoint => &["v*"],
+            Identity => &["TT*"],
+            Zero => &["p*", "b*"],
+            ObjectSize => &["ipb*"],
+            MemoryCopy | MemoryMove => &["vppi*"],
+            MemorySet => &["vpii*"],
+            StackSave => &["p"],
+            StackRestore | VariadicStart => &["vp"],
+            FrameAddress | ReturnAddress => &["pw"],
+            VariadicCopy => &["vpp"],
+            ExceptionTypeId => &["wp"],
+            LoadRelative => &["ppi"],
+            WithOverflow(..) => &["OII"],
+            PointerMask => &["PPI"],
+            Abs | LeadingZeros | TrailingZeros => &["IIb"],
+            Choose(_) | Saturating(..) => &["III"],
+            ThreeWay(_) => &["JII"],
+            FunnelShift { .. } => &["IIII"],
+            ByteSwap | BitReverse | PopulationCount => &["II"],
+            FloatAbs | SquareRoot | Round(..) => &["FF"],
+            CopySign | FloatExtreme(_) | Math(["powf" | "atan2f", ..]) => &["FFF"],
+            Math(_) => &["FF"],
+            MultiplyAdd { .. } => &["FFFF"],
+            FloatToSaturated { .. } | MathToInt(_) => &["IF"],
+            FloatClass => &["BFw"],
+            MathWithInt(_) => &["FFi", "FFI"],
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! Integer and floating-point literals.
+
+use super::Reader;
+use crate::{ConstantKind, Error, FloatKind, Result, Span, Type, TypeKind};
+
+impl Reader<'_> {
+    #[inline]
+    pub(super) fn number_literal(&mut self, ty: Type) -> Result<ConstantKind> {
+        match self.module.types.kind(ty) {
+            TypeKind::Int(bits) => self.int_literal(bits),
+            TypeKind::Float(kind) => self.float_literal(kind),
+            _ => Err(Error::invalid(format_args!(
+                "a number cannot have the type {}",
+                self.module.types.name(ty)
+            ))),
+        }
+    }
+
+    /// As in LLVM, a number that is too large loses its high bits.
+    #[inline]
+    fn int_literal(&mut self, bits: u32) -> Result<ConstantKind> {
+        let sign_len = usize::from(self.at.peek() == b'-');
+        let (magnitude, len) = self.at.digits(sign_len);
+        let next = self.at.peek_at(sign_len + len);
+        if bits > 64 || len == 0 || next.is_ascii_alphanumeric() || next == b'.' {
+            return self.long_int_literal(bits);
+        }
+        self.at.advance(sign_len + len);
+        let value = if sign_len == 0 { magnitude } else { magnitude.wrapping_neg() };
+        Ok(ConstantKind::Bits(value & u64::MAX >> (64 - bits)))
+    }
+
+    fn long_int_literal(&mut self, bits: u32) -> Result<ConstantKind> {
+        if bits > 128 {
+            return Err(Error::declined(format_args!("an integer of {bits} bits")));
+        }
+        let token = self.literal();
+        let (digits, radix) = match token {
+            [b'u' | b's', b'0', b'x', digits @ ..] => (digits, 16),
+            [b'-', digits @ ..] | digits => (digits, 10),
+        };
+        let add_digit = |value: u128, &digit: &u8| {
+            Some(value.wrapping_mul(radix.into()).wrapping_add(char::from(digit).to_digit(radix)?.into()))
+        };
+        let value = digits.iter().try_fold(0, add_digit).filter(|_| !digits.is_empty());
+        let value = value.ok_or_else(|| self.at.expected("an integer"))?;
+        let value = match token[0] {
+            b'-' => value.wrapping_neg(),
+            // Its highest set bit is the sign.
+            b's' if value != 0 => ((value << value.leading_zeros()) as i128 >> value.leading_zeros()) as u128,
+            _ => value,
+        };
+        self.at.advance(token.len());
+        Ok(self.scalar(value & u128::MAX >> (128 - bits), bits))
+    }
+
+    fn scalar(&mut self, value: u128, bits: u32) -> ConstantKind {
+        if bits <= 64 {
+            return ConstantKind::Bits(value as u64);
+        }
+        ConstantKind::Data(Span::append(
+            &mut self.module.bytes,
+            &value.to_le_bytes()[..bits.div_ceil(8) as usize],
+        ))
+    }
+
+    fn float_literal(&mut self, kind: FloatKind) -> Result<ConstantKind> {
+        let token = self.literal();
+        let hex = |digits: &[u8]| u128::from_str_radix(str::from_utf8(digits).ok()?, 16).ok();
+        let bits = match (token, kind) {
+            ([b'0', b'x', b'H', digits @ ..], FloatKind::Half)
+            | ([b'0', b'x', b'R', digits @ ..], FloatKind::Bfloat) => {
+                hex(digits).filter(|_| digits.len() <= 4)
+            }
+            ([b'0', b'x', b'K', digits @ ..], FloatKind::X87) => hex(digits).filter(|_| digits.len() == 20),
+            // The low half comes first.
+            ([b'0', b'x', b'L', digits @ ..], FloatKind::Quad) => {
+                hex(digits).filter(|_| digits.len() == 32).map(|bits| bits.rotate_left(64))
+            }
+            (_, FloatKind::X87 | FloatKind::Quad) => None,
+            ([b'0', b'x', digits @ ..], _) => {
+                hex(digits).and_then(|bits| narrow(bits.try_into().ok()?, kind))
+            }
+            _ => (str::from_utf8(token).ok().filter(|text| text.contains('.')))
+                .and_then(|text| narrow(text.parse::<f64>().ok()?.to_bits(), kind)),
+        };
+        let bits =
+            bits.ok_or_else(|| self.at.expected("a floating-point constant that its type holds exactly"))?;
+        self.at.advance(token.len());
+        Ok(self.scalar(bits, kind.bits()))
+    }
+}
+
+impl<'a> Reader<'a> {
+    fn literal(&self) -> &'a [u8] {
+        let rest = self.at.rest();
+        let is_inside = |byte: &&u8| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'-' | b'.');
+        &rest[..rest.iter().take_while(is_inside).count()]
+    }
+}
+
+/// Text spells narrower floats as doubles. `None` if this one would lose bits.
+fn narrow(double: u64, kind: FloatKind) -> Option<u128> {
+    let (exponent_bits, fraction_bits) = match kind {
+        FloatKind::Half => (5, 10),
+        FloatKind::Bfloat => (8, 7),
+        FloatKind::Single => (8, 23),
+        _ => return Some(double.into()),
+    };
+    let (exponent, fraction) = ((double >> 52 & 0x7ff) as i32, double & ((1 << 52) - 1));
+    let highest = (1 << exponent_bits) - 1;
+    let rebased = exponent - 1023 + highest / 2;
+    let (exponent, fraction, dropped) = match exponent {
+        0 => (0, fraction, 63),
+        0x7ff => (highest, fraction, 52 - fraction_bits),
+        _ if rebased >= highest => return None,
+        _ if rebased > 0 => (rebased, fraction, 52 - fraction_bits),
+        _ => (0, fraction | 1 << 52, (53 - fraction_bits - rebased).min(63)),
+    };
+    let bits = (double >> 63 << exponent_bits | exponent as u64) << fraction_bits | fraction >> dropped;
+    (fraction & ((1 << dropped) - 1) == 0).then_some(bits.into())
+}
+
+#[test]
+fn narrows_exactly_the_doubles_that_a_float_holds() {
+    for bits in
+        (0..u32::MAX).step_by(65_521).chain([1, 0x7f_ffff, 0x80_0000, 0x7f7f_ffff, 0xff80_0000, 1 << 31])
+    {
+        let double = f64::from(f32::from_bits(bits));
+        if !double.is_nan() {
+            assert_eq!(narrow(double.to_bits(), FloatKind::Single), Some(bits.into()));
+            assert_eq!(narrow(double.to_bits() ^ 1, FloatKind::Single), None);
+        }
+    }
+    assert_eq!(narrow(1e39f64.to_bits(), FloatKind::Single), None);
+    assert_eq!(narrow(0x7ff4_0000_0000_0000, FloatKind::Single), Some(0x7fa0_0000));
+}
