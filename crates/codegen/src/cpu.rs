@@ -69,6 +69,7 @@ pub struct Features {
     pub has_rounding: bool,
     pub has_fused_multiply_add: bool,
     /// The widest register that carries a vector in a call.
+    #[expect(dead_code, reason = "vectors in calls are declined")]
     pub argument_vector_bytes: u32,
 }
 

@@ -12,6 +12,7 @@ mod module;
 mod span;
 pub mod text;
 mod types;
+mod verify;
 
 pub use self::attributes::{
     Attributes, Convention, Flags, FunctionAttributes, Signature, check_operand_bundle,
@@ -21,8 +22,21 @@ pub use self::instruction::*;
 pub use self::module::*;
 pub use self::span::Span;
 pub use self::types::{Align, FloatKind, Type, TypeKind, Types};
+pub use self::verify::verify;
 
 /// How deeply types and constants may nest. Code that follows them recurses, on a stack that is the host's.
 pub const NESTING_LIMIT: u32 = 64;
 /// Bytes in one module, which keeps every number in it within 30 bits.
 pub const SOURCE_LIMIT: usize = 1 << 30;
+
+/// Reads and verifies a module.
+pub fn read(source: &[u8]) -> Result<Module> {
+    if source.len() > SOURCE_LIMIT {
+        return Err(Error::declined("a module of over 1 GiB"));
+    }
+    if source.starts_with(b"BC\xc0\xde") || source.starts_with(b"\xde\xc0\x17\x0b") {
+        return Err(Error::declined("bitcode"));
+    }
+    let module = text::read(source)?;
+    verify(&module).map(|()| module)
+}

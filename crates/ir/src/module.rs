@@ -248,6 +248,24 @@ impl Module {
         }
     }
 
+    /// The field of a struct that `getelementptr`'s index names. A vector must have it in every lane.
+    #[inline]
+    pub fn field_number(&self, index: Value) -> Option<u64> {
+        let ValueKind::Constant(number) = index.kind() else { return None };
+        let same = |first: u64, lane: Option<u64>| lane.filter(|&lane| lane == first);
+        match self.constants[number].kind {
+            ConstantKind::Bits(bits) => Some(bits),
+            ConstantKind::Zero => Some(0),
+            ConstantKind::Splat(lane) => self.bits_of(lane),
+            ConstantKind::Data(bytes) => {
+                let mut lanes = self[bytes].as_chunks().0.iter().map(|&lane| u32::from_le_bytes(lane).into());
+                let first = lanes.next()?;
+                lanes.map(Some).try_fold(first, same)
+            }
+            _ => None,
+        }
+    }
+
     /// The type that `extractvalue`'s indices lead to.
     pub fn member_type(&self, aggregate: Type, indices: &[Value]) -> Result<Type> {
         let member =

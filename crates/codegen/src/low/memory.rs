@@ -96,7 +96,7 @@ impl Builder<'_> {
     /// The address of new room in the frame. The encoder refuses a frame that has grown too large.
     pub fn local(&mut self, size: u64, align: u64) -> Temp {
         let frame = &mut self.function.frame;
-        let padded = size.max(1).min(1 << 32) + align.saturating_sub(STACK_ALIGN);
+        let padded = size.clamp(1, 1 << 32) + align.saturating_sub(STACK_ALIGN);
         frame.local_bytes = (frame.local_bytes + padded).next_multiple_of(align.min(STACK_ALIGN));
         let offset = -(frame.local_bytes.min(1 << 30) as i32);
         let start = self.at(Location::Frame(Area::Locals, offset));

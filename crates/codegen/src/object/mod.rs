@@ -91,13 +91,16 @@ struct Home {
     size: u64,
 }
 
+/// A name, or else the contents; and a comdat.
+type SectionKey = (Vec<u8>, Option<Contents>, Option<u32>);
+
 pub struct ObjectWriter<'a> {
     module: &'a Module,
     cpu: &'static Description,
     sections: Vec<Section>,
     /// The sections that have their usual names and no comdat, and the others.
     usual: [Option<u32>; Contents::COUNT],
-    special: foldhash::HashMap<(Vec<u8>, Option<Contents>, Option<u32>), u32>,
+    special: foldhash::HashMap<SectionKey, u32>,
     /// By global.
     homes: Vec<Option<Home>>,
     /// The blocks whose addresses the module takes, by function: each with its offset there.

@@ -176,17 +176,13 @@ impl ObjectWriter<'_> {
             |fields: [u32; 4]| fields.into_iter().for_each(|field| unsigned(&mut sites, field.into()));
         // An exception from a call that no site covers would end the program.
         for site in &code.call_sites {
-            if !first_actions.contains_key(&site.pad) {
-                first_actions
-                    .insert(site.pad, self.add_actions(lowering, site.pad, &mut actions, &mut filters)?);
-            }
+            let first_action = match first_actions.get(&site.pad) {
+                Some(&known) => known,
+                None => self.add_actions(lowering, site.pad, &mut actions, &mut filters)?,
+            };
+            first_actions.insert(site.pad, first_action);
             add_site([covered, site.start - covered, 0, 0]);
-            add_site([
-                site.start,
-                site.end - site.start,
-                code.labels[site.landing as usize],
-                first_actions[&site.pad],
-            ]);
+            add_site([site.start, site.end - site.start, code.labels[site.landing as usize], first_action]);
             covered = site.end;
         }
         add_site([covered, code.code.len() as u32 - covered, 0, 0]);

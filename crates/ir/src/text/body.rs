@@ -172,7 +172,7 @@ impl<'a> Reader<'a> {
             for forward in &mut self.body.forwards[first_forward..] {
                 forward.operand += base as u32;
             }
-            self.module.operands.extend(self.value_stack.drain(..));
+            self.module.operands.append(&mut self.value_stack);
             let operands = Span::since(base, &self.module.operands);
             let ty = match ty {
                 Some(ty) => ty,
