@@ -85,7 +85,8 @@ impl<'a> Encoder<'a> {
 
     pub fn branch(&mut self, condition: Condition) {
         let (mut test, mut taken, mut other) = (Test::of(condition), self.edges()[0], self.edges()[1]);
-        if self.is_next(taken) {
+        let frequency = |edge: Edge| self.function.blocks[edge.block as usize].frequency;
+        if self.is_next(taken) || !self.is_next(other) && frequency(other) > frequency(taken) {
             (test, taken, other) = (test.opposite(), other, taken);
         }
         let is_backward =
