@@ -67,7 +67,12 @@ impl Builder<'_> {
         if scale.is_power_of_two() && scale > 8 {
             (index, shift) = (self.with_number(Op::Shl, index, scale.trailing_zeros().into()), 0);
         } else if let factor @ (3 | 5 | 9) = scale >> shift {
-            index = self.address_value(Address { base: index, index, shift: (factor - 1).ilog2() as u8, offset: 0 });
+            index = self.address_value(Address {
+                base: index,
+                index,
+                shift: (factor - 1).ilog2() as u8,
+                offset: 0,
+            });
         } else if scale >> shift != 1 {
             index = self.with_number(Op::Mul, index, scale >> shift);
         }

@@ -118,6 +118,9 @@ impl Reader<'_> {
             _ => return Err(self.at.expected(&format!("a value of type '{}'", types.name(ty)))),
         };
         brackets.iter().try_for_each(|pair| self.at.expect(pair[0]))?;
+        if let Some(table) = element.and_then(|element| self.number_table(element, len, brackets[0][1])) {
+            return Ok(self.module.add_constant(ty, ConstantKind::Data(table)));
+        }
         let (start, first_constant) = (self.value_stack.len(), self.module.constants.len());
         self.list(brackets[brackets.len() - 1][1], |reader| {
             let index = (reader.value_stack.len() - start) as u64;

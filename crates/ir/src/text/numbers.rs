@@ -30,6 +30,43 @@ impl Reader<'_> {
         Ok(ConstantKind::Bits(value & u64::MAX >> (64 - bits)))
     }
 
+    /// Reads a list of `len` small integers as LLVM prints it, up to and with `close`, as its bytes. It leaves any other
+    /// list alone. Tables can be most of a module.
+    pub(super) fn number_table(&mut self, element: Type, len: u64, close: u8) -> Option<Span<u8>> {
+        let (prefix, width): (&[u8], _) = match element {
+            Type::I8 => (b"i8 ", 1),
+            Type::I16 => (b"i16 ", 2),
+            Type::I32 => (b"i32 ", 4),
+            Type::I64 => (b"i64 ", 8),
+            _ => return None,
+        };
+        let (at, bytes, mut position) = (self.at, &mut self.module.bytes, 0);
+        let start = bytes.len();
+        for remaining in (0..len).rev() {
+            let is_negative = at.peek_at(position + prefix.len()) == b'-';
+            let first_digit = position + prefix.len() + usize::from(is_negative);
+            let (magnitude, digits) = at.digits(first_digit);
+            let after = [0, 1].map(|distance| at.peek_at(first_digit + digits + distance));
+            let has_type =
+                prefix.iter().zip(position..).all(|(&byte, position)| at.peek_at(position) == byte);
+            if !has_type || digits == 0 || if remaining == 0 { after[0] != close } else { after != *b", " } {
+                break;
+            }
+            let end = bytes.len() + width;
+            bytes.extend_from_slice(
+                &if is_negative { magnitude.wrapping_neg() } else { magnitude }.to_le_bytes(),
+            );
+            bytes.truncate(end);
+            position = first_digit + digits + 2;
+            if remaining == 0 {
+                self.at.advance(position - 1);
+                return Some(Span::since(start, bytes));
+            }
+        }
+        bytes.truncate(start);
+        None
+    }
+
     fn long_int_literal(&mut self, bits: u32) -> Result<ConstantKind> {
         if bits > 128 {
             return Err(Error::declined(format_args!("an integer of {bits} bits")));
