@@ -80,8 +80,9 @@ $(LINK_INPUTS)/rust.a: bench/workloads/rust.rs
 $(patsubst %,$(LINK_INPUTS)/%.o,tiny module cxx tls debug templates sections sections-10x): %.o: %.pic.o
 	cp $< $@
 
+# RuntimeDyld finds even local symbols by name, and so confuses those of different members.
 $(LINK_MERGED:%=$(LINK_INPUTS)/%.o): $(LINK_INPUTS)/%.o: $(LINK_INPUTS)/%.pic.o
-	$(LD) -r $< $(LINK_ARCHIVE_$*) -o $@
+	$(LD) -r -z unique-symbol $< $(LINK_ARCHIVE_$*) -o $@
 
 $(LINK_INPUTS)/stdout.o: bench/workloads/stdout.c
 	@mkdir -p $(@D)
