@@ -131,6 +131,32 @@ fn a_bitcode_file_may_hold_several_modules() {
 }
 
 #[test]
+fn every_module_of_a_bitcode_file_keeps_its_linkonce_definitions() {
+    if !have(&["llvm-as-22", "llvm-cat-22"]) {
+        return;
+    }
+    let folder = Folder::new();
+    folder.write("a.ll", "define linkonce i64 @first() { ret i64 1 }");
+    folder.write(
+        "b.ll",
+        r#"$unused = comdat any
+        @"a = linkonce" = linkonce_odr global i64 5
+        @other = linkonce_odr alias i64 (), ptr @later
+        define weak i64 @first() { ret i64 2 }
+        define linkonce_odr i64 @unused() comdat { ret i64 3 }
+        define linkonce i64 @later() { ret i64 42 }"#,
+    );
+    folder.write("c.ll", "declare i64 @later()\ndefine i64 @entry() { %a = call i64 @later()\n ret i64 %a }");
+    folder.shell("for name in a b c; do llvm-as-22 $name.ll; done; llvm-cat-22 -b a.bc b.bc c.bc -o all.bc");
+    for engine in recent_engines() {
+        let library = engine.library("a").file(&folder.path("all.bc")).link_trusted().unwrap();
+        let results = ["first", "unused", "other", "entry"].map(|name| support::call(&library, name));
+        assert_eq!(results, [1, 3, 42, 42]);
+        assert!(library.address("a = linkonce").is_some());
+    }
+}
+
+#[test]
 fn coroutines_are_lowered_whatever_passes_run() {
     if !have(&["clang-22"]) {
         return;

@@ -41,6 +41,22 @@ pub fn split(file: &[u8]) -> Option<Vec<Pieces<'_>>> {
     (modules.len() > 1).then_some(modules)
 }
 
+/// Merging drops a `linkonce` definition that nothing so far refers to, but keeps a weak one, which gives the same
+/// symbol. `text` is as LLVM prints it, since only that shows aliases to every LLVM. `None` means that it has none.
+pub fn with_linkonce_as_weak(text: &str) -> Option<String> {
+    let changed = |line: &str| {
+        let linkage = match line.as_bytes() {
+            // A name has its quotes escaped.
+            [b'@', b'"', ..] => line[2..].split_once("\" = ")?.1,
+            [b'@', ..] => line.split_once(" = ")?.1,
+            _ => line.strip_prefix("define ")?,
+        };
+        Some([&line[..line.len() - linkage.len()], "weak", linkage.strip_prefix("linkonce")?].concat())
+    };
+    let lines = text.split_inclusive('\n').map(|line| changed(line).unwrap_or_else(|| line.into()));
+    Some(lines.collect::<String>()).filter(|new| new.len() != text.len())
+}
+
 fn unwrapped(file: &[u8]) -> Option<&[u8]> {
     if word(file, 0)? != WRAPPER_MAGIC {
         return Some(file);

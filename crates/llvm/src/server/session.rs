@@ -156,9 +156,14 @@ impl Session {
     /// One valid module for `machine`, with all that `source` holds.
     fn read(&self, source: &[u8], machine: &TargetMachine) -> Outcome<Handle> {
         let Some(modules) = bitcode::split(source) else { return self.read_module(source, machine) };
-        let first = self.read_module(&modules[0].concat(), machine)?;
+        let read = |pieces: &bitcode::Pieces<'_>| {
+            let module = self.read_module(&pieces.concat(), machine)?;
+            let text = bitcode::with_linkonce_as_weak(&self.llvm.print(module)?);
+            text.map_or(Ok(module), |text| self.llvm.parse(self.context, text.as_bytes()))
+        };
+        let first = read(&modules[0])?;
         for other in &modules[1..] {
-            self.llvm.merge(first, self.read_module(&other.concat(), machine)?)?;
+            self.llvm.merge(first, read(other)?)?;
         }
         Ok(first)
     }
