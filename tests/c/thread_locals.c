@@ -153,18 +153,36 @@ static void *locate_twice(void *shared) {
     return locate(*library);
 }
 
+static pthread_key_t late_key;
+static char *late_block;
+
+static void *set_late_key(void *library) {
+    CHECK(pthread_setspecific(late_key, library) == 0);
+    return NULL;
+}
+
+static void locate_in_last_round(void *library) {
+    static _Thread_local int rounds;
+    if (++rounds < sysconf(_SC_THREAD_DESTRUCTOR_ITERATIONS)) set_late_key(library);
+    else late_block = locate(library);
+}
+
 /* The blocks of threads that have ended, and of disposed libraries in threads that have not, are used again. */
 static void freeing(void) {
     JitcoreLibrary *library = link_one();
-    char *seen[300];
-    int distinct = 0;
-    for (int n = 0; n < 300; n++) {
-        char *block = seen[distinct] = in_thread(locate, library);
-        int first = 0;
-        while (seen[first] != block) first++;
-        distinct += first == distinct;
+    CHECK(pthread_key_create(&late_key, locate_in_last_round) == 0);
+    for (int is_late = 0; is_late < 2; is_late++) {
+        char *seen[300];
+        int distinct = 0;
+        for (int n = 0; n < 300; n++) {
+            char *block = in_thread(is_late ? set_late_key : locate, library);
+            CHECK((block = seen[distinct] = is_late ? late_block : block));
+            int first = 0;
+            while (seen[first] != block) first++;
+            distinct += first == distinct;
+        }
+        CHECK(distinct < 30);
     }
-    CHECK(distinct < 30);
 
     pthread_t thread;
     pthread_barrier_init(&barrier, NULL, 2);

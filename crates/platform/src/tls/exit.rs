@@ -35,7 +35,7 @@ impl Drop for ExitHook {
     }
 }
 
-/// A thread as the kernel knows it: the ids of its process and of itself. It is never 0.
+/// A thread as the kernel knows it: its process, and its own id.
 #[derive(Clone, Copy)]
 pub struct KernelThread(pub u64);
 
@@ -43,15 +43,20 @@ impl KernelThread {
     /// The calling thread.
     pub fn current() -> Self {
         // SAFETY: the call has no arguments.
-        Self(u64::from(std::process::id()) << 32 | unsafe { libc::syscall(libc::SYS_gettid) } as u64)
+        Self(u64::from(this_process()) << 32 | unsafe { libc::syscall(libc::SYS_gettid) } as u64)
     }
 
     /// Whether it will never run again. A parent process's thread may be the one that forked, and so has not.
     pub fn has_ended(self) -> bool {
         let (process, thread) = ((self.0 >> 32) as u32, self.0 as u32);
-        process == std::process::id()
+        process == this_process()
             // SAFETY: signal 0 is not sent.
-            && unsafe { libc::syscall(libc::SYS_tgkill, process, thread, 0) } == -1
+            && unsafe { libc::syscall(libc::SYS_tgkill, std::process::id(), thread, 0) } == -1
             && io::Error::last_os_error().raw_os_error() == Some(libc::ESRCH)
     }
+}
+
+/// A descendant may get the id of a process that has ended. Ids have 22 bits.
+fn this_process() -> u32 {
+    std::process::id() | (crate::fork::process_depth() as u32) << 22
 }

@@ -12,7 +12,7 @@
 
 use std::ffi::c_void;
 use std::sync::atomic::Ordering::{Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
 
 use jitcore_platform::fork::LoaderLock;
 use jitcore_platform::tls::{Anchor, ExitHook, KernelThread, SignalLock};
@@ -33,14 +33,18 @@ pub struct Threads {
     lock: SignalLock,
     heap: Heap,
     first: AtomicPtr<Thread>,
+    /// How many more threads may be added before the kernel is asked about them all. One whose first access comes in
+    /// its last round of key destructors never calls the exit hook.
+    until_census: AtomicUsize,
 }
 
 /// `'static` stands for "until the thread has ended" here and in [`Table`].
 struct Thread {
     next: AtomicPtr<Thread>,
     table: AtomicPtr<Table>,
-    /// Its [`KernelThread`] once it is on its way out, or 0.
-    exiting: AtomicU64,
+    /// Its [`KernelThread`].
+    id: AtomicU64,
+    is_exiting: AtomicBool,
 }
 
 /// The entries follow it.
@@ -115,6 +119,7 @@ impl Threads {
                 lock: SignalLock::default(),
                 heap: Heap::new(),
                 first: AtomicPtr::default(),
+                until_census: AtomicUsize::new(0),
             }))
         })
     }
@@ -164,7 +169,7 @@ impl Threads {
     /// No thread uses those blocks any more.
     pub unsafe fn remove_blocks(&self, slot: usize) {
         self.lock.with(|| {
-            self.free_ended_threads();
+            self.free_ended_threads(false);
             let mut link = &self.first;
             while let Some(thread) = self.follow(link) {
                 if let Some(entry) = thread.table().entry(slot) {
@@ -192,9 +197,12 @@ impl Threads {
     }
 
     fn add_thread(&self) -> Option<&'static Thread> {
-        self.free_ended_threads();
+        let until_census = self.until_census.load(Relaxed).checked_sub(1);
+        let left = self.free_ended_threads(until_census.is_none());
+        self.until_census.store(until_census.unwrap_or(left), Relaxed);
+        let id = AtomicU64::new(KernelThread::current().0);
         let next = AtomicPtr::new(self.first.load(Relaxed));
-        let thread = Thread { next, table: AtomicPtr::default(), exiting: AtomicU64::new(0) };
+        let thread = Thread { next, table: AtomicPtr::default(), id, is_exiting: AtomicBool::new(false) };
         let thread = self.place(thread, piece_size(size_of::<Thread>()))?;
         self.first.store(std::ptr::from_ref(thread).cast_mut(), Release);
         Some(thread)
@@ -227,17 +235,18 @@ impl Threads {
         }
     }
 
-    fn free_ended_threads(&self) {
-        let mut link = &self.first;
+    /// Looks at the threads that are exiting, or at `all`. Gives the number of threads that are left.
+    fn free_ended_threads(&self, all: bool) -> usize {
+        let (mut link, mut left) = (&self.first, 0);
         while let Some(thread) = self.follow(link) {
-            let exiting = thread.exiting.load(Relaxed);
-            if exiting == 0 || !KernelThread(exiting).has_ended() {
-                link = &thread.next;
+            let is_suspect = all || thread.is_exiting.load(Relaxed);
+            if !is_suspect || !KernelThread(thread.id.load(Relaxed)).has_ended() {
+                (link, left) = (&thread.next, left + 1);
                 continue;
             }
             link.store(thread.next.load(Relaxed), Release);
-            let mut next = Some(thread.table());
-            // SAFETY: the thread has ended, and is no longer listed. An exiting thread has a table of its own.
+            let mut next = Some(thread.table()).filter(|table| table.thread.is_some());
+            // SAFETY: the thread has ended, and is no longer listed. Only tables of its own are freed.
             unsafe {
                 thread.table().used_entries().for_each(|(_, entry)| self.empty(entry));
                 while let Some(table) = next {
@@ -247,6 +256,7 @@ impl Threads {
                 self.heap.free(std::ptr::from_ref(thread).addr(), piece_size(size_of::<Thread>()));
             }
         }
+        left
     }
 }
 
@@ -255,7 +265,9 @@ extern "C" fn note_exit(_: *mut c_void) {
     let Some(threads) = THREADS.get() else { return };
     let Some(thread) = threads.own_table().thread else { return };
     threads.lock.with(|| {
-        threads.free_ended_threads();
-        thread.exiting.store(KernelThread::current().0, Release);
+        threads.free_ended_threads(false);
+        // A fork has changed it, if this is the thread that forked.
+        thread.id.store(KernelThread::current().0, Release);
+        thread.is_exiting.store(true, Release);
     });
 }
