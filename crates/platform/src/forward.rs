@@ -1,7 +1,8 @@
 //! Standing between other code and the dynamic loader. A failure here is left for that code's `dlerror`.
 
 use std::arch::naked_asm;
-use std::ffi::{CStr, c_char, c_int, c_long, c_void};
+use std::ffi::{CStr, CString, c_char, c_int, c_long, c_void};
+use std::fmt::Display;
 use std::io;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -42,6 +43,21 @@ pub unsafe fn symbol(handle: Handle, name: &CStr, version: Option<&CStr>) -> *mu
 pub fn open(path: Option<&CStr>, flags: c_int) -> Handle {
     // SAFETY: the path is a C string or null.
     unsafe { libc::dlopen(path.map_or(std::ptr::null(), CStr::as_ptr), flags) }
+}
+
+/// `dlclose`.
+///
+/// # Safety
+/// `dlopen` gave the handle, and it is not used again.
+pub unsafe fn close(handle: Handle) {
+    // SAFETY: the handle is live.
+    unsafe { libc::dlclose(handle) };
+}
+
+/// What `dlopen` gives when it fails, with `cause` in the message for `dlerror`.
+pub fn fail(path: &CStr, cause: &dyn Display) -> Handle {
+    // The loader alone can set that message. It refuses these flags before it looks for a file, and quotes the name.
+    open(Some(&CString::new(format!("{}: {cause}", path.to_string_lossy())).unwrap_or(path.into())), 0)
 }
 
 /// `dlmopen`.

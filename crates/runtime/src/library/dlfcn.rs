@@ -89,13 +89,17 @@ impl Opener for Dlopen {
         if providers.is_empty() || is_loaded(&path.as_c_str()) {
             return forward::open(Some(&path), flags);
         }
-        let files = library_search::files_to_load(&[&path]);
+        let files = match library_search::files_to_load(&[&path]) {
+            Ok(files) => files,
+            Err(cause) => return forward::fail(&path, &Error::system("read a plugin's dependencies", cause)),
+        };
         let plugin = forward::open_among(&providers, &path, flags, Host::MACHINE);
         if !plugin.is_null()
-            && let Ok(files) = files
+            && let Err(error) = redirect_openers(&files, inputs)
         {
-            // `dlopen` has no way to report this. A plugin's own plugin that needs an input then fails to load.
-            redirect_openers(&files, inputs).ok();
+            // SAFETY: the handle is new, and nothing else has seen it.
+            unsafe { forward::close(plugin) };
+            return forward::fail(&path, &error);
         }
         plugin
     }
