@@ -7,7 +7,9 @@ use jitcore_link::link::{Environment, External, Instance, WeakDefinition};
 use jitcore_link::symbols::{Name, SymbolKind};
 use jitcore_platform::loader::{self, SharedObject};
 use jitcore_platform::stub_object::LoadedStub;
-use jitcore_runtime::library::{self, Attachments, Dependency, Library, SearchList, ThreadVariable};
+use jitcore_runtime::library::{
+    self, Attachments, Dependency, Indirect, Library, SearchList, ThreadVariable,
+};
 use jitcore_runtime::process::symbols::Export;
 use jitcore_runtime::process::tls::{ThreadStorage, Variable};
 use jitcore_runtime::process::{runtime, shared_inputs};
@@ -23,7 +25,7 @@ pub struct Scope<'a> {
     caches: &'a mut Caches,
     direct: SearchList,
     /// What those depend on, once it is needed.
-    indirect: Option<Box<SearchList>>,
+    indirect: Option<Box<Indirect>>,
     /// The shared inputs until they are opened, each with the number of libraries before it.
     unopened: Vec<(usize, CString)>,
     shared_scope: Option<LoadedStub>,
@@ -187,6 +189,7 @@ impl<'a> Scope<'a> {
         Some(Box::new(Attachments {
             thread_storage,
             _providers: std::mem::take(&mut self.taken.providers),
+            weight: library::weight_of(&self.direct.members),
             dependencies: std::mem::take(&mut self.direct.members),
             _shared_scope: self.shared_scope.take(),
         }))
@@ -219,14 +222,19 @@ impl Environment for Scope<'_> {
         !self.direct.members.iter().all(Dependency::is_of_toolchain)
     }
 
+    #[inline(always)]
+    fn may_have_instance(&mut self, name: Name<'_>) -> bool {
+        self.direct.may_export(name)
+            || self.indirect.get_or_insert_with(|| Indirect::of(&self.direct.members)).may_export(name)
+    }
+
     #[inline]
     fn find_instance(&mut self, name: Name<'_>, own: WeakDefinition) -> Option<Instance> {
         if !self.direct.members.is_empty() {
             let mut ask = |dependency: &Dependency| self.taken.instance_in(dependency, name, own);
             let found = self.direct.find(name, &mut ask).or_else(|| {
-                self.indirect
-                    .get_or_insert_with(|| Box::new(SearchList::behind(&self.direct.members)))
-                    .find(name, &mut ask)
+                let direct = &self.direct.members;
+                self.indirect.get_or_insert_with(|| Indirect::of(direct)).find(direct, name, &mut ask)
             });
             if found.is_some() {
                 return found;

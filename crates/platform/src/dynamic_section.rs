@@ -175,10 +175,33 @@ impl<'a> DynamicSymbols<'a> {
 
     /// The object's own definition of `name`.
     pub fn definition(&self, name: &[u8]) -> Option<&'a elf::Sym64<LE>> {
-        let wanted = elf::gnu_hash(name);
+        let wanted = gnu_hash(name);
         let key = if let Chains::Gnu { .. } = self.chains { wanted } else { elf::hash(name) };
         let start = self.buckets[(key as usize).checked_rem(self.buckets.len())?];
         (self.bucket(start).filter(|&(_, hash)| hash == wanted | 1).map(|(index, _)| self.get(index)))
             .find(|symbol| symbol.st_shndx.get(LE) != elf::SHN_UNDEF && self.name(symbol) == name)
+    }
+}
+
+/// `elf::gnu_hash`, eight bytes at a step. C++ names are long, and each weak one is sought in the shared inputs.
+#[inline]
+pub fn gnu_hash(name: &[u8]) -> u32 {
+    const BYTES: u64 = 0x00ff_00ff_00ff_00ff;
+    const PAIRS: u64 = 0x0000_ffff_0000_ffff;
+    let (words, rest) = name.as_chunks();
+    let hash = words.iter().map(|&word| u64::from_le_bytes(word)).fold(5381u32, |hash, word| {
+        let pairs = (word & BYTES) * 33 + (word >> 8 & BYTES);
+        let halves = (pairs & PAIRS) * (33 * 33) + (pairs >> 16 & PAIRS);
+        let add = |hash: u32, half: u64| hash.wrapping_mul(33u32.pow(4)).wrapping_add(half as u32);
+        add(add(hash, halves), halves >> 32)
+    });
+    rest.iter().fold(hash, |hash, &byte| hash.wrapping_mul(33).wrapping_add(byte.into()))
+}
+
+#[test]
+fn the_hash_is_the_usual_one() {
+    let mixed = Vec::from_iter((0..=255u8).map(|byte| byte.wrapping_mul(167)));
+    for name in (0..=256).flat_map(|len| [&mixed[..len], &[0xff; 256][..len]]) {
+        assert_eq!(gnu_hash(name), elf::gnu_hash(name));
     }
 }

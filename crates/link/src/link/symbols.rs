@@ -96,7 +96,7 @@ impl<'a> Symbols<'a> {
 
     #[inline(always)]
     pub fn name(&self, id: SymbolId) -> Name<'_> {
-        Name::new(self.table.name(id))
+        self.table.hashed_name(id)
     }
 
     #[inline]

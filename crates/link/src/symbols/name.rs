@@ -22,7 +22,13 @@ impl<'a> Name<'a> {
             }
             _ => hasher.write(bytes),
         }
-        Self { bytes, hash: hasher.finish() }
+        Self::with_hash(bytes, hasher.finish() as u32)
+    }
+
+    /// Both halves of a hash are the same, so that a symbol's entry has room for it.
+    #[inline(always)]
+    pub(super) fn with_hash(bytes: &'a [u8], half: u32) -> Self {
+        Self { bytes, hash: u64::from(half) << 32 | u64::from(half) }
     }
 
     /// Most names are short, and comparing those in line saves a call that costs as much as the rest of a lookup.

@@ -32,6 +32,7 @@ pub struct Entry {
     pub size: u64,
     name_start: u32,
     name_len: u32,
+    hash: u32,
     /// `None` for what lookups must not see: references to the outside, and local symbols.
     pub kind: Option<SymbolKind>,
     pub hidden: bool,
@@ -70,7 +71,7 @@ fn empty_index(symbols: usize, name_bytes: usize) -> (Vec<u8>, usize) {
 
 #[inline(always)]
 fn tag(hash: u64, slots: &[Slot]) -> u32 {
-    (hash >> 32) as u32 & (slots.len() as u32).wrapping_neg()
+    hash as u32 & (slots.len() as u32).wrapping_neg()
 }
 
 /// The name's id, or else the free slot where it belongs.
@@ -103,6 +104,11 @@ impl Entry {
     #[inline(always)]
     fn name<'a>(&self, names: &'a [u8]) -> &'a [u8] {
         &names[self.name_start as usize..self.name_start as usize + self.name_len as usize]
+    }
+
+    #[inline(always)]
+    fn hashed_name<'a>(&self, names: &'a [u8]) -> Name<'a> {
+        Name::with_hash(self.name(names), self.hash)
     }
 }
 
@@ -138,7 +144,8 @@ impl Interner<'_> {
             }
             _ => copy_terminated(name.bytes, room)?,
         }
-        entry.write(Entry { name_start: start as u32, name_len: len as u32, ..Entry::default() });
+        let hash = name.hash as u32;
+        entry.write(Entry { name_start: start as u32, name_len: len as u32, hash, ..Entry::default() });
         let id = self.count as SymbolId;
         (self.count, self.name_bytes) = (self.count + 1, start + len + 1);
         occupy(self.slots, position, name.hash, id);
@@ -201,7 +208,7 @@ impl SymbolTable {
             .iter()
             .filter_map(|&slot| (u32::from_ne_bytes(slot) & old_mask).checked_sub(1))
         {
-            let name = Name::new(self.entries[id as usize].name(names));
+            let name = self.entries[id as usize].hashed_name(names);
             if let Err(position) = probe(slots, &[], &[], name) {
                 occupy(slots, position, name.hash, id);
             }
@@ -234,6 +241,11 @@ impl SymbolTable {
     #[inline(always)]
     pub fn name(&self, id: SymbolId) -> &[u8] {
         self.entries[id as usize].name(self.names())
+    }
+
+    #[inline(always)]
+    pub fn hashed_name(&self, id: SymbolId) -> Name<'_> {
+        self.entries[id as usize].hashed_name(self.names())
     }
 
     pub fn c_name(&self, entry: &Entry) -> &CStr {

@@ -12,7 +12,7 @@ use jitcore_base::error::{ErrorKind, Result};
 use jitcore_base::text;
 use jitcore_platform::fork::{ForkGuard, ThreadMark};
 
-use super::{Contents, Dependency, Shared, names, teardown};
+use super::{Contents, Dependency, Shared, indirect, names, teardown};
 use crate::memory;
 
 /// Set once the last handle has been released. From then on the library cannot be found by name.
@@ -56,6 +56,7 @@ impl Library {
                 thread_destructors: AtomicU32::new(0),
                 has_exit_handlers: AtomicBool::new(false),
                 known_to_libc: AtomicBool::new(false),
+                is_indexed: AtomicBool::new(false),
                 key: names::Key::new(engine, name),
                 contents,
             },
@@ -190,6 +191,7 @@ unsafe fn free(shared: NonNull<Shared>, no_fork: Option<ForkGuard>) -> Vec<Libra
         shared.as_ref().contents.memory.withdraw_owner();
         Box::from_raw(shared.as_ptr())
     };
+    indirect::forget(&library);
     let Some(attachments) = &mut library.contents.attachments else { return Vec::new() };
     // Shared libraries stay in the list, and go after the library's memory.
     let linked = attachments.dependencies.extract_if(.., |dependency| dependency.as_shared().is_none());

@@ -7,6 +7,7 @@ mod divided_state;
 mod dlfcn;
 mod function;
 mod handle;
+mod indirect;
 mod names;
 mod stack_maps;
 mod startup;
@@ -30,6 +31,8 @@ pub use self::divided_state::refuse_divided_state;
 pub use self::dlfcn::{loader_replacement_for, share_with_plugins};
 pub use self::function::Function;
 pub use self::handle::Library;
+#[doc(hidden)]
+pub use self::indirect::{Indirect, weight_of};
 #[doc(hidden)]
 pub use self::stack_maps::StackMaps;
 #[doc(hidden)]
@@ -68,11 +71,23 @@ pub struct Attachments {
     pub _providers: Vec<SharedObject>,
     /// In search order.
     pub dependencies: Vec<Dependency>,
+    /// What [`weight_of`] gives for them.
+    pub weight: u64,
 }
 
 impl Contents {
     fn dependencies(&self) -> &[Dependency] {
         self.attachments.as_ref().map_or(&[], |attachments| &attachments.dependencies)
+    }
+
+    #[inline]
+    fn weight(&self) -> u64 {
+        self.attachments.as_ref().map_or(0, |attachments| attachments.weight)
+    }
+
+    fn exports(&self) -> impl Iterator<Item = Name<'_>> {
+        let entries = (0..).zip(&self.symbols.entries);
+        entries.filter(|(_, it)| it.kind.is_some() && !it.hidden).map(|(id, _)| self.symbols.hashed_name(id))
     }
 }
 
@@ -89,6 +104,8 @@ pub struct Shared {
     has_exit_handlers: AtomicBool,
     /// Whether the C library holds fork or quick-exit handlers for it.
     known_to_libc: AtomicBool,
+    /// Whether `indirect` has its names.
+    is_indexed: AtomicBool,
     key: names::Key,
     contents: Contents,
 }

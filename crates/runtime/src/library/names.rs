@@ -55,7 +55,7 @@ impl Named {
 
 #[inline]
 fn hash(engine: u64, name: &[u8]) -> u64 {
-    Name::new(name).hash ^ engine.wrapping_mul(0x9e37_79b9_7f4a_7c15)
+    (Name::new(name).hash ^ engine).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
 /// The table itself uses the hash's lowest and highest bits.

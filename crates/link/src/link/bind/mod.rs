@@ -9,12 +9,13 @@ use std::marker::PhantomData;
 
 use bumpalo::Bump;
 use jitcore_base::error::{Error, Result};
+use object::LittleEndian as LE;
 
 pub use self::instances::{Instance, WeakDefinition};
 pub use self::linkage::Linkage;
 use self::linkage::Thunk;
 use super::load::Inputs;
-use super::objects::Objects;
+use super::objects::{NO_BINDING, Objects};
 use super::parts::Part;
 use super::report;
 use super::symbols::{Origin, Symbols};
@@ -46,6 +47,12 @@ pub trait Environment {
 
     /// Whether a definition that is not unique may have an instance outside.
     fn has_dependencies(&self) -> bool;
+
+    /// A quick test for such a definition. Most have none.
+    #[inline]
+    fn may_have_instance(&mut self, _name: Name<'_>) -> bool {
+        true
+    }
 
     /// An existing instance that takes the place of the library's `own`.
     fn find_instance(&mut self, name: Name<'_>, own: WeakDefinition) -> Option<Instance>;
@@ -106,6 +113,17 @@ impl<'a, A: Arch> Bound<'a, A> {
     pub fn constants(&self) -> impl Iterator<Item = &'a [u8]> {
         let placements = self.objects.units.iter().flat_map(|unit| &*unit.placements);
         placements.filter(|placement| placement.part == Part::ReadOnly).map(|placement| placement.bytes)
+    }
+
+    /// Each relocation in the code that names a global symbol, and whether it is a call.
+    pub fn references_in_code(&self) -> impl Iterator<Item = (SymbolId, bool)> {
+        self.objects.units.iter().flat_map(|unit| {
+            let code = unit.placements.iter().filter(|placement| placement.part == Part::Code);
+            code.flat_map(|placement| placement.relocations).filter_map(|relocation| {
+                let id = unit.uses.get(relocation.r_sym(LE, false) as usize)?.binding;
+                (id != NO_BINDING).then(|| (id, A::needs(relocation.r_type(LE, false)).contains(Needs::CALL)))
+            })
+        })
     }
 
     /// The address that the environment gave for the symbol.
