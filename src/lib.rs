@@ -21,13 +21,13 @@ pub use jitcore_base::error::{Error, ErrorKind, Result, UndefinedSymbol};
 pub use jitcore_base::{demangle, limits, text};
 #[doc(inline)]
 pub use jitcore_blocks as blocks;
+#[doc(inline)]
+pub use jitcore_compile as compile;
 #[cfg(feature = "diff")]
 pub use jitcore_diff::{diff, disasm};
 #[doc(inline)]
 pub use jitcore_image as image;
 pub use jitcore_link::symbols::{Symbol, SymbolKind};
-#[doc(inline)]
-pub use jitcore_llvm as compile;
 pub use jitcore_platform::allocator::Allocator;
 #[doc(hidden)]
 pub use jitcore_platform::arguments::keep_last_arguments;

@@ -181,7 +181,7 @@ fn settings_give_the_code_that_llc_does() {
     let baseline = || Settings::default().llvm("22").cpu(cpu::BASELINE);
     let mut cases = vec![
         (baseline(), "", "-O2"),
-        (baseline().level(Level::O0), "", "-O0"),
+        (baseline().level(Level::O0).passes("verify"), "", "-O0"),
         (baseline().level(Level::O0).passes("mem2reg"), "mem2reg", "-O0"),
     ];
     cases.extend(cfg!(target_arch = "x86_64").then(|| (baseline().features("+avx"), "", "-O2 -mattr=+avx")));

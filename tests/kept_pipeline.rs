@@ -59,7 +59,7 @@ fn a_kept_pipeline_gives_the_bytes_of_a_new_one() {
     let mut random = fastrand::Rng::with_seed(22);
     for settings in [Settings::default(), Settings::default().llvm("15")].into_iter().chain(llvm::llvmlites())
     {
-        for level in [Level::O0, Level::O2] {
+        for level in [Level::O1, Level::O2] {
             let Some(engine) = llvm::engine_with(settings.clone().level(level)) else { return };
             let compile = |ir: &str| engine.compiler().compile(Language::Ir, ir.as_bytes(), "ir").unwrap();
             for _ in 0..100 {

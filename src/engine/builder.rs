@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use jitcore_base::error::Result;
-use jitcore_llvm::Language;
+use jitcore_compile::Language;
 use jitcore_runtime::library::Library;
 
 use super::{Engine, Export, Input, Request, Source};

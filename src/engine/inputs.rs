@@ -8,10 +8,10 @@ use bumpalo::Bump;
 use bumpalo::collections::Vec;
 use jitcore_base::error::{Error, Result};
 use jitcore_base::limits;
+use jitcore_compile::{Compiled, Language, Unit, needs_preprocessor};
 use jitcore_link::arch::{Arch, Host};
 use jitcore_link::input::{self, Archive, Format, Label, MemberSource, Object, Storage};
 use jitcore_link::link::Estimate;
-use jitcore_llvm::{Language, needs_preprocessor};
 use jitcore_platform::reads::ReadCounter;
 
 use super::Engine;
@@ -35,6 +35,7 @@ pub enum Source<'a> {
     /// An object or an archive.
     Object(&'a [u8]),
     Code(Language, &'a [u8]),
+    Compiled(&'a Compiled),
     File(&'a Path),
     Library(&'a [u8]),
     Process,
@@ -51,6 +52,9 @@ pub struct Opened<'a> {
     engine: &'a Engine,
     pub linkables: Vec<'a, Linkable<'a>>,
     pub estimate: Estimate,
+    /// The IR and assembly, until they are compiled together, and the number of linkables before each.
+    units: Vec<'a, Unit<'a, Label<'a>>>,
+    unit_positions: Vec<'a, usize>,
     scripts: u64,
     /// How often scripts have named each file, by device and inode.
     scripted_reads: ReadCounter,
@@ -93,6 +97,8 @@ impl<'a> Opened<'a> {
             engine,
             linkables: Vec::with_capacity_in(inputs, arena),
             estimate: Estimate::default(),
+            units: Vec::new_in(arena),
+            unit_positions: Vec::new_in(arena),
             scripts: 0,
             scripted_reads: ReadCounter::default(),
         }
@@ -105,12 +111,13 @@ impl<'a> Opened<'a> {
             match input.source {
                 Source::Object(bytes) => self.add_bytes(bytes, label, None)?,
                 Source::Code(language, source) => self.add_code(language, source, label)?,
+                Source::Compiled(compiled) => self.add_object(&compiled.object, label)?,
                 Source::File(path) => self.add_file(path, label, scope)?,
                 Source::Library(name) => scope.add_library(self.engine.find(name)?),
                 Source::Process => scope.sees_process = true,
             }
         }
-        Ok(())
+        if self.units.is_empty() { Ok(()) } else { self.compile_units() }
     }
 
     #[inline(always)]
@@ -143,10 +150,26 @@ impl<'a> Opened<'a> {
         Ok(())
     }
 
-    #[cold]
-    fn add_code(&mut self, language: Language, source: &[u8], label: Label<'a>) -> Result<()> {
-        let object = self.engine.compiler().compile(language, source, label)?;
-        self.add_object(self.arena.alloc_slice_copy(&object), label)
+    #[inline(never)]
+    fn add_code(&mut self, language: Language, source: &'a [u8], label: Label<'a>) -> Result<()> {
+        self.units.push(Unit { language, source, label });
+        self.unit_positions.push(self.linkables.len());
+        Ok(())
+    }
+
+    /// Each object takes its unit's place among the linkables.
+    #[inline(never)]
+    fn compile_units(&mut self) -> Result<()> {
+        let objects = self.engine.compiler().compile_all(&self.units)?;
+        let all = Vec::with_capacity_in(self.linkables.len() + objects.len(), self.arena);
+        let (mut others, mut passed) = (std::mem::replace(&mut self.linkables, all).into_iter(), 0);
+        for (index, compiled) in objects.into_iter().enumerate() {
+            let position = self.unit_positions[index];
+            self.linkables.extend(others.by_ref().take(position - std::mem::replace(&mut passed, position)));
+            self.add_object(self.arena.alloc_slice_copy(&compiled.object), self.units[index].label)?;
+        }
+        self.linkables.extend(others);
+        Ok(())
     }
 
     fn add_file(&mut self, path: &'a Path, mut label: Label<'a>, scope: &mut Scope<'_>) -> Result<()> {

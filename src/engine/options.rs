@@ -2,7 +2,7 @@
 
 use std::ffi::CStr;
 
-use jitcore_llvm::Settings;
+use jitcore_compile::Settings;
 use jitcore_runtime::process::tools;
 
 type Resolver = dyn Fn(&CStr) -> Option<u64> + Send + Sync;

@@ -11,13 +11,14 @@ use crate::support::{have, skip, stdout_of};
 /// If that LLVM is not installed, the test is recorded as skipped.
 pub fn engine_with(settings: Settings) -> Option<Engine> {
     let engine = Engine::with_options(Options::default().compiler(settings)).unwrap();
-    match engine.compiler().target() {
-        Err(error) if matches!(error.kind(), ErrorKind::CompilerUnavailable(_)) => {
-            skip("libLLVM");
-            None
-        }
-        _ => Some(engine),
+    let is_missing = match engine.compiler().target() {
+        Ok(target) => target.llvm_version == 0,
+        Err(error) => matches!(error.kind(), ErrorKind::CompilerUnavailable(_)),
+    };
+    if is_missing {
+        skip("libLLVM");
     }
+    (!is_missing).then_some(engine)
 }
 
 /// The LLVM in llvmlite's wheel, which is installed for x86-64 only.

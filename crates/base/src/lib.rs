@@ -3,5 +3,6 @@
 pub mod demangle;
 pub mod error;
 pub mod limits;
+pub mod panics;
 pub mod room;
 pub mod text;

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use jitcore::engine::{Export, Input, Request, Source};
 use jitcore_base::error::{Error, Result};
-use jitcore_llvm::Language;
+use jitcore_compile::Language;
 use smallvec::SmallVec;
 
 use super::engine::JitcoreEngine;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jitcore::engine::Options;
 use jitcore_base::error::{Error, Result};
-use jitcore_llvm::{Level, Settings};
+use jitcore_compile::{Level, Settings};
 
 use super::resolver::{JitcoreResolver, ask};
 use super::tools;
@@ -72,14 +72,16 @@ fn compiler_settings(given: &JitcoreOptions) -> Result<Settings> {
         (&given.cpu, |settings, text| settings.cpu(String::from_utf8_lossy(text))),
         (&given.features, |settings, text| settings.features(String::from_utf8_lossy(text))),
     ];
-    let mut settings = Settings::default().cancel_check(is_cancelled).level(match given.level {
-        0 => Level::default(),
-        JITCORE_LEVEL_O0 => Level::O0,
-        JITCORE_LEVEL_O1 => Level::O1,
-        JITCORE_LEVEL_O2 => Level::O2,
-        JITCORE_LEVEL_O3 => Level::O3,
+    let level = match given.level {
+        0 => None,
+        JITCORE_LEVEL_O0 => Some(Level::O0),
+        JITCORE_LEVEL_O1 => Some(Level::O1),
+        JITCORE_LEVEL_O2 => Some(Level::O2),
+        JITCORE_LEVEL_O3 => Some(Level::O3),
         _ => return Err(Error::argument("options->level is not a JITCORE_LEVEL_ constant")),
-    });
+    };
+    let mut settings =
+        level.into_iter().fold(Settings::default().cancel_check(is_cancelled), Settings::level);
     for (text, set) in texts {
         if let Some(text) = text.optional() {
             settings = set(settings, text);

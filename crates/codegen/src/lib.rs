@@ -19,13 +19,14 @@ mod object;
 mod symbols;
 mod x86_64;
 
-use jitcore_ir::{GlobalKind, Module, Result};
+use jitcore_ir::{Error, GlobalKind, Module, Result};
 
 use self::allocate::Allocator;
 use self::cpu::{Cpu, MachineCode};
 use self::lower::Lowering;
 use self::object::ObjectWriter;
 use self::x86_64::X86_64;
+pub use self::x86_64::knows_cpu;
 
 /// The CPU that code is for, where a function does not name its own.
 #[derive(Clone, Copy, Debug, Default)]
@@ -38,6 +39,15 @@ pub struct Target<'a> {
 
 /// Compiles a verified module for x86-64.
 pub fn compile(module: &Module, target: Target<'_>) -> Result<Vec<u8>> {
+    compile_while(module, target, &mut || true)
+}
+
+/// As [`compile`], but asks `may_go_on` after each function, and fails if it says no.
+pub fn compile_while(
+    module: &Module,
+    target: Target<'_>,
+    may_go_on: &mut dyn FnMut() -> bool,
+) -> Result<Vec<u8>> {
     let cpu: &dyn Cpu = &X86_64;
     let (mut lowering, mut object) = (Lowering::new(module, cpu, target), ObjectWriter::new(module, cpu));
     let (mut allocator, mut code) = (Allocator::default(), MachineCode::default());
@@ -50,6 +60,9 @@ pub fn compile(module: &Module, target: Target<'_>) -> Result<Vec<u8>> {
             object.add_function(index, &code, &lowering)
         };
         compile_function().map_err(|error| error.at(global.offset).within(&module[global.name]))?;
+        if !may_go_on() {
+            return Err(Error::declined("a module that is no longer wanted"));
+        }
     }
     object.finish(&lowering.builder.symbols)
 }

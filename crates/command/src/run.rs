@@ -50,9 +50,9 @@ pub struct Arguments {
 #[derive(clap::Args)]
 #[command(next_help_heading = "LLVM IR and assembly")]
 struct CompilerArguments {
-    /// The level of code generation, from 0 to 3
-    #[arg(short = 'O', value_name = "LEVEL", default_value = "2", value_parser = parse_level)]
-    level: Level,
+    /// The level of code generation, from 0 to 3; 0 is the built-in compiler [default: 2, or 0 if there is no LLVM]
+    #[arg(short = 'O', value_name = "LEVEL", value_parser = parse_level)]
+    level: Option<Level>,
 
     /// First run this pipeline on the IR, written as for `opt -passes`
     #[arg(long, value_name = "PIPELINE")]
@@ -66,7 +66,7 @@ struct CompilerArguments {
     #[arg(long, value_name = "LIST", allow_hyphen_values = true)]
     features: Option<String>,
 
-    /// A major version of LLVM, or the path of libLLVM [default: $JITCORE_LLVM, or the newest installed]
+    /// A major version of LLVM, the path of libLLVM, or `none` [default: $JITCORE_LLVM, or the newest installed]
     #[arg(long, value_name = "LIBRARY")]
     llvm: Option<PathBuf>,
 
@@ -87,7 +87,7 @@ fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
 impl CompilerArguments {
     fn into_settings(self) -> Settings {
         let Self { level, passes, cpu, features, llvm, compile_time_limit } = self;
-        let settings = Settings::default().level(level).cpu(cpu);
+        let settings = level.into_iter().fold(Settings::default().cpu(cpu), Settings::level);
         let settings = passes.into_iter().fold(settings, Settings::passes);
         let settings = features.into_iter().fold(settings, Settings::features);
         let settings = llvm.into_iter().fold(settings, Settings::llvm);

@@ -1,22 +1,20 @@
 //! LLVM's messages, as errors.
 
 use std::fmt::Display;
+use std::time::Duration;
 
 use jitcore_base::error::{Error, ErrorKind};
 use jitcore_base::text::printable;
 
-use super::Language;
-
 /// What LLVM calls a module that has no file, and the assembly in one.
 pub const MODULE_NAME: &str = "<string>";
-const ASSEMBLY_NAME: &str = "<inline asm>";
+pub const ASSEMBLY_NAME: &str = "<inline asm>";
 
 const MOST_LINES: usize = 40;
 const LONGEST_LINE: usize = 500;
 
-/// Puts `label` where LLVM names the source, so that the error begins `label:line:column:`.
-pub fn to_error(label: &dyn Display, language: Language, message: &str, remedy: Option<&str>) -> Error {
-    let name = if language == Language::Ir { MODULE_NAME } else { ASSEMBLY_NAME };
+/// Puts `label` where LLVM has `name`, so that the error begins `label:line:column:`.
+pub fn to_error(label: &dyn Display, name: &str, message: &str, remedy: Option<&str>) -> Error {
     let message = tidy(message);
     let place = message.strip_prefix("error: ").unwrap_or(&message).strip_prefix(name);
     let (place, rest) = place.and_then(|place| place.split_once(": ")).unwrap_or(("", &message));
@@ -34,4 +32,23 @@ pub fn tidy(message: &str) -> String {
     let mut shown: Vec<_> = lines.by_ref().take(MOST_LINES).collect();
     shown.extend(lines.next().map(|_| "...".into()));
     shown.join("\n")
+}
+
+/// Says why there is no LLVM, and what to install.
+pub fn cannot_load(cause: &str) -> String {
+    format!(
+        "cannot load LLVM: {cause}\nInstall libLLVM 15 to 22 (`apt install libllvm22` or another version, \
+         `dnf install llvm-libs`; from Python, `pip install llvmlite`), or set JITCORE_LLVM to its path."
+    )
+}
+
+#[cold]
+pub fn cancelled(label: &dyn Display) -> Error {
+    ErrorKind::Compile { input: label.to_string(), message: "compilation was cancelled".into() }.into()
+}
+
+#[cold]
+pub fn timed_out(label: &dyn Display, compiler: &str, limit: Duration) -> Error {
+    let message = format!("{compiler} did not finish within the time limit of {limit:?}");
+    ErrorKind::Compile { input: label.to_string(), message }.into()
 }

@@ -1,8 +1,11 @@
-//! LLVM IR and assembly to objects.
+//! LLVM, in helper processes.
 //!
-//! LLVM aborts on some inputs whatever handlers are set, so it runs in helper processes. They start on first
-//! use, serve every [`Compiler`] of the process, and end with the last one.
+//! LLVM aborts on some inputs whatever handlers are set, so it never runs in the host. Helpers start on first use,
+//! serve all [`Helpers`] of the process, and end with the last.
+#![allow(missing_docs)]
 
+mod assembly;
+pub mod data_layout;
 mod diagnostics;
 mod helper;
 mod intel;
@@ -10,30 +13,41 @@ mod launch;
 mod pool;
 mod protocol;
 mod server;
-mod settings;
-mod source;
+pub mod triple;
 
 use std::fmt::Display;
-use std::time::Instant;
+use std::path::Path;
+use std::time::{Duration, Instant};
 
 use jitcore_base::error::{Error, ErrorKind, Result};
-use jitcore_base::limits;
 use jitcore_platform::child::Patience;
 
+use self::diagnostics::{ASSEMBLY_NAME, MODULE_NAME};
+pub use self::diagnostics::{cancelled, cannot_load, tidy, timed_out};
 use self::helper::Failure;
-use self::protocol::{Reply, Request};
-pub use self::settings::{Level, Settings};
-pub use self::source::Language;
-#[doc(hidden)]
-pub use self::source::needs_preprocessor;
+use self::protocol::{Question, Reply, Request};
 
-/// Turns LLVM IR and assembly into objects for this machine. Threads that share it compile in parallel.
-pub struct Compiler {
-    settings: Settings,
-    pool: pool::User,
+/// A share in the process's helpers. Each method gives `None` if no library is named and the search finds none.
+pub struct Helpers(pool::User);
+
+/// Which LLVM to ask, and how it is to work.
+#[derive(Clone, Copy)]
+pub struct Job<'a> {
+    /// A major version, a path or a soname. Empty for the newest.
+    pub library: &'a Path,
+    /// One more for that search to consider. Empty for none.
+    pub extra_library: &'a Path,
+    /// From 0 to 3.
+    pub level: u8,
+    pub passes: &'a str,
+    /// `native` for this machine's.
+    pub cpu: &'a str,
+    pub features: &'a str,
+    pub time_limit: Duration,
+    pub is_cancelled: Option<&'a dyn Fn() -> bool>,
 }
 
-/// What a [`Compiler`] generates code for, as LLVM spells it.
+/// What code is generated for, as LLVM spells it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Target {
@@ -45,37 +59,43 @@ pub struct Target {
     pub cpu: String,
     /// Such as `+avx2,-avx512f`.
     pub features: String,
-    /// The major version of the LLVM in use.
+    /// The major version of the LLVM in use, or 0 if there is none.
     pub llvm_version: u32,
 }
 
-impl Compiler {
-    /// This starts nothing, so a missing LLVM or a bad setting shows at the first use.
-    pub fn new(settings: Settings) -> Self {
-        Self { settings, pool: pool::User::new() }
+impl Target {
+    #[doc(hidden)]
+    pub fn without_llvm(triple: String, data_layout: String, cpu: String, features: String) -> Self {
+        Self { triple, data_layout, cpu, features, llvm_version: 0 }
+    }
+}
+
+impl Helpers {
+    #[expect(clippy::new_without_default, reason = "it has an effect on the process")]
+    pub fn new() -> Self {
+        Self(pool::User::new())
     }
 
-    /// The ELF object that `source` compiles to. `label` names the source in messages.
-    pub fn compile(&self, language: Language, source: &[u8], label: impl Display) -> Result<Vec<u8>> {
-        Error::check_limit(format_args!("the size of {label}"), source.len() as u64, limits::INPUT_BYTES)?;
-        let mut module = source::clean(language, source).map_err(|cause| Error::input(&label, cause))?;
-        let is_intel = language == Language::Assembly && intel::is_used(&module);
+    /// The object for a module, which is bitcode or clean text.
+    pub fn compile(&self, job: &Job<'_>, module: &[u8], label: &dyn Display) -> Result<Option<Vec<u8>>> {
+        self.ask_for_bytes(job, Question::Object, module, label, MODULE_NAME, None)
+    }
+
+    /// A valid module, as LLVM prints it.
+    pub fn print(&self, job: &Job<'_>, module: &[u8], label: &dyn Display) -> Result<Option<Vec<u8>>> {
+        self.ask_for_bytes(job, Question::Text, module, label, MODULE_NAME, None)
+    }
+
+    pub fn assemble(&self, job: &Job<'_>, text: &[u8], label: &dyn Display) -> Result<Option<Vec<u8>>> {
+        let is_intel = intel::is_used(text);
         if is_intel {
-            self.refuse_misread_intel_syntax(&module, &label)?;
+            self.refuse_misread_intel_syntax(job, text, label)?;
         }
-        if language == Language::Assembly {
-            module = source::module_of_assembly(&module).into();
-        }
-        match self.ask(Some(&module), &label)? {
-            Reply::Object(object) => Ok(object),
-            Reply::Rejected(message) => {
-                Err(diagnostics::to_error(&label, language, &message, is_intel.then_some(intel::REMEDY)))
-            }
-            _ => Err(unexpected_reply()),
-        }
+        let (module, remedy) = (assembly::to_module(text), is_intel.then_some(intel::REMEDY));
+        self.ask_for_bytes(job, Question::Object, &module, label, ASSEMBLY_NAME, remedy)
     }
 
-    fn refuse_misread_intel_syntax(&self, text: &[u8], label: &dyn Display) -> Result<()> {
+    fn refuse_misread_intel_syntax(&self, job: &Job<'_>, text: &[u8], label: &dyn Display) -> Result<()> {
         let refuse = |line, message: &str| {
             Err(ErrorKind::Compile { input: format!("{label}:{line}"), message: message.into() }.into())
         };
@@ -86,8 +106,9 @@ impl Compiler {
                 "in Intel syntax, LLVM and GNU as rank these operators differently; add parentheses",
             );
         }
+        let is_too_old = |target: Target| target.llvm_version < intel::FIRST_LLVM_WITH_ABSOLUTE_BRANCHES;
         match hazards.absolute_branch {
-            Some(line) if self.target()?.llvm_version < intel::FIRST_LLVM_WITH_ABSOLUTE_BRANCHES => refuse(
+            Some(line) if self.target(job)?.is_some_and(is_too_old) => refuse(
                 line,
                 "in Intel syntax, this LLVM takes `call [slot]` and `jmp [slot]` for direct branches; write \
                  `[rip + slot]`, or use AT&T syntax or LLVM 17 or later",
@@ -96,40 +117,49 @@ impl Compiler {
         }
     }
 
-    /// Asks LLVM what the settings come to on this machine.
-    pub fn target(&self) -> Result<Target> {
-        match self.ask(None, &"the target")? {
-            Reply::Target(target) => Ok(target),
-            Reply::Rejected(message) => Err(Error::argument(diagnostics::tidy(&message))),
-            _ => Err(unexpected_reply()),
+    /// What the settings come to on this machine.
+    pub fn target(&self, job: &Job<'_>) -> Result<Option<Target>> {
+        match self.ask(job, Question::Target, &[], &"the target")? {
+            Reply::Target(target) => Ok(Some(target)),
+            Reply::NotFound => Ok(None),
+            Reply::Rejected(message) => Err(Error::argument(tidy(&message))),
+            _ => Err(out_of_turn()),
         }
     }
 
-    fn ask(&self, module: Option<&[u8]>, label: &dyn Display) -> Result<Reply> {
-        let request = Request::new(&self.settings, module)?;
-        let Settings { time_limit, is_cancelled, .. } = self.settings;
-        let patience = Patience { deadline: Instant::now().checked_add(time_limit), is_cancelled };
-        let give_up = |message| Err(ErrorKind::Compile { input: label.to_string(), message }.into());
-        let outcome = self.pool.ask(&request, patience).and_then(|reply| {
-            let is_unwanted = matches!(reply, Reply::Object(_)) && is_cancelled.is_some_and(|check| check());
-            if is_unwanted { Err(Failure::Cancelled) } else { Ok(reply) }
-        });
-        match outcome {
-            Ok(Reply::Unavailable(cause)) => {
-                Err(ErrorKind::CompilerUnavailable(diagnostics::tidy(&cause)).into())
-            }
-            Ok(Reply::BadSetting(cause)) => Err(Error::argument(diagnostics::tidy(&cause))),
+    /// `name` is what LLVM calls the source in its messages.
+    fn ask_for_bytes(
+        &self,
+        job: &Job<'_>,
+        question: Question,
+        module: &[u8],
+        label: &dyn Display,
+        name: &str,
+        remedy: Option<&str>,
+    ) -> Result<Option<Vec<u8>>> {
+        match self.ask(job, question, module, label)? {
+            Reply::Bytes(bytes) => Ok(Some(bytes)),
+            Reply::NotFound => Ok(None),
+            Reply::Rejected(message) => Err(diagnostics::to_error(label, name, &message, remedy)),
+            _ => Err(out_of_turn()),
+        }
+    }
+
+    fn ask(&self, job: &Job<'_>, question: Question, module: &[u8], label: &dyn Display) -> Result<Reply> {
+        let deadline = Instant::now().checked_add(job.time_limit);
+        let patience = Patience { deadline, is_cancelled: job.is_cancelled };
+        match self.0.ask(&Request::new(job, question, module)?, patience) {
+            Ok(Reply::Unavailable(cause)) => Err(ErrorKind::CompilerUnavailable(tidy(&cause)).into()),
+            Ok(Reply::BadSetting(cause)) => Err(Error::argument(tidy(&cause))),
             Ok(reply) => Ok(reply),
             Err(Failure::NotStarted(source)) => Err(Error::system("start the LLVM helper", source)),
             Err(Failure::Died(last_words)) => Ok(Reply::Rejected(last_words)),
-            Err(Failure::TimedOut) => {
-                give_up(format!("LLVM did not finish within the time limit of {time_limit:?}"))
-            }
-            Err(Failure::Cancelled) => give_up("compilation was cancelled".into()),
+            Err(Failure::TimedOut) => Err(timed_out(label, "LLVM", job.time_limit)),
+            Err(Failure::Cancelled) => Err(cancelled(label)),
         }
     }
 }
 
-fn unexpected_reply() -> Error {
+fn out_of_turn() -> Error {
     ErrorKind::Internal("the LLVM helper answered another question".into()).into()
 }

@@ -13,10 +13,10 @@ use std::path::PathBuf;
 
 use jitcore_base::error::{Error, Result};
 
-use super::{Level, Settings, Target};
+use super::{Job, Target};
 
 /// A helper starts from the library's file, which an upgrade may have replaced.
-const VERSION: &[u8] = b"jitcore helper 1";
+const VERSION: &[u8] = b"jitcore helper 2";
 
 pub const HEADER_LEN: usize = 16;
 
@@ -30,7 +30,7 @@ pub struct Choice {
 
 #[derive(Clone, PartialEq)]
 pub struct Machine {
-    pub level: Level,
+    pub level: u8,
     /// `native` for this machine's.
     pub cpu: CString,
     pub features: CString,
@@ -42,58 +42,61 @@ pub struct Request<'a> {
     pub passes: CString,
     /// The host's current folder, for `.include` and `.incbin`.
     pub folder: PathBuf,
-    /// `None` asks for the target.
-    pub module: Option<&'a [u8]>,
+    pub question: Question,
+    pub module: &'a [u8],
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Question {
+    Target,
+    Object,
+    Text,
 }
 
 pub enum Reply {
-    Object(Vec<u8>),
+    /// An object, or text.
+    Bytes(Vec<u8>),
     Target(Target),
     /// The module is at fault.
     Rejected(String),
     BadSetting(String),
-    /// There is no LLVM to use.
+    /// The search found no LLVM.
+    NotFound,
+    /// The LLVM that was chosen cannot be used.
     Unavailable(String),
 }
 
 impl<'a> Request<'a> {
-    pub fn new(settings: &Settings, module: Option<&'a [u8]>) -> Result<Self> {
+    pub fn new(job: &Job<'_>, question: Question, module: &'a [u8]) -> Result<Self> {
         fn c_string(text: impl Into<OsString>) -> Result<CString> {
             CString::new(text.into().into_vec())
                 .map_err(|_| Error::argument("a compiler setting holds a NUL"))
         }
-        let named = settings.llvm.clone().or_else(|| std::env::var_os("JITCORE_LLVM").map(PathBuf::from));
         Ok(Self {
             choice: Choice {
-                named: c_string(named.unwrap_or_default())?,
-                extra: c_string(settings.extra_llvm.clone().unwrap_or_default())?,
-                needs_passes: !settings.passes.is_empty(),
+                named: c_string(job.library)?,
+                extra: c_string(job.extra_library)?,
+                needs_passes: !job.passes.is_empty(),
             },
-            machine: Machine {
-                level: settings.level,
-                cpu: c_string(settings.cpu.as_deref().unwrap_or("native"))?,
-                features: c_string(&settings.features)?,
-            },
-            passes: c_string(&settings.passes)?,
+            machine: Machine { level: job.level, cpu: c_string(job.cpu)?, features: c_string(job.features)? },
+            passes: c_string(job.passes)?,
             folder: std::env::current_dir().unwrap_or_default(),
+            question,
             module,
         })
     }
 
     pub fn to_frame(&self, tag: u64) -> Vec<u8> {
-        let Self { choice, machine, passes, folder, module } = self;
-        let small = [machine.level as u8, module.is_some().into()];
+        let Self { choice, machine, passes, folder, question, module } = self;
+        let small = [machine.level, *question as u8];
         let texts = [&choice.named, &choice.extra, &machine.cpu, &machine.features, passes];
         let [named, extra, cpu, features, passes] = texts.map(|text| text.to_bytes());
         let folder = folder.as_os_str().as_encoded_bytes();
-        frame(
-            tag,
-            &[VERSION, &small, named, extra, cpu, features, passes, folder, module.unwrap_or_default()],
-        )
+        frame(tag, &[VERSION, &small, named, extra, cpu, features, passes, folder, module])
     }
 
     pub fn from_fields(bytes: &'a [u8]) -> Option<Self> {
-        let [VERSION, &[level, has_module], named, extra, cpu, features, passes, folder, module] =
+        let [VERSION, &[level, question], named, extra, cpu, features, passes, folder, module] =
             *fields(bytes)?
         else {
             return None;
@@ -101,14 +104,11 @@ impl<'a> Request<'a> {
         let text = |bytes| CString::new(bytes).ok();
         Some(Self {
             choice: Choice { named: text(named)?, extra: text(extra)?, needs_passes: !passes.is_empty() },
-            machine: Machine {
-                level: Level::from_number(level.into())?,
-                cpu: text(cpu)?,
-                features: text(features)?,
-            },
+            machine: Machine { level, cpu: text(cpu)?, features: text(features)? },
             passes: text(passes)?,
             folder: OsString::from_vec(folder.to_vec()).into(),
-            module: (has_module != 0).then_some(module),
+            question: *[Question::Target, Question::Object, Question::Text].get(usize::from(question))?,
+            module,
         })
     }
 }
@@ -116,7 +116,8 @@ impl<'a> Request<'a> {
 impl Reply {
     pub fn to_frame(&self, tag: u64) -> Vec<u8> {
         match self {
-            Self::Object(object) => frame(tag, &[b"object", object]),
+            Self::Bytes(bytes) => frame(tag, &[b"bytes", bytes]),
+            Self::NotFound => frame(tag, &[b"not found"]),
             Self::Target(Target { triple, data_layout, cpu, features, llvm_version }) => {
                 let [triple, layout, cpu, features] =
                     [triple, data_layout, cpu, features].map(String::as_bytes);
@@ -131,7 +132,8 @@ impl Reply {
     pub fn from_fields(bytes: &[u8]) -> Option<Self> {
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
         Some(match *fields(bytes)? {
-            [b"object", object] => Self::Object(object.to_vec()),
+            [b"bytes", bytes] => Self::Bytes(bytes.to_vec()),
+            [b"not found"] => Self::NotFound,
             [b"target", triple, layout, cpu, features, version] => Self::Target(Target {
                 triple: text(triple),
                 data_layout: text(layout),

@@ -12,15 +12,15 @@ use super::{check, fork, proc};
 
 /// How long to wait for a child.
 #[derive(Clone, Copy)]
-pub struct Patience {
+pub struct Patience<'a> {
     /// Past this, the wait fails as `TimedOut`.
     pub deadline: Option<Instant>,
     /// Asked after each signal and each [`Self::CHECK_INTERVAL`]. If it says so, the wait fails as `Interrupted`.
-    pub is_cancelled: Option<fn() -> bool>,
+    pub is_cancelled: Option<&'a dyn Fn() -> bool>,
 }
 
-impl Patience {
-    const CHECK_INTERVAL: Duration = Duration::from_millis(40);
+impl Patience<'_> {
+    pub const CHECK_INTERVAL: Duration = Duration::from_millis(40);
 }
 
 /// Dropping it ends and reaps the process, except in a fork of the process that started it.

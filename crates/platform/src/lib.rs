@@ -18,6 +18,7 @@
 
 pub mod allocator;
 pub mod arguments;
+pub mod background;
 pub mod c_library;
 pub mod call;
 pub mod child;

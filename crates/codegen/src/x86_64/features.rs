@@ -40,6 +40,11 @@ fn named(cpu: &[u8]) -> Option<(Level, bool, bool, bool)> {
     })
 }
 
+/// Whether this is one of LLVM's names for an x86-64 CPU that the compiler knows.
+pub fn knows_cpu(name: &str) -> bool {
+    named(name.as_bytes()).is_some()
+}
+
 pub fn of(module: &Module, attributes: &FunctionAttributes, target: Target<'_>) -> Result<Features> {
     let cpu = attributes.cpu.map_or(target.cpu.as_bytes(), |cpu| &module[cpu]);
     let changes = attributes.features.map_or(target.features.as_bytes(), |features| &module[features]);

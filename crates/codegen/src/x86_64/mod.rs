@@ -18,6 +18,7 @@ use jitcore_ir::{Convention, FunctionAttributes, Module, Result};
 use object::elf;
 
 use self::assembler::*;
+pub use self::features::knows_cpu;
 use crate::Target;
 use crate::allocate::Allocation;
 use crate::cpu::{ArgumentArea, Cpu, Description, Features, MachineCode, Passed};

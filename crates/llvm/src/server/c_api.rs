@@ -6,7 +6,6 @@ use std::ffi::{CStr, CString, c_char, c_int};
 
 use super::library::{CodeModel, Handle, Library, Llvm, Message, Outcome, call, copy};
 use super::pipeline::Pipelines;
-use crate::Level;
 use crate::diagnostics::MODULE_NAME;
 
 const BACK_END: &str = if cfg!(target_arch = "aarch64") { "AArch64" } else { "X86" };
@@ -88,7 +87,7 @@ impl Llvm for LibLlvm {
         triple: &CStr,
         cpu: &CStr,
         features: &CStr,
-        level: Level,
+        level: u8,
         model: CodeModel,
     ) -> Outcome<Handle> {
         let model: c_int = match model {
@@ -102,7 +101,7 @@ impl Llvm for LibLlvm {
             let status = call!(self.library, "LLVMGetTargetFromTriple"(triple, &raw mut target, &raw mut message) -> c_int);
             message.unless(status != 0, ())?;
             Ok(call!(self.library, "LLVMCreateTargetMachine"(
-                target, triple, cpu.as_ptr(), features.as_ptr(), level as c_int, RELOC_PIC, model
+                target, triple, cpu.as_ptr(), features.as_ptr(), c_int::from(level), RELOC_PIC, model
             ) -> Handle))
         }
     }

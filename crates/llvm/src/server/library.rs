@@ -8,7 +8,6 @@ use std::os::unix::ffi::OsStrExt;
 use jitcore_platform::loader::SharedObject;
 
 use super::hidden;
-use crate::Level;
 
 /// LLVM's message, or the name of a function that the library lacks.
 pub type Outcome<T> = Result<T, String>;
@@ -47,7 +46,7 @@ pub trait Llvm {
         triple: &CStr,
         cpu: &CStr,
         features: &CStr,
-        level: Level,
+        level: u8,
         model: CodeModel,
     ) -> Outcome<Handle>;
     fn data_layout(&self, machine: Handle) -> Outcome<CString>;

@@ -12,7 +12,6 @@ use jitcore_link::input::Format;
 
 use super::library::{CodeModel, Handle, Library, Llvm, Message, Outcome, call, copy};
 use super::pipeline::{self, Pipelines};
-use crate::Level;
 
 const NO: c_int = 0;
 const YES: c_int = 1;
@@ -64,7 +63,7 @@ impl Llvm for Llvmlite {
         triple: &CStr,
         cpu: &CStr,
         features: &CStr,
-        level: Level,
+        level: u8,
         model: CodeModel,
     ) -> Outcome<Handle> {
         let model = match model {
@@ -80,7 +79,7 @@ impl Llvm for Llvmlite {
                 call!(self.library, "LLVMPY_GetTargetFromTriple"(triple, &raw mut message) -> Handle);
             message.unless(target.is_null(), ())?;
             Ok(call!(self.library, "LLVMPY_CreateTargetMachine"(
-                target, triple, cpu.as_ptr(), features.as_ptr(), level as c_int, relocations, model, NO, NO, abi
+                target, triple, cpu.as_ptr(), features.as_ptr(), c_int::from(level), relocations, model, NO, NO, abi
             ) -> Handle))
         }
     }

@@ -2,14 +2,12 @@
 
 mod bitcode;
 mod c_api;
-mod data_layout;
 mod hidden;
 mod library;
 mod llvmlite;
 mod pipeline;
 mod search;
 mod session;
-mod triple;
 
 use std::io::{self, BufReader, Read, Write};
 use std::os::unix::net::UnixStream;
@@ -44,9 +42,7 @@ fn answer(session: &mut Option<Session>, fields: &[u8]) -> Result<Reply, Reply> 
     }
     let session = match session {
         Some(session) => session,
-        None => {
-            session.insert(search::load(&request.choice).and_then(Session::new).map_err(Reply::Unavailable)?)
-        }
+        None => session.insert(Session::new(search::load(&request.choice)?).map_err(Reply::Unavailable)?),
     };
     session.answer(&request)
 }

@@ -6,20 +6,18 @@ use std::ops::RangeInclusive;
 use super::c_api::LibLlvm;
 use super::library::{Library, Llvm, Outcome};
 use super::llvmlite::Llvmlite;
-use crate::protocol::Choice;
+use crate::diagnostics::cannot_load;
+use crate::protocol::{Choice, Reply};
 
 const VERSIONS: RangeInclusive<u32> = 15..=22;
 
-const REMEDY: &str = "IR and assembly need libLLVM 15 to 22. Install it (`apt install libllvm22` or another \
-    version, `dnf install llvm-libs`; from Python, `pip install llvmlite`), or set JITCORE_LLVM to its path.";
-
-pub fn load(choice: &Choice) -> Outcome<Box<dyn Llvm>> {
+pub fn load(choice: &Choice) -> Result<Box<dyn Llvm>, Reply> {
     let found = match choice.named.to_str().map(str::parse) {
-        _ if choice.named.is_empty() => newest(choice).ok_or("no LLVM was found".into()),
+        _ if choice.named.is_empty() => return newest(choice).ok_or(Reply::NotFound),
         Ok(Ok(version)) => installed(version).ok_or(format!("LLVM {version} was not found, or is too old")),
         _ => open(&choice.named),
     };
-    found.map_err(|cause| format!("cannot load LLVM: {cause}\n{REMEDY}"))
+    found.map_err(|cause| Reply::Unavailable(cannot_load(&cause)))
 }
 
 fn newest(choice: &Choice) -> Option<Box<dyn Llvm>> {

@@ -6,10 +6,10 @@ use jitcore_link::input::Format;
 use memchr::memmem;
 
 use super::library::{CodeModel, Handle, Llvm, Outcome};
-use super::{bitcode, data_layout, pipeline, triple};
-use crate::Target;
+use super::{bitcode, pipeline};
 use crate::diagnostics::MODULE_NAME;
-use crate::protocol::{Machine, Reply, Request};
+use crate::protocol::{Machine, Question, Reply, Request};
+use crate::{Target, data_layout, triple};
 
 /// A target machine takes longer to make than a small module takes to compile.
 const MACHINES_KEPT: usize = 8;
@@ -49,8 +49,14 @@ impl Session {
     pub fn answer(&mut self, request: &Request<'_>) -> Result<Reply, Reply> {
         let index = self.machine_for(&request.machine).map_err(Reply::BadSetting)?;
         let kept = &self.machines[index];
-        let Some(source) = request.module else { return Ok(Reply::Target(self.describe(kept))) };
+        if request.question == Question::Target {
+            return Ok(Reply::Target(self.describe(kept)));
+        }
+        let source = request.module;
         let module = self.read(source, kept).map_err(Reply::Rejected)?;
+        if request.question == Question::Text {
+            return self.llvm.print(module).map(|text| Reply::Bytes(text.into())).map_err(Reply::Rejected);
+        }
         let model = self.code_model(module, source).map_err(Reply::Rejected)?;
         if model == CodeModel::Small && !STICKY.iter().any(|mark| mentions(source, mark)) {
             return self.compile(module, source, &request.passes, kept);
@@ -84,7 +90,7 @@ impl Session {
         let object = is_ordinary.then(|| self.llvm.emit_quickly(module, machine.handle)).flatten();
         object
             .unwrap_or_else(|| self.llvm.emit(module, machine.handle))
-            .map(Reply::Object)
+            .map(Reply::Bytes)
             .map_err(Reply::Rejected)
     }
 
@@ -171,12 +177,7 @@ impl Session {
     fn read_module(&self, source: &[u8], machine: &TargetMachine) -> Outcome<Handle> {
         let module = self.parse(source, machine)?;
         let (triple, data_layout) = self.llvm.target_of(module)?;
-        if !triple::suits_host(&triple.to_string_lossy()) {
-            return Err(format!(
-                "the IR is for another target, {triple:?}; generate it for {:?}",
-                triple::HOST
-            ));
-        }
+        triple::check(&triple.to_string_lossy())?;
         let (theirs, ours) = (data_layout.to_string_lossy(), machine.data_layout.to_string_lossy());
         if !data_layout::suits(&theirs, &ours, || self.llvm.print(module))? {
             let version = self.llvm.version();

@@ -97,6 +97,15 @@ impl LoaderLock {
         Self::new(true)
     }
 
+    /// Whether this thread holds the loader's lock, as it does in a constructor that `dlopen` runs.
+    pub fn is_held() -> bool {
+        /// `__owner` follows two other `int`s in a mutex.
+        const OWNER: usize = 2;
+        // SAFETY: the mutex lasts for ever.
+        let owner = |mutex: *const AtomicI32| unsafe { &*mutex.add(OWNER) }.load(Relaxed);
+        loader_state::get().is_some_and(|state| owner(state.lock as *const _) == kernel_id())
+    }
+
     fn new(is_foreign: bool) -> Self {
         loop {
             let mutex = LoaderMutex::lock();

@@ -8,9 +8,16 @@ pub const HOST: &CStr =
 const CPU_NAMES: [&str; 2] =
     if cfg!(target_arch = "aarch64") { ["aarch64", "arm64"] } else { ["x86_64", "amd64"] };
 
+pub fn check(triple: &str) -> Result<(), String> {
+    if suits_host(triple) {
+        return Ok(());
+    }
+    Err(format!("the IR is for another target, {triple:?}; generate it for {HOST:?}"))
+}
+
 /// Front ends bake a triple's calling convention and type sizes into their IR. Those of Linux and of bare ELF
 /// are this machine's, whoever the vendor is.
-pub fn suits_host(triple: &str) -> bool {
+fn suits_host(triple: &str) -> bool {
     let mut parts: Vec<_> = triple.split('-').collect();
     // Zig adds versions, as in `linux5.10.0-gnu2.36.0`.
     for part in &mut parts[1..] {

@@ -1,10 +1,10 @@
-//! Users' sources, made into the one thing that the helper takes: a module, as clean text or bitcode.
+//! Users' sources, made into what the compilers take: bitcode, or clean text.
 
 use std::borrow::Cow;
 use std::path::Path;
 
 use jitcore_link::input::Format;
-use memchr::{memchr, memchr_iter, memmem};
+use memchr::{memchr, memchr_iter, memchr2, memmem};
 
 /// What a source is written in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,6 +56,9 @@ fn clean_text(source: &[u8]) -> Result<Cow<'_, [u8]>, String> {
         [0xfe, 0xff, units @ ..] => from_utf16(units, u16::from_be_bytes)?.into(),
         text => text.into(),
     };
+    if memchr2(0, b'\r', &text).is_none() {
+        return Ok(text);
+    }
     if let Some(end) = memchr(0, &text) {
         if text[end..].iter().any(|&byte| byte != 0) {
             let line = memchr_iter(b'\n', &text[..end]).count() + 1;
@@ -76,36 +79,4 @@ fn from_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<Vec<u8>, &'stati
     let (units, odd_byte) = bytes.as_chunks();
     let text = char::decode_utf16(units.iter().copied().map(unit)).collect::<Result<String, _>>();
     text.ok().filter(|_| odd_byte.is_empty()).map(String::into_bytes).ok_or("the text is damaged UTF-16")
-}
-
-/// LLVM's C interface reaches the assembler only through a module.
-pub fn module_of_assembly(text: &[u8]) -> Vec<u8> {
-    let mut module = b"module asm \"".to_vec();
-    let is_from_gcc = memmem::find(text, b"\t.ident\t\"GCC").is_some();
-    for line in text.split(|&byte| byte == b'\n') {
-        let adapted = is_from_gcc.then(|| adapt_debug_directive(line)).flatten();
-        for &byte in adapted.as_ref().map_or(line, String::as_bytes) {
-            match byte {
-                b'"' => module.extend(b"\\22"),
-                b'\\' => module.extend(b"\\5C"),
-                _ => module.push(byte),
-            }
-        }
-        module.push(b'\n');
-    }
-    module.push(b'"');
-    module
-}
-
-/// `gcc -g` numbers its source file both 0 and 1, and labels location views. LLVM's assembler takes neither.
-fn adapt_debug_directive(line: &[u8]) -> Option<String> {
-    if line.starts_with(b"\t.file 0 ") {
-        return Some(String::new());
-    }
-    let (place, view) = std::str::from_utf8(line.strip_prefix(b"\t.loc ")?).ok()?.split_once(" view ")?;
-    Some(if view.starts_with('.') {
-        format!(".loc {place}; .set {view}, 0")
-    } else {
-        format!(".loc {place}")
-    })
 }

@@ -1,0 +1,235 @@
+//! Who compiles an input.
+
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use jitcore_base::error::{Error, ErrorKind, Result};
+use jitcore_base::{limits, panics};
+use jitcore_ir::Verdict;
+use jitcore_llvm::{Helpers, Job, Target};
+use once_cell::race::OnceBox;
+
+use crate::built_in::{self, Watch};
+use crate::machine::Machine;
+use crate::{Language, Level, Settings, parallel, source};
+
+/// Turns LLVM IR and assembly into objects for this machine. Threads that share it compile in parallel.
+pub struct Compiler {
+    pub(crate) settings: Settings,
+    helpers: Helpers,
+    /// A search for LLVM starts a process, so one that found nothing is not repeated.
+    is_llvm_missing: AtomicBool,
+    /// Or what the built-in compiler does not know among the settings.
+    machine: OnceBox<std::result::Result<Machine, String>>,
+}
+
+/// One input to compile.
+#[derive(Clone, Copy)]
+pub struct Unit<'a, L> {
+    /// What it is written in.
+    pub language: Language,
+    /// Text, or bitcode.
+    pub source: &'a [u8],
+    /// Names it in messages.
+    pub label: L,
+}
+
+/// What an input compiled to.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Compiled {
+    /// An ELF object.
+    pub object: Vec<u8>,
+    /// The compiler that made it.
+    pub producer: Producer,
+    /// What the built-in compiler did not take, if it was asked first.
+    pub declined: Option<String>,
+}
+
+/// The compiler that made an object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Producer {
+    /// jitcore's own.
+    BuiltIn,
+    /// LLVM.
+    Llvm,
+}
+
+/// Says whether the result is no longer wanted.
+pub(crate) type CancelCheck<'a> = Option<&'a dyn Fn() -> bool>;
+
+impl Compiler {
+    /// This starts nothing, so a missing LLVM or a bad setting shows at the first use.
+    pub fn new(settings: Settings) -> Self {
+        Self { settings, helpers: Helpers::new(), is_llvm_missing: false.into(), machine: OnceBox::new() }
+    }
+
+    /// The ELF object that `source` compiles to. `label` names the source in messages.
+    pub fn compile(&self, language: Language, source: &[u8], label: impl Display) -> Result<Vec<u8>> {
+        self.compile_unit(Unit { language, source, label }).map(|compiled| compiled.object)
+    }
+
+    /// As [`compile`](Self::compile), and also says which compiler made the object.
+    pub fn compile_unit(&self, unit: Unit<'_, impl Display>) -> Result<Compiled> {
+        self.compile_until(unit.language, unit.source, &unit.label, self.settings.own_cancel_check())
+    }
+
+    /// Compiles each unit, on several threads if there is enough work. An error is that of the first unit that fails.
+    pub fn compile_all<L: Display + Sync>(&self, units: &[Unit<'_, L>]) -> Result<Vec<Compiled>> {
+        parallel::compile_each(units, self.settings.own_cancel_check(), |unit, is_cancelled| {
+            self.compile_until(unit.language, unit.source, &unit.label, is_cancelled)
+        })
+    }
+
+    /// What the settings come to on this machine. LLVM is asked if it is there.
+    pub fn target(&self) -> Result<Target> {
+        match self.ask_llvm(self.settings.own_cancel_check(), |job| self.helpers.target(job))? {
+            Some(target) => Ok(target),
+            None if built_in::SERVES_THIS_CPU => Ok(self.machine().map_err(Error::argument)?.describe()),
+            None => Err(self.needs_llvm(&"the target", built_in::OTHER_CPU)),
+        }
+    }
+
+    fn compile_until(
+        &self,
+        language: Language,
+        source: &[u8],
+        label: &dyn Display,
+        is_cancelled: CancelCheck<'_>,
+    ) -> Result<Compiled> {
+        Error::check_limit(format_args!("the size of {label}"), source.len() as u64, limits::INPUT_BYTES)?;
+        let compiled = panics::contain(|| {
+            let source = source::clean(language, source).map_err(|cause| Error::input(label, cause))?;
+            self.choose(language, &source, label, is_cancelled)
+        })?;
+        if is_cancelled.is_some_and(|check| check()) {
+            Err(jitcore_llvm::cancelled(label))
+        } else {
+            Ok(compiled)
+        }
+    }
+
+    fn choose(
+        &self,
+        language: Language,
+        source: &[u8],
+        label: &dyn Display,
+        is_cancelled: CancelCheck<'_>,
+    ) -> Result<Compiled> {
+        let with_llvm = |declined: Option<&str>| -> Result<Option<Compiled>> {
+            let object = self.ask_llvm(is_cancelled, |job| match language {
+                Language::Ir => self.helpers.compile(job, source, label),
+                Language::Assembly => self.helpers.assemble(job, source, label),
+            })?;
+            let declined = declined.map(String::from);
+            Ok(object.map(|object| Compiled { object, producer: Producer::Llvm, declined }))
+        };
+        if let Some(what) = self.only_for_llvm(language) {
+            return with_llvm(None)?.ok_or_else(|| self.needs_llvm(label, what));
+        }
+        if self.settings.level.is_none()
+            && let Some(compiled) = with_llvm(None)?
+        {
+            return Ok(compiled);
+        }
+        let machine = match self.machine() {
+            Ok(machine) => machine,
+            Err(unknown) => return with_llvm(Some(unknown))?.ok_or_else(|| Error::argument(unknown)),
+        };
+
+        let mut watch = Watch::new(self.settings.time_limit, is_cancelled, label);
+        let module = built_in::read_module(source);
+        if module.as_ref().is_ok_and(|module| module.has_debug_info)
+            && let Some(compiled) = with_llvm(Some("debug information"))?
+        {
+            return Ok(compiled);
+        }
+        let outcome = module.and_then(|module| built_in::generate(&module, machine, &mut watch));
+        watch.finish()?;
+        let refusal = match outcome {
+            Ok(object) => return Ok(Compiled { object, producer: Producer::BuiltIn, declined: None }),
+            Err(refusal) => refusal,
+        };
+        if refusal.verdict() == Verdict::NoMemory {
+            return Err(Error::system("compile IR", std::io::ErrorKind::OutOfMemory.into()));
+        }
+        // LLVM also has the last word on what is invalid, since it knows more of the language.
+        let remedy = match with_llvm(Some(refusal.message())) {
+            Ok(Some(compiled)) => return Ok(compiled),
+            Ok(None) => self.remedy(),
+            Err(error) if matches!(error.kind(), ErrorKind::CompilerUnavailable(_)) => error.to_string(),
+            Err(error) => return Err(error),
+        };
+        Err(built_in::to_error(&refusal, source, label, &remedy))
+    }
+
+    /// What rules out the built-in compiler, whatever the source holds.
+    fn only_for_llvm(&self, language: Language) -> Option<&'static str> {
+        match self.settings.level {
+            _ if language == Language::Assembly => Some("assembly"),
+            _ if !built_in::SERVES_THIS_CPU => Some(built_in::OTHER_CPU),
+            _ if !self.settings.passes.is_empty() => Some("the setting `passes`"),
+            Some(Level::O1 | Level::O2 | Level::O3) => Some("a level above 0"),
+            Some(Level::O0) | None => None,
+        }
+    }
+
+    fn machine(&self) -> std::result::Result<&Machine, &str> {
+        let machine = self.machine.get_or_init(|| Box::new(Machine::new(&self.settings)));
+        machine.as_ref().map_err(String::as_str)
+    }
+
+    /// `None` if LLVM is forbidden, or if none is named and the search finds none.
+    fn ask_llvm<T>(
+        &self,
+        is_cancelled: CancelCheck<'_>,
+        ask: impl FnOnce(&Job<'_>) -> Result<Option<T>>,
+    ) -> Result<Option<T>> {
+        let library = self.named_llvm();
+        if is_none(&library) || library.as_os_str().is_empty() && self.is_llvm_missing.load(Relaxed) {
+            return Ok(None);
+        }
+        let Settings { extra_llvm, level, passes, cpu, features, time_limit, .. } = &self.settings;
+        let answer = ask(&Job {
+            library: &library,
+            extra_library: extra_llvm,
+            level: level.unwrap_or_default().for_llvm(),
+            passes,
+            cpu,
+            features,
+            time_limit: *time_limit,
+            is_cancelled,
+        })?;
+        self.is_llvm_missing.store(answer.is_none(), Relaxed);
+        Ok(answer)
+    }
+
+    /// Empty for a search.
+    fn named_llvm(&self) -> PathBuf {
+        self.settings
+            .llvm
+            .clone()
+            .or_else(|| std::env::var_os("JITCORE_LLVM").map(Into::into))
+            .unwrap_or_default()
+    }
+
+    #[cold]
+    fn needs_llvm(&self, label: &dyn Display, what: &str) -> Error {
+        ErrorKind::CompilerUnavailable(format!("{label}: {what} needs LLVM\n{}", self.remedy())).into()
+    }
+
+    fn remedy(&self) -> String {
+        let cause = if is_none(&self.named_llvm()) {
+            "the `llvm` setting or JITCORE_LLVM is `none`"
+        } else {
+            "no LLVM was found"
+        };
+        jitcore_llvm::cannot_load(cause)
+    }
+}
+
+fn is_none(library: &Path) -> bool {
+    library.as_os_str() == "none"
+}
