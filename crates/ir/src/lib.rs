@@ -6,6 +6,7 @@
 #![allow(missing_docs, reason = "most names are LLVM's own")]
 
 mod attributes;
+pub mod bitcode;
 mod error;
 mod instruction;
 mod module;
@@ -34,9 +35,6 @@ pub fn read(source: &[u8]) -> Result<Module> {
     if source.len() > SOURCE_LIMIT {
         return Err(Error::declined("a module of over 1 GiB"));
     }
-    if source.starts_with(b"BC\xc0\xde") || source.starts_with(b"\xde\xc0\x17\x0b") {
-        return Err(Error::declined("bitcode"));
-    }
-    let module = text::read(source)?;
+    let module = if bitcode::is_bitcode(source) { bitcode::read(source) } else { text::read(source) }?;
     verify(&module).map(|()| module)
 }

@@ -298,6 +298,15 @@ impl Module {
         }
     }
 
+    /// The bytes that its arrays hold, but for the types.
+    pub fn footprint(&self) -> usize {
+        macro_rules! sum {
+            ($($array:ident),*) => { 0 $(+ size_of_val(&self.$array[..]))* };
+        }
+        sum!(globals, comdats, constants, instructions, offsets, blocks, operands, calls, bytes)
+            + sum!(attributes, function_attributes)
+    }
+
     /// Gives the types their sizes. A reader calls this last.
     pub fn lay_out_types(&mut self) -> Result<()> {
         let layout = &self[self.data_layout];
