@@ -179,6 +179,24 @@ impl<'a> Reader<'a> {
         self.check_type(address_type, self.module.globals[index].address_type, offset).map(|()| index)
     }
 
+    /// An intrinsic needs no declaration. Only its calls' types matter, so it is given none of its own.
+    pub(super) fn declare_intrinsics(&mut self) -> Result<()> {
+        for index in 0..self.globals.entries.len() {
+            let entry = &mut self.globals.entries[index];
+            if !entry.is_defined && matches!(entry.name, Name::Text(text) if text.starts_with(b"llvm.")) {
+                entry.is_defined = true;
+                let (name, number) = (entry.name, entry.item as usize);
+                self.module.globals[number] = Global {
+                    name: self.symbol_name(name),
+                    kind: GlobalKind::Function(Function::default()),
+                    ty: self.module.types.function(Type::VOID, &[], false)?,
+                    ..self.module.globals[number]
+                };
+            }
+        }
+        Ok(())
+    }
+
     fn variable_or_alias(&mut self) -> Result<()> {
         let (offset, name) = (self.at.offset(), self.at.name(1)?);
         let mut global = Global { name: self.symbol_name(name), offset: Some(offset), ..Global::BLANK };

@@ -68,6 +68,7 @@ impl Reader<'_> {
             self.top_level()?;
         }
         self.types.check_defined("type", "%")?;
+        self.declare_intrinsics()?;
         self.globals.check_defined("value", "@")?;
         self.comdats.check_defined("comdat", "$")?;
         for &(entry, group) in &self.merges {
