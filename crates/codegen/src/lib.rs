@@ -19,7 +19,7 @@ mod object;
 mod symbols;
 mod x86_64;
 
-use jitcore_ir::{Error, GlobalKind, Module, Result};
+use jitcore_ir::{Error, GlobalKind, Meter, Module, Result};
 
 use self::allocate::Allocator;
 use self::cpu::{Cpu, MachineCode};
@@ -49,6 +49,8 @@ pub fn compile_while(
     may_go_on: &mut dyn FnMut() -> bool,
 ) -> Result<Vec<u8>> {
     let cpu: &dyn Cpu = &X86_64;
+    let mut meter = Meter::default();
+    meter.take(ObjectWriter::bytes_for_globals(module))?;
     let (mut lowering, mut object) = (Lowering::new(module, cpu, target), ObjectWriter::new(module, cpu));
     let (mut allocator, mut code) = (Allocator::default(), MachineCode::default());
     for (index, global) in module.globals.iter().enumerate().filter(|(_, global)| global.is_defined()) {
@@ -57,6 +59,7 @@ pub fn compile_while(
             lowering.function(global, function)?;
             let allocation = allocator.run(&mut lowering.builder.function, cpu);
             cpu.encode(&lowering.builder.function, &allocation, &mut code)?;
+            meter.take(size_of_val(&code.relocations[..]) + size_of_val(&code.call_sites[..]))?;
             object.add_function(index, &code, &lowering)
         };
         compile_function().map_err(|error| error.at(global.offset).within(&module[global.name]))?;

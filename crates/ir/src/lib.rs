@@ -9,6 +9,7 @@ mod attributes;
 pub mod bitcode;
 mod error;
 mod instruction;
+mod meter;
 mod module;
 mod span;
 pub mod text;
@@ -20,6 +21,7 @@ pub use self::attributes::{
 };
 pub use self::error::{Error, Result, Verdict};
 pub use self::instruction::*;
+pub use self::meter::Meter;
 pub use self::module::*;
 pub use self::span::Span;
 pub use self::types::{Align, FloatKind, Type, TypeKind, Types};

@@ -298,13 +298,23 @@ impl Module {
         }
     }
 
-    /// The bytes that its arrays hold, but for the types.
+    /// Of a function's instructions, and of the constants that are among them.
+    pub fn operand_count(&self, function: &Function) -> usize {
+        let body = &self[function.instructions];
+        let first = self[function.blocks].first().map(|block| &body[block.start as usize]);
+        first
+            .zip(body.last())
+            .map_or(0, |(first, last)| last.operands.range().end - first.operands.range().start)
+    }
+
+    /// The bytes that its arrays hold.
     pub fn footprint(&self) -> usize {
         macro_rules! sum {
             ($($array:ident),*) => { 0 $(+ size_of_val(&self.$array[..]))* };
         }
         sum!(globals, comdats, constants, instructions, offsets, blocks, operands, calls, bytes)
             + sum!(attributes, function_attributes)
+            + self.types.footprint()
     }
 
     /// Gives the types their sizes. A reader calls this last.

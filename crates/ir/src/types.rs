@@ -302,6 +302,12 @@ impl Types {
         Ok(entry)
     }
 
+    /// The bytes that its tables hold once it is laid out.
+    pub(crate) fn footprint(&self) -> usize {
+        self.entries.len() * (size_of::<Entry>() + 2 * size_of::<(u64, Type)>())
+            + self.lists.len() * (size_of::<Type>() + size_of::<u64>())
+    }
+
     pub fn count(&self) -> usize {
         self.entries.len()
     }

@@ -9,6 +9,7 @@ mod calls;
 mod constants;
 mod control;
 mod entry;
+mod growth;
 mod intrinsic_table;
 mod intrinsics;
 mod memory;
@@ -20,11 +21,12 @@ mod vectors;
 use std::ops::ControlFlow;
 
 use jitcore_ir::{
-    self as ir, Error, Function, Global, Instruction, Module, Op, Result, Span, Type, Value, ValueKind,
+    self as ir, Function, Global, Instruction, Module, Op, Result, Span, Type, Value, ValueKind,
 };
 
 use self::control::Edges;
 use self::entry::Entry;
+use self::growth::Growth;
 use self::intrinsic_table::Intrinsic;
 use self::parts::Parts;
 use crate::Target;
@@ -68,6 +70,7 @@ pub struct Lowering<'a> {
     block: u32,
     /// What is left for constant expressions, which may share their operands.
     constant_steps: usize,
+    growth: Growth,
     /// The types that landing pads name. A selector is a place in this, from 1.
     pub type_infos: crate::object::TypeInfos,
 }
@@ -92,6 +95,7 @@ impl<'a> Lowering<'a> {
             edges: Edges::default(),
             block: 0,
             constant_steps: 0,
+            growth: Growth::new(module),
             type_infos: Default::default(),
         }
     }
@@ -101,6 +105,7 @@ impl<'a> Lowering<'a> {
         let module = self.module;
         (self.function, self.body, self.blocks) =
             (*function, &module[function.instructions], &module[function.blocks]);
+        self.growth.begin(module, function)?;
         self.flow.analyse(module, function);
         let intrinsics = &self.intrinsics;
         let is_hint = |callee| intrinsic_table::of_callee(intrinsics, callee) == Some(Intrinsic::Hint);
@@ -133,7 +138,7 @@ impl<'a> Lowering<'a> {
             self.check_size()?;
         }
         self.finish_edges();
-        Ok(())
+        self.growth.end(self.size())
     }
 
     fn features_of(&mut self, attributes: u32) -> Result<Features> {
@@ -148,18 +153,19 @@ impl<'a> Lowering<'a> {
         Ok(known.unwrap_or_default())
     }
 
-    /// Wide vectors and aggregates multiply a function's size.
     #[inline]
-    fn check_size(&self) -> Result<()> {
-        const FREE_TEMPS: usize = 1 << 21;
-        const TEMPS_PER_INSTRUCTION: usize = 64;
+    fn size(&self) -> usize {
         let function = &self.builder.function;
-        let size =
-            function.locations.len() + function.instructions.len() + function.copies.len() + self.parts.len();
-        if size > FREE_TEMPS + TEMPS_PER_INSTRUCTION * self.body.len() {
-            return Err(Error::declined("a function with so many large vectors or aggregates"));
-        }
-        Ok(())
+        function.locations.len()
+            + function.instructions.len()
+            + function.copies.len()
+            + function.passed.len()
+            + self.parts.len()
+    }
+
+    #[inline]
+    fn check_size(&mut self) -> Result<()> {
+        self.growth.check(self.size())
     }
 
     /// It breaks after a tail call, which ends the block.
@@ -213,6 +219,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn parts_of(&mut self, value: Value) -> Result<Parts> {
+        self.check_size()?;
         let Some(index) = value.as_local() else {
             let mut parts = Parts::new();
             return self.add_constant_parts(value, &mut parts).map(|()| parts);

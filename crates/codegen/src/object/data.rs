@@ -227,6 +227,7 @@ impl ObjectWriter<'_> {
             (4, true) => (self.cpu.relative_32, (addend as i32).into()),
             _ => return Err(too_complex()),
         };
+        self.sections[section as usize].relocations.try_reserve(1).map_err(|_| Error::no_memory())?;
         self.relocate(section, offset, kind, referent, addend);
         Ok(())
     }

@@ -128,6 +128,16 @@ impl<'a> ObjectWriter<'a> {
         }
     }
 
+    /// What the tables of symbols and sections may take.
+    pub fn bytes_for_globals(module: &Module) -> usize {
+        const BYTES_PER_GLOBAL: usize = 128;
+        const BYTES_PER_COMDAT: usize = 1024;
+        let named = module.globals.iter().filter(|global| !global.section.is_empty()).count();
+        BYTES_PER_GLOBAL * module.globals.len()
+            + BYTES_PER_COMDAT * (module.comdats.len() + named)
+            + module.bytes.len()
+    }
+
     /// Globals that name one section share it, which is then fit for the most demanding of them.
     fn section(&mut self, contents: Contents, name: &[u8], comdat: Option<u32>) -> Result<u32> {
         let next = self.sections.len() as u32;

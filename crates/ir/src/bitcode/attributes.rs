@@ -35,7 +35,7 @@ impl Reader {
         /// In the tables here.
         const BYTES_PER_RECORD: usize = 64;
         stream.records(block, |code, record| {
-            self.limits.take(BYTES_PER_RECORD)?;
+            self.meter.take(BYTES_PER_RECORD)?;
             self.pace()?;
             match code {
                 attribute::GROUP => self.attribute_group(record),

@@ -92,7 +92,7 @@ impl Reader {
         if let Some(block) = self.unread_tags.take() {
             let position = stream.bits.position;
             stream.records(block, |_, record| {
-                self.limits.take(2 * size_of::<Box<[u8]>>() + record.len())?;
+                self.meter.take(2 * size_of::<Box<[u8]>>() + record.len())?;
                 self.tags.push(record.map(|field| field as u8).collect());
                 Ok(())
             })?;

@@ -26,7 +26,7 @@ impl Reader {
     pub(super) fn keep_names(&mut self, names: &[u8]) -> Result<()> {
         /// For the triple and the data layout.
         const MORE_BYTES: usize = 256;
-        self.limits.take(names.len())?;
+        self.meter.take(names.len())?;
         self.module.bytes.reserve(names.len() + MORE_BYTES);
         self.globals.names_len = Span::append(&mut self.module.bytes, names).len();
         Ok(())
@@ -35,7 +35,7 @@ impl Reader {
     pub(super) fn module_record(&mut self, code: u64, mut record: Record) -> Result<()> {
         /// In the tables here, and in that which finds a repeated name.
         const BYTES_PER_RECORD: usize = 64;
-        self.limits.take(BYTES_PER_RECORD)?;
+        self.meter.take(BYTES_PER_RECORD)?;
         match code {
             module::VERSION => match record.field()? {
                 2 => self.globals.has_version = true,

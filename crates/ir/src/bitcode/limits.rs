@@ -3,8 +3,6 @@
 //! Text spells a constant or a function's type out at each use, but bitcode refers to one copy. Sixty constants that each
 //! use the one before twice stand for more than any compiler could walk.
 
-use jitcore_base::room::Room;
-
 use super::{Reader, damaged};
 use crate::{ConstantKind, Error, NESTING_LIMIT, Result, Span, Value, ValueKind};
 
@@ -13,10 +11,6 @@ const EXPANSION_PER_BYTE: usize = 16;
 const FREE_EXPANSION: usize = 1 << 22;
 /// A use of a constant with no more parts than this costs about as much as an instruction.
 const FEW_PARTS: u32 = 16;
-/// It keeps every number in the module within 29 bits.
-const LARGEST_FOOTPRINT: usize = 1 << 31;
-/// So few short records fit the allocator's reserve.
-const RECORDS_PER_CHECK: u32 = 256;
 
 #[derive(Default)]
 pub struct Limits {
@@ -25,9 +19,6 @@ pub struct Limits {
     trees: Vec<Tree>,
     /// The least and the greatest number of a constant with many parts.
     large_trees: Option<(u32, u32)>,
-    room: Room,
-    footprint: usize,
-    records: u32,
 }
 
 /// A constant, written out in full. All is zero until it is measured.
@@ -52,20 +43,13 @@ impl Limits {
         })?;
         Ok(())
     }
-
-    /// Call this before allocating `bytes` for something other than one record.
-    #[inline]
-    pub fn take(&mut self, bytes: usize) -> Result<()> {
-        self.room.take(bytes).map_err(|_| Error::no_memory())
-    }
 }
 
 impl Reader {
     /// Call this for each record.
     #[inline(always)]
     pub(super) fn pace(&mut self) -> Result<()> {
-        self.limits.records = self.limits.records.wrapping_add(1);
-        if self.limits.records.is_multiple_of(RECORDS_PER_CHECK) { self.check_memory() } else { Ok(()) }
+        if self.meter.step() { self.check_memory() } else { Ok(()) }
     }
 
     #[inline(never)]
@@ -74,18 +58,13 @@ impl Reader {
             + size_of_val(&self.values[..])
             + size_of_val(&self.block_addresses[..])
             + self.body.footprint();
-        if footprint > LARGEST_FOOTPRINT {
-            return Err(Error::declined("a module that takes more than 2 GiB in memory"));
-        }
-        let growth = footprint.saturating_sub(self.limits.footprint);
-        self.limits.footprint += growth;
-        self.limits.take(growth)
+        self.meter.check_reader(footprint)
     }
 
     /// Refuses cycles and deep nesting among the constants from number `first` on.
     pub(super) fn measure_constants(&mut self, first: usize) -> Result<()> {
         let count = self.module.constants.len();
-        self.limits.take((count - self.limits.trees.len()) * size_of::<Tree>())?;
+        self.meter.take((count - self.limits.trees.len()) * size_of::<Tree>())?;
         self.limits.trees.resize(count, Tree::default());
         (first..count).try_for_each(|index| self.measure(index, 0).map(drop))
     }

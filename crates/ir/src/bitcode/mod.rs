@@ -24,7 +24,7 @@ use self::globals::Globals;
 use self::limits::Limits;
 use self::stream::{Block, Entry, Fields, Stream};
 use self::types::TypeTable;
-use crate::{Error, Module, Result, Type, Value};
+use crate::{Error, Meter, Module, Result, Type, Value};
 
 const MAGIC: &[u8] = b"BC\xc0\xde";
 /// Apple's targets put a header first: this, a version, and the bitcode's offset and size.
@@ -120,6 +120,7 @@ struct Reader {
     unread_tags: Option<Block>,
     tags: Vec<Box<[u8]>>,
     limits: Limits,
+    meter: Meter,
 }
 
 impl Reader {

@@ -32,13 +32,9 @@ impl Reader {
     }
 
     pub(super) fn type_table(&mut self, stream: &mut Stream, block: Block) -> Result<()> {
-        /// In the module's tables and this one.
-        const BYTES_PER_TYPE: usize = 96;
-        const BYTES_PER_MEMBER: usize = 16;
         self.types.by_number.reserve(32);
         stream.records(block, |code, record| {
             if !matches!(code, ty::COUNT | ty::STRUCT_NAME) {
-                self.limits.take(BYTES_PER_TYPE + BYTES_PER_MEMBER * record.len())?;
                 self.pace()?;
                 let ty = self.type_record(code, record)?;
                 self.types.by_number.push(ty);
@@ -110,7 +106,7 @@ impl Reader {
         if let Some(&ty) = self.types.by_number.get(number as usize) {
             return Ok(ty);
         }
-        self.limits.take(BYTES_PER_AWAITED)?;
+        self.meter.take(BYTES_PER_AWAITED)?;
         Ok(*self.types.awaited.entry(number).or_insert_with(|| self.module.types.named_struct()))
     }
 

@@ -92,6 +92,7 @@ impl Reader<'_> {
                 _ => return Ok(entry),
             };
             if entry != 0 {
+                self.pace()?;
                 let both = self.add_entry(FunctionAttributes::default());
                 self.merges.extend([(both, entry), (both, next)]);
                 entry = both;

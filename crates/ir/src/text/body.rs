@@ -39,6 +39,12 @@ pub struct Body<'a> {
     forwards: Vec<Forward>,
 }
 
+impl Body<'_> {
+    pub fn footprint(&self) -> usize {
+        size_of_val(&self.numbered[..]) + self.named.footprint() + size_of_val(&self.forwards[..])
+    }
+}
+
 impl<'a> Reader<'a> {
     pub(super) fn begin_body(&mut self) {
         let body = &mut self.body;
@@ -166,6 +172,7 @@ impl<'a> Reader<'a> {
                 }
                 _ => {}
             }
+            self.pace()?;
             let first_forward = self.body.forwards.len();
             let (op, ty) = self.instruction()?;
             let base = self.module.operands.len();

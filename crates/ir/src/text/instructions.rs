@@ -89,6 +89,7 @@ impl Reader<'_> {
             let ty =
                 if is_index { self.operand(Type::I32).map(|()| Type::I32) } else { self.typed_operand() }?;
             self.type_stack.push(ty);
+            self.pace()?;
             if !self.eat_comma_before_operand() {
                 return Ok(());
             }
@@ -211,6 +212,7 @@ impl Reader<'_> {
         self.skip_flags();
         let ty = self.ty()?;
         while self.at.eat(b'[') {
+            self.pace()?;
             self.operand(ty)?;
             self.at.expect(b',')?;
             self.operand(Type::LABEL)?;
@@ -263,6 +265,7 @@ impl Reader<'_> {
                 self.label()?;
                 self.at.expect(b'[')?;
                 while !self.at.eat(b']') {
+                    self.pace()?;
                     self.typed_operand()?;
                     self.at.expect(b',')?;
                     self.label()?;
@@ -285,6 +288,7 @@ impl Reader<'_> {
             b"landingpad" => {
                 let (ty, is_cleanup) = (self.ty()?, self.at.eat_word(b"cleanup"));
                 while self.at.eat_word(b"catch") || self.at.eat_word(b"filter") {
+                    self.pace()?;
                     self.typed_operand()?;
                 }
                 (Op::LandingPad { is_cleanup }, ty)

@@ -18,11 +18,13 @@ mod types;
 use self::body::Body;
 use self::cursor::Cursor;
 use self::names::{Name, Names};
-use crate::{Error, FunctionAttributes, Module, NESTING_LIMIT, Result, Type, Value};
+use crate::{Error, FunctionAttributes, Meter, Module, NESTING_LIMIT, Result, Type, Value};
 
 /// Reads a module, which is still to be verified.
 pub fn read(text: &[u8]) -> Result<Module> {
     let mut reader = Reader { at: Cursor::new(text), ..Reader::default() };
+    // One string or table may be as long as the text, or a little longer.
+    reader.meter.take(text.len())?;
     reader.reserve(text.len());
     match reader.module() {
         Ok(()) => Ok(reader.module),
@@ -50,6 +52,7 @@ struct Reader<'a> {
     value_stack: Vec<Value>,
     type_stack: Vec<Type>,
     depth: u32,
+    meter: Meter,
 }
 
 impl Reader<'_> {
@@ -65,6 +68,7 @@ impl Reader<'_> {
 
     fn module(&mut self) -> Result<()> {
         while !self.at.is_at_end() {
+            self.pace()?;
             self.top_level()?;
         }
         self.types.check_defined("type", "%")?;
@@ -77,6 +81,25 @@ impl Reader<'_> {
         }
         self.resolve_block_addresses()?;
         self.module.lay_out_types()
+    }
+
+    /// Every loop that keeps something for each item calls this.
+    #[inline(always)]
+    fn pace(&mut self) -> Result<()> {
+        if self.meter.step() { self.check_memory() } else { Ok(()) }
+    }
+
+    #[inline(never)]
+    fn check_memory(&mut self) -> Result<()> {
+        let names = self.types.footprint()
+            + self.globals.footprint()
+            + self.comdats.footprint()
+            + self.groups.footprint();
+        let lists = size_of_val(&self.merges[..])
+            + size_of_val(&self.block_addresses[..])
+            + size_of_val(&self.labels[..]);
+        let stacks = size_of_val(&self.value_stack[..]) + size_of_val(&self.type_stack[..]);
+        self.meter.check_reader(self.module.footprint() + self.body.footprint() + names + lists + stacks)
     }
 
     /// Runs `read` one level further in.
@@ -100,6 +123,7 @@ impl Reader<'_> {
             return Ok(());
         }
         loop {
+            self.pace()?;
             item(self)?;
             if !self.at.eat(b',') {
                 return self.at.expect(close);

@@ -100,6 +100,10 @@ impl<'a, T> Names<'a, T> {
         Ok(&mut entry.item)
     }
 
+    pub fn footprint(&self) -> usize {
+        self.entries.len() * (size_of::<Entry<T>>() + 2 * size_of::<(u32, u32)>())
+    }
+
     pub fn check_defined(&self, noun: &str, sigil: &str) -> Result<()> {
         self.entries.iter().find(|entry| !entry.is_defined).map_or(Ok(()), |entry| {
             Err(Error::invalid(format_args!("use of undefined {noun} '{sigil}{}'", entry.name))

@@ -1,11 +1,18 @@
 //! A function's blocks, phis and calls, and the order of definitions and uses.
 
+use std::cell::Cell;
+
 use super::dominators::{Dominators, Graph};
 use super::operations::{check_access, check_pure, is_int, is_literal, is_pointer, misfit};
 use super::{check_attributes, require};
-use crate::{Error, Function, Global, Instruction, Module, Op, Result, Span, Tail, Type, TypeKind, Value};
+use crate::{
+    Error, Function, Global, Instruction, Meter, Module, Op, Result, Span, Tail, Type, TypeKind, Value,
+};
 
 const NONE: u32 = u32::MAX;
+/// In the checker's tables.
+const BYTES_PER_BLOCK: usize = 96;
+const BYTES_PER_OPERAND: usize = 16;
 
 #[derive(Default)]
 pub struct FunctionChecker {
@@ -16,6 +23,9 @@ pub struct FunctionChecker {
     /// By block: for the phi being checked, how many edges it has yet to list, and the value that it gave.
     edges: Vec<(u32, Option<Value>)>,
     cases: Vec<u64>,
+    /// By block: its invoke's normal edge is known to be the only way into the block that it leads to.
+    is_only_entry: Vec<Cell<bool>>,
+    meter: Meter,
 }
 
 /// The function being checked.
@@ -47,6 +57,10 @@ impl FunctionChecker {
         let (body, blocks) = (&module[function.instructions], &module[function.blocks]);
         let TypeKind::Function { result, .. } = module.types.kind(global.ty) else { return Ok(()) };
         let context = Context { module, function, body, result };
+        self.meter.reach(
+            BYTES_PER_BLOCK * blocks.len()
+                + BYTES_PER_OPERAND * (body.len() + module.operand_count(function)),
+        )?;
         self.graph.successor_spans.clear();
         self.graph.successors.clear();
         self.blocks.clear();
@@ -63,6 +77,8 @@ impl FunctionChecker {
         self.graph.find_predecessors();
         require(self.graph.predecessors(0).is_empty(), "nothing may branch to a function's first block")?;
         self.dominators.find(&self.graph);
+        self.is_only_entry.clear();
+        self.is_only_entry.resize(blocks.len(), Cell::new(false));
         self.edges.clear();
         self.edges.resize(blocks.len(), (0, None));
 
@@ -125,9 +141,12 @@ impl FunctionChecker {
         let is_later = |&other: &u32| {
             other as usize == home || self.dominators.dominates(normal.index(), other as usize)
         };
-        !self.dominators.is_reached(block)
-            || self.dominators.dominates(normal.index(), block)
-                && self.graph.predecessors(normal.index()).iter().all(is_later)
+        if !self.dominators.is_reached(block) {
+            return true;
+        }
+        let known = &self.is_only_entry[home];
+        known.set(known.get() || self.graph.predecessors(normal.index()).iter().all(is_later));
+        known.get() && self.dominators.dominates(normal.index(), block)
     }
 
     fn phi(&mut self, context: Context<'_>, block: usize, ty: Type, operands: &[Value]) -> Result<()> {
