@@ -5,7 +5,7 @@ use object::elf::{Machine, RelocationType};
 
 use crate::Target;
 use crate::allocate::Allocation;
-use crate::low::{Builder, Function, Mode, Temp};
+use crate::low::{Builder, Function, Mode, Temp, VectorOp};
 use crate::symbols::Symbol;
 
 pub trait Cpu {
@@ -18,6 +18,9 @@ pub trait Cpu {
         attributes: &FunctionAttributes,
         target: Target<'_>,
     ) -> Result<Features>;
+
+    /// Whether one instruction does `op` on lanes of this mode.
+    fn has_vector_op(&self, features: Features, op: VectorOp, lane: Mode) -> bool;
 
     /// Gives each argument its place.
     fn assign_arguments(&self, arguments: &mut [Passed]) -> ArgumentArea;
@@ -69,8 +72,10 @@ pub struct Features {
     pub has_rounding: bool,
     pub has_fused_multiply_add: bool,
     /// The widest register that carries a vector in a call.
-    #[expect(dead_code, reason = "vectors in calls are declined")]
     pub argument_vector_bytes: u32,
+    pub has_mask_registers: bool,
+    /// The CPU's own number for its set of vector instructions.
+    pub level: u8,
 }
 
 /// One part of an argument or a result.
@@ -101,6 +106,21 @@ pub enum Role {
         size: u32,
         align: Align,
     },
+    /// It fills a register of over 16 bytes. The part is the address of a slot in the frame that holds it.
+    WideVector {
+        bytes: u32,
+    },
+}
+
+impl Role {
+    /// The same, for a part that gets no register.
+    #[inline]
+    pub fn on_stack(self) -> Self {
+        match self {
+            Self::WideVector { bytes } => Self::Copied { size: bytes, align: Align(bytes.ilog2() as u8) },
+            other => other,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

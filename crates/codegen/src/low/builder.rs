@@ -199,6 +199,16 @@ impl<'a> Builder<'a> {
         self.list_registers(arguments)
     }
 
+    /// Where a part that is received in a register goes.
+    #[inline]
+    pub fn temp_for(&mut self, part: &Passed) -> Temp {
+        if let Role::WideVector { bytes } = part.role {
+            self.local(bytes.into(), 16)
+        } else {
+            self.temp(part.mode)
+        }
+    }
+
     pub fn list_registers(&mut self, parts: &[Passed]) -> Span<Passed> {
         let (start, passed) = (self.function.passed.len(), &mut self.function.passed);
         passed.extend(parts.iter().filter(|part| !matches!(part.place, Place::Stack(_))));

@@ -9,6 +9,9 @@ mod builder;
 mod floats;
 mod integers;
 mod memory;
+mod packed;
+mod shuffles;
+mod vectors;
 mod wide;
 
 use jitcore_ir::{Align, FloatPredicate, IntPredicate, Span};
@@ -17,6 +20,8 @@ pub use self::builder::{Builder, STACK_ALIGN};
 pub use self::floats::Float;
 pub use self::integers::{Int, sign_extended};
 pub use self::memory::Address;
+pub use self::packed::{Extension, Shape};
+pub use self::vectors::VectorOp;
 use crate::cpu::{Features, Passed};
 use crate::symbols::Symbol;
 
@@ -190,6 +195,7 @@ pub enum Op {
     FloatToInt,
     /// From another float to `mode`.
     FloatConvert(Mode),
+    Vector(VectorOp),
 
     // The address is input 0, plus input 1 shifted left by `shift`, plus `extra`.
     Address,
@@ -320,6 +326,8 @@ pub struct Frame {
     pub is_needed: bool,
     /// It calls `setjmp` or the like, so nothing that lives across a call may move or share its place.
     pub is_entered_twice: bool,
+    /// Some part that crosses a call is a `Role::WideVector`.
+    pub has_wide_vectors: bool,
     /// Where a landing pad finds the exception and the selector, 8 bytes apart.
     pub exception: Temp,
 }

@@ -63,7 +63,7 @@ impl Lowering<'_> {
         } else {
             for (leaf, _) in self.leaves(ty)? {
                 match types.kind(leaf) {
-                    TypeKind::Vector { .. } => self.add_vector_places(leaf, passed)?,
+                    TypeKind::Vector { .. } | TypeKind::Int(129..) => self.add_vector_places(leaf, passed)?,
                     TypeKind::Int(65..) => {
                         passed.extend([Role::LowHalf, Role::Plain].map(|role| blank(Mode::I64, role)))
                     }
@@ -95,30 +95,38 @@ impl Lowering<'_> {
                 [passed[start].temp, passed[start + 1].temp] = self.builder.halves(wide, true);
             }
             _ if plain_mode(ty).is_some() => passed[start].temp = self.one(value)?,
-            _ => passed[start..]
-                .iter_mut()
-                .zip(self.parts_of(value)?)
-                .for_each(|(part, temp)| part.temp = temp),
+            _ => {
+                let mut temps = self.parts_of(value)?;
+                if ty.0 > Type::I128.0 {
+                    temps = self.parts_to_pass(ty, &temps)?;
+                }
+                passed[start..].iter_mut().zip(temps).for_each(|(part, temp)| part.temp = temp);
+            }
         }
         Ok(())
     }
 
     /// The value of type `ty` that `passed` starts with. An integer of an odd width may come with anything above it.
     #[inline]
-    pub(super) fn received(&mut self, ty: Type, passed: &[Passed]) -> Result<Lowered> {
+    pub(super) fn received(&mut self, ty: Type, mut passed: &[Passed]) -> Result<Lowered> {
         if plain_mode(ty).is_some() {
             return Ok(Lowered::One(passed[0].temp));
         }
         let mut parts = Parts::new();
         for (leaf, _) in self.leaves(ty)? {
-            let first = passed[parts.len()].temp;
+            let (first, before) = (passed[0].temp, parts.len());
             match self.module.types.kind(leaf) {
+                TypeKind::Vector { .. } => {
+                    parts.extend(self.received_vector(leaf, &mut passed)?);
+                    continue;
+                }
                 TypeKind::Int(bits @ 65..) => {
-                    parts.extend([first, self.builder.mask(passed[parts.len() + 1].temp, bits - 64)])
+                    parts.extend([first, self.builder.mask(passed[1].temp, bits - 64)])
                 }
                 TypeKind::Int(bits) => parts.push(self.builder.wrap(first, bits).low),
                 _ => parts.push(first),
             }
+            passed = &passed[parts.len() - before..];
         }
         self.keep(&parts)
     }
@@ -167,6 +175,9 @@ impl Lowering<'_> {
             let attributes = if own.flags.is_empty() { attributes_of(module, &declared, index) } else { own };
             self.add_passed(value, attributes, &mut arguments)?;
         }
+        if signature.is_variadic {
+            arguments.iter_mut().for_each(|part| part.role = part.role.on_stack());
+        }
         let (callee, area) = (self.one(callee)?, self.builder.cpu.assign_arguments(&mut arguments));
         Ok(Prepared { callee, arguments, area, results, hidden_result, signature })
     }
@@ -174,7 +185,7 @@ impl Lowering<'_> {
     fn make(&mut self, call: &mut Prepared, op: low::Op, pad: Option<u32>) {
         if op == low::Op::Call {
             self.builder.reserve_outgoing(&call.area);
-            call.results.iter_mut().for_each(|result| result.temp = self.builder.temp(result.mode));
+            call.results.iter_mut().for_each(|result| result.temp = self.builder.temp_for(result));
         } else {
             call.results.clear();
         }

@@ -50,6 +50,12 @@ impl Lowering<'_> {
         if self.part_count(ty)? == 0 {
             return Ok(());
         }
+        if self.is_vector_or_long(ty)
+            && let Some(own) = self.vector_constant(value, ty, kind)?
+        {
+            parts.extend(own);
+            return Ok(());
+        }
         match kind {
             ConstantKind::Undefined | ConstantKind::Zero => {
                 for mode in self.modes(ty)? {

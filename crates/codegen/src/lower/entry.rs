@@ -48,6 +48,9 @@ impl Lowering<'_> {
             starts.push(passed.len());
             self.add_blank_places(ty, attributes_of(module, &signature, index), &mut passed)?;
         }
+        if signature.is_variadic {
+            passed.iter_mut().for_each(|part| part.role = part.role.on_stack());
+        }
         let cpu = self.builder.cpu;
         self.entry.area = cpu.assign_arguments(&mut passed);
         let named = passed.len();
@@ -57,7 +60,7 @@ impl Lowering<'_> {
         for part in
             passed.iter_mut().filter(|part| part.temp == Temp::NONE && !matches!(part.place, Place::Stack(_)))
         {
-            part.temp = self.builder.temp(part.mode);
+            part.temp = self.builder.temp_for(part);
         }
         let results = self.builder.list_registers(&passed);
         self.builder.transfer(low::Op::Enter, Temp::NONE, Call { results, ..Call::default() });

@@ -2,6 +2,7 @@
 
 use jitcore_ir::{BinaryOp, IntPredicate, Module, Value, ValueKind};
 
+use super::vectors::VectorIntrinsic;
 use crate::low::Rounding;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,6 +29,8 @@ pub enum Intrinsic {
     ExceptionTypeId,
     LoadRelative,
     WithOverflow(BinaryOp, bool),
+    /// It checks its own types.
+    Vector(VectorIntrinsic),
 
     // These work on each lane of a vector.
     PointerMask,
@@ -194,7 +197,7 @@ fn named(name: &[u8]) -> Option<Intrinsic> {
         b"powi" => MathWithInt(&["__powisf2", "__powidf2", "__powixf2", "__powitf2"]),
         b"lround" | b"llround" => MathToInt(libm!("lround")),
         b"lrint" | b"llrint" => MathToInt(libm!("lrint")),
-        _ => return None,
+        _ => Vector(VectorIntrinsic::named(name)?),
     })
 }
 
@@ -231,7 +234,7 @@ impl Intrinsic {
     pub fn signatures(self) -> &'static [&'static str] {
         use Intrinsic::*;
         match self {
-            Unknown => &["*"],
+            Unknown | Vector(_) => &["*"],
             Hint | Trap | Breakpoint => &["v*"],
             Identity => &["TT*"],
             Zero => &["p*", "b*"],

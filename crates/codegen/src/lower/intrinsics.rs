@@ -4,9 +4,9 @@ use jitcore_base::text::printable;
 use jitcore_ir::{BinaryOp, Error, Result, Type, TypeKind, Value};
 
 use super::intrinsic_table::Intrinsic;
-use super::parts::{Parts, Scalar};
+use super::vectors::Lanes;
 use super::{Lowered, Lowering};
-use crate::low::{self, Address, Mode, Temp};
+use crate::low::{self, Address, Int, Mode, Temp};
 
 impl Lowering<'_> {
     pub(super) fn intrinsic(
@@ -16,11 +16,14 @@ impl Lowering<'_> {
         operands: &[Value],
     ) -> Result<Lowered> {
         let (name, arguments) = (&self.module[self.module.globals[operands[0].index()].name], &operands[1..]);
+        let declined = || {
+            let types = if intrinsic == Intrinsic::Unknown { "" } else { " with these types" };
+            Error::declined(format_args!("the intrinsic '{}'{types}", printable(name)))
+        };
         if intrinsic == Intrinsic::Unknown
             || !intrinsic.signatures().iter().any(|it| self.fits(it, ty, arguments))
         {
-            let types = if intrinsic == Intrinsic::Unknown { "" } else { " with these types" };
-            return Err(Error::declined(format_args!("the intrinsic '{}'{types}", printable(name))));
+            return Err(declined());
         }
         self.part_count(ty)?;
         let none = Temp::NONE;
@@ -80,9 +83,15 @@ impl Lowering<'_> {
                 self.builder.op(low::Op::Add, Mode::I64, table, distance)
             }
             Intrinsic::WithOverflow(op, is_signed) => {
-                return self.overflow_intrinsic(op, is_signed, arguments);
+                return self.overflow_intrinsic(op, is_signed, ty, arguments);
+            }
+            Intrinsic::Vector(intrinsic) => {
+                return self.vector_intrinsic(intrinsic, ty, arguments)?.ok_or_else(declined);
             }
             _ => {
+                if let Some(lowered) = self.whole_intrinsic(intrinsic, ty, arguments)? {
+                    return Ok(lowered);
+                }
                 return self.lane_by_lane(ty, arguments, |this, element, lanes| {
                     Ok(this.numeric(intrinsic, element, lanes))
                 });
@@ -161,14 +170,22 @@ impl Lowering<'_> {
         })
     }
 
-    fn overflow_intrinsic(&mut self, op: BinaryOp, is_signed: bool, arguments: &[Value]) -> Result<Lowered> {
-        let (mut parts, mut flags) = (Parts::new(), Parts::new());
+    fn overflow_intrinsic(
+        &mut self,
+        op: BinaryOp,
+        is_signed: bool,
+        ty: Type,
+        arguments: &[Value],
+    ) -> Result<Lowered> {
+        let (mut results, mut flags) = (Lanes::new(), Lanes::new());
         for (a, b) in self.lanes(arguments[0])?.into_iter().zip(self.lanes(arguments[1])?) {
             let (result, overflows) = self.builder.with_overflow(op, is_signed, a.int(), b.int());
-            Scalar::Int(result).add_to(&mut parts);
-            flags.push(self.builder.flag(overflows));
+            results.push(result.into());
+            flags.push(Int::new(self.builder.flag(overflows), 1).into());
         }
-        parts.extend(flags);
+        let members = self.module.types.members(ty);
+        let mut parts = self.parts_of_lanes(members[0], &results);
+        parts.extend(self.parts_of_lanes(members[1], &flags));
         self.keep(&parts)
     }
 }

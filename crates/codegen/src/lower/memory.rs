@@ -114,7 +114,7 @@ impl Lowering<'_> {
         for (leaf, offset) in self.leaves(ty)? {
             let at = self.builder.displace(address, offset as i64);
             match self.module.types.kind(leaf) {
-                TypeKind::Vector { .. } => self.load_vector(leaf, at, &mut parts)?,
+                TypeKind::Vector { .. } | TypeKind::Int(129..) => parts.extend(self.load_vector(leaf, at)?),
                 _ => self.load_scalar(leaf, at).add_to(&mut parts),
             }
         }
@@ -160,7 +160,7 @@ impl Lowering<'_> {
             (at, (own, parts)) =
                 (self.builder.displace(address, offset as i64), parts.split_at(self.part_count(leaf)?));
             match self.module.types.kind(leaf) {
-                TypeKind::Vector { .. } => self.store_vector(leaf, at, own)?,
+                TypeKind::Vector { .. } | TypeKind::Int(129..) => self.store_vector(leaf, at, own)?,
                 _ => self.store_scalar(at, self.scalar_in(leaf, own)),
             }
         }

@@ -44,6 +44,7 @@ enum Lowered {
     Address(Address),
     /// An `alloca` that lives in this temp.
     Variable(Temp),
+    Loose(vectors::Loose),
 }
 
 pub struct Lowering<'a> {
@@ -196,6 +197,9 @@ impl<'a> Lowering<'a> {
                     Lowered::One(self.builder.address_value(address))
                 }
             }
+            Op::InsertElement => {
+                self.insert_element(ty, operands, usage.count == 1 && !usage.is_used_elsewhere)?
+            }
             _ => self.operation(op, ty, operands)?,
         };
         Ok(ControlFlow::Continue(()))
@@ -232,6 +236,7 @@ impl<'a> Lowering<'a> {
             Lowered::One(temp) => Parts::from_slice(&[temp]),
             Lowered::Parts(parts) => parts.of(&self.parts).into(),
             Lowered::Address(address) => Parts::from_slice(&[self.builder.address_value(address)]),
+            Lowered::Loose(loose) => self.tighten(loose),
             Lowered::Pending | Lowered::Variable(_) => {
                 unreachable!("a verified value is defined before its use")
             }

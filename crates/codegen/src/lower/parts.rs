@@ -1,6 +1,7 @@
 //! How types divide into parts.
 //!
-//! An integer above 64 bits has two, any other scalar one. A vector has its lanes' parts, and an aggregate its members'.
+//! An integer above 64 bits has two, any other scalar one. An aggregate has its members' parts. See `vectors` for
+//! vectors, and for integers above 128 bits.
 
 use jitcore_ir::{Error, FloatKind, Op, Result, Type, TypeKind, Value};
 use smallvec::SmallVec;
@@ -90,6 +91,7 @@ impl Lowering<'_> {
         if ty.0 < Type::I128.0 {
             return self.one(value).map(|temp| self.scalar_in(ty, &[temp]));
         }
+        self.check_not_long(ty)?;
         self.parts_of(value).map(|parts| self.scalar_in(ty, &parts))
     }
 
@@ -127,7 +129,7 @@ impl Lowering<'_> {
             TypeKind::Void => (0, 0),
             TypeKind::Int(..=64) | TypeKind::Pointer(_) => (1, 1),
             TypeKind::Int(..=128) => (2, 1),
-            TypeKind::Vector { element, len } => (self.part_count(element)? as u64 * u64::from(len), 0),
+            TypeKind::Vector { .. } | TypeKind::Int(_) => (self.count_vector_parts(ty)?, 0),
             TypeKind::Array { element, len } => ((self.part_count(element)? as u64).saturating_mul(len), len),
             TypeKind::Struct { fields, .. } => {
                 let counts =
@@ -172,7 +174,7 @@ impl Lowering<'_> {
     pub(super) fn modes(&mut self, ty: Type) -> Result<SmallVec<[Mode; 8]>> {
         let mut modes = SmallVec::new();
         for (leaf, _) in self.leaves(ty)? {
-            let mode = self.scalar_mode(self.module.types.lanes(leaf).0);
+            let mode = self.leaf_mode(leaf);
             modes.extend(std::iter::repeat_n(mode, self.part_count(leaf)?));
         }
         Ok(modes)

@@ -10,7 +10,7 @@ impl Lowering<'_> {
     #[inline]
     pub(super) fn operation(&mut self, op: Op, ty: Type, operands: &[Value]) -> Result<Lowered> {
         self.part_count(ty)?;
-        let is_vector = |ty| self.module.types.lanes(ty).1.is_some();
+        let is_vector = |ty| self.is_vector_or_long(ty);
         let scalar = match op {
             Op::ExtractValue | Op::InsertValue => return self.member(op, operands),
             Op::Freeze => return self.parts_of(operands[0]).and_then(|parts| self.keep(&parts)),
@@ -140,6 +140,11 @@ impl Lowering<'_> {
             let (bits, mask) = (self.int(bits)?, self.one(mask)?);
             self.builder.effect(low::Op::Test, bits.mode(), bits.low, mask);
             return Ok(Condition::Int(predicate));
+        }
+        if let Op::IntCompare(predicate) = op
+            && self.is_vector_or_long(self.type_of(a))
+        {
+            return self.compare_long(predicate, a, b);
         }
         let (a, b) = (self.scalar(a)?, self.scalar(b)?);
         Ok(self.compare(op, a, b))

@@ -13,11 +13,16 @@ const INT_RESULTS: [u8; 3] = [RAX, RDX, RCX];
 const KEPT_INT_BYTES: u64 = 48;
 const KEPT_BYTES: u64 = KEPT_INT_BYTES + 16 * VECTOR_ARGUMENTS as u64;
 
+#[inline]
+fn class_of(part: &Passed) -> Class {
+    if let Role::WideVector { .. } = part.role { Class::Vector } else { part.mode.class() }
+}
+
 pub fn assign_arguments(arguments: &mut [Passed]) -> ArgumentArea {
     let (mut area, mut follows_half_on_stack) = (ArgumentArea::default(), false);
     for argument in arguments {
         let ints_needed = if argument.role == Role::LowHalf { 2 } else { 1 };
-        let register = match (argument.role, argument.mode.class()) {
+        let register = match (argument.role, class_of(argument)) {
             (Role::StaticChain, _) => Some(R10),
             (Role::Copied { .. }, _) => None,
             (_, Class::Int) if !follows_half_on_stack && area.int_registers + ints_needed <= 6 => {
@@ -31,6 +36,9 @@ pub fn assign_arguments(arguments: &mut [Passed]) -> ArgumentArea {
             _ => None,
         };
         follows_half_on_stack = register.is_none() && argument.role == Role::LowHalf;
+        if register.is_none() {
+            argument.role = argument.role.on_stack();
+        }
         argument.place = register.map_or_else(
             || {
                 let (size, align) = match (argument.role, argument.mode) {
@@ -60,7 +68,7 @@ pub fn assign_results(convention: Convention, results: &mut [Passed]) -> bool {
             Convention::Fast => 3,
             _ => 2,
         };
-        result.place = match result.mode.class() {
+        result.place = match class_of(result) {
             Class::Int => match ints.next() {
                 Some(register) => Place::Register(register),
                 None => return false,
@@ -69,7 +77,7 @@ pub fn assign_results(convention: Convention, results: &mut [Passed]) -> bool {
                 vectors += 1;
                 Place::Register(XMM0 + vectors - 1)
             }
-            _ if result.mode != Mode::V128 && on_x87 < 2 => {
+            _ if (is_scalar || result.mode == Mode::F80) && on_x87 < 2 => {
                 on_x87 += 1;
                 Place::FloatStack
             }

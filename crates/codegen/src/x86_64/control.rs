@@ -8,8 +8,8 @@ use super::encoder::{Encoder, LEA, MOV_TO};
 use super::frame::members;
 use super::integers::{BELOW, CMP, EQUAL, PARITY, SUB, Test};
 use super::moves::is_in_place;
-use crate::cpu::{CallSite, Passed, Place};
-use crate::low::{Case, Class, Condition, Edge, Instruction, Location, Mode, Op, Temp};
+use crate::cpu::{CallSite, Passed, Place, Role};
+use crate::low::{Call, Case, Class, Condition, Edge, Instruction, Location, Mode, Op, Temp};
 use crate::symbols::Symbol;
 
 /// Fewer cases than this are compared one by one.
@@ -182,21 +182,29 @@ impl<'a> Encoder<'a> {
         members(saved).for_each(|register| self.fetch(register, self.save_slot(register)));
     }
 
-    /// Adds the copies that put each part in its register.
-    fn send(&mut self, parts: Span<Passed>) {
+    /// Puts each part in its register. `spare` is as for `make_moves`.
+    fn send(&mut self, parts: Span<Passed>, spare: u8) {
         for part in parts.of(&self.function.passed).iter().rev() {
             match part.place {
+                _ if matches!(part.role, Role::WideVector { .. }) => {}
                 Place::Register(register) => {
                     self.add_move(Location::Register(register), self.location(part.temp))
                 }
                 _ => self.push_x87(part.temp, part.mode),
             }
         }
+        self.make_moves(spare);
+        if self.has_wide(parts) {
+            self.send_wide(parts.of(&self.function.passed));
+        }
     }
 
-    pub fn receive(&mut self, parts: Span<Passed>) {
-        let parts = parts.of(&self.function.passed);
-        for part in parts {
+    pub fn receive(&mut self, call: &Call) {
+        let parts = call.results.of(&self.function.passed);
+        if self.has_wide(call.arguments) || self.has_wide(call.results) {
+            self.receive_wide(parts);
+        }
+        for part in parts.iter().filter(|part| !matches!(part.role, Role::WideVector { .. })) {
             if let Place::Register(register) = part.place {
                 self.add_move(self.location(part.temp), Location::Register(register));
             }
@@ -218,8 +226,7 @@ impl<'a> Encoder<'a> {
                 None
             }
         };
-        self.send(call.arguments);
-        self.make_moves(RAX);
+        self.send(call.arguments, RAX);
         if let Some(count) = call.variadic_vectors {
             self.asm.load_number(RAX, count.into());
         }
@@ -243,7 +250,7 @@ impl<'a> Encoder<'a> {
         let start = self.asm.position();
         self.go_to(symbol, 0xe8, 2);
         let end = self.asm.position();
-        self.receive(call.results);
+        self.receive(call);
         self.restore(saved);
         if let Some(pad) = call.pad {
             let landing = self.asm.new_label();
@@ -272,8 +279,7 @@ impl<'a> Encoder<'a> {
             let symbol = self.prepare_call(it);
             return self.epilogue(|encoder| encoder.go_to(symbol, 0xe9, 4));
         }
-        self.send(self.function.calls[it.extra as usize].arguments);
-        self.make_moves(R11);
+        self.send(self.function.calls[it.extra as usize].arguments, R11);
         self.epilogue(|encoder| encoder.asm.bytes(&[0xc3]));
     }
 

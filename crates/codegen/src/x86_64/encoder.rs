@@ -96,12 +96,13 @@ impl Encoder<'_> {
             | Op::IntToFloat
             | Op::FloatToInt
             | Op::FloatConvert(_) => self.float(it),
+            Op::Vector(op) => self.vector(it, op),
             Op::Exchange | Op::FetchAdd | Op::CompareExchange | Op::Fence => self.atomic(it),
             Op::StackAllocate | Op::StackSave | Op::StackRestore | Op::FrameAddress | Op::StackGuard => {
                 self.stack(it)
             }
             Op::ThreadAddress => self.thread_address(position, it),
-            Op::Enter => self.receive(self.function.calls[it.extra as usize].results),
+            Op::Enter => self.receive(&self.function.calls[it.extra as usize]),
             Op::Call => self.call(position, it),
             Op::TailCall | Op::Return => self.leave(it),
             Op::Jump => self.take_edge(self.edges()[0], true),

@@ -8,11 +8,13 @@ use crate::cpu::Features;
 
 /// Each of these implies the ones before it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Level {
+pub enum Level {
     NoSse2,
     Sse2,
     Sse41,
+    Sse42,
     Avx,
+    Avx2,
     Avx512,
 }
 
@@ -22,14 +24,15 @@ fn named(cpu: &[u8]) -> Option<(Level, bool, bool, bool)> {
         b"" | b"generic" | b"x86-64" | b"k8" | b"opteron" | b"athlon64" | b"nocona" | b"core2" | b"atom"
         | b"bonnell" => (Level::Sse2, false, false, false),
         b"x86-64-v2" | b"nehalem" | b"corei7" | b"westmere" | b"silvermont" | b"goldmont"
-        | b"goldmont-plus" | b"tremont" => (Level::Sse41, true, false, false),
+        | b"goldmont-plus" | b"tremont" => (Level::Sse42, true, false, false),
         b"sandybridge" | b"corei7-avx" | b"ivybridge" | b"core-avx-i" | b"btver2" | b"bdver1" => {
             (Level::Avx, true, false, false)
         }
         b"x86-64-v3" | b"haswell" | b"core-avx2" | b"broadwell" | b"skylake" | b"alderlake"
         | b"raptorlake" | b"meteorlake" | b"arrowlake" | b"arrowlake-s" | b"lunarlake" | b"pantherlake"
-        | b"gracemont" | b"sierraforest" | b"grandridge" | b"clearwaterforest" | b"bdver2" | b"bdver3"
-        | b"bdver4" | b"znver1" | b"znver2" | b"znver3" => (Level::Avx, true, true, false),
+        | b"gracemont" | b"sierraforest" | b"grandridge" | b"clearwaterforest" | b"bdver4" | b"znver1"
+        | b"znver2" | b"znver3" => (Level::Avx2, true, true, false),
+        b"bdver2" | b"bdver3" => (Level::Avx, true, true, false),
         b"x86-64-v4" | b"skylake-avx512" | b"skx" | b"cascadelake" | b"cooperlake" | b"cannonlake"
         | b"icelake-client" | b"icelake-server" | b"tigerlake" | b"rocketlake" | b"sapphirerapids"
         | b"emeraldrapids" | b"graniterapids" | b"graniterapids-d" | b"diamondrapids" => {
@@ -56,10 +59,11 @@ pub fn of(module: &Module, attributes: &FunctionAttributes, target: Target<'_>) 
             b"sse" | b"sse2" | b"x87" => (Level::NoSse2, Some(Level::NoSse2)),
             b"sse3" | b"ssse3" => (Level::Sse2, Some(Level::Sse2)),
             b"sse4.1" => (Level::Sse41, Some(Level::Sse2)),
-            b"sse4.2" => (Level::Sse41, Some(Level::Sse41)),
-            b"avx" => (Level::Avx, Some(Level::Sse41)),
-            b"avx2" | b"fma" | b"f16c" => (Level::Avx, Some(Level::Avx)),
-            b"avx512f" => (Level::Avx512, Some(Level::Avx)),
+            b"sse4.2" => (Level::Sse42, Some(Level::Sse41)),
+            b"avx" => (Level::Avx, Some(Level::Sse42)),
+            b"avx2" => (Level::Avx2, Some(Level::Avx)),
+            b"fma" | b"f16c" => (Level::Avx, Some(Level::Avx2)),
+            b"avx512f" => (Level::Avx512, Some(Level::Avx2)),
             [b'a', b'v', b'x', b'5', b'1', b'2', ..] | [b'a', b'v', b'x', b'1', b'0', ..] => {
                 (Level::Avx512, None)
             }
@@ -86,9 +90,11 @@ pub fn of(module: &Module, attributes: &FunctionAttributes, target: Target<'_>) 
         has_population_count: has_popcnt,
         has_rounding: level >= Level::Sse41,
         has_fused_multiply_add: has_fma && level >= Level::Avx,
+        has_mask_registers: level == Level::Avx512,
+        level: level as u8,
         argument_vector_bytes: match level {
             Level::Avx512 if uses_512 => 64,
-            Level::Avx512 | Level::Avx => 32,
+            Level::Avx512 | Level::Avx2 | Level::Avx => 32,
             _ => 16,
         },
     })

@@ -13,6 +13,7 @@ mod floats;
 mod frame;
 mod integers;
 mod moves;
+mod vectors;
 
 use jitcore_ir::{Convention, FunctionAttributes, Module, Result};
 use object::elf;
@@ -22,7 +23,7 @@ pub use self::features::knows_cpu;
 use crate::Target;
 use crate::allocate::Allocation;
 use crate::cpu::{ArgumentArea, Cpu, Description, Features, MachineCode, Passed};
-use crate::low::{Builder, Function, Instruction, Mode, Op, Temp};
+use crate::low::{Builder, Function, Instruction, Mode, Op, Temp, VectorOp};
 
 pub struct X86_64;
 
@@ -60,6 +61,10 @@ impl Cpu for X86_64 {
         target: Target<'_>,
     ) -> Result<Features> {
         features::of(module, attributes, target)
+    }
+
+    fn has_vector_op(&self, features: Features, op: VectorOp, lane: Mode) -> bool {
+        vectors::has(features, op, lane)
     }
 
     fn assign_arguments(&self, arguments: &mut [Passed]) -> ArgumentArea {

@@ -1,0 +1,350 @@
+//! Arithmetic on all the lanes of a `V128` at once. What a CPU lacks is made of what it has.
+
+use jitcore_ir::{BinaryOp, FloatPredicate, IntPredicate};
+
+use super::{Builder, Int, Mode, Op, Temp};
+
+/// An instruction's mode is that of its inputs' lanes. `Cpu::has_vector_op` says which of these there are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum VectorOp {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Sqrt,
+    Abs,
+    /// Of floats, these give the second input unless the first wins outright.
+    Min,
+    Max,
+    MinUnsigned,
+    MaxUnsigned,
+    AddSaturated,
+    SubSaturated,
+    AddSaturatedUnsigned,
+    SubSaturatedUnsigned,
+    MulHighUnsigned,
+    /// The whole products of the lanes' lower halves, unsigned.
+    MulLowerHalves,
+    FusedMultiplyAdd,
+    /// `extra` is a `Rounding`.
+    Round,
+    /// The second input, without the bits of the first.
+    AndNot,
+
+    // Each lane becomes all ones or all zeroes.
+    Equal,
+    Greater,
+    /// `extra` is a `FloatPredicate` that is one outcome or less-or-equal, or else the opposite. It is never greater.
+    FloatCompare,
+
+    // By one count: a number, or the low 64 bits of a vector.
+    Shl,
+    LShr,
+    AShr,
+    // By a count for each lane.
+    ShlEach,
+    LShrEach,
+    AShrEach,
+
+    // Integers are `I32`. Where lanes change their width, the narrow ones are the low ones.
+    IntToSingle,
+    IntToDouble,
+    FloatToInt,
+    /// From `F32` to `F64`, or the other way.
+    FloatConvert,
+    /// Both inputs' signed lanes, clamped to half their width.
+    Narrow,
+    NarrowToUnsigned,
+
+    /// Lanes from the inputs by turns, out of their lower or upper halves.
+    InterleaveLower,
+    InterleaveUpper,
+    /// Each two bits of `extra` choose among four lanes. In `I16` those are the lower four.
+    Permute,
+    PermuteUpper,
+    /// As `Permute`, but the last two lanes come from the second input.
+    PermuteTwo,
+    /// Each byte of the second input chooses one of the first.
+    PermuteBytes,
+    /// The whole vector moves by a number of bytes, and zeroes come in.
+    BytesUp,
+    BytesDown,
+
+    // These give an integer.
+    /// A bit for each lane.
+    SignBits,
+    /// Lane number `extra`.
+    Extract,
+
+    // The address is input 0 plus `extra`, and input 1 is the mask. Lanes that are not loaded are 0.
+    MaskedLoad,
+    /// Of input 2.
+    MaskedStore,
+}
+
+use VectorOp::*;
+
+impl Builder<'_> {
+    pub fn has_vector_op(&self, op: VectorOp, lane: Mode) -> bool {
+        self.cpu.has_vector_op(self.function.features, op, lane)
+    }
+
+    pub fn vector_with(&mut self, op: VectorOp, lane: Mode, inputs: [Temp; 3], extra: i32) -> Temp {
+        let result = self.temp(if matches!(op, SignBits | Extract) { Mode::I64 } else { Mode::V128 });
+        self.push(Op::Vector(op), lane, result, inputs, extra);
+        result
+    }
+
+    pub fn vector(&mut self, op: VectorOp, lane: Mode, a: Temp, b: Temp) -> Temp {
+        self.vector_with(op, lane, [a, b, Temp::NONE], 0)
+    }
+
+    pub fn vector_unary(&mut self, op: VectorOp, lane: Mode, a: Temp, extra: i32) -> Temp {
+        self.vector_with(op, lane, [a, Temp::NONE, Temp::NONE], extra)
+    }
+
+    pub fn try_vector(&mut self, op: VectorOp, lane: Mode, a: Temp, b: Temp) -> Option<Temp> {
+        self.has_vector_op(op, lane).then(|| self.vector(op, lane, a, b))
+    }
+
+    pub fn vector_shift(&mut self, op: VectorOp, lane: Mode, a: Temp, count: u32) -> Temp {
+        let count = self.number(count.into());
+        self.vector(op, lane, a, count)
+    }
+
+    /// A constant with the low bits of `value` in every lane.
+    pub fn repeated(&mut self, lane: Mode, value: u64) -> Temp {
+        let ones = u128::MAX >> (128 - lane.bits());
+        self.literal((u128::from(value) & ones) * (u128::MAX / ones))
+    }
+
+    pub fn bitwise(&mut self, op: Op, a: Temp, b: Temp) -> Temp {
+        self.op(op, Mode::V128, a, b)
+    }
+
+    pub fn bitwise_with(&mut self, op: Op, lane: Mode, a: Temp, value: u64) -> Temp {
+        let b = self.repeated(lane, value);
+        self.bitwise(op, a, b)
+    }
+
+    pub fn invert(&mut self, a: Temp) -> Temp {
+        self.bitwise_with(Op::Xor, Mode::I64, a, u64::MAX)
+    }
+
+    /// Bit by bit.
+    pub fn blend(&mut self, mask: Temp, then: Temp, otherwise: Temp) -> Temp {
+        match [then, otherwise].map(|temp| self.known_vector(temp)) {
+            [_, Some(0)] => self.bitwise(Op::And, mask, then),
+            [Some(0), _] => self.vector(AndNot, Mode::I64, mask, otherwise),
+            _ => {
+                let then = self.bitwise(Op::And, then, mask);
+                let otherwise = self.vector(AndNot, Mode::I64, mask, otherwise);
+                self.bitwise(Op::Or, then, otherwise)
+            }
+        }
+    }
+
+    /// `None` if it must be done lane by lane.
+    pub fn vector_binary(&mut self, op: BinaryOp, lane: Mode, a: Temp, b: Temp) -> Option<Temp> {
+        let op = match op {
+            BinaryOp::And => return Some(self.bitwise(Op::And, a, b)),
+            BinaryOp::Or => return Some(self.bitwise(Op::Or, a, b)),
+            BinaryOp::Xor => return Some(self.bitwise(Op::Xor, a, b)),
+            BinaryOp::Mul | BinaryOp::FMul => return Some(self.vector_product(lane, a, b)),
+            BinaryOp::Add | BinaryOp::FAdd => Add,
+            BinaryOp::Sub | BinaryOp::FSub => Sub,
+            BinaryOp::FDiv => Div,
+            BinaryOp::Shl => ShlEach,
+            BinaryOp::LShr => LShrEach,
+            BinaryOp::AShr => AShrEach,
+            _ => return None,
+        };
+        self.try_vector(op, lane, a, b)
+    }
+
+    fn vector_product(&mut self, lane: Mode, a: Temp, b: Temp) -> Temp {
+        if let Some(product) = self.try_vector(Mul, lane, a, b) {
+            return product;
+        }
+        let (wide, op, half) =
+            if lane == Mode::I8 { (Mode::I16, Mul, 8) } else { (Mode::I64, MulLowerHalves, 32) };
+        let [upper_a, upper_b] = [a, b].map(|factor| self.vector_shift(LShr, wide, factor, half));
+        let mut lower = self.vector(op, wide, a, b);
+        let upper = if lane == Mode::I64 {
+            let crossed = [self.vector(op, wide, upper_a, b), self.vector(op, wide, upper_b, a)];
+            self.vector(Add, wide, crossed[0], crossed[1])
+        } else {
+            lower = self.bitwise_with(Op::And, wide, lower, (1 << half) - 1);
+            self.vector(op, wide, upper_a, upper_b)
+        };
+        let upper = self.vector_shift(Shl, wide, upper, half);
+        self.vector(Add, wide, lower, upper)
+    }
+
+    /// A shift or a division whose second operand is `b` in every lane.
+    pub fn vector_by_scalar(&mut self, op: BinaryOp, lane: Mode, a: Temp, b: Int) -> Option<Temp> {
+        let shift = match op {
+            BinaryOp::Shl => Shl,
+            BinaryOp::LShr => LShr,
+            BinaryOp::AShr => AShr,
+            _ => return self.vector_quotient(op, lane, a, b),
+        };
+        let count = self.mask(b.low, b.bits);
+        let count = match self.known(count) {
+            Some(count) => return Some(self.shift_lanes(shift, lane, a, count as u32 % lane.bits())),
+            None => self.copy(Mode::V128, count),
+        };
+        self.try_vector(shift, lane, a, count)
+    }
+
+    /// In any integer mode.
+    pub fn shift_lanes(&mut self, op: VectorOp, lane: Mode, a: Temp, count: u32) -> Temp {
+        if self.has_vector_op(op, lane) {
+            return self.vector_shift(op, lane, a, count);
+        }
+        if op == AShr {
+            let sign = self.repeated(lane, 1 << (lane.bits() - 1 - count));
+            let shifted = self.shift_lanes(LShr, lane, a, count);
+            let flipped = self.bitwise(Op::Xor, shifted, sign);
+            return self.vector(Sub, lane, flipped, sign);
+        }
+        let shifted = self.vector_shift(op, Mode::I16, a, count);
+        self.bitwise_with(Op::And, lane, shifted, if op == Shl { 0xff << count } else { 0xff >> count })
+    }
+
+    /// Multiplies by the reciprocal, rounded up, as for scalars. A signed dividend goes by its magnitude.
+    fn vector_quotient(&mut self, op: BinaryOp, lane: Mode, a: Temp, divisor: Int) -> Option<Temp> {
+        let bits = lane.bits();
+        let divisor = self.known(divisor.low)? & u64::MAX >> (64 - bits);
+        if !matches!(lane, Mode::I16 | Mode::I32) || !(2..1 << (bits - 1)).contains(&divisor) {
+            return None;
+        }
+        let log = divisor.next_power_of_two().trailing_zeros();
+        let quotient = if matches!(op, BinaryOp::SDiv | BinaryOp::SRem) {
+            let sign = self.vector_shift(AShr, lane, a, bits - 1);
+            let magnitude = self.negate_where(lane, sign, a);
+            let high = self.high_product(lane, magnitude, (1 << (bits - 1 + log)) / divisor + 1);
+            let quotient = self.vector_shift(LShr, lane, high, log - 1);
+            self.negate_where(lane, sign, quotient)
+        } else {
+            let high = self.high_product(lane, a, (1 << (bits + log)) / divisor + 1);
+            let rest = self.vector(Sub, lane, a, high);
+            let half = self.vector_shift(LShr, lane, rest, 1);
+            let sum = self.vector(Add, lane, half, high);
+            self.vector_shift(LShr, lane, sum, log - 1)
+        };
+        if matches!(op, BinaryOp::SDiv | BinaryOp::UDiv) {
+            return Some(quotient);
+        }
+        let divisor = self.repeated(lane, divisor);
+        let product = self.vector_product(lane, quotient, divisor);
+        Some(self.vector(Sub, lane, a, product))
+    }
+
+    fn high_product(&mut self, lane: Mode, a: Temp, factor: u64) -> Temp {
+        let factor = self.repeated(lane, factor);
+        self.try_vector(MulHighUnsigned, lane, a, factor).unwrap_or_else(|| {
+            let odd = self.vector_shift(LShr, Mode::I64, a, 32);
+            let [even, odd] = [a, odd].map(|half| self.vector(MulLowerHalves, Mode::I64, half, factor));
+            let high = self.vector_with(PermuteTwo, lane, [even, odd, Temp::NONE], 0b11_01_11_01);
+            self.vector_unary(Permute, lane, high, 0b11_01_10_00)
+        })
+    }
+
+    fn negate_where(&mut self, lane: Mode, mask: Temp, a: Temp) -> Temp {
+        let flipped = self.bitwise(Op::Xor, a, mask);
+        self.vector(Sub, lane, flipped, mask)
+    }
+
+    /// A mask of the negative lanes.
+    pub fn signs(&mut self, lane: Mode, a: Temp) -> Temp {
+        let zero = self.literal(0);
+        self.vector_compare(IntPredicate::Sgt, lane, zero, a)
+    }
+
+    pub fn vector_abs(&mut self, lane: Mode, a: Temp) -> Temp {
+        self.try_vector(Abs, lane, a, Temp::NONE).unwrap_or_else(|| {
+            let signs = self.signs(lane, a);
+            self.negate_where(lane, signs, a)
+        })
+    }
+
+    pub fn vector_compare(&mut self, predicate: IntPredicate, lane: Mode, a: Temp, b: Temp) -> Temp {
+        use IntPredicate::*;
+        match predicate {
+            Eq => self.try_vector(Equal, lane, a, b).unwrap_or_else(|| {
+                let halves = self.vector(Equal, Mode::I32, a, b);
+                let swapped = self.vector_unary(Permute, Mode::I32, halves, 0b10_11_00_01);
+                self.bitwise(Op::And, halves, swapped)
+            }),
+            Sgt => self.try_vector(Greater, lane, a, b).unwrap_or_else(|| {
+                // Where the upper halves are equal, their difference is the borrow from the lower ones.
+                let (borrow, equal) = (self.vector(Sub, lane, b, a), self.vector(Equal, Mode::I32, a, b));
+                let by_lower = self.bitwise(Op::And, borrow, equal);
+                let by_upper = self.vector(Greater, Mode::I32, a, b);
+                let either = self.bitwise(Op::Or, by_lower, by_upper);
+                self.vector_unary(Permute, Mode::I32, either, 0b11_11_01_01)
+            }),
+            Ugt => {
+                let sign = 1 << (lane.bits() - 1);
+                let [a, b] = [a, b].map(|side| match self.known_vector(side) {
+                    Some(known) => self.literal(known ^ (sign * (u128::MAX / (2 * sign - 1)))),
+                    None => self.bitwise_with(Op::Xor, lane, side, sign as u64),
+                });
+                self.vector_compare(Sgt, lane, a, b)
+            }
+            Slt | Ult | Sge | Uge => self.vector_compare(predicate.swapped(), lane, b, a),
+            Ne | Sle | Ule => {
+                let opposite = match predicate {
+                    Ne => Eq,
+                    Sle => Sgt,
+                    _ => Ugt,
+                };
+                let mask = self.vector_compare(opposite, lane, a, b);
+                self.invert(mask)
+            }
+        }
+    }
+
+    pub fn vector_compare_floats(&mut self, predicate: FloatPredicate, lane: Mode, a: Temp, b: Temp) -> Temp {
+        const UNEQUAL: u8 = FloatPredicate::LESS | FloatPredicate::GREATER;
+        let is_opposite = predicate.0 & FloatPredicate::UNORDERED != 0;
+        match if is_opposite { predicate.0 ^ 15 } else { predicate.0 } {
+            0 => self.repeated(lane, if is_opposite { u64::MAX } else { 0 }),
+            UNEQUAL => {
+                let less = FloatPredicate(predicate.0 ^ FloatPredicate::GREATER);
+                let [below, above] =
+                    [(a, b), (b, a)].map(|(a, b)| self.vector_compare_floats(less, lane, a, b));
+                self.bitwise(if is_opposite { Op::And } else { Op::Or }, below, above)
+            }
+            ordered if ordered & UNEQUAL == FloatPredicate::GREATER => {
+                self.vector_compare_floats(predicate.swapped(), lane, b, a)
+            }
+            _ => self.vector_with(FloatCompare, lane, [a, b, Temp::NONE], predicate.0.into()),
+        }
+    }
+
+    /// `a` where `predicate` holds of the two, and otherwise `b`: a minimum or a maximum.
+    pub fn vector_choose(&mut self, predicate: IntPredicate, lane: Mode, a: Temp, b: Temp) -> Temp {
+        let op = match predicate {
+            IntPredicate::Sgt => Max,
+            IntPredicate::Slt => Min,
+            IntPredicate::Ugt => MaxUnsigned,
+            _ => MinUnsigned,
+        };
+        self.try_vector(op, lane, a, b).unwrap_or_else(|| {
+            let holds = self.vector_compare(predicate, lane, a, b);
+            self.blend(holds, a, b)
+        })
+    }
+
+    /// The bits are added in pairs, in fours, and so on.
+    pub fn vector_population_count(&mut self, lane: Mode, a: Temp) -> Temp {
+        (0..lane.bits().ilog2()).map(|step| 1 << step).fold(a, |sums, width: u32| {
+            let shifted = self.vector_shift(LShr, Mode::I64, sums, width);
+            let [lower, upper] = [sums, shifted]
+                .map(|half| self.bitwise_with(Op::And, Mode::I64, half, u64::MAX / ((1 << width) + 1)));
+            self.vector(Add, Mode::I64, lower, upper)
+        })
+    }
+}

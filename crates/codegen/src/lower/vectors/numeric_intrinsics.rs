@@ -1,0 +1,173 @@
+//! Reductions, and the intrinsics that scalars have too, on whole parts.
+
+use jitcore_ir::{BinaryOp, FloatPredicate, IntPredicate, Op, Result, Type, Value};
+
+use crate::low::{self, Builder, Mode, Shape, Temp, VectorOp};
+use crate::lower::intrinsic_table::{Extreme, Intrinsic};
+use crate::lower::{Lowered, Lowering};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reduction {
+    Binary(BinaryOp),
+    Choose(IntPredicate),
+    FloatExtreme(Extreme),
+}
+
+impl Lowering<'_> {
+    /// Sums and products of floats go in order, as they must unless a flag frees them.
+    pub(super) fn reduce(
+        &mut self,
+        reduction: Reduction,
+        start: Option<Value>,
+        vector: Value,
+    ) -> Result<Lowered> {
+        let (ty, element) = (self.type_of(vector), self.element(self.type_of(vector)));
+        if let Some(shape) =
+            self.native_shape(ty).filter(|shape| start.is_none() && shape.len.is_power_of_two())
+        {
+            let parts = self.parts_of(vector)?;
+            if let Some(part) = reduce_by_halves(&mut self.builder, reduction, shape, &parts) {
+                let result = self.packed_lane(element, shape, &[part], 0);
+                return self.keep_scalar(result);
+            }
+        }
+        let (start, lanes) = (start.map(|start| self.scalar(start)).transpose()?, self.lanes(vector)?);
+        let result = start.into_iter().chain(lanes).reduce(|a, b| match reduction {
+            Reduction::Binary(op) => self.scalar_operation(Op::Binary(op), element, &[a, b]),
+            Reduction::Choose(predicate) => self.numeric(Intrinsic::Choose(predicate), element, &[a, b]),
+            Reduction::FloatExtreme(extreme) => {
+                self.numeric(Intrinsic::FloatExtreme(extreme), element, &[a, b])
+            }
+        });
+        self.keep_scalar(result.expect("a vector has lanes"))
+    }
+
+    /// One of the intrinsics that work on each lane. `None` if it must be done lane by lane.
+    #[inline]
+    pub(in crate::lower) fn whole_intrinsic(
+        &mut self,
+        intrinsic: Intrinsic,
+        ty: Type,
+        arguments: &[Value],
+    ) -> Result<Option<Lowered>> {
+        let Some(Shape { lane, .. }) = self.native_shape(ty) else { return Ok(None) };
+        let vectors = arguments.iter().take_while(|&&argument| self.type_of(argument) == ty).count();
+        let count = match intrinsic {
+            _ if vectors == 0 => return Ok(None),
+            Intrinsic::FunnelShift { .. } => {
+                self.splat_of(arguments[2])?.and_then(|it| self.builder.known(it.low))
+            }
+            _ => None,
+        };
+        let parts = self.part_by_part(&arguments[..vectors], |builder, inputs| {
+            on_part(builder, intrinsic, lane, inputs, count.map(|count| count as u32 % lane.bits()))
+        })?;
+        self.keep_some(parts)
+    }
+}
+
+fn reduce_by_halves(
+    builder: &mut Builder<'_>,
+    reduction: Reduction,
+    shape: Shape,
+    parts: &[Temp],
+) -> Option<Temp> {
+    let combine = |builder: &mut Builder<'_>, a, b| match reduction {
+        Reduction::Binary(op) => builder.vector_binary(op, shape.lane, a, b),
+        Reduction::Choose(predicate) => Some(builder.vector_choose(predicate, shape.lane, a, b)),
+        Reduction::FloatExtreme(extreme) => Some(float_extreme(builder, extreme, shape.lane, a, b)),
+    };
+    let part = parts[1..].iter().try_fold(parts[0], |all, &part| combine(builder, all, part))?;
+    (0..shape.lanes_per_part().min(shape.len as usize).ilog2()).rev().try_fold(part, |all, step| {
+        let upper = builder.move_bytes_down(all, (shape.lane.bits() as i32 / 8) << step);
+        combine(builder, all, upper)
+    })
+}
+
+/// `count` is that of a funnel shift, where all lanes have one that is known.
+fn on_part(
+    builder: &mut Builder<'_>,
+    intrinsic: Intrinsic,
+    lane: Mode,
+    [a, b, c]: [Temp; 3],
+    count: Option<u32>,
+) -> Option<Temp> {
+    use VectorOp::*;
+    let sign = 1 << (lane.bits() - 1);
+    Some(match intrinsic {
+        Intrinsic::Abs => builder.vector_abs(lane, a),
+        Intrinsic::Choose(predicate) => builder.vector_choose(predicate, lane, a, b),
+        Intrinsic::PopulationCount => builder.vector_population_count(lane, a),
+        Intrinsic::Saturating(BinaryOp::Add, true) => builder.try_vector(AddSaturated, lane, a, b)?,
+        Intrinsic::Saturating(BinaryOp::Sub, true) => builder.try_vector(SubSaturated, lane, a, b)?,
+        Intrinsic::Saturating(BinaryOp::Add, false) => {
+            builder.try_vector(AddSaturatedUnsigned, lane, a, b).unwrap_or_else(|| {
+                let sum = builder.vector(Add, lane, a, b);
+                let has_wrapped = builder.vector_compare(IntPredicate::Ugt, lane, a, sum);
+                builder.bitwise(low::Op::Or, sum, has_wrapped)
+            })
+        }
+        Intrinsic::Saturating(BinaryOp::Sub, false) => {
+            builder.try_vector(SubSaturatedUnsigned, lane, a, b).unwrap_or_else(|| {
+                let is_above = builder.vector_compare(IntPredicate::Ugt, lane, a, b);
+                let difference = builder.vector(Sub, lane, a, b);
+                builder.bitwise(low::Op::And, difference, is_above)
+            })
+        }
+        Intrinsic::FunnelShift { is_left } => match count? {
+            0 if is_left => a,
+            0 => b,
+            count => {
+                let up = if is_left { count } else { lane.bits() - count };
+                let halves = [
+                    builder.shift_lanes(Shl, lane, a, up),
+                    builder.shift_lanes(LShr, lane, b, lane.bits() - up),
+                ];
+                builder.bitwise(low::Op::Or, halves[0], halves[1])
+            }
+        },
+        Intrinsic::ByteSwap => {
+            let picks: [_; 16] = std::array::from_fn(|at| Some(at ^ (lane.bits() as usize / 8 - 1)));
+            builder.shuffle(Mode::I8, &[a], &picks)
+        }
+        Intrinsic::FloatAbs => builder.bitwise_with(low::Op::And, lane, a, !sign),
+        Intrinsic::CopySign => {
+            let sign = builder.repeated(lane, sign);
+            builder.blend(sign, b, a)
+        }
+        Intrinsic::SquareRoot => builder.vector_unary(Sqrt, lane, a, 0),
+        Intrinsic::MultiplyAdd { .. } if builder.has_vector_op(FusedMultiplyAdd, lane) => {
+            builder.vector_with(FusedMultiplyAdd, lane, [a, b, c], 0)
+        }
+        Intrinsic::MultiplyAdd { must_fuse: false } => {
+            let product = builder.vector(Mul, lane, a, b);
+            builder.vector(Add, lane, product, c)
+        }
+        Intrinsic::Round(rounding, _) if builder.has_vector_op(Round, lane) => {
+            builder.vector_unary(Round, lane, a, rounding as i32)
+        }
+        Intrinsic::FloatExtreme(extreme) => float_extreme(builder, extreme, lane, a, b),
+        _ => return None,
+    })
+}
+
+/// Trying both orders tells zeroes of the two signs apart.
+fn float_extreme(builder: &mut Builder<'_>, extreme: Extreme, lane: Mode, a: Temp, b: Temp) -> Temp {
+    let (op, tie) = if extreme.is_max { (VectorOp::Max, low::Op::And) } else { (VectorOp::Min, low::Op::Or) };
+    let unordered = FloatPredicate(FloatPredicate::UNORDERED);
+    let [first, second] = [(a, b), (b, a)].map(|(a, b)| {
+        // With a NaN on either side this is `b`, which is right unless `b` is one that must lose.
+        let plain = builder.vector(op, lane, a, b);
+        if extreme.keeps_nan {
+            return plain;
+        }
+        let loses = builder.vector_compare_floats(unordered, lane, b, b);
+        builder.blend(loses, a, plain)
+    });
+    let result = builder.bitwise(tie, first, second);
+    let (a, b) = if extreme.keeps_nan { (a, b) } else { (first, second) };
+    let is_nan = builder.vector_compare_floats(unordered, lane, a, b);
+    let quiet_nan = if lane == Mode::F32 { f32::NAN.to_bits().into() } else { f64::NAN.to_bits() };
+    let nan = builder.bitwise_with(low::Op::And, lane, is_nan, quiet_nan);
+    builder.bitwise(low::Op::Or, result, nan)
+}
