@@ -1,0 +1,430 @@
+//! Kernels of one vector operation each, at a random type.
+
+use fastrand::Rng;
+
+use super::types::Domain::{self, Any};
+use super::types::Lane::{self, Float, Int};
+use super::types::{FLOATS, INTS, Vector};
+use crate::harness::{Slots, pick};
+
+/// The bytes of `%in` that each operand has.
+const ROOM: u32 = 256;
+
+pub struct Case {
+    pub body: String,
+    pub declarations: Vec<String>,
+    operands: Vec<(Vector, Domain)>,
+    random: Rng,
+}
+
+impl Case {
+    pub fn new(random: &mut Rng) -> Self {
+        let mut case = Self {
+            body: String::new(),
+            declarations: Vec::new(),
+            operands: Vec::new(),
+            random: random.fork(),
+        };
+        let kinds: [fn(&mut Self); 14] = [
+            Self::binary,
+            Self::binary,
+            Self::compare,
+            Self::cast,
+            Self::cast,
+            Self::bit_cast,
+            Self::shuffle,
+            Self::shuffle,
+            Self::elements,
+            Self::int_intrinsic,
+            Self::float_intrinsic,
+            Self::reduce,
+            Self::masked,
+            Self::rearrange,
+        ];
+        pick(random, &kinds)(&mut case);
+        case
+    }
+
+    pub fn input(&self, random: &mut Rng) -> Slots {
+        let mut input = Slots(std::array::from_fn(|_| random.u128(..)));
+        for (start, &(ty, domain)) in (0..).step_by(8 * ROOM as usize).zip(&self.operands) {
+            let width = ty.stored().lane.bits() as usize;
+            for first in (start..).step_by(width).take(ty.len as usize) {
+                let value = ty.lane.edge(domain, random);
+                for (bit, at) in (first..first + width).enumerate() {
+                    input.0[at / 128] =
+                        input.0[at / 128] & !(1 << (at % 128)) | (value >> bit & 1) << (at % 128);
+                }
+            }
+        }
+        input
+    }
+
+    fn word(&mut self, words: &'static str) -> &'static str {
+        pick(&mut self.random, &words.split_whitespace().collect::<Vec<_>>())
+    }
+
+    fn lane(&mut self, choose: fn(&mut Rng) -> Lane) -> Lane {
+        choose(&mut self.random)
+    }
+
+    /// Short enough that it would fit with lanes of `other`.
+    fn vector(&mut self, lane: Lane, other: Lane) -> Vector {
+        Vector::of(lane, 8 * ROOM / lane.bits().max(other.bits()), &mut self.random)
+    }
+
+    fn any_vector(&mut self, choose: fn(&mut Rng) -> Lane) -> Vector {
+        let lane = self.lane(choose);
+        self.vector(lane, lane)
+    }
+
+    /// Adds an instruction, and gives its name.
+    fn set(&mut self, instruction: String) -> String {
+        let name = format!("%v{}", self.body.len());
+        self.body += &format!("{name} = {instruction}\n");
+        name
+    }
+
+    /// Of an intrinsic. `arguments` are types and values.
+    fn call(&mut self, result: impl ToString, name: &str, arguments: &[(String, String)]) -> String {
+        let result = result.to_string();
+        let types: Vec<_> = arguments.iter().map(|(ty, _)| ty.as_str()).collect();
+        self.declarations.push(format!("declare {result} @llvm.{name}({})\n", types.join(", ")));
+        let arguments: Vec<_> = arguments.iter().map(|(ty, value)| format!("{ty} {value}")).collect();
+        let call = format!("call {result} @llvm.{name}({})", arguments.join(", "));
+        if result == "void" {
+            self.body += &(call + "\n");
+            return String::new();
+        }
+        self.set(call)
+    }
+
+    fn loaded(&mut self, ty: Vector, domain: Domain) -> String {
+        let name = format!("in{}", self.operands.len());
+        self.body += &ty.load(&name, ROOM * self.operands.len() as u32);
+        self.operands.push((ty, domain));
+        if self.random.u8(..8) == 0 {
+            self.body += "call void @nothing()\n";
+        }
+        format!("%{name}")
+    }
+
+    /// From memory, a constant, a splat or a comparison.
+    fn operand(&mut self, ty: Vector, domain: Domain) -> String {
+        let mut literal = || ty.lane.literal(ty.lane.edge(domain, &mut self.random));
+        let (first, lanes) = (literal(), (0..ty.len).map(|_| literal()).collect::<Vec<_>>());
+        match self.random.u8(..10) {
+            0 => format!("<{}>", lanes.join(", ")),
+            1 => format!("splat ({first})"),
+            2 if !self.operands.is_empty() => format!("splat ({first})"),
+            3 => {
+                let (source, len) = (self.loaded(ty, domain), ty.len);
+                let scalar = self.set(format!("extractelement {ty} {source}, i32 {}", len - 1));
+                let first = self.set(format!("insertelement {ty} poison, {} {scalar}, i64 0", ty.lane));
+                self.set(format!("shufflevector {ty} {first}, {ty} poison, <{len} x i32> zeroinitializer"))
+            }
+            4..8 if ty.lane == Int(1) && domain == Any && ty.len <= 32 => {
+                let compared = ty.with(pick(&mut self.random, &INTS));
+                let source = self.loaded(compared, Any);
+                self.set(format!("icmp sgt {compared} {source}, splat ({} 1)", compared.lane))
+            }
+            _ => self.loaded(ty, domain),
+        }
+    }
+
+    fn argument(&mut self, ty: Vector, domain: Domain) -> (String, String) {
+        (ty.to_string(), self.operand(ty, domain))
+    }
+
+    /// All NaNs count as one. The value may first cross an edge.
+    fn finish(&mut self, ty: Vector, mut value: String) {
+        if self.random.u8(..4) == 0 {
+            self.body += "br label %from\nfrom:\nbr label %to\nto:\n";
+            value = self.set(format!("phi {ty} [{value}, %from]"));
+        }
+        if let Float(bits) = ty.lane {
+            let is_nan = self.set(format!("fcmp uno {ty} {value}, {value}"));
+            let mark = Float(bits).literal(0x1234);
+            value =
+                self.set(format!("select {} {is_nan}, {ty} splat ({mark}), {ty} {value}", ty.with(Int(1))));
+        }
+        self.body += &ty.store(&value[1..], 0);
+    }
+
+    fn finish_scalar(&mut self, lane: Lane, value: String) {
+        let ty = Vector { lane, len: 1 };
+        let vector = self.set(format!("insertelement {ty} poison, {lane} {value}, i32 0"));
+        self.finish(ty, vector);
+    }
+
+    fn binary(&mut self) {
+        let ty = self.any_vector(Lane::any);
+        let op = match ty.lane {
+            Float(_) => self.word("fadd fsub fmul fdiv frem fneg"),
+            Int(1) => self.word("add sub mul and or xor"),
+            Int(_) => self.word("add sub mul mul and or xor shl lshr ashr shl lshr ashr udiv sdiv urem srem"),
+        };
+        let domain = match op {
+            "shl" | "lshr" | "ashr" => Domain::Below(ty.lane.bits()),
+            "udiv" | "sdiv" | "urem" | "srem" => Domain::Divisor,
+            _ => Any,
+        };
+        let a = self.operand(ty, Any);
+        let rest = if op == "fneg" { String::new() } else { format!(", {}", self.operand(ty, domain)) };
+        let result = self.set(format!("{op} {ty} {a}{rest}"));
+        self.finish(ty, result);
+    }
+
+    fn compare(&mut self) {
+        let [lane, other] = [Lane::any; 2].map(|any| self.lane(any));
+        let ty = self.vector(lane, other);
+        let (op, predicate) = match lane {
+            Float(_) => {
+                ("fcmp", self.word("false oeq ogt oge olt ole one ord ueq ugt uge ult ule une uno true"))
+            }
+            Int(_) => ("icmp", self.word("eq ne ugt uge ult ule sgt sge slt sle")),
+        };
+        let [a, b] = [Any; 2].map(|domain| self.operand(ty, domain));
+        let (mask, mask_type) = (self.set(format!("{op} {predicate} {ty} {a}, {b}")), ty.with(Int(1)));
+        if self.random.bool() {
+            return self.finish(mask_type, mask);
+        }
+        let ty = ty.with(other);
+        let [a, b] = [Any; 2].map(|domain| self.operand(ty, domain));
+        let result = self.set(format!("select {mask_type} {mask}, {ty} {a}, {ty} {b}"));
+        self.finish(ty, result);
+    }
+
+    fn cast(&mut self) {
+        let [from, to] = [Lane::any; 2].map(|any| self.lane(any));
+        let (ty, is_signed) = (self.vector(from, to), self.random.bool());
+        let (op, domain) = match (from, to) {
+            _ if from == to => ("bitcast", Any),
+            (Int(from), Int(to)) if from > to => ("trunc", Any),
+            (Int(_), Int(_)) => (if is_signed { "sext" } else { "zext" }, Any),
+            (Float(from), Float(to)) => (if from > to { "fptrunc" } else { "fpext" }, Any),
+            (Float(16), _) | (Int(128), Float(16)) => return self.cast(),
+            (Int(_), Float(_)) => (if is_signed { "sitofp" } else { "uitofp" }, Any),
+            (Float(_), Int(bits)) => {
+                (if is_signed { "fptosi" } else { "fptoui" }, Domain::Fitting(bits, is_signed))
+            }
+        };
+        let value = self.operand(ty, domain);
+        let result = self.set(format!("{op} {ty} {value} to {}", ty.with(to)));
+        self.finish(ty.with(to), result);
+    }
+
+    /// To an integer of any width, through an operation on that, and to another vector.
+    fn bit_cast(&mut self) {
+        let ty = self.any_vector(Lane::any);
+        let (bits, mut value) = (ty.bits(), self.loaded(ty, Any));
+        let lane = Some(self.lane(Lane::any_int))
+            .filter(|lane| bits % lane.bits() == 0 && bits / lane.bits() <= 256);
+        let (result, int) = (lane.map_or(ty, |lane| Vector { lane, len: bits / lane.bits() }), Int(bits));
+        let mut source = ty.to_string();
+        if self.random.u8(..4) != 0 {
+            let other = self.loaded(ty, Any);
+            let [a, b] = [value, other].map(|vector| self.set(format!("bitcast {ty} {vector} to {int}")));
+            let (distance, wide) = (self.random.u32(..bits), Int(bits + self.random.u32(1..200)));
+            source = int.to_string();
+            value = match self.word("add sub and or xor shl lshr ashr icmp icmp zext sext") {
+                op @ ("shl" | "lshr" | "ashr") => self.set(format!("{op} {int} {a}, {distance}")),
+                "icmp" => {
+                    let predicate = self.word("eq ne ugt uge ult ule sgt sge slt sle");
+                    let raised = self.set(format!("shl {int} {b}, {distance}"));
+                    let near = self.set(format!("xor {int} {a}, {raised}"));
+                    let holds = self.set(format!("icmp {predicate} {int} {a}, {near}"));
+                    self.set(format!("select i1 {holds}, {int} {a}, {int} -1"))
+                }
+                op @ ("zext" | "sext") => {
+                    let extended = self.set(format!("{op} {int} {a} to {wide}"));
+                    let shifted = self.set(format!("lshr {wide} {extended}, {distance}"));
+                    self.set(format!("trunc {wide} {shifted} to {int}"))
+                }
+                op => self.set(format!("{op} {int} {a}, {b}")),
+            };
+        }
+        let value = self.set(format!("bitcast {source} {value} to {result}"));
+        self.finish(result, value);
+    }
+
+    fn shuffle(&mut self) {
+        let ty = self.any_vector(Lane::any);
+        let (result, len) = (if self.random.bool() { ty } else { self.vector(ty.lane, ty.lane) }, ty.len);
+        let (pattern, start, step) = (self.random.u8(..9), self.random.u32(..2 * len), self.random.u32(1..5));
+        let picks: Vec<_> = (0..result.len)
+            .map(|at| match pattern {
+                0 => start,
+                1 => 128 * len - 1 - at,
+                2 => start % step + at * step,
+                3 => start + at,
+                4 => at / 2 + at % 2 * len + start % 2 * len / 2,
+                5 => at + self.random.u32(..2) * len,
+                6 => self.random.u32(..len),
+                7 => at ^ step,
+                _ => self.random.u32(..),
+            })
+            .map(|pick| format!("i32 {}", pick % (2 * len)))
+            .collect();
+        let [a, b] = [Any; 2].map(|domain| self.operand(ty, domain));
+        let value = self.set(format!(
+            "shufflevector {ty} {a}, {ty} {b}, {} <{}>",
+            result.with(Int(32)),
+            picks.join(", ")
+        ));
+        self.finish(result, value);
+    }
+
+    fn elements(&mut self) {
+        let ty = self.any_vector(Lane::any);
+        let (source, mut result) = (self.operand(ty, Any), self.operand(ty, Any));
+        let indices = self.loaded(Vector { lane: Int(8), len: 2 }, Domain::Below(ty.len));
+        for _ in 0..self.random.u8(1..6) {
+            let [from, to] = [0, 1].map(|which| match self.random.u8(..5) {
+                0 => self.set(format!("extractelement <2 x i8> {indices}, i32 {which}")),
+                _ => self.random.u32(..ty.len).to_string(),
+            });
+            let scalar = self.set(format!("extractelement {ty} {source}, i8 {from}"));
+            result = self.set(format!("insertelement {ty} {result}, {} {scalar}, i8 {to}", ty.lane));
+        }
+        self.finish(ty, result);
+    }
+
+    fn int_intrinsic(&mut self) {
+        let ty = self.any_vector(Lane::any_int);
+        let (count, names) = pick(
+            &mut self.random,
+            &[
+                (1, "abs ctlz cttz ctpop bitreverse bswap"),
+                (2, "smin smax umin umax"),
+                (2, "sadd.sat uadd.sat ssub.sat usub.sat sadd.with.overflow umul.with.overflow"),
+                (3, "fshl fshr"),
+            ],
+        );
+        let name = self.word(names);
+        if name == "bswap" && ty.lane.bits() % 16 != 0 || ty.lane == Int(1) {
+            return self.int_intrinsic();
+        }
+        let mut arguments: Vec<_> = (0..count).map(|_| self.argument(ty, Any)).collect();
+        if let "abs" | "ctlz" | "cttz" = name {
+            arguments.push(("i1".into(), "false".into()));
+        }
+        let (name, flags) = (format!("{name}.{}", ty.suffix()), ty.with(Int(1)));
+        let result = if name.contains("overflow") {
+            let both = self.call(format!("{{{ty}, {flags}}}"), &name, &arguments);
+            let [result, overflows] =
+                [0, 1].map(|at| self.set(format!("extractvalue {{{ty}, {flags}}} {both}, {at}")));
+            self.body += &flags.store(&overflows[1..], ROOM);
+            result
+        } else {
+            self.call(ty, &name, &arguments)
+        };
+        self.finish(ty, result);
+    }
+
+    fn float_intrinsic(&mut self) {
+        let ty = self.any_vector(|random| pick(random, &FLOATS));
+        let choices = [
+            (1, "fabs sqrt floor ceil trunc rint nearbyint round roundeven"),
+            (2, "copysign minnum maxnum minimum maximum"),
+            (3, "fma fmuladd"),
+        ];
+        let (count, names) = pick(&mut self.random, &choices);
+        let name = self.word(names);
+        let domain = if name.ends_with("num") { Domain::OneZero } else { Any };
+        // LLVM may or may not fuse a product of constants.
+        let arguments: Vec<_> = (0..count).map(|_| (ty.to_string(), self.loaded(ty, domain))).collect();
+        let result = self.call(ty, &format!("{name}.{}", ty.suffix()), &arguments);
+        self.finish(ty, result);
+    }
+
+    fn reduce(&mut self) {
+        let ty = self.any_vector(Lane::any);
+        let name = match ty.lane {
+            Float(16) => return self.reduce(),
+            Float(_) => self.word("fadd fmul fmin fmax fminimum fmaximum"),
+            Int(_) => self.word("add mul and or xor smin smax umin umax"),
+        };
+        let mut arguments =
+            vec![self.argument(ty, if let "fmin" | "fmax" = name { Domain::OneZero } else { Any })];
+        if let "fadd" | "fmul" = name {
+            arguments.insert(0, (ty.lane.to_string(), "1.5".into()));
+        }
+        let result = self.call(ty.lane, &format!("vector.reduce.{name}.{}", ty.suffix()), &arguments);
+        self.finish_scalar(ty.lane, result);
+    }
+
+    fn masked(&mut self) {
+        let ty =
+            self.any_vector(|random| if random.bool() { pick(random, &INTS) } else { pick(random, &FLOATS) });
+        let (value, mask) = (self.argument(ty, Any), self.argument(ty.with(Int(1)), Any));
+        let name = self.word("load store gather scatter expandload compressstore");
+        let is_load = matches!(name, "load" | "gather" | "expandload");
+        let base =
+            self.set(format!("getelementptr i8, ptr {}, i32 768", if is_load { "%in" } else { "%out" }));
+        let (pointers, suffix) = match name {
+            "gather" | "scatter" => {
+                let (index_type, pointers) = (ty.with(Int(8)), format!("<{} x ptr>", ty.len));
+                let indices = self.operand(index_type, Domain::Below(32));
+                let all = self.set(format!("getelementptr {}, ptr {base}, {index_type} {indices}", ty.lane));
+                // A lane that is not selected must not be touched.
+                let selected =
+                    format!("select {} {}, {pointers} {all}, {pointers} zeroinitializer", mask.0, mask.1);
+                ((pointers, self.set(selected)), format!(".v{}p0", ty.len))
+            }
+            "load" | "store" => (("ptr".into(), base), ".p0".into()),
+            _ => (("ptr".into(), base), String::new()),
+        };
+        let name = format!("masked.{name}.{}{suffix}", ty.suffix());
+        if is_load {
+            let result = self.call(ty, &name, &[pointers, mask, value]);
+            self.finish(ty, result);
+        } else {
+            self.call("void", &name, &[value, pointers, mask]);
+        }
+    }
+
+    fn rearrange(&mut self) {
+        let lane = self.lane(|random| if random.u8(..4) == 0 { Int(1) } else { pick(random, &INTS) });
+        let ty = Vector::of(lane, 16, &mut self.random);
+        let (double, mask) = (Vector { len: 2 * ty.len, ..ty }, ty.with(Int(1)));
+        let (own, doubled, half) = (ty.suffix(), double.suffix(), ty.len * self.random.u32(..2));
+        let [a, b] = [Any; 2].map(|domain| self.argument(ty, domain));
+        let (long, index) = (self.argument(double, Any), ("i64".to_owned(), half.to_string()));
+        let (result, name, arguments) = match self.random.u8(..10) {
+            0 => (ty, format!("vector.reverse.{own}"), vec![a]),
+            1 => {
+                let offset = self.random.i32(-(ty.len as i32)..ty.len as i32);
+                (ty, format!("vector.splice.{own}"), vec![a, b, ("i32".into(), offset.to_string())])
+            }
+            2 => (double, format!("vector.insert.{doubled}.{own}"), vec![long, a, index]),
+            3 => (ty, format!("vector.extract.{own}.{doubled}"), vec![long, index]),
+            4 => (double, format!("vector.interleave2.{doubled}"), vec![a, b]),
+            5 => {
+                let both =
+                    self.call(format!("{{{ty}, {ty}}}"), &format!("vector.deinterleave2.{doubled}"), &[long]);
+                let which = self.random.u8(..2);
+                let result = self.set(format!("extractvalue {{{ty}, {ty}}} {both}, {which}"));
+                return self.finish(ty, result);
+            }
+            6 if lane != Int(1) => (ty, format!("stepvector.{own}"), vec![]),
+            7 if lane != Int(1) => {
+                let bounds = [a.1, b.1]
+                    .map(|it| (lane.to_string(), self.set(format!("extractelement {ty} {it}, i32 0"))));
+                let end = self.set(format!("or {lane} {}, 1", bounds[1].1));
+                let arguments = vec![bounds[0].clone(), (lane.to_string(), end)];
+                (mask, format!("get.active.lane.mask.{}.{lane}", mask.suffix()), arguments)
+            }
+            8 if lane != Int(1) && ty.len > 1 && ty.len.is_power_of_two() => {
+                (ty, format!("experimental.vector.compress.{own}"), vec![a, self.argument(mask, Any), b])
+            }
+            _ => {
+                let name = format!("experimental.cttz.elts.i32.{own}");
+                let count = self.call("i32", &name, &[a, ("i1".into(), "false".into())]);
+                return self.finish_scalar(Int(32), count);
+            }
+        };
+        let value = self.call(result, &name, &arguments);
+        self.finish(result, value);
+    }
+}
