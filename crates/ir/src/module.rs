@@ -219,6 +219,27 @@ impl Module {
         Value::constant(self.constants.len() - 1)
     }
 
+    /// Zeroed words for an integer constant of this width, from the lowest.
+    pub(crate) fn words_for(bits: u32) -> Result<Vec<u64>> {
+        /// A constant takes all its bytes, however short its spelling.
+        const WIDEST: u32 = 4096;
+        if bits > WIDEST {
+            return Err(Error::declined(format_args!("an integer constant of {bits} bits")));
+        }
+        Ok(vec![0; bits.div_ceil(64) as usize])
+    }
+
+    /// The constant that those words make. It loses what is above its width.
+    pub(crate) fn int_of_words(&mut self, mut words: Vec<u64>, bits: u32) -> ConstantKind {
+        words[(bits as usize - 1) / 64] &= u64::MAX >> (bits.wrapping_neg() % 64);
+        if let [word] = words[..] {
+            return ConstantKind::Bits(word);
+        }
+        let start = self.bytes.len();
+        self.bytes.extend(words.iter().flat_map(|word| word.to_le_bytes()).take(bits.div_ceil(8) as usize));
+        ConstantKind::Data(Span::since(start, &self.bytes))
+    }
+
     /// `zeroinitializer`, in the one form that its type has for it.
     pub fn zero_kind(&self, ty: Type) -> ConstantKind {
         let is_small_scalar = self.types.lanes(ty).1.is_none() && (1..=64).contains(&self.types.bits(ty));

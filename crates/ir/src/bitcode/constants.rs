@@ -69,12 +69,10 @@ impl Reader {
         Ok(match (code, self.module.types.kind(ty)) {
             (constant::UNDEF | constant::POISON, _)
             | (constant::NULL, TypeKind::Token | TypeKind::Metadata) => ConstantKind::Undefined,
-            (constant::NULL | constant::WIDE_INTEGER, TypeKind::Int(bits @ 129..)) => {
-                return Err(Error::declined(format_args!("an integer of {bits} bits")));
-            }
             (constant::NULL | constant::WIDE_INTEGER, TypeKind::Int(bits)) => {
-                let [low, high] = record.optional().map(|word| u128::from(signed(word)));
-                self.scalar(high << 64 | low, bits)
+                let mut words = crate::Module::words_for(bits)?;
+                words.iter_mut().for_each(|word| *word = signed(record.next().unwrap_or(0)));
+                self.module.int_of_words(words, bits)
             }
             (constant::NULL, TypeKind::Float(kind)) => self.scalar(0, kind.bits()),
             (constant::NULL, _) => self.module.zero_kind(ty),

@@ -1,7 +1,7 @@
 //! Integer and floating-point literals.
 
 use super::Reader;
-use crate::{ConstantKind, Error, FloatKind, Result, Span, Type, TypeKind};
+use crate::{ConstantKind, Error, FloatKind, Module, Result, Span, Type, TypeKind};
 
 impl Reader<'_> {
     #[inline]
@@ -68,27 +68,38 @@ impl Reader<'_> {
     }
 
     fn long_int_literal(&mut self, bits: u32) -> Result<ConstantKind> {
-        if bits > 128 {
-            return Err(Error::declined(format_args!("an integer of {bits} bits")));
-        }
+        let mut words = Module::words_for(bits)?;
         let token = self.literal();
         let (digits, radix) = match token {
             [b'u' | b's', b'0', b'x', digits @ ..] => (digits, 16),
             [b'-', digits @ ..] | digits => (digits, 10),
         };
-        let add_digit = |value: u128, &digit: &u8| {
-            Some(value.wrapping_mul(radix.into()).wrapping_add(char::from(digit).to_digit(radix)?.into()))
+        let add_digit = |&digit: &u8| {
+            let mut carry = u128::from(char::from(digit).to_digit(radix)?);
+            for word in &mut words {
+                carry += u128::from(*word) * u128::from(radix);
+                (*word, carry) = (carry as u64, carry >> 64);
+            }
+            Some(())
         };
-        let value = digits.iter().try_fold(0, add_digit).filter(|_| !digits.is_empty());
-        let value = value.ok_or_else(|| self.at.expected("an integer"))?;
-        let value = match token[0] {
-            b'-' => value.wrapping_neg(),
+        let is_valid = digits.iter().try_for_each(add_digit).is_some() && !digits.is_empty();
+        if !is_valid {
+            return Err(self.at.expected("an integer"));
+        }
+        match (token[0], words.iter().rposition(|&word| word != 0)) {
+            (b'-', _) => {
+                let mut borrows = false;
+                words.iter_mut().for_each(|word| (*word, borrows) = 0u64.borrowing_sub(*word, borrows));
+            }
             // Its highest set bit is the sign.
-            b's' if value != 0 => ((value << value.leading_zeros()) as i128 >> value.leading_zeros()) as u128,
-            _ => value,
-        };
+            (b's', Some(highest)) => {
+                words[highest] |= u64::MAX << words[highest].ilog2();
+                words[highest + 1..].fill(u64::MAX);
+            }
+            _ => {}
+        }
         self.at.advance(token.len());
-        Ok(self.scalar(value & u128::MAX >> (128 - bits), bits))
+        Ok(self.module.int_of_words(words, bits))
     }
 
     fn scalar(&mut self, value: u128, bits: u32) -> ConstantKind {
