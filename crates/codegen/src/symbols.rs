@@ -1,6 +1,6 @@
 //! What code refers to by name.
 
-use jitcore_ir::{Linkage, Module, Visibility};
+use jitcore_ir::{Global, GlobalKind, Linkage, Module, ValueKind, Visibility};
 
 /// A global's number, or a higher one for an [`Extra`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -51,9 +51,28 @@ impl<'a> Symbols<'a> {
         let Some(global) = self.module.globals.get(symbol.0 as usize) else {
             return matches!(self.extras[symbol.0 as usize - self.module.globals.len()], Extra::Block { .. });
         };
-        let is_final = global.is_final || global.visibility != Visibility::Default;
-        (global.linkage.is_local() || global.linkage == Linkage::External && is_final)
-            && global.is_defined()
-            && !matches!(global.kind, jitcore_ir::GlobalKind::IndirectFunction(_))
+        is_near(self.module, global)
     }
+}
+
+/// Whether the global is sure to lie where this object puts it.
+#[inline]
+pub fn is_near(module: &Module, global: &Global) -> bool {
+    let is_final = global.is_final || global.visibility != Visibility::Default;
+    (global.linkage.is_local() || global.linkage == Linkage::External && is_final)
+        && global.is_defined()
+        && !is_indirect(module, global)
+}
+
+/// Whether it is an ifunc, or another name for one.
+#[inline]
+pub fn is_indirect(module: &Module, global: &Global) -> bool {
+    let kind = match global.kind {
+        GlobalKind::Alias(target) => match target.kind() {
+            ValueKind::Global(index) => &module.globals[index].kind,
+            _ => return false,
+        },
+        ref kind => kind,
+    };
+    matches!(kind, GlobalKind::IndirectFunction(_))
 }

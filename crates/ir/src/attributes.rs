@@ -186,8 +186,10 @@ pub enum Convention {
     #[default]
     C,
     Fast,
-    /// `coldcc`, `preserve_mostcc` and `preserve_allcc`: as C, but the callee keeps more registers.
+    /// `coldcc` and `preserve_mostcc`: as C, but the callee keeps more registers.
     Preserving,
+    /// `preserve_allcc`, which also keeps the whole of the wider vector registers.
+    PreservingAll,
 }
 
 impl Convention {
@@ -196,7 +198,8 @@ impl Convention {
         match number {
             0 | 78 => Ok(Self::C),
             8 => Ok(Self::Fast),
-            9 | 14 | 15 => Ok(Self::Preserving),
+            9 | 14 => Ok(Self::Preserving),
+            15 => Ok(Self::PreservingAll),
             _ => Err(Error::declined(format_args!("calling convention {number}"))),
         }
     }

@@ -260,6 +260,10 @@ impl FloatPredicate {
     pub const GREATER: u8 = 2;
     pub const LESS: u8 = 4;
     pub const UNORDERED: u8 = 8;
+    pub(crate) const NAMES: [&str; 16] = [
+        "false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord", "uno", "ueq", "ugt", "uge", "ult", "ule",
+        "une", "true",
+    ];
 
     /// What holds with the operands exchanged.
     #[inline]

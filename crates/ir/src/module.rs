@@ -3,8 +3,8 @@
 use std::ops::{Index, Range};
 
 use crate::{
-    Align, Attributes, Error, FunctionAttributes, Instruction, Op, Result, Signature, Span, Type, Types,
-    Value, ValueKind,
+    Align, Attributes, Error, FloatPredicate, FunctionAttributes, Instruction, Op, Result, Signature, Span,
+    Type, Types, Value, ValueKind,
 };
 
 pub struct Module {
@@ -184,10 +184,20 @@ pub enum ConstantKind {
     /// A vector with this in every lane.
     Splat(Value),
     Expression(Op, Span<Value>),
+    /// Inline assembly with no instructions, which only restrains an optimiser.
+    EmptyAssembly,
     BlockAddress {
         function: u32,
         block: u32,
     },
+}
+
+impl ConstantKind {
+    /// A constrained comparison names its predicate in a string, which becomes its number.
+    pub(crate) fn of_metadata_string(text: &[u8]) -> Self {
+        let predicate = FloatPredicate::NAMES.iter().position(|name| name.as_bytes() == text);
+        predicate.map_or(Self::Undefined, |number| Self::Bits(number as u64))
+    }
 }
 
 impl Default for Module {

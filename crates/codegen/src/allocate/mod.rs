@@ -102,7 +102,8 @@ impl Allocator {
 
         let (buckets, budget) = (self.sort_webs(), (BUDGET * function.instructions.len()) as isize);
         let cpu = cpu.description();
-        let mut run = Run { allocator: self, function, cpu, budget, used: 0, spill_bytes: 0, slots: [0; 64] };
+        let used = if function.frame.saves_unused { cpu.callee_saved } else { 0 };
+        let mut run = Run { allocator: self, function, cpu, budget, used, spill_bytes: 0, slots: [0; 64] };
         for mut web in buckets.into_iter().rev() {
             while web != Temp::NONE {
                 run.allocate_web(web);

@@ -220,22 +220,25 @@ impl Builder<'_> {
             return Float { temp: self.call_runtime(name_for(kind, names), &halves, &[mode])[0], kind };
         }
         let whole = self.extend(value.low, value.bits, is_signed);
-        let plain = Float { temp: self.unary(Op::IntToFloat, mode, whole), kind };
+        let convert =
+            |builder: &mut Self, int| Float { temp: builder.unary(Op::IntToFloat, mode, int), kind };
         if is_signed || value.bits < 64 {
-            return plain;
+            return convert(self, whole);
         }
-        let large = if kind == FloatKind::X87 {
-            let wrapped = self.float(2f64.powi(64), kind);
-            self.float_binary(BinaryOp::FAdd, plain, wrapped)
+        // Only what the result needs is worked out, since anything else could raise an exception.
+        let (start, excess) = if kind == FloatKind::X87 {
+            (convert(self, whole), self.float(2f64.powi(64), kind))
         } else {
             // Halving keeps the lowest bit, which may decide the rounding.
             let (half, lowest) = (self.with_number(Op::LShr, whole, 1), self.with_number(Op::And, whole, 1));
-            let half = self.op(Op::Or, Mode::I64, half, lowest);
-            let half = plain.with(self.unary(Op::IntToFloat, mode, half));
-            self.float_binary(BinaryOp::FAdd, half, half)
+            let half = Int::new(self.op(Op::Or, Mode::I64, half, lowest), 64);
+            let is_large = self.compare_with(IntPredicate::Slt, value, 0);
+            let fitting = self.select(is_large, half, value);
+            [convert(self, fitting.low); 2].into()
         };
-        let is_large = self.compare_with(IntPredicate::Slt, value, 0);
-        self.select_float(is_large, large, plain)
+        let (zero, is_large) = (self.float(0.0, kind), self.compare_with(IntPredicate::Slt, value, 0));
+        let excess = self.select_float(is_large, excess, zero);
+        self.float_binary(BinaryOp::FAdd, start, excess)
     }
 
     pub fn float_to_int(&mut self, value: Float, bits: u32, is_signed: bool) -> Int {
@@ -257,16 +260,18 @@ impl Builder<'_> {
             builder.push(Op::FloatToInt, value.mode(), result, [value.temp, Temp::NONE, Temp::NONE], 0);
             result
         };
-        let plain = truncate(self, value);
         if is_signed || bits < 64 {
-            return self.wrap(plain, bits);
+            let whole = truncate(self, value);
+            return self.wrap(whole, bits);
         }
-        // From 2^63 on, `plain` is just the top bit, and the rest comes from the excess.
-        let top = self.float(2f64.powi(63), value.kind);
-        let excess = self.float_binary(BinaryOp::FSub, value, top);
-        let (excess, is_large) = (truncate(self, excess), self.with_number(Op::AShr, plain, 63));
-        let rest = self.op(Op::And, Mode::I64, excess, is_large);
-        Int::new(self.op(Op::Or, Mode::I64, plain, rest), bits)
+        // From 2^63 on, that much is taken off, and comes back as the top bit.
+        let [top, zero] = [2f64.powi(63), 0.0].map(|number| self.float(number, value.kind));
+        let is_large =
+            self.compare_floats(FloatPredicate(FloatPredicate::GREATER | FloatPredicate::EQUAL), value, top);
+        let (taken, top_bit) = (self.select_float(is_large, top, zero), self.flag(is_large));
+        let rest = self.float_binary(BinaryOp::FSub, value, taken);
+        let (rest, top_bit) = (truncate(self, rest), self.with_number(Op::Shl, top_bit, 63));
+        Int::new(self.op(Op::Xor, Mode::I64, rest, top_bit), bits)
     }
 
     /// The float's bits.

@@ -217,8 +217,9 @@ pub enum Op {
     StackSave,
     StackRestore,
     FrameAddress,
-    /// The value that a stack protector checks.
-    StackGuard,
+    Read(State),
+    /// Tells the CPU that the thread is spinning. No result.
+    Pause,
     /// Of the thread-local symbol `extra`, by a call of the input.
     ThreadAddress,
     Breakpoint,
@@ -239,6 +240,17 @@ pub enum Op {
     /// Its edges copy nothing.
     IndirectJump,
     Trap,
+}
+
+/// What the CPU or the thread can be asked for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    /// The value that a stack protector checks.
+    StackGuard,
+    ThreadPointer,
+    CycleCounter,
+    /// In the numbers of C's `FLT_ROUNDS`.
+    RoundingMode,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -328,6 +340,10 @@ pub struct Frame {
     pub is_entered_twice: bool,
     /// Some part that crosses a call is a `Role::WideVector`.
     pub has_wide_vectors: bool,
+    /// It leaves every register but its results as it found it.
+    pub preserves_all: bool,
+    /// It saves every callee-saved register, even one that it does not use.
+    pub saves_unused: bool,
     /// Where a landing pad finds the exception and the selector, 8 bytes apart.
     pub exception: Temp,
 }

@@ -3,8 +3,8 @@
 use std::ops::ControlFlow;
 
 use jitcore_ir::{
-    Attributes, Convention, Error, Flags, GlobalKind, Module, Op, Result, Signature, Tail, Type, TypeKind,
-    Value, ValueKind,
+    Attributes, ConstantKind, Convention, Error, Flags, GlobalKind, Module, Op, Result, Signature, Tail,
+    Type, TypeKind, Value, ValueKind,
 };
 use smallvec::SmallVec;
 
@@ -211,8 +211,19 @@ impl Lowering<'_> {
             self.values[index] = self.intrinsic(intrinsic, ty, operands)?;
             return Ok(ControlFlow::Continue(()));
         }
+        if let (Type::VOID, ValueKind::Constant(callee)) = (ty, operands[0].kind())
+            && let ConstantKind::EmptyAssembly = self.module.constants[callee].kind
+        {
+            return Ok(ControlFlow::Continue(()));
+        }
         let hidden = if tail == Tail::Must { self.entry.hidden_result } else { Temp::NONE };
         let mut call = self.prepare(ty, call, operands[0], &operands[1..], hidden)?;
+        if tail == Tail::Must && self.function.signature.is_variadic {
+            // The unnamed arguments on the stack are already in place.
+            let unnamed = self.entry.unnamed.of(&self.builder.function.passed);
+            call.area.vector_registers += unnamed.iter().filter(|part| part.mode == Mode::V128).count() as u8;
+            call.arguments.extend_from_slice(unnamed);
+        }
         if tail == Tail::Must || tail == Tail::May && self.may_jump(index, &call) {
             self.tail_call(&mut call)?;
             return Ok(ControlFlow::Break(()));
@@ -238,15 +249,19 @@ impl Lowering<'_> {
             && (call.results.len() <= 1 || call.signature.convention == own.convention)
             && call.signature.result.contains(own.result & EXTENSIONS)
             && !self.uses.calls_returns_twice
+            && !self.builder.function.frame.preserves_all
             && !self.module.function_attributes[own.attributes as usize].flags.contains(Flags::NO_TAIL_CALLS)
     }
 
     fn tail_call(&mut self, call: &mut Prepared) -> Result<()> {
-        if call.area.stack_bytes > self.entry.area.stack_bytes
-            || self.function.signature.is_variadic && call.area.stack_bytes != 0
-        {
+        if call.area.stack_bytes > self.entry.area.stack_bytes {
             return Err(Error::declined(
                 "a musttail call with more arguments on the stack than its caller has",
+            ));
+        }
+        if self.builder.function.frame.preserves_all {
+            return Err(Error::declined(
+                "a musttail call with a calling convention that preserves registers",
             ));
         }
         // What `byval` copies may lie where another argument is about to go.
@@ -269,7 +284,9 @@ impl Lowering<'_> {
             unreachable!("a verified invoke has its operands")
         };
         if let Some(intrinsic) = intrinsic_table::of_callee(&self.intrinsics, callee) {
-            return Err(Error::declined(format_args!("an invoke of an intrinsic ({intrinsic:?})")));
+            // None of those that are known can throw.
+            self.values[index] = self.intrinsic(intrinsic, ty, &operands[..operands.len() - 2])?;
+            return self.jump(normal);
         }
         let pad = self.blocks[unwind.index()].range().find(|&index| self.body[index].op != Op::Phi);
         let mut call = self.prepare(ty, call, callee, values, Temp::NONE)?;
@@ -281,13 +298,16 @@ impl Lowering<'_> {
         self.builder.end_block(&[returned, landing].map(|block| Edge { block, ..Edge::default() }));
         if has_phis {
             self.builder.start_block(landed);
-            self.prepare_edges_into(Some(unwind))?;
-            self.builder.terminate(low::Op::Jump, &[self.edge(unwind)]);
+            self.jump(unwind)?;
         }
         self.builder.start_block(returned);
         self.values[index] = self.result_of(ty, &call)?;
-        self.prepare_edges_into(Some(normal))?;
-        self.builder.terminate(low::Op::Jump, &[self.edge(normal)]);
+        self.jump(normal)
+    }
+
+    fn jump(&mut self, block: Value) -> Result<()> {
+        self.prepare_edges_into(Some(block))?;
+        self.builder.terminate(low::Op::Jump, &[self.edge(block)]);
         Ok(())
     }
 }

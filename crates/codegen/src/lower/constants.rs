@@ -87,6 +87,7 @@ impl Lowering<'_> {
             ConstantKind::Expression(op, operands) => {
                 parts.extend(self.expression(op, ty, &module[operands])?)
             }
+            ConstantKind::EmptyAssembly => return Err(Error::declined("inline assembly")),
             ConstantKind::BlockAddress { function, block } => {
                 let symbol = self.builder.symbols.of(Extra::Block { function, block });
                 parts.push(self.builder.symbol(symbol));

@@ -1,14 +1,14 @@
 //! Entering and leaving a function.
 
 use jitcore_ir::{
-    Align, Attributes, Convention, Error, Flags, Global, IntPredicate, Op, Result, Type, TypeKind, Value,
+    Attributes, Convention, Error, Flags, Global, IntPredicate, Op, Result, Span, Type, TypeKind, Value,
 };
 
 use super::calls::{PassedList, attributes_of};
 use super::parts::Parts;
 use super::{Lowered, Lowering};
 use crate::cpu::{ArgumentArea, Passed, Place, Role};
-use crate::low::{self, Area, Call, Condition, Edge, Location, Mode, Temp};
+use crate::low::{self, Area, Call, Condition, Edge, Location, Mode, State, Temp};
 
 #[derive(Clone, Copy, Default)]
 pub struct Entry {
@@ -19,7 +19,8 @@ pub struct Entry {
     pub hidden_result: Temp,
     /// That address or the `sret` parameter, which is also returned.
     returned_address: Temp,
-    /// The saved registers of a variadic function.
+    /// The registers that may hold a variadic function's unnamed arguments, and the address of their copy.
+    pub unnamed: Span<Passed>,
     pub kept: Temp,
     /// The stack protector's slot.
     pub guard: Temp,
@@ -31,11 +32,9 @@ impl Lowering<'_> {
         let TypeKind::Function { result, .. } = module.types.kind(global.ty) else {
             unreachable!("it is a function")
         };
-        if signature.convention == Convention::Preserving {
-            return Err(Error::declined("a definition with a calling convention that preserves registers"));
-        }
+
         self.entry = Entry { result_type: result, ..Entry::default() };
-        self.note_attributes();
+        self.note_attributes()?;
 
         let (types, mut passed) = (module.types.members(global.ty), PassedList::new());
         if self.result_places(signature.convention, result)?.is_none() {
@@ -66,10 +65,11 @@ impl Lowering<'_> {
         self.builder.transfer(low::Op::Enter, Temp::NONE, Call { results, ..Call::default() });
 
         if self.entry.guard != Temp::NONE {
-            let guard = self.builder.unary(low::Op::StackGuard, Mode::I64, Temp::NONE);
+            let guard = self.builder.unary(low::Op::Read(State::StackGuard), Mode::I64, Temp::NONE);
             self.builder.store(Mode::I64, self.entry.guard.into(), guard);
         }
         if signature.is_variadic {
+            self.entry.unnamed = self.builder.list_registers(&passed[named..]);
             self.entry.kept = cpu.keep_variadic(&mut self.builder, &passed[named..]);
         }
         for part in &mut passed[..named] {
@@ -90,13 +90,19 @@ impl Lowering<'_> {
     }
 
     /// What the function's attributes, and those of its calls, ask of its frame.
-    fn note_attributes(&mut self) {
+    fn note_attributes(&mut self) -> Result<()> {
         let module = self.module;
         let own = &module.function_attributes[self.function.signature.attributes as usize];
-        let frame = &mut self.builder.function.frame;
-        frame.forced_align =
-            own.stack_align.max(own.flags.contains(Flags::REALIGNS_STACK).then_some(Align(4)));
-        frame.is_needed = frame.forced_align.is_some();
+        // Spills and locals lie at fixed distances from the caller's stack pointer.
+        if own.stack_align.is_some() || own.flags.contains(Flags::REALIGNS_STACK) {
+            return Err(Error::declined("a function that realigns its caller's stack"));
+        }
+        let (convention, function) = (self.function.signature.convention, &mut self.builder.function);
+        if convention == Convention::PreservingAll && function.features.argument_vector_bytes > 16 {
+            return Err(Error::declined("a definition with 'preserve_allcc' and wide vector registers"));
+        }
+        let frame = &mut function.frame;
+        frame.preserves_all = matches!(convention, Convention::Preserving | Convention::PreservingAll);
         frame.is_entered_twice = self.uses.calls_returns_twice;
         let has_buffer = || {
             let allocas =
@@ -109,6 +115,7 @@ impl Lowering<'_> {
             // The first local is the highest, so an overflow reaches it before the saved registers.
             self.entry.guard = self.builder.local(8, 8);
         }
+        Ok(())
     }
 
     pub(super) fn check_guard(&mut self) {
@@ -116,7 +123,7 @@ impl Lowering<'_> {
             return;
         }
         let kept = self.builder.load(Mode::I64, self.entry.guard.into());
-        let guard = self.builder.unary(low::Op::StackGuard, Mode::I64, Temp::NONE);
+        let guard = self.builder.unary(low::Op::Read(State::StackGuard), Mode::I64, Temp::NONE);
         self.builder.effect(low::Op::Compare, Mode::I64, kept, guard);
         let (intact, smashed) = (self.builder.new_block(1.0), self.builder.new_block(0.001));
         let is_intact = low::Op::Branch(Condition::Int(IntPredicate::Eq));

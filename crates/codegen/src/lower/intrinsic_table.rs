@@ -1,9 +1,9 @@
 //! The intrinsics that are known, by name.
 
-use jitcore_ir::{BinaryOp, IntPredicate, Module, Value, ValueKind};
+use jitcore_ir::{BinaryOp, CastOp, IntPredicate, Module, Op, Value, ValueKind};
 
 use super::vectors::VectorIntrinsic;
-use crate::low::Rounding;
+use crate::low::{Rounding, State};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Intrinsic {
@@ -24,6 +24,11 @@ pub enum Intrinsic {
     StackRestore,
     FrameAddress,
     ReturnAddress,
+    /// The address this far above the frame pointer.
+    AboveFrame(i32),
+    SaveRegisters,
+    Read(State),
+    Pause,
     VariadicStart,
     VariadicCopy,
     ExceptionTypeId,
@@ -31,6 +36,12 @@ pub enum Intrinsic {
     WithOverflow(BinaryOp, bool),
     /// It checks its own types.
     Vector(VectorIntrinsic),
+    /// The C library's function of a float that has two results.
+    MathPair(Pair, Names),
+    /// A constrained comparison. A signalling one raises an exception for any NaN.
+    StrictCompare {
+        is_signalling: bool,
+    },
 
     // These work on each lane of a vector.
     PointerMask,
@@ -59,12 +70,22 @@ pub enum Intrinsic {
         is_signed: bool,
     },
     FloatClass,
+    Canonicalize,
+    /// A constrained operation. No code is moved or folded here, so it is mostly the plain one.
+    Strict(Op),
     /// The C library's function of one or two floats.
     Math(Names),
     /// The same, of a float and an `int`.
     MathWithInt(Names),
     /// The same, of a float, that returns a `long`.
     MathToInt(Names),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pair {
+    /// It returns the first result, and stores the second.
+    SecondStored,
+    BothStored,
 }
 
 /// A function's names for `float`, `double`, `x86_fp80` and `fp128`.
@@ -88,6 +109,9 @@ fn named(name: &[u8]) -> Option<Intrinsic> {
     use BinaryOp::{Add, Mul, Shl, Sub};
     use Intrinsic::*;
     let extreme = |is_max, keeps_nan| FloatExtreme(Extreme { is_max, keeps_nan });
+    if let Some(name) = name.strip_prefix(b"experimental.constrained.") {
+        return constrained(name);
+    }
     Some(match name {
         b"lifetime.start"
         | b"lifetime.end"
@@ -106,6 +130,8 @@ fn named(name: &[u8]) -> Option<Intrinsic> {
         | b"va_end"
         | b"fake.use"
         | b"pseudoprobe" => Hint,
+        // x86-64 keeps its caches coherent.
+        b"clear_cache" => Hint,
         b"expect"
         | b"expect.with.probability"
         | b"launder.invariant.group"
@@ -126,6 +152,14 @@ fn named(name: &[u8]) -> Option<Intrinsic> {
         b"stackrestore" => StackRestore,
         b"frameaddress" => FrameAddress,
         b"returnaddress" => ReturnAddress,
+        b"addressofreturnaddress" => AboveFrame(8),
+        b"eh.dwarf.cfa" => AboveFrame(16),
+        b"eh.unwind.init" => SaveRegisters,
+        b"thread.pointer" => Read(State::ThreadPointer),
+        b"readcyclecounter" => Read(State::CycleCounter),
+        b"get.rounding" | b"flt.rounds" => Read(State::RoundingMode),
+        // Rust's standard library spins with this.
+        b"x86.sse2.pause" => Pause,
         b"va_start" => VariadicStart,
         b"va_copy" => VariadicCopy,
         b"eh.typeid.for" => ExceptionTypeId,
@@ -175,6 +209,10 @@ fn named(name: &[u8]) -> Option<Intrinsic> {
         b"fptosi.sat" => FloatToSaturated { is_signed: true },
         b"fptoui.sat" => FloatToSaturated { is_signed: false },
         b"is.fpclass" => FloatClass,
+        b"canonicalize" => Canonicalize,
+        b"frexp" => MathPair(Pair::SecondStored, libm!("frexp")),
+        b"modf" => MathPair(Pair::SecondStored, libm!("modf")),
+        b"sincos" => MathPair(Pair::BothStored, libm!("sincos")),
         b"round" => Math(libm!("round")),
         b"sin" => Math(libm!("sin")),
         b"cos" => Math(libm!("cos")),
@@ -198,6 +236,29 @@ fn named(name: &[u8]) -> Option<Intrinsic> {
         b"lround" | b"llround" => MathToInt(libm!("lround")),
         b"lrint" | b"llrint" => MathToInt(libm!("lrint")),
         _ => Vector(VectorIntrinsic::named(name)?),
+    })
+}
+
+fn constrained(name: &[u8]) -> Option<Intrinsic> {
+    Some(match name {
+        b"fcmp" | b"fcmps" => Intrinsic::StrictCompare { is_signalling: name == b"fcmps" },
+        // The instruction that rounds is told to raise no exception.
+        b"rint" => Intrinsic::Math(libm!("rint")),
+        _ => Intrinsic::Strict(match name {
+            b"fadd" => Op::Binary(BinaryOp::FAdd),
+            b"fsub" => Op::Binary(BinaryOp::FSub),
+            b"fmul" => Op::Binary(BinaryOp::FMul),
+            b"fdiv" => Op::Binary(BinaryOp::FDiv),
+            b"frem" => Op::Binary(BinaryOp::FRem),
+            b"fptosi" => Op::Cast(CastOp::FPToSI),
+            b"fptoui" => Op::Cast(CastOp::FPToUI),
+            b"sitofp" => Op::Cast(CastOp::SIToFP),
+            b"uitofp" => Op::Cast(CastOp::UIToFP),
+            b"fptrunc" => Op::Cast(CastOp::FPTrunc),
+            b"fpext" => Op::Cast(CastOp::FPExt),
+            _ if name.contains(&b'.') => return None,
+            _ => return named(name),
+        }),
     })
 }
 
@@ -228,20 +289,29 @@ impl Intrinsic {
     /// The result's type and then the arguments', in each form that it has.
     ///
     /// `v` is void, `p` a pointer, `b` an `i1`, `w` an `i32`, and `i` an integer of up to 64 bits. Every `I` is one type
-    /// of integers, scalar or vector; so is every `J`; `F` is the same for floats and `P` for pointers; and `B` is of
-    /// `i1`. These all have one shape. `O` is a struct of an `I` and an `i1`, and every `T` is any one type. A `*`
-    /// stands for whatever follows.
+    /// of integers, scalar or vector; so is every `J`; `F` and `G` are the same for floats and `P` for pointers; and
+    /// `B` is of `i1`. These all have one shape. `O` is a struct of an `I` and an `i1`, `E` of an `F` and an `i32`, and
+    /// `D` of two `F`s. Every `T` is any one type. A `*` stands for whatever follows. Metadata is left out.
     pub fn signatures(self) -> &'static [&'static str] {
         use Intrinsic::*;
         match self {
             Unknown | Vector(_) => &["*"],
-            Hint | Trap | Breakpoint => &["v*"],
+            Hint | Trap | Breakpoint | SaveRegisters | Pause => &["v*"],
             Identity => &["TT*"],
             Zero => &["p*", "b*"],
             ObjectSize => &["ipb*"],
             MemoryCopy | MemoryMove => &["vppi*"],
             MemorySet => &["vpii*"],
-            StackSave => &["p"],
+            StackSave | Read(State::ThreadPointer) => &["p"],
+            AboveFrame(_) => &["p", "pw"],
+            Read(_) => &["i"],
+            MathPair(_, ["frexpf", ..]) => &["EF"],
+            MathPair(..) => &["DF"],
+            StrictCompare { .. } => &["BFF"],
+            Strict(Op::Binary(_)) => &["FFF"],
+            Strict(Op::Cast(CastOp::FPToSI | CastOp::FPToUI)) => &["IF"],
+            Strict(Op::Cast(CastOp::SIToFP | CastOp::UIToFP)) => &["FI"],
+            Strict(_) => &["GF"],
             StackRestore | VariadicStart => &["vp"],
             FrameAddress | ReturnAddress => &["pw"],
             VariadicCopy => &["vpp"],
@@ -254,7 +324,7 @@ impl Intrinsic {
             ThreeWay(_) => &["JII"],
             FunnelShift { .. } => &["IIII"],
             ByteSwap | BitReverse | PopulationCount => &["II"],
-            FloatAbs | SquareRoot | Round(..) => &["FF"],
+            FloatAbs | Canonicalize | SquareRoot | Round(..) => &["FF"],
             CopySign | FloatExtreme(_) | Math(["powf" | "atan2f", ..]) => &["FFF"],
             Math(_) => &["FF"],
             MultiplyAdd { .. } => &["FFFF"],

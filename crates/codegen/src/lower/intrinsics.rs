@@ -20,6 +20,9 @@ impl Lowering<'_> {
             let types = if intrinsic == Intrinsic::Unknown { "" } else { " with these types" };
             Error::declined(format_args!("the intrinsic '{}'{types}", printable(name)))
         };
+        let is_metadata = |argument: &&Value| self.type_of(**argument) == Type::METADATA;
+        let (arguments, metadata) =
+            arguments.split_at(arguments.len() - arguments.iter().rev().take_while(is_metadata).count());
         if intrinsic == Intrinsic::Unknown
             || !intrinsic.signatures().iter().any(|it| self.fits(it, ty, arguments))
         {
@@ -57,6 +60,26 @@ impl Lowering<'_> {
             }
             Intrinsic::FrameAddress | Intrinsic::ReturnAddress => {
                 self.frame_intrinsic(intrinsic, arguments[0])?
+            }
+            Intrinsic::AboveFrame(offset) => {
+                let frame = self.own_frame();
+                self.builder.address_value(Address { offset, ..frame.into() })
+            }
+            Intrinsic::SaveRegisters => {
+                self.builder.function.frame.saves_unused = true;
+                none
+            }
+            Intrinsic::Read(state) => {
+                let value = self.builder.unary(low::Op::Read(state), Mode::I64, none);
+                self.builder.wrap(value, self.module.types.bits(ty) as u32).low
+            }
+            Intrinsic::Pause => {
+                self.builder.effect(low::Op::Pause, Mode::I64, none, none);
+                none
+            }
+            Intrinsic::MathPair(pair, names) => return self.math_pair(pair, names, ty, arguments[0]),
+            Intrinsic::StrictCompare { is_signalling } => {
+                return self.strict_compare(is_signalling, ty, arguments, metadata);
             }
             Intrinsic::VariadicStart => {
                 if !self.function.signature.is_variadic {
@@ -108,14 +131,18 @@ impl Lowering<'_> {
             std::iter::once(result).chain(arguments.iter().map(|&argument| self.type_of(argument)));
         for mut letter in signature.bytes() {
             let Some(mut ty) = given.next().filter(|_| letter != b'*') else { return letter == b'*' };
-            if let (b'O', &[sum, flag]) = (letter, types.members(ty))
-                && types.lanes(flag) == (Type::I1, types.lanes(sum).1)
-            {
-                (letter, ty) = (b'I', sum);
+            if let &[first, second] = types.members(ty) {
+                let (element, len) = types.lanes(first);
+                (letter, ty) = match letter {
+                    b'O' if types.lanes(second) == (Type::I1, len) => (b'I', first),
+                    b'E' if types.lanes(second) == (Type::I32, len) => (b'F', first),
+                    b'D' if types.lanes(second) == (element, len) => (b'F', first),
+                    _ => (letter, ty),
+                };
             }
             let (element, len) = types.lanes(ty);
             let is_right_kind = match (letter, types.kind(element)) {
-                (b'T', _) | (b'I' | b'J', TypeKind::Int(_)) | (b'F', TypeKind::Float(_)) => true,
+                (b'T', _) | (b'I' | b'J', TypeKind::Int(_)) | (b'F' | b'G', TypeKind::Float(_)) => true,
                 (b'P', TypeKind::Pointer(_)) | (b'B', TypeKind::Int(1)) => true,
                 (b'v', TypeKind::Void) | (b'p', TypeKind::Pointer(_)) => len.is_none(),
                 (b'b', TypeKind::Int(1)) | (b'w', TypeKind::Int(32)) | (b'i', TypeKind::Int(..=64)) => {
@@ -154,13 +181,17 @@ impl Lowering<'_> {
         Ok(())
     }
 
+    fn own_frame(&mut self) -> Temp {
+        self.builder.function.frame.is_needed = true;
+        self.builder.unary(low::Op::FrameAddress, Mode::I64, Temp::NONE)
+    }
+
     /// A frame starts with the caller's frame pointer and the return address.
     fn frame_intrinsic(&mut self, intrinsic: Intrinsic, depth: Value) -> Result<Temp> {
         const DEEPEST: u64 = 256;
         let depth = self.module.bits_of(depth).filter(|&depth| depth <= DEEPEST);
         let depth = depth.ok_or_else(|| Error::declined("the address of a frame at such a depth"))?;
-        self.builder.function.frame.is_needed = true;
-        let own = self.builder.unary(low::Op::FrameAddress, Mode::I64, Temp::NONE);
+        let own = self.own_frame();
         let frame = (0..depth).fold(own, |frame, _| self.builder.load(Mode::I64, frame.into()));
         let return_address = Address { offset: 8, ..frame.into() };
         Ok(if intrinsic == Intrinsic::FrameAddress {

@@ -97,7 +97,11 @@ impl Lowering<'_> {
     #[inline(always)]
     pub(super) fn load(&mut self, access: Access, ty: Type, pointer: Value) -> Result<Lowered> {
         if let Some(variable) = self.variable(pointer) {
-            return Ok(Lowered::One(self.builder.copy(plain_mode(ty).unwrap_or(Mode::I8), variable)));
+            // An `i1` that was never set must still be 0 or 1.
+            return Ok(Lowered::One(match plain_mode(ty) {
+                Some(mode) => self.builder.copy(mode, variable),
+                None => self.builder.wrap(variable, 1).low,
+            }));
         }
         if access.ordering != Ordering::NotAtomic {
             return self.atomic_load(access, ty, pointer);

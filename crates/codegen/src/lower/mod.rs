@@ -9,6 +9,7 @@ mod calls;
 mod constants;
 mod control;
 mod entry;
+mod float_intrinsics;
 mod growth;
 mod intrinsic_table;
 mod intrinsics;

@@ -96,6 +96,11 @@ impl Lowering<'_> {
             }
             Intrinsic::FloatExtreme(extreme) => float_extreme(builder, extreme, float(0), float(1)).into(),
             Intrinsic::FloatToSaturated { is_signed } => saturated(builder, float(0), bits, is_signed).into(),
+            Intrinsic::Canonicalize => {
+                let one = builder.float(1.0, float(0).kind);
+                builder.float_binary(BinaryOp::FMul, float(0), one).into()
+            }
+            Intrinsic::Strict(op) => self.strict_operation(op, ty, arguments),
             Intrinsic::FloatClass => float_class(builder, float(0), int(1)).into(),
             _ => unreachable!("`intrinsic` deals with the others"),
         }

@@ -6,7 +6,7 @@ use jitcore_ir::{
 
 use super::expressions::{Base, Sum, evaluate, too_complex};
 use super::{Contents, ObjectWriter, Referent, is_directive};
-use crate::symbols::Symbol;
+use crate::symbols::{Symbol, is_near};
 
 const DEFAULT_PRIORITY: u64 = 65_535;
 
@@ -28,7 +28,9 @@ fn survey(module: &Module, value: Value) -> (bool, bool) {
             });
             (has_content, has_address)
         }
-        ConstantKind::Expression(..) | ConstantKind::BlockAddress { .. } => (true, true),
+        ConstantKind::Expression(..) | ConstantKind::BlockAddress { .. } | ConstantKind::EmptyAssembly => {
+            (true, true)
+        }
     }
 }
 
@@ -137,7 +139,9 @@ impl ObjectWriter<'_> {
                 bytes[..data.len()].copy_from_slice(&module[data]);
                 return Ok(());
             }
-            ConstantKind::Expression(..) | ConstantKind::BlockAddress { .. } => {
+            ConstantKind::Expression(..)
+            | ConstantKind::BlockAddress { .. }
+            | ConstantKind::EmptyAssembly => {
                 return self.write_sum(section, offset, size, evaluate(module, value)?);
             }
             ConstantKind::Aggregate(members) => &module[members],
@@ -207,8 +211,16 @@ impl ObjectWriter<'_> {
         if let Some(minus) = sum.minus {
             let (home, start) = self.home_of(minus)?.ok_or_else(too_complex)?;
             addend = addend.wrapping_sub(start);
+            let near = match sum.plus {
+                Some(Base::Global(index)) if is_near(self.module, &self.module.globals[index]) => {
+                    self.homes[index]
+                }
+                _ => None,
+            };
             if referent == Some(Referent::Section(home)) {
                 referent = None;
+            } else if let Some(near) = near.filter(|near| near.section == home) {
+                (referent, addend) = (None, addend.wrapping_add(near.offset));
             } else if home == section && referent.is_some() {
                 (addend, is_relative) = (addend.wrapping_add(offset), true);
             } else {

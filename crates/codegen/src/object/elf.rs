@@ -3,7 +3,7 @@
 //! Its sections are, in order: the null one, the groups, the module's, their relocations, and four tables. Its symbols
 //! are: the null one, one for each of the module's sections, the local ones, and the others.
 
-use jitcore_ir::{Error, Global, GlobalKind, Linkage, Result, TypeKind, Visibility};
+use jitcore_ir::{Error, Global, Linkage, Result, TypeKind, Visibility};
 use object::LittleEndian as LE;
 use object::elf::{
     self, FileHeader64, Rela64, SectionFlags, SectionHeader64, SectionType, Sym64, SymbolInfo,
@@ -12,7 +12,7 @@ use object::pod::{bytes_of, bytes_of_slice};
 
 use super::data::variable_align;
 use super::{Contents, ObjectWriter, Referent, is_directive};
-use crate::symbols::{Extra, Symbols};
+use crate::symbols::{Extra, Symbols, is_indirect};
 
 const UNUSED: u32 = 0;
 const USED: u32 = 1;
@@ -281,12 +281,16 @@ impl ObjectWriter<'_> {
             Linkage::ExternalWeak | Linkage::LinkOnce | Linkage::Weak | Linkage::Common => elf::STB_WEAK,
         };
         let is_function = matches!(module.types.kind(global.ty), TypeKind::Function { .. });
-        let kind = match global.kind {
-            _ if global.is_thread_local => elf::STT_TLS,
-            _ if home.is_none() && !is_common => elf::STT_NOTYPE,
-            GlobalKind::IndirectFunction(_) => elf::STT_GNU_IFUNC,
-            _ if is_function => elf::STT_FUNC,
-            _ => elf::STT_OBJECT,
+        let kind = if global.is_thread_local {
+            elf::STT_TLS
+        } else if home.is_none() && !is_common {
+            elf::STT_NOTYPE
+        } else if is_indirect(module, global) {
+            elf::STT_GNU_IFUNC
+        } else if is_function {
+            elf::STT_FUNC
+        } else {
+            elf::STT_OBJECT
         };
         let (section, extent) = match home {
             Some(home) => (Some(first_section + home.section), [home.offset, home.size]),

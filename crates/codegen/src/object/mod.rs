@@ -11,7 +11,7 @@ use object::elf::RelocationType;
 pub use self::unwind::TypeInfos;
 use crate::cpu::{Cpu, Description, MachineCode};
 use crate::lower::Lowering;
-use crate::symbols::{Symbol, Symbols};
+use crate::symbols::{Symbol, Symbols, is_indirect};
 
 /// The linker's limit for code, and far more than any module's initialised data.
 const LARGEST_SECTION: u64 = 1 << 30;
@@ -245,7 +245,13 @@ impl<'a> ObjectWriter<'a> {
 
     fn place_alias(&mut self, index: usize) -> Result<()> {
         let global = &self.module.globals[index];
-        let (GlobalKind::Alias(target) | GlobalKind::IndirectFunction(target)) = global.kind else {
+        let kind = match global.kind {
+            GlobalKind::Alias(ifunc) if is_indirect(self.module, global) => {
+                self.module.globals[ifunc.index()].kind
+            }
+            kind => kind,
+        };
+        let (GlobalKind::Alias(target) | GlobalKind::IndirectFunction(target)) = kind else {
             return Ok(());
         };
         let (base, offset) = expressions::aliasee(self.module, target)?;

@@ -4,7 +4,7 @@ use jitcore_ir::Span;
 use object::elf;
 
 use super::assembler::*;
-use super::encoder::{Encoder, LEA, MOV_TO};
+use super::encoder::{Encoder, LEA, MOV, MOV_TO, MOVAPS};
 use super::frame::members;
 use super::integers::{BELOW, CMP, EQUAL, PARITY, SUB, Test};
 use super::moves::is_in_place;
@@ -279,7 +279,13 @@ impl<'a> Encoder<'a> {
             let symbol = self.prepare_call(it);
             return self.epilogue(|encoder| encoder.go_to(symbol, 0xe9, 4));
         }
-        self.send(self.function.calls[it.extra as usize].arguments, R11);
+        let results = self.function.calls[it.extra as usize].arguments;
+        self.send(results, R11);
+        if self.function.frame.preserves_all {
+            let set =
+                |part: &Passed| if let Place::Register(register) = part.place { 1 << register } else { 0 };
+            self.move_preserved([MOV, MOVAPS], results.of(&self.function.passed).iter().map(set).sum());
+        }
         self.epilogue(|encoder| encoder.asm.bytes(&[0xc3]));
     }
 

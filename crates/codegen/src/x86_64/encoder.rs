@@ -98,9 +98,9 @@ impl Encoder<'_> {
             | Op::FloatConvert(_) => self.float(it),
             Op::Vector(op) => self.vector(it, op),
             Op::Exchange | Op::FetchAdd | Op::CompareExchange | Op::Fence => self.atomic(it),
-            Op::StackAllocate | Op::StackSave | Op::StackRestore | Op::FrameAddress | Op::StackGuard => {
-                self.stack(it)
-            }
+            Op::StackAllocate | Op::StackSave | Op::StackRestore | Op::FrameAddress => self.stack(it),
+            Op::Read(state) => self.read_state(it.result, state),
+            Op::Pause => self.asm.bytes(&[0xf3, 0x90]),
             Op::ThreadAddress => self.thread_address(position, it),
             Op::Enter => self.receive(&self.function.calls[it.extra as usize]),
             Op::Call => self.call(position, it),

@@ -5,7 +5,7 @@ use super::encoder::{Encoder, MOV, MOV_TO};
 use crate::low::{Instruction, Location, Mode, Op, Temp};
 
 /// Below the stack pointer, where the ABI leaves room. The x87 converts only to and from memory.
-const RED_ZONE: Rm = Rm::at(RSP, -24);
+pub const RED_ZONE: Rm = Rm::at(RSP, -24);
 
 impl Encoder<'_> {
     pub fn float(&mut self, it: &Instruction) {

@@ -8,7 +8,7 @@
 use jitcore_ir::{Error, Result};
 
 use super::assembler::*;
-use super::encoder::{Encoder, LEA, MOV};
+use super::encoder::{Encoder, LEA, MOV, MOV_TO, MOVAPS_TO};
 use super::integers::{AND, BELOW_OR_EQUAL, SUB};
 use crate::allocate::Allocation;
 use crate::low::{Area, Function, Instruction, Location, Mode, Op, STACK_ALIGN};
@@ -16,6 +16,8 @@ use crate::low::{Area, Function, Instruction, Location, Mode, Op, STACK_ALIGN};
 /// The least that a guard below a stack takes.
 const PAGE: i32 = 4096;
 const LARGEST_FRAME: u64 = 1 << 29;
+/// A function that preserves all registers has a slot for each, above its spills.
+const PRESERVED_BYTES: u64 = 16 * 32;
 /// By the CPU's number.
 const DWARF_NUMBERS: [u8; 16] = [0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15];
 
@@ -33,7 +35,8 @@ pub struct Layout {
 impl Layout {
     pub fn of(function: &Function, allocation: &Allocation<'_>) -> Result<Self> {
         let (frame, pushed) = (&function.frame, 8 * u64::from(allocation.used_callee_saved.count_ones()));
-        let above_spills = pushed.next_multiple_of(STACK_ALIGN);
+        let preserved = if frame.preserves_all { PRESERVED_BYTES } else { 0 };
+        let above_spills = pushed.next_multiple_of(STACK_ALIGN) + preserved;
         let above_locals = above_spills + allocation.spill_bytes.next_multiple_of(STACK_ALIGN);
         let outgoing = frame.outgoing_bytes.next_multiple_of(STACK_ALIGN);
         let size = above_locals + frame.local_bytes.next_multiple_of(STACK_ALIGN) + outgoing;
@@ -107,7 +110,13 @@ impl Encoder<'_> {
             self.asm.op_plus_register(Opcode::new(0x50), register);
             self.describe(&[0x80 | DWARF_NUMBERS[usize::from(register)], words]);
         }
-        let rest = self.layout.size - self.layout.pushed;
+        let mut rest = self.layout.size - self.layout.pushed;
+        if self.function.frame.preserves_all {
+            let room = self.layout.above_spills - self.layout.pushed;
+            self.asm.alu_with(SUB, Mode::I64, Rm::Register(RSP), room);
+            self.move_preserved([MOV_TO, MOVAPS_TO], 0);
+            rest -= room;
+        }
         if rest >= PAGE {
             self.asm.op(LEA, R11, Rm::at(RSP, -rest));
             self.lower_stack_to_r11();
@@ -116,6 +125,15 @@ impl Encoder<'_> {
         }
         if let Some(align) = self.function.frame.forced_align {
             self.asm.alu_with(AND, Mode::I64, Rm::Register(RSP), -(align.bytes() as i32));
+        }
+    }
+
+    /// Saves or restores the registers that C's callees may change, with `opcodes` for an integer and for a vector.
+    pub fn move_preserved(&mut self, opcodes: [Opcode; 2], except: u64) {
+        let kept_anyway = super::DESCRIPTION.callee_saved | 1 << RSP | 1 << RBP;
+        for register in members(u64::from(u32::MAX) & !kept_anyway & !except) {
+            let slot = Rm::at(RBP, 16 * i32::from(register) - self.layout.above_spills);
+            self.asm.op(opcodes[usize::from(register >= XMM0)], register, slot);
         }
     }
 
@@ -172,11 +190,7 @@ impl Encoder<'_> {
             Op::StackRestore => return self.fetch(RSP, self.location(it.inputs[0])),
             Op::StackSave => self.fetch(work, Location::Register(RSP)),
             Op::FrameAddress => self.fetch(work, Location::Register(RBP)),
-            // `mov rax, fs:[0x28]`
-            _ => {
-                self.asm.bytes(&[0x64, 0x48, 0x8b, 0x04, 0x25, 0x28, 0, 0, 0]);
-                return self.put(it.result, RAX);
-            }
+            _ => unreachable!("it is an operation on the stack"),
         }
         self.put(it.result, work);
     }

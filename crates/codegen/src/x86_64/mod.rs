@@ -13,6 +13,7 @@ mod floats;
 mod frame;
 mod integers;
 mod moves;
+mod state;
 mod vectors;
 
 use jitcore_ir::{Convention, FunctionAttributes, Module, Result};

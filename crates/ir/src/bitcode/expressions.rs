@@ -35,7 +35,13 @@ impl Reader {
             | constant::INBOUNDS_GEP
             | constant::GEP_WITH_RANGE
             | constant::GEP_WITH_RANGE_INDEX => return self.constant_element_address(code, record),
-            constant::ASSEMBLY | constant::ASSEMBLY_OLD => return Err(Error::declined("inline assembly")),
+            constant::ASSEMBLY | constant::ASSEMBLY_OLD => {
+                // The text's length follows the flags, and in the newer form a type.
+                return match record.nth(1 + usize::from(code == constant::ASSEMBLY)) {
+                    Some(0) if self.is_pointer(ty) => Ok(ConstantKind::EmptyAssembly),
+                    _ => Err(Error::declined("inline assembly")),
+                };
+            }
             constant::SIGNED_POINTER | constant::SIGNED_POINTER_2 => {
                 return Err(Error::declined("a signed pointer"));
             }

@@ -80,8 +80,10 @@ impl Reader<'_> {
 
     #[inline]
     fn argument(&mut self) -> Result<()> {
-        if self.at.peek() == b'.' {
-            return Err(Error::declined("a musttail call that forwards variadic arguments"));
+        // A variadic function's `musttail` call always passes on what is unnamed.
+        if self.at.peek() == b'.' && self.at.rest().starts_with(b"...)") {
+            self.at.advance(3);
+            return Ok(());
         }
         let ty = self.ty()?;
         if ty == Type::METADATA {
@@ -96,12 +98,16 @@ impl Reader<'_> {
     }
 
     fn metadata_argument(&mut self) -> Result<()> {
-        if self.at.peek() == b'!' {
+        let mut kind = ConstantKind::Undefined;
+        if self.at.rest().starts_with(b"!\"") {
+            self.at.advance(1);
+            kind = ConstantKind::of_metadata_string(self.at.quoted()?);
+        } else if self.at.peek() == b'!' {
             self.at.skip_metadata()?;
         } else {
             self.skip_typed_value()?;
         }
-        self.value_stack.push(self.module.add_constant(Type::METADATA, ConstantKind::Undefined));
+        self.value_stack.push(self.module.add_constant(Type::METADATA, kind));
         Ok(())
     }
 

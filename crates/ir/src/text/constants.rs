@@ -53,7 +53,7 @@ impl Reader<'_> {
             [b'u' | b's', b'0', b'x', ..] => {
                 return self.number_literal(ty).map(|kind| self.module.add_constant(ty, kind));
             }
-            b"asm" => return Err(Error::declined("inline assembly")),
+            b"asm" if ty == Type::PTR => return self.assembly(),
             b"ptrauth" => return Err(Error::declined("a signed pointer")),
             _ if opcode(word).is_some() => {
                 let expression = self.expression()?;
@@ -92,6 +92,18 @@ impl Reader<'_> {
             _ => return Err(before.expected(&format!("a value of type '{}'", self.module.types.name(ty)))),
         };
         Ok(self.module.add_constant(ty, kind))
+    }
+
+    fn assembly(&mut self) -> Result<Value> {
+        let offset = self.at.offset();
+        while self.at.peek().is_ascii_lowercase() {
+            self.at.advance(self.at.word().len());
+        }
+        if !self.at.quoted()?.is_empty() {
+            return Err(Error::declined("inline assembly").at(offset));
+        }
+        self.at.expect(b',')?;
+        self.at.quoted().map(|_| self.module.add_constant(Type::PTR, ConstantKind::EmptyAssembly))
     }
 
     pub(super) fn string(&mut self) -> Result<Span<u8>> {

@@ -1,7 +1,7 @@
 //! Instructions.
 
 use super::Reader;
-use super::keywords::{FLOAT_PREDICATES, INT_PREDICATES, is_flag, opcode, ordering, update_op};
+use super::keywords::{INT_PREDICATES, is_flag, opcode, ordering, update_op};
 use crate::{
     Access, Align, ConstantKind, Error, FloatPredicate, IntPredicate, Op, Ordering, Result, Tail, Type,
 };
@@ -117,7 +117,7 @@ impl Reader<'_> {
         };
         Ok(match op {
             Op::IntCompare(_) => Op::IntCompare(IntPredicate::ALL[predicate(&INT_PREDICATES)?]),
-            Op::FloatCompare(_) => Op::FloatCompare(FloatPredicate(predicate(&FLOAT_PREDICATES)? as u8)),
+            Op::FloatCompare(_) => Op::FloatCompare(FloatPredicate(predicate(&FloatPredicate::NAMES)? as u8)),
             other => other,
         })
     }

@@ -117,12 +117,8 @@ pub fn update_op(word: &[u8]) -> Option<UpdateOp> {
     })
 }
 
-/// In the order of `IntPredicate::ALL`, and of `FloatPredicate`'s numbers.
+/// In the order of `IntPredicate::ALL`.
 pub const INT_PREDICATES: [&str; 10] = ["eq", "ne", "ugt", "uge", "ult", "ule", "sgt", "sge", "slt", "sle"];
-pub const FLOAT_PREDICATES: [&str; 16] = [
-    "false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord", "uno", "ueq", "ugt", "uge", "ult", "ule",
-    "une", "true",
-];
 
 #[inline]
 pub fn starts_constant(word: &[u8]) -> bool {
