@@ -4,7 +4,7 @@ use std::ffi::CString;
 
 use jitcore_base::error::Result;
 use jitcore_link::link::{Environment, External, Instance, WeakDefinition};
-use jitcore_link::symbols::{Name, SymbolKind};
+use jitcore_link::symbols::{Entry, Name, SymbolKind};
 use jitcore_platform::loader::{self, SharedObject};
 use jitcore_platform::stub_object::LoadedStub;
 use jitcore_runtime::library::{
@@ -44,16 +44,17 @@ impl Taken {
     #[inline]
     fn symbol_of(&mut self, dependency: &Dependency, name: Name<'_>) -> Option<External> {
         match dependency {
-            Dependency::Library(library) => {
-                let entry = library.export(name)?;
-                Some(if entry.kind == Some(SymbolKind::ThreadLocal) {
-                    self.thread_local(library.thread_variable(entry)?)
-                } else {
-                    External::Address(entry.address)
-                })
-            }
+            Dependency::Library(library) => self.entry_of(library, library.export(name)?),
             Dependency::Shared(shared) => Some(self.export(shared.find(name)?)),
         }
+    }
+
+    #[inline(always)]
+    fn entry_of(&mut self, library: &Library, entry: &Entry) -> Option<External> {
+        Some(match entry.kind {
+            Some(SymbolKind::ThreadLocal) => self.thread_local(library.thread_variable(entry)?),
+            _ => External::Address(entry.address),
+        })
     }
 
     #[inline]
@@ -76,25 +77,34 @@ impl Taken {
     }
 
     /// The dependency's definition of `name`, if it can stand for the library's `own`.
-    #[inline]
+    #[inline(always)]
     fn instance_in(
         &mut self,
         dependency: &Dependency,
         name: Name<'_>,
         own: WeakDefinition,
     ) -> Option<Instance> {
-        // The runtimes are part of the process.
-        if dependency.is_of_toolchain() && !own.is_unique {
-            return None;
-        }
-        let (kind, size) = dependency.describe(name)?;
-        let is_untyped = matches!(kind, SymbolKind::Import | SymbolKind::Absolute);
-        (kind == own.kind || is_untyped && own.kind != SymbolKind::ThreadLocal).then_some(())?;
-        match self.symbol_of(dependency, name)? {
+        let suits = |kind| {
+            let is_untyped = matches!(kind, SymbolKind::Import | SymbolKind::Absolute);
+            kind == own.kind || is_untyped && own.kind != SymbolKind::ThreadLocal
+        };
+        let (external, size) = match dependency {
+            Dependency::Library(library) => {
+                let entry = library.export(name).filter(|entry| entry.kind.is_some_and(suits))?;
+                (self.entry_of(library, entry)?, entry.size)
+            }
+            // The runtimes are part of the process.
+            Dependency::Shared(shared) if shared.is_of_toolchain && !own.is_unique => return None,
+            Dependency::Shared(shared) => {
+                let (_, size) = shared.describe(name).filter(|&(kind, _)| suits(kind))?;
+                (self.symbol_of(dependency, name)?, size)
+            }
+        };
+        match external {
             External::Address(address) if own.needs_stack_maps && !Library::has_stack_maps_at(address) => {
                 None
             }
-            external => Some(Instance { external, size }),
+            _ => Some(Instance { external, size }),
         }
     }
 }
@@ -222,22 +232,29 @@ impl Environment for Scope<'_> {
         !self.direct.members.iter().all(Dependency::is_of_toolchain)
     }
 
-    #[inline(always)]
-    fn may_have_instance(&mut self, name: Name<'_>) -> bool {
-        self.direct.may_export(name)
-            || self.indirect.get_or_insert_with(|| Indirect::of(&self.direct.members)).may_export(name)
+    fn list_instances(&mut self, most: usize, visit: &mut dyn FnMut(Name<'_>)) -> bool {
+        let Some(rest) = most.checked_sub(self.direct.estimated_names()) else { return false };
+        let indirect = self.indirect.get_or_insert_with(|| Indirect::of(&self.direct.members)).listed();
+        let Some(indirect) = indirect.filter(|list| list.estimated_names() <= rest) else { return false };
+        self.direct.visit_names(visit);
+        indirect.visit_names(visit);
+        true
     }
 
-    #[inline]
+    #[inline(always)]
     fn find_instance(&mut self, name: Name<'_>, own: WeakDefinition) -> Option<Instance> {
         if !self.direct.members.is_empty() {
-            let mut ask = |dependency: &Dependency| self.taken.instance_in(dependency, name, own);
-            let found = self.direct.find(name, &mut ask).or_else(|| {
-                let direct = &self.direct.members;
-                self.indirect.get_or_insert_with(|| Indirect::of(direct)).find(direct, name, &mut ask)
-            });
-            if found.is_some() {
-                return found;
+            if let Some(found) = self.direct.find(
+                name,
+                #[inline(always)]
+                |it| self.taken.instance_in(it, name, own),
+            ) {
+                return Some(found);
+            }
+            let direct = &self.direct.members;
+            let indirect = self.indirect.get_or_insert_with(|| Indirect::of(direct));
+            if let Some(found) = indirect.find(direct, name, |it| self.taken.instance_in(it, name, own)) {
+                return Some(found);
             }
         }
         own.is_unique.then(|| self.find_in_process(name))?.map(|external| Instance { external, size: 0 })

@@ -156,7 +156,7 @@ impl<'a> DynamicSymbols<'a> {
                     (if hash & 1 == 0 { index + 1 } else { 0 }, hash)
                 }
                 Chains::SystemV(chains) => {
-                    (*chains.get(index)? as usize, elf::gnu_hash(self.name(self.get(index))))
+                    (*chains.get(index)? as usize, gnu_hash(self.name(self.get(index))))
                 }
             };
             Some((index, hash | 1))
@@ -171,6 +171,11 @@ impl<'a> DynamicSymbols<'a> {
     /// The GNU hash, with the lowest bit set, of at least each name that it exports.
     pub fn hashes(&self) -> impl Iterator<Item = u32> {
         self.buckets.iter().flat_map(|&start| self.bucket(start)).map(|(_, hash)| hash)
+    }
+
+    /// At least each name that it exports.
+    pub fn names(&self) -> impl Iterator<Item = &'a [u8]> {
+        self.buckets.iter().flat_map(|&start| self.bucket(start)).map(|(index, _)| self.name(self.get(index)))
     }
 
     /// The object's own definition of `name`.

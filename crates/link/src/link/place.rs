@@ -89,14 +89,14 @@ impl<'a, A: Arch> Placed<'a, A> {
     fn place_symbols(&mut self) {
         let (Bound { arena, symbols, objects, linkage, .. }, parts) = (&mut self.bound, &self.addresses);
         let units = &objects.units[..];
-        let by_id = arena.alloc_slice_fill_copy(symbols.bindings.len(), 0);
-        let all = symbols.bindings.iter().zip(&mut symbols.table.entries).zip(&mut *by_id);
-        for (id, ((binding, entry), value)) in all.enumerate() {
+        let all = symbols.bindings.iter().zip(&mut symbols.table.entries).enumerate();
+        let by_id = arena.alloc_slice_fill_iter(all.map(|(id, (binding, entry))| {
             let mut address = match binding.origin {
                 Origin::Section { section, offset } => {
                     let unit = &units[binding.unit as usize];
                     let placement = &unit.placements[section as usize];
                     if entry.size > (placement.bytes.len() as u64).saturating_sub(offset) {
+                        less_common();
                         resize(
                             &mut self.stated_sizes,
                             id,
@@ -111,13 +111,15 @@ impl<'a, A: Arch> Placed<'a, A> {
                 _ => 0,
             };
             if binding.indirect {
+                less_common();
                 let stub = parts[Part::Linkage] + u64::from(binding.linkage);
                 let function = std::mem::replace(&mut address, stub);
                 self.resolvers.push(Resolver { function, slot: stub + STUB_SIZE as u64 });
                 resize(&mut self.stated_sizes, id, entry, STUB_SIZE as u64);
             }
-            (entry.address, *value) = (address, address);
-        }
+            entry.address = address;
+            address
+        }));
         // A host's own functions are usually out of reach. Where they are only called, the stub stands for them,
         // which keeps those calls in the quick loop.
         for &id in &linkage.linked {
@@ -194,7 +196,6 @@ impl<'a, A: Arch> Placed<'a, A> {
 #[inline(always)]
 fn resize(stated_sizes: &mut Vec<'_, (SymbolId, u64)>, id: usize, entry: &mut Entry, size: u64) {
     if size != entry.size {
-        less_common();
         stated_sizes.push((id as SymbolId, std::mem::replace(&mut entry.size, size)));
     }
 }

@@ -101,6 +101,12 @@ fn occupy(slots: &mut [Slot], position: usize, hash: u64, id: SymbolId) {
 }
 
 impl Entry {
+    /// Its name's.
+    #[inline(always)]
+    pub fn hash(&self) -> u64 {
+        Name::with_hash(&[], self.hash).hash
+    }
+
     #[inline(always)]
     fn name<'a>(&self, names: &'a [u8]) -> &'a [u8] {
         &names[self.name_start as usize..self.name_start as usize + self.name_len as usize]

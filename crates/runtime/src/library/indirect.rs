@@ -99,22 +99,21 @@ impl Indirect {
         Box::new(Self { all: None, shared, heaviest: weight - u64::from(weight != u64::MAX) })
     }
 
-    #[inline(always)]
-    pub fn may_export(&mut self, name: Name<'_>) -> bool {
-        match &mut self.all {
-            Some(all) => all.may_export(name),
-            None => self.is_indexed(name),
-        }
+    /// `None` while they are too many to list.
+    #[inline]
+    pub fn listed(&self) -> Option<&SearchList> {
+        self.all.as_ref()
     }
 
     #[inline(never)]
     fn is_indexed(&mut self, name: Name<'_>) -> bool {
         let is_linked =
             INDEX.lock().names.range((name.hash, 0)..=(name.hash, self.heaviest)).next().is_some();
-        is_linked || self.shared.may_export(name)
+        is_linked || self.shared.find(name, |member| member.as_shared()?.describe(name)).is_some()
     }
 
     /// As [`SearchList::find`].
+    #[inline(always)]
     pub fn find<T>(
         &mut self,
         direct: &[Dependency],

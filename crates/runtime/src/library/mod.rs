@@ -194,7 +194,7 @@ impl Library {
     }
 
     /// What a dependent library may link to.
-    #[inline]
+    #[inline(always)]
     #[doc(hidden)]
     pub fn export(&self, name: Name<'_>) -> Option<&Entry> {
         self.contents().symbols.definition(name).filter(|entry| !entry.hidden)

@@ -108,7 +108,7 @@ impl Allocation {
     }
 
     /// Lets `fill` write the code and the data before anything uses them. It runs under a fork guard.
-    #[inline]
+    #[inline(always)]
     pub fn fill<T>(&mut self, fill: impl FnOnce(&mut [u8], &mut [u8]) -> Result<T>) -> Result<T> {
         let is_new = std::mem::take(&mut self.blocks.untouched[0]) && self.instructions.is_some();
         let (len, data) = (self.code.len(), self.data());

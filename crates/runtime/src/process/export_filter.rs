@@ -3,8 +3,8 @@
 //! Without the filter, a warm link of a small C++ object takes about 1.8 times the instructions.
 
 use jitcore_link::symbols::Name;
+use jitcore_platform::dynamic_section::gnu_hash;
 use jitcore_platform::loader;
-use object::elf;
 
 use super::symbols::{self, Export};
 
@@ -56,7 +56,7 @@ impl ExportFilter {
             *self = Self::default();
             return false;
         }
-        let (word, bits) = place(elf::gnu_hash(name.without_version().bytes), self.words.len());
+        let (word, bits) = place(gnu_hash(name.without_version().bytes), self.words.len());
         self.words[word] & bits != bits
     }
 

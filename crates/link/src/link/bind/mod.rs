@@ -48,10 +48,10 @@ pub trait Environment {
     /// Whether a definition that is not unique may have an instance outside.
     fn has_dependencies(&self) -> bool;
 
-    /// A quick test for such a definition. Most have none.
-    #[inline]
-    fn may_have_instance(&mut self, _name: Name<'_>) -> bool {
-        true
+    /// Calls `visit` with at least every name that a dependency has an instance of, unless there are over about `most`.
+    /// Tells whether it did.
+    fn list_instances(&mut self, _most: usize, _visit: &mut dyn FnMut(Name<'_>)) -> bool {
+        false
     }
 
     /// An existing instance that takes the place of the library's `own`.
@@ -170,7 +170,7 @@ impl<'a, A: Arch> Bound<'a, A> {
                     }
                 }
                 Origin::Common { align } => self.allocate_common(id, align),
-                _ if entry.unique => self.prefer_instance(id, environment)?,
+                _ if entry.unique => self.share_unique(id, environment)?,
                 _ => {}
             }
             self.reserve_linkage(id, has_thread_data)?;

@@ -19,7 +19,7 @@ pub use self::startup::Startup;
 use super::parts::Part;
 use super::place::Placed;
 use super::{eh_frame, elf_header, report};
-use crate::arch::{Arch, Frame, Needs, ThreadLocal};
+use crate::arch::{Arch, Frame, Needs, ThreadLocal, less_common};
 use crate::input::Rela;
 
 /// A link whose bytes are written.
@@ -63,6 +63,7 @@ impl<'p, 'a, A: Arch> Emitted<'p, 'a, A> {
                 let segment = if placement.part == Part::Data { &mut *data } else { &mut *code };
                 let section = writer.emit_section(unit, values, index, placement, segment)?;
                 if placement.part == Part::EhFrame {
+                    less_common();
                     eh_frame::collect(section, placed.address_of(placement), &code_range, &mut frames)
                         .filter(|()| frames.len() <= objects.frame_bound)
                         .ok_or_else(|| {

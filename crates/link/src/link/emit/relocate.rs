@@ -29,19 +29,36 @@ impl<'a, A: Arch> Writer<'_, 'a, A> {
     ) -> Result<&'s mut [u8]> {
         let section = &mut segment[self.placed.offset_of(placement)..][..placement.bytes.len()];
         section.copy_from_slice(placement.bytes);
-        let mut rest = placement.relocations;
-        while !rest.is_empty()
-            && let [uncommon, after @ ..] =
-                relocate_common::<A>(section, self.placed.address_of(placement), values, rest)
-        {
-            self.relocate(unit, values, index, uncommon, section)?;
-            rest = after;
+        if !placement.relocations.is_empty() {
+            let address = self.placed.address_of(placement);
+            let rest = relocate_common::<A>(section, address, values, placement.relocations);
+            if !rest.is_empty() {
+                self.relocate_rest(unit, values, index, rest, section)?;
+            }
         }
         Ok(section)
     }
 
-    /// Applies a relocation that needs more than its symbol's address.
+    /// Goes on from a relocation that the quick loop stopped at.
     #[inline(never)]
+    fn relocate_rest(
+        &self,
+        unit: &Unit<'a>,
+        values: &[u64],
+        index: usize,
+        mut rest: &[Rela],
+        section: &mut [u8],
+    ) -> Result<()> {
+        let address = self.placed.address_of(&unit.placements[index]);
+        while let [uncommon, after @ ..] = rest {
+            self.relocate(unit, values, index, uncommon, section)?;
+            rest = relocate_common::<A>(section, address, values, after);
+        }
+        Ok(())
+    }
+
+    /// Applies a relocation that needs more than its symbol's address.
+    #[inline(always)]
     fn relocate(
         &self,
         unit: &Unit<'a>,
