@@ -96,7 +96,6 @@ impl<'a, A: Arch> Placed<'a, A> {
                     let unit = &units[binding.unit as usize];
                     let placement = &unit.placements[section as usize];
                     if entry.size > (placement.bytes.len() as u64).saturating_sub(offset) {
-                        less_common();
                         resize(
                             &mut self.stated_sizes,
                             id,
@@ -196,6 +195,7 @@ impl<'a, A: Arch> Placed<'a, A> {
 #[inline(always)]
 fn resize(stated_sizes: &mut Vec<'_, (SymbolId, u64)>, id: usize, entry: &mut Entry, size: u64) {
     if size != entry.size {
+        less_common();
         stated_sizes.push((id as SymbolId, std::mem::replace(&mut entry.size, size)));
     }
 }

@@ -8,6 +8,7 @@ use jitcore_link::link::Bound;
 use jitcore_link::symbols::Name;
 
 use super::harmless::EXCEPTIONS;
+use super::is_allocator;
 
 /// How many relocations it takes to load an address.
 const PER_ADDRESS: usize = if cfg!(target_arch = "aarch64") { 2 } else { 1 };
@@ -34,10 +35,9 @@ fn is_unthrown(link: &Bound<'_, Host>, class: &str) -> bool {
         if Some(id) == vtable || name.starts_with(constructor.as_bytes()) {
             made += if is_call { PER_ADDRESS } else { 1 };
             always_had_room &= has_room;
-            has_room &= made % PER_ADDRESS != 0;
-        } else if Some(id) == allocate || Some(id) == throw {
+        } else if is_call || Some(id) == allocate || Some(id) == throw || is_allocator(name) {
             has_room = Some(id) == allocate;
-        } else if Some(id) == destructor && !is_call {
+        } else if Some(id) == destructor {
             thrown += 1;
         }
     }
