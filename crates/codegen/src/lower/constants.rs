@@ -7,8 +7,9 @@ use super::parts::{Parts, Scalar};
 use crate::low::{self, Class, Float, Mode, Temp};
 use crate::symbols::{Extra, Symbol};
 
-/// Operations in one constant. Bitcode can share operands, and so describe a huge tree in a few bytes.
-const MOST_STEPS: usize = 1 << 14;
+/// Lowering an expression recurses through large frames, and through larger ones if it has vectors.
+const DEEPEST_EXPRESSION: u32 = 20;
+const LEVELS_PER_VECTOR: u32 = 4;
 
 impl Lowering<'_> {
     #[inline]
@@ -97,15 +98,15 @@ impl Lowering<'_> {
     }
 
     fn expression(&mut self, op: Op, ty: Type, operands: &[Value]) -> Result<Parts> {
-        let is_outermost = self.constant_steps == 0;
-        self.constant_steps += 1;
-        if self.constant_steps > MOST_STEPS {
-            return Err(Error::declined("so large a constant expression"));
+        let has_lanes = |ty| self.module.types.lanes(ty).1.is_some();
+        let is_vector = has_lanes(ty) || operands.iter().any(|&operand| has_lanes(self.type_of(operand)));
+        let levels = if is_vector { LEVELS_PER_VECTOR } else { 1 };
+        self.constant_depth += levels;
+        if self.constant_depth > DEEPEST_EXPRESSION {
+            return Err(Error::declined("an operand whose constant expressions nest so deeply"));
         }
         let lowered = self.operation(op, ty, operands)?;
-        if is_outermost {
-            self.constant_steps = 0;
-        }
+        self.constant_depth -= levels;
         Ok(self.parts_in(lowered))
     }
 

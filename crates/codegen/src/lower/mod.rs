@@ -70,8 +70,8 @@ pub struct Lowering<'a> {
     edges: Edges,
     /// The block of the IR that is being lowered.
     block: u32,
-    /// What is left for constant expressions, which may share their operands.
-    constant_steps: usize,
+    /// Of the constant expression that is being lowered.
+    constant_depth: u32,
     growth: Growth,
     /// The types that landing pads name. A selector is a place in this, from 1.
     pub type_infos: crate::object::TypeInfos,
@@ -96,7 +96,7 @@ impl<'a> Lowering<'a> {
             entry: Entry::default(),
             edges: Edges::default(),
             block: 0,
-            constant_steps: 0,
+            constant_depth: 0,
             growth: Growth::new(module),
             type_infos: Default::default(),
         }
