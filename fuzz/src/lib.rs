@@ -2,7 +2,9 @@
 
 pub mod code;
 pub mod files;
+pub mod ir;
 pub mod linking;
+mod paper;
 pub mod stack_maps;
 
 use std::fmt::Display;

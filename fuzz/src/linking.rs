@@ -1,28 +1,16 @@
 //! Linking fuzzed inputs without running any of their code.
 
 use std::hint::black_box;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use bumpalo::Bump;
 use jitcore::{Engine, Options};
-use jitcore_base::error::{Error, Result};
 use jitcore_link::arch::aarch64::AArch64;
 use jitcore_link::arch::x86_64::X86_64;
-use jitcore_link::arch::{Arch, Extent, Host, ThreadLocal};
-use jitcore_link::input::{Archive, Format, Label, MemberSource, Object, Storage};
-use jitcore_link::link::{
-    Bound, Emitted, Environment, Estimate, External, Inputs, Instance, LaidOut, Placed, WeakDefinition,
-};
-use jitcore_link::symbols::Name;
+use jitcore_link::arch::{Arch, Host};
 
 use crate::accepted;
-
-/// Larger outputs are laid out but not written. tests/limits covers them.
-const LARGEST_WRITTEN: u64 = 4 << 20;
-/// A library with one of these sections has code that runs when it is linked or disposed of.
-const SECTIONS_THAT_RUN: [&str; 5] = [".init", ".fini", ".preinit", ".ctors", ".dtors"];
+use crate::paper::{Outcome, link_on_paper};
 
 /// Links `inputs` at made-up addresses for the CPU of the first, and then into this process if nothing would run.
 /// `path` is where a thin archive lies.
@@ -37,59 +25,6 @@ pub fn link(inputs: &[Vec<u8>], path: Option<&Path>) {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Outcome {
-    Inert,
-    WouldRun,
-    TooLarge,
-}
-
-fn link_on_paper<A: Arch>(inputs: &[Vec<u8>], path: Option<&Path>, stay_near: bool) -> Result<Outcome> {
-    let arena = &Bump::new();
-    let mut link = Inputs::<A>::new(arena, &Estimate { objects: 2, ..Estimate::default() });
-    for bytes in inputs {
-        let label = Label::default();
-        if Format::of(bytes) == Format::Archive {
-            link.add_archive(arena.alloc(Archive::parse(
-                arena,
-                Storage::Memory(bytes),
-                label,
-                path,
-                A::MACHINE,
-                &Outside,
-            )?))?;
-        } else {
-            link.add_object(&Object::parse(bytes, label, A::MACHINE)?)?;
-        }
-    }
-    let mut link = LaidOut::new(Bound::new(link, &mut Outside, stay_near.then_some(u64::MAX))?, &Outside, 1)?;
-    if !stay_near {
-        link = link.away_from_outside_data(&Outside)?;
-    }
-    let layout = link.layout().clone();
-    if layout.code.size.max(layout.zero_from).max(layout.thread_block.size) > LARGEST_WRITTEN {
-        return Ok(Outcome::TooLarge);
-    }
-    let mut space = Extent { size: layout.window.start.clamp(1 << 20, 1 << 56), align: 1 };
-    let placed = Placed::new(link, space.append(layout.code), space.append(layout.data));
-    black_box(placed.thread_template()?);
-    let locations: Vec<_> = placed.thread_uses().map(|_| ThreadLocal::NONE).collect();
-    let [mut code, mut data] = [layout.code.size, layout.zero_from].map(|size| vec![0; size as usize]);
-    let link = Emitted::new(&placed, &locations, &mut code, &mut data)?;
-    let frames = link.frames;
-    assert!(frames.len() <= layout.frames);
-    assert!(frames.iter().all(|frame| frame.function().max(frame.entry()) < code.len()));
-    let resolvers = link.startup(&code).unwrap_or_default().resolvers;
-    assert!(resolvers.iter().all(|resolver| resolver.slot < space.size));
-    black_box((link.map_sections()?, link.function_table()));
-    black_box((link.symbol_files(&code).count(), link.named_code()));
-    black_box(placed.into_symbols());
-
-    let is_named = |name: &&str| inputs.iter().any(|it| memchr::memmem::find(it, name.as_bytes()).is_some());
-    let would_run = !resolvers.is_empty() || SECTIONS_THAT_RUN.iter().any(is_named);
-    Ok(if would_run { Outcome::WouldRun } else { Outcome::Inert })
-}
-
 fn link_into_process(inputs: &[Vec<u8>]) {
     static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
         static ANYTHING: u64 = 0;
@@ -101,51 +36,5 @@ fn link_into_process(inputs: &[Vec<u8>]) {
     if let Some(library) = accepted(unsafe { builder.process().link() }) {
         black_box(library.symbols().count());
         library.dispose().unwrap();
-    }
-}
-
-/// A process in which a name's length and last letter decide what it is.
-struct Outside;
-
-impl Environment for Outside {
-    fn find(&mut self, name: Name<'_>) -> Result<Option<External>> {
-        let addresses = [0x7f00_0000_1000, 0x5500_0000_2000, 0x7f00_0000_3000, 0x40_0000];
-        let address = addresses[name.bytes.len() % addresses.len()];
-        Ok(match name.bytes {
-            [] | [.., b'q' | b'w'] | [.., b'@', _] => None,
-            b"atexit" => Some(External::WithLibrary { function: address, argument: 2 }),
-            [b'_', b'Z', b'S', b't', b'1', b'1' | b'5', b'_', ..] | [.., b'z'] => {
-                Some(External::ThreadLocal { token: 0 })
-            }
-            _ => Some(External::Address(address)),
-        })
-    }
-
-    fn has_dependencies(&self) -> bool {
-        true
-    }
-
-    fn find_instance(&mut self, name: Name<'_>, _own: WeakDefinition) -> Option<Instance> {
-        let external = self.find(name).ok()?.filter(|_| name.bytes.len().is_multiple_of(2))?;
-        Some(Instance { external, size: name.bytes.len() as u64 })
-    }
-
-    fn constant(&self, name: Name<'_>, _address: u64) -> Option<Vec<u8>> {
-        (!name.bytes.len().is_multiple_of(3)).then(|| name.bytes.to_vec())
-    }
-}
-
-impl MemberSource for Outside {
-    fn identify(&self, path: &Path) -> Option<(u64, u64)> {
-        path.metadata().ok().map(|file| (file.dev(), file.ino()))
-    }
-
-    fn read<'a>(&self, arena: &'a Bump, path: &Path) -> Result<Option<&'a [u8]>> {
-        let bytes = std::fs::read(path).map_err(|cause| Error::input(path.display(), cause))?;
-        Ok(Some(arena.alloc_slice_copy(&bytes)))
-    }
-
-    fn compile_bitcode(&self, _bitcode: &[u8], label: Label<'_>) -> Result<Vec<u8>> {
-        Err(Error::input(label, "parsing bitcode is LLVM's job"))
     }
 }
