@@ -369,6 +369,36 @@
 #define JITCORE_INPUT_FILE 5
 
 /**
+ * It is a function. Only those can be called lazily, or redefined.
+ */
+#define JITCORE_DEFINITION_FUNCTION 1
+
+/**
+ * It is weak, COMDAT or common: other modules may define it too.
+ */
+#define JITCORE_DEFINITION_WEAK 2
+
+/**
+ * Dependent namespaces do not see it.
+ */
+#define JITCORE_DEFINITION_HIDDEN 4
+
+/**
+ * The code may use the symbols of the process.
+ */
+#define JITCORE_NAMESPACE_PROCESS 1
+
+/**
+ * A module may define a function again, and existing callers then reach the new one. It needs `on_failure`.
+ */
+#define JITCORE_NAMESPACE_REDEFINABLE 2
+
+/**
+ * Only `jitcore_namespace_initialize` runs constructors.
+ */
+#define JITCORE_NAMESPACE_DEFER_CONSTRUCTORS 4
+
+/**
  * Code generation as in `llc -O0`: the fastest to compile.
  */
 #define JITCORE_LEVEL_O0 1
@@ -513,7 +543,7 @@ typedef struct JitcoreCompiled JitcoreCompiled;
 typedef struct JitcoreDiff JitcoreDiff;
 
 /**
- * A namespace of libraries.
+ * A set of named libraries, with the settings for compiling and linking.
  */
 typedef struct JitcoreEngine JitcoreEngine;
 
@@ -533,6 +563,11 @@ typedef struct JitcoreLibrary JitcoreLibrary;
 typedef struct JitcoreListing JitcoreListing;
 
 /**
+ * Modules that see each other's names, and are compiled and linked as they are needed.
+ */
+typedef struct JitcoreNamespace JitcoreNamespace;
+
+/**
  * A checked stack-map section, with an index by address. Reading one takes no lock.
  */
 typedef struct JitcoreStackMap JitcoreStackMap;
@@ -541,6 +576,11 @@ typedef struct JitcoreStackMap JitcoreStackMap;
  * Keeps a map registered for code that the host placed.
  */
 typedef struct JitcoreStackMapRegistration JitcoreStackMapRegistration;
+
+/**
+ * A request for a module's content. It is valid during one call of the supplier, on that thread.
+ */
+typedef struct JitcoreSupply JitcoreSupply;
 
 /**
  * A block's inline or outlined bytes. They are placed at a multiple of 16.
@@ -1287,7 +1327,7 @@ typedef struct JitcoreOptions {
    */
   JitcoreResolver resolver;
   /**
-   * Passed to `resolver`. It must stay valid until the engine is disposed of.
+   * Passed to `resolver`. It must stay valid until the engine and its namespaces are disposed of.
    */
   void *resolver_context;
   /**
@@ -1620,6 +1660,81 @@ typedef struct JitcoreSymbol {
    */
   uint64_t address;
 } JitcoreSymbol;
+
+/**
+ * Gives the content of the module that was declared with `key` to `jitcore_supply`. If it does not, the lookup fails,
+ * and a later one asks again. It runs with no lock held and may use the namespace; no two threads are in it for one
+ * module. It must not throw or `longjmp`.
+ */
+typedef void (*JitcoreSupplier)(void *context, uint64_t key, struct JitcoreSupply *supply);
+
+/**
+ * Says what a lazy call does when its function cannot be found, compiled or linked. It returns the address of a
+ * function to call in its place, with the same arguments; or 0, and then the call returns 0. The next call tries
+ * again. The strings are borrowed for the call. It must not throw or `longjmp`, but the function that it returns may.
+ */
+typedef uint64_t (*JitcoreFailureHandler)(void *context, const char *name, const char *message);
+
+/**
+ * A namespace's settings. Zero the struct, set `size`, then set what you need.
+ */
+typedef struct JitcoreNamespaceOptions {
+  /**
+   * `sizeof(JitcoreNamespaceOptions)`.
+   */
+  size_t size;
+  /**
+   * Names the namespace in messages. The default is `main`.
+   */
+  const char *name;
+  /**
+   * The code sees the names of these that are not hidden, in this order. They are kept alive.
+   */
+  struct JitcoreNamespace *const *dependencies;
+  /**
+   * How many there are.
+   */
+  size_t dependency_count;
+  /**
+   * Asked for each name that no module defines, before the dependencies, the process and libm. Its answers are not
+   * recorded. It may instead add a module that defines the name, and return false.
+   */
+  JitcoreResolver resolver;
+  /**
+   * Needed by `jitcore_namespace_declare`.
+   */
+  JitcoreSupplier supplier;
+  /**
+   * Needed by lazy calls and redefinition.
+   */
+  JitcoreFailureHandler on_failure;
+  /**
+   * Passed to the callbacks. It must stay valid while the namespace or any of its code is alive.
+   */
+  void *context;
+  /**
+   * `JITCORE_NAMESPACE_` flags.
+   */
+  uint32_t flags;
+} JitcoreNamespaceOptions;
+
+/**
+ * A name that a module defines.
+ */
+typedef struct JitcoreDefinition {
+  /**
+   * As the linker spells it.
+   */
+  const char *name;
+  /**
+   * Read only by `jitcore_namespace_define`.
+   */
+  uint64_t address;
+  /**
+   * `JITCORE_DEFINITION_` flags.
+   */
+  uint32_t flags;
+} JitcoreDefinition;
 
 /**
  * One call, for `jitcore_stack_map_build`.
@@ -2288,8 +2403,8 @@ void jitcore_diff_dispose(struct JitcoreDiff *diff);
 struct JitcoreEngine *jitcore_engine_new(const struct JitcoreOptions *options, char **error);
 
 /**
- * Disposes of an engine that no other thread is using. Its libraries live on until their own handles are
- * disposed of. It cannot fail.
+ * Disposes of an engine that no other thread is using. Its libraries and namespaces live on until their own
+ * handles are disposed of. It cannot fail.
  */
 void jitcore_engine_dispose(struct JitcoreEngine *engine);
 
@@ -2420,6 +2535,137 @@ struct JitcoreLibrary *jitcore_link(struct JitcoreEngine *engine,
                                     struct JitcoreSymbol *exports,
                                     size_t export_count,
                                     char **error);
+
+/**
+ * Creates an empty namespace, which the caller disposes of. The engine compiles and links its modules. `options` may
+ * be NULL, and is read during the call only.
+ */
+struct JitcoreNamespace *jitcore_namespace_new(struct JitcoreEngine *engine,
+                                               const struct JitcoreNamespaceOptions *options,
+                                               char **error);
+
+/**
+ * Disposes of a namespace that no other thread is using. Once no namespace depends on it, every module is removed.
+ *
+ * Returns false if a destructor threw. The handle is released all the same.
+ */
+bool jitcore_namespace_dispose(struct JitcoreNamespace *space,
+                               char **error);
+
+/**
+ * Links `inputs` now, as `jitcore_link` does. Modules that are linked afterwards may use what those define, and the
+ * libraries and shared libraries among them.
+ */
+bool jitcore_namespace_link_against(struct JitcoreNamespace *space,
+                                    const struct JitcoreInput *inputs,
+                                    size_t input_count,
+                                    char **error);
+
+/**
+ * Links the modules that have constructors or destructors, and runs the constructors that have not run: in the order
+ * of adding, but each module after those that it uses.
+ */
+bool jitcore_namespace_initialize(struct JitcoreNamespace *space,
+                                  char **error);
+
+/**
+ * Does what `jitcore_library_finalize` does for every module, newest first.
+ */
+bool jitcore_namespace_finalize(struct JitcoreNamespace *space, char **error);
+
+/**
+ * Stores the address of a name that a module defines or the resolver gives. The module is first compiled and linked,
+ * with those that it needs, and their constructors run. For a thread-local variable, the address is the calling
+ * thread's instance.
+ *
+ * The address is valid until the module is removed. `library` gets a handle that keeps it valid after that, which the
+ * caller disposes of; or NULL, for an address of the host's.
+ *
+ * Returns false if the name or one that its code needs is missing, or a module does not compile. A later lookup tries
+ * again.
+ */
+bool jitcore_namespace_lookup(struct JitcoreNamespace *space,
+                              const char *name,
+                              uint64_t *address,
+                              struct JitcoreLibrary **library,
+                              char **error);
+
+/**
+ * Stores an address for a function that a module defines, and compiles nothing. The first call does the lookup, while
+ * other callers wait, and goes on with its arguments intact. A failure goes to the options' `on_failure`.
+ *
+ * The address is valid while the name is defined, or the handle in `library` is held. That keeps none of the
+ * function's code.
+ */
+bool jitcore_namespace_lookup_lazy(struct JitcoreNamespace *space,
+                                   const char *name,
+                                   uint64_t *address,
+                                   struct JitcoreLibrary **library,
+                                   char **error);
+
+/**
+ * Whether a module defines the name. It is false if an argument is NULL.
+ */
+bool jitcore_namespace_contains(struct JitcoreNamespace *space, const char *name);
+
+/**
+ * Does for each module of a group what a lookup of one of its names would.
+ */
+bool jitcore_namespace_link(struct JitcoreNamespace *space, uint64_t group, char **error);
+
+/**
+ * Adds an object, IR or assembly, or a file that holds one, as a module. It is copied, and its names are taken now; it
+ * is compiled and linked when it is needed. It joins `group`, or a new group if that is 0. Returns the group, which is
+ * only a number.
+ *
+ * Returns 0, with nothing changed, if the input is bad or a name is defined twice.
+ */
+uint64_t jitcore_namespace_add(struct JitcoreNamespace *space,
+                               const struct JitcoreInput *input,
+                               uint64_t group,
+                               char **error);
+
+/**
+ * As `jitcore_namespace_add`, for a module of names for the host's own addresses.
+ */
+uint64_t jitcore_namespace_define(struct JitcoreNamespace *space,
+                                  const struct JitcoreDefinition *definitions,
+                                  size_t count,
+                                  uint64_t group,
+                                  char **error);
+
+/**
+ * As `jitcore_namespace_add`, for a module whose content the supplier gives when one of its `definitions` is first
+ * needed. The content may omit a weak definition, and keeps names that were not declared to itself.
+ * `has_constructors` tells `jitcore_namespace_initialize` to link it.
+ */
+uint64_t jitcore_namespace_declare(struct JitcoreNamespace *space,
+                                   const struct JitcoreDefinition *definitions,
+                                   size_t count,
+                                   uint64_t key,
+                                   bool has_constructors,
+                                   uint64_t group,
+                                   char **error);
+
+/**
+ * Answers a request with a copy of an object, IR or assembly, or of a file that holds one.
+ */
+bool jitcore_supply(struct JitcoreSupply *supply, const struct JitcoreInput *input, char **error);
+
+/**
+ * Moves the modules of `group` to the group `into`.
+ */
+bool jitcore_namespace_merge(struct JitcoreNamespace *space, uint64_t group, uint64_t into, char **error);
+
+/**
+ * Removes a group's modules. Their names are free at once. Their destructors run and their code goes once no other
+ * module or library handle uses it; no thread may be running it by then. The group may be used again.
+ *
+ * Returns false if a destructor threw. The modules are removed all the same.
+ */
+bool jitcore_namespace_remove(struct JitcoreNamespace *space,
+                              uint64_t group,
+                              char **error);
 
 /**
  * Writes a section in Wasmtime's format from entries with ascending pcs, and returns its size. A first call with a

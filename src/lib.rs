@@ -16,6 +16,7 @@
 #[doc(hidden)]
 pub mod engine;
 mod files;
+pub mod namespace;
 
 pub use jitcore_base::error::{Error, ErrorKind, Result, UndefinedSymbol};
 pub use jitcore_base::{demangle, limits, text};
@@ -33,9 +34,10 @@ pub use jitcore_platform::allocator::Allocator;
 pub use jitcore_platform::arguments::keep_last_arguments;
 #[doc(inline)]
 pub use jitcore_runtime::library::{Function, Library};
-pub use jitcore_runtime::roots;
+pub use jitcore_runtime::{LazyCall, roots};
 #[doc(inline)]
 pub use jitcore_stackmap as stackmap;
 
 pub use self::engine::{Engine, LibraryBuilder, Options};
 pub use self::files::find_library;
+pub use self::namespace::Namespace;

@@ -3,6 +3,8 @@
 s/: In<\[(\w+); [0-9]+\]>/: *const \1/g
 s/: (In|Array|Growable)<(\w+)>/: *const \2/g
 s/: (Handle|InOutArray|Out|OutArray|GrowableOut)<(\w+)>/: *mut \2/g
+s/: Handles<(\w+)>/: *const *mut \1/g
+s/: LibraryOut\b/: *mut *mut JitcoreLibrary/g
 s/: Texts?\b/: *const c_char/g
 s/: Bytes\b/: *const c_void/g
 s/: (OutBytes|Context)\b/: *mut c_void/g

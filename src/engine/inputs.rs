@@ -89,6 +89,17 @@ impl MemberSource for Engine {
     }
 }
 
+/// `None` unless the file is the text of IR or assembly.
+pub fn language_of_file(path: &Path, bytes: &[u8], label: Label<'_>) -> Result<Option<Language>> {
+    if Format::of(bytes) != Format::Unknown {
+        return Ok(None);
+    }
+    if path.extension() == Some("S".as_ref()) && needs_preprocessor(bytes) {
+        return Err(Error::input(label, "this file needs the C preprocessor; compile it with `cc -c`"));
+    }
+    Ok(Language::of_path(path))
+}
+
 impl<'a> Opened<'a> {
     #[inline]
     pub fn new(arena: &'a Bump, engine: &'a Engine, inputs: usize) -> Self {
@@ -194,13 +205,10 @@ impl<'a> Opened<'a> {
             Contents::Archive(file) => return self.add_archive(Storage::File(file), label, Some(path)),
             Contents::Bytes(bytes) => bytes,
         };
-        let is_text = Format::of(bytes) == Format::Unknown;
-        if is_text && path.extension() == Some("S".as_ref()) && needs_preprocessor(bytes) {
-            return Err(Error::input(label, "this file needs the C preprocessor; compile it with `cc -c`"));
-        }
-        if is_text && let Some(language) = Language::of_path(path) {
+        if let Some(language) = language_of_file(path, bytes, label)? {
             return self.add_code(language, bytes, label);
         }
+        let is_text = Format::of(bytes) == Format::Unknown;
         match is_text.then(|| input::script_inputs(bytes)).flatten() {
             Some(words) => self.add_script(path, &words, label, scope),
             None => self.add_bytes(bytes, label, Some(path)),

@@ -12,14 +12,14 @@ use jitcore_link::symbols::SymbolId;
 use jitcore_platform::pages;
 use jitcore_platform::shared_pages::Backing;
 use jitcore_platform::tls::StaticBlock;
-use jitcore_runtime::library::{Contents, Library, StackMaps, announce, refuse_divided_state};
+use jitcore_runtime::library::{Contents, Library, StackMaps, UNLISTED, announce, refuse_divided_state};
 use jitcore_runtime::memory::{self, Allocation};
 use jitcore_runtime::process::tls::{self, ThreadStorage};
 
 use super::inputs::{Input, Linkable, Opened};
 use super::scope::Scope;
 use super::scratch::{Scratch, with_scratch};
-use super::{Engine, no_such_symbols};
+use super::{Bindings, Engine, no_such_symbols};
 
 pub struct Request<'a> {
     pub name: &'a [u8],
@@ -52,9 +52,31 @@ impl Engine {
             return Err(Error::argument("the library's name is empty"));
         }
         check_shortage()?;
-        // Constructors run after the working memory is handed back, so that a link inside one finds it.
-        let (library, startup) = with_scratch(|Scratch { arena, caches }| {
+        let (library, startup) = self.link_unstarted(request, None)?;
+        library.start(startup)?;
+        Ok(library)
+    }
+
+    /// Links a library that no name finds, and leaves it to the caller to start.
+    pub(crate) fn link_modules(
+        &self,
+        name: &[u8],
+        inputs: &[Input<'_>],
+        bindings: &Bindings<'_>,
+    ) -> Result<(Library, Option<Box<Startup>>)> {
+        self.link_unstarted(&Request { name, inputs, imports: &[], exports: &[] }, Some(bindings))
+    }
+
+    /// Constructors run after the working memory is handed back, so that a link inside one finds it.
+    #[inline(never)]
+    fn link_unstarted(
+        &self,
+        request: &Request<'_>,
+        bindings: Option<&Bindings<'_>>,
+    ) -> Result<(Library, Option<Box<Startup>>)> {
+        with_scratch(|Scratch { arena, caches }| {
             let mut scope = Scope::new(&self.options, caches);
+            bindings.map_or(Ok(()), |bindings| scope.add_bindings(bindings))?;
             let mut opened = Opened::new(arena, self, request.inputs.len());
             opened.add_all(request.inputs, &mut scope)?;
             scope.open_shared()?;
@@ -68,9 +90,7 @@ impl Engine {
                 opened.estimate.name_bytes += name.len() + 1;
             }
             self.build(request, arena, &opened, &mut scope, Some(StaticBlock::room()))
-        })?;
-        library.start(startup)?;
-        Ok(library)
+        })
     }
 
     #[inline(never)]
@@ -129,7 +149,10 @@ impl Engine {
             memory,
             attachments: scope.take_attachments(storage),
         };
-        Ok((Library::new(self.id, request.name, contents)?, startup))
+        Ok((
+            Library::new(if scope.has_bindings() { UNLISTED } else { self.id }, request.name, contents)?,
+            startup,
+        ))
     }
 }
 
@@ -150,7 +173,7 @@ fn add_inputs<'a>(inputs: &mut Inputs<'a, Host>, request: &Request<'_>, opened: 
 
 #[inline]
 fn check_bound(link: &Bound<'_, Host>, request: &Request<'_>, scope: &Scope<'_>) -> Result<()> {
-    refuse_divided_state(link, scope.has_dependencies())?;
+    refuse_divided_state(link, scope.has_dependencies() || scope.has_overrides())?;
     let is_missing =
         |export: &&Export<'_>| link.symbols().entries[export.symbol.get() as usize].kind.is_none();
     if request.exports.iter().any(|export| is_missing(&export)) {

@@ -1,5 +1,6 @@
-//! A namespace of libraries, and the path from inputs to a live library.
+//! A set of named libraries, and the path from inputs to a live library.
 
+mod bindings;
 mod builder;
 mod inputs;
 mod linking;
@@ -19,7 +20,9 @@ use jitcore_runtime::library::Library;
 use jitcore_runtime::memory;
 use jitcore_runtime::process;
 
+pub(crate) use self::bindings::{Bindings, Map, Meaning};
 pub use self::builder::LibraryBuilder;
+pub(crate) use self::inputs::language_of_file;
 #[doc(hidden)]
 pub use self::inputs::{Input, Source};
 #[doc(hidden)]

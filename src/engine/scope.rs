@@ -1,9 +1,10 @@
 //! Where a link looks for the symbols that its own inputs lack.
 
+use std::collections::BTreeMap;
 use std::ffi::CString;
 
-use jitcore_base::error::Result;
-use jitcore_link::link::{Environment, External, Instance, WeakDefinition};
+use jitcore_base::error::{Error, Result};
+use jitcore_link::link::{Environment, External, Instance, Override, WeakDefinition};
 use jitcore_link::symbols::{Entry, Name, SymbolKind};
 use jitcore_platform::loader::{self, SharedObject};
 use jitcore_platform::stub_object::LoadedStub;
@@ -11,11 +12,11 @@ use jitcore_runtime::library::{
     self, Attachments, Dependency, Indirect, Library, SearchList, ThreadVariable,
 };
 use jitcore_runtime::process::symbols::Export;
-use jitcore_runtime::process::tls::{ThreadStorage, Variable};
+use jitcore_runtime::process::tls::{self, ThreadStorage, Variable};
 use jitcore_runtime::process::{runtime, shared_inputs};
 
-use super::Options;
 use super::scratch::Caches;
+use super::{Bindings, Meaning, Options};
 
 pub struct Scope<'a> {
     pub sees_process: bool,
@@ -23,6 +24,7 @@ pub struct Scope<'a> {
     pub protects_pages: bool,
     options: &'a Options,
     caches: &'a mut Caches,
+    bindings: Option<&'a Bindings<'a>>,
     direct: SearchList,
     /// What those depend on, once it is needed.
     indirect: Option<Box<Indirect>>,
@@ -38,6 +40,7 @@ struct Taken {
     providers: Vec<SharedObject>,
     /// A token is a place in this list.
     thread_imports: Vec<ThreadVariable>,
+    thread_instances: BTreeMap<Box<[u8]>, Library>,
 }
 
 impl Taken {
@@ -55,6 +58,20 @@ impl Taken {
             Some(SymbolKind::ThreadLocal) => self.thread_local(library.thread_variable(entry)?),
             _ => External::Address(entry.address),
         })
+    }
+
+    #[inline(never)]
+    fn bound(&mut self, bindings: &Bindings<'_>, name: Name<'_>) -> Option<Instance> {
+        match *bindings.meanings.get(name.bytes)? {
+            Meaning::Symbol(ref library) => {
+                let entry = library.definition(name)?;
+                Some(Instance { external: self.entry_of(library, entry)?, size: entry.size })
+            }
+            Meaning::Address(address, _) | Meaning::Stub(address, _) => {
+                let address = tls::replacement_for(name.bytes).unwrap_or(address);
+                Some(Instance { external: External::Address(address), size: 0 })
+            }
+        }
     }
 
     #[inline]
@@ -118,6 +135,7 @@ impl<'a> Scope<'a> {
             protects_pages: false,
             options,
             caches,
+            bindings: None,
             direct: SearchList::default(),
             indirect: None,
             unopened: Vec::new(),
@@ -129,6 +147,26 @@ impl<'a> Scope<'a> {
     #[inline]
     pub fn add_library(&mut self, library: Library) {
         self.direct.members.push(Dependency::Library(library));
+    }
+
+    /// Makes this the scope of a namespace's modules.
+    #[inline(never)]
+    pub fn add_bindings(&mut self, bindings: &'a Bindings<'a>) -> Result<()> {
+        (self.bindings, self.sees_process) = (Some(bindings), bindings.sees_process);
+        for library in bindings.outside {
+            self.add_library(library.clone());
+            for dependency in library.share_dependencies() {
+                let failure =
+                    || Error::system("reopen a shared library", std::io::ErrorKind::OutOfMemory.into());
+                self.direct.members.push(dependency.ok_or_else(failure)?);
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn has_bindings(&self) -> bool {
+        self.bindings.is_some()
     }
 
     /// `name` is a path or a soname.
@@ -193,7 +231,15 @@ impl<'a> Scope<'a> {
     /// Everything that the new library must keep alive.
     #[inline]
     pub fn take_attachments(&mut self, thread_storage: Option<ThreadStorage>) -> Option<Box<Attachments>> {
-        if self.direct.members.is_empty() && self.taken.providers.is_empty() && thread_storage.is_none() {
+        let kept = self.bindings.and_then(|bindings| {
+            self.direct.members.extend(bindings.libraries().map(Dependency::Library));
+            bindings.kept.take()
+        });
+        if self.direct.members.is_empty()
+            && self.taken.providers.is_empty()
+            && thread_storage.is_none()
+            && kept.is_none()
+        {
             return None;
         }
         Some(Box::new(Attachments {
@@ -202,6 +248,8 @@ impl<'a> Scope<'a> {
             weight: library::weight_of(&self.direct.members),
             dependencies: std::mem::take(&mut self.direct.members),
             _shared_scope: self.shared_scope.take(),
+            thread_instances: std::mem::take(&mut self.taken.thread_instances),
+            _kept: kept,
         }))
     }
 }
@@ -209,6 +257,10 @@ impl<'a> Scope<'a> {
 impl Environment for Scope<'_> {
     #[inline(always)]
     fn find(&mut self, name: Name<'_>) -> Result<Option<External>> {
+        self.protects_pages |= name.bytes == b"mprotect";
+        if let Some(bound) = self.bindings.and_then(|bindings| self.taken.bound(bindings, name)) {
+            return Ok(Some(bound.external));
+        }
         if self.sees_process
             && let Some(replacement) = library::loader_replacement_for(name.bytes)
         {
@@ -217,7 +269,6 @@ impl Environment for Scope<'_> {
         if let Some(replacement) = library::replacement_for(name.bytes) {
             return Ok(Some(replacement));
         }
-        self.protects_pages |= name.bytes == b"mprotect";
         if self.sees_process
             && self.direct.members.is_empty()
             && let Some(address) = self.caches.process.get(name)
@@ -258,6 +309,23 @@ impl Environment for Scope<'_> {
             }
         }
         own.is_unique.then(|| self.find_in_process(name))?.map(|external| Instance { external, size: 0 })
+    }
+
+    #[inline]
+    fn has_overrides(&self) -> bool {
+        self.bindings.is_some_and(|bindings| !bindings.meanings.is_empty())
+    }
+
+    fn find_override(&mut self, name: Name<'_>) -> Option<Override> {
+        let instance = self.taken.bound(self.bindings?, name)?;
+        match (self.bindings?.meanings.get(name.bytes)?, instance.external) {
+            (&Meaning::Stub(address, _), _) => return Some(Override::Stub(address)),
+            (Meaning::Symbol(library), External::ThreadLocal { .. }) => {
+                self.taken.thread_instances.insert(name.bytes.into(), library.clone());
+            }
+            _ => {}
+        }
+        Some(Override::Instance(instance))
     }
 
     fn constant(&self, name: Name<'_>, address: u64) -> Option<Vec<u8>> {

@@ -9,16 +9,19 @@ from .binding import LLJIT, JITLibraryBuilder, ResourceTracker, create_lljit_com
 from .engine import Engine, Target
 from .inputs import Input
 from .library import Library, Symbol, SymbolKind
+from .namespace import Definition, Namespace
 from .tinygrad import ElfSection, elf_loader, jit_loader, use_in_tinygrad
 
 __all__ = [
     "LLJIT",
+    "Definition",
     "ElfSection",
     "Engine",
     "Error",
     "Input",
     "JITLibraryBuilder",
     "Library",
+    "Namespace",
     "Perf",
     "ResourceTracker",
     "Symbol",

@@ -1,4 +1,4 @@
-"""A namespace of libraries, and the compiler for their IR and assembly."""
+"""A set of named libraries, and the compiler for their IR and assembly."""
 
 from __future__ import annotations
 
@@ -94,7 +94,10 @@ class Engine(Handle):
         self._hosted = weakref.WeakValueDictionary[bytes, HostedLibrary]()
         self._resolver = None
         if resolver is not None:
-            options.resolver = self._resolver = as_resolver(resolver, lambda it: _linking.keeps.append(it))
+            # A namespace's links keep the resolver, and so this list.
+            answers: list[object] = []
+            self._resolver = as_resolver(resolver, lambda it: (_linking.keeps or answers).append(it))
+            options.resolver = self._resolver
         engine = Owner(_abi.jitcore_engine_dispose).acquire(_abi.jitcore_engine_new, ctypes.byref(options))
         self._owner = claim(engine)
 

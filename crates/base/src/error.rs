@@ -28,6 +28,10 @@ pub enum ErrorKind {
     NoSuchLibrary(String),
     #[error("library '{library}' does not define {}", symbols.join(", "))]
     NoSuchSymbol { library: String, symbols: Vec<String> },
+    #[error("namespace '{namespace}' does not define '{symbol}'")]
+    NotInNamespace { namespace: String, symbol: String },
+    #[error("{0}")]
+    Host(String),
     #[error("duplicate definition of symbol '{symbol}': in {first} and in {second}")]
     Duplicate { symbol: String, first: String, second: String },
     #[error("{}", UndefinedList(.0))]

@@ -98,6 +98,9 @@ pub struct Array<T>(*const T);
 /// `const void *`.
 pub type Bytes = Array<u8>;
 
+/// `T *const *`.
+pub type Handles<T> = Array<Handle<T>>;
+
 /// `T *`, whose items are also outputs. Those fields of `T` are `Cell`s.
 pub type InOutArray<T> = Array<T>;
 

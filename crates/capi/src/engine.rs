@@ -1,5 +1,7 @@
 //! `JitcoreEngine`.
 
+use std::sync::Arc;
+
 use jitcore::engine::Engine;
 
 use super::library::{JitcoreLibrary, into_handle};
@@ -8,8 +10,8 @@ use crate::arguments::{Growable, Handle, Text};
 use crate::guard::{ErrorOut, guard, silence_panics};
 use crate::outputs::Out;
 
-/// A namespace of libraries.
-pub struct JitcoreEngine(pub(super) Engine);
+/// A set of named libraries, with the settings for compiling and linking.
+pub struct JitcoreEngine(pub(super) Arc<Engine>);
 
 /// Creates an engine, which the caller disposes of. `options` may be NULL, and is read during the call only.
 ///
@@ -22,12 +24,12 @@ pub extern "C" fn jitcore_engine_new(
     silence_panics();
     guard(error, || {
         let engine = Engine::with_options(options::convert(&options.read_or_default("options")?)?)?;
-        Ok(Some(Box::new(JitcoreEngine(engine))))
+        Ok(Some(Box::new(JitcoreEngine(engine.into()))))
     })
 }
 
-/// Disposes of an engine that no other thread is using. Its libraries live on until their own handles are
-/// disposed of. It cannot fail.
+/// Disposes of an engine that no other thread is using. Its libraries and namespaces live on until their own
+/// handles are disposed of. It cannot fail.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitcore_engine_dispose(engine: Option<Box<JitcoreEngine>>) {
     guard(ErrorOut::UNWANTED, || Ok(engine.map(drop)));

@@ -12,6 +12,7 @@ mod guard;
 mod image;
 mod library;
 mod link;
+mod namespace;
 mod options;
 mod outputs;
 mod resolver;

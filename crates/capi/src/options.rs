@@ -30,7 +30,7 @@ pub struct JitcoreOptions {
     pub size: usize,
     /// Asked last for each missing symbol.
     pub resolver: JitcoreResolver,
-    /// Passed to `resolver`. It must stay valid until the engine is disposed of.
+    /// Passed to `resolver`. It must stay valid until the engine and its namespaces are disposed of.
     pub resolver_context: Context,
     /// The LLVM for IR and assembly: a major version, or the path or soname of libLLVM or of llvmlite's library.
     /// The default is the one that `JITCORE_LLVM` names, or else the newest that is installed.

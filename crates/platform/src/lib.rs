@@ -47,7 +47,7 @@ pub mod tls;
 use std::io;
 use std::os::unix::ffi::OsStringExt;
 
-pub use self::thread::{is_alone, stack_bounds, stack_room, thread_id, thread_vector};
+pub use self::thread::{is_alone, keeping_errno, stack_bounds, stack_room, thread_id, thread_vector};
 
 /// Turns a C call's -1 into the error in `errno`.
 fn check(result: libc::c_int) -> io::Result<libc::c_int> {

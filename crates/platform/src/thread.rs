@@ -28,6 +28,15 @@ pub fn is_alone() -> bool {
     jitcore_single_threaded.is_some_and(|flag| flag.load(Relaxed))
 }
 
+/// Runs `work`, and then gives `errno` the value that it had.
+pub fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
+    // SAFETY: `errno` is the thread's own.
+    let (errno, result) = (unsafe { *libc::__errno_location() }, work());
+    // SAFETY: it is still the same thread.
+    unsafe { *libc::__errno_location() = errno };
+    result
+}
+
 /// Identifies the calling thread among those alive.
 #[inline]
 pub fn thread_id() -> usize {

@@ -1,5 +1,6 @@
 //! Linked code in a running process: its memory, its libraries, and what the host's tools know of it.
 
+mod lazy_call;
 #[doc(hidden)]
 pub mod library;
 #[doc(hidden)]
@@ -8,3 +9,5 @@ pub mod memory;
 pub mod process;
 pub mod roots;
 mod unwind;
+
+pub use self::lazy_call::LazyCall;

@@ -24,7 +24,7 @@ mod place;
 mod report;
 mod symbols;
 
-pub use self::bind::{Bound, Environment, External, Instance, WeakDefinition};
+pub use self::bind::{Bound, Environment, External, Instance, Override, WeakDefinition, plainer_operator};
 pub use self::emit::{Emitted, MapSection, Startup};
 pub use self::layout::{LaidOut, Layout};
 pub use self::load::{Estimate, Inputs};

@@ -32,6 +32,11 @@ impl ThreadMark {
         self.0 >> DEPTH_SHIFT != Self::current().0 >> DEPTH_SHIFT && self.thread() != SURVIVOR.load(Relaxed)
     }
 
+    /// Neither may be lost.
+    pub fn is_same(self, other: Self) -> bool {
+        self.thread() == other.thread()
+    }
+
     pub fn is_current(self) -> bool {
         self.thread() == thread_id() && !self.is_lost()
     }

@@ -18,6 +18,9 @@ use crate::memory;
 /// Set once the last handle has been released. From then on the library cannot be found by name.
 const CLOSING: usize = 1 << (usize::BITS - 1);
 
+/// Stands for the engine of a library that no name finds, and whose name need not be unique.
+pub const UNLISTED: u64 = u64::MAX;
+
 /// Keeps a linked library loaded. Clones share it; the last one to go runs its destructors and frees its memory
 /// and its name.
 pub struct Library(NonNull<Shared>);
@@ -63,7 +66,7 @@ impl Library {
         );
         let shared = NonNull::from(Box::leak(shared));
         // SAFETY: the library stays until `free` has removed it from the names.
-        if !unsafe { names::insert(shared) } {
+        if engine != UNLISTED && !unsafe { names::insert(shared) } {
             // SAFETY: nothing else has seen the pointer.
             drop(unsafe { Box::from_raw(shared.as_ptr()) });
             return Err(names::in_use(engine, name));
@@ -112,6 +115,11 @@ impl Library {
             .fetch_update(Acquire, Relaxed, |count| may(count).then_some(count + 1))
             .ok()
             .map(|_| Self(shared))
+    }
+
+    #[doc(hidden)]
+    pub fn is_last_handle(&self) -> bool {
+        self.shared().reference_count() == 1
     }
 
     #[inline]

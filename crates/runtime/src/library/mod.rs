@@ -14,6 +14,7 @@ mod startup;
 mod teardown;
 mod thread_variable;
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 
 use jitcore_link::symbols::{Entry, FunctionSymbol, Name, Symbol, SymbolId, SymbolKind, SymbolTable};
@@ -31,6 +32,8 @@ pub use self::divided_state::refuse_divided_state;
 pub use self::dlfcn::{loader_replacement_for, share_with_plugins};
 pub use self::function::Function;
 pub use self::handle::Library;
+#[doc(hidden)]
+pub use self::handle::UNLISTED;
 #[doc(hidden)]
 pub use self::indirect::{Indirect, weight_of};
 #[doc(hidden)]
@@ -73,6 +76,10 @@ pub struct Attachments {
     pub dependencies: Vec<Dependency>,
     /// What [`weight_of`] gives for them.
     pub weight: u64,
+    /// The dependency that a namespace chose for each thread-local variable that gave way.
+    pub thread_instances: BTreeMap<Box<[u8]>, Library>,
+    /// Whatever else its maker ties to it.
+    pub _kept: Option<Box<dyn std::any::Any + Send + Sync>>,
 }
 
 impl Contents {
@@ -121,6 +128,24 @@ impl Library {
     #[inline(always)]
     pub fn address(&self, name: impl AsRef<[u8]>) -> Option<u64> {
         self.contents().symbols.definition(Name::new(name.as_ref())).map(|entry| self.address_of(entry))
+    }
+
+    /// What the library defines or imports as `name`, even if it is hidden.
+    #[inline]
+    #[doc(hidden)]
+    pub fn definition(&self, name: Name<'_>) -> Option<&Entry> {
+        self.contents().symbols.definition(name)
+    }
+
+    /// New references to the libraries and shared libraries that it was linked against.
+    #[doc(hidden)]
+    pub fn share_dependencies(&self) -> impl Iterator<Item = Option<Dependency>> {
+        self.dependencies().iter().map(|dependency| match dependency {
+            Dependency::Library(library) => Some(Dependency::Library(library.clone())),
+            Dependency::Shared(shared) => {
+                SharedLibrary::already_loaded(shared.path()).map(Dependency::Shared)
+            }
+        })
     }
 
     /// The global symbols that the library defines or imports.

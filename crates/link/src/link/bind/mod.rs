@@ -4,6 +4,7 @@ mod addends;
 mod defined;
 mod instances;
 mod linkage;
+mod overrides;
 
 use std::marker::PhantomData;
 
@@ -11,9 +12,10 @@ use bumpalo::Bump;
 use jitcore_base::error::{Error, Result};
 use object::LittleEndian as LE;
 
-pub use self::instances::{Instance, WeakDefinition};
+pub use self::instances::{Instance, WeakDefinition, plainer_operator};
 pub use self::linkage::Linkage;
 use self::linkage::Thunk;
+pub use self::overrides::Override;
 use super::load::Inputs;
 use super::objects::{NO_BINDING, Objects};
 use super::parts::Part;
@@ -57,6 +59,16 @@ pub trait Environment {
     /// An existing instance that takes the place of the library's `own`.
     fn find_instance(&mut self, name: Name<'_>, own: WeakDefinition) -> Option<Instance>;
 
+    /// Whether any definition may have an [`Override`].
+    #[inline]
+    fn has_overrides(&self) -> bool {
+        false
+    }
+
+    fn find_override(&mut self, _name: Name<'_>) -> Option<Override> {
+        None
+    }
+
     /// The bytes of the constant that `find` placed at `address`.
     fn constant(&self, name: Name<'_>, address: u64) -> Option<Vec<u8>>;
 }
@@ -83,6 +95,9 @@ impl<'a, A: Arch> Bound<'a, A> {
         let Inputs { arena, symbols, objects, addend_uses, .. } = inputs;
         let linkage = arena.alloc_with(|| Linkage::new(arena, symbols.bindings.len(), static_tls_room));
         let mut bound = Self { arena, symbols, objects, linkage, arch: PhantomData };
+        if environment.has_overrides() {
+            bound.apply_overrides(environment)?;
+        }
         if environment.has_dependencies() {
             bound.share_with_dependencies(environment)?;
         }
