@@ -73,6 +73,8 @@ pub struct Features {
     pub has_fused_multiply_add: bool,
     /// The widest register that carries a vector in a call.
     pub argument_vector_bytes: u32,
+    /// Every operation on vectors also works on 32 bytes.
+    pub has_wide_arithmetic: bool,
     pub has_mask_registers: bool,
     /// The CPU's own number for its set of vector instructions.
     pub level: u8,

@@ -291,7 +291,7 @@ impl Run<'_> {
 
     /// The encoder refuses a frame that has grown too large.
     fn new_slot(&mut self, class: Class) -> u32 {
-        let size = if class == Class::Int { 8 } else { 16 };
+        let size = if class == Class::Int { 8 } else { 16 << u8::from(self.function.frame.has_wide_parts) };
         self.spill_bytes = (self.spill_bytes + size).next_multiple_of(size);
         self.spill_bytes as u32
     }

@@ -16,6 +16,8 @@ pub struct Builder<'a> {
     /// For each temp, a width above which all 64 bits are known to be 0.
     pub(super) clean_bits: Vec<u8>,
     pub(super) block: u32,
+    /// Operations on vectors are on wide parts for now.
+    pub is_wide: bool,
 }
 
 impl<'a> Builder<'a> {
@@ -26,6 +28,7 @@ impl<'a> Builder<'a> {
             cpu,
             clean_bits: Vec::new(),
             block: 0,
+            is_wide: false,
         }
     }
 
@@ -78,16 +81,17 @@ impl<'a> Builder<'a> {
         if let Location::Int(value) = self.location(temp) { Some(value as u64) } else { None }
     }
 
-    /// A constant of any class but `Int`.
+    /// A constant of any class but `Int`. As a wide part, it has these bits in both halves.
     pub fn literal(&mut self, bits: u128) -> Temp {
         /// A function's constants repeat, and mostly soon.
         const SEARCHED: usize = 8;
+        let copies = 1 + usize::from(self.function.frame.has_wide_parts);
         let (literals, bytes) = (&mut self.function.literals, bits.to_le_bytes());
         let from_end = literals.as_chunks().0.iter().rev().take(SEARCHED).position(|other| *other == bytes);
         if from_end.is_none() {
-            literals.extend_from_slice(&bytes);
+            (0..copies).for_each(|_| literals.extend_from_slice(&bytes));
         }
-        let offset = literals.len() - 16 * (from_end.unwrap_or(0) + 1);
+        let offset = literals.len() - 16 * (from_end.unwrap_or(0) + copies);
         self.at(Location::Literal(offset as u32))
     }
 

@@ -196,6 +196,8 @@ pub enum Op {
     /// From another float to `mode`.
     FloatConvert(Mode),
     Vector(VectorOp),
+    /// On 32 bytes. Unless its comment says otherwise, it does to each half what `Vector` does.
+    WideVector(VectorOp),
 
     // The address is input 0, plus input 1 shifted left by `shift`, plus `extra`.
     Address,
@@ -338,6 +340,8 @@ pub struct Frame {
     pub is_needed: bool,
     /// It calls `setjmp` or the like, so nothing that lives across a call may move or share its place.
     pub is_entered_twice: bool,
+    /// It has `WideVector` operations. Each vector register, slot and literal then has 32 bytes.
+    pub has_wide_parts: bool,
     /// Some part that crosses a call is a `Role::WideVector`.
     pub has_wide_vectors: bool,
     /// It leaves every register but its results as it found it.

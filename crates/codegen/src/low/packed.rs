@@ -39,6 +39,10 @@ impl Shape {
         (self.len as usize).div_ceil(self.lanes_per_part())
     }
 
+    pub fn fills_wide_parts(self) -> bool {
+        self.bytes().is_multiple_of(32)
+    }
+
     fn bytes(self) -> u32 {
         self.len * self.lane.bits() / 8
     }
@@ -131,6 +135,9 @@ impl Builder<'_> {
             parts = parts.chunks(2).map(|pair| self.narrow(shape.lane, pair, extension)).collect();
             shape.lane = Mode::holding(shape.lane.bits() / 2);
         }
+        if shape.lane < to && self.has_vector_op(SignExtend, shape.lane) {
+            return self.extend_lanes(shape, &parts, to, extension != Extension::Zero);
+        }
         while shape.lane < to {
             let (lane, mut wider) = (shape.lane, Temps::new());
             shape.lane = Mode::holding(2 * lane.bits());
@@ -149,6 +156,49 @@ impl Builder<'_> {
             parts = wider;
         }
         parts
+    }
+
+    /// In one step, which the CPU must have. Only the result's parts are ever wide.
+    pub fn extend_lanes(&mut self, shape: Shape, parts: &[Temp], to: Mode, is_signed: bool) -> Temps {
+        let step = (16 << u8::from(self.is_wide)) * shape.lane.bits() / to.bits();
+        let extend = |start: u32| {
+            let source = self.move_bytes_down(parts[start as usize / 16], start as i32 % 16);
+            self.vector_unary(if is_signed { SignExtend } else { ZeroExtend }, shape.lane, source, to as i32)
+        };
+        (0..shape.bytes()).step_by(step as usize).map(extend).collect()
+    }
+
+    /// Each two parts as a wide one.
+    pub fn join_parts(&mut self, parts: &[Temp]) -> Temps {
+        let join = |&[lower, upper]: &[Temp; 2]| match self.known_vector(lower) {
+            known @ Some(_) if known == self.known_vector(upper) => lower,
+            _ => self.wide_op(Join, lower, upper),
+        };
+        parts.as_chunks().0.iter().map(join).collect()
+    }
+
+    pub fn split_parts(&mut self, parts: &[Temp]) -> Temps {
+        let split = |&part: &Temp| match self.known_vector(part) {
+            Some(_) => [part; 2],
+            None => [part, self.wide_op(UpperHalf, part, Temp::NONE)],
+        };
+        parts.iter().flat_map(split).collect()
+    }
+
+    fn wide_op(&mut self, op: super::VectorOp, a: Temp, b: Temp) -> Temp {
+        let result = self.temp(Mode::V128);
+        self.push(Op::WideVector(op), Mode::I64, result, [a, b, Temp::NONE], 0);
+        result
+    }
+
+    /// The same address, for so many accesses. A global's would be worked out again for each.
+    pub fn for_parts(&mut self, address: Address, count: usize) -> Address {
+        match self.location(address.base) {
+            Location::Near(..) | Location::Far(_) if count > 1 => {
+                Address { base: self.copy(Mode::I64, address.base), ..address }
+            }
+            _ => address,
+        }
     }
 
     /// One or two parts into one.
@@ -190,7 +240,7 @@ impl Builder<'_> {
             return self.literal((known & (u128::MAX / ones)) * ones);
         }
         let one = self.repeated(lane, 1);
-        let lowest = self.bitwise(Op::And, part, one);
+        let lowest = self.bitwise(And, part, one);
         self.vector_compare(IntPredicate::Eq, lane, lowest, one)
     }
 
@@ -220,7 +270,7 @@ impl Builder<'_> {
             let picks: [_; 16] = std::array::from_fn(|byte| Some(bit_at(byte) / 8 % 8));
             let spread = self.shuffle(Mode::I8, &[words[bit_at(0) / 64]], &picks);
             let bits = self.literal(u128::from_le_bytes(std::array::from_fn(|byte| 1 << (bit_at(byte) % 8))));
-            let own = self.bitwise(Op::And, spread, bits);
+            let own = self.bitwise(And, spread, bits);
             self.vector(Equal, Mode::I8, own, bits)
         };
         (0..shape.part_count()).map(part).collect()
@@ -228,6 +278,7 @@ impl Builder<'_> {
 
     /// Reads no byte beyond the vector.
     pub fn load_packed(&mut self, shape: Shape, address: Address) -> Temps {
+        let address = self.for_parts(address, shape.part_count());
         let part = |offset: u32| {
             let at = self.displace(address, offset.into());
             self.load_part(at, (shape.bytes() - offset).min(16))
@@ -249,6 +300,7 @@ impl Builder<'_> {
     }
 
     pub fn store_packed(&mut self, shape: Shape, address: Address, parts: &[Temp]) {
+        let address = self.for_parts(address, parts.len());
         for (offset, &part) in (0..shape.bytes()).step_by(16).zip(parts) {
             let at = self.displace(address, offset.into());
             self.store_part(at, (shape.bytes() - offset).min(16), part);

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::VectorOp::*;
-use super::{Builder, Mode, Op, Temp};
+use super::{Builder, Mode, Temp};
 
 /// For each byte of a result, the number of a byte in the sources, unless any will do.
 type Pattern = [Option<usize>; 16];
@@ -76,8 +76,8 @@ impl Builder<'_> {
                 std::array::from_fn(|at| pattern[at].map(|_| if is_first(at) { at } else { 16 + at }));
             self.common_shuffle(halves[0], halves[1], &merged).unwrap_or_else(|| {
                 let masks = [bytes_where(is_first), !bytes_where(is_first)].map(|mask| self.literal(mask));
-                let [a, b] = [0, 1].map(|half| self.bitwise(Op::And, halves[half], masks[half]));
-                self.bitwise(Op::Or, a, b)
+                let [a, b] = [0, 1].map(|half| self.bitwise(And, halves[half], masks[half]));
+                self.bitwise(Or, a, b)
             })
         })
     }
@@ -148,15 +148,15 @@ impl Builder<'_> {
         if in_lanes::<8>(&swapped).is_some() {
             let words = self.permute(a, &swapped);
             let [up, down] = [Shl, LShr].map(|op| self.vector_shift(op, Mode::I16, words, 8));
-            return self.bitwise(Op::Or, up, down);
+            return self.bitwise(Or, up, down);
         }
         // The bytes that move equally far move together.
         let mut result = Temp::NONE;
         for distance in distances {
             let moved = self.move_bytes_down(a, distance);
             let mask = self.literal(bytes_where(|at| distance_at(at) == Some(distance)));
-            let own = self.bitwise(Op::And, moved, mask);
-            result = if result == Temp::NONE { own } else { self.bitwise(Op::Or, result, own) };
+            let own = self.bitwise(And, moved, mask);
+            result = if result == Temp::NONE { own } else { self.bitwise(Or, result, own) };
         }
         result
     }
@@ -184,7 +184,7 @@ impl Builder<'_> {
     /// The lower or upper half of each `I16` or `I32`, extended so that `join_halves` does not clamp it.
     pub(super) fn half_of_lanes(&mut self, wide: Mode, a: Temp, is_upper: bool) -> Temp {
         match (wide, is_upper) {
-            (Mode::I16, false) => self.bitwise_with(Op::And, wide, a, 0xff),
+            (Mode::I16, false) => self.bitwise_with(And, wide, a, 0xff),
             (Mode::I16, true) => self.vector_shift(LShr, wide, a, 8),
             _ => {
                 let raised = if is_upper { a } else { self.vector_shift(Shl, wide, a, 16) };

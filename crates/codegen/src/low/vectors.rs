@@ -28,6 +28,9 @@ pub enum VectorOp {
     FusedMultiplyAdd,
     /// `extra` is a `Rounding`.
     Round,
+    And,
+    Or,
+    Xor,
     /// The second input, without the bits of the first.
     AndNot,
 
@@ -55,6 +58,9 @@ pub enum VectorOp {
     /// Both inputs' signed lanes, clamped to half their width.
     Narrow,
     NarrowToUnsigned,
+    /// To the mode whose number is `extra`. These and the conversions go across the halves of a wide part.
+    ZeroExtend,
+    SignExtend,
 
     /// Lanes from the inputs by turns, out of their lower or upper halves.
     InterleaveLower,
@@ -69,6 +75,14 @@ pub enum VectorOp {
     /// The whole vector moves by a number of bytes, and zeroes come in.
     BytesUp,
     BytesDown,
+
+    // These are only for wide parts.
+    /// Of two halves.
+    Join,
+    UpperHalf,
+    /// With the operands of `Op::Load` and `Op::Store`.
+    Load,
+    Store,
 
     // These give an integer.
     /// A bit for each lane.
@@ -89,9 +103,13 @@ impl Builder<'_> {
         self.cpu.has_vector_op(self.function.features, op, lane)
     }
 
+    pub fn vector_op(&self, op: VectorOp) -> Op {
+        if self.is_wide { Op::WideVector(op) } else { Op::Vector(op) }
+    }
+
     pub fn vector_with(&mut self, op: VectorOp, lane: Mode, inputs: [Temp; 3], extra: i32) -> Temp {
         let result = self.temp(if matches!(op, SignBits | Extract) { Mode::I64 } else { Mode::V128 });
-        self.push(Op::Vector(op), lane, result, inputs, extra);
+        self.push(self.vector_op(op), lane, result, inputs, extra);
         result
     }
 
@@ -118,28 +136,28 @@ impl Builder<'_> {
         self.literal((u128::from(value) & ones) * (u128::MAX / ones))
     }
 
-    pub fn bitwise(&mut self, op: Op, a: Temp, b: Temp) -> Temp {
-        self.op(op, Mode::V128, a, b)
+    pub fn bitwise(&mut self, op: VectorOp, a: Temp, b: Temp) -> Temp {
+        self.vector(op, Mode::I64, a, b)
     }
 
-    pub fn bitwise_with(&mut self, op: Op, lane: Mode, a: Temp, value: u64) -> Temp {
+    pub fn bitwise_with(&mut self, op: VectorOp, lane: Mode, a: Temp, value: u64) -> Temp {
         let b = self.repeated(lane, value);
         self.bitwise(op, a, b)
     }
 
     pub fn invert(&mut self, a: Temp) -> Temp {
-        self.bitwise_with(Op::Xor, Mode::I64, a, u64::MAX)
+        self.bitwise_with(Xor, Mode::I64, a, u64::MAX)
     }
 
     /// Bit by bit.
     pub fn blend(&mut self, mask: Temp, then: Temp, otherwise: Temp) -> Temp {
         match [then, otherwise].map(|temp| self.known_vector(temp)) {
-            [_, Some(0)] => self.bitwise(Op::And, mask, then),
+            [_, Some(0)] => self.bitwise(And, mask, then),
             [Some(0), _] => self.vector(AndNot, Mode::I64, mask, otherwise),
             _ => {
-                let then = self.bitwise(Op::And, then, mask);
+                let then = self.bitwise(And, then, mask);
                 let otherwise = self.vector(AndNot, Mode::I64, mask, otherwise);
-                self.bitwise(Op::Or, then, otherwise)
+                self.bitwise(Or, then, otherwise)
             }
         }
     }
@@ -147,9 +165,9 @@ impl Builder<'_> {
     /// `None` if it must be done lane by lane.
     pub fn vector_binary(&mut self, op: BinaryOp, lane: Mode, a: Temp, b: Temp) -> Option<Temp> {
         let op = match op {
-            BinaryOp::And => return Some(self.bitwise(Op::And, a, b)),
-            BinaryOp::Or => return Some(self.bitwise(Op::Or, a, b)),
-            BinaryOp::Xor => return Some(self.bitwise(Op::Xor, a, b)),
+            BinaryOp::And => return Some(self.bitwise(And, a, b)),
+            BinaryOp::Or => return Some(self.bitwise(Or, a, b)),
+            BinaryOp::Xor => return Some(self.bitwise(Xor, a, b)),
             BinaryOp::Mul | BinaryOp::FMul => return Some(self.vector_product(lane, a, b)),
             BinaryOp::Add | BinaryOp::FAdd => Add,
             BinaryOp::Sub | BinaryOp::FSub => Sub,
@@ -174,7 +192,7 @@ impl Builder<'_> {
             let crossed = [self.vector(op, wide, upper_a, b), self.vector(op, wide, upper_b, a)];
             self.vector(Add, wide, crossed[0], crossed[1])
         } else {
-            lower = self.bitwise_with(Op::And, wide, lower, (1 << half) - 1);
+            lower = self.bitwise_with(And, wide, lower, (1 << half) - 1);
             self.vector(op, wide, upper_a, upper_b)
         };
         let upper = self.vector_shift(Shl, wide, upper, half);
@@ -205,11 +223,11 @@ impl Builder<'_> {
         if op == AShr {
             let sign = self.repeated(lane, 1 << (lane.bits() - 1 - count));
             let shifted = self.shift_lanes(LShr, lane, a, count);
-            let flipped = self.bitwise(Op::Xor, shifted, sign);
+            let flipped = self.bitwise(Xor, shifted, sign);
             return self.vector(Sub, lane, flipped, sign);
         }
         let shifted = self.vector_shift(op, Mode::I16, a, count);
-        self.bitwise_with(Op::And, lane, shifted, if op == Shl { 0xff << count } else { 0xff >> count })
+        self.bitwise_with(And, lane, shifted, if op == Shl { 0xff << count } else { 0xff >> count })
     }
 
     /// Multiplies by the reciprocal, rounded up, as for scalars. A signed dividend goes by its magnitude.
@@ -218,6 +236,12 @@ impl Builder<'_> {
         let divisor = self.known(divisor.low)? & u64::MAX >> (64 - bits);
         if !matches!(lane, Mode::I16 | Mode::I32) || !(2..1 << (bits - 1)).contains(&divisor) {
             return None;
+        }
+        if op == BinaryOp::SDiv && divisor.is_power_of_two() {
+            let sign = self.vector_shift(AShr, lane, a, bits - 1);
+            let bias = self.vector_shift(LShr, lane, sign, bits - divisor.ilog2());
+            let sum = self.vector(Add, lane, bias, a);
+            return Some(self.vector_shift(AShr, lane, sum, divisor.ilog2()));
         }
         let log = divisor.next_power_of_two().trailing_zeros();
         let quotient = if matches!(op, BinaryOp::SDiv | BinaryOp::SRem) {
@@ -252,7 +276,7 @@ impl Builder<'_> {
     }
 
     fn negate_where(&mut self, lane: Mode, mask: Temp, a: Temp) -> Temp {
-        let flipped = self.bitwise(Op::Xor, a, mask);
+        let flipped = self.bitwise(Xor, a, mask);
         self.vector(Sub, lane, flipped, mask)
     }
 
@@ -275,21 +299,21 @@ impl Builder<'_> {
             Eq => self.try_vector(Equal, lane, a, b).unwrap_or_else(|| {
                 let halves = self.vector(Equal, Mode::I32, a, b);
                 let swapped = self.vector_unary(Permute, Mode::I32, halves, 0b10_11_00_01);
-                self.bitwise(Op::And, halves, swapped)
+                self.bitwise(And, halves, swapped)
             }),
             Sgt => self.try_vector(Greater, lane, a, b).unwrap_or_else(|| {
                 // Where the upper halves are equal, their difference is the borrow from the lower ones.
                 let (borrow, equal) = (self.vector(Sub, lane, b, a), self.vector(Equal, Mode::I32, a, b));
-                let by_lower = self.bitwise(Op::And, borrow, equal);
+                let by_lower = self.bitwise(And, borrow, equal);
                 let by_upper = self.vector(Greater, Mode::I32, a, b);
-                let either = self.bitwise(Op::Or, by_lower, by_upper);
+                let either = self.bitwise(Or, by_lower, by_upper);
                 self.vector_unary(Permute, Mode::I32, either, 0b11_11_01_01)
             }),
             Ugt => {
                 let sign = 1 << (lane.bits() - 1);
                 let [a, b] = [a, b].map(|side| match self.known_vector(side) {
                     Some(known) => self.literal(known ^ (sign * (u128::MAX / (2 * sign - 1)))),
-                    None => self.bitwise_with(Op::Xor, lane, side, sign as u64),
+                    None => self.bitwise_with(Xor, lane, side, sign as u64),
                 });
                 self.vector_compare(Sgt, lane, a, b)
             }
@@ -315,7 +339,7 @@ impl Builder<'_> {
                 let less = FloatPredicate(predicate.0 ^ FloatPredicate::GREATER);
                 let [below, above] =
                     [(a, b), (b, a)].map(|(a, b)| self.vector_compare_floats(less, lane, a, b));
-                self.bitwise(if is_opposite { Op::And } else { Op::Or }, below, above)
+                self.bitwise(if is_opposite { And } else { Or }, below, above)
             }
             ordered if ordered & UNEQUAL == FloatPredicate::GREATER => {
                 self.vector_compare_floats(predicate.swapped(), lane, b, a)
@@ -343,7 +367,7 @@ impl Builder<'_> {
         (0..lane.bits().ilog2()).map(|step| 1 << step).fold(a, |sums, width: u32| {
             let shifted = self.vector_shift(LShr, Mode::I64, sums, width);
             let [lower, upper] = [sums, shifted]
-                .map(|half| self.bitwise_with(Op::And, Mode::I64, half, u64::MAX / ((1 << width) + 1)));
+                .map(|half| self.bitwise_with(And, Mode::I64, half, u64::MAX / ((1 << width) + 1)));
             self.vector(Add, Mode::I64, lower, upper)
         })
     }

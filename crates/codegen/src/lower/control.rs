@@ -49,7 +49,7 @@ impl Lowering<'_> {
 
     pub(super) fn phi(&mut self, index: usize) -> Result<Lowered> {
         let value = self.phi_value(index)?;
-        let (parts, function) = (self.parts_in(value), &mut self.builder.function);
+        let (parts, function) = (self.phi_parts(value), &mut self.builder.function);
         let parameters = &mut function.blocks[self.block as usize].parameters;
         let start = function.parameters.len() - parameters.len();
         function.parameters.extend_from_slice(&parts);
@@ -73,7 +73,7 @@ impl Lowering<'_> {
                     self.builder.function.copies.push(EdgeCopy { to, from });
                 }
                 parts => {
-                    let pairs = self.parts_in(parts).into_iter().zip(self.parts_of(incoming.value)?);
+                    let pairs = self.phi_parts(parts).into_iter().zip(self.incoming_parts(incoming.value)?);
                     self.builder.function.copies.extend(pairs.map(|(to, from)| EdgeCopy { to, from }));
                     self.check_size()?;
                 }

@@ -109,7 +109,10 @@ impl Lowering<'_> {
         let address = self.address(pointer)?;
         match plain_mode(ty) {
             Some(mode) => Ok(Lowered::One(self.builder.load(mode, address))),
-            None => self.load_parts(ty, address).and_then(|parts| self.keep(&parts)),
+            None => match self.wide_shape(ty) {
+                Some(shape) => self.part_count(ty).and_then(|_| self.load_wide(shape, address)),
+                None => self.load_parts(ty, address).and_then(|parts| self.keep(&parts)),
+            },
         }
     }
 
@@ -152,6 +155,9 @@ impl Lowering<'_> {
             && let ConstantKind::Zero = self.module.constants[index].kind
         {
             self.builder.fill_bytes(address, 0, self.module.types.stored_size(ty));
+            return Ok(());
+        }
+        if self.store_wide(value, address)? {
             return Ok(());
         }
         let parts = self.parts_of(value)?;

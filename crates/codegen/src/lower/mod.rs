@@ -119,6 +119,7 @@ impl<'a> Lowering<'a> {
         self.edges.reset(self.blocks.len());
         self.builder.reset(self.body.len());
         self.builder.function.features = self.features_of(function.signature.attributes)?;
+        self.builder.function.frame.has_wide_parts = self.wants_wide_parts();
         self.builder.function.blocks.extend((0..self.blocks.len()).map(|block| Block {
             frequency: self.flow.frequency(block),
             is_loop_header: self.flow.is_loop_header(block),

@@ -185,6 +185,9 @@ impl Lowering<'_> {
         if let Some(mode) = plain_mode(ty) {
             return Ok(Lowered::One(self.builder.temp(mode)));
         }
+        if let Some(shape) = self.wide_shape(ty) {
+            return self.part_count(ty).and_then(|_| self.new_wide_parts(shape));
+        }
         let parts: Parts = self.modes(ty)?.into_iter().map(|mode| self.builder.temp(mode)).collect();
         self.keep(&parts)
     }

@@ -207,7 +207,8 @@ impl<'a> ObjectWriter<'a> {
         let mut constants = home;
         if !code.constants.is_empty() {
             let section = self.section(Contents::Constants, &[], None)?;
-            constants = self.append(section, &code.constants, Align(4))?;
+            let align = Align(4 + u8::from(lowering.builder.function.frame.has_wide_parts));
+            constants = self.append(section, &code.constants, align)?;
         }
         self.sections[text as usize].relocations.extend(code.relocations.iter().map(|it| Relocation {
             offset: home.offset as u32 + it.offset,

@@ -46,7 +46,7 @@ impl Rm {
 }
 
 /// An opcode, with what comes before it.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Opcode {
     /// 0 for none.
     prefix: u8,
@@ -90,6 +90,23 @@ impl Opcode {
         }
     }
 
+    /// Whether it is one of SSE's.
+    #[inline(always)]
+    const fn is_sse(self) -> bool {
+        matches!((self.bytes >> 8) as u8, 0x10..=0x17 | 0x28..=0x2f | 0x38 | 0x3a | 0x50..=0x7f | 0xc2 | 0xc5 | 0xc6 | 0xd0..)
+    }
+
+    /// As AVX numbers them: the prefix, REX.W, the map of opcodes, and the last byte.
+    pub fn fields(self) -> (u8, bool, u8, u8) {
+        let prefix = [0, 0x66, 0xf3, 0xf2].iter().position(|&prefix| prefix == self.prefix).unwrap_or(0);
+        let (map, last) = match self.bytes.to_le_bytes() {
+            [_, 0x38, last, _] => (2, last),
+            [_, 0x3a, last, _] => (3, last),
+            [_, last, ..] => (1, last),
+        };
+        (prefix as u8, self.rex & 8 != 0, map, last)
+    }
+
     /// For `F32` or `F64`.
     #[inline(always)]
     pub const fn scalar(spelling: u32, mode: Mode) -> Self {
@@ -101,6 +118,8 @@ const UNBOUND: u32 = u32::MAX;
 
 pub struct Assembler<'a> {
     pub out: &'a mut MachineCode,
+    /// SSE's instructions are spelled as AVX's.
+    pub uses_vex: bool,
     /// The offsets of 32-bit fields, and the labels that they lead to.
     jumps: Vec<(u32, u32)>,
 }
@@ -114,7 +133,7 @@ impl<'a> Assembler<'a> {
         out.call_sites.clear();
         out.labels.clear();
         out.labels.resize(blocks, UNBOUND);
-        Self { out, jumps: Vec::with_capacity(2 * (blocks - 1)) }
+        Self { out, uses_vex: false, jumps: Vec::with_capacity(2 * (blocks - 1)) }
     }
 
     #[inline(always)]
@@ -142,6 +161,9 @@ impl<'a> Assembler<'a> {
 
     #[inline(always)]
     pub fn op_registers(&mut self, opcode: Opcode, register: u8, other: u8) {
+        if opcode.is_sse() && self.uses_vex {
+            return self.sse_as_vex(opcode, register, Rm::Register(other), None);
+        }
         self.head(opcode, (register & 8) >> 1 | (other & 8) >> 3, 0xc0 | (register & 7) << 3 | other & 7, 1);
     }
 
@@ -162,6 +184,9 @@ impl<'a> Assembler<'a> {
     /// With an immediate of `immediate_len` bytes.
     #[inline]
     pub fn op_with(&mut self, opcode: Opcode, register: u8, rm: Rm, immediate: i32, immediate_len: u8) {
+        if self.uses_vex && opcode.is_sse() {
+            return self.sse_as_vex(opcode, register, rm, (immediate_len != 0).then_some(immediate));
+        }
         let (rex_bits, field) = ((register & 8) >> 1, (register & 7) << 3);
         let (mut tail, mut tail_len) = (u64::from(immediate as u32), immediate_len);
         match rm {

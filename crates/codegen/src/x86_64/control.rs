@@ -4,6 +4,7 @@ use jitcore_ir::Span;
 use object::elf;
 
 use super::assembler::*;
+use super::avx::VZEROUPPER;
 use super::encoder::{Encoder, LEA, MOV, MOV_TO, MOVAPS};
 use super::frame::members;
 use super::integers::{BELOW, CMP, EQUAL, PARITY, SUB, Test};
@@ -194,6 +195,9 @@ impl<'a> Encoder<'a> {
             }
         }
         self.make_moves(spare);
+        if self.function.frame.has_wide_parts {
+            self.asm.bytes(&VZEROUPPER);
+        }
         if self.has_wide(parts) {
             self.send_wide(parts.of(&self.function.passed));
         }

@@ -3,6 +3,7 @@
 use jitcore_ir::Result;
 
 use super::assembler::*;
+use super::avx::{MOVUPS, MOVUPS_TO};
 use super::control::Deferred;
 use super::frame::Layout;
 use super::moves::Moves;
@@ -45,6 +46,7 @@ pub fn encode(function: &Function, allocation: &Allocation<'_>, code: &mut Machi
     };
     encoder.asm.out.code.reserve(8 * function.instructions.len() + 64);
     encoder.asm.out.constants.extend_from_slice(&function.literals);
+    encoder.asm.uses_vex = function.frame.has_wide_parts;
     encoder.prologue();
     for (position, instruction) in function.instructions.iter().enumerate() {
         encoder.instruction(position, instruction);
@@ -96,7 +98,8 @@ impl Encoder<'_> {
             | Op::IntToFloat
             | Op::FloatToInt
             | Op::FloatConvert(_) => self.float(it),
-            Op::Vector(op) => self.vector(it, op),
+            Op::Vector(op) => self.vector(it, op, 16),
+            Op::WideVector(op) => self.vector(it, op, 32),
             Op::Exchange | Op::FetchAdd | Op::CompareExchange | Op::Fence => self.atomic(it),
             Op::StackAllocate | Op::StackSave | Op::StackRestore | Op::FrameAddress => self.stack(it),
             Op::Read(state) => self.read_state(it.result, state),
@@ -189,18 +192,21 @@ impl Encoder<'_> {
             (Location::Register(from @ ..XMM0), false) => return self.asm.op_registers(MOV, to, from),
             (Location::Register(from @ ..XMM0), true) => return self.asm.op_registers(MOVQ, to, from),
             (Location::Register(from), false) => return self.asm.op_registers(MOVQ_TO, from, to),
-            (Location::Register(from), true) => return self.asm.op_registers(MOVAPS, to, from),
+            (Location::Register(from), true) => return self.move_vector(MOVAPS, to, Rm::Register(from)),
             (Location::Spill(_, offset), false) => (MOV, self.layout.spill(offset)),
             (Location::Spill(Class::Int, offset), true) => (MOVQ, self.layout.spill(offset)),
-            (Location::Spill(_, offset), true) => (MOVAPS, self.layout.spill(offset)),
+            (Location::Spill(_, offset), true) => {
+                return self.move_vector(MOVAPS, to, self.layout.spill(offset));
+            }
             (Location::Literal(offset), true)
                 if self.function.literals[offset as usize..][..16] == [0; 16] =>
             {
                 return self.asm.op_registers(Opcode::new(0x0f_57), to, to);
             }
-            (Location::Literal(offset), is_vector) => {
-                (if is_vector { MOVAPS } else { MOV }, Rm::Constant(offset as i32))
+            (Location::Literal(offset), true) => {
+                return self.move_vector(MOVAPS, to, Rm::Constant(offset as i32));
             }
+            (Location::Literal(offset), false) => (MOV, Rm::Constant(offset as i32)),
             (_, true) => {
                 self.fetch(RAX, from);
                 (MOVQ, Rm::Register(RAX))
@@ -229,7 +235,15 @@ impl Encoder<'_> {
                 spare
             }
         };
-        self.asm.op(if is_int { MOV_TO } else { MOVAPS_TO }, register, slot);
+        if is_int { self.asm.op(MOV_TO, register, slot) } else { self.move_vector(MOVAPS_TO, register, slot) }
+    }
+
+    /// Of a whole register. Wide slots are aligned only as the others are.
+    fn move_vector(&mut self, opcode: Opcode, register: u8, rm: Rm) {
+        if !self.function.frame.has_wide_parts {
+            return self.asm.op(opcode, register, rm);
+        }
+        self.asm.vex(if opcode == MOVAPS { MOVUPS } else { MOVUPS_TO }, 32, [register, XMM0], rm, None);
     }
 
     /// The instruction's address. It may be left in `r11`, and `rax` is free again afterwards.

@@ -90,6 +90,7 @@ pub fn of(module: &Module, attributes: &FunctionAttributes, target: Target<'_>) 
         has_population_count: has_popcnt,
         has_rounding: level >= Level::Sse41,
         has_fused_multiply_add: has_fma && level >= Level::Avx,
+        has_wide_arithmetic: level >= Level::Avx2,
         has_mask_registers: level == Level::Avx512,
         level: level as u8,
         argument_vector_bytes: match level {

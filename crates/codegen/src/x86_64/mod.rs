@@ -6,6 +6,7 @@
 
 mod abi;
 mod assembler;
+mod avx;
 mod control;
 mod encoder;
 mod features;

@@ -1,11 +1,9 @@
-//! Operations on vectors, 16 bytes at a time. The wider registers only carry arguments and results.
-
-use jitcore_ir::Span;
+//! Operations on vectors, with SSE or AVX.
 
 use super::assembler::*;
 use super::encoder::Encoder;
 use super::features::Level;
-use crate::cpu::{Features, Passed, Place, Role};
+use crate::cpu::Features;
 use crate::low::VectorOp::{self, *};
 use crate::low::{Instruction, Location, Mode, Temp};
 
@@ -47,7 +45,16 @@ fn spelling(op: VectorOp, lane: Mode) -> Option<(u8, u32, Level)> {
         (SubSaturatedUnsigned, _) => [0xd8, 0xd9, 0, 0],
         (MulHighUnsigned, _) => [0, 0xe4, 0, 0],
         (MulLowerHalves, _) => [0, 0, 0, 0xf4],
+        (And, _) => [0xdb; 4],
+        (Or, _) => [0xeb; 4],
+        (Xor, _) => [0xef; 4],
         (AndNot, _) => [0xdf; 4],
+        (SignExtend, _) => [0x3820, 0x3823, 0x3825, 0],
+        (ZeroExtend, _) => [0x3830, 0x3833, 0x3835, 0],
+        (Join, _) => [0x3a38; 4],
+        (UpperHalf, _) => [0x3a39; 4],
+        (Load, _) => return Some((0, 0x0f_10, Level::Sse2)),
+        (Store, _) => return Some((0, 0x0f_11, Level::Sse2)),
         (Equal, _) => [0x74, 0x75, 0x76, 0x3829],
         (Greater, _) => [0x64, 0x65, 0x66, 0x3837],
         (Shl, _) => [0, 0xf1, 0xf2, 0xf3],
@@ -76,7 +83,7 @@ fn spelling(op: VectorOp, lane: Mode) -> Option<(u8, u32, Level)> {
         _ => return None,
     };
     let level = match op {
-        ShlEach | LShrEach | AShrEach => Level::Avx2,
+        ShlEach | LShrEach | AShrEach | Join | UpperHalf => Level::Avx2,
         MaskedLoad | MaskedStore => Level::Avx,
         Greater => Level::Sse42,
         _ => Level::Sse41,
@@ -96,163 +103,95 @@ pub fn has(features: Features, op: VectorOp, lane: Mode) -> bool {
 /// `cmpps`'s numbers, by `FloatPredicate`'s.
 const FLOAT_PREDICATES: [i32; 16] = [0, 0, 0, 0, 1, 2, 0, 7, 3, 0, 6, 5, 0, 0, 4, 0];
 
-/// An instruction of AVX or AVX-512 that has the prefix 0x66 in its older form.
-#[derive(Clone, Copy)]
-struct Vex {
-    spelling: u32,
-    is_wide: bool,
-    bytes: u32,
-}
-
-impl Assembler<'_> {
-    /// `rm` has no index. An instruction that has no `second` register takes `xmm0` for it.
-    fn vex(&mut self, vex: Vex, register: u8, second: u8, rm: Rm) {
-        let (base, low_part) = match rm {
-            Rm::Register(other) => (other, Rm::Register(other & 7)),
-            Rm::Memory { base, offset, .. } => (base, Rm::at(base & 7, offset)),
-            _ => (0, rm),
-        };
-        let map = match vex.spelling >> 8 {
-            0x0f => 1,
-            0x0f_38 => 2,
-            _ => 3,
-        };
-        let first = 0xe0 ^ (register & 8) << 4 ^ (base & 8) << 2 | map;
-        let next = u8::from(vex.is_wide) << 7 | (!second & 15) << 3 | 1;
-        match vex.bytes {
-            64 => self.bytes(&[0x62, first | 0x10, next | 4, 0x48]),
-            bytes => self.bytes(&[0xc4, first, next | u8::from(bytes == 32) << 2]),
-        }
-        self.op(Opcode::new(vex.spelling & 0xff), register & 7, low_part);
-    }
-}
-
 impl Encoder<'_> {
-    pub fn vector(&mut self, it: &Instruction, op: VectorOp) {
-        let (prefix, spelling, _) = spelling(op, it.mode).expect("only what the CPU has is selected");
-        let (opcode, [mut a, mut b, c]) = (Opcode::prefixed(prefix, spelling), it.inputs);
-        let vex = Vex { spelling, is_wide: it.mode.bits() == 64, bytes: 16 };
-        let immediate = match op {
-            Permute | PermuteUpper | PermuteTwo | Extract => Some(it.extra),
-            FloatCompare => Some(FLOAT_PREDICATES[it.extra as usize]),
+    /// `bytes` is 16, or 32 for wide parts.
+    pub fn vector(&mut self, it: &Instruction, op: VectorOp, bytes: u32) {
+        let (prefix, mut spelling, _) = spelling(op, it.mode).expect("only what the CPU has is selected");
+        if let ZeroExtend | SignExtend = op {
+            spelling += it.extra as u32 - it.mode as u32 - 1;
+        }
+        let (mut opcode, [mut a, mut b, c]) = (Opcode::prefixed(prefix, spelling), it.inputs);
+        if it.mode.bits() == 64 && matches!(op, Extract | FusedMultiplyAdd | ShlEach | LShrEach) {
+            opcode = opcode.wide();
+        }
+        let immediate = match (op, self.location(b)) {
+            (Permute | PermuteUpper | PermuteTwo | Extract, _) => Some(it.extra),
+            (FloatCompare, _) => Some(FLOAT_PREDICATES[it.extra as usize]),
             // The 8 suppresses the exception for an inexact result.
-            Round => Some(it.extra | 8),
+            (Round, _) => Some(it.extra | 8),
+            (Join | UpperHalf, _) => Some(1),
+            (_, Location::Int(count)) => Some(count as i32),
             _ => None,
         };
-        let encode = |this: &mut Self, opcode, register, rm| {
-            this.asm.op_with(opcode, register, rm, immediate.unwrap_or(0), immediate.is_some().into());
-        };
-        let work;
-        match (op, self.location(b)) {
-            (SignBits | Extract, _) => {
-                let source = self.register(a, XMM15);
-                work = self.work(it.result, RAX);
-                match (op, it.mode) {
-                    (SignBits, _) | (_, Mode::I16) => encode(self, opcode, work, Rm::Register(source)),
-                    (_, Mode::I64) => encode(self, opcode.wide(), source, Rm::Register(work)),
-                    _ => encode(self, opcode, source, Rm::Register(work)),
-                }
+        let has_avx = self.function.features.level >= Level::Avx as u8;
+        let mut work = self.work(it.result, if let SignBits | Extract = op { RAX } else { XMM15 });
+        // The register of ModRM, the one that only AVX names, and the other operand.
+        let (register, second, rm) = match (op, self.location(b)) {
+            (Load, _) => (work, XMM0, self.address(it)),
+            (Store, _) => {
+                let address = self.address(it);
+                (self.register(c, XMM15), XMM0, address)
             }
             (MaskedLoad | MaskedStore, _) => {
                 let (address, mask) = (Rm::at(self.register(a, R11), it.extra), self.register(b, XMM14));
-                work = if op == MaskedLoad { self.work(it.result, XMM15) } else { self.register(c, XMM15) };
-                self.asm.vex(Vex { is_wide: false, ..vex }, work, mask, address);
-                if op == MaskedStore {
-                    return;
+                (if op == MaskedLoad { work } else { self.register(c, XMM15) }, mask, address)
+            }
+            (SignBits | Extract, _) if op == SignBits || it.mode == Mode::I16 => {
+                (work, XMM0, Rm::Register(self.register(a, XMM15)))
+            }
+            (Extract | UpperHalf, _) => (self.register(a, XMM15), XMM0, Rm::Register(work)),
+            (FusedMultiplyAdd, _) => {
+                let overwritten =
+                    [c, a, b].iter().position(|&it| self.location(it) == Location::Register(work));
+                if let Some(factor @ 1..) = overwritten {
+                    // The form that multiplies its destination.
+                    opcode = Opcode::prefixed(prefix, spelling - 0x10);
+                    opcode = if it.mode == Mode::F64 { opcode.wide() } else { opcode };
+                    (work, self.register([b, a][factor - 1], XMM14), self.rm(c, XMM15))
+                } else {
+                    self.transfer(Location::Register(work), self.location(c));
+                    (work, self.register(a, XMM14), self.rm(b, XMM14))
                 }
             }
-            (FusedMultiplyAdd, _) => {
-                let is_apart = [a, b].iter().all(|&factor| self.location(factor) != self.location(it.result));
-                work = if is_apart { self.work(it.result, XMM15) } else { XMM15 };
-                self.transfer(Location::Register(work), self.location(c));
-                let (a, b) = (self.register(a, XMM14), self.rm(b, XMM14));
-                self.asm.vex(vex, work, a, b);
-            }
-            (ShlEach | LShrEach | AShrEach, _) => {
-                let (a, b) = (self.register(a, XMM15), self.rm(b, XMM14));
-                work = self.work(it.result, XMM15);
-                self.asm.vex(vex, work, a, b);
-            }
-            (Shl | LShr | AShr | BytesUp | BytesDown, Location::Int(count)) => {
+            (Shl | LShr | AShr | BytesUp | BytesDown, Location::Int(_)) => {
                 let (operation, spelling) = match op {
                     BytesUp => (7, spelling),
                     BytesDown => (3, spelling),
                     _ => ((spelling >> 3 & 6) as u8, 0x0f_70 | spelling & 3),
                 };
-                work = self.work_from(it.result, a, Temp::NONE, XMM15);
-                self.asm.op_with(
-                    Opcode::prefixed(prefix, spelling),
-                    operation,
-                    Rm::Register(work),
-                    count as i32,
-                    1,
-                );
+                opcode = Opcode::prefixed(prefix, spelling);
+                let source = if has_avx {
+                    self.register(a, XMM15)
+                } else {
+                    self.work_from(it.result, a, Temp::NONE, XMM15)
+                };
+                (operation, work, Rm::Register(source))
             }
-            (_, Location::None) => {
-                let source = self.rm(a, XMM15);
-                work = self.work(it.result, XMM15);
-                encode(self, opcode, work, source);
-            }
+            (_, Location::None) => (work, XMM0, self.rm(a, XMM15)),
             _ => {
-                let commutes = matches!(op, Add | Mul | MulLowerHalves | Equal | MinUnsigned | MaxUnsigned)
-                    || matches!(op, Min | Max) && it.mode <= Mode::I64;
-                if commutes && self.location(b) == self.location(it.result) {
+                let commutes = matches!(
+                    op,
+                    Add | Mul | And | Or | Xor | MulLowerHalves | Equal | MinUnsigned | MaxUnsigned
+                ) || matches!(op, Min | Max) && it.mode <= Mode::I64;
+                let is_in_memory = !matches!(self.location(a), Location::Register(_));
+                if commutes
+                    && if has_avx { is_in_memory } else { self.location(b) == self.location(it.result) }
+                {
                     (a, b) = (b, a);
                 }
-                work = self.work_from(it.result, a, b, XMM15);
-                let b = self.rm(b, XMM14);
-                encode(self, opcode, work, b);
+                if !has_avx {
+                    work = self.work_from(it.result, a, b, XMM15);
+                }
+                (work, if has_avx { self.register(a, XMM15) } else { work }, self.rm(b, XMM14))
             }
+        };
+        if has_avx {
+            self.asm.vex(opcode, bytes, [register, second], rm, immediate);
+        } else {
+            self.asm.op_with(opcode, register, rm, immediate.unwrap_or(0), immediate.is_some().into());
         }
-        self.put(it.result, work);
-    }
-
-    #[inline]
-    pub fn has_wide(&self, parts: Span<Passed>) -> bool {
-        self.function.frame.has_wide_vectors
-            && parts.of(&self.function.passed).iter().any(|part| matches!(part.role, Role::WideVector { .. }))
-    }
-
-    /// For each of the parts that fill a `ymm` or a `zmm`: that register and its size. The part's address is then in `rax`.
-    fn each_wide(&mut self, parts: &[Passed], mut action: impl FnMut(&mut Assembler<'_>, u8, u32)) {
-        for part in parts {
-            if let (Role::WideVector { bytes }, Place::Register(register)) = (part.role, part.place) {
-                self.fetch(RAX, self.location(part.temp));
-                action(&mut self.asm, register, bytes);
-            }
+        if it.result != Temp::NONE {
+            self.put(it.result, work);
         }
-    }
-
-    /// They were stored 16 bytes at a time, and a wider load would wait for those stores to finish.
-    #[cold]
-    pub fn send_wide(&mut self, parts: &[Passed]) {
-        // A result may be in `rax`, and a callee's address in `r11`.
-        self.fetch(XMM15, Location::Register(RAX));
-        self.each_wide(parts, |asm, register, bytes| {
-            asm.vex(Vex { spelling: 0x0f_10, is_wide: false, bytes: 16 }, register, XMM0, Rm::at(RAX, 0));
-            for quarter in 1..bytes / 16 {
-                // AVX-512 scales a short offset by the size of the access.
-                let offset = if bytes == 64 { quarter } else { 16 * quarter } as i32;
-                asm.vex(
-                    Vex { spelling: 0x0f_3a_18, is_wide: false, bytes },
-                    register,
-                    register,
-                    Rm::at(RAX, offset),
-                );
-                asm.bytes(&[quarter as u8]);
-            }
-        });
-        self.asm.vex(Vex { spelling: 0x0f_7e, is_wide: true, bytes: 16 }, XMM15, XMM0, Rm::Register(RAX));
-    }
-
-    /// Ends with `vzeroupper`, without which every SSE instruction would be slow.
-    #[cold]
-    pub fn receive_wide(&mut self, parts: &[Passed]) {
-        self.asm.op_registers(super::encoder::MOV, R11, RAX);
-        self.each_wide(parts, |asm, register, bytes| {
-            asm.vex(Vex { spelling: 0x0f_11, is_wide: false, bytes }, register, XMM0, Rm::at(RAX, 0));
-        });
-        self.asm.op_registers(super::encoder::MOV, RAX, R11);
-        self.asm.bytes(&[0xc5, 0xf8, 0x77]);
     }
 }

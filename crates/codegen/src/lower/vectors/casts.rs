@@ -2,7 +2,7 @@
 
 use jitcore_ir::{CastOp, Result, Type, Value};
 
-use crate::low::{Builder, Extension, Mode, Op, Shape, Temp, VectorOp};
+use crate::low::{Builder, Extension, Mode, Shape, Temp, VectorOp};
 use crate::lower::parts::Parts;
 use crate::lower::{Lowered, Lowering};
 
@@ -17,6 +17,9 @@ impl Lowering<'_> {
             let bits = self.builder.wrap(word, shape.len);
             let result = self.reinterpret(bits.into(), self.float_kind(ty));
             return self.keep_scalar(result);
+        }
+        if let (Some(source), Some(result)) = (self.wide_shape(from), self.wide_shape(ty)) {
+            return self.widest_parts(value, source).and_then(|parts| self.keep_widest(result, &parts));
         }
         let parts = self.parts_of(value)?;
         let [source, result] = [from, ty].map(|ty| self.shape(ty).filter(|_| self.element(ty) != Type::I1));
@@ -50,6 +53,9 @@ impl Lowering<'_> {
         let from = self.type_of(value);
         let parts = match (self.native_shape(from), self.native_shape(ty), cast) {
             (Some(source), Some(result), _) => {
+                if let Some(lowered) = self.wide_cast(cast, value, source, result)? {
+                    return Ok(Some(lowered));
+                }
                 let parts = self.parts_of(value)?;
                 convert(&mut self.builder, cast, source, result.lane, &parts)
             }
@@ -64,7 +70,10 @@ impl Lowering<'_> {
             (None, Some(result), _) if self.element(from) == Type::I1 => {
                 let truth = match (cast, result.lane) {
                     (CastOp::SExt, _) => {
-                        return self.mask_as(value, result).and_then(|it| self.keep(&it)).map(Some);
+                        return self
+                            .widest_mask(value, result)
+                            .and_then(|it| self.keep_widest(result, &it))
+                            .map(Some);
                     }
                     (CastOp::UIToFP, Mode::F32) => 1f32.to_bits().into(),
                     (CastOp::SIToFP, Mode::F32) => (-1f32).to_bits().into(),
@@ -72,16 +81,17 @@ impl Lowering<'_> {
                     (CastOp::SIToFP, _) => (-1f64).to_bits(),
                     _ => 1,
                 };
-                let mask = self.mask_as(value, result)?;
-                Some(
+                let mask = self.widest_mask(value, result)?;
+                let parts: Parts = self.at_widest(result, |builder| {
                     mask.iter()
-                        .map(|&part| self.builder.bitwise_with(Op::And, result.lane, part, truth))
-                        .collect(),
-                )
+                        .map(|&part| builder.bitwise_with(VectorOp::And, result.lane, part, truth))
+                        .collect()
+                });
+                return self.keep_widest(result, &parts).map(Some);
             }
             _ => None,
         };
-        self.keep_some(parts)
+        parts.map(|parts| self.keep(&parts)).transpose()
     }
 }
 
@@ -126,12 +136,12 @@ fn unsigned_to_float(builder: &mut Builder<'_>, lane: Mode, part: Temp) -> Temp 
     if lane == Mode::F64 {
         // The last bit of 2^52 is worth 1.
         let bias = builder.repeated(lane, 2f64.powi(52).to_bits());
-        let biased = builder.bitwise(Op::Or, part, bias);
+        let biased = builder.bitwise(VectorOp::Or, part, bias);
         return builder.vector(VectorOp::Sub, lane, biased, bias);
     }
     // Each half converts exactly, so only their sum is rounded.
     let halves = [
-        builder.bitwise_with(Op::And, Mode::I32, part, 0xffff),
+        builder.bitwise_with(VectorOp::And, Mode::I32, part, 0xffff),
         builder.vector_shift(VectorOp::LShr, Mode::I32, part, 16),
     ];
     let [lower, upper] = halves.map(|half| builder.vector_unary(VectorOp::IntToSingle, Mode::I32, half, 0));

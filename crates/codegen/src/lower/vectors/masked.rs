@@ -5,7 +5,7 @@
 use jitcore_ir::{Result, Type, Value};
 
 use super::Lanes;
-use crate::low::{Address, Mode, Op, Shape, Temp, VectorOp};
+use crate::low::{Address, Builder, Mode, Op, Shape, Temp, VectorOp};
 use crate::lower::parts::Parts;
 use crate::lower::{Lowered, Lowering};
 
@@ -72,21 +72,24 @@ impl Lowering<'_> {
         spacing: Spacing,
         [pointers, mask, rest]: [Value; 3],
     ) -> Result<Lowered> {
-        let (types, ty, rest) = (&self.module.types, self.type_of(rest), self.parts_of(rest)?);
+        let (types, ty) = (&self.module.types, self.type_of(rest));
         if let Some(shape) = self.masked_shape(spacing, ty) {
-            let (base, mask) = (self.one(pointers)?, self.mask_as(mask, shape)?);
-            let part = |at: usize| {
-                let inputs = [base, mask[at], Temp::NONE];
-                let loaded =
-                    self.builder.vector_with(VectorOp::MaskedLoad, shape.lane, inputs, 16 * at as i32);
-                match self.builder.known_vector(rest[at]) {
+            let (base, mask, rest) =
+                (self.one(pointers)?, self.widest_mask(mask, shape)?, self.widest_parts(rest, shape)?);
+            let part = |builder: &mut Builder<'_>, at: usize| {
+                let (inputs, offset) =
+                    ([base, mask[at], Temp::NONE], (16 * at as i32) << u8::from(builder.is_wide));
+                let loaded = builder.vector_with(VectorOp::MaskedLoad, shape.lane, inputs, offset);
+                match builder.known_vector(rest[at]) {
                     Some(0) => loaded,
-                    _ => self.builder.blend(mask[at], loaded, rest[at]),
+                    _ => builder.blend(mask[at], loaded, rest[at]),
                 }
             };
-            let parts: Parts = (0..rest.len()).map(part).collect();
-            return self.keep(&parts);
+            let parts: Parts =
+                self.at_widest(shape, |builder| (0..rest.len()).map(|at| part(builder, at)).collect());
+            return self.keep_widest(shape, &parts);
         }
+        let rest = self.parts_of(rest)?;
         let (element, slot, mut lanes) =
             (self.element(ty), self.builder.local(types.size(ty), 16), Lanes::new());
         self.store_vector(ty, slot.into(), &rest)?;
@@ -104,11 +107,17 @@ impl Lowering<'_> {
     ) -> Result<()> {
         let (types, ty) = (&self.module.types, self.type_of(value));
         if let Some(shape) = self.masked_shape(spacing, ty) {
-            let (base, mask) = (self.one(pointers)?, self.mask_as(mask, shape)?);
-            for (at, part) in self.parts_of(value)?.into_iter().enumerate() {
-                let op = Op::Vector(VectorOp::MaskedStore);
-                self.builder.push(op, shape.lane, Temp::NONE, [base, mask[at], part], 16 * at as i32);
-            }
+            let (base, mask, parts) =
+                (self.one(pointers)?, self.widest_mask(mask, shape)?, self.widest_parts(value, shape)?);
+            self.at_widest(shape, |builder| {
+                for (at, part) in parts.into_iter().enumerate() {
+                    let (op, offset) = (
+                        builder.vector_op(VectorOp::MaskedStore),
+                        (16 * at as i32) << u8::from(builder.is_wide),
+                    );
+                    builder.push(op, shape.lane, Temp::NONE, [base, mask[at], part], offset);
+                }
+            });
             return self.check_size();
         }
         let (lanes, slot) = (self.lanes(value)?, self.builder.local(types.size(ty), 16));

@@ -11,6 +11,7 @@ mod memory;
 mod numeric_intrinsics;
 mod operations;
 mod passing;
+mod wide;
 
 use jitcore_ir::{BinaryOp, ConstantKind, Error, FloatKind, Result, Span, Type, TypeKind, Value, ValueKind};
 use smallvec::SmallVec;
@@ -28,9 +29,18 @@ type KnownLanes = SmallVec<[Option<u64>; 16]>;
 #[derive(Clone, Copy)]
 pub enum Loose {
     /// With the width of the lanes that were compared.
-    Mask { lane: Mode, len: u16, parts: Span<Temp> },
+    Mask {
+        lane: Mode,
+        len: u16,
+        is_wide: bool,
+        parts: Span<Temp>,
+    },
+    Wide(Span<Temp>),
     /// What a chain of `insertelement` has given so far. An undefined lane is `Temp::NONE`.
-    Lanes { lane: Mode, lanes: Span<Temp> },
+    Lanes {
+        lane: Mode,
+        lanes: Span<Temp>,
+    },
 }
 
 impl Lowering<'_> {
@@ -98,14 +108,11 @@ impl Lowering<'_> {
 
     pub(super) fn tighten(&mut self, loose: Loose) -> Parts {
         match loose {
-            Loose::Mask { lane, len, parts } => {
+            Loose::Wide(parts) => self.builder.split_parts(parts.of(&self.parts)),
+            Loose::Mask { lane, len, is_wide, parts } => {
+                let parts = self.mask_parts(is_wide, parts);
                 let usual = Shape::of_mask(len.into());
-                self.builder.resize_lanes(
-                    usual.with_lane(lane),
-                    parts.of(&self.parts),
-                    usual.lane,
-                    Extension::Mask,
-                )
+                self.builder.resize_lanes(usual.with_lane(lane), &parts, usual.lane, Extension::Mask)
             }
             Loose::Lanes { lane, lanes } => {
                 self.builder.pack(Shape { lane, len: lanes.len() as u32 }, lanes.of(&self.parts))
@@ -134,15 +141,24 @@ impl Lowering<'_> {
             return Ok(self.builder.pack(shape, &lanes));
         }
         let (lane, parts) = match self.loose(mask) {
-            Some(Loose::Mask { lane, parts, .. }) => (lane, parts.of(&self.parts).into()),
+            Some(Loose::Mask { lane, is_wide, parts, .. }) => (lane, self.mask_parts(is_wide, parts)),
             _ => (Shape::of_mask(shape.len).lane, self.parts_of(mask)?),
         };
         Ok(self.builder.resize_lanes(shape.with_lane(lane), &parts, shape.lane, Extension::Mask))
     }
 
+    fn mask_parts(&mut self, is_wide: bool, parts: Span<Temp>) -> Parts {
+        if is_wide { self.builder.split_parts(parts.of(&self.parts)) } else { parts.of(&self.parts).into() }
+    }
+
     fn keep_mask(&mut self, shape: Shape, parts: &[Temp]) -> Result<Lowered> {
+        self.keep_mask_in(shape, false, parts)
+    }
+
+    fn keep_mask_in(&mut self, shape: Shape, is_wide: bool, parts: &[Temp]) -> Result<Lowered> {
         let (lane, parts) = (shape.as_ints().lane, Span::append(&mut self.parts, parts));
-        self.check_size().map(|()| Lowered::Loose(Loose::Mask { lane, len: shape.len as u16, parts }))
+        self.check_size()
+            .map(|()| Lowered::Loose(Loose::Mask { lane, len: shape.len as u16, is_wide, parts }))
     }
 
     /// The bits of a constant vector's lanes, if they are plain numbers. The caller has limited its length.

@@ -2,7 +2,7 @@
 
 use jitcore_ir::{BinaryOp, FloatPredicate, IntPredicate, Op, Result, Type, Value};
 
-use crate::low::{self, Builder, Mode, Shape, Temp, VectorOp};
+use crate::low::{Builder, Mode, Shape, Temp, VectorOp};
 use crate::lower::intrinsic_table::{Extreme, Intrinsic};
 use crate::lower::{Lowered, Lowering};
 
@@ -50,7 +50,7 @@ impl Lowering<'_> {
         ty: Type,
         arguments: &[Value],
     ) -> Result<Option<Lowered>> {
-        let Some(Shape { lane, .. }) = self.native_shape(ty) else { return Ok(None) };
+        let Some(shape @ Shape { lane, .. }) = self.native_shape(ty) else { return Ok(None) };
         let vectors = arguments.iter().take_while(|&&argument| self.type_of(argument) == ty).count();
         let count = match intrinsic {
             _ if vectors == 0 => return Ok(None),
@@ -59,10 +59,10 @@ impl Lowering<'_> {
             }
             _ => None,
         };
-        let parts = self.part_by_part(&arguments[..vectors], |builder, inputs| {
+        let parts = self.part_by_part(shape, &arguments[..vectors], |builder, inputs| {
             on_part(builder, intrinsic, lane, inputs, count.map(|count| count as u32 % lane.bits()))
         })?;
-        self.keep_some(parts)
+        parts.map(|parts| self.keep_widest(shape, &parts)).transpose()
     }
 }
 
@@ -104,14 +104,14 @@ fn on_part(
             builder.try_vector(AddSaturatedUnsigned, lane, a, b).unwrap_or_else(|| {
                 let sum = builder.vector(Add, lane, a, b);
                 let has_wrapped = builder.vector_compare(IntPredicate::Ugt, lane, a, sum);
-                builder.bitwise(low::Op::Or, sum, has_wrapped)
+                builder.bitwise(VectorOp::Or, sum, has_wrapped)
             })
         }
         Intrinsic::Saturating(BinaryOp::Sub, false) => {
             builder.try_vector(SubSaturatedUnsigned, lane, a, b).unwrap_or_else(|| {
                 let is_above = builder.vector_compare(IntPredicate::Ugt, lane, a, b);
                 let difference = builder.vector(Sub, lane, a, b);
-                builder.bitwise(low::Op::And, difference, is_above)
+                builder.bitwise(VectorOp::And, difference, is_above)
             })
         }
         Intrinsic::FunnelShift { is_left } => match count? {
@@ -123,14 +123,14 @@ fn on_part(
                     builder.shift_lanes(Shl, lane, a, up),
                     builder.shift_lanes(LShr, lane, b, lane.bits() - up),
                 ];
-                builder.bitwise(low::Op::Or, halves[0], halves[1])
+                builder.bitwise(VectorOp::Or, halves[0], halves[1])
             }
         },
         Intrinsic::ByteSwap => {
             let picks: [_; 16] = std::array::from_fn(|at| Some(at ^ (lane.bits() as usize / 8 - 1)));
             builder.shuffle(Mode::I8, &[a], &picks)
         }
-        Intrinsic::FloatAbs => builder.bitwise_with(low::Op::And, lane, a, !sign),
+        Intrinsic::FloatAbs => builder.bitwise_with(VectorOp::And, lane, a, !sign),
         Intrinsic::CopySign => {
             let sign = builder.repeated(lane, sign);
             builder.blend(sign, b, a)
@@ -153,7 +153,8 @@ fn on_part(
 
 /// Trying both orders tells zeroes of the two signs apart.
 fn float_extreme(builder: &mut Builder<'_>, extreme: Extreme, lane: Mode, a: Temp, b: Temp) -> Temp {
-    let (op, tie) = if extreme.is_max { (VectorOp::Max, low::Op::And) } else { (VectorOp::Min, low::Op::Or) };
+    let (op, tie) =
+        if extreme.is_max { (VectorOp::Max, VectorOp::And) } else { (VectorOp::Min, VectorOp::Or) };
     let unordered = FloatPredicate(FloatPredicate::UNORDERED);
     let [first, second] = [(a, b), (b, a)].map(|(a, b)| {
         // With a NaN on either side this is `b`, which is right unless `b` is one that must lose.
@@ -168,6 +169,6 @@ fn float_extreme(builder: &mut Builder<'_>, extreme: Extreme, lane: Mode, a: Tem
     let (a, b) = if extreme.keeps_nan { (a, b) } else { (first, second) };
     let is_nan = builder.vector_compare_floats(unordered, lane, a, b);
     let quiet_nan = if lane == Mode::F32 { f32::NAN.to_bits().into() } else { f64::NAN.to_bits() };
-    let nan = builder.bitwise_with(low::Op::And, lane, is_nan, quiet_nan);
-    builder.bitwise(low::Op::Or, result, nan)
+    let nan = builder.bitwise_with(VectorOp::And, lane, is_nan, quiet_nan);
+    builder.bitwise(VectorOp::Or, result, nan)
 }

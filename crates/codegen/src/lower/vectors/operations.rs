@@ -4,7 +4,7 @@ use jitcore_ir::{BinaryOp, IntPredicate, Op, Result, Span, Type, Value};
 use smallvec::SmallVec;
 
 use super::{Lanes, Loose};
-use crate::low::{self, Builder, Int, Mode, Shape, Temp};
+use crate::low::{self, Builder, Int, Mode, Shape, Temp, VectorOp};
 use crate::lower::parts::{Parts, Scalar};
 use crate::lower::{Lowered, Lowering};
 
@@ -47,11 +47,12 @@ impl Lowering<'_> {
                 if self.mask_shape(ty).is_some() =>
             {
                 let shape = self.shape_for_masks(operands);
-                let (a, b) = (self.mask_as(operands[0], shape)?, self.mask_as(operands[1], shape)?);
+                let (a, b) = (self.widest_mask(operands[0], shape)?, self.widest_mask(operands[1], shape)?);
                 let both = a.into_iter().zip(b);
-                let parts: Parts =
-                    both.filter_map(|(a, b)| self.builder.vector_binary(op, shape.lane, a, b)).collect();
-                Some(self.keep_mask(shape, &parts)?)
+                let parts: Parts = self.at_widest(shape, |it| {
+                    both.filter_map(|(a, b)| it.vector_binary(op, shape.lane, a, b)).collect()
+                });
+                Some(self.keep_widest_mask(shape, &parts)?)
             }
             _ => self.arithmetic(op, first, operands)?,
         };
@@ -72,18 +73,19 @@ impl Lowering<'_> {
     /// Applies `operation` to each part of up to three vectors, unless it gives up.
     pub(super) fn part_by_part(
         &mut self,
+        shape: Shape,
         operands: &[Value],
         mut operation: impl FnMut(&mut Builder<'_>, [Temp; 3]) -> Option<Temp>,
     ) -> Result<Option<Parts>> {
-        let operands =
-            operands.iter().map(|&operand| self.parts_of(operand)).collect::<Result<SmallVec<[_; 3]>>>()?;
+        let operands = operands
+            .iter()
+            .map(|&operand| self.widest_parts(operand, shape))
+            .collect::<Result<SmallVec<[_; 3]>>>()?;
         let inputs =
             |at: usize| [0, 1, 2].map(|number| operands.get(number).map_or(Temp::NONE, |parts| parts[at]));
-        Ok((0..operands[0].len()).map(|at| operation(&mut self.builder, inputs(at))).collect())
-    }
-
-    pub(super) fn keep_some(&mut self, parts: Option<Parts>) -> Result<Option<Lowered>> {
-        parts.map(|parts| self.keep(&parts)).transpose()
+        Ok(self.at_widest(shape, |builder| {
+            (0..operands[0].len()).map(|at| operation(builder, inputs(at))).collect()
+        }))
     }
 
     /// `ty` is the operands'.
@@ -93,20 +95,22 @@ impl Lowering<'_> {
         if let Op::Binary(op @ (Shl | LShr | AShr | UDiv | SDiv | URem | SRem)) = op
             && let Some(b) = self.splat_of(operands[1])?
             && let Some(parts) =
-                self.part_by_part(&operands[..1], |it, [a, ..]| it.vector_by_scalar(op, lane, a, b))?
+                self.part_by_part(shape, &operands[..1], |it, [a, ..]| it.vector_by_scalar(op, lane, a, b))?
         {
-            return self.keep(&parts).map(Some);
+            return self.keep_widest(shape, &parts).map(Some);
         }
-        let parts = self.part_by_part(operands, |builder, [a, b, _]| match op {
+        let parts = self.part_by_part(shape, operands, |builder, [a, b, _]| match op {
             Op::Binary(op) => builder.vector_binary(op, lane, a, b),
             Op::IntCompare(predicate) => Some(builder.vector_compare(predicate, lane, a, b)),
             Op::FloatCompare(predicate) => Some(builder.vector_compare_floats(predicate, lane, a, b)),
-            Op::FloatNegate => Some(builder.bitwise_with(low::Op::Xor, lane, a, 1 << (lane.bits() - 1))),
+            Op::FloatNegate => Some(builder.bitwise_with(VectorOp::Xor, lane, a, 1 << (lane.bits() - 1))),
             _ => None,
         })?;
         match (op, parts) {
-            (Op::IntCompare(_) | Op::FloatCompare(_), Some(parts)) => self.keep_mask(shape, &parts).map(Some),
-            (_, parts) => self.keep_some(parts),
+            (Op::IntCompare(_) | Op::FloatCompare(_), Some(parts)) => {
+                self.keep_widest_mask(shape, &parts).map(Some)
+            }
+            (_, parts) => parts.map(|parts| self.keep_widest(shape, &parts)).transpose(),
         }
     }
 
@@ -138,12 +142,14 @@ impl Lowering<'_> {
         if is_mask {
             shape = self.shape_for_masks(operands);
         }
-        let mask = self.mask_as(operands[0], shape)?;
-        let mut side = |value| if is_mask { self.mask_as(value, shape) } else { self.parts_of(value) };
+        let mask = self.widest_mask(operands[0], shape)?;
+        let mut side =
+            |value| if is_mask { self.widest_mask(value, shape) } else { self.widest_parts(value, shape) };
         let (then, otherwise) = (side(operands[1])?, side(operands[2])?);
-        let parts: Parts =
-            (0..mask.len()).map(|at| self.builder.blend(mask[at], then[at], otherwise[at])).collect();
-        if is_mask { self.keep_mask(shape, &parts) } else { self.keep(&parts) }.map(Some)
+        let parts: Parts = self.at_widest(shape, |it| {
+            (0..mask.len()).map(|at| it.blend(mask[at], then[at], otherwise[at])).collect()
+        });
+        if is_mask { self.keep_widest_mask(shape, &parts) } else { self.keep_widest(shape, &parts) }.map(Some)
     }
 
     /// A vector of type `ty`, whose lanes are picked from those of all the `sources`.
@@ -181,6 +187,15 @@ impl Lowering<'_> {
             starts.iter().rfind(|start| start.0 <= pick).map(|start| pick - start.0 + start.1)
         };
         let picks: Picks = picks.iter().map(place).collect();
+        if !is_mask && picks.iter().all(|&pick| pick == picks[0]) {
+            let mut part =
+                self.builder.shuffle(shape.lane, &parts, &picks[..picks.len().min(shape.lanes_per_part())]);
+            let is_wide = self.is_wide(shape);
+            if is_wide {
+                part = self.builder.join_parts(&[part; 2])[0];
+            }
+            return self.keep_widest(shape, &Parts::from_elem(part, shape.part_count() >> u8::from(is_wide)));
+        }
         let result: Parts = picks
             .chunks(shape.lanes_per_part())
             .map(|picks| self.builder.shuffle(shape.lane, &parts, picks))
@@ -221,7 +236,15 @@ impl Lowering<'_> {
     fn extract_element(&mut self, vector: Value, index: Value) -> Result<Lowered> {
         let (ty, element) = (self.type_of(vector), self.element(self.type_of(vector)));
         let (index, known) = self.lane_index(ty, index)?;
-        let found = if let Some(mut shape) = self.shape(ty) {
+        let found = if let (Some(Loose::Wide(parts)), Some(shape), Some(lane)) =
+            (self.loose(vector), self.shape(ty), known)
+        {
+            let per_part = shape.lanes_per_part();
+            let (part, lane) = (parts.of(&self.parts)[lane / (2 * per_part)], lane % (2 * per_part));
+            let halves =
+                if lane < per_part { Parts::from_slice(&[part]) } else { self.builder.split_parts(&[part]) };
+            self.packed_lane(element, shape, &halves, lane)
+        } else if let Some(mut shape) = self.shape(ty) {
             let parts = if element == Type::I1 {
                 shape = self.shape_for_masks(&[vector]);
                 self.mask_as(vector, shape)?
