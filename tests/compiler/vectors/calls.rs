@@ -61,14 +61,14 @@ fn pair(number: usize, cpu: &str, random: &mut Rng) -> [String; 2] {
     }
     let (convention, rest) = pick(random, &[("", ""), ("", ""), ("fastcc", ""), ("", ", ...")]);
     let (ty, attributes) = (&result.ty, format!("\"target-cpu\"=\"{cpu}\""));
-    let parameters = format!("{}, ptr %in, ptr %out{rest}", parameters.join(", "));
+    let parameters = format!("ptr %in, ptr %out, {}{rest}", parameters.join(", "));
     let header = format!("{convention} {ty} @callee{number}({parameters}) {attributes}");
     let types: Vec<_> = parameters
         .split(' ')
         .map(|word| word.strip_prefix('%').map_or(word, |name| &name[name.trim_end_matches(',').len()..]))
         .collect();
     let call = format!(
-        "call {convention} {ty} ({}) @callee{number}({}, ptr %in, ptr %out)",
+        "call {convention} {ty} ({}) @callee{number}(ptr %in, ptr %out, {})",
         types.join(" "),
         arguments.join(", ")
     );

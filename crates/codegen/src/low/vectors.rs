@@ -172,12 +172,35 @@ impl Builder<'_> {
             BinaryOp::Add | BinaryOp::FAdd => Add,
             BinaryOp::Sub | BinaryOp::FSub => Sub,
             BinaryOp::FDiv => Div,
-            BinaryOp::Shl => ShlEach,
-            BinaryOp::LShr => LShrEach,
-            BinaryOp::AShr => AShrEach,
+            BinaryOp::Shl => return self.shift_each([ShlEach, Shl], lane, a, b),
+            BinaryOp::LShr => return self.shift_each([LShrEach, LShr], lane, a, b),
+            BinaryOp::AShr => return self.shift_each([AShrEach, AShr], lane, a, b),
             _ => return None,
         };
         self.try_vector(op, lane, a, b)
+    }
+
+    /// Without an instruction for it, the whole part is shifted by each count, and each lane takes its own result.
+    fn shift_each(&mut self, [each, all]: [VectorOp; 2], lane: Mode, a: Temp, counts: Temp) -> Option<Temp> {
+        if self.has_vector_op(each, lane) || lane < Mode::I32 || !self.has_vector_op(all, lane) {
+            return self.try_vector(each, lane, a, counts);
+        }
+        let by_both = |this: &mut Self, two_counts| {
+            let second = this.move_bytes_down(two_counts, 8);
+            [two_counts, second].map(|count| this.vector(all, lane, a, count))
+        };
+        let ([lower, upper], selector) = if lane == Mode::I64 {
+            (by_both(self, counts), 0b11_10_01_00)
+        } else {
+            let half = |op| {
+                let zero = self.literal(0);
+                let two_counts = self.vector(op, lane, counts, zero);
+                let [first, second] = by_both(self, two_counts);
+                self.vector(op, Mode::I64, first, second)
+            };
+            ([InterleaveLower, InterleaveUpper].map(half), 0b11_00_11_00)
+        };
+        Some(self.vector_with(PermuteTwo, Mode::I32, [lower, upper, Temp::NONE], selector))
     }
 
     fn vector_product(&mut self, lane: Mode, a: Temp, b: Temp) -> Temp {

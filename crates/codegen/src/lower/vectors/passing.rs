@@ -44,10 +44,8 @@ impl Lowering<'_> {
         let bytes_with = |lane: Mode| len.next_power_of_two() * lane.bits() / 8;
         let fills_one = |lane: Mode| (16..=widest).contains(&bytes_with(lane));
         let lane = match self.shape(ty).filter(|_| element != Type::I1) {
-            Some(Shape { lane, .. }) => {
-                let is_padded = len < 8 && matches!(element, Type::HALF | Type::BFLOAT);
-                (len.is_power_of_two() || is_padded || fills_one(lane)).then_some(lane)
-            }
+            _ if len < 8 && matches!(element, Type::HALF | Type::BFLOAT) => Some(Mode::I16),
+            Some(Shape { lane, .. }) => (len.is_power_of_two() || fills_one(lane)).then_some(lane),
             None if len == 1 || !len.is_power_of_two() => None,
             None => [Mode::I8, Mode::I16, Mode::I32, Mode::I64]
                 .into_iter()
@@ -125,9 +123,11 @@ impl Lowering<'_> {
                 parts.iter().map(|&part| self.builder.mask_of_odd(shape.lane, part)).collect()
             }
             Some(_) => parts,
-            None => (0..shape.len as usize)
-                .map(|at| self.packed_lane(element, shape, &parts, at).int().low)
-                .collect(),
+            None => {
+                let lanes: Lanes =
+                    (0..shape.len as usize).map(|at| self.packed_lane(element, shape, &parts, at)).collect();
+                self.parts_of_lanes(ty, &lanes)
+            }
         })
     }
 }
