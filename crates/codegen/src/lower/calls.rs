@@ -65,7 +65,9 @@ impl Lowering<'_> {
                 match types.kind(leaf) {
                     TypeKind::Vector { .. } | TypeKind::Int(129..) => self.add_vector_places(leaf, passed)?,
                     TypeKind::Int(65..) => {
-                        passed.extend([Role::LowHalf, Role::Plain].map(|role| blank(Mode::I64, role)))
+                        // LLVM keeps the halves together only for C's `__int128`: not in an aggregate, nor at an odd width.
+                        let first = if ty == Type::I128 { Role::LowHalf } else { Role::Plain };
+                        passed.extend([first, Role::Plain].map(|role| blank(Mode::I64, role)))
                     }
                     _ => passed.push(blank(self.scalar_mode(leaf), Role::Plain)),
                 }
