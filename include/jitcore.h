@@ -152,6 +152,16 @@
 #define JITCORE_REPORT_JSON 1
 
 /**
+ * jitcore's own compiler.
+ */
+#define JITCORE_COMPILER_BUILT_IN 1
+
+/**
+ * LLVM.
+ */
+#define JITCORE_COMPILER_LLVM 2
+
+/**
  * For a module's `target triple`.
  */
 #define JITCORE_PROPERTY_TRIPLE 0
@@ -172,9 +182,34 @@
 #define JITCORE_PROPERTY_FEATURES 3
 
 /**
- * The major version of the LLVM in use, in decimal.
+ * The major version of the LLVM in use, in decimal, or 0 if there is none.
  */
 #define JITCORE_PROPERTY_LLVM_VERSION 4
+
+/**
+ * The library has nothing that was compiled in tiers, so its code never changes.
+ */
+#define JITCORE_TIER_FIXED 0
+
+/**
+ * It runs the built-in compiler's code, which is not hot yet.
+ */
+#define JITCORE_TIER_FIRST 1
+
+/**
+ * The same, but hot: LLVM is at work, or is about to be.
+ */
+#define JITCORE_TIER_COMPILING 2
+
+/**
+ * Calls reach LLVM's code.
+ */
+#define JITCORE_TIER_OPTIMIZED 3
+
+/**
+ * LLVM failed or is missing, so the first code stays. jitcore_library_optimize gives the cause.
+ */
+#define JITCORE_TIER_FAILED 4
 
 /**
  * The CPU that this library runs on.
@@ -399,24 +434,30 @@
 #define JITCORE_NAMESPACE_DEFER_CONSTRUCTORS 4
 
 /**
- * Code generation as in `llc -O0`: the fastest to compile.
+ * The built-in compiler. LLVM, as in `llc -O0`, takes a module that it declines or that has debug information, and
+ * every module if there are `passes`.
  */
 #define JITCORE_LEVEL_O0 1
 
 /**
- * As in `llc -O1`.
+ * LLVM, as in `llc -O1`.
  */
 #define JITCORE_LEVEL_O1 2
 
 /**
- * As in `llc -O2`: the default.
+ * LLVM, as in `llc -O2`.
  */
 #define JITCORE_LEVEL_O2 3
 
 /**
- * As in `llc -O3`.
+ * LLVM, as in `llc -O3`.
  */
 #define JITCORE_LEVEL_O3 4
+
+/**
+ * The built-in compiler at once, and LLVM at O2, with any `passes`, once a library is hot.
+ */
+#define JITCORE_LEVEL_TIERED 5
 
 /**
  * The contents of a `.wasmtime.stackmap` section.
@@ -1332,7 +1373,7 @@ typedef struct JitcoreOptions {
   void *resolver_context;
   /**
    * The LLVM for IR and assembly: a major version, or the path or soname of libLLVM or of llvmlite's library.
-   * The default is the one that `JITCORE_LLVM` names, or else the newest that is installed.
+   * `none` forbids LLVM. The default is the one that `JITCORE_LLVM` names, or else the newest that is installed.
    */
   const char *llvm;
   /**
@@ -1352,11 +1393,11 @@ typedef struct JitcoreOptions {
    */
   const char *features;
   /**
-   * A `JITCORE_LEVEL_` constant.
+   * A `JITCORE_LEVEL_` constant. The default is LLVM at O2 if it is found, and otherwise the built-in compiler.
    */
   uint32_t level;
   /**
-   * How long LLVM may take over one input, in milliseconds. The default is ten minutes.
+   * How long one input may take to compile, in milliseconds. The default is ten minutes.
    */
   uint32_t compile_time_limit_ms;
   /**
@@ -2257,8 +2298,8 @@ bool jitcore_stub_calls(struct JitcoreCodeCache *cache, uint64_t stub, uint64_t 
 bool jitcore_stub_free(struct JitcoreCodeCache *cache, uint64_t stub, char **error);
 
 /**
- * Lets a host stop the calling thread's compilations, such as on Ctrl-C. While this thread waits for LLVM, in any
- * engine, it calls `check` about every 40 ms, after a signal, and after each input. If that returns true, the link or
+ * Lets a host stop the calling thread's compilations, such as on Ctrl-C. While this thread compiles or waits for LLVM,
+ * in any engine, it calls `check` about every 40 ms, after a signal, and after each input. If that returns true, the link or
  * the compilation fails and changes nothing. It replaces the thread's former check, and may be NULL.
  */
 void jitcore_set_cancel_check(JitcoreCancelCheck check,
@@ -2268,7 +2309,8 @@ void jitcore_set_cancel_check(JitcoreCancelCheck check,
  * Compiles a `JITCORE_INPUT_IR` or `JITCORE_INPUT_ASSEMBLY` input with the engine's settings, and links nothing.
  * The caller disposes of the result, which may outlive the engine. Threads compile in parallel.
  *
- * Returns NULL if there is no LLVM, if it rejects or crashes on the input, or if the time limit passes.
+ * Returns NULL if the input is invalid, if it needs an LLVM that is missing or that crashes on it, or if
+ * the time limit passes.
  */
 struct JitcoreCompiled *jitcore_compile(struct JitcoreEngine *engine,
                                         const struct JitcoreInput *input,
@@ -2282,6 +2324,11 @@ struct JitcoreCompiled *jitcore_compile(struct JitcoreEngine *engine,
 const uint8_t *jitcore_compiled_bytes(const struct JitcoreCompiled *compiled, size_t *len);
 
 /**
+ * The `JITCORE_COMPILER_` that made the object. Returns 0 if `compiled` is NULL.
+ */
+uint32_t jitcore_compiled_compiler(const struct JitcoreCompiled *compiled);
+
+/**
  * Frees an object. Libraries that were linked from it do not need it. It cannot fail.
  */
 void jitcore_compiled_dispose(struct JitcoreCompiled *compiled);
@@ -2290,9 +2337,23 @@ void jitcore_compiled_dispose(struct JitcoreCompiled *compiled);
  * One `JITCORE_PROPERTY_` of what the engine compiles IR for. The caller frees it with
  * jitcore_string_dispose. This starts LLVM if need be.
  *
- * Returns NULL if there is no LLVM, or if it does not know the engine's CPU or features.
+ * Returns NULL if there is no compiler, or if it does not know the engine's CPU or features.
  */
 char *jitcore_engine_target(struct JitcoreEngine *engine, uint32_t property, char **error);
+
+/**
+ * The library's `JITCORE_TIER_`. It never waits. Returns `JITCORE_TIER_FIXED` if `library` is NULL.
+ */
+uint32_t jitcore_library_tier(const struct JitcoreLibrary *library);
+
+/**
+ * Moves a library that was linked at `JITCORE_LEVEL_TIERED` to LLVM's code, whether or not it is hot, and waits for
+ * that. Other threads may go on calling it. It does nothing to a library that is fixed or already optimized.
+ *
+ * Returns false if LLVM fails or is missing, or if the thread's cancel check ends the wait. The first code then stays.
+ */
+bool jitcore_library_optimize(struct JitcoreLibrary *library,
+                              char **error);
 
 /**
  * Disassembles `len` bytes that run at `address` on a `JITCORE_CPU_` CPU. Bytes that do not decode become data.

@@ -17,6 +17,7 @@
 pub mod engine;
 mod files;
 pub mod namespace;
+mod tiering;
 
 pub use jitcore_base::error::{Error, ErrorKind, Result, UndefinedSymbol};
 pub use jitcore_base::{demangle, limits, text};
@@ -33,7 +34,7 @@ pub use jitcore_platform::allocator::Allocator;
 #[doc(hidden)]
 pub use jitcore_platform::arguments::keep_last_arguments;
 #[doc(inline)]
-pub use jitcore_runtime::library::{Function, Library};
+pub use jitcore_runtime::library::{Function, Library, Tier};
 pub use jitcore_runtime::{LazyCall, roots};
 #[doc(inline)]
 pub use jitcore_stackmap as stackmap;

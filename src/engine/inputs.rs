@@ -3,11 +3,13 @@
 use std::ffi::{CString, OsStr};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::sync::Arc;
 
 use bumpalo::Bump;
 use bumpalo::collections::Vec;
 use jitcore_base::error::{Error, Result};
 use jitcore_base::limits;
+use jitcore_compile::tiering::FirstTier;
 use jitcore_compile::{Compiled, Language, Unit, needs_preprocessor};
 use jitcore_link::arch::{Arch, Host};
 use jitcore_link::input::{self, Archive, Format, Label, MemberSource, Object, Storage};
@@ -52,6 +54,7 @@ pub struct Opened<'a> {
     engine: &'a Engine,
     pub linkables: Vec<'a, Linkable<'a>>,
     pub estimate: Estimate,
+    pub first_tiers: std::vec::Vec<Arc<FirstTier>>,
     /// The IR and assembly, until they are compiled together, and the number of linkables before each.
     units: Vec<'a, Unit<'a, Label<'a>>>,
     unit_positions: Vec<'a, usize>,
@@ -63,11 +66,15 @@ pub struct Opened<'a> {
 impl Engine {
     /// The object that one input of IR or assembly compiles to.
     #[doc(hidden)]
-    pub fn compile(&self, input: Input<'_>) -> Result<std::vec::Vec<u8>> {
+    pub fn compile(&self, input: Input<'_>) -> Result<Compiled> {
         let Source::Code(language, source) = input.source else {
             return Err(Error::argument("only IR and assembly can be compiled"));
         };
-        self.compiler().compile(language, source, Label { name: input.label, ..Label::default() })
+        self.compiler().compile_unit(Unit {
+            language,
+            source,
+            label: Label { name: input.label, ..Label::default() },
+        })
     }
 }
 
@@ -110,6 +117,7 @@ impl<'a> Opened<'a> {
             estimate: Estimate::default(),
             units: Vec::new_in(arena),
             unit_positions: Vec::new_in(arena),
+            first_tiers: std::vec::Vec::new(),
             scripts: 0,
             scripted_reads: ReadCounter::default(),
         }
@@ -122,7 +130,10 @@ impl<'a> Opened<'a> {
             match input.source {
                 Source::Object(bytes) => self.add_bytes(bytes, label, None)?,
                 Source::Code(language, source) => self.add_code(language, source, label)?,
-                Source::Compiled(compiled) => self.add_object(&compiled.object, label)?,
+                Source::Compiled(compiled) => {
+                    self.first_tiers.extend(compiled.first_tier.clone());
+                    self.add_object(&compiled.object, label)?;
+                }
                 Source::File(path) => self.add_file(path, label, scope)?,
                 Source::Library(name) => scope.add_library(self.engine.find(name)?),
                 Source::Process => scope.sees_process = true,
@@ -177,6 +188,7 @@ impl<'a> Opened<'a> {
         for (index, compiled) in objects.into_iter().enumerate() {
             let position = self.unit_positions[index];
             self.linkables.extend(others.by_ref().take(position - std::mem::replace(&mut passed, position)));
+            self.first_tiers.extend(compiled.first_tier);
             self.add_object(self.arena.alloc_slice_copy(&compiled.object), self.units[index].label)?;
         }
         self.linkables.extend(others);

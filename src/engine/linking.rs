@@ -142,17 +142,18 @@ impl Engine {
             if emitted.has_stack_maps() { Some(StackMaps::of(&emitted, &memory)?) } else { None };
         let announcement =
             (is_shown || tools.profiles()).then(|| announce(tools, is_shown, &emitted, &memory));
-        let contents = Contents {
+        let mut contents = Contents {
             stack_maps,
             _announcement: announcement,
             symbols: placed.into_symbols(),
             memory,
             attachments: scope.take_attachments(storage),
         };
-        Ok((
-            Library::new(if scope.has_bindings() { UNLISTED } else { self.id }, request.name, contents)?,
-            startup,
-        ))
+        if !opened.first_tiers.is_empty() {
+            crate::tiering::attach(request.name, &opened.first_tiers, *tools, &mut contents)?;
+        }
+        let engine = if scope.has_bindings() { UNLISTED } else { self.id };
+        Ok((Library::new(engine, request.name, contents)?, startup))
     }
 }
 

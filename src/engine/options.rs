@@ -1,5 +1,6 @@
 //! An engine's settings.
 
+use std::collections::BTreeMap;
 use std::ffi::CStr;
 
 use jitcore_compile::Settings;
@@ -12,6 +13,8 @@ type Resolver = dyn Fn(&CStr) -> Option<u64> + Send + Sync;
 pub struct Options {
     pub(super) resolver: Option<Box<Resolver>>,
     pub(super) compiler: Settings,
+    /// For a second tier: the first one's thread-local variables.
+    pub(crate) thread_imports: BTreeMap<Vec<u8>, [u64; 2]>,
     #[doc(hidden)]
     pub tools: tools::Settings,
 }

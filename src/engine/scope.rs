@@ -218,6 +218,9 @@ impl<'a> Scope<'a> {
             return Ok(Some(self.taken.export(export)));
         }
         failure?;
+        if let Some(&index) = self.options.thread_imports.get(name.bytes) {
+            return Ok(Some(self.taken.thread_local(ThreadVariable::Indexed(index))));
+        }
         let Some(resolver) = self.options.resolver.as_deref() else { return Ok(None) };
         self.caches.exports.doubt();
         Ok(CString::new(name.bytes).ok().and_then(|name| resolver(&name)).map(External::Address))
@@ -243,6 +246,7 @@ impl<'a> Scope<'a> {
             return None;
         }
         Some(Box::new(Attachments {
+            tiering: None,
             thread_storage,
             _providers: std::mem::take(&mut self.taken.providers),
             weight: library::weight_of(&self.direct.members),

@@ -96,8 +96,8 @@ impl Namespace {
     }
 
     fn compile(&self, language: Language, source: &[u8], label: &Option<Arc<[u8]>>) -> Result<Arc<Code>> {
-        let compiled =
-            self.0.engine.compiler().compile_unit(Unit { language, source, label: self.label(label) })?;
+        let unit = Unit { language, source, label: self.label(label) };
+        let compiled = self.0.engine.compiler().compile_all(&[unit])?.remove(0);
         Ok(Arc::new(Code { origin: Origin::Compiled(compiled), label: label.clone() }))
     }
 

@@ -11,8 +11,8 @@ thread_local! {
     static CHECK: Cell<(JitcoreCancelCheck, Context)> = Cell::default();
 }
 
-/// Lets a host stop the calling thread's compilations, such as on Ctrl-C. While this thread waits for LLVM, in any
-/// engine, it calls `check` about every 40 ms, after a signal, and after each input. If that returns true, the link or
+/// Lets a host stop the calling thread's compilations, such as on Ctrl-C. While this thread compiles or waits for LLVM,
+/// in any engine, it calls `check` about every 40 ms, after a signal, and after each input. If that returns true, the link or
 /// the compilation fails and changes nothing. It replaces the thread's former check, and may be NULL.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitcore_set_cancel_check(check: JitcoreCancelCheck, context: Context) {

@@ -13,14 +13,17 @@ use super::tools;
 use crate::arguments::{Context, Text};
 use crate::cancel::is_cancelled;
 
-/// Code generation as in `llc -O0`: the fastest to compile.
+/// The built-in compiler. LLVM, as in `llc -O0`, takes a module that it declines or that has debug information, and
+/// every module if there are `passes`.
 pub const JITCORE_LEVEL_O0: u32 = 1;
-/// As in `llc -O1`.
+/// LLVM, as in `llc -O1`.
 pub const JITCORE_LEVEL_O1: u32 = 2;
-/// As in `llc -O2`: the default.
+/// LLVM, as in `llc -O2`.
 pub const JITCORE_LEVEL_O2: u32 = 3;
-/// As in `llc -O3`.
+/// LLVM, as in `llc -O3`.
 pub const JITCORE_LEVEL_O3: u32 = 4;
+/// The built-in compiler at once, and LLVM at O2, with any `passes`, once a library is hot.
+pub const JITCORE_LEVEL_TIERED: u32 = 5;
 
 /// An engine's settings. Zero the struct, set `size`, then set what you need: zero always means the default.
 #[derive(Default)]
@@ -33,7 +36,7 @@ pub struct JitcoreOptions {
     /// Passed to `resolver`. It must stay valid until the engine and its namespaces are disposed of.
     pub resolver_context: Context,
     /// The LLVM for IR and assembly: a major version, or the path or soname of libLLVM or of llvmlite's library.
-    /// The default is the one that `JITCORE_LLVM` names, or else the newest that is installed.
+    /// `none` forbids LLVM. The default is the one that `JITCORE_LLVM` names, or else the newest that is installed.
     pub llvm: Text,
     /// A library to add to the search for the newest LLVM, such as one that comes with the host. It loses a tie.
     pub extra_llvm: Text,
@@ -43,9 +46,9 @@ pub struct JitcoreOptions {
     pub cpu: Text,
     /// Changes to the CPU's features, such as `+avx2,-fma`.
     pub features: Text,
-    /// A `JITCORE_LEVEL_` constant.
+    /// A `JITCORE_LEVEL_` constant. The default is LLVM at O2 if it is found, and otherwise the built-in compiler.
     pub level: u32,
-    /// How long LLVM may take over one input, in milliseconds. The default is ten minutes.
+    /// How long one input may take to compile, in milliseconds. The default is ten minutes.
     pub compile_time_limit_ms: u32,
     /// A `JITCORE_DEBUGGER_` constant.
     pub debugger: u32,
@@ -78,6 +81,7 @@ fn compiler_settings(given: &JitcoreOptions) -> Result<Settings> {
         JITCORE_LEVEL_O1 => Some(Level::O1),
         JITCORE_LEVEL_O2 => Some(Level::O2),
         JITCORE_LEVEL_O3 => Some(Level::O3),
+        JITCORE_LEVEL_TIERED => Some(Level::Tiered),
         _ => return Err(Error::argument("options->level is not a JITCORE_LEVEL_ constant")),
     };
     let mut settings =

@@ -58,6 +58,8 @@ pub struct Description {
     pub absolute_32: RelocationType,
     pub relative_64: RelocationType,
     pub relative_32: RelocationType,
+    /// For the two words that `__tls_get_addr` takes.
+    pub thread_pair: [RelocationType; 2],
     /// A CIE's alignment factors and return-address column, and then its instructions.
     pub unwind_factors: &'static [u8],
     pub unwind_at_entry: &'static [u8],

@@ -17,6 +17,7 @@ mod low;
 mod lower;
 mod object;
 mod symbols;
+pub mod tiering;
 mod x86_64;
 
 use jitcore_ir::{Error, GlobalKind, Meter, Module, Result};
@@ -25,6 +26,8 @@ use self::allocate::Allocator;
 use self::cpu::{Cpu, MachineCode};
 use self::lower::Lowering;
 use self::object::ObjectWriter;
+use self::symbols::Symbol;
+use self::tiering::Replaceable;
 use self::x86_64::X86_64;
 pub use self::x86_64::knows_cpu;
 
@@ -48,6 +51,24 @@ pub fn compile_while(
     target: Target<'_>,
     may_go_on: &mut dyn FnMut() -> bool,
 ) -> Result<Vec<u8>> {
+    generate(module, target, None, may_go_on).map(|it| it.object)
+}
+
+/// As [`compile_while`], with what [`tiering`] describes. The module's last global declares the table.
+pub fn compile_replaceable(
+    module: &Module,
+    target: Target<'_>,
+    may_go_on: &mut dyn FnMut() -> bool,
+) -> Result<Replaceable> {
+    generate(module, target, Some(Symbol(module.globals.len() as u32 - 1)), may_go_on)
+}
+
+fn generate(
+    module: &Module,
+    target: Target<'_>,
+    table: Option<Symbol>,
+    may_go_on: &mut dyn FnMut() -> bool,
+) -> Result<Replaceable> {
     let cpu: &dyn Cpu = &X86_64;
     let mut meter = Meter::default();
     meter.take(ObjectWriter::bytes_for_globals(module))?;
@@ -57,6 +78,7 @@ pub fn compile_while(
         let GlobalKind::Function(function) = &global.kind else { continue };
         let mut compile_function = || {
             lowering.function(global, function)?;
+            lowering.builder.function.slot = table.map(|table| (table, tiering::slot(index)));
             let allocation = allocator.run(&mut lowering.builder.function, cpu);
             cpu.encode(&lowering.builder.function, &allocation, &mut code)?;
             meter.take(size_of_val(&code.relocations[..]) + size_of_val(&code.call_sites[..]))?;
@@ -67,5 +89,8 @@ pub fn compile_while(
             return Err(Error::declined("a module that is no longer wanted"));
         }
     }
-    object.finish(&lowering.builder.symbols)
+    let symbols = &lowering.builder.symbols;
+    object.add_variables()?;
+    let runtime = table.map_or(Ok(Vec::new()), |table| object.add_tier_table(table, symbols))?;
+    Ok(Replaceable { object: object.write(symbols)?, runtime })
 }

@@ -4,13 +4,12 @@
 use std::ffi::{CString, OsString, c_char, c_int, c_long};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
-use std::time::Duration;
 
-use jitcore::compile::{Level, Settings};
 use jitcore::{Engine, ErrorKind, Options};
 use jitcore_platform::c_library;
 
 use crate::Outcome;
+use crate::compile::CompilerArguments;
 
 /// Link inputs into this process and run them
 ///
@@ -21,6 +20,7 @@ use crate::Outcome;
   jitcore run hello.o
   jitcore run -lm -lstdc++ main.o libengine.a -- input.txt
   jitcore run --entry answer answer.o
+  jitcore run -O tiered -lm lua.ll -- script.lua
   jitcore run -O3 --passes 'default<O3>' main.ll kernel.s")]
 pub struct Arguments {
     /// Also link libNAME.so or libNAME.a; `-l:FILE` gives the exact file name
@@ -45,54 +45,6 @@ pub struct Arguments {
 
     #[command(flatten)]
     compiler: CompilerArguments,
-}
-
-#[derive(clap::Args)]
-#[command(next_help_heading = "LLVM IR and assembly")]
-struct CompilerArguments {
-    /// The level of code generation, from 0 to 3; 0 is the built-in compiler [default: 2, or 0 if there is no LLVM]
-    #[arg(short = 'O', value_name = "LEVEL", value_parser = parse_level)]
-    level: Option<Level>,
-
-    /// First run this pipeline on the IR, written as for `opt -passes`
-    #[arg(long, value_name = "PIPELINE")]
-    passes: Option<String>,
-
-    /// Generate code for this CPU
-    #[arg(long, value_name = "NAME", default_value = "native")]
-    cpu: String,
-
-    /// Change the CPU's features, as in +avx2,-fma
-    #[arg(long, value_name = "LIST", allow_hyphen_values = true)]
-    features: Option<String>,
-
-    /// A major version of LLVM, the path of libLLVM, or `none` [default: $JITCORE_LLVM, or the newest installed]
-    #[arg(long, value_name = "LIBRARY")]
-    llvm: Option<PathBuf>,
-
-    /// Give up on compiling an input after this long [default: 600]
-    #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
-    compile_time_limit: Option<Duration>,
-}
-
-fn parse_level(text: &str) -> Result<Level, &'static str> {
-    text.parse().ok().and_then(Level::from_number).ok_or("expected 0, 1, 2 or 3")
-}
-
-fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
-    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    duration.filter(|duration| !duration.is_zero()).ok_or("expected a positive number")
-}
-
-impl CompilerArguments {
-    fn into_settings(self) -> Settings {
-        let Self { level, passes, cpu, features, llvm, compile_time_limit } = self;
-        let settings = level.into_iter().fold(Settings::default().cpu(cpu), Settings::level);
-        let settings = passes.into_iter().fold(settings, Settings::passes);
-        let settings = features.into_iter().fold(settings, Settings::features);
-        let settings = llvm.into_iter().fold(settings, Settings::llvm);
-        compile_time_limit.into_iter().fold(settings, Settings::time_limit)
-    }
 }
 
 type Main = extern "C" fn(c_int, *const *const c_char, *const *const c_char) -> c_int;

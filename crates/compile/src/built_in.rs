@@ -10,7 +10,7 @@ use jitcore_llvm::{data_layout, triple};
 use jitcore_platform::child::Patience;
 
 use crate::compiler::CancelCheck;
-use crate::machine::{DATA_LAYOUT, Machine, OLDER_DATA_LAYOUT};
+use crate::machine::{DATA_LAYOUT, OLDER_DATA_LAYOUT};
 use crate::{Language, source};
 
 pub const SERVES_THIS_CPU: bool = cfg!(target_arch = "x86_64");
@@ -47,11 +47,6 @@ fn check_data_layout(theirs: &str) -> jitcore_ir::Result<()> {
     )))
 }
 
-pub fn generate(module: &Module, machine: &Machine, watch: &mut Watch<'_>) -> jitcore_ir::Result<Vec<u8>> {
-    let target = jitcore_codegen::Target { cpu: &machine.cpu, features: &machine.features };
-    jitcore_codegen::compile_while(module, target, &mut || watch.may_go_on())
-}
-
 /// Keeps the time limit, and asks the host's cancel check as often as a wait for LLVM does.
 pub struct Watch<'a> {
     start: Instant,
@@ -68,7 +63,7 @@ impl<'a> Watch<'a> {
         Self { start, time_limit, next_check, is_cancelled, label, outcome: Ok(()) }
     }
 
-    fn may_go_on(&mut self) -> bool {
+    pub fn may_go_on(&mut self) -> bool {
         let elapsed = self.start.elapsed();
         if elapsed > self.time_limit {
             self.outcome = Err(jitcore_llvm::timed_out(self.label, "the built-in compiler", self.time_limit));

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -13,12 +14,13 @@ use once_cell::race::OnceBox;
 
 use crate::built_in::{self, Watch};
 use crate::machine::Machine;
+use crate::tiering::{self, FirstTier};
 use crate::{Language, Level, Settings, parallel, source};
 
 /// Turns LLVM IR and assembly into objects for this machine. Threads that share it compile in parallel.
 pub struct Compiler {
     pub(crate) settings: Settings,
-    helpers: Helpers,
+    pub(crate) helpers: Helpers,
     /// A search for LLVM starts a process, so one that found nothing is not repeated.
     is_llvm_missing: AtomicBool,
     /// Or what the built-in compiler does not know among the settings.
@@ -46,6 +48,8 @@ pub struct Compiled {
     pub producer: Producer,
     /// What the built-in compiler did not take, if it was asked first.
     pub declined: Option<String>,
+    #[doc(hidden)]
+    pub first_tier: Option<Arc<FirstTier>>,
 }
 
 /// The compiler that made an object.
@@ -73,13 +77,17 @@ impl Compiler {
 
     /// As [`compile`](Self::compile), and also says which compiler made the object.
     pub fn compile_unit(&self, unit: Unit<'_, impl Display>) -> Result<Compiled> {
-        self.compile_until(unit.language, unit.source, &unit.label, self.settings.own_cancel_check())
+        // An object that the host keeps never changes tiers.
+        let level = self.settings.level.filter(|&level| level != Level::Tiered);
+        self.compile_until(unit.language, unit.source, &unit.label, level, self.settings.own_cancel_check())
     }
 
-    /// Compiles each unit, on several threads if there is enough work. An error is that of the first unit that fails.
+    /// Compiles the units of a link, on several threads if there is enough work. An error is that of the first unit
+    /// that fails.
+    #[doc(hidden)]
     pub fn compile_all<L: Display + Sync>(&self, units: &[Unit<'_, L>]) -> Result<Vec<Compiled>> {
         parallel::compile_each(units, self.settings.own_cancel_check(), |unit, is_cancelled| {
-            self.compile_until(unit.language, unit.source, &unit.label, is_cancelled)
+            self.compile_until(unit.language, unit.source, &unit.label, self.settings.level, is_cancelled)
         })
     }
 
@@ -97,12 +105,13 @@ impl Compiler {
         language: Language,
         source: &[u8],
         label: &dyn Display,
+        level: Option<Level>,
         is_cancelled: CancelCheck<'_>,
     ) -> Result<Compiled> {
         Error::check_limit(format_args!("the size of {label}"), source.len() as u64, limits::INPUT_BYTES)?;
         let compiled = panics::contain(|| {
             let source = source::clean(language, source).map_err(|cause| Error::input(label, cause))?;
-            self.choose(language, &source, label, is_cancelled)
+            self.choose(language, &source, label, level, is_cancelled)
         })?;
         if is_cancelled.is_some_and(|check| check()) {
             Err(jitcore_llvm::cancelled(label))
@@ -116,6 +125,7 @@ impl Compiler {
         language: Language,
         source: &[u8],
         label: &dyn Display,
+        level: Option<Level>,
         is_cancelled: CancelCheck<'_>,
     ) -> Result<Compiled> {
         let with_llvm = |declined: Option<&str>| -> Result<Option<Compiled>> {
@@ -124,12 +134,12 @@ impl Compiler {
                 Language::Assembly => self.helpers.assemble(job, source, label),
             })?;
             let declined = declined.map(String::from);
-            Ok(object.map(|object| Compiled { object, producer: Producer::Llvm, declined }))
+            Ok(object.map(|object| Compiled { object, producer: Producer::Llvm, declined, first_tier: None }))
         };
-        if let Some(what) = self.only_for_llvm(language) {
+        if let Some(what) = self.only_for_llvm(language, level) {
             return with_llvm(None)?.ok_or_else(|| self.needs_llvm(label, what));
         }
-        if self.settings.level.is_none()
+        if level.is_none()
             && let Some(compiled) = with_llvm(None)?
         {
             return Ok(compiled);
@@ -141,15 +151,32 @@ impl Compiler {
 
         let mut watch = Watch::new(self.settings.time_limit, is_cancelled, label);
         let module = built_in::read_module(source);
-        if module.as_ref().is_ok_and(|module| module.has_debug_info)
-            && let Some(compiled) = with_llvm(Some("debug information"))?
+        let obstacle = module.as_ref().ok().and_then(|module| match level {
+            _ if module.has_debug_info => Some("debug information"),
+            Some(Level::Tiered) => tiering::obstacle(module),
+            _ => None,
+        });
+        if obstacle.is_some()
+            && let Some(compiled) = with_llvm(obstacle)?
         {
             return Ok(compiled);
         }
-        let outcome = module.and_then(|module| built_in::generate(&module, machine, &mut watch));
+        let outcome = module.and_then(|mut module| {
+            let may_go_on = &mut || watch.may_go_on();
+            if level != Some(Level::Tiered) || obstacle.is_some() || module.blocks.is_empty() {
+                return Ok((jitcore_codegen::compile_while(&module, machine.target(), may_go_on)?, None));
+            }
+            let table = tiering::declare_table(&mut module);
+            let code = jitcore_codegen::compile_replaceable(&module, machine.target(), may_go_on)?;
+            let settings = self.settings.clone().llvm(self.named_llvm());
+            let first = FirstTier::new(&module, table, code.runtime, source, label, settings)?;
+            Ok((code.object, Some(Arc::new(first))))
+        });
         watch.finish()?;
         let refusal = match outcome {
-            Ok(object) => return Ok(Compiled { object, producer: Producer::BuiltIn, declined: None }),
+            Ok((object, first_tier)) => {
+                return Ok(Compiled { object, producer: Producer::BuiltIn, declined: None, first_tier });
+            }
             Err(refusal) => refusal,
         };
         if refusal.verdict() == Verdict::NoMemory {
@@ -166,10 +193,11 @@ impl Compiler {
     }
 
     /// What rules out the built-in compiler, whatever the source holds.
-    fn only_for_llvm(&self, language: Language) -> Option<&'static str> {
-        match self.settings.level {
+    fn only_for_llvm(&self, language: Language, level: Option<Level>) -> Option<&'static str> {
+        match level {
             _ if language == Language::Assembly => Some("assembly"),
             _ if !built_in::SERVES_THIS_CPU => Some(built_in::OTHER_CPU),
+            Some(Level::Tiered) => None,
             _ if !self.settings.passes.is_empty() => Some("the setting `passes`"),
             Some(Level::O1 | Level::O2 | Level::O3) => Some("a level above 0"),
             Some(Level::O0) | None => None,
@@ -182,7 +210,7 @@ impl Compiler {
     }
 
     /// `None` if LLVM is forbidden, or if none is named and the search finds none.
-    fn ask_llvm<T>(
+    pub(crate) fn ask_llvm<T>(
         &self,
         is_cancelled: CancelCheck<'_>,
         ask: impl FnOnce(&Job<'_>) -> Result<Option<T>>,
@@ -216,7 +244,7 @@ impl Compiler {
     }
 
     #[cold]
-    fn needs_llvm(&self, label: &dyn Display, what: &str) -> Error {
+    pub(crate) fn needs_llvm(&self, label: &dyn Display, what: &str) -> Error {
         ErrorKind::CompilerUnavailable(format!("{label}: {what} needs LLVM\n{}", self.remedy())).into()
     }
 

@@ -9,6 +9,8 @@ mod machine;
 mod parallel;
 mod settings;
 mod source;
+#[doc(hidden)]
+pub mod tiering;
 
 pub use jitcore_llvm::Target;
 

@@ -56,6 +56,10 @@ impl Machine {
         Ok(Self { cpu: cpu.into(), features: own.into_iter().chain(changes()).collect::<Vec<_>>().join(",") })
     }
 
+    pub fn target(&self) -> jitcore_codegen::Target<'_> {
+        jitcore_codegen::Target { cpu: &self.cpu, features: &self.features }
+    }
+
     pub fn describe(&self) -> Target {
         let triple = triple::HOST.to_string_lossy().into_owned();
         Target::without_llvm(triple, DATA_LAYOUT.into(), self.cpu.clone(), self.features.clone())

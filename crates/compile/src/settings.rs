@@ -19,6 +19,9 @@ pub enum Level {
     O2,
     /// LLVM, as in `llc -O3`.
     O3,
+    /// The built-in compiler at once, and LLVM at `O2`, with any passes, once a library is hot. What cannot change
+    /// tiers is compiled as with no level set.
+    Tiered,
 }
 
 impl Level {
@@ -28,7 +31,7 @@ impl Level {
     }
 
     pub(crate) fn for_llvm(self) -> u8 {
-        self as u8
+        (if self == Self::Tiered { Self::O2 } else { self }) as u8
     }
 }
 
@@ -102,6 +105,11 @@ impl Settings {
     /// every 40 ms, after a signal, and after each input.
     pub fn cancel_check(self, check: fn() -> bool) -> Self {
         Self { is_cancelled: Some(check), ..self }
+    }
+
+    #[doc(hidden)]
+    pub fn host_cancel_check(&self) -> Option<fn() -> bool> {
+        self.is_cancelled
     }
 
     pub(crate) fn own_cancel_check(&self) -> CancelCheck<'_> {

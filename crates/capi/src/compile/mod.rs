@@ -2,3 +2,4 @@
 
 mod compiled;
 mod target;
+mod tier;

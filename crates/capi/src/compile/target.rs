@@ -17,13 +17,13 @@ pub const JITCORE_PROPERTY_DATA_LAYOUT: u32 = 1;
 pub const JITCORE_PROPERTY_CPU: u32 = 2;
 /// The features that are added to and taken from that CPU's.
 pub const JITCORE_PROPERTY_FEATURES: u32 = 3;
-/// The major version of the LLVM in use, in decimal.
+/// The major version of the LLVM in use, in decimal, or 0 if there is none.
 pub const JITCORE_PROPERTY_LLVM_VERSION: u32 = 4;
 
 /// One `JITCORE_PROPERTY_` of what the engine compiles IR for. The caller frees it with
 /// jitcore_string_dispose. This starts LLVM if need be.
 ///
-/// Returns NULL if there is no LLVM, or if it does not know the engine's CPU or features.
+/// Returns NULL if there is no compiler, or if it does not know the engine's CPU or features.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitcore_engine_target(
     engine: Handle<JitcoreEngine>,

@@ -327,6 +327,8 @@ pub struct Function {
     pub cases: Vec<Case>,
     pub literals: Vec<u8>,
     pub frame: Frame,
+    /// If it can be replaced: the module's table, and the word in it that the function jumps through.
+    pub slot: Option<(Symbol, usize)>,
     pub features: Features,
 }
 

@@ -120,7 +120,7 @@ impl Contents {
 }
 
 impl ObjectWriter<'_> {
-    pub(super) fn write(mut self, symbols: &Symbols<'_>) -> Result<Vec<u8>> {
+    pub fn write(mut self, symbols: &Symbols<'_>) -> Result<Vec<u8>> {
         let module = self.module;
         // First whether each symbol is used, and then its number in the file.
         let mut numbers = vec![UNUSED; module.globals.len() + symbols.extras.len()];

@@ -3,6 +3,7 @@
 mod data;
 mod elf;
 mod expressions;
+mod tier_table;
 mod unwind;
 
 use jitcore_ir::{Align, ConstantKind, Error, Global, GlobalKind, Linkage, Module, Result};
@@ -11,7 +12,7 @@ use object::elf::RelocationType;
 pub use self::unwind::TypeInfos;
 use crate::cpu::{Cpu, Description, MachineCode};
 use crate::lower::Lowering;
-use crate::symbols::{Symbol, Symbols, is_indirect};
+use crate::symbols::{Symbol, is_indirect};
 
 /// The linker's limit for code, and far more than any module's initialised data.
 const LARGEST_SECTION: u64 = 1 << 30;
@@ -231,17 +232,17 @@ impl<'a> ObjectWriter<'a> {
         Ok((home.section, home.offset + u64::from(offset)))
     }
 
-    pub fn finish(mut self, symbols: &Symbols<'_>) -> Result<Vec<u8>> {
+    pub fn add_variables(&mut self) -> Result<()> {
         let module = self.module;
         let in_global = |global: &Global, error: Error| error.at(global.offset).within(&module[global.name]);
         let defined = || module.globals.iter().enumerate().filter(|(_, global)| global.is_defined());
         // An initialiser may hold the distance to any other global, so all are placed first.
         for step in [Self::place_variable, Self::place_alias, Self::write_variable] {
             defined().try_for_each(|(index, global)| {
-                step(&mut self, index).map_err(|error| in_global(global, error))
+                step(self, index).map_err(|error| in_global(global, error))
             })?;
         }
-        self.write(symbols)
+        Ok(())
     }
 
     fn place_alias(&mut self, index: usize) -> Result<()> {

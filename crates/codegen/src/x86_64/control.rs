@@ -33,6 +33,9 @@ impl<'a> Encoder<'a> {
             self.asm.align_loop();
         }
         self.asm.bind(block as u32);
+        if self.function.blocks[block].is_loop_header {
+            self.tick_in_loop();
+        }
     }
 
     #[inline]

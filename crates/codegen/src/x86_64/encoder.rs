@@ -28,6 +28,8 @@ pub struct Encoder<'a> {
     pub deferred: Vec<Deferred>,
     /// The offsets of jump tables' entries among the constants. Each holds a label until the end.
     pub table_entries: Vec<std::ops::Range<usize>>,
+    /// The loops' ticks, which go there too: the table, the label of each, and the one that it returns to.
+    pub ticks: Vec<(crate::symbols::Symbol, u32, u32)>,
     /// How far the unwind rules have come.
     pub described: u32,
 }
@@ -42,15 +44,18 @@ pub fn encode(function: &Function, allocation: &Allocation<'_>, code: &mut Machi
         moves: Moves::default(),
         deferred: Vec::new(),
         table_entries: Vec::new(),
+        ticks: Vec::new(),
         described: 0,
     };
     encoder.asm.out.code.reserve(8 * function.instructions.len() + 64);
     encoder.asm.out.constants.extend_from_slice(&function.literals);
     encoder.asm.uses_vex = function.frame.has_wide_parts;
+    encoder.replaceable_entry();
     encoder.prologue();
     for (position, instruction) in function.instructions.iter().enumerate() {
         encoder.instruction(position, instruction);
     }
+    encoder.finish_ticks();
     encoder.finish();
     Ok(())
 }

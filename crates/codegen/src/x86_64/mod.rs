@@ -15,6 +15,7 @@ mod frame;
 mod integers;
 mod moves;
 mod state;
+mod ticks;
 mod vectors;
 
 use jitcore_ir::{Convention, FunctionAttributes, Module, Result};
@@ -46,6 +47,7 @@ static DESCRIPTION: Description = Description {
     absolute_32: elf::R_X86_64_32,
     relative_64: elf::R_X86_64_PC64,
     relative_32: elf::R_X86_64_PC32,
+    thread_pair: [elf::R_X86_64_DTPMOD64, elf::R_X86_64_DTPOFF64],
     unwind_factors: &[1, 0x78, 16],
     unwind_at_entry: &[0x0c, 7, 8, 0x90, 1],
     trap_byte: 0xcc,

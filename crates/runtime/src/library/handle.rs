@@ -201,6 +201,7 @@ unsafe fn free(shared: NonNull<Shared>, no_fork: Option<ForkGuard>) -> Vec<Libra
     };
     indirect::forget(&library);
     let Some(attachments) = &mut library.contents.attachments else { return Vec::new() };
+    attachments.tiering = None;
     // Shared libraries stay in the list, and go after the library's memory.
     let linked = attachments.dependencies.extract_if(.., |dependency| dependency.as_shared().is_none());
     linked.filter_map(|it| if let Dependency::Library(library) = it { Some(library) } else { None }).collect()

@@ -13,6 +13,7 @@ mod stack_maps;
 mod startup;
 mod teardown;
 mod thread_variable;
+mod tiering;
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
@@ -42,6 +43,7 @@ pub use self::stack_maps::StackMaps;
 pub use self::teardown::replacement_for;
 #[doc(hidden)]
 pub use self::thread_variable::ThreadVariable;
+pub use self::tiering::{Tier, Tiering};
 use crate::memory::Allocation;
 use crate::process::shared_library::SharedLibrary;
 use crate::process::tls::ThreadStorage;
@@ -67,6 +69,8 @@ pub struct Contents {
 #[derive(Default)]
 #[doc(hidden)]
 pub struct Attachments {
+    /// It goes even before the library's memory.
+    pub tiering: Option<Box<dyn Tiering>>,
     pub thread_storage: Option<ThreadStorage>,
     /// A stub that gives the shared inputs one scope.
     pub _shared_scope: Option<LoadedStub>,

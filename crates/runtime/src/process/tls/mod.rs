@@ -42,6 +42,8 @@ pub enum Variable<'a> {
     Exported {
         address: u64,
     },
+    /// By what `__tls_get_addr` takes, so only general-dynamic code can use it.
+    Indexed([u64; 2]),
 }
 
 /// Where a variable lies in every thread.
@@ -96,7 +98,11 @@ impl ThreadStorage {
             let location = match used.home {
                 ThreadHome::Own { offset, section } => storage
                     .location(offset, storage.static_part.as_ref().and_then(|it| it.of_use(section, offset))),
-                ThreadHome::Outside { token } => outside(token).and_then(Variable::location),
+                ThreadHome::Outside { token } => outside(token)
+                    .filter(|it| {
+                        !matches!(it, Variable::Indexed(_)) || !used.needs.contains(Needs::THREAD_DESCRIPTOR)
+                    })
+                    .and_then(Variable::location),
             };
             let location = location
                 .ok_or_else(|| ErrorKind::Internal("a thread-local variable has no storage".into()))?;
@@ -138,6 +144,7 @@ impl<'a> Variable<'a> {
             Self::InLibrary { storage, offset } => {
                 storage.location(offset, storage.static_part.as_ref().and_then(|part| part.of_offset(offset)))
             }
+            Self::Indexed([number, offset]) => Some(Location::InSharedObject { number, offset }),
             Self::Exported { address } => Some(match Exported::at(address)? {
                 Exported::Static(from_thread_pointer) => Location::Static { from_thread_pointer, offset: 0 },
                 Exported::Dynamic { module, offset } => Location::InSharedObject { number: module, offset },
