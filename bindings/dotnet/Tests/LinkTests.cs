@@ -114,6 +114,19 @@ static unsafe class LinkTests
         }
     }
 
+    public static void ATieredLibraryMovesToLlvm()
+    {
+        if (System.Runtime.InteropServices.RuntimeInformation.ProcessArchitecture != System.Runtime.InteropServices.Architecture.X64) return;
+        Input twice = Input.IR("define i64 @twice(i64 %n) { %m = add i64 %n, %n  ret i64 %m }");
+        using Engine alone = new(new() { Llvm = "none" }), tiered = new(new() { Level = Level.Tiered });
+        alone.Compile(twice, out Compiler compiler);
+        Equal(Compiler.BuiltIn, compiler);
+        using Library library = tiered.Link("a", [twice]);
+        Equal((6L, Tier.First), (Call(library["twice"], 3), library.Tier));
+        library.Optimize();
+        Equal((6L, Tier.Optimized), (Call(library["twice"], 3), library.Tier));
+    }
+
     public static void TheLastHandleOrDependentUnloads()
     {
         long unloads = 0;

@@ -6,14 +6,16 @@ The rest of jitcore is in `jitcore.image`, `jitcore.stackmap`, `jitcore.blocks` 
 from ._errors import Error
 from ._tools import Perf
 from .binding import LLJIT, JITLibraryBuilder, ResourceTracker, create_lljit_compiler
-from .engine import Engine, Target
+from .engine import Compiled, Compiler, Engine, Target
 from .inputs import Input
-from .library import Library, Symbol, SymbolKind
+from .library import Library, Symbol, SymbolKind, Tier
 from .namespace import Definition, Namespace
 from .tinygrad import ElfSection, elf_loader, jit_loader, use_in_tinygrad
 
 __all__ = [
     "LLJIT",
+    "Compiled",
+    "Compiler",
     "Definition",
     "ElfSection",
     "Engine",
@@ -27,6 +29,7 @@ __all__ = [
     "Symbol",
     "SymbolKind",
     "Target",
+    "Tier",
     "create_lljit_compiler",
     "elf_loader",
     "jit_loader",

@@ -25,11 +25,18 @@ JITCORE_COUNTER_COMPILED_INSTRUCTIONS = 2
 JITCORE_COUNTER_INTERPRETED_INSTRUCTIONS = 3
 JITCORE_REPORT_TABLE = 0
 JITCORE_REPORT_JSON = 1
+JITCORE_COMPILER_BUILT_IN = 1
+JITCORE_COMPILER_LLVM = 2
 JITCORE_PROPERTY_TRIPLE = 0
 JITCORE_PROPERTY_DATA_LAYOUT = 1
 JITCORE_PROPERTY_CPU = 2
 JITCORE_PROPERTY_FEATURES = 3
 JITCORE_PROPERTY_LLVM_VERSION = 4
+JITCORE_TIER_FIXED = 0
+JITCORE_TIER_FIRST = 1
+JITCORE_TIER_COMPILING = 2
+JITCORE_TIER_OPTIMIZED = 3
+JITCORE_TIER_FAILED = 4
 JITCORE_CPU_HOST = 0
 JITCORE_CPU_X86_64 = 1
 JITCORE_CPU_AARCH64 = 2
@@ -78,6 +85,7 @@ JITCORE_LEVEL_O0 = 1
 JITCORE_LEVEL_O1 = 2
 JITCORE_LEVEL_O2 = 3
 JITCORE_LEVEL_O3 = 4
+JITCORE_LEVEL_TIERED = 5
 JITCORE_STACK_MAP_WASMTIME = 0
 JITCORE_STACK_MAP_LLVM = 1
 JITCORE_SAFEPOINT_WASMTIME = 0
@@ -195,8 +203,11 @@ FUNCTIONS = {
     "jitcore_set_cancel_check": "void JitcoreCancelCheck c_void_p",
     "jitcore_compile": "c_void_p c_void_p c_void_p c_void_p*",
     "jitcore_compiled_bytes": "c_void_p c_void_p c_size_t*",
+    "jitcore_compiled_compiler": "c_uint32 c_void_p",
     "jitcore_compiled_dispose": "void c_void_p",
     "jitcore_engine_target": "c_void_p c_void_p c_uint32 c_void_p*",
+    "jitcore_library_tier": "c_uint32 c_void_p",
+    "jitcore_library_optimize": "c_bool c_void_p c_void_p*",
     "jitcore_disassemble": "c_void_p c_uint32 c_uint64 c_void_p c_size_t c_void_p*",
     "jitcore_disassemble_buffer": "c_void_p c_void_p c_void_p*",
     "jitcore_disassemble_function": "c_void_p c_void_p c_char_p c_void_p*",

@@ -11,8 +11,9 @@ import threading
 import weakref
 from array import array
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from enum import IntEnum
 from itertools import starmap
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from . import _abi, _cancel
 from ._callbacks import as_resolver
@@ -26,9 +27,26 @@ from .inputs import Input, not_an_input
 from .library import Library
 
 _link, _dispose, _INPUT_LIBRARY = _abi.jitcore_link, _abi.jitcore_library_dispose, _abi.JITCORE_INPUT_LIBRARY
-_LEVELS = dict(
-    enumerate((_abi.JITCORE_LEVEL_O0, _abi.JITCORE_LEVEL_O1, _abi.JITCORE_LEVEL_O2, _abi.JITCORE_LEVEL_O3))
-)
+_LEVELS = {
+    None: 0,
+    0: _abi.JITCORE_LEVEL_O0,
+    1: _abi.JITCORE_LEVEL_O1,
+    2: _abi.JITCORE_LEVEL_O2,
+    3: _abi.JITCORE_LEVEL_O3,
+    "tiered": _abi.JITCORE_LEVEL_TIERED,
+}
+
+
+class Compiler(IntEnum):
+    BUILT_IN = _abi.JITCORE_COMPILER_BUILT_IN
+    LLVM = _abi.JITCORE_COMPILER_LLVM
+
+
+class Compiled(NamedTuple):
+    """An ELF object, and the compiler that made it."""
+
+    object: bytes
+    compiler: Compiler
 
 
 class Target(NamedTuple):
@@ -54,9 +72,10 @@ class Engine(Handle):
     """Links libraries and finds them by name. Threads may share it, and its libraries may outlive it.
 
     `resolver` is asked last for each missing symbol, and gives what an import can be, or `None`. The next
-    arguments say how IR and assembly are compiled: `level` is 0 to 3, `passes` is as for `opt -passes`,
-    `cpu` defaults to this machine's, `features` is as in `"+avx2,-fma"`, `llvm` is a major version or a
-    library, and `time_limit` is in seconds for each input.
+    arguments say how IR and assembly are compiled: `level` is 0 for the built-in compiler, 1 to 3 for LLVM,
+    or `"tiered"` for one and then the other; by default it is 2, or 0 if there is no LLVM. `passes` is as for
+    `opt -passes`, `cpu` defaults to this machine's, `features` is as in `"+avx2,-fma"`, `llvm` is a major
+    version, a library or `"none"`, and `time_limit` is in seconds for each input.
 
     `debugger` says whether debuggers are told of the code: by default, if it has debug information or one is
     attached.
@@ -68,7 +87,7 @@ class Engine(Handle):
         self,
         *,
         resolver: Callable[[str], object] | None = None,
-        level: int = 2,
+        level: int | Literal["tiered"] | None = None,
         passes: str | None = None,
         cpu: str | None = None,
         features: str | None = None,
@@ -78,7 +97,7 @@ class Engine(Handle):
         perf: Perf = Perf.NONE,
     ) -> None:
         if level not in _LEVELS:
-            raise ValueError(f"level is {level!r}, not 0, 1, 2 or 3")
+            raise ValueError(f"level is {level!r}, not 0, 1, 2, 3 or 'tiered'")
         options = _abi.JitcoreOptions(ctypes.sizeof(_abi.JitcoreOptions), level=_LEVELS[level])
         options.passes, options.cpu, options.features = (
             None if text is None else encode(text) for text in (passes, cpu, features)
@@ -211,6 +230,10 @@ class Engine(Handle):
 
     def compile(self, source: Input) -> bytes:
         """The ELF object that IR or assembly compiles to."""
+        return self.compile_detailed(source).object
+
+    def compile_detailed(self, source: Input) -> Compiled:
+        """As `compile`, and also says which compiler made the object."""
         if type(source) is not Input:
             raise not_an_input(source)
         if not _cancel.is_armed:
@@ -218,7 +241,8 @@ class Engine(Handle):
         engine, size = self._live(), ctypes.c_size_t()
         compiled = Owner(_abi.jitcore_compiled_dispose)
         compiled.acquire(_abi.jitcore_compile, engine.pointer, source._packed)
-        return bytes(borrow(_abi.jitcore_compiled_bytes(compiled.pointer, size), size.value))
+        data = bytes(borrow(_abi.jitcore_compiled_bytes(compiled.pointer, size), size.value))
+        return Compiled(data, Compiler(_abi.jitcore_compiled_compiler(compiled.pointer)))
 
     @property
     def target(self) -> Target:

@@ -7,9 +7,10 @@ from collections.abc import Collection
 from enum import IntEnum
 from typing import Any, NamedTuple
 
-from . import _abi
+from . import _abi, _cancel
 from ._callbacks import function_at
 from ._convert import encode, texts_at
+from ._errors import checked
 from ._handle import Handle
 from ._layout import layout, listed, make, members, words
 from ._owner import FREE_THREADED, Owner
@@ -21,6 +22,16 @@ class SymbolKind(IntEnum):
     THREAD_LOCAL = _abi.JITCORE_SYMBOL_THREAD_LOCAL
     ABSOLUTE = _abi.JITCORE_SYMBOL_ABSOLUTE
     IMPORT = _abi.JITCORE_SYMBOL_IMPORT
+
+
+class Tier(IntEnum):
+    """Which code a library is running."""
+
+    FIXED = _abi.JITCORE_TIER_FIXED
+    FIRST = _abi.JITCORE_TIER_FIRST
+    COMPILING = _abi.JITCORE_TIER_COMPILING
+    OPTIMIZED = _abi.JITCORE_TIER_OPTIMIZED
+    FAILED = _abi.JITCORE_TIER_FAILED
 
 
 class Symbol(NamedTuple):
@@ -94,6 +105,18 @@ class Library(Handle):
             make(Symbol, (name, address, size, _KINDS[kind], hidden))
             for name, (address, size, kind, hidden) in zip(names, _SYMBOL.iter_unpack(found), strict=True)
         ]
+
+    @property
+    def tier(self) -> Tier:
+        owner = self._live()
+        return Tier(_abi.jitcore_library_tier(owner.pointer))
+
+    def optimize(self) -> None:
+        """Moves a tiered library to LLVM's code, and waits for that. If it raises, the first code stays."""
+        if not _cancel.is_armed:
+            _cancel.arm()
+        owner = self._live()
+        checked(_abi.jitcore_library_optimize, owner.pointer)
 
     def __repr__(self) -> str:
         return f"<{'closed ' * self.closed}{type(self).__name__} {self._name!r}>"

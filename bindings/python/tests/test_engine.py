@@ -142,6 +142,21 @@ def test_options_reach_llvm(tmp_path):
         Engine(time_limit=0.2).compile(Input.assembly(f'.include "{tmp_path}/never"', "slow.s"))
 
 
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="the built-in compiler is for x86-64")
+def test_the_built_in_compiler_serves_alone_or_as_a_first_tier(engine):
+    alone = Engine(llvm="none")
+    assert alone.compile_detailed(returning(6)).compiler is jitcore.Compiler.BUILT_IN
+    assert engine.compile_detailed(returning(6)).compiler is jitcore.Compiler.LLVM
+    assert (alone.target.llvm_version, alone.link("a", returning(6)).tier) == (0, jitcore.Tier.FIXED)
+    library = Engine(level="tiered").link("a", returning(6))
+    function = library.function("f", c_long)
+    assert (function(), library.tier) == (6, jitcore.Tier.FIRST)
+    library.optimize()
+    assert (function(), library.tier) == (6, jitcore.Tier.OPTIMIZED)
+    with pytest.raises(jitcore.Error, match="needs LLVM"):
+        Engine(level="tiered", llvm="none").link("a", returning(6)).optimize()
+
+
 def test_values_that_c_would_misread_are_refused(engine):
     for attempt in (
         lambda: engine.link("a\0b"),

@@ -68,6 +68,17 @@ class LinkTest < JitcoreTest
     assert_error(/broken\.ll/) { engine.compile(Input.ir("define", label: "broken.ll")) }
   end
 
+  def test_compilers_and_tiers
+    need_llvm
+    skip "the built-in compiler is for x86-64" unless X86
+    input = Input.ir(ANSWER_IR)
+    assert_equal %i[built_in llvm], [Jitcore::Engine.new(llvm: "none"), engine].map { _1.compile_detailed(input).compiler }
+    library = Jitcore::Engine.new(level: :tiered) { nil }.link("ir", input)
+    assert_equal [42, :first], [library.call("answer"), library.tier]
+    assert_equal [42, :optimized], [library.optimize.call("answer"), library.tier]
+    assert_error(/needs LLVM/) { Jitcore::Engine.new(level: :tiered, llvm: "none").link("ir", input).optimize }
+  end
+
   def test_bad_arguments
     assert_error(/base/) { engine.link("user", c(USER)) }
     assert_error(/absent/) { engine.link("x", c(ANSWER), exports: [:absent]) }

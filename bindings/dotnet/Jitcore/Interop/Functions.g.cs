@@ -241,6 +241,10 @@ internal static unsafe partial class Abi
         nuint* len);
 
     [LibraryImport("jitcore")]
+    public static partial uint jitcore_compiled_compiler(
+        JitcoreCompiled* compiled);
+
+    [LibraryImport("jitcore")]
     public static partial void jitcore_compiled_dispose(
         JitcoreCompiled* compiled);
 
@@ -248,6 +252,16 @@ internal static unsafe partial class Abi
     public static partial sbyte* jitcore_engine_target(
         Engine engine,
         uint property,
+        out sbyte* error);
+
+    [LibraryImport("jitcore")]
+    public static partial uint jitcore_library_tier(
+        Library library);
+
+    [LibraryImport("jitcore")]
+    [return: MarshalAs(UnmanagedType.U1)]
+    public static partial bool jitcore_library_optimize(
+        Library library,
         out sbyte* error);
 
     [LibraryImport("jitcore")]
@@ -425,6 +439,116 @@ internal static unsafe partial class Abi
         nuint import_count,
         JitcoreSymbol* exports,
         nuint export_count,
+        out sbyte* error);
+
+    [LibraryImport("jitcore")]
+    public static partial JitcoreNamespace* jitcore_namespace_new(
+        Engine engine,
+        JitcoreNamespaceOptions* options,
+        out sbyte* error);
+
+    [LibraryImport("jitcore")]
+    [return: MarshalAs(UnmanagedType.U1)]
+    public static partial bool jitcore_namespace_dispose(
+        JitcoreNamespace* space,
+        out sbyte* error);
+
+    [LibraryImport("jitcore")]
+    [return: MarshalAs(UnmanagedType.U1)]
+    public static partial bool jitcore_namespace_link_against(
+        JitcoreNamespace* space,
+        JitcoreInput* inputs,
+        nuint input_count,
+        out sbyte* error);
+
+    [LibraryImport("jitcore")]
+    [return: MarshalAs(UnmanagedType.U1)]
+    public static partial bool jitcore_namespace_initialize(
+        JitcoreNamespace* space,
+        out sbyte* error);
+
+    [LibraryImport("jitcore")]
+    [return: MarshalAs(UnmanagedType.U1)]
+    public static partial bool jitcore_namespace_finalize(
+        JitcoreNamespace* space,
+        out sbyte* error);
+
+    [LibraryImport("jitcore")]
+    [return: MarshalAs(UnmanagedType.U1)]
+    public static partial bool jitcore_namespace_lookup(
+        JitcoreNamespace* space,
+        [MarshalUsing(typeof(CString))] string name,
+        ulong* address,
+        JitcoreLibrary** library,
+        out sbyte* error);
+
+    [LibraryImport("jitcore")]
+    [return: MarshalAs(UnmanagedType.U1)]
+    public static partial bool jitcore_namespace_lookup_lazy(
+        JitcoreNamespace* space,
+        [MarshalUsing(typeof(CString))] string name,
+        ulong* address,
+        JitcoreLibrary** library,
+        out sbyte* error);
+
+    [LibraryImport("jitcore")]
+    [return: MarshalAs(UnmanagedType.U1)]
+    public static partial bool jitcore_namespace_contains(
+        JitcoreNamespace* space,
+        [MarshalUsing(typeof(CString))] string name);
+
+    [LibraryImport("jitcore")]
+    [return: MarshalAs(UnmanagedType.U1)]
+    public static partial bool jitcore_namespace_link(
+        JitcoreNamespace* space,
+        ulong group,
+        out sbyte* error);
+
+    [LibraryImport("jitcore")]
+    public static partial ulong jitcore_namespace_add(
+        JitcoreNamespace* space,
+        JitcoreInput* input,
+        ulong group,
+        out sbyte* error);
+
+    [LibraryImport("jitcore")]
+    public static partial ulong jitcore_namespace_define(
+        JitcoreNamespace* space,
+        JitcoreDefinition* definitions,
+        nuint count,
+        ulong group,
+        out sbyte* error);
+
+    [LibraryImport("jitcore")]
+    public static partial ulong jitcore_namespace_declare(
+        JitcoreNamespace* space,
+        JitcoreDefinition* definitions,
+        nuint count,
+        ulong key,
+        [MarshalAs(UnmanagedType.U1)] bool has_constructors,
+        ulong group,
+        out sbyte* error);
+
+    [LibraryImport("jitcore")]
+    [return: MarshalAs(UnmanagedType.U1)]
+    public static partial bool jitcore_supply(
+        JitcoreSupply* supply,
+        JitcoreInput* input,
+        out sbyte* error);
+
+    [LibraryImport("jitcore")]
+    [return: MarshalAs(UnmanagedType.U1)]
+    public static partial bool jitcore_namespace_merge(
+        JitcoreNamespace* space,
+        ulong group,
+        ulong into,
+        out sbyte* error);
+
+    [LibraryImport("jitcore")]
+    [return: MarshalAs(UnmanagedType.U1)]
+    public static partial bool jitcore_namespace_remove(
+        JitcoreNamespace* space,
+        ulong group,
         out sbyte* error);
 
     [LibraryImport("jitcore")]

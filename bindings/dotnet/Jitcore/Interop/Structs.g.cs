@@ -16,9 +16,13 @@ internal struct JitcoreLibrary;
 
 internal struct JitcoreListing;
 
+internal struct JitcoreNamespace;
+
 internal struct JitcoreStackMap;
 
 internal struct JitcoreStackMapRegistration;
+
+internal struct JitcoreSupply;
 
 [StructLayout(LayoutKind.Sequential)]
 internal unsafe struct JitcoreCodePart
@@ -377,6 +381,28 @@ internal unsafe struct JitcoreSymbol
 {
     public sbyte* name;
     public ulong address;
+}
+
+[StructLayout(LayoutKind.Sequential)]
+internal unsafe struct JitcoreNamespaceOptions
+{
+    public nuint size;
+    public sbyte* name;
+    public JitcoreNamespace** dependencies;
+    public nuint dependency_count;
+    public delegate* unmanaged<void*, sbyte*, ulong*, bool> resolver;
+    public delegate* unmanaged<void*, ulong, JitcoreSupply*, void> supplier;
+    public delegate* unmanaged<void*, sbyte*, sbyte*, ulong> on_failure;
+    public void* context;
+    public uint flags;
+}
+
+[StructLayout(LayoutKind.Sequential)]
+internal unsafe struct JitcoreDefinition
+{
+    public sbyte* name;
+    public ulong address;
+    public uint flags;
 }
 
 [StructLayout(LayoutKind.Sequential)]

@@ -60,14 +60,18 @@ public sealed unsafe class Engine : Handle
     }
 
     /// <summary>The ELF object that IR or assembly compiles to. Nothing is linked.</summary>
-    /// <exception cref="JitcoreException">There is no LLVM, it rejects the input, or the time limit passes.</exception>
-    public byte[] Compile(Input input)
+    /// <exception cref="JitcoreException">The input is invalid or needs a missing LLVM, or the time limit passes.</exception>
+    public byte[] Compile(Input input) => Compile(input, out _);
+
+    /// <summary>As <see cref="Compile(Input)"/>, and also says which compiler made the object.</summary>
+    public byte[] Compile(Input input, out Compiler compiler)
     {
         using var arena = Arena.Rent();
         JitcoreInput native = Input.ToNative(input, arena);
         JitcoreCompiled* compiled = Check(jitcore_compile(this, &native, out var error), error);
         try
         {
+            compiler = (Compiler)jitcore_compiled_compiler(compiled);
             nuint length;
             byte* bytes = jitcore_compiled_bytes(compiled, &length);
             return new ReadOnlySpan<byte>(bytes, checked((int)length)).ToArray();
@@ -79,7 +83,7 @@ public sealed unsafe class Engine : Handle
     }
 
     /// <summary>What IR is compiled for. This starts LLVM if need be.</summary>
-    /// <exception cref="JitcoreException">There is no LLVM, or it does not know the CPU or features.</exception>
+    /// <exception cref="JitcoreException">There is no compiler, or it does not know the CPU or features.</exception>
     public CompileTarget GetTarget()
     {
         string Ask(uint property) => TakeText(Check(jitcore_engine_target(this, property, out var error), error));

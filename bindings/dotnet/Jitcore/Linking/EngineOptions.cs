@@ -9,7 +9,7 @@ public sealed record EngineOptions
     /// </summary>
     public Func<string, nint?>? Resolver { get; init; }
 
-    /// <summary>A major version, or the path or soname of libLLVM. The default is the newest installed.</summary>
+    /// <summary>A major version, or the path or soname of libLLVM; <c>none</c> forbids LLVM. The default is the newest installed.</summary>
     public string? Llvm { get; init; }
 
     /// <summary>A library to add to the search for the newest LLVM, such as one that comes with the application.</summary>
@@ -24,10 +24,10 @@ public sealed record EngineOptions
     /// <summary>Changes to the CPU's features, such as <c>+avx2,-fma</c>.</summary>
     public string? Features { get; init; }
 
-    /// <summary>How hard the code generator works.</summary>
-    public Level Level { get; init; } = Level.O2;
+    /// <summary>Which compiler works, and how hard.</summary>
+    public Level Level { get; init; }
 
-    /// <summary>How long LLVM may take over one input. The default is ten minutes.</summary>
+    /// <summary>How long one input may take to compile. The default is ten minutes.</summary>
     public TimeSpan? TimeLimit { get; init; }
 
     /// <summary>Which code debuggers are told of.</summary>
@@ -58,10 +58,12 @@ public sealed record EngineOptions
     };
 }
 
-/// <summary>How hard the code generator works.</summary>
+/// <summary>Which compiler works, and how hard.</summary>
 public enum Level : uint
 {
-    /// <summary>As <c>llc -O0</c>: the fastest to compile.</summary>
+    /// <summary>LLVM at <see cref="O2"/> if it is found, and otherwise the built-in compiler.</summary>
+    Default = 0,
+    /// <summary>The built-in compiler, and LLVM as <c>llc -O0</c> for what that declines.</summary>
     O0 = JITCORE_LEVEL_O0,
     /// <summary>As <c>llc -O1</c>.</summary>
     O1 = JITCORE_LEVEL_O1,
@@ -69,6 +71,17 @@ public enum Level : uint
     O2 = JITCORE_LEVEL_O2,
     /// <summary>As <c>llc -O3</c>.</summary>
     O3 = JITCORE_LEVEL_O3,
+    /// <summary>The built-in compiler at once, and LLVM at <see cref="O2"/> once a library is hot.</summary>
+    Tiered = JITCORE_LEVEL_TIERED,
+}
+
+/// <summary>The compiler that made an object.</summary>
+public enum Compiler : uint
+{
+    /// <summary>jitcore's own.</summary>
+    BuiltIn = JITCORE_COMPILER_BUILT_IN,
+    /// <summary>LLVM.</summary>
+    Llvm = JITCORE_COMPILER_LLVM,
 }
 
 /// <summary>What an engine compiles IR for, as LLVM spells it.</summary>
@@ -76,5 +89,5 @@ public enum Level : uint
 /// <param name="DataLayout">For a module's <c>target datalayout</c>.</param>
 /// <param name="Cpu">The CPU that code is generated for.</param>
 /// <param name="Features">The features that are added to and taken from that CPU's.</param>
-/// <param name="LlvmVersion">The major version of the LLVM in use.</param>
+/// <param name="LlvmVersion">The major version of the LLVM in use, or 0 if there is none.</param>
 public sealed record CompileTarget(string Triple, string DataLayout, string Cpu, string Features, int LlvmVersion);

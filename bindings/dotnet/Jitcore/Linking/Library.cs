@@ -67,6 +67,13 @@ public sealed unsafe class Library : Handle
     /// <exception cref="JitcoreException">There is no such function, or its size was not recorded.</exception>
     public Listing Disassemble(string symbol) => new(Check(jitcore_disassemble_function(this, symbol, out var error), error));
 
+    /// <summary>Which code the library is running.</summary>
+    public Tier Tier => (Tier)jitcore_library_tier(this);
+
+    /// <summary>Moves a tiered library to LLVM's code, whether or not it is hot, and waits for that.</summary>
+    /// <exception cref="JitcoreException">LLVM failed or is missing. The first code stays.</exception>
+    public void Optimize() => Check(jitcore_library_optimize(this, out var error), error);
+
     /// <summary>Runs the library's exit handlers and destructors now, and leaves it loaded. They will not run again.</summary>
     /// <exception cref="JitcoreException">A destructor threw. The others have still run.</exception>
     public void RunDestructors() => Check(jitcore_library_finalize(this, out var error), error);
@@ -88,6 +95,21 @@ public sealed unsafe class Library : Handle
         if (!jitcore_library_dispose((JitcoreLibrary*)handle, out var error)) destructorFailure = TakeText(error);
         return true;
     }
+}
+
+/// <summary>Which code a library is running.</summary>
+public enum Tier : uint
+{
+    /// <summary>It has nothing that was compiled in tiers, so its code never changes.</summary>
+    Fixed = JITCORE_TIER_FIXED,
+    /// <summary>The built-in compiler's code, which is not hot yet.</summary>
+    First = JITCORE_TIER_FIRST,
+    /// <summary>The same, but hot: LLVM is at work, or is about to be.</summary>
+    Compiling = JITCORE_TIER_COMPILING,
+    /// <summary>Calls reach LLVM's code.</summary>
+    Optimized = JITCORE_TIER_OPTIMIZED,
+    /// <summary>LLVM failed or is missing, so the first code stays.</summary>
+    Failed = JITCORE_TIER_FAILED,
 }
 
 /// <summary>A symbol of a library.</summary>

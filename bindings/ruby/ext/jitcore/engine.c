@@ -9,7 +9,8 @@ static VALUE input_class;
 FAMILY(input_kinds, JITCORE_INPUT_, IS(JITCORE_INPUT_OBJECT), IS(JITCORE_INPUT_IR), IS(JITCORE_INPUT_ASSEMBLY),
        IS(JITCORE_INPUT_LIBRARY), IS(JITCORE_INPUT_PROCESS), IS(JITCORE_INPUT_FILE));
 FAMILY(levels, JITCORE_LEVEL_, IS(JITCORE_LEVEL_O0), IS(JITCORE_LEVEL_O1), IS(JITCORE_LEVEL_O2),
-       IS(JITCORE_LEVEL_O3));
+       IS(JITCORE_LEVEL_O3), IS(JITCORE_LEVEL_TIERED));
+FAMILY(compilers, JITCORE_COMPILER_, IS(JITCORE_COMPILER_BUILT_IN), IS(JITCORE_COMPILER_LLVM));
 FAMILY(target_properties, JITCORE_PROPERTY_, IS(JITCORE_PROPERTY_TRIPLE), IS(JITCORE_PROPERTY_DATA_LAYOUT),
        IS(JITCORE_PROPERTY_CPU), IS(JITCORE_PROPERTY_FEATURES), IS(JITCORE_PROPERTY_LLVM_VERSION));
 
@@ -163,9 +164,10 @@ static VALUE engine_compile(VALUE self, VALUE source) {
     size_t len;
     const uint8_t *bytes = jitcore_compiled_bytes(call.result->pointer, &len);
     VALUE object = rb_str_new((const char *)bytes, (long)len);
+    VALUE compiler = from_constant(&compilers, jitcore_compiled_compiler(call.result->pointer));
     handle_close(call.result, NULL);
     RB_GC_GUARD(compiled);
-    return object;
+    return rb_assoc_new(object, compiler);
 }
 
 typedef struct {
@@ -195,5 +197,5 @@ void init_engine(void) {
     rb_define_private_method(class, "link_library", engine_link, 5);
     rb_define_private_method(class, "target_property", engine_target_property, 1);
     rb_define_method(class, "lookup", engine_lookup, 2);
-    rb_define_method(class, "compile", engine_compile, 1);
+    rb_define_private_method(class, "compile_input", engine_compile, 1);
 }

@@ -8,6 +8,8 @@ static VALUE library_class;
 
 FAMILY(symbol_kinds, JITCORE_SYMBOL_, IS(JITCORE_SYMBOL_FUNCTION), IS(JITCORE_SYMBOL_DATA),
        IS(JITCORE_SYMBOL_THREAD_LOCAL), IS(JITCORE_SYMBOL_ABSOLUTE), IS(JITCORE_SYMBOL_IMPORT));
+FAMILY(tiers, JITCORE_TIER_, IS(JITCORE_TIER_FIXED), IS(JITCORE_TIER_FIRST), IS(JITCORE_TIER_COMPILING),
+       IS(JITCORE_TIER_OPTIMIZED), IS(JITCORE_TIER_FAILED));
 
 #define RECORD JitcoreSymbolInfo
 LAYOUT(symbol_layout, 0, TEXT(name), NUMBER(address), NUMBER(size), CONSTANT(kind, symbol_kinds), FLAG(hidden));
@@ -87,6 +89,22 @@ static VALUE library_finalize(VALUE self) {
     return self;
 }
 
+static VALUE library_tier(VALUE self) {
+    return from_constant(&tiers, jitcore_library_tier(handle_of(self, &library_type)->pointer));
+}
+
+static void optimize(Call *call, void *unused) {
+    (void)unused;
+    jitcore_library_optimize(call->handle->pointer, &call->error);
+}
+
+static VALUE library_optimize(VALUE self) {
+    Call call = {.handle = handle_of(self, &library_type), .is_long = true};
+    call_run(&call, optimize, NULL);
+    call_finish(&call);
+    return self;
+}
+
 void init_library(void) {
     library_class = define_handle_class("Library");
     define_record(library_class, "Symbol", &symbol_layout);
@@ -95,6 +113,8 @@ void init_library(void) {
     rb_define_method(library_class, "[]", library_symbol, 1);
     rb_define_method(library_class, "addresses", library_addresses, 1);
     rb_define_method(library_class, "finalize", library_finalize, 0);
+    rb_define_method(library_class, "tier", library_tier, 0);
+    rb_define_method(library_class, "optimize", library_optimize, 0);
     rb_define_method(library_class, "symbols", library_symbols, 0);
     rb_define_private_method(library_class, "run", run_with_integers, -1);
     rb_define_private_method(library_class, "run_with_objects", run_with_objects, -1);

@@ -31,20 +31,28 @@ module Jitcore
     # What an engine compiles IR for, as LLVM spells it.
     Target = Struct.new(:triple, :data_layout, :cpu, :features, :llvm_version)
 
-    # The block is asked last for each missing symbol, and gives an address or nil. `level` is 0 to 3, `llvm` is a
-    # major version or a library, and `time_limit` is in seconds for each input. Other settings are named as in
-    # JitcoreOptions.
-    def self.new(level: 2, llvm: nil, time_limit: nil, **settings, &resolver)
-      raise ArgumentError, "level is #{level.inspect}, not 0, 1, 2 or 3" unless [0, 1, 2, 3].include?(level)
+    # An ELF object, and the compiler that made it: `:built_in` or `:llvm`.
+    Compiled = Struct.new(:object, :compiler)
 
-      settings[:level] = :"o#{level.to_i}"
+    # The block is asked last for each missing symbol, and gives an address or nil. `level` is 0 for the built-in
+    # compiler, 1 to 3 for LLVM, or `:tiered` for one and then the other; by default it is 2, or 0 if there is no LLVM.
+    # `llvm` is a major version, a library or "none", and `time_limit` is in seconds for each input. Other settings are
+    # named as in JitcoreOptions.
+    def self.new(level: nil, llvm: nil, time_limit: nil, **settings, &resolver)
+      unless [nil, 0, 1, 2, 3, :tiered].include?(level)
+        raise ArgumentError, "level is #{level.inspect}, not 0, 1, 2, 3 or :tiered"
+      end
+
+      settings[:level] = level == :tiered ? level : :"o#{level.to_i}" if level
       settings[:llvm] = llvm.is_a?(Integer) ? llvm.to_s : File.path(llvm) if llvm
       if time_limit
         raise ArgumentError, "time_limit is #{time_limit}, not a positive number" unless time_limit.positive?
 
         settings[:compile_time_limit_ms] = [time_limit * 1000, 0xffff_ffff].min.ceil
       end
-      create(settings, resolver).tap { |engine| engine.instance_variable_set(:@has_resolver, !resolver.nil?) }
+      # An object that is compiled ahead never changes tiers.
+      compiles_ahead = !resolver.nil? && level != :tiered
+      create(settings, resolver).tap { |engine| engine.instance_variable_set(:@compiles_ahead, compiles_ahead) }
     end
 
     # Links a Library and runs its constructors. With a block, yields it and closes it afterwards.
@@ -56,10 +64,15 @@ module Jitcore
         kept = imports.values
         imports = imports.transform_values { |import| address_of(import) }
       end
-      inputs = compile_ahead(inputs) if @has_resolver && Thread.current == Thread.main
+      inputs = compile_ahead(inputs) if @compiles_ahead && Thread.current == Thread.main
       library = link_library(name, inputs, imports, exports, kept)
       block ? library.use(&block) : library
     end
+
+    # The bytes of the ELF object that IR or assembly compiles to.
+    def compile(input) = compile_input(input).first
+
+    def compile_detailed(input) = Compiled.new(*compile_input(input))
 
     def target
       *texts, version = Target.members.map { |property| target_property(property) }

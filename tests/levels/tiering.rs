@@ -21,7 +21,7 @@ fn tiered() -> Settings {
 fn guest(flags: &str) -> [Vec<u8>; 2] {
     let folder = Folder::new();
     ["guest", "other"].map(|name| {
-        folder.shell(&format!("clang-22 {flags} -emit-llvm '{ROOT}/tests/compilers/{name}.cpp' -o {name}"));
+        folder.shell(&format!("clang-22 {flags} -emit-llvm '{ROOT}/tests/levels/{name}.cpp' -o {name}"));
         std::fs::read(folder.path(name)).unwrap()
     })
 }
@@ -217,6 +217,6 @@ fn disposal_fork_and_exit_never_wait_for_llvm() {
     let folder = Folder::new();
     // The helper hangs for as long as it tries to load this.
     folder.shell("mkfifo never");
-    let mut host = program(folder.host("tests/compilers/host.c", ""));
+    let mut host = program(folder.host("tests/levels/host.c", ""));
     assert_eq!(stdout_of(host.arg(folder.path("never"))), "done\n");
 }
