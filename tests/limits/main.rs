@@ -4,6 +4,8 @@
 mod archives;
 #[path = "../handmade/mod.rs"]
 mod handmade;
+#[cfg(target_arch = "x86_64")]
+mod ir;
 mod linked;
 mod memory;
 mod objects;

@@ -7,12 +7,8 @@ use crate::{MIB, Trial};
 
 /// Raises the cap until the command gives `code` for a reason other than memory. `Trial::run` fails on any abort.
 #[track_caller]
-fn sweep(bytes: Vec<u8>, arguments: &str, code: i32) {
-    let mut trial = Trial {
-        address_space: 48 * MIB,
-        resident: u64::MAX,
-        ..Trial::of(bytes).with("empty", Object::new().finish())
-    };
+pub fn sweep_trial(trial: Trial, arguments: &str, code: i32) {
+    let mut trial = Trial { address_space: 48 * MIB, resident: u64::MAX, ..trial };
     let mut refusals = 0;
     while let Some((found, output)) = trial.run(arguments) {
         if !output.contains("memory") && !output.contains("no room") {
@@ -22,6 +18,11 @@ fn sweep(bytes: Vec<u8>, arguments: &str, code: i32) {
         refusals += 1;
         trial.address_space += trial.address_space / 3;
     }
+}
+
+#[track_caller]
+fn sweep(bytes: Vec<u8>, arguments: &str, code: i32) {
+    sweep_trial(Trial::of(bytes).with("empty", Object::new().finish()), arguments, code);
 }
 
 fn object<T>(build: impl FnOnce(&mut Object) -> T) -> Vec<u8> {

@@ -140,9 +140,12 @@ pub struct FunctionAttributes {
 impl FunctionAttributes {
     /// Applies `"key"="value"`. LLVM ignores the keys that it does not know, so only those that it acts on are declined.
     pub fn add_string(&mut self, key: &[u8], value: &[u8], bytes: &mut Vec<u8>) -> Result<()> {
+        /// Any number of functions may share the list, and each may have to read it.
+        const LONGEST_FEATURES: usize = 1 << 13;
         let number = || str::from_utf8(value).ok()?.parse().ok();
         let declined = || Error::declined(format_args!("the attribute \"{}\"", printable(key)));
         match key {
+            b"target-features" if value.len() > LONGEST_FEATURES => return Err(declined()),
             b"target-cpu" => self.cpu = Some(Span::append(bytes, value)),
             b"target-features" => self.features = Some(Span::append(bytes, value)),
             b"min-legal-vector-width" => self.required_vector_bits = number(),

@@ -126,6 +126,8 @@ impl Entry {
 
 /// LLVM's own limit.
 const WIDEST_INT: u32 = 1 << 23;
+/// `splat` fills any number of lanes in a few words.
+const LONGEST_VECTOR: u32 = 1 << 16;
 /// No address space is as large, and sums of such sizes cannot overflow.
 const LARGEST_SIZE: u64 = 1 << 61;
 
@@ -178,6 +180,7 @@ impl Types {
         let is_scalar =
             matches!(self.kind(element), TypeKind::Int(_) | TypeKind::Pointer(_) | TypeKind::Float(_));
         match u32::try_from(len) {
+            Ok(len) if len > LONGEST_VECTOR => Err(Error::declined(format_args!("a vector of {len} lanes"))),
             Ok(len @ 1..) if is_scalar => Ok(self.intern(TypeKind::Vector { element, len }, &[])),
             _ => Err(Error::invalid(format_args!("a vector cannot hold {len} of {}", self.name(element)))),
         }

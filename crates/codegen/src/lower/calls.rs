@@ -18,6 +18,8 @@ pub type PassedList = SmallVec<[Passed; 8]>;
 
 /// `byval` copies no more than this.
 const LARGEST_COPY: u64 = 1 << 28;
+/// Aggregates are no longer split once a call has this many parts.
+const MOST_PASSED: usize = 1 << 16;
 const EXTENSIONS: Flags = Flags::ZERO_EXTEND.union(Flags::SIGN_EXTEND);
 
 #[inline]
@@ -60,6 +62,8 @@ impl Lowering<'_> {
                 mode,
                 if attributes.flags.contains(Flags::NEST) { Role::StaticChain } else { Role::Plain },
             ));
+        } else if passed.len() > MOST_PASSED {
+            return Err(Error::declined("so many vectors or aggregates in one call"));
         } else {
             for (leaf, _) in self.leaves(ty)? {
                 match types.kind(leaf) {

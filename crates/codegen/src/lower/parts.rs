@@ -196,7 +196,12 @@ impl Lowering<'_> {
     pub(super) fn member(&mut self, op: Op, operands: &[Value]) -> Result<Lowered> {
         let (types, mut parts) = (&self.module.types, self.parts_of(operands[0])?);
         let (mut ty, mut start) = (self.type_of(operands[0]), 0);
-        for &index in &operands[if op == Op::InsertValue { 2 } else { 1 }..] {
+        let indices = &operands[if op == Op::InsertValue { 2 } else { 1 }..];
+        // Only a struct with no parts can have more fields than are quick to count.
+        if self.part_count(self.module.member_type(ty, indices)?)? == 0 {
+            return self.keep(if op == Op::InsertValue { &parts } else { &[] });
+        }
+        for &index in indices {
             let index = self.module.bits_of(index).unwrap_or_default();
             let member = types.member(ty, index).unwrap_or_default();
             start += match types.kind(ty) {
