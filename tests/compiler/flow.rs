@@ -328,3 +328,13 @@ fn switches_of_every_shape() {
         }
     }
 }
+
+/// PostgreSQL loads the fields of tuple slots that may be null, and uses only some of them.
+#[test]
+fn a_load_that_nothing_needs_is_not_made() {
+    let ir = "define void @k(ptr %in, ptr %out) { %null = load ptr, ptr %in
+        %field = getelementptr i8, ptr %null, i64 24\n%unused = load i64, ptr %field
+        %array = load ptr, ptr %field\nbr label %later
+        later: %first = load i64, ptr %array\n%sum = add i64 %first, 1\nstore i128 7, ptr %out\nret void }";
+    assert_eq!(kernel(&link(&[&built_in(ir)]), "k")(&Slots::starting_with(&[0])).0[0], 7);
+}

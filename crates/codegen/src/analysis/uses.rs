@@ -1,6 +1,10 @@
 //! How each of a function's values is used.
 
-use jitcore_ir::{Access, Flags, Function, GlobalKind, Module, Op, Ordering, Type, Value, ValueKind};
+use std::ops::Range;
+
+use jitcore_ir::{
+    Access, Flags, Function, GlobalKind, Instruction, Module, Op, Ordering, Type, Value, ValueKind,
+};
 
 use super::Flow;
 
@@ -24,6 +28,17 @@ pub struct Incoming {
     pub phi: u32,
     pub value: Value,
     next: u32,
+}
+
+/// Which of an instruction's operands is an address or a condition, and the type that is accessed plainly.
+struct Roles {
+    address: usize,
+    condition: usize,
+    accessed: Option<Type>,
+}
+
+impl Roles {
+    const NONE: Self = Self { address: usize::MAX, condition: usize::MAX, accessed: None };
 }
 
 #[derive(Default)]
@@ -53,42 +68,70 @@ impl Uses {
         self.first_incoming.resize(blocks.len(), u32::MAX);
         self.incoming.clear();
         self.calls_returns_twice = false;
+        // Only a phi can come before what it uses. So once those are counted, going backwards meets each value after
+        // all its uses, and what only dead instructions use is dead too.
         for (number, block) in blocks.iter().enumerate().filter(|(number, _)| flow.is_reached(*number)) {
-            for index in block.range() {
+            for index in block.range().take_while(|&index| body[index].op == Op::Phi) {
+                let operands = &module[body[index].operands];
+                self.add_incoming(number as u32, index as u32, operands);
+                self.count(body, operands, 0..0, Roles::NONE);
+            }
+        }
+        for block in flow.order.iter().rev().map(|&number| &blocks[number as usize]) {
+            for index in block.range().rev() {
                 let instruction = &body[index];
+                if self.is_dead(index, instruction.op) {
+                    continue;
+                }
                 let operands = &module[instruction.operands];
-                let is_plain = |access: Access| !access.is_volatile && access.ordering == Ordering::NotAtomic;
-                // Which operand is an address or a condition, and the type that is accessed plainly.
-                let (address, condition, accessed) = match instruction.op {
-                    Op::Load(access) => (0, usize::MAX, is_plain(access).then_some(instruction.ty)),
-                    Op::Store(access) => {
-                        (1, usize::MAX, is_plain(access).then(|| module.type_of(body, operands[0])))
-                    }
-                    Op::ElementAddress(_) => (0, usize::MAX, None),
-                    Op::Branch | Op::Select => (usize::MAX, 0, None),
+                let access = |address, ty| Roles { address, accessed: ty, ..Roles::NONE };
+                let roles = match instruction.op {
+                    Op::Load(it) => access(0, is_plain(it).then_some(instruction.ty)),
+                    Op::Store(it) => access(1, is_plain(it).then(|| module.type_of(body, operands[0]))),
+                    Op::ElementAddress(_) => access(0, None),
+                    Op::Branch | Op::Select => Roles { condition: 0, ..Roles::NONE },
                     Op::Call(_) if is_hint(operands[0]) => continue,
                     Op::Call(call) | Op::Invoke(call) => {
                         self.calls_returns_twice |= returns_twice(module, call, operands[0]);
-                        (usize::MAX, usize::MAX, None)
+                        Roles::NONE
                     }
-                    Op::Phi => {
-                        self.add_incoming(number as u32, index as u32, operands);
-                        (usize::MAX, usize::MAX, None::<Type>)
-                    }
-                    _ => (usize::MAX, usize::MAX, None),
+                    Op::Phi => break,
+                    _ => Roles::NONE,
                 };
-                for (position, operand) in operands.iter().enumerate() {
-                    let Some(used) = operand.as_local() else { continue };
-                    let usage = &mut self.usages[used];
-                    usage.count += 1;
-                    usage.is_used_elsewhere |= !(block.start as usize..index).contains(&used);
-                    usage.is_used_as_value |= position != address;
-                    usage.is_used_as_data |= position != condition;
-                    usage.is_used_as_memory = usage.is_used_as_memory
-                        || position != address
-                        || !matches!(body[used].op, Op::Alloca { allocated, .. } if Some(allocated) == accessed);
-                }
+                self.count(body, operands, block.start as usize..index, roles);
             }
+        }
+    }
+
+    /// Whether the instruction has no effect and no use. As in LLVM, a dead load must not be made: PostgreSQL writes
+    /// some whose address is null.
+    #[inline(always)]
+    pub fn is_dead(&self, index: usize, op: Op) -> bool {
+        self.usages[index].count == 0
+            && match op {
+                Op::Load(access) => is_plain(access),
+                Op::Store(_) | Op::Fence { .. } | Op::CompareExchange(_) | Op::AtomicUpdate(..) => false,
+                Op::Call(_) | Op::Phi | Op::Alloca { .. } | Op::VariadicArgument | Op::LandingPad { .. } => {
+                    false
+                }
+                _ => !op.is_terminator(),
+            }
+    }
+
+    /// `nearby` are the instructions before the user in its block.
+    #[inline(always)]
+    fn count(&mut self, body: &[Instruction], operands: &[Value], nearby: Range<usize>, roles: Roles) {
+        let Roles { address, condition, accessed } = roles;
+        for (position, operand) in operands.iter().enumerate() {
+            let Some(used) = operand.as_local() else { continue };
+            let usage = &mut self.usages[used];
+            usage.count += 1;
+            usage.is_used_elsewhere |= !nearby.contains(&used);
+            usage.is_used_as_value |= position != address;
+            usage.is_used_as_data |= position != condition;
+            usage.is_used_as_memory = usage.is_used_as_memory
+                || position != address
+                || !matches!(body[used].op, Op::Alloca { allocated, .. } if Some(allocated) == accessed);
         }
     }
 
@@ -113,6 +156,10 @@ impl Uses {
     pub fn next_incoming(&self, after: &Incoming) -> Option<Incoming> {
         self.incoming.get(after.next as usize).copied()
     }
+}
+
+fn is_plain(access: Access) -> bool {
+    !access.is_volatile && access.ordering == Ordering::NotAtomic
 }
 
 /// Hand-written IR often leaves the attribute off `setjmp`, which does no harm while LLVM keeps every value in memory.

@@ -178,6 +178,7 @@ impl<'a> Lowering<'a> {
         let Instruction { op, ty, operands } = self.body[index];
         let operands = &module[operands];
         self.values[index] = match op {
+            _ if self.uses.is_dead(index, op) => Lowered::Pending,
             Op::Load(access) => self.load(access, ty, operands[0])?,
             Op::Store(access) => self.store(access, operands[0], operands[1]).map(|()| Lowered::Pending)?,
             Op::Call(call) => return self.call(index, call, operands),
@@ -189,7 +190,7 @@ impl<'a> Lowering<'a> {
             Op::VariadicArgument => self.variadic_argument(ty, operands[0])?,
             Op::LandingPad { .. } => self.landing_pad(ty, operands)?,
             _ if op.is_terminator() => return self.terminator(index, op, operands).map(ControlFlow::Break),
-            _ if usage.count == 0 || self.is_put_off(index) => Lowered::Pending,
+            _ if self.is_put_off(index) => Lowered::Pending,
             Op::ElementAddress(source) if ty == Type::PTR => {
                 let address = self.element_address(source, operands)?;
                 let is_cheap = address.index == Temp::NONE || !usage.is_used_elsewhere;
