@@ -54,6 +54,22 @@ struct arrays {
     }
 LOOPS(DEFINE)
 
+typedef double quad __attribute__((vector_size(32)));
+
+/* Scalars of each kind live beside wide vectors, and across a call. */
+__attribute__((noinline)) uint32_t mixed(int n) {
+    quad sums = {0, 1, 2, 3};
+    long double extended = 1;
+    float single = 0;
+    for (int i = 0; i < n; i++) {
+        sums = sums * 0.5 + d[1][i];
+        extended = sums[3] > single ? extended / 3 + sums[1] : -extended;
+        single = (float)((int)single % 5) - __builtin_floorf(f[1][i]) + (float)(sum(i % 4) % 9);
+        d[0][i] = (double)extended + __builtin_copysign(sums[2], single);
+    }
+    return (uint32_t)(int)sums[0];
+}
+
 static uint64_t hash(uint64_t value) {
     for (unsigned i = 0; i < sizeof all; i++) value = value * 31 + ((uint8_t *)&all)[i];
     return value;
@@ -69,4 +85,5 @@ void run(const uint64_t *in, uint64_t *out) {
         for (int i = 0; i < SIZE; i++) d[row][i] = f[row][i] = h[row][i] / 7.0f;
 #define RUN(name, step) *out++ = hash(name(SIZE - 3));
     LOOPS(RUN)
+    RUN(mixed, )
 }

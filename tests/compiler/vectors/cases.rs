@@ -4,17 +4,17 @@ use fastrand::Rng;
 
 use super::types::Domain::{self, Any};
 use super::types::Lane::{self, Float, Int};
-use super::types::{FLOATS, INTS, Vector};
+use super::types::{INTS, Vector};
 use crate::harness::{Slots, pick};
 
 /// The bytes of `%in` that each operand has.
-const ROOM: u32 = 256;
+pub const ROOM: u32 = 256;
 
 pub struct Case {
     pub body: String,
     pub declarations: Vec<String>,
     operands: Vec<(Vector, Domain)>,
-    random: Rng,
+    pub random: Rng,
 }
 
 impl Case {
@@ -60,11 +60,11 @@ impl Case {
         input
     }
 
-    fn word(&mut self, words: &'static str) -> &'static str {
+    pub fn word(&mut self, words: &'static str) -> &'static str {
         pick(&mut self.random, &words.split_whitespace().collect::<Vec<_>>())
     }
 
-    fn lane(&mut self, choose: fn(&mut Rng) -> Lane) -> Lane {
+    pub fn lane(&mut self, choose: fn(&mut Rng) -> Lane) -> Lane {
         choose(&mut self.random)
     }
 
@@ -73,20 +73,20 @@ impl Case {
         Vector::of(lane, 8 * ROOM / lane.bits().max(other.bits()), &mut self.random)
     }
 
-    fn any_vector(&mut self, choose: fn(&mut Rng) -> Lane) -> Vector {
+    pub fn any_vector(&mut self, choose: fn(&mut Rng) -> Lane) -> Vector {
         let lane = self.lane(choose);
         self.vector(lane, lane)
     }
 
     /// Adds an instruction, and gives its name.
-    fn set(&mut self, instruction: String) -> String {
+    pub fn set(&mut self, instruction: String) -> String {
         let name = format!("%v{}", self.body.len());
         self.body += &format!("{name} = {instruction}\n");
         name
     }
 
     /// Of an intrinsic. `arguments` are types and values.
-    fn call(&mut self, result: impl ToString, name: &str, arguments: &[(String, String)]) -> String {
+    pub fn call(&mut self, result: impl ToString, name: &str, arguments: &[(String, String)]) -> String {
         let result = result.to_string();
         let types: Vec<_> = arguments.iter().map(|(ty, _)| ty.as_str()).collect();
         self.declarations.push(format!("declare {result} @llvm.{name}({})\n", types.join(", ")));
@@ -99,7 +99,7 @@ impl Case {
         self.set(call)
     }
 
-    fn loaded(&mut self, ty: Vector, domain: Domain) -> String {
+    pub fn loaded(&mut self, ty: Vector, domain: Domain) -> String {
         let name = format!("in{}", self.operands.len());
         self.body += &ty.load(&name, ROOM * self.operands.len() as u32);
         self.operands.push((ty, domain));
@@ -110,7 +110,7 @@ impl Case {
     }
 
     /// From memory, a constant, a splat or a comparison.
-    fn operand(&mut self, ty: Vector, domain: Domain) -> String {
+    pub fn operand(&mut self, ty: Vector, domain: Domain) -> String {
         let mut literal = || ty.lane.literal(ty.lane.edge(domain, &mut self.random));
         let (first, lanes) = (literal(), (0..ty.len).map(|_| literal()).collect::<Vec<_>>());
         match self.random.u8(..10) {
@@ -132,12 +132,12 @@ impl Case {
         }
     }
 
-    fn argument(&mut self, ty: Vector, domain: Domain) -> (String, String) {
+    pub fn argument(&mut self, ty: Vector, domain: Domain) -> (String, String) {
         (ty.to_string(), self.operand(ty, domain))
     }
 
     /// All NaNs count as one. The value may first cross an edge.
-    fn finish(&mut self, ty: Vector, mut value: String) {
+    pub fn finish(&mut self, ty: Vector, mut value: String) {
         if self.random.u8(..4) == 0 {
             self.body += "br label %from\nfrom:\nbr label %to\nto:\n";
             value = self.set(format!("phi {ty} [{value}, %from]"));
@@ -151,7 +151,7 @@ impl Case {
         self.body += &ty.store(&value[1..], 0);
     }
 
-    fn finish_scalar(&mut self, lane: Lane, value: String) {
+    pub fn finish_scalar(&mut self, lane: Lane, value: String) {
         let ty = Vector { lane, len: 1 };
         let vector = self.set(format!("insertelement {ty} poison, {lane} {value}, i32 0"));
         self.finish(ty, vector);
@@ -220,7 +220,15 @@ impl Case {
         let (bits, mut value) = (ty.bits(), self.loaded(ty, Any));
         let lane = Some(self.lane(Lane::any_int))
             .filter(|lane| bits % lane.bits() == 0 && bits / lane.bits() <= 256);
-        let (result, int) = (lane.map_or(ty, |lane| Vector { lane, len: bits / lane.bits() }), Int(bits));
+        // LLVM 22 loses the last bits of a cast to a mask that is not whole bytes.
+        let is_sound = |ty: &Vector| ty.lane != Int(1) || ty.len < 8 || ty.len.is_multiple_of(8);
+        if !is_sound(&ty) {
+            return self.finish(ty, value);
+        }
+        let (result, int) = (
+            lane.map(|lane| Vector { lane, len: bits / lane.bits() }).filter(is_sound).unwrap_or(ty),
+            Int(bits),
+        );
         let mut source = ty.to_string();
         if self.random.u8(..4) != 0 {
             let other = self.loaded(ty, Any);
@@ -288,143 +296,5 @@ impl Case {
             result = self.set(format!("insertelement {ty} {result}, {} {scalar}, i8 {to}", ty.lane));
         }
         self.finish(ty, result);
-    }
-
-    fn int_intrinsic(&mut self) {
-        let ty = self.any_vector(Lane::any_int);
-        let (count, names) = pick(
-            &mut self.random,
-            &[
-                (1, "abs ctlz cttz ctpop bitreverse bswap"),
-                (2, "smin smax umin umax"),
-                (2, "sadd.sat uadd.sat ssub.sat usub.sat sadd.with.overflow umul.with.overflow"),
-                (3, "fshl fshr"),
-            ],
-        );
-        let name = self.word(names);
-        if name == "bswap" && ty.lane.bits() % 16 != 0 || ty.lane == Int(1) {
-            return self.int_intrinsic();
-        }
-        let mut arguments: Vec<_> = (0..count).map(|_| self.argument(ty, Any)).collect();
-        if let "abs" | "ctlz" | "cttz" = name {
-            arguments.push(("i1".into(), "false".into()));
-        }
-        let (name, flags) = (format!("{name}.{}", ty.suffix()), ty.with(Int(1)));
-        let result = if name.contains("overflow") {
-            let both = self.call(format!("{{{ty}, {flags}}}"), &name, &arguments);
-            let [result, overflows] =
-                [0, 1].map(|at| self.set(format!("extractvalue {{{ty}, {flags}}} {both}, {at}")));
-            self.body += &flags.store(&overflows[1..], ROOM);
-            result
-        } else {
-            self.call(ty, &name, &arguments)
-        };
-        self.finish(ty, result);
-    }
-
-    fn float_intrinsic(&mut self) {
-        let ty = self.any_vector(|random| pick(random, &FLOATS));
-        let choices = [
-            (1, "fabs sqrt floor ceil trunc rint nearbyint round roundeven"),
-            (2, "copysign minnum maxnum minimum maximum"),
-            (3, "fma fmuladd"),
-        ];
-        let (count, names) = pick(&mut self.random, &choices);
-        let name = self.word(names);
-        let domain = if name.ends_with("num") { Domain::OneZero } else { Any };
-        // LLVM may or may not fuse a product of constants.
-        let arguments: Vec<_> = (0..count).map(|_| (ty.to_string(), self.loaded(ty, domain))).collect();
-        let result = self.call(ty, &format!("{name}.{}", ty.suffix()), &arguments);
-        self.finish(ty, result);
-    }
-
-    fn reduce(&mut self) {
-        let ty = self.any_vector(Lane::any);
-        let name = match ty.lane {
-            Float(16) => return self.reduce(),
-            Float(_) => self.word("fadd fmul fmin fmax fminimum fmaximum"),
-            Int(_) => self.word("add mul and or xor smin smax umin umax"),
-        };
-        let mut arguments =
-            vec![self.argument(ty, if let "fmin" | "fmax" = name { Domain::OneZero } else { Any })];
-        if let "fadd" | "fmul" = name {
-            arguments.insert(0, (ty.lane.to_string(), "1.5".into()));
-        }
-        let result = self.call(ty.lane, &format!("vector.reduce.{name}.{}", ty.suffix()), &arguments);
-        self.finish_scalar(ty.lane, result);
-    }
-
-    fn masked(&mut self) {
-        let ty =
-            self.any_vector(|random| if random.bool() { pick(random, &INTS) } else { pick(random, &FLOATS) });
-        let (value, mask) = (self.argument(ty, Any), self.argument(ty.with(Int(1)), Any));
-        let name = self.word("load store gather scatter expandload compressstore");
-        let is_load = matches!(name, "load" | "gather" | "expandload");
-        let base =
-            self.set(format!("getelementptr i8, ptr {}, i32 768", if is_load { "%in" } else { "%out" }));
-        let (pointers, suffix) = match name {
-            "gather" | "scatter" => {
-                let (index_type, pointers) = (ty.with(Int(8)), format!("<{} x ptr>", ty.len));
-                let indices = self.operand(index_type, Domain::Below(32));
-                let all = self.set(format!("getelementptr {}, ptr {base}, {index_type} {indices}", ty.lane));
-                // A lane that is not selected must not be touched.
-                let selected =
-                    format!("select {} {}, {pointers} {all}, {pointers} zeroinitializer", mask.0, mask.1);
-                ((pointers, self.set(selected)), format!(".v{}p0", ty.len))
-            }
-            "load" | "store" => (("ptr".into(), base), ".p0".into()),
-            _ => (("ptr".into(), base), String::new()),
-        };
-        let name = format!("masked.{name}.{}{suffix}", ty.suffix());
-        if is_load {
-            let result = self.call(ty, &name, &[pointers, mask, value]);
-            self.finish(ty, result);
-        } else {
-            self.call("void", &name, &[value, pointers, mask]);
-        }
-    }
-
-    fn rearrange(&mut self) {
-        let lane = self.lane(|random| if random.u8(..4) == 0 { Int(1) } else { pick(random, &INTS) });
-        let ty = Vector::of(lane, 16, &mut self.random);
-        let (double, mask) = (Vector { len: 2 * ty.len, ..ty }, ty.with(Int(1)));
-        let (own, doubled, half) = (ty.suffix(), double.suffix(), ty.len * self.random.u32(..2));
-        let [a, b] = [Any; 2].map(|domain| self.argument(ty, domain));
-        let (long, index) = (self.argument(double, Any), ("i64".to_owned(), half.to_string()));
-        let (result, name, arguments) = match self.random.u8(..10) {
-            0 => (ty, format!("vector.reverse.{own}"), vec![a]),
-            1 => {
-                let offset = self.random.i32(-(ty.len as i32)..ty.len as i32);
-                (ty, format!("vector.splice.{own}"), vec![a, b, ("i32".into(), offset.to_string())])
-            }
-            2 => (double, format!("vector.insert.{doubled}.{own}"), vec![long, a, index]),
-            3 => (ty, format!("vector.extract.{own}.{doubled}"), vec![long, index]),
-            4 => (double, format!("vector.interleave2.{doubled}"), vec![a, b]),
-            5 => {
-                let both =
-                    self.call(format!("{{{ty}, {ty}}}"), &format!("vector.deinterleave2.{doubled}"), &[long]);
-                let which = self.random.u8(..2);
-                let result = self.set(format!("extractvalue {{{ty}, {ty}}} {both}, {which}"));
-                return self.finish(ty, result);
-            }
-            6 if lane != Int(1) => (ty, format!("stepvector.{own}"), vec![]),
-            7 if lane != Int(1) => {
-                let bounds = [a.1, b.1]
-                    .map(|it| (lane.to_string(), self.set(format!("extractelement {ty} {it}, i32 0"))));
-                let end = self.set(format!("or {lane} {}, 1", bounds[1].1));
-                let arguments = vec![bounds[0].clone(), (lane.to_string(), end)];
-                (mask, format!("get.active.lane.mask.{}.{lane}", mask.suffix()), arguments)
-            }
-            8 if lane != Int(1) && ty.len > 1 && ty.len.is_power_of_two() => {
-                (ty, format!("experimental.vector.compress.{own}"), vec![a, self.argument(mask, Any), b])
-            }
-            _ => {
-                let name = format!("experimental.cttz.elts.i32.{own}");
-                let count = self.call("i32", &name, &[a, ("i1".into(), "false".into())]);
-                return self.finish_scalar(Int(32), count);
-            }
-        };
-        let value = self.call(result, &name, &arguments);
-        self.finish(result, value);
     }
 }

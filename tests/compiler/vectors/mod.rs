@@ -2,12 +2,13 @@
 
 mod calls;
 mod cases;
+mod intrinsics;
 mod types;
 
 use std::fmt::Write;
 
 use self::cases::Case;
-use crate::harness::{Slots, assert_none, built_in, kernel, link, llc, random, sized, through};
+use crate::harness::{Slots, assert_none, built_in, kernel, link, llc, random, sized, through, try_built_in};
 use crate::support::have;
 
 /// Those of LLVM's CPUs that this one can stand in for.
@@ -69,5 +70,30 @@ fn vectorised_loops_agree_with_llvm() {
         let [ours, theirs] = [built_in(&ir), llc(&ir, "-O0")]
             .map(|object| kernel(&link(&[&object]), "run")(&Slots::UNTOUCHED));
         assert_eq!(difference(&ours, &theirs), None, "{cpu}");
+    }
+}
+
+#[test]
+fn what_has_no_lowering_is_declined() {
+    let long = "%a = load i256, ptr %p\n";
+    let vectors = "%v = load <4 x i32>, ptr %p\n%m = load <2 x i1>, ptr %p\n";
+    let bodies = [
+        (long, "%r = mul i256 %a, %a\nstore i256 %r, ptr %p", "over 128 bits"),
+        (long, "%r = shl i256 %a, %a\nstore i256 %r, ptr %p", "over 128 bits"),
+        (long, "%r = uitofp i256 %a to double\nstore double %r, ptr %p", "over 128 bits"),
+        (long, "%r = getelementptr i8, ptr %p, i256 %a\nstore ptr %r, ptr %p", "'i256'"),
+        (long, "%r = call i256 @llvm.ctpop.i256(i256 %a)\nstore i256 %r, ptr %p", "'i256'"),
+        (long, "call void %p(i256 %a)", "'i256'"),
+        (long, "switch i256 %a, label %next [i256 1, label %next]\nnext:", "'i256'"),
+        ("", "%r = load <2 x i256>, ptr %p\nstore <2 x i256> %r, ptr %p", "'i256'"),
+        (vectors, "%r = call float @llvm.vector.reduce.add.v4i32(<4 x i32> %v)", "these types"),
+        (vectors, "%r = call i32 @llvm.vector.reduce.fmax.v4i32(<4 x i32> %v)", "these types"),
+        (vectors, "call void @llvm.masked.store.v4i32.p0(<4 x i32> %v, ptr %p, <2 x i1> %m)", "these types"),
+        (vectors, "%r = call <2 x i32> @llvm.vector.extract.v2i32.v4i32(<4 x i32> %v, i64 4)", "these types"),
+    ];
+    for (start, rest, cause) in bodies {
+        let error =
+            try_built_in(format!("define void @f(ptr %p) {{\n{start}{rest}\nret void\n}}")).unwrap_err();
+        assert!(error.starts_with("Declined") && error.contains(cause), "{rest}: {error}");
     }
 }

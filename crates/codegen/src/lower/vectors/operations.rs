@@ -20,6 +20,8 @@ impl Lowering<'_> {
     ) -> Result<Lowered> {
         let first = self.type_of(operands[0]);
         self.part_count(first)?;
+        // A small result may have taken many temps, for a large constant.
+        self.check_size()?;
         let whole = match op {
             Op::ExtractElement => return self.extract_element(operands[0], operands[1]),
             Op::InsertElement => return self.insert_element(ty, operands, false),
