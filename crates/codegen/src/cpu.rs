@@ -1,6 +1,6 @@
 //! All that the rest of the compiler knows of a CPU.
 
-use jitcore_ir::{Align, Convention, FunctionAttributes, Module, Result};
+use jitcore_ir::{Align, Convention, FloatKind, FunctionAttributes, Module, Result};
 use object::elf::{Machine, RelocationType};
 
 use crate::Target;
@@ -103,6 +103,8 @@ pub enum Role {
     Plain,
     /// The low half of a 128-bit integer. The high half is next.
     LowHalf,
+    /// A float that has no mode of its own.
+    Float(FloatKind),
     /// `nest`.
     StaticChain,
     /// `byval`: the part is the address of what the stack gets a copy of.

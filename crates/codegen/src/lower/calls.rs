@@ -3,8 +3,8 @@
 use std::ops::ControlFlow;
 
 use jitcore_ir::{
-    Attributes, ConstantKind, Convention, Error, Flags, GlobalKind, Module, Op, Result, Signature, Tail,
-    Type, TypeKind, Value, ValueKind,
+    Attributes, ConstantKind, Convention, Error, Flags, FloatKind, GlobalKind, Module, Op, Result, Signature,
+    Tail, Type, TypeKind, Value, ValueKind,
 };
 use smallvec::SmallVec;
 
@@ -27,6 +27,13 @@ pub fn attributes_of(module: &Module, signature: &Signature, index: usize) -> At
     let all = &module[signature.parameters];
     all.binary_search_by_key(&index, |it| it.index as usize)
         .map_or_else(|_| Attributes::default(), |found| all[found])
+}
+
+pub fn scalar_role(kind: TypeKind) -> Role {
+    match kind {
+        TypeKind::Float(kind @ (FloatKind::Half | FloatKind::Bfloat | FloatKind::Quad)) => Role::Float(kind),
+        _ => Role::Plain,
+    }
 }
 
 /// A call whose arguments are ready.
@@ -73,7 +80,7 @@ impl Lowering<'_> {
                         let first = if ty == Type::I128 { Role::LowHalf } else { Role::Plain };
                         passed.extend([first, Role::Plain].map(|role| blank(Mode::I64, role)))
                     }
-                    _ => passed.push(blank(self.scalar_mode(leaf), Role::Plain)),
+                    _ => passed.push(blank(self.scalar_mode(leaf), scalar_role(types.kind(leaf)))),
                 }
             }
         }

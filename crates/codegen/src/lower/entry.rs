@@ -150,7 +150,8 @@ impl Lowering<'_> {
             )?,
             None => {}
         }
-        if returned_address != Temp::NONE {
+        // A caller that counts on all its registers does not expect the address in one.
+        if returned_address != Temp::NONE && !self.builder.function.frame.preserves_all {
             passed.push(Passed::new(returned_address, Mode::I64, Role::Plain));
         }
         self.check_guard();

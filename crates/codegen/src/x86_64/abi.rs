@@ -1,6 +1,6 @@
 //! Where arguments and results go. A front end has already applied C's rules, so these are LLVM's rules for parts.
 
-use jitcore_ir::{Align, Convention, IntPredicate};
+use jitcore_ir::{Align, Convention, FloatKind, IntPredicate};
 
 use super::assembler::*;
 use crate::cpu::{ArgumentArea, Passed, Place, Role};
@@ -62,11 +62,13 @@ pub fn assign_arguments(arguments: &mut [Passed]) -> ArgumentArea {
 pub fn assign_results(convention: Convention, results: &mut [Passed]) -> bool {
     let (mut ints, mut vectors, mut on_x87) = (INT_RESULTS.into_iter(), 0, 0);
     for result in results {
-        let is_scalar = matches!(result.mode, Mode::F32 | Mode::F64);
-        let vector_limit = match convention {
-            _ if !is_scalar => 4,
-            Convention::Fast => 3,
-            _ => 2,
+        let (vector_limit, fits_x87) = match (result.role, result.mode) {
+            (Role::Float(FloatKind::Quad), _) => (2, false),
+            (Role::Float(_), _) => (3, false),
+            (_, Mode::F32 | Mode::F64 | Mode::F80) => {
+                (if convention == Convention::Fast { 3 } else { 2 }, true)
+            }
+            _ => (4, false),
         };
         result.place = match class_of(result) {
             Class::Int => match ints.next() {
@@ -77,7 +79,7 @@ pub fn assign_results(convention: Convention, results: &mut [Passed]) -> bool {
                 vectors += 1;
                 Place::Register(XMM0 + vectors - 1)
             }
-            _ if (is_scalar || result.mode == Mode::F80) && on_x87 < 2 => {
+            _ if fits_x87 && on_x87 < 2 => {
                 on_x87 += 1;
                 Place::FloatStack
             }

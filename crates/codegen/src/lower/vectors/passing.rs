@@ -9,7 +9,7 @@ use super::Lanes;
 use crate::cpu::{Passed, Role};
 use crate::low::{Address, Mode, Shape, Temp};
 use crate::lower::Lowering;
-use crate::lower::calls::PassedList;
+use crate::lower::calls::{PassedList, scalar_role};
 use crate::lower::parts::Parts;
 
 /// A vector as it lies in registers.
@@ -63,10 +63,11 @@ impl Lowering<'_> {
             Some(registers) => (Mode::I64, Role::WideVector { bytes: registers.bytes }, registers.count()),
             None => {
                 let element = self.element(ty);
-                (self.scalar_mode(element), Role::Plain, self.len(ty) * self.part_count(element)?)
+                let role = scalar_role(self.module.types.kind(element));
+                (self.scalar_mode(element), role, self.len(ty) * self.part_count(element)?)
             }
         };
-        self.builder.function.frame.has_wide_vectors |= role != Role::Plain;
+        self.builder.function.frame.has_wide_vectors |= matches!(role, Role::WideVector { .. });
         passed.extend(std::iter::repeat_n(Passed::new(Temp::NONE, mode, role), count));
         self.check_size()
     }
