@@ -173,9 +173,17 @@ pub fn on_floats(ty: Scalar) -> Vec<Operation> {
     let unary = "fabs sqrt floor ceil trunc round roundeven rint nearbyint canonicalize sin cos tan asin acos atan \
                  sinh cosh tanh exp exp2 exp10 log log2 log10";
     all.extend(unary.split_whitespace().map(|name| intrinsic(name, ty, &[ty], "")));
-    for name in ["copysign", "pow", "atan2", "minimum", "maximum", "minimumnum", "maximumnum"] {
-        all.push(intrinsic(name, ty, &[ty; 2], ""));
-    }
+    all.extend(
+        ["copysign", "pow", "atan2", "minimumnum", "maximumnum"]
+            .map(|name| intrinsic(name, ty, &[ty; 2], "")),
+    );
+    // LLVM aborts on the others.
+    all.extend(
+        ["minimum", "maximum"]
+            .iter()
+            .filter(|_| ty.bits() <= 64)
+            .map(|name| intrinsic(name, ty, &[ty; 2], "")),
+    );
     // Either zero may be the result.
     let is_decided = move |it: &[u128]| (it[0] | it[1]) & ones(ty.bits() - 1) != 0;
     all.extend(["minnum", "maxnum"].map(|name| intrinsic(name, ty, &[ty; 2], "").only_if(is_decided)));

@@ -193,7 +193,6 @@ fn division_by_variables_and_constants() {
 }
 
 #[test]
-#[ignore = "some of its intrinsics are declined"]
 fn on_floats() {
     check(FLOATS.repeat(sized(1, 6)).into_iter().map(catalogue::on_floats), sized(2, 6));
 }
