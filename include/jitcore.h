@@ -434,6 +434,21 @@
 #define JITCORE_NAMESPACE_DEFER_CONSTRUCTORS 4
 
 /**
+ * The resolver has no address. The search goes on, and finds any module that it has added.
+ */
+#define JITCORE_RESOLVED_NOTHING 0
+
+/**
+ * It has stored the address, which is not recorded.
+ */
+#define JITCORE_RESOLVED_ADDRESS 1
+
+/**
+ * It cannot tell. The lookup fails, so that no other definition is taken for the host's.
+ */
+#define JITCORE_RESOLVED_FAILURE 2
+
+/**
  * The built-in compiler. LLVM, as in `llc -O0`, takes a module that it declines or that has debug information, and
  * every module if there are `passes`.
  */
@@ -1703,6 +1718,11 @@ typedef struct JitcoreSymbol {
 } JitcoreSymbol;
 
 /**
+ * As a `JitcoreResolver`, but it returns a `JITCORE_RESOLVED_` constant, and may use the namespace.
+ */
+typedef uint32_t (*JitcoreNamespaceResolver)(void *context, const char *name, uint64_t *address);
+
+/**
  * Gives the content of the module that was declared with `key` to `jitcore_supply`. If it does not, the lookup fails,
  * and a later one asks again. It runs with no lock held and may use the namespace; no two threads are in it for one
  * module. It must not throw or `longjmp`.
@@ -1737,10 +1757,9 @@ typedef struct JitcoreNamespaceOptions {
    */
   size_t dependency_count;
   /**
-   * Asked for each name that no module defines, before the dependencies, the process and libm. Its answers are not
-   * recorded. It may instead add a module that defines the name, and return false.
+   * Asked for each name that no module defines, before the dependencies, the process and libm.
    */
-  JitcoreResolver resolver;
+  JitcoreNamespaceResolver resolver;
   /**
    * Needed by `jitcore_namespace_declare`.
    */

@@ -8,7 +8,7 @@ use jitcore_compile::{Compiled, Language, Unit};
 use jitcore_link::input::{Label, Object};
 
 use super::Namespace;
-use super::claim::Held;
+use super::claim::{Held, Waited};
 use super::module::{Body, Content, Definition, Supplier};
 use super::names::{Definer, Serial};
 use super::outline::{self, Outline, globals};
@@ -114,9 +114,12 @@ impl Namespace {
             let label = entry.label.clone();
             if let Some(claim) = claim.clone().filter(|claim| !claim.is_over()) {
                 drop(table);
-                let circular =
-                    |_| Error::input(self.label(&label), "the module is needed in order to supply it");
-                claim.wait().map_err(circular)?;
+                if claim.wait(self.0.engine.compiler())? == Waited::Circular {
+                    return Err(Error::input(
+                        self.label(&label),
+                        "the module is needed in order to supply it",
+                    ));
+                }
                 continue;
             }
             let held = Held::new();

@@ -73,7 +73,7 @@ impl Namespace {
         };
         if let Some(start) = linked.start.as_ref().filter(|_| runs_constructors).cloned() {
             drop(table);
-            start.run()?;
+            start.run(self.0.engine.compiler())?;
             if !start.is_done() {
                 return Ok(());
             }

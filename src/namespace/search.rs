@@ -92,7 +92,7 @@ impl Namespace {
                 continue;
             };
             let start = start.filter(|_| !self.0.options.defers_constructors);
-            start.iter().try_for_each(|start| start.run())?;
+            start.iter().try_for_each(|start| start.run(self.0.engine.compiler()))?;
             let stub = (candidate.is_redefinable && through_stub).then(|| self.stub(name)).transpose()?;
             // While constructors run, other threads' calls must come here and wait.
             if (stub.is_some() || !through_stub) && start.is_none_or(|start| start.is_done()) {

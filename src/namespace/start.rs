@@ -6,11 +6,12 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use jitcore_base::error::{Error, Result};
 use jitcore_base::text::printable;
+use jitcore_compile::Compiler;
 use jitcore_link::link::Startup;
 use jitcore_platform::fork::Lock;
 use jitcore_runtime::library::Library;
 
-use super::claim::{Claim, Held};
+use super::claim::{Claim, Held, Waited};
 
 pub struct Start {
     /// Later links have higher ones.
@@ -51,7 +52,7 @@ impl Start {
     }
 
     /// A constructor that needs its own module, directly or through another thread, goes on without waiting.
-    pub fn run(self: &Arc<Self>) -> Result<()> {
+    pub fn run(self: &Arc<Self>, compiler: &Compiler) -> Result<()> {
         let mut stack = vec![(self.clone(), false)];
         while let Some((start, is_due)) = stack.pop() {
             let mut state = start.state.lock();
@@ -76,7 +77,7 @@ impl Start {
                 State::Running(claim) => {
                     let claim = claim.clone();
                     drop(state);
-                    if claim.wait().is_ok() {
+                    if claim.wait(compiler)? == Waited::Over {
                         stack.push((start.clone(), true));
                     }
                 }

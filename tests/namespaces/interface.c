@@ -14,10 +14,11 @@ static bool refused(const char *fragment) {
 static long forty(void) { return 40; }
 static long one(void) { return 1; }
 
-static bool resolve(void *context, const char *name, uint64_t *address) {
+static uint32_t resolve(void *context, const char *name, uint64_t *address) {
     CHECK(context);
     *address = (uint64_t)one;
-    return strcmp(name, "asked") == 0;
+    if (strcmp(name, "sin") == 0) return JITCORE_RESOLVED_FAILURE;
+    return strcmp(name, "asked") == 0 ? JITCORE_RESOLVED_ADDRESS : JITCORE_RESOLVED_NOTHING;
 }
 
 static void supply(void *callee, uint64_t key, JitcoreSupply *request) {
@@ -63,6 +64,7 @@ int main(int count, char **paths) {
     CHECK(jitcore_namespace_initialize(space, NULL) && jitcore_namespace_finalize(space, NULL));
 
     JitcoreLibrary *library;
+    CHECK(!jitcore_namespace_lookup(space, "sin", NULL, NULL, &error) && refused("the resolver failed for 'sin'"));
     CHECK(jitcore_namespace_lookup(space, "asked", &address, &library, NULL) && address == (uint64_t)one && !library);
     CHECK(jitcore_namespace_lookup(space, "entry", &address, &library, NULL) && entry_of(library) == (Entry *)address);
     CHECK(jitcore_namespace_merge(space, first, second, NULL) && jitcore_namespace_remove(space, second, NULL));

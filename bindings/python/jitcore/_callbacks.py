@@ -11,7 +11,7 @@ from ._errors import Raised, thread
 from ._signals import catches_from_entry
 
 
-def callback(prototype: Any, body: Callable[..., object], failure: bool = False) -> Any:
+def callback(prototype: Any, body: Callable[..., object], failure: int = False) -> Any:
     """For a `checked` call, which raises what `body` did. Once it has raised, C is only given `failure`.
 
     `body` takes C's arguments after the context. Threads may share a callback.

@@ -81,6 +81,9 @@ JITCORE_DEFINITION_HIDDEN = 4
 JITCORE_NAMESPACE_PROCESS = 1
 JITCORE_NAMESPACE_REDEFINABLE = 2
 JITCORE_NAMESPACE_DEFER_CONSTRUCTORS = 4
+JITCORE_RESOLVED_NOTHING = 0
+JITCORE_RESOLVED_ADDRESS = 1
+JITCORE_RESOLVED_FAILURE = 2
 JITCORE_LEVEL_O0 = 1
 JITCORE_LEVEL_O1 = 2
 JITCORE_LEVEL_O2 = 3
@@ -139,7 +142,7 @@ STRUCTS = {
     "JitcoreImageView": "bytes:c_void_p len:c_size_t sections:c_void_p section_count:c_size_t symbols:c_void_p symbol_count:c_size_t relocations:c_void_p relocation_count:c_size_t names:c_void_p names_len:c_size_t alignment:c_uint64 entry:c_uint64 flags:c_uint32 machine:c_uint16 file_type:c_uint16 is_64_bit:c_bool is_big_endian:c_bool",
     "JitcoreSymbolInfo": "name:c_char_p address:c_uint64 size:c_uint64 kind:c_uint32 hidden:c_bool",
     "JitcoreSymbol": "name:c_char_p address:c_uint64",
-    "JitcoreNamespaceOptions": "size:c_size_t name:c_char_p dependencies:c_void_p dependency_count:c_size_t resolver:JitcoreResolver supplier:JitcoreSupplier on_failure:JitcoreFailureHandler context:c_void_p flags:c_uint32",
+    "JitcoreNamespaceOptions": "size:c_size_t name:c_char_p dependencies:c_void_p dependency_count:c_size_t resolver:JitcoreNamespaceResolver supplier:JitcoreSupplier on_failure:JitcoreFailureHandler context:c_void_p flags:c_uint32",
     "JitcoreDefinition": "name:c_char_p address:c_uint64 flags:c_uint32",
     "JitcoreStackMapEntry": "pc:c_uint32 frame_size:c_uint32 slots:c_void_p slot_count:c_size_t",
     "JitcoreSafepoint": "map:c_void_p address:c_uint64 frame_size:c_uint64 id:c_uint64 function:c_uint64 index:c_uint32 kind:c_uint32",
@@ -161,6 +164,7 @@ CALLBACKS = {
     "JitcoreCancelCheck": "c_bool c_void_p",
     "JitcoreAcceptOperands": "c_bool c_void_p c_void_p c_void_p",
     "JitcoreResolver": "c_bool c_void_p c_char_p c_uint64*",
+    "JitcoreNamespaceResolver": "c_uint32 c_void_p c_char_p c_uint64*",
     "JitcoreSupplier": "void c_void_p c_uint64 c_void_p",
     "JitcoreFailureHandler": "c_uint64 c_void_p c_char_p c_char_p",
     "JitcoreReferenceVisitor": "void c_void_p c_void_p c_size_t",

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from . import _abi, _cancel
-from ._callbacks import as_resolver, callback, function_at
+from ._callbacks import callback, function_at
 from ._convert import Lent, address_of, decode, encode, unsigned
 from ._errors import Error, checked
 from ._handle import Handle
@@ -84,14 +84,20 @@ class Namespace(Handle):
                 raise Error(decode(message))
             if (substitute := on_failure(decode(symbol), Error(decode(message)))) is None:
                 return 0
-            keep(substitute)
-            return address_of(substitute, "the failure handler's address")
+            return keep(substitute, "the failure handler's address")
+
+        def resolve(symbol: bytes, address: Any) -> int:
+            if resolver is None or (found := resolver(decode(symbol))) is None:
+                return _abi.JITCORE_RESOLVED_NOTHING
+            address[0] = keep(found, "the resolver's address")
+            return _abi.JITCORE_RESOLVED_ADDRESS
 
         kept: dict[int, object] = {}
 
-        def keep(value: object) -> None:
+        def keep(value: object, what: str) -> int:
             if type(value) is not int:
                 kept[id(value)] = value
+            return address_of(value, what)
 
         options = _abi.JitcoreNamespaceOptions(ctypes.sizeof(_abi.JitcoreNamespaceOptions), name=encode(name))
         pointers = (ctypes.c_void_p * len(others))(*(other.pointer for other in others))
@@ -99,7 +105,7 @@ class Namespace(Handle):
         options.supplier = callback(_abi.JitcoreSupplier, supply)
         options.on_failure = callback(_abi.JitcoreFailureHandler, fail)
         if resolver is not None:
-            options.resolver = as_resolver(resolver, keep)
+            options.resolver = callback(_abi.JitcoreNamespaceResolver, resolve, _abi.JITCORE_RESOLVED_FAILURE)
         options.flags = (
             _abi.JITCORE_NAMESPACE_PROCESS * bool(process)
             | _abi.JITCORE_NAMESPACE_REDEFINABLE * bool(redefinable)
@@ -169,7 +175,7 @@ class Namespace(Handle):
     def _hold(self, symbol: str, lazy: bool) -> tuple[HostedLibrary, int]:
         owner, handle = HostedLibrary(_abi.jitcore_library_dispose, [self._live()]), ctypes.c_void_p()
         try:
-            return owner, self._find(symbol, lazy, handle)
+            return owner, self._find(symbol, lazy, ctypes.byref(handle))
         finally:
             owner.pointer = handle.value or 0
             # It may outlive its module, and still have destructors to run.

@@ -40,7 +40,7 @@ class HeaderTest < JitcoreTest
   end
 
   def test_every_function_is_called
-    assert_equal [*BULK, "jitcore_set_cancel_check"].sort, unused_functions(header).sort
+    assert_equal BULK.sort, unused_functions(header).sort
   end
 
   def test_every_constant_is_named = assert_empty(unused_constants(header))

@@ -100,6 +100,12 @@ impl Compiler {
         }
     }
 
+    /// Asks the settings' cancel check, for a thread that waits for another's compilation.
+    #[doc(hidden)]
+    pub fn is_cancelled(&self) -> bool {
+        self.settings.own_cancel_check().is_some_and(|check| check())
+    }
+
     fn compile_until(
         &self,
         language: Language,

@@ -456,7 +456,7 @@ internal static unsafe partial class Abi
     [LibraryImport("jitcore")]
     [return: MarshalAs(UnmanagedType.U1)]
     public static partial bool jitcore_namespace_link_against(
-        JitcoreNamespace* space,
+        Namespace space,
         JitcoreInput* inputs,
         nuint input_count,
         out sbyte* error);
@@ -464,19 +464,19 @@ internal static unsafe partial class Abi
     [LibraryImport("jitcore")]
     [return: MarshalAs(UnmanagedType.U1)]
     public static partial bool jitcore_namespace_initialize(
-        JitcoreNamespace* space,
+        Namespace space,
         out sbyte* error);
 
     [LibraryImport("jitcore")]
     [return: MarshalAs(UnmanagedType.U1)]
     public static partial bool jitcore_namespace_finalize(
-        JitcoreNamespace* space,
+        Namespace space,
         out sbyte* error);
 
     [LibraryImport("jitcore")]
     [return: MarshalAs(UnmanagedType.U1)]
     public static partial bool jitcore_namespace_lookup(
-        JitcoreNamespace* space,
+        Namespace space,
         [MarshalUsing(typeof(CString))] string name,
         ulong* address,
         JitcoreLibrary** library,
@@ -485,7 +485,7 @@ internal static unsafe partial class Abi
     [LibraryImport("jitcore")]
     [return: MarshalAs(UnmanagedType.U1)]
     public static partial bool jitcore_namespace_lookup_lazy(
-        JitcoreNamespace* space,
+        Namespace space,
         [MarshalUsing(typeof(CString))] string name,
         ulong* address,
         JitcoreLibrary** library,
@@ -494,26 +494,26 @@ internal static unsafe partial class Abi
     [LibraryImport("jitcore")]
     [return: MarshalAs(UnmanagedType.U1)]
     public static partial bool jitcore_namespace_contains(
-        JitcoreNamespace* space,
+        Namespace space,
         [MarshalUsing(typeof(CString))] string name);
 
     [LibraryImport("jitcore")]
     [return: MarshalAs(UnmanagedType.U1)]
     public static partial bool jitcore_namespace_link(
-        JitcoreNamespace* space,
+        Namespace space,
         ulong group,
         out sbyte* error);
 
     [LibraryImport("jitcore")]
     public static partial ulong jitcore_namespace_add(
-        JitcoreNamespace* space,
+        Namespace space,
         JitcoreInput* input,
         ulong group,
         out sbyte* error);
 
     [LibraryImport("jitcore")]
     public static partial ulong jitcore_namespace_define(
-        JitcoreNamespace* space,
+        Namespace space,
         JitcoreDefinition* definitions,
         nuint count,
         ulong group,
@@ -521,7 +521,7 @@ internal static unsafe partial class Abi
 
     [LibraryImport("jitcore")]
     public static partial ulong jitcore_namespace_declare(
-        JitcoreNamespace* space,
+        Namespace space,
         JitcoreDefinition* definitions,
         nuint count,
         ulong key,
@@ -539,7 +539,7 @@ internal static unsafe partial class Abi
     [LibraryImport("jitcore")]
     [return: MarshalAs(UnmanagedType.U1)]
     public static partial bool jitcore_namespace_merge(
-        JitcoreNamespace* space,
+        Namespace space,
         ulong group,
         ulong into,
         out sbyte* error);
@@ -547,7 +547,7 @@ internal static unsafe partial class Abi
     [LibraryImport("jitcore")]
     [return: MarshalAs(UnmanagedType.U1)]
     public static partial bool jitcore_namespace_remove(
-        JitcoreNamespace* space,
+        Namespace space,
         ulong group,
         out sbyte* error);
 

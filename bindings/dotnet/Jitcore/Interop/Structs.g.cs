@@ -390,7 +390,7 @@ internal unsafe struct JitcoreNamespaceOptions
     public sbyte* name;
     public JitcoreNamespace** dependencies;
     public nuint dependency_count;
-    public delegate* unmanaged<void*, sbyte*, ulong*, bool> resolver;
+    public delegate* unmanaged<void*, sbyte*, ulong*, uint> resolver;
     public delegate* unmanaged<void*, ulong, JitcoreSupply*, void> supplier;
     public delegate* unmanaged<void*, sbyte*, sbyte*, ulong> on_failure;
     public void* context;

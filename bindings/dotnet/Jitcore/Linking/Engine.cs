@@ -7,7 +7,9 @@ public sealed unsafe class Engine : Handle
 {
     private readonly Func<string, nint?>? resolver;
 
-    /// <summary>Creates an empty namespace of libraries.</summary>
+    internal Func<string, nint?>? Resolver => resolver;
+
+    /// <summary>Creates an engine with no libraries.</summary>
     /// <exception cref="JitcoreException">An option is invalid.</exception>
     public Engine(EngineOptions? options = null)
     {

@@ -5,9 +5,6 @@
 #include "convert.h"
 #include "fiber.h"
 
-/* Every Ruby exports this, but only recent ones declare it. */
-int ruby_thread_has_gvl_p(void);
-
 static VALUE defer_all;
 
 typedef struct {

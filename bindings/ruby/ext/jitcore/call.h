@@ -5,6 +5,9 @@
 
 #include "handle.h"
 
+/* Every Ruby exports this, but only recent ones declare it. */
+int ruby_thread_has_gvl_p(void);
+
 /* Less input than this is dealt with sooner than a busy thread would hand the GVL back. */
 enum { LONG_INPUT = 64 << 10 };
 

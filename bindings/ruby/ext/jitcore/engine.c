@@ -1,9 +1,11 @@
+#include "engine.h"
+
 #include "call.h"
 #include "convert.h"
 #include "kept.h"
 #include "library.h"
 
-static const rb_data_type_t engine_type = HANDLE_TYPE("Engine");
+const rb_data_type_t engine_type = HANDLE_TYPE("Engine");
 static VALUE input_class;
 
 FAMILY(input_kinds, JITCORE_INPUT_, IS(JITCORE_INPUT_OBJECT), IS(JITCORE_INPUT_IR), IS(JITCORE_INPUT_ASSEMBLY),
@@ -47,7 +49,7 @@ static VALUE engine_create(VALUE class, VALUE settings, VALUE resolver) {
     return self;
 }
 
-static JitcoreInput to_input(Scratch *scratch, VALUE object) {
+JitcoreInput to_input(Scratch *scratch, VALUE object) {
     if (!RTEST(rb_obj_is_kind_of(object, input_class))) {
         rb_raise(rb_eTypeError, "an input must be a Jitcore::Input, not %s", rb_obj_classname(object));
     }

@@ -18,9 +18,9 @@ struct Handle {
     bool stale;
     /* Qundef once it has been collected. */
     VALUE self;
-    /* A library's name, or an engine's resolver. */
+    /* A library's name, an engine's resolver, or a namespace's callbacks. */
     VALUE value;
-    /* What `dispose` frees, where that is not `pointer` alone. */
+    /* What `dispose` frees, where that is not `pointer` alone; or a namespace's engine. */
     void *storage;
     /* Roughly the memory behind `pointer`. */
     size_t size;

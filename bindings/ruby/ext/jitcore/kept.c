@@ -1,6 +1,7 @@
 #include "kept.h"
 
 #include "library.h"
+#include "namespace.h"
 
 struct Kept {
     uint64_t engine;
@@ -71,9 +72,9 @@ static void mark(void *table) { st_foreach(table, mark_one, 0); }
 static int share_one(st_data_t key, st_data_t value, st_data_t libraries) {
     (void)value;
     const struct Kept *kept = (void *)key;
-    if (kept->library->pointer) {
-        rb_ary_push(libraries, library_share(kept->library, rb_utf8_str_new(kept->name, (long)kept->len)));
-    }
+    if (!kept->library->pointer) return ST_CONTINUE;
+    VALUE name = rb_utf8_str_new(kept->name, (long)kept->len);
+    rb_ary_push(libraries, kept->len ? library_share(kept->library, name) : namespace_share(kept->library));
     return ST_CONTINUE;
 }
 

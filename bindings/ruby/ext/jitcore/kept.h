@@ -6,6 +6,7 @@
 
 #include "handle.h"
 
+/* A namespace is listed as its own engine, with an empty name. */
 void kept_add(const Handle *engine, const char *name, Handle *library, VALUE objects);
 
 /* Makes `handle` need the engine's library of that name, if it is listed. */

@@ -2,7 +2,8 @@
 
 typedef void Init(void), InitCache(VALUE cache_class);
 
-Init init_handle, init_call, init_kept, init_engine, init_library, init_image, init_stack_map, init_walk, init_diff;
+Init init_handle, init_call, init_kept, init_engine, init_library, init_namespace;
+Init init_image, init_stack_map, init_walk, init_diff;
 InitCache init_cache_options, init_members, init_publish, init_invalidation, init_reclaim, init_statistics;
 
 RUBY_FUNC_EXPORTED void Init_native(void) {
@@ -11,6 +12,7 @@ RUBY_FUNC_EXPORTED void Init_native(void) {
     init_kept();
     init_engine();
     init_library();
+    init_namespace();
     init_image();
     init_stack_map();
     init_walk();

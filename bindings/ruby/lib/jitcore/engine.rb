@@ -26,6 +26,20 @@ module Jitcore
     def inspect = "#<#{self.class} #{kind} #{label.inspect + " " if label}(#{data.bytesize} bytes)>"
   end
 
+  # What stands for an address.
+  module Imports
+    def self.fiddle?(import) = defined?(Fiddle::Pointer) && (import in Fiddle::Closure | Fiddle::Function | Fiddle::Pointer)
+
+    def self.address_of(import)
+      return import if import.is_a?(Integer)
+      return import.to_ptr.to_i if import.respond_to?(:to_ptr)
+      return import.to_i if fiddle?(import)
+
+      raise TypeError, "an import must be an address or a Fiddle object, not #{import.class}"
+    end
+  end
+  private_constant :Imports
+
   # Links libraries and finds them by name. Threads may share it, and its libraries may outlive it.
   class Engine
     # What an engine compiles IR for, as LLVM spells it.
@@ -62,7 +76,7 @@ module Jitcore
     def link(name, *inputs, imports: nil, exports: nil, &block)
       if imports && !imports.each_value.all?(Integer)
         kept = imports.values
-        imports = imports.transform_values { |import| address_of(import) }
+        imports = imports.transform_values { |import| Imports.address_of(import) }
       end
       inputs = compile_ahead(inputs) if @compiles_ahead && Thread.current == Thread.main
       library = link_library(name, inputs, imports, exports, kept)
@@ -89,16 +103,6 @@ module Jitcore
         label = input.label || "input #{position}"
         Input.compiled(compile(Input.new(input.kind, input.data, label)), label:)
       end
-    end
-
-    def fiddle?(import) = defined?(Fiddle::Pointer) && (import in Fiddle::Closure | Fiddle::Function | Fiddle::Pointer)
-
-    def address_of(import)
-      return import if import.is_a?(Integer)
-      return import.to_ptr.to_i if import.respond_to?(:to_ptr)
-      return import.to_i if fiddle?(import)
-
-      raise TypeError, "an import must be an address or a Fiddle object, not #{import.class}"
     end
   end
 end

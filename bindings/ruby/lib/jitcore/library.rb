@@ -18,15 +18,19 @@ module Jitcore
 
     # A Fiddle::Function that keeps the library loaded, even after `close`. Types and options are as for Fiddle.
     def function(symbol, parameters, result, **options)
-      require_fiddle unless defined?(Fiddle::Function)
-      function = Fiddle::Function.new(fetch(symbol), parameters, result, name: symbol.to_s, **options)
-      function.instance_variable_set(:@jitcore_library, dup)
-      function
+      function_at(fetch(symbol), parameters, result, name: symbol.to_s, **options)
     end
 
     def inspect = "#<#{self.class} #{name.inspect}#{" (closed)" if closed?}>"
 
     private
+
+    def function_at(address, parameters, result, **options)
+      require_fiddle unless defined?(Fiddle::Function)
+      function = Fiddle::Function.new(address, parameters, result, **options)
+      function.instance_variable_set(:@jitcore_library, dup)
+      function
+    end
 
     # Ruby 4.0 ships Fiddle as a gem, which Bundler hides unless the Gemfile names it. Depending on that gem would make
     # `gem install --local --install-dir` fail, on every version.

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use jitcore::namespace::Options;
 use jitcore::{Engine, Namespace};
-use jitcore_base::error::{Error, Result};
+use jitcore_base::demangle;
+use jitcore_base::error::{Error, ErrorKind, Result};
 
 use super::JitcoreNamespace;
 use super::modules::JitcoreSupplier;
 use crate::arguments::{Context, Count, Handles, Text};
-use crate::resolver::{JitcoreResolver, ask};
 
 /// The code may use the symbols of the process.
 pub const JITCORE_NAMESPACE_PROCESS: u32 = 1;
@@ -18,6 +18,17 @@ pub const JITCORE_NAMESPACE_PROCESS: u32 = 1;
 pub const JITCORE_NAMESPACE_REDEFINABLE: u32 = 2;
 /// Only `jitcore_namespace_initialize` runs constructors.
 pub const JITCORE_NAMESPACE_DEFER_CONSTRUCTORS: u32 = 4;
+
+/// The resolver has no address. The search goes on, and finds any module that it has added.
+pub const JITCORE_RESOLVED_NOTHING: u32 = 0;
+/// It has stored the address, which is not recorded.
+pub const JITCORE_RESOLVED_ADDRESS: u32 = 1;
+/// It cannot tell. The lookup fails, so that no other definition is taken for the host's.
+pub const JITCORE_RESOLVED_FAILURE: u32 = 2;
+
+/// As a `JitcoreResolver`, but it returns a `JITCORE_RESOLVED_` constant, and may use the namespace.
+pub type JitcoreNamespaceResolver =
+    Option<unsafe extern "C" fn(context: Context, name: *const c_char, address: *mut u64) -> u32>;
 
 /// Says what a lazy call does when its function cannot be found, compiled or linked. It returns the address of a
 /// function to call in its place, with the same arguments; or 0, and then the call returns 0. The next call tries
@@ -37,9 +48,8 @@ pub struct JitcoreNamespaceOptions {
     pub dependencies: Handles<JitcoreNamespace>,
     /// How many there are.
     pub dependency_count: Count,
-    /// Asked for each name that no module defines, before the dependencies, the process and libm. Its answers are not
-    /// recorded. It may instead add a module that defines the name, and return false.
-    pub resolver: JitcoreResolver,
+    /// Asked for each name that no module defines, before the dependencies, the process and libm.
+    pub resolver: JitcoreNamespaceResolver,
     /// Needed by `jitcore_namespace_declare`.
     pub supplier: JitcoreSupplier,
     /// Needed by lazy calls and redefinition.
@@ -80,9 +90,19 @@ pub fn create(engine: Arc<Engine>, given: &JitcoreNamespaceOptions) -> Result<Na
         });
     }
     let namespace = Namespace::new(engine, options)?;
-    if resolver.is_some() {
+    if let Some(resolver) = resolver {
         namespace.add_generator(move |_, name, _| {
-            Ok(CString::new(name).ok().and_then(|name| ask(resolver, context, &name)))
+            let (Ok(text), mut address) = (CString::new(name), 0) else { return Ok(None) };
+            // SAFETY: a resolver takes a C string, and room for an address.
+            match unsafe { resolver(context, text.as_ptr(), &raw mut address) } {
+                JITCORE_RESOLVED_NOTHING => Ok(None),
+                JITCORE_RESOLVED_ADDRESS => Ok(Some(address)),
+                JITCORE_RESOLVED_FAILURE => {
+                    Err(ErrorKind::Host(format!("the resolver failed for '{}'", demangle::symbol(name)))
+                        .into())
+                }
+                other => Err(Error::argument(format_args!("{other} is not a JITCORE_RESOLVED_ constant"))),
+            }
         });
     }
     Ok(namespace)
