@@ -84,6 +84,11 @@
 #define JITCORE_TARGET_STUB 5
 
 /**
+ * `value` is an offset into the same block's writable data. Only an absolute or a relative reference can lead there.
+ */
+#define JITCORE_TARGET_DATA 6
+
+/**
  * Eight bytes, at any alignment.
  */
 #define JITCORE_REFERENCE_ABSOLUTE 0
@@ -104,6 +109,19 @@
  * in the addend. On AArch64, an `adrp` and the `add` after it.
  */
 #define JITCORE_REFERENCE_RELATIVE 3
+
+/**
+ * An entry of a jump table: eight bytes at a multiple of 8. Like a branch, it skips a stub that has a target and
+ * follows invalidation, so code must jump to what it reads there, and not keep it.
+ */
+#define JITCORE_REFERENCE_TABLE_ENTRY 4
+
+/**
+ * At every call, the frame pointer points at the saved frame pointer and the return address, which are the top of the
+ * frame, and the block has saved no other register of its caller's. Another block may have made the frame. This gives
+ * unwind rules to each part that has no table.
+ */
+#define JITCORE_CODE_KEEPS_FRAME_POINTER 1
 
 /**
  * The references in code, including dead code that has not been reclaimed.
@@ -150,6 +168,21 @@
  * of objects with a `name` and a `value`.
  */
 #define JITCORE_REPORT_JSON 1
+
+/**
+ * Nothing is known of what is above the stub, so a walk fails in the `compile` callback.
+ */
+#define JITCORE_ENTERED_UNKNOWN 0
+
+/**
+ * By a call, or by a jump with no frame of its own left: a method's entry. Its roots are all in registers.
+ */
+#define JITCORE_ENTERED_CALLED 1
+
+/**
+ * By a jump from code that keeps the frame pointer and has made its frame: a lazy branch.
+ */
+#define JITCORE_ENTERED_IN_FRAME 2
 
 /**
  * jitcore's own compiler.
@@ -639,7 +672,7 @@ typedef struct JitcoreStackMapRegistration JitcoreStackMapRegistration;
 typedef struct JitcoreSupply JitcoreSupply;
 
 /**
- * A block's inline or outlined bytes. They are placed at a multiple of 16.
+ * A block's inline or outlined bytes.
  */
 typedef struct JitcoreCodePart {
   /**
@@ -738,6 +771,45 @@ typedef struct JitcoreSourceLine {
 } JitcoreSourceLine;
 
 /**
+ * A field that can be changed while the block runs: a reference, an object, or else a constant.
+ *
+ * A branch or a call can be anywhere. On x86-64, any other field must not cross a multiple of 16 in its part. On
+ * AArch64 it must be at a multiple of its size, and be data that the code loads.
+ */
+typedef struct JitcorePatchable {
+  /**
+   * Its position.
+   */
+  uint32_t at;
+  /**
+   * In bytes: 1, 2, 4 or 8.
+   */
+  uint32_t width;
+} JitcorePatchable;
+
+/**
+ * A call during which the collector may run, and where the frame then keeps 64-bit references.
+ */
+typedef struct JitcoreBlockSafepoint {
+  /**
+   * The position of the return address.
+   */
+  uint32_t at;
+  /**
+   * A bit for each register that holds one, by its number in instructions. Calls must keep it.
+   */
+  uint32_t root_registers;
+  /**
+   * Offsets from the frame pointer: multiples of 8, in any order.
+   */
+  const int32_t *root_slots;
+  /**
+   * How many there are.
+   */
+  size_t root_slot_count;
+} JitcoreBlockSafepoint;
+
+/**
  * A block to publish. Zero the struct, set `size` and `inline_part`, then set what you need.
  */
 typedef struct JitcoreCode {
@@ -817,6 +889,47 @@ typedef struct JitcoreCode {
    * How many there are.
    */
   size_t line_count;
+  /**
+   * The fields for `jitcore_block_patch` and `jitcore_block_retarget`.
+   */
+  const struct JitcorePatchable *patchable;
+  /**
+   * How many there are.
+   */
+  size_t patchable_count;
+  /**
+   * If there are any, a walk fails at every other call in the block.
+   */
+  const struct JitcoreBlockSafepoint *safepoints;
+  /**
+   * How many there are.
+   */
+  size_t safepoint_count;
+  /**
+   * The first contents of writable data that lasts as long as the block, and that its code can reach.
+   */
+  const void *data;
+  /**
+   * Its size.
+   */
+  size_t data_len;
+  /**
+   * A power of two, up to 4,096. 0 means 16, but for code that ends in a jump, does not read its own bytes, and is
+   * fallen into.
+   */
+  uint32_t inline_alignment;
+  /**
+   * A power of two, up to 4,096. 0 means 16.
+   */
+  uint32_t outlined_alignment;
+  /**
+   * The same, for the data.
+   */
+  uint32_t data_alignment;
+  /**
+   * `JITCORE_CODE_` constants.
+   */
+  uint32_t flags;
 } JitcoreCode;
 
 /**
@@ -1115,6 +1228,23 @@ typedef struct JitcoreStubOptions {
    * The call that asks the host to compile, counting from 1. The default is 2.
    */
   uint32_t threshold;
+  /**
+   * For a walk in the `compile` callback: the offsets from the frame pointer at which the code that leads to the stub
+   * has 64-bit references. They are multiples of 8, in any order.
+   */
+  const int32_t *root_slots;
+  /**
+   * How many there are.
+   */
+  size_t root_slot_count;
+  /**
+   * A bit for each register that holds such a reference, by its number in instructions.
+   */
+  uint32_t root_registers;
+  /**
+   * How code gets to the stub: a `JITCORE_ENTERED_` constant.
+   */
+  uint32_t entered;
 } JitcoreStubOptions;
 
 /**
@@ -2127,6 +2257,32 @@ bool jitcore_block_info(struct JitcoreCodeCache *cache,
 char *jitcore_block_name(struct JitcoreCodeCache *cache, uint64_t block, char **error);
 
 /**
+ * Stores the address of a block's writable data, or 0 if it has none. It lasts until the block is reclaimed.
+ */
+bool jitcore_block_data(struct JitcoreCodeCache *cache, uint64_t block, uint64_t *address, char **error);
+
+/**
+ * Replaces the patchable constant or object at a position. The value must fit the field, as a signed or an unsigned
+ * number. Other threads may be running the block, and see the old field or the new; once this returns, the new.
+ */
+bool jitcore_block_patch(struct JitcoreCodeCache *cache,
+                         uint64_t block,
+                         uint32_t at,
+                         uint64_t value,
+                         char **error);
+
+/**
+ * Points the patchable reference at a position to another target, in one step as `jitcore_block_patch` does. A
+ * symbol's library stays loaded until the block is reclaimed. `*refusal` gets a `JITCORE_REFUSAL_` constant.
+ */
+bool jitcore_block_retarget(struct JitcoreCodeCache *cache,
+                            uint64_t block,
+                            uint32_t at,
+                            const struct JitcoreTarget *target,
+                            uint32_t *refusal,
+                            char **error);
+
+/**
  * Whether a block, valid or not, holds `address`. If so, describes it in `info`. It takes no lock and
  * allocates nothing, so it is safe in a signal handler.
  */
@@ -2305,6 +2461,16 @@ bool jitcore_stub_retarget(struct JitcoreCodeCache *cache,
                            uint64_t stub,
                            const struct JitcoreTarget *target,
                            char **error);
+
+/**
+ * The same, and `*refusal` gets a `JITCORE_REFUSAL_` constant. `JITCORE_REFUSAL_INVALIDATED` means that the target was
+ * invalidated first; retarget the stub to NULL, so that it asks again.
+ */
+bool jitcore_stub_try_retarget(struct JitcoreCodeCache *cache,
+                               uint64_t stub,
+                               const struct JitcoreTarget *target,
+                               uint32_t *refusal,
+                               char **error);
 
 /**
  * Stores the number of calls that a stub has counted since it was made or last lost its target.

@@ -8,20 +8,17 @@
 #include <stdexcept>
 #include <vector>
 
-#ifdef HAVE_ASMJIT
-#define ASMJIT_STATIC
-#include <asmjit/core.h>
-#endif
-
 constexpr size_t block_size = 96;
 inline const std::array<uint8_t, block_size> block_bytes{1, 2, 3};
 
 class Cache {
 public:
-    explicit Cache(JitcoreInvalidationCallback on_invalidate = nullptr, void *context = nullptr) {
+    explicit Cache(JitcoreInvalidationCallback on_invalidate = nullptr, void *context = nullptr,
+                   JitcoreCompileCallback compile = nullptr) {
         JitcoreCacheOptions options{};
         options.size = sizeof options;
         options.on_invalidate = on_invalidate;
+        options.compile = compile;
         options.context = context;
         cache = jitcore_cache_new(&options, &error);
         check(cache);
@@ -34,11 +31,13 @@ public:
 
     void free(uint64_t block) { check(jitcore_block_free(cache, block, &error)); }
 
-    double metadata_bytes() {
+    double metadata_bytes() { return totals().metadata_bytes; }
+
+    JitcoreCacheTotals totals() {
         JitcoreCacheTotals totals{};
         totals.size = sizeof totals;
         check(jitcore_cache_totals(cache, &totals, &error));
-        return totals.metadata_bytes;
+        return totals;
     }
 
 protected:
@@ -104,26 +103,3 @@ private:
     std::vector<uint64_t> owners;
     size_t notices = 0;
 };
-
-#ifdef HAVE_ASMJIT
-// Dual mapping, with a first mapping of the given size, or 0 for the default. Unlike jitcore, it does not fill freed
-// code with traps.
-template <uint32_t mapping_size> class AsmjitBlocks {
-public:
-    uint64_t place(size_t) {
-        void *executable, *writable;
-        if (allocator.alloc(&executable, &writable, block_size)) throw std::runtime_error("asmjit cannot allocate");
-        std::memcpy(writable, block_bytes.data(), block_size);
-        asmjit::VirtMem::flushInstructionCache(executable, block_size);
-        return uint64_t(executable);
-    }
-
-    void free(uint64_t block) {
-        if (allocator.release(reinterpret_cast<void *>(block))) throw std::runtime_error("asmjit cannot release");
-    }
-
-private:
-    asmjit::JitAllocator::CreateParams parameters{asmjit::JitAllocatorOptions::kUseDualMapping, mapping_size};
-    asmjit::JitAllocator allocator{&parameters};
-};
-#endif

@@ -5,6 +5,7 @@
 #include <random>
 #include <thread>
 
+#include "blocks/chain.h"
 #include "blocks/contenders.h"
 #include "blocks/growth.h"
 #include "common/isolation.h"
@@ -17,6 +18,70 @@ using namespace bench;
 constexpr size_t live_blocks = 100'000;
 
 template <class Work> double nanoseconds_each(size_t count, Work &&work) { return seconds_for(work) * 1e9 / count; }
+
+double figure(const Outcome &outcome, size_t index = 0) {
+    if (!outcome.succeeded()) throw std::runtime_error(outcome.detail);
+    return outcome.figures[index];
+}
+
+#ifdef __x86_64__
+// The first run, which compiles each block, and the best of the later ones.
+template <class Chain> Figures run_chain(size_t count) {
+    Chain chain(count);
+    double first = nanoseconds_each(count, [&] { chain.run(); }), best = first;
+    size_t runs = 500'000 / count;
+    for (int round = 0; round < 20; round++)
+        best = std::min(best, nanoseconds_each(runs * count, [&] { for (size_t i = 0; i < runs; i++) chain.run(); }));
+    return {best, first};
+}
+
+template <class Field> Figures patch_and_run() {
+    Field field;
+    constexpr size_t count = 20'000;
+    return {nanoseconds_each(count, [&] {
+        for (uint64_t value = 0; value < count; value++)
+            if (field.patch(value), field.run() != value) throw std::runtime_error("the patch was not seen");
+    })};
+}
+
+Table chain_table(int rounds) {
+    Table table{"chain", "A chain of 39-byte blocks with two lazy branches, ns a block", {"jitcore", "plain buffer", "ratio"}};
+    auto add = [&](std::string name, const std::vector<Outcome> &outcomes, size_t index) {
+        double ours = figure(outcomes[0], index), theirs = figure(outcomes[1], index);
+        table.rows.push_back({name, {Cell::number(ours, "ns"), Cell::number(theirs, "ns"), Cell::ratio(ours, theirs)}});
+    };
+    for (size_t count : {200, 2'000, 20'000}) {
+        auto outcomes = run_interleaved({std::bind(run_chain<CachedChain>, count), std::bind(run_chain<PlainChain>, count)}, rounds);
+        add("run " + std::to_string(count), outcomes, 0);
+        if (count == 20'000) add("compile lazily and run", outcomes, 1);
+    }
+    add("patch a field and run", run_interleaved({patch_and_run<CachedField>, patch_and_run<PlainField>}, rounds), 0);
+    table.notes.push_back("targets: to run, 1.15x on average and never over 1.3x; to compile or patch, 2x");
+    return table;
+}
+
+Table chain_memory_table() {
+    auto bytes = [](const char *name, bool has_safepoint) {
+        constexpr double count = 20'000;
+        Outcome outcome = run_isolated([=] {
+            CachedChain chain(count, name, has_safepoint);
+            chain.run();
+            JitcoreCacheTotals totals = chain.totals();
+            return Figures{totals.inline_bytes / count, totals.outlined_bytes / count, totals.metadata_bytes / count};
+        });
+        return std::array{figure(outcome), figure(outcome, 1), figure(outcome, 2)};
+    };
+    auto [hot, cold, metadata] = bytes(nullptr, false);
+    Table table{"chain-memory", "The same chain, bytes a block", {"jitcore", "target"}};
+    auto add = [&](const char *name, double value, Cell target) { table.rows.push_back({name, {Cell::number(value, "bytes"), target}}); };
+    add("hot code", hot, Cell::number(48, "bytes"));
+    add("cold code, with both stubs", cold, {});
+    add("metadata, with both stubs", metadata, Cell::number(256, "bytes"));
+    add("a name of 13 bytes", bytes("Integer#times", false)[2] - metadata, Cell::number(13 + 16, "bytes"));
+    add("a safepoint with one root", bytes(nullptr, true)[2] - metadata, Cell::number(32, "bytes"));
+    return table;
+}
+#endif
 
 // Fills a new allocator, replaces every block in order and then at random, empties it, and disposes of it.
 template <class Blocks> Figures place_and_free(bool threaded) {
@@ -41,31 +106,16 @@ template <class Blocks> Figures place_and_free(bool threaded) {
     return {placing, freeing, placing + freeing, placing + freeing + disposing, in_order, at_random};
 }
 
-// Both sides' locks are cheaper in a process that has only ever had one thread.
-Table placing_table(int rounds, bool threaded) {
-    std::vector<Trial> trials{std::bind(place_and_free<PlainBlocks>, threaded), std::bind(place_and_free<FullBlocks>, threaded)};
-    Table table{threaded ? "place-threaded" : "place",
-                std::string("100,000 live 96-byte blocks") + (threaded ? ", beside an idle thread" : "") + ", ns a block",
-                {"plain", "full", "asmjit", "asmjit/plain", "full/asmjit"}};
-#ifdef HAVE_ASMJIT
-    // One large mapping is not unmapped until the end, but is slow to search.
-    for (auto trial : {place_and_free<AsmjitBlocks<0>>, place_and_free<AsmjitBlocks<16 << 20>>})
-        trials.push_back(std::bind(trial, threaded));
-    table.notes.push_back("asmjit has the better of its default and a 16 MiB mapping size in each row");
-#else
-    table.notes.push_back("asmjit is not installed");
-#endif
+// Locks are cheaper in a process that has only ever had one thread.
+Table placing_table(int rounds) {
+    Table table{"place", "100,000 live 96-byte blocks, ns a block", {"plain", "full", "plain, threaded", "full, threaded"}};
+    std::vector<Trial> trials;
+    for (bool threaded : {false, true})
+        for (auto trial : {place_and_free<PlainBlocks>, place_and_free<FullBlocks>}) trials.push_back(std::bind(trial, threaded));
     std::vector<Outcome> outcomes = run_interleaved(trials, rounds);
     for (const char *name : {"place", "free", "place and free", "and dispose", "replace in order", "replace at random"}) {
-        std::vector<Cell> cells(3);
-        for (size_t i = 0; i < outcomes.size(); i++) {
-            if (!outcomes[i].succeeded()) throw std::runtime_error(outcomes[i].detail);
-            double time = outcomes[i].figures[table.rows.size()];
-            if (i < cells.size()) cells[i] = Cell::number(time, "ns");
-            else if (time < cells.back().value) cells.back() = Cell::number(time, "ns");
-        }
-        cells.push_back(Cell::ratio(cells[2].value, cells[0].value));
-        cells.push_back(Cell::ratio(cells[1].value, cells[2].value));
+        std::vector<Cell> cells;
+        for (const Outcome &outcome : outcomes) cells.push_back(Cell::number(figure(outcome, table.rows.size()), "ns"));
         table.rows.push_back({name, cells});
     }
     return table;
@@ -92,11 +142,6 @@ Figures patch_with_mprotect(size_t hit, size_t alive) {
             or_throw(mprotect(code + offset / page * page, page, PROT_READ | PROT_EXEC), "mprotect");
         }
     })};
-}
-
-double figure(const Outcome &outcome, size_t index = 0) {
-    if (!outcome.succeeded()) throw std::runtime_error(outcome.detail);
-    return outcome.figures[index];
 }
 
 Table invalidation_table(int rounds) {
@@ -156,7 +201,7 @@ Table metadata_table() {
         Outcome outcome = run_isolated(trial);
         table.rows.push_back({name, {Cell::number(figure(outcome), "bytes"), Cell::number(figure(outcome, 1), "bytes")}});
     }
-    table.notes.push_back("target: under 128; the resident figure is the growth of private memory");
+    table.notes.push_back("the resident figure is the growth of private memory");
     return table;
 }
 
@@ -166,7 +211,11 @@ int main(int count, char **arguments) try {
     if (count < 2) throw std::runtime_error("usage: bench-blocks TSV [ROUNDS]");
     int rounds = count > 2 ? std::max(1, std::stoi(arguments[2])) : 7;
     Report report(arguments[1]);
-    for (bool threaded : {false, true}) report.add(placing_table(rounds, threaded));
+#ifdef __x86_64__
+    report.add(chain_table(rounds));
+    report.add(chain_memory_table());
+#endif
+    report.add(placing_table(rounds));
     report.add(invalidation_table(rounds));
     report.add(growth_table(rounds));
     report.add(metadata_table());

@@ -1,12 +1,11 @@
-# Placing, freeing and invalidating blocks, beside asmjit's allocator and mprotect. ARGS is the number of rounds.
+# Running, compiling, patching and invalidating blocks, beside a plain buffer and mprotect. ARGS is the number of rounds.
 
 BENCH_SUITES += bench-blocks
 BLOCKS_BENCH := $(BENCH)/blocks
-BLOCKS_ASMJIT = $(wildcard $(filter /%,$(shell $(CC) -print-file-name=libasmjit.a)))
 
 $(BLOCKS_BENCH)/bench-blocks: bench/blocks/main.cpp include/jitcore.h
 	@mkdir -p $(@D)
-	$(CXX) $(BENCH_CXXFLAGS) $(if $(BLOCKS_ASMJIT),-DHAVE_ASMJIT) $< -o $@ -pthread $(LINK_JITCORE) $(BLOCKS_ASMJIT)
+	$(CXX) $(BENCH_CXXFLAGS) $< -o $@ -pthread $(LINK_JITCORE)
 
 -include $(BLOCKS_BENCH)/bench-blocks.d
 

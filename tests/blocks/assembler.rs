@@ -1,8 +1,10 @@
 //! Just enough of an assembler for each CPU. Every block is a `u64 f(u64)`.
 
-use jitcore::blocks::{Code, Position, RESUME_POINT, Reference, ReferenceKind, ResumePoint, Target};
+use jitcore::blocks::{
+    Code, Patchable, Position, RESUME_POINT, Reference, ReferenceKind, ResumePoint, Target,
+};
 
-const X86: bool = cfg!(target_arch = "x86_64");
+pub const X86: bool = cfg!(target_arch = "x86_64");
 pub const OUTLINED: Target<'static> = Target::Own(Position::outlined(0));
 
 #[derive(Default)]
@@ -12,6 +14,7 @@ pub struct Assembler<'a> {
     references: Vec<Reference<'a>>,
     resume_points: Vec<ResumePoint<'a>>,
     objects: Vec<Position>,
+    patchable: Vec<Patchable>,
 }
 
 pub fn run(entry: u64, argument: u64) -> u64 {
@@ -21,6 +24,17 @@ pub fn run(entry: u64, argument: u64) -> u64 {
 
 pub fn host(function: extern "C-unwind" fn(u64) -> u64) -> Target<'static> {
     Target::Address(function as usize as u64)
+}
+
+pub fn read(addresses: std::ops::Range<u64>) -> Vec<u8> {
+    // SAFETY: the tests read only blocks that have not been freed.
+    addresses.map(|address| unsafe { *(address as *const u8) }).collect()
+}
+
+/// Where the jump that ends at `end` leads.
+pub fn branch_target(end: u64) -> u64 {
+    let field = i32::from_le_bytes(read(end - 4..end).try_into().unwrap());
+    end.wrapping_add_signed(if X86 { field } else { (field << 6 >> 4) - 4 }.into())
 }
 
 /// Returns `valid`, and `invalid` from its exit.
@@ -38,6 +52,7 @@ impl<'a> Assembler<'a> {
             references: &self.references,
             resume_points: &self.resume_points,
             objects: &self.objects,
+            patchable: &self.patchable,
             ..Code::default()
         }
     }
@@ -89,7 +104,7 @@ impl<'a> Assembler<'a> {
         .ret()
     }
 
-    fn give_word(self, word: u64) -> Self {
+    pub fn give_word(self, word: u64) -> Self {
         self.emit(&[0x48, 0xb8], &[0x5800_0040, 0xd65f_03c0]).bytes(&word.to_le_bytes())
     }
 
@@ -101,6 +116,38 @@ impl<'a> Assembler<'a> {
 
     pub fn give_address(self, target: Target<'a>) -> Self {
         self.give_word(0).refer(8, ReferenceKind::Absolute, target).ret()
+    }
+
+    /// Lists the last field.
+    pub fn patchable(mut self, size: u32) -> Self {
+        self.patchable.push(Patchable { at: self.back(size as usize), size });
+        self
+    }
+
+    /// Adds to the argument.
+    pub fn add_one(self) -> Self {
+        self.emit(&[0x48, 0xff, 0xc7], &[0x9100_0400])
+    }
+
+    pub fn give_argument(self) -> Self {
+        self.emit(&[0x48, 0x89, 0xf8], &[])
+    }
+
+    /// Puts the argument 16 bytes below the frame pointer.
+    pub fn spill(self) -> Self {
+        self.emit(&[0x57, 0x57], &[0xa9bf_03e0])
+    }
+
+    /// Pops that, and adds it to the result.
+    pub fn add_spilled(self) -> Self {
+        self.emit(&[0x59, 0x5a, 0x48, 0x01, 0xc8], &[0xa8c1_0be1, 0x8b01_0000])
+    }
+
+    pub fn jump_through_table(self, target: Target<'a>) -> Self {
+        let padding = (8 - self.offset() % 8) % 8 / if X86 { 1 } else { 4 };
+        let this =
+            self.nops(padding).emit(&[0xff, 0x25, 2, 0, 0, 0, 0xcc, 0xcc], &[0x5800_0050, 0xd61f_0200]);
+        this.bytes(&[0; 8]).refer(8, ReferenceKind::TableEntry, target)
     }
 
     pub fn jump(self, target: Target<'a>) -> Self {
@@ -134,9 +181,12 @@ impl<'a> Assembler<'a> {
     }
 
     pub fn increment(self, counter: *mut u64) -> Self {
+        self.increment_at(Target::Address(counter as u64))
+    }
+
+    pub fn increment_at(self, counter: Target<'a>) -> Self {
         let this = self.emit(&[0x48, 0xff, 0x05, 0, 0, 0, 0], &[0x9000_0009, 0x9100_0129]);
-        let this =
-            this.refer(if X86 { 4 } else { 8 }, ReferenceKind::Relative, Target::Address(counter as u64));
+        let this = this.refer(if X86 { 4 } else { 8 }, ReferenceKind::Relative, counter);
         this.emit(&[], &[0xf940_012a, 0x9100_054a, 0xf900_012a])
     }
 

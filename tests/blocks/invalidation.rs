@@ -137,7 +137,8 @@ fn dead_code_stays_while_a_thread_may_get_to_it() {
     let before = cache.epoch();
     cache.free_block(caller.id).unwrap();
     assert_eq!(cache.reclaim(Some(before), &[]), 0);
-    assert_eq!(cache.reclaim(Some(cache.epoch()), &[]), 128);
+    let held = totals(&cache).inline_bytes + totals(&cache).outlined_bytes;
+    assert_eq!((cache.reclaim(Some(cache.epoch()), &[]), held > 0), (held, true));
     // SAFETY: the chunk is kept as a spare.
     assert_eq!(unsafe { *(callee.entry as *const u8) }, if cfg!(target_arch = "x86_64") { 0xcc } else { 0 });
     assert_empty(&cache);

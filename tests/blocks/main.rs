@@ -2,10 +2,13 @@
 #![allow(unsafe_code)]
 
 mod assembler;
+mod frames;
 mod hosts;
 mod invalidation;
+mod layout;
 mod model;
 mod objects;
+mod patching;
 mod plain;
 mod profiling;
 mod publishing;
@@ -14,7 +17,18 @@ mod stubs;
 #[path = "../support/mod.rs"]
 mod support;
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use jitcore::blocks::{CodeCache, Totals};
+
+/// Stops other threads, after a failure too.
+struct StopOnDrop<'a>(&'a AtomicBool);
+
+impl Drop for StopOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::SeqCst);
+    }
+}
 
 fn totals(cache: &CodeCache) -> Totals {
     cache.statistics(0).totals

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use jitcore::blocks::{
-    BlockId, Code, CodeCache, Draft, Kind, Objects, OwnerId, Published, Stub, StubOptions, Target,
+    BlockId, Code, CodeCache, Draft, Kind, Objects, OwnerId, Position, Published, Stub, StubOptions, Target,
 };
 
 use crate::assembler::{Assembler, OUTLINED, host, run};
@@ -14,8 +14,8 @@ extern "C-unwind" fn interpret(_: u64) -> u64 {
     INTERPRETED
 }
 
-/// What a piece of code does. Code leads only to older code, so it always ends.
-#[derive(Clone, Copy)]
+/// What a piece of code does. No change is made that would let code lead to itself.
+#[derive(Clone, Copy, PartialEq)]
 enum Action {
     Give(u64),
     GiveObject(u64),
@@ -27,6 +27,8 @@ enum Action {
 struct Block {
     published: Published,
     body: Action,
+    /// Where its body's constant or branch can be changed.
+    field: Option<Position>,
     exit: Action,
     owner: usize,
     version: u64,
@@ -37,8 +39,6 @@ struct Block {
 
 struct ModelStub {
     stub: Stub,
-    /// Its targets are among this many blocks.
-    older_blocks: usize,
     target: Option<usize>,
     freed: bool,
 }
@@ -102,28 +102,56 @@ impl Model<'_> {
         let Pending { draft, assumed, doomed } = self.drafts.swap_remove(index);
         let (number, start) =
             (2 * self.blocks.len() as u32, Assembler::default().nops(self.random.usize(..70)));
-        let (body, bytes) = match (self.any_destination(), self.random.bool()) {
-            (Some((action, target)), true) => (action, start.jump(target)),
-            (Some((action, target)), false) => (action, start.jump_if(target)),
-            (None, true) => (Action::Give(number.into()), start.give(number)),
-            (None, false) => (Action::GiveObject(number.into()), start.give_object(number.into())),
+        let (body, bytes) = match (self.any_destination(), self.random.u32(..6)) {
+            (Some((action, target)), 0) => (action, start.jump_if(target).patchable(4)),
+            (Some((action, target)), 1) => (action, start.jump(target).patchable(4)),
+            (Some((action, target)), 2) => (action, start.jump_through_table(target).patchable(8)),
+            (Some((action, target)), 3) => (action, start.jump_if(target)),
+            (Some((action, target)), _) => (action, start.jump(target)),
+            (None, 0 | 1) => (Action::Give(number.into()), start.give(number)),
+            (None, 2) => (
+                Action::Give(number.into()),
+                Assembler::default().give_word(number.into()).patchable(8).ret(),
+            ),
+            (None, _) => (Action::GiveObject(number.into()), start.give_object(number.into())),
         };
+        let field = bytes.code().patchable.first().map(|field| field.at);
+        // A block whose exit is the stub that the last one jumps to is placed for falling through.
+        let open = self.blocks.last().and_then(|last| match last.body {
+            Action::Stub(stub) if !self.stubs[stub].freed && self.random.bool() => Some(stub),
+            _ => None,
+        });
         let bytes = bytes.outlined().give(number + 1);
         let own_exit = if self.random.bool() {
             (Action::Give(u64::from(number) + 1), OUTLINED)
         } else {
             (Action::Interpret, host(interpret))
         };
-        let (exit, target) = self.any_destination().unwrap_or(own_exit);
+        let (exit, target) = match open {
+            Some(stub) => (Action::Stub(stub), Target::Stub(self.stubs[stub].stub.id)),
+            None => self.any_destination().unwrap_or(own_exit),
+        };
         let (owner, version) = (self.random.usize(..4), self.random.u64(..30));
         let id = *self.owners[owner].get_or_insert_with(|| self.cache.new_owner(0, false));
         let exists =
             self.blocks.iter().any(|block| block.valid && (block.owner, block.version) == (owner, version));
-        let outcome = draft.publish(&Code { exit: Some(target), owner: Some(id), version, ..bytes.code() });
+        let (alignments, keeps_frame_pointer) =
+            ([0, 0].map(|_| [0, 0, 0, 1, 64][self.random.usize(..5)]), self.random.u8(..8) == 0);
+        let code = Code {
+            exit: Some(target),
+            owner: Some(id),
+            version,
+            alignments,
+            keeps_frame_pointer,
+            ..bytes.code()
+        };
+        let outcome = draft.publish(&code);
+        let is_published = outcome.is_ok();
         assert_eq!(outcome.is_err(), doomed || exists, "{outcome:?}");
         self.blocks.extend(outcome.map(|published| Block {
             published,
             body,
+            field,
             exit,
             owner,
             version,
@@ -131,6 +159,57 @@ impl Model<'_> {
             valid: true,
             freed: false,
         }));
+        if let Some(stub) = open.filter(|_| is_published) {
+            self.aim_stub(stub, Some(self.blocks.len() - 1));
+        }
+    }
+
+    /// Whether code may ever get from `from` to `to`. An invalid block is no stub's target, so the exit of a stub's
+    /// target is not a way on.
+    fn may_lead(&self, from: Action, to: Action) -> bool {
+        let (mut pending, mut seen) = (vec![from], Vec::new());
+        while let Some(action) = pending.pop() {
+            if !seen.contains(&action) {
+                seen.push(action);
+                match action {
+                    Action::Block(index) => {
+                        pending.extend([self.blocks[index].body, self.blocks[index].exit])
+                    }
+                    Action::Stub(index) => {
+                        pending.extend(self.stubs[index].target.map(|block| self.blocks[block].body))
+                    }
+                    _ => {}
+                }
+            }
+        }
+        seen.contains(&to)
+    }
+
+    fn aim_stub(&mut self, index: usize, target: Option<usize>) {
+        let target = target.filter(|&block| !self.may_lead(self.blocks[block].body, Action::Stub(index)));
+        self.stubs[index].target = target;
+        let target = target.map(|block| Target::Block(self.blocks[block].published.id));
+        self.cache.retarget_stub(self.stubs[index].stub.id, target).unwrap();
+    }
+
+    fn patch(&mut self) {
+        let Some(index) = self.any_block(self.blocks.len(), |block| !block.freed && block.field.is_some())
+        else {
+            return;
+        };
+        let Block { published, body, field: Some(at), .. } = self.blocks[index] else { return };
+        if let Action::Give(value) = body {
+            self.cache.patch(published.id, at, !value).unwrap();
+            self.blocks[index].body = Action::Give(!value);
+        } else if let Some((action, target)) = self.any_destination() {
+            let feeders = (0..self.stubs.len())
+                .filter(|&stub| self.stubs[stub].target == Some(index))
+                .map(Action::Stub);
+            if !feeders.chain([Action::Block(index)]).any(|way_in| self.may_lead(action, way_in)) {
+                self.cache.retarget(published.id, at, target).unwrap();
+                self.blocks[index].body = action;
+            }
+        }
     }
 
     fn invalidate(&mut self, count: jitcore::Result<u64>, hits: impl Fn(&[(usize, u64)]) -> bool) {
@@ -161,7 +240,8 @@ impl Model<'_> {
 
     fn reclaim(&mut self) {
         let on_stack = self.any_block(self.blocks.len(), |block| !block.freed && !block.valid);
-        self.cache.reclaim(None, &Vec::from_iter(on_stack.map(|index| self.blocks[index].published.entry)));
+        self.cache
+            .reclaim(None, &Vec::from_iter(on_stack.map(|index| self.blocks[index].published.entry + 1)));
         self.note_freed();
         for (index, block) in self.blocks.iter().enumerate().filter(|(_, block)| !block.valid) {
             // Even a freed block may have handed its branches on to its exit.
@@ -198,7 +278,8 @@ impl Model<'_> {
             _ if self.drafts.len() < 2 => {
                 self.drafts.push(Pending { draft: cache.draft(), assumed: Vec::new(), doomed: false })
             }
-            0..60 => {
+            0..12 => self.patch(),
+            12..60 => {
                 self.drafts[0].draft.assume(self.kinds[kind], key).unwrap();
                 self.drafts[0].assumed.push((kind, key));
             }
@@ -219,28 +300,17 @@ impl Model<'_> {
                 self.owners[owner].take().into_iter().for_each(|id| cache.free_owner(id).unwrap());
                 self.blocks.iter_mut().for_each(|block| block.valid &= block.owner != owner);
             }
-            177..184 => {
+            177..187 => {
                 let stub = cache.new_stub(&StubOptions::new(host(interpret))).unwrap();
-                self.stubs.push(ModelStub {
-                    stub,
-                    older_blocks: self.blocks.len(),
-                    target: None,
-                    freed: false,
-                });
+                self.stubs.push(ModelStub { stub, target: None, freed: false });
             }
             choice => {
                 let Some(index) = self.any_stub() else { return };
-                let target = self.any_block(self.stubs[index].older_blocks, |block| block.valid);
-                let stub = &mut self.stubs[index];
-                (stub.target, stub.freed) = (target, choice < 188);
-                cache
-                    .retarget_stub(
-                        stub.stub.id,
-                        target.map(|block| Target::Block(self.blocks[block].published.id)),
-                    )
-                    .unwrap();
-                if stub.freed {
-                    cache.free_stub(stub.stub.id).unwrap();
+                let target = self.any_block(self.blocks.len(), |block| block.valid);
+                self.aim_stub(index, target);
+                if choice < 190 {
+                    self.stubs[index].freed = true;
+                    cache.free_stub(self.stubs[index].stub.id).unwrap();
                 }
             }
         }

@@ -12,9 +12,9 @@ fn plain(cache: &CodeCache, inline: &[u8]) -> Published {
 
 #[test]
 fn a_plain_block_is_checked_found_and_trapped_like_any_other() {
-    let cache = CodeCache::with_options(CacheOptions::default().code_limit(64)).unwrap();
+    let cache = CodeCache::with_options(CacheOptions::default().code_limit(16)).unwrap();
     assert_refused(cache.publish(&Code::default()), &["needs some inline code"]);
-    let bytes = Assembler::default().give(7);
+    let bytes = Assembler::default().give(7).nops(1);
     // It leaves an owner and a version in the place that the plain block takes.
     let owned = Code { owner: Some(cache.new_owner(1, false)), version: 5, ..bytes.code() };
     cache.free_block(cache.publish(&owned).unwrap().id).unwrap();

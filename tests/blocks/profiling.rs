@@ -106,8 +106,9 @@ fn a_blocks_veneers_belong_to_it_and_a_stub_is_no_block() {
     let cache = CodeCache::new().unwrap();
     let block = cache.publish(&Assembler::default().call(Target::Address(1 << 46 | 4)).code()).unwrap();
     let end = cache.block(block.id).unwrap().inline.end;
+    let veneer = crate::assembler::branch_target(end);
     assert_eq!(
-        [end + 8, end + 56].map(|at| cache.block_at(at).map(|found| found.id)),
+        [veneer + 15, veneer + 16].map(|at| cache.block_at(at).map(|found| found.id)),
         [Some(block.id), None]
     );
     assert_eq!(cache.block_at(cache.new_stub(&StubOptions::new(host(far))).unwrap().entry), None);

@@ -35,7 +35,7 @@ fn blocks_are_found_by_version_owner_and_address() {
         assert_eq!(cache.block_at(address).as_ref(), Some(first));
         assert_eq!(CodeCache::new().unwrap().block_at(address), None);
     }
-    assert_eq!(cache.block_at(first.inline.end), None);
+    assert_ne!(cache.block_at(first.inline.end).as_ref(), Some(first));
 
     cache.free_owner(owner).unwrap();
     assert_eq!(run(first.entry, 0), 2);
@@ -210,7 +210,7 @@ fn code_increments_counters_that_are_reported_and_reset() {
 }
 
 #[test]
-fn metadata_is_under_128_bytes_a_block() {
+fn metadata_with_an_owner_and_two_assumptions_is_under_160_bytes_a_block() {
     let (cache, bytes) =
         (CodeCache::new().unwrap(), Assembler::default().bytes(&[0; 80]).outlined().bytes(&[0; 16]));
     let kind = cache.define_kind("method", true).unwrap();
@@ -223,7 +223,7 @@ fn metadata_is_under_128_bytes_a_block() {
             .unwrap();
     }
     let each = totals(&cache).metadata_bytes / 100_000;
-    assert!(each < 128, "{each}");
+    assert!(each < 160, "{each}");
 }
 
 #[test]

@@ -4,10 +4,10 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::{Duration, Instant};
 
-use jitcore::blocks::{CacheOptions, CodeCache, Epoch, Kind, StubId, StubOptions, Target};
+use jitcore::blocks::{CacheOptions, Code, CodeCache, Epoch, Kind, StubId, StubOptions, Target};
 
 use crate::assembler::{Assembler, OUTLINED, host, run};
-use crate::{in_child, totals};
+use crate::{StopOnDrop, in_child, totals};
 
 const KIND: Kind = Kind(1);
 const CONSTANTS: usize = 4;
@@ -15,21 +15,33 @@ const CONSTANTS: usize = 4;
 /// Each constant's value, and the latest value whose invalidation has returned.
 static VALUES: [AtomicU64; CONSTANTS] = [const { AtomicU64::new(0) }; CONSTANTS];
 static SETTLED: [AtomicU64; CONSTANTS] = [const { AtomicU64::new(0) }; CONSTANTS];
+/// Each constant's latest lazy branch.
+static LAZY: [AtomicU64; CONSTANTS] = [const { AtomicU64::new(0) }; CONSTANTS];
 
 extern "C-unwind" fn interpret(constant: u64) -> u64 {
     VALUES[constant as usize - 1].load(SeqCst)
 }
 
-/// Compiles two blocks, the first branching to the second, which has the constant's value built in.
+/// Compiles three blocks. The first falls through a stub to the second, which branches to the third. That one has the
+/// constant's value built in.
 fn compile(cache: &CodeCache, stub: StubId, constant: u64) -> jitcore::Result<()> {
-    let drafts = [cache.draft(), cache.draft()];
+    let drafts = [(); 3].map(|()| cache.draft());
     drafts.iter().try_for_each(|draft| draft.assume(KIND, constant))?;
     let value = interpret(constant);
     let start = || Assembler::default().nops(value as usize % 23).resume_at(OUTLINED);
     let finish = |bytes: Assembler<'static>| bytes.outlined().enter().call(host(interpret)).leave().ret();
-    let second = drafts[0].publish(&finish(start().give(value as u32)).code())?;
-    let first = drafts[1].publish(&finish(start().jump_if(Target::Block(second.id))).code())?;
-    cache.retarget_stub(stub, Some(Target::Block(first.id)))
+    let third = drafts[0].publish(&finish(start().give(value as u32)).code())?;
+    let lazy = cache.new_stub(&StubOptions { threshold: u32::MAX, ..StubOptions::new(host(interpret)) })?.id;
+    let joined = (|| {
+        let first = drafts[1].publish(&finish(start().jump(Target::Stub(lazy))).code())?;
+        let bytes = finish(start().jump_if(Target::Block(third.id)).jump(Target::Block(third.id)));
+        let second = drafts[2].publish(&Code { exit: Some(Target::Stub(lazy)), ..bytes.code() })?;
+        cache.retarget_stub(lazy, Some(Target::Block(second.id)))?;
+        cache.retarget_stub(stub, Some(Target::Block(first.id)))
+    })();
+    let older = LAZY[constant as usize - 1].swap(lazy.0, SeqCst);
+    (older != 0).then(|| cache.free_stub(StubId(older))).transpose()?;
+    joined
 }
 
 fn redefine(cache: &CodeCache, index: usize) {
@@ -92,13 +104,6 @@ fn code_never_gives_a_stale_value() {
                 cache.reclaim(passed.iter().map(|passed| Epoch(passed.load(SeqCst))).min(), &[]);
             }
         });
-        // A failure below must stop the others too.
-        struct StopOnDrop<'a>(&'a AtomicBool);
-        impl Drop for StopOnDrop<'_> {
-            fn drop(&mut self) {
-                self.0.store(true, SeqCst);
-            }
-        }
         let (_stop, start) = (StopOnDrop(stop), Instant::now());
         while start.elapsed().as_secs() < 2 || forks < 5 || totals(cache).freed_blocks < 500 {
             assert!(start.elapsed().as_secs() < 120, "no progress: {:?}", totals(cache));

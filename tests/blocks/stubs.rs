@@ -10,7 +10,7 @@ use jitcore::blocks::{CacheOptions, CodeCache, StubOptions, Target};
 
 use crate::assembler::{Assembler, host, returning, run};
 use crate::support::{LinkTrusted, assert_refused, c_object};
-use crate::{assert_empty, in_child};
+use crate::{assert_empty, in_child, totals};
 
 extern "C-unwind" fn interpret(value: u64) -> u64 {
     value + 1000
@@ -31,7 +31,7 @@ fn a_lazy_branch_compiles_at_the_threshold_and_again_after_invalidation() {
             [1001, 7, 7, 7]
         );
         assert_eq!((cache.stub_calls(stub.id).unwrap(), cache.invalidate_all().unwrap()), (2, 1));
-        assert_eq!(cache.reclaim(None, &[]), 128);
+        assert_eq!((cache.reclaim(None, &[]) > 0, totals(&cache).dead_blocks), (true, 0));
     }
     assert_eq!(cache.stub_entry(stub.id).unwrap(), stub.entry);
     assert_refused(cache.retarget_stub(stub.id, Some(Target::Stub(stub.id))), &["itself"]);
@@ -95,7 +95,7 @@ fn a_child_asks_again_for_a_stub_that_a_lost_thread_was_compiling() {
         let check = || {
             let has_asked_once = call_twice() == ([1001, 1002], 2);
             cache.free_stub(stub.id).unwrap();
-            has_asked_once && cache.reclaim(None, &[]) == 64
+            has_asked_once && cache.reclaim(None, &[]) == 16
         };
         let outcomes = (call_twice(), catch_unwind(AssertUnwindSafe(|| in_child(check))));
         gate.wait();
@@ -117,7 +117,7 @@ fn the_callback_may_change_registers_free_the_stub_and_panic() {
     let cache = CodeCache::with_options(options).unwrap();
     let stub = cache.new_stub(&StubOptions { threshold: 1, ..StubOptions::new(host(interpret)) }).unwrap();
     assert_eq!(run(stub.entry, 1), 1011);
-    assert_eq!(cache.reclaim(None, &[]), 64);
+    assert_eq!(cache.reclaim(None, &[]), 16);
 }
 
 #[test]

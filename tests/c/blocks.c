@@ -101,7 +101,16 @@ static void check_blocks(void) {
     CHECK(jitcore_owner_blocks(cache, owner, NULL, 9, &count, &error) && count == 1);
     CHECK(jitcore_invalidate_block(cache, entry.id, NULL, &error));
     CHECK(jitcore_block_info(cache, entry.id, &info, &error) && !info.valid);
-    CHECK(jitcore_cache_reclaim(cache, jitcore_cache_epoch(cache), NULL, 0, &freed, &error) && freed == 128);
+    JitcoreStubOptions lazy = {.size = sizeof lazy, .fallback = {.kind = JITCORE_TARGET_ADDRESS, .value = (uint64_t)abort}};
+    JitcoreTarget dead = {.kind = JITCORE_TARGET_BLOCK, .value = entry.id};
+    uint32_t refusal;
+    CHECK(jitcore_stub_new(cache, &lazy, &found, &error));
+    CHECK(!jitcore_stub_try_retarget(cache, found.id, &dead, &refusal, NULL) && refusal == JITCORE_REFUSAL_INVALIDATED);
+    CHECK(jitcore_stub_try_retarget(cache, found.id, NULL, &refusal, &error) && refusal == JITCORE_REFUSAL_NONE);
+    lazy.root_registers = 1;
+    REFUSED(jitcore_stub_new(cache, &lazy, &found, &error), "how it is entered");
+    /* The block with its entry and padding, and the stub that was freed before. */
+    CHECK(jitcore_cache_reclaim(cache, jitcore_cache_epoch(cache), NULL, 0, &freed, &error) && freed == 24 + 16);
     REFUSED(jitcore_block_free(cache, entry.id, &error), "no longer exists");
     REFUSED(jitcore_disassemble_block(cache, entry.id, &error), "no longer exists");
 

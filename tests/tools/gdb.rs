@@ -229,6 +229,20 @@ fn blocks_have_names_lines_and_backtraces_and_are_invalidated_under_a_breakpoint
 }
 
 #[test]
+fn blocks_that_share_a_symbol_file_keep_their_names_breakpoints_and_backtraces() {
+    let Some(stage) = stripped_stage() else { return };
+    let breaks = ["break body_5", "break callback", "continue", "continue", "backtrace"];
+    let steps = ["info address body_4", "info address body_3", "info address body_39", "continue"];
+    let text = debug(&stage, "many", &[&breaks[..], &steps].concat());
+    let frames = ["Breakpoint 1, ", "body_5 ()", "#1 ", "body_5 ()", "#2 ", "many_blocks ()", " main ("];
+    assert_in_order(
+        &text,
+        &[&frames[..], &["Symbol \"body_3\"", "Symbol \"body_39\"", "all right"]].concat(),
+    );
+    assert!(text.contains("No symbol \"body_4\""), "{text}");
+}
+
+#[test]
 fn a_blocks_lines_are_checked() {
     let (cache, lines) = (CodeCache::new().unwrap(), [SourceLine { at: Position::inline(4), line: 1 }]);
     let code = Code { inline: &[0; 4], lines: &lines, ..Code::default() };

@@ -117,6 +117,30 @@ static void blocks(void) {
     puts("all right");
 }
 
+/* Enough blocks to share symbol files. They have no prologue, and run in a frame that another block makes. */
+static void many_blocks(void) {
+#ifdef __x86_64__
+    static const uint8_t body[] = {0xff, 0xd7, 0xc9, 0xc3}, head[] = {0x55, 0x48, 0x89, 0xe5, 0x57, 0x57, 0xe9, 0, 0, 0, 0};
+#else
+    static const uint32_t body[] = {0xd63f0000, 0x910003bf, 0xa8c17bfd, 0xd65f03c0}, head[] = {0xa9bf7bfd, 0x910003fd, 0xa9bf03e0, 0x14000000};
+#endif
+    JitcoreCodeCache *cache = jitcore_cache_new(NULL, NULL);
+    char name[16];
+    JitcoreCode code = {.size = sizeof code, .inline_part = {.data = body, .len = sizeof body}, .name = name};
+    code.flags = JITCORE_CODE_KEEPS_FRAME_POINTER;
+    JitcoreEntry bodies[40], entry;
+    for (int n = 0; n < 40; n++) {
+        snprintf(name, sizeof name, "body_%d", n);
+        CHECK(jitcore_block_publish(cache, 0, &code, &bodies[n], NULL));
+    }
+    CHECK(jitcore_block_free(cache, bodies[4].id, NULL));
+    JitcoreReference jump = {sizeof head - 4, JITCORE_REFERENCE_BRANCH, {.kind = JITCORE_TARGET_BLOCK, .value = bodies[5].id}, 0};
+    code = (JitcoreCode){.size = sizeof code, .inline_part = {.data = head, .len = sizeof head}, .references = &jump, .reference_count = 1};
+    CHECK(jitcore_block_publish(cache, 0, &code, &entry, NULL));
+    ((Calling *)entry.address)(callback);
+    puts("all right");
+}
+
 static void spin_block(JitcoreCodeCache *cache, const char *name) {
     JitcoreSourceLine lines[] = {{0, 4}, {spins_loop - spins, 5}};
     JitcoreCode code = {.size = sizeof code, .inline_part = {.data = spins, .len = spins_end - spins}, .name = name};
@@ -256,7 +280,7 @@ static void race(void) {
 
 int main(int argc, char **argv) {
     static const struct { const char *name; void (*play)(void); } scenes[] = {
-        {"once", once}, {"neighbours", neighbours}, {"late", late}, {"blocks", blocks}, {"busy", busy},
+        {"once", once}, {"neighbours", neighbours}, {"late", late}, {"blocks", blocks}, {"many", many_blocks}, {"busy", busy},
         {"reuse", reuse}, {"idle-child", idle_child}, {"descriptors", descriptors}, {"size-limit", size_limit},
         {"count-entries", count_entries}, {"second-copy", second_copy}, {"lost-names", lost_names},
 #ifdef OTHER_JIT

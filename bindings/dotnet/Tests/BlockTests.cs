@@ -34,6 +34,24 @@ static unsafe class BlockTests
             Equal(42, cache.Call(JumpingTo(cache, target).Address));
     }
 
+    public static void FieldsArePatchedAndRetargeted()
+    {
+        using var cache = new CodeCache();
+        Position word = Position.Inline(2), field = Position.Inline(1);
+        Block block = cache.Publish(Guarded with { Patchable = [new(word, 8)] });
+        Block data = cache.Publish(new() { Inline = new(Returning(0)) { Alignment = 256 }, Data = [1, 2], References = [new(word, ReferenceKind.Absolute, Target.Data(1))] });
+        Block jump = cache.Publish(new() { Inline = Jump, References = [new(field, ReferenceKind.Branch, block)], Patchable = [new(field, 4)] });
+        block.Patch(word, 7);
+        Equal(7, cache.Call(jump.Address));
+        jump.Retarget(field, data);
+        Equal(data.GetDataAddress() + 1, cache.Call(jump.Address));
+        Equal(0, data.Address % 256);
+        block.Invalidate();
+        Stub stub = cache.NewStub(data, Entered.InFrame, new(new[] { -8 }));
+        Equal(Refusal.Invalidated, Throws<RefusedException>(() => stub.Retarget(block)).Refusal);
+        Throws<RefusedException>(() => cache.Publish(Guarded with { KeepsFramePointer = true, Safepoints = [new(word, new(new[] { -4 }))] }), "offset -4");
+    }
+
     public static void InvalidationRedirectsAndReports()
     {
         List<InvalidatedBlock> told = [];

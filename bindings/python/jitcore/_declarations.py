@@ -12,10 +12,13 @@ JITCORE_TARGET_ADDRESS = 2
 JITCORE_TARGET_SYMBOL = 3
 JITCORE_TARGET_BLOCK = 4
 JITCORE_TARGET_STUB = 5
+JITCORE_TARGET_DATA = 6
 JITCORE_REFERENCE_ABSOLUTE = 0
 JITCORE_REFERENCE_BRANCH = 1
 JITCORE_REFERENCE_CALL = 2
 JITCORE_REFERENCE_RELATIVE = 3
+JITCORE_REFERENCE_TABLE_ENTRY = 4
+JITCORE_CODE_KEEPS_FRAME_POINTER = 1
 JITCORE_OBJECTS_EMBEDDED = 1
 JITCORE_OBJECTS_KEYS = 2
 JITCORE_OBJECTS_OWNERS = 4
@@ -25,6 +28,9 @@ JITCORE_COUNTER_COMPILED_INSTRUCTIONS = 2
 JITCORE_COUNTER_INTERPRETED_INSTRUCTIONS = 3
 JITCORE_REPORT_TABLE = 0
 JITCORE_REPORT_JSON = 1
+JITCORE_ENTERED_UNKNOWN = 0
+JITCORE_ENTERED_CALLED = 1
+JITCORE_ENTERED_IN_FRAME = 2
 JITCORE_COMPILER_BUILT_IN = 1
 JITCORE_COMPILER_LLVM = 2
 JITCORE_PROPERTY_TRIPLE = 0
@@ -118,14 +124,16 @@ STRUCTS = {
     "JitcoreReference": "at:c_uint32 kind:c_uint32 target:JitcoreTarget addend:c_int64",
     "JitcoreResumePoint": "at:c_uint32 exit:JitcoreTarget",
     "JitcoreSourceLine": "at:c_uint32 line:c_uint32",
-    "JitcoreCode": "size:c_size_t inline_part:JitcoreCodePart outlined_part:JitcoreCodePart exit:JitcoreTarget references:c_void_p reference_count:c_size_t resume_points:c_void_p resume_point_count:c_size_t objects:c_void_p object_count:c_size_t owner:c_uint64 bytecode_start:c_uint32 bytecode_end:c_uint32 version:c_uint64 name:c_char_p stack_map_format:c_uint32 source_file:c_char_p lines:c_void_p line_count:c_size_t",
+    "JitcorePatchable": "at:c_uint32 width:c_uint32",
+    "JitcoreBlockSafepoint": "at:c_uint32 root_registers:c_uint32 root_slots:c_void_p root_slot_count:c_size_t",
+    "JitcoreCode": "size:c_size_t inline_part:JitcoreCodePart outlined_part:JitcoreCodePart exit:JitcoreTarget references:c_void_p reference_count:c_size_t resume_points:c_void_p resume_point_count:c_size_t objects:c_void_p object_count:c_size_t owner:c_uint64 bytecode_start:c_uint32 bytecode_end:c_uint32 version:c_uint64 name:c_char_p stack_map_format:c_uint32 source_file:c_char_p lines:c_void_p line_count:c_size_t patchable:c_void_p patchable_count:c_size_t safepoints:c_void_p safepoint_count:c_size_t data:c_void_p data_len:c_size_t inline_alignment:c_uint32 outlined_alignment:c_uint32 data_alignment:c_uint32 flags:c_uint32",
     "JitcoreEntry": "id:c_uint64 address:c_uint64 refusal:c_uint32",
     "JitcoreBlockInfo": "id:c_uint64 entry:c_uint64 inline_address:c_uint64 inline_len:c_uint64 outlined_address:c_uint64 outlined_len:c_uint64 owner:c_uint64 owner_value:c_uint64 version:c_uint64 bytecode_start:c_uint32 bytecode_end:c_uint32 valid:c_bool",
     "JitcoreInvalidated": "block:c_uint64 owner:c_uint64 owner_value:c_uint64 version:c_uint64 bytecode_start:c_uint32 bytecode_end:c_uint32",
     "JitcoreStubCall": "stub:c_uint64 address:c_uint64 value:c_uint64 owner:c_uint64 owner_value:c_uint64 registers:c_void_p register_count:c_size_t",
     "JitcoreCacheOptions": "size:c_size_t code_limit:c_uint64 on_invalidate:JitcoreInvalidationCallback compile:JitcoreCompileCallback context:c_void_p debugger:c_uint32 perf:c_uint32",
     "JitcoreCacheTotals": "size:c_size_t code_limit:c_uint64 inline_bytes:c_uint64 outlined_bytes:c_uint64 metadata_bytes:c_uint64 live_blocks:c_uint64 dead_blocks:c_uint64 stubs:c_uint64 owners:c_uint64 assumptions:c_uint64 assumed_keys:c_uint64 published_blocks:c_uint64 invalidated_blocks:c_uint64 freed_blocks:c_uint64 side_exits:c_uint64 compiled_instructions:c_uint64 interpreted_instructions:c_uint64 compiled_share:c_double",
-    "JitcoreStubOptions": "size:c_size_t fallback:JitcoreTarget value:c_uint64 owner:c_uint64 threshold:c_uint32",
+    "JitcoreStubOptions": "size:c_size_t fallback:JitcoreTarget value:c_uint64 owner:c_uint64 threshold:c_uint32 root_slots:c_void_p root_slot_count:c_size_t root_registers:c_uint32 entered:c_uint32",
     "JitcoreInput": "kind:c_uint32 data:c_void_p len:c_size_t label:c_char_p",
     "JitcoreBufferRelocation": "offset:c_uint32 size:c_uint32 kind:c_uint32 target:c_uint64 addend:c_int64 symbol:c_char_p",
     "JitcoreBufferPart": "kind:c_uint32 address:c_uint64 data:c_void_p len:c_size_t relocations:c_void_p relocation_count:c_size_t name:c_char_p",
@@ -178,6 +186,9 @@ FUNCTIONS = {
     "jitcore_block_find": "c_bool c_void_p c_uint64 c_uint32 c_uint64 JitcoreEntry* c_void_p*",
     "jitcore_block_info": "c_bool c_void_p c_uint64 JitcoreBlockInfo* c_void_p*",
     "jitcore_block_name": "c_void_p c_void_p c_uint64 c_void_p*",
+    "jitcore_block_data": "c_bool c_void_p c_uint64 c_uint64* c_void_p*",
+    "jitcore_block_patch": "c_bool c_void_p c_uint64 c_uint32 c_uint64 c_void_p*",
+    "jitcore_block_retarget": "c_bool c_void_p c_uint64 c_uint32 c_void_p c_uint32* c_void_p*",
     "jitcore_block_at": "c_bool c_void_p c_uint64 JitcoreBlockInfo*",
     "jitcore_owner_blocks": "c_bool c_void_p c_uint64 c_void_p c_size_t c_size_t* c_void_p*",
     "jitcore_block_free": "c_bool c_void_p c_uint64 c_void_p*",
@@ -202,6 +213,7 @@ FUNCTIONS = {
     "jitcore_cache_reset_statistics": "void c_void_p",
     "jitcore_stub_new": "c_bool c_void_p c_void_p JitcoreEntry* c_void_p*",
     "jitcore_stub_retarget": "c_bool c_void_p c_uint64 c_void_p c_void_p*",
+    "jitcore_stub_try_retarget": "c_bool c_void_p c_uint64 c_void_p c_uint32* c_void_p*",
     "jitcore_stub_calls": "c_bool c_void_p c_uint64 c_uint64* c_void_p*",
     "jitcore_stub_free": "c_bool c_void_p c_uint64 c_void_p*",
     "jitcore_set_cancel_check": "void JitcoreCancelCheck c_void_p",

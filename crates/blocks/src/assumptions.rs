@@ -19,7 +19,7 @@ pub struct Assumptions {
     /// The kinds, by name.
     names: HashTable<u32>,
     pub keys: Pool<Key>,
-    pub links: Lists<()>,
+    pub links: Lists,
 }
 
 pub struct KindTable {
@@ -92,7 +92,7 @@ impl Assumptions {
         let key = self.find(kind, value).map_or_else(|| self.add_key(kind, value), Ok)?;
         let first = &mut self.keys[key].first;
         if *first == NONE || self.links[*first].block != block {
-            let link = self.links.add(block, chain.get(), ());
+            let link = self.links.add(block, chain.get());
             chain.set(link);
             self.links.join(link, key, first);
         }

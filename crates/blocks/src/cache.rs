@@ -7,6 +7,7 @@ use jitcore_platform::fork::{Guard, Lock};
 use jitcore_platform::instruction_cache;
 use jitcore_runtime::memory::CodeSpace;
 use jitcore_runtime::process::tools;
+use jitcore_runtime::roots::listed::Listing;
 
 use super::callbacks::{Invalidated, Notice, StubCall};
 use super::directory::Directory;
@@ -64,6 +65,8 @@ impl CacheOptions {
 pub struct CodeCache(pub(super) Arc<Shared>);
 
 pub(super) struct Shared {
+    // Declared first, so dropped before the code is unmapped.
+    _listing: Listing,
     state: Lock<State>,
     pub directory: Directory,
     pub options: CacheOptions,
@@ -87,8 +90,10 @@ impl CodeCache {
         let state = State::new(space, limit, tools);
         // SAFETY: both go into the same `Shared`.
         let directory = unsafe { Directory::new(&state) };
+        // SAFETY: `Shared` drops the listing before the state, when no thread runs the code.
+        let listing = unsafe { Listing::new(state.space.code().clone(), Box::new(directory.clone())) };
         instruction_cache::prepare();
-        Ok(Self(Arc::new(Shared { state: Lock::new(state), directory, options })))
+        Ok(Self(Arc::new(Shared { _listing: listing, state: Lock::new(state), directory, options })))
     }
 
     #[inline]
@@ -99,8 +104,9 @@ impl CodeCache {
 
 impl Drop for Shared {
     fn drop(&mut self) {
-        // Libraries are released later, with the rest of the state and outside the lock.
-        self.state.lock().withdraw_all();
+        // These are released outside the lock.
+        let mut libraries = Vec::new();
+        self.state.lock().withdraw_all(&mut libraries);
     }
 }
 

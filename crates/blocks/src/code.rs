@@ -66,6 +66,8 @@ pub enum Target<'a> {
     Block(BlockId),
     /// The entry of a stub.
     Stub(StubId),
+    /// An offset into the same block's writable data. Only an absolute or a relative reference can lead there.
+    Data(usize),
 }
 
 /// What a reference fills in.
@@ -81,6 +83,9 @@ pub enum ReferenceKind {
     /// On x86-64, a 32-bit displacement from the end of the field; subtract the size of any immediate that follows
     /// it in the addend. On AArch64, an `adrp` and the `add` after it.
     Relative,
+    /// An entry of a jump table: eight bytes at a multiple of 8. Like a branch, it skips a stub that has a target and
+    /// follows invalidation, so code must jump to what it reads there, and not keep it.
+    TableEntry,
 }
 
 /// A field in a block's bytes that jitcore fills in.
@@ -115,12 +120,43 @@ pub struct SourceLine {
     pub line: u32,
 }
 
+/// A field that can be changed while the block runs: a reference, an object, or else a constant.
+///
+/// A branch or a call can be anywhere. On x86-64, any other field must not cross a multiple of 16 in its part. On
+/// AArch64 it must be at a multiple of its size, and be data that the code loads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
+pub struct Patchable {
+    /// Where it starts.
+    pub at: Position,
+    /// In bytes: 1, 2, 4 or 8.
+    pub size: u32,
+}
+
+/// Where a frame keeps 64-bit references.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Roots<'a> {
+    /// A bit for each general register that holds one, by its number in instructions.
+    pub registers: u32,
+    /// Offsets from the frame pointer: multiples of 8, in any order.
+    pub slots: &'a [i32],
+}
+
+/// A call during which the collector may run.
+#[derive(Clone, Copy, Debug)]
+pub struct Safepoint<'a> {
+    /// The return address.
+    pub at: Position,
+    /// Any registers among them are ones that calls keep.
+    pub roots: Roots<'a>,
+}
+
 /// A block to publish. Only `inline` is required.
 #[derive(Clone, Default)]
 pub struct Code<'a> {
-    /// The main path, which is entered at its first byte. It is aligned to 16 bytes.
+    /// The main path, which is entered at its first byte.
     pub inline: &'a [u8],
-    /// Cold code, which is placed apart, and aligned likewise.
+    /// Cold code, which is placed apart.
     pub outlined: &'a [u8],
     /// Where the entry leads once the block is invalid. A block with no exit can assume nothing.
     pub exit: Option<Target<'a>>,
@@ -146,6 +182,21 @@ pub struct Code<'a> {
     pub source_file: &'a [u8],
     /// Debug information for tools, in any order.
     pub lines: &'a [SourceLine],
+    /// For each part, a power of two. 0 means 16, but for inline code that ends in a jump, does not read its own
+    /// bytes, and is fallen into.
+    pub alignments: [usize; 2],
+    /// The first contents of writable data that lasts as long as the block, and that its code can reach.
+    pub data: &'a [u8],
+    /// A power of two. 0 means 16.
+    pub data_alignment: usize,
+    /// The fields that can be patched or retargeted.
+    pub patchable: &'a [Patchable],
+    /// If there are any, a walk fails at every other call in the block.
+    pub safepoints: &'a [Safepoint<'a>],
+    /// At every call, the frame pointer points at the saved frame pointer and the return address, which are the top of
+    /// the frame, and the block has saved no other register of its caller's. Another block may have made the frame. This
+    /// gives unwind rules to each part that has no table.
+    pub keeps_frame_pointer: bool,
 }
 
 impl Code<'_> {

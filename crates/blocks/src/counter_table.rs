@@ -31,7 +31,7 @@ impl Counters {
     }
 
     pub fn bytes(&self) -> usize {
-        let entry = size_of::<((CounterKind, Box<[u8]>), usize)>() + size_of::<u64>();
+        let entry = size_of::<((CounterKind, Box<[u8]>), usize)>();
         self.addresses.keys().map(|(_, name)| entry + name.len()).sum()
     }
 }

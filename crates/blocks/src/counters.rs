@@ -2,22 +2,14 @@
 
 use std::sync::atomic::AtomicU64;
 
-use jitcore_base::error::{Error, Result};
+use jitcore_base::error::Result;
 use jitcore_runtime::memory::Section;
 
 use super::cache::CodeCache;
 use super::counter_table::CounterKind;
-use super::state::State;
 
 /// Counters are allocated this many bytes at a time.
 const BATCH: usize = 512;
-
-impl State {
-    pub fn allocate_data(&mut self, size: usize) -> Result<usize> {
-        let full = || Error::system("add a stub or a counter", std::io::ErrorKind::OutOfMemory.into());
-        self.space.allocate(Section::Data, size)?.ok_or_else(full)
-    }
-}
 
 impl CodeCache {
     /// The counter of this kind and name, which starts at 0. A [`Relative`](super::ReferenceKind::Relative)
@@ -28,7 +20,7 @@ impl CodeCache {
             Some(&address) => address,
             None => {
                 if state.counters.unused.is_empty() {
-                    let start = state.allocate_data(BATCH)?;
+                    let start = state.allocate_data(Section::Data, BATCH, 64)?.start;
                     // SAFETY: the data is new.
                     unsafe { (start as *mut u8).write_bytes(0, BATCH) };
                     state.counters.unused = start..start + BATCH;

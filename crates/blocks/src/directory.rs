@@ -6,11 +6,14 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use jitcore_runtime::memory::MarkReader;
+use jitcore_runtime::memory::Marks;
+use jitcore_runtime::roots::listed::{Listed, Lister};
 
-use super::code::{BlockId, OwnerId};
+use super::code::{BlockId, OwnerId, Position};
+use super::node::Life;
+use super::notes::DataArea;
 use super::owner_table::Owner;
-use super::record::{Life, Record};
+use super::record::{Placed, Record};
 use super::state::State;
 use super::tables::Slots;
 
@@ -37,9 +40,11 @@ pub struct BlockInfo {
     pub valid: bool,
 }
 
+#[derive(Clone)]
 pub struct Directory {
     code_start: usize,
-    marks: MarkReader,
+    data: DataArea,
+    marks: Arc<Marks>,
     records: Arc<Slots<Record>>,
     owners: Arc<Slots<Owner>>,
 }
@@ -50,19 +55,19 @@ impl Directory {
     pub unsafe fn new(state: &State) -> Self {
         Self {
             code_start: state.address(0),
-            marks: state.space.mark_reader(),
+            data: state.data,
+            marks: state.space.marks.clone(),
             records: state.records.share(),
             owners: state.owners.all.share(),
         }
     }
 
-    /// The block that has this index, unless that is a draft or a stub, or is freed meanwhile.
+    /// The block that has this index, unless that is a draft, or is freed meanwhile.
     pub fn block(&self, index: u32) -> Option<BlockInfo> {
-        let (id, record) = self.records.get(index).filter(|(_, record)| record.is_published_block())?;
+        let (id, record) = self.records.get(index).filter(|(_, record)| !record.node.is_draft())?;
         let bytes = |part: usize| {
-            let start = (self.code_start + record.start(part) + record.header_size(part)) as u64;
-            let len = u64::from(record.lens[part].get());
-            if len == 0 { 0..0 } else { start..start + len }
+            let body = record.parts[part].get(self.code_start).body;
+            if body.is_empty() { 0..0 } else { body.start as u64..body.end as u64 }
         };
         let owner_index = record.owner.get();
         let owner = self.owners.get(owner_index).map(|(id, owner)| (OwnerId(id), owner.value()));
@@ -70,24 +75,51 @@ impl Directory {
         let owner = owner.filter(|_| record.owner.get() == owner_index);
         let block = BlockInfo {
             id: BlockId(id),
-            entry: (self.code_start + record.entry()) as u64,
+            entry: self.code_start.wrapping_add(record.entry()) as u64,
             inline: bytes(0),
             outlined: bytes(1),
             owner: owner.map(|(id, _)| id),
             owner_value: owner.map_or(0, |(_, value)| value),
             bytecode: record.bytecode[0].get()..record.bytecode[1].get(),
             version: record.version(),
-            valid: record.life() == Life::Live,
+            valid: record.node.life() == Life::Live,
         };
         self.records.has(id).then_some(block)
     }
 
-    /// The id of the block or stub whose memory holds `address`.
+    /// The id of the block whose memory holds `address`.
     pub fn id_at(&self, address: u64) -> Option<u64> {
-        // SAFETY: `new`'s caller keeps the space alive.
-        let index = unsafe { self.marks.last_mark(address as usize) }?;
-        let (id, record) = self.records.get(index).filter(|(_, record)| !record.is_draft())?;
-        let holds = record.placement(self.code_start).iter().any(|part| part.contains(&(address as usize)));
-        (holds && self.records.has(id)).then_some(id)
+        self.marks.around(address as usize).find_map(|index| {
+            let (id, record) = self.records.get(index).filter(|(_, record)| !record.node.is_draft())?;
+            let holds = |part: &Placed| part.allocation.contains(&(address as usize));
+            (record.placement(self.code_start).iter().any(holds) && self.records.has(id)).then_some(id)
+        })
+    }
+}
+
+impl Lister for Directory {
+    unsafe fn roots_at(&self, pc: u64, interrupted: bool) -> Result<Option<Listed<'static>>, &'static str> {
+        // A call may be the last instruction of its block.
+        let inside = pc - u64::from(!interrupted);
+        let Some((_, record)) = self.id_at(inside).and_then(|id| self.records.get(id as u32)) else {
+            return Ok(None);
+        };
+        let (placement, notes) = (record.placement(self.code_start), record.node.notes.get());
+        let part = usize::from(placement[1].allocation.contains(&(inside as usize)));
+        let has_safepoints = self.data.has_safepoints(notes);
+        // The frame pointer may not be the block's yet, or any more.
+        if interrupted && (has_safepoints || placement[part].is_framed) {
+            return Err("a signal stopped it between safepoints");
+        }
+        if !has_safepoints {
+            return Ok(None);
+        }
+        let at = [Position::inline, Position::outlined][part](
+            (pc as usize).wrapping_sub(placement[part].body.start),
+        );
+        // SAFETY: the notes last as long as the block, which the caller keeps.
+        unsafe { self.data.roots_at(notes, at) }
+            .map(Some)
+            .ok_or("its block lists safepoints, and this call is not one")
     }
 }

@@ -6,7 +6,8 @@ use jitcore_base::error::Result;
 use super::assumptions::Kind;
 use super::cache::CodeCache;
 use super::code::{BlockId, Code, Published};
-use super::record::{Life, Record};
+use super::node::Life;
+use super::record::Record;
 use super::state::{State, stale};
 
 impl State {
@@ -14,7 +15,7 @@ impl State {
     pub fn draft(&self, id: BlockId) -> Result<u32> {
         self.records
             .find(id.0)
-            .filter(|&index| self.records[index].is_draft())
+            .filter(|&index| self.records[index].node.is_draft())
             .ok_or_else(|| stale("draft", id.0))
     }
 }
@@ -66,7 +67,7 @@ impl CodeCache {
     pub fn assume(&self, draft: BlockId, kind: Kind, key: u64) -> Result<()> {
         let state = &mut *self.lock();
         let (index, kind) = (state.draft(draft)?, state.assumptions.kind(kind)?);
-        if state.records[index].life() == Life::Draft {
+        if state.records[index].node.life() == Life::Draft {
             state.assumptions.add(index, &state.records[index].assumptions, kind, key)?;
         }
         Ok(())

@@ -1,4 +1,4 @@
-//! Invalidation. It writes only to words that were set aside when the block was published, each in one step.
+//! Invalidation. It writes only to entries, resume points and the branches that lead to the blocks.
 
 use jitcore_base::error::{Error, Result};
 use jitcore_base::room::no_memory;
@@ -7,8 +7,11 @@ use super::assumptions::Kind;
 use super::cache::CodeCache;
 use super::callbacks::Notice;
 use super::code::BlockId;
-use super::cpu::prefetch;
-use super::record::{ENTRY_OFFSET, Life, ResumeJump};
+use super::cpu::{self, prefetch};
+use super::graveyard::Grave;
+use super::node::{Flag, Life, is_stub};
+use super::notes::Note;
+use super::record::ENTRY_SIZE;
 use super::state::State;
 use super::tables::{Field, NONE, try_collect};
 
@@ -53,8 +56,8 @@ impl CodeCache {
     pub fn invalidate_all(&self) -> Result<u64> {
         self.sweep(|sweep| {
             let records = &sweep.state.records;
-            let is_hit = |&index: &u32| match records[index].life() {
-                Life::Live => records[index].has_exit(),
+            let is_hit = |&index: &u32| match records[index].node.life() {
+                Life::Live => records[index].node.has(Flag::HasExit),
                 life => life == Life::Draft,
             };
             let hit = try_collect(records.indices().filter(is_hit))?;
@@ -66,7 +69,7 @@ impl CodeCache {
     pub fn invalidate_block(&self, id: BlockId) -> Result<u64> {
         self.sweep(|sweep| {
             let index = sweep.state.block(id)?;
-            if !sweep.state.records[index].has_exit() {
+            if !sweep.state.records[index].node.has(Flag::HasExit) {
                 return Err(Error::argument(format_args!("block {:#x} has no exit to lead to", id.0)));
             }
             sweep.records(&[index])
@@ -129,16 +132,15 @@ impl Sweep<'_> {
     #[inline]
     fn record(&mut self, index: u32) {
         let state = &mut *self.state;
-        match state.records[index].life() {
+        match state.records[index].node.life() {
             Life::Doomed | Life::Dead => return,
             Life::Draft => {
                 state.assumptions.remove(&state.records[index].assumptions);
-                state.records[index].set_life(Life::Doomed);
+                state.records[index].node.set_life(Life::Doomed);
                 return;
             }
             Life::Live => state.kill(index),
         }
-        state.bury(index);
         self.blocks += 1;
         self.entered.extend(state.incoming(index).next().map(|_| index));
         if let Some(notices) = &mut self.notices {
@@ -156,8 +158,14 @@ impl State {
     #[inline]
     fn prefetch_for_kill(&self, index: u32) {
         let record = &self.records[index];
-        prefetch(self.space.alias_of(self.address(record.start(0))));
-        if record.assumptions.get() != NONE {
+        prefetch(self.space.alias_of(self.address(record.entry())));
+        if record.node.incoming.get() != NONE {
+            prefetch(self.data.edge(record.node.incoming.get()));
+        }
+        if record.node.notes.get() != NONE {
+            prefetch(self.data.get::<Field>(record.node.notes.get()));
+        }
+        if record.node.life() == Life::Live && record.assumptions.get() != NONE {
             prefetch(&raw const self.assumptions.links[record.assumptions.get()]);
         }
         if record.owner.get() != NONE {
@@ -165,69 +173,71 @@ impl State {
         }
     }
 
-    /// Makes writable all that `kill` would patch for these records, one after another.
+    /// Each one's address, and the bytes that turn it into a jump.
     #[inline]
-    pub fn ready_to_kill(&self, records: impl IntoIterator<Item = u32>) -> Result<()> {
+    fn resume_points(&self, node: u32) -> impl Iterator<Item = (usize, [u8; 4])> {
+        let points = self.data.items::<[u32; 2]>(self.node(node).notes.get(), Note::ResumePoints);
+        points.iter().map(|&[place, armed]| (self.address(place as usize), armed.to_le_bytes()))
+    }
+
+    /// Makes writable all that `kill` would patch for these nodes, one after another.
+    #[inline]
+    pub fn ready_to_kill(&self, nodes: impl IntoIterator<Item = u32>) -> Result<()> {
         if self.space.is_unforked() {
             return Ok(());
         }
-        let mut live =
-            try_collect(records.into_iter().filter(|&index| self.records[index].life() == Life::Live))?;
+        let mut live = try_collect(nodes.into_iter().filter(|&node| self.node(node).life() == Life::Live))?;
         live.sort_unstable();
         live.dedup();
-        for index in live {
-            let entry = self.records[index].has_exit().then(|| self.entry(index));
-            let points = self.extras(index).map_or(&[][..], |extras| &extras.resume_points);
-            let mut words = points.iter().map(|point| self.address(point.place as usize)).chain(entry);
+        for node in live {
+            let entry = self.node(node).has(Flag::HasExit).then(|| self.entry(node));
+            let mut words = self.resume_points(node).map(|(address, _)| address).chain(entry);
             words.try_for_each(|address| self.space.writable(address..address + 1).map(drop))?;
-            self.stubs_aimed_at(index)
-                .chain([index])
-                .try_for_each(|target| self.ready_branches_to(target))?;
+            self.stubs_aimed_at(node).chain([node]).try_for_each(|target| self.ready_branches_to(target))?;
         }
         Ok(())
     }
 
-    /// Leads every way into a live block or stub elsewhere, and takes it out of the tables. It has been readied.
+    /// Leads the ways into a live block or stub elsewhere, and buries it. It has been readied, and has room for a grave.
     ///
     /// `divert_branches` follows, once all that die together have, so that no branch is patched more than once.
     #[inline]
-    pub fn kill(&mut self, index: u32) {
-        if self.records[index].has_exit() {
-            let entry = self.entry(index);
-            // SAFETY: the jump to the exit is the word before the entry. Reading it through the alias spares a
-            // page fault for code that never ran.
-            let jump = unsafe { self.space.alias_of(entry - ENTRY_OFFSET).cast::<[u8; 8]>().read() };
-            self.patch(entry, |word, _| *word = jump);
-        }
-        if let Some(extras) = self.extras(index) {
-            for &ResumeJump { place, armed } in &extras.resume_points {
-                self.patch(self.address(place as usize), |word, at| {
-                    word[at..][..armed.len()].copy_from_slice(&armed)
-                });
-            }
-            if extras.incoming != NONE {
-                for stub in self.stubs_aimed_at(index).collect::<Vec<_>>() {
-                    self.aim_stub(stub, None);
-                }
+    pub fn kill(&mut self, node: u32) {
+        if self.node(node).has(Flag::HasExit) {
+            let entry = self.entry(node);
+            let jump: [u8; ENTRY_SIZE] = cpu::jump_word(entry, self.exit_address(node));
+            self.patcher.store(&self.space, entry, &jump);
+            for (address, armed) in self.resume_points(node) {
+                self.patcher.store(&self.space, address, &armed[..cpu::SWITCH_SIZE]);
             }
         }
-        if self.records[index].is_stub() {
-            self.aim_stub(index, None);
-        }
-        self.forget(index);
+        self.stubs_aimed_at(node).for_each(|stub| self.aim_stub(stub, None));
+        let exit = if is_stub(node) {
+            self.aim_stub(node, None);
+            if let Some(edge) = self.membership(node) {
+                self.data.leave(edge, &self.owners.all[self.data.edge(edge).target()].stubs);
+            }
+            self.totals.stubs -= 1;
+            NONE
+        } else {
+            self.forget(node);
+            self.records[node].exit_node()
+        };
+        self.grave_number(node).set(self.graveyard.graves.len() as u32);
+        self.graveyard.graves.push(Grave {
+            node,
+            shortcut: exit.into(),
+            closed_at: self.graveyard.clock.into(),
+        });
+        self.node(node).set_life(Life::Dead);
+        self.totals.dead_blocks += 1;
     }
 
-    /// Takes a live block or stub out of the tables.
+    /// Takes a live block out of the tables.
     #[inline]
     pub fn forget(&mut self, index: u32) {
-        if self.records[index].is_stub() {
-            self.totals.stubs -= 1;
-        } else {
-            self.remove_version(index);
-            self.assumptions.remove(&self.records[index].assumptions);
-            self.totals.live_blocks -= 1;
-        }
-        self.records[index].set_life(Life::Dead);
-        self.totals.dead_blocks += 1;
+        self.remove_version(index);
+        self.assumptions.remove(&self.records[index].assumptions);
+        self.totals.live_blocks -= 1;
     }
 }

@@ -35,28 +35,38 @@
 mod announce;
 mod asking;
 mod assumptions;
+mod attachments;
 mod cache;
 mod callbacks;
 mod code;
 mod counter_table;
 mod counters;
 mod cpu;
+mod debugger;
 mod directory;
 mod drafts;
+mod edge;
 mod edges;
 mod emit;
+mod fields;
 mod graveyard;
 mod invalidate;
+mod layout;
 mod lookup;
+mod node;
+mod notes;
 mod objects;
 mod owner_table;
 mod owners;
+mod patch;
 mod plan;
 mod publish;
 mod reclaim;
 mod record;
+mod safepoints;
 mod state;
 mod statistics;
+mod stub_table;
 mod stubs;
 mod tables;
 mod totals;
@@ -68,8 +78,8 @@ pub use cache::{CacheOptions, CodeCache};
 pub use callbacks::Notice;
 pub use callbacks::{Invalidated, StubCall};
 pub use code::{
-    BlockId, Code, OwnerId, Position, Published, Reference, ReferenceKind, ResumePoint, SourceLine, StubId,
-    Target,
+    BlockId, Code, OwnerId, Patchable, Position, Published, Reference, ReferenceKind, ResumePoint, Roots,
+    Safepoint, SourceLine, StubId, Target,
 };
 pub use counter_table::CounterKind;
 pub use cpu::RESUME_POINT;
@@ -78,11 +88,13 @@ pub use drafts::Draft;
 pub use objects::Objects;
 pub use reclaim::Epoch;
 pub use statistics::{Count, Statistics};
-pub use stubs::{Stub, StubOptions};
+pub use stubs::{Entered, Stub, StubOptions};
 pub use totals::Totals;
 
-/// Bytes in either part of one block.
+/// Bytes in either part of one block, or in its data.
 pub const LARGEST_PART: u64 = 64 << 20;
+/// The highest alignment that a block may ask for.
+pub const LARGEST_ALIGNMENT: u64 = 4096;
 /// The highest code limit: what one branch can cross.
 pub const LARGEST_LIMIT: u64 = cpu::LARGEST_SPACE as u64;
 /// Kinds of assumption in one cache.

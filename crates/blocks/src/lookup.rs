@@ -5,7 +5,9 @@ use jitcore_base::error::Result;
 use super::cache::CodeCache;
 use super::code::{BlockId, OwnerId, Published};
 use super::directory::BlockInfo;
+use super::notes::Note;
 use super::owner_table::Version;
+use super::state::State;
 
 impl CodeCache {
     /// An owner's valid blocks, oldest first.
@@ -41,6 +43,24 @@ impl CodeCache {
     /// The name that a block was published with.
     pub fn block_name(&self, id: BlockId) -> Result<Option<Vec<u8>>> {
         let state = self.lock();
-        Ok(state.attachments(state.block(id)?).and_then(|held| held.name.as_deref()).map(Vec::from))
+        let notes = state.records[state.block(id)?].node.notes.get();
+        Ok(state.data.find(notes, Note::Name).map(|_| state.data.items::<u8>(notes, Note::Name).to_vec()))
+    }
+
+    /// Where a block's writable data is, until the block is reclaimed. The range is empty if it has none.
+    pub fn block_data(&self, id: BlockId) -> Result<std::ops::Range<u64>> {
+        let state = self.lock();
+        let data = state.data_of(state.block(id)?);
+        Ok(data.start as u64..data.end as u64)
+    }
+}
+
+impl State {
+    #[inline]
+    pub fn data_of(&self, index: u32) -> std::ops::Range<usize> {
+        match self.data.items::<u32>(self.records[index].node.notes.get(), Note::Data) {
+            &[place, len] => self.data.address(place)..self.data.address(place + len),
+            _ => 0..0,
+        }
     }
 }

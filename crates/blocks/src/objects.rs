@@ -6,6 +6,8 @@ use smallvec::SmallVec;
 
 use super::cache::CodeCache;
 use super::code::OwnerId;
+use super::node::Flag;
+use super::notes::Note;
 use super::state::State;
 use super::tables::try_push;
 
@@ -81,7 +83,9 @@ impl State {
         }
         if which.contains(Objects::EMBEDDED) {
             let add = |index: u32| {
-                for &place in self.extras(index).map_or(&[][..], |extras| &extras.objects) {
+                let node = &self.records[index].node;
+                let places = self.data.items::<u32>(node.notes.get(), Note::Objects);
+                for &place in places.iter().filter(|_| !node.has(Flag::Orphaned)) {
                     found
                         .add(Holder::Code { block: self.records.id(index), place }, self.object_at(place))?;
                 }
@@ -135,9 +139,10 @@ impl State {
             match holder {
                 Holder::Code { .. } => {
                     if let Some(address) = self.address_in_code(holder, from) {
+                        let alias = self.space.writable(address..address + 8)?;
                         // SAFETY: the host set these bytes aside for an object, and no other field overlaps them.
-                        unsafe { self.readied(address).cast::<u64>().write_unaligned(to) };
-                        self.finish_patch(address);
+                        unsafe { alias.cast::<u64>().write_unaligned(to) };
+                        self.patcher.finish(&self.space, address..address + 8);
                     }
                 }
                 Holder::Key(key) => self.assumptions.move_key(key, from, to),

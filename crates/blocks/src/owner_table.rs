@@ -26,8 +26,10 @@ pub struct Owner {
     is_object: Field,
     /// How long its list is, or for ever more than `MOST_SEARCHED` once it is indexed.
     pub members: Field,
-    /// The newest of its blocks and stubs. Dead ones stay in the list, since their objects may still be used.
+    /// The newest of its blocks. Dead ones stay in the list, since their objects may still be used.
     pub first: Field,
+    /// The membership of the newest of its live stubs.
+    pub stubs: Field,
 }
 
 // SAFETY: it is made of integers.
@@ -39,6 +41,7 @@ impl Owner {
         self.is_object.set(is_object.into());
         self.members.set(0);
         self.first.set(NONE);
+        self.stubs.set(NONE);
     }
 
     #[inline]
@@ -76,7 +79,7 @@ impl Version {
 }
 
 impl Owners {
-    /// Comes before a block or a stub joins its owner, whose list may then be indexed.
+    /// Comes before a block joins its owner, whose list may then be indexed.
     #[inline]
     pub fn reserve_versions(&mut self, records: &Slab<Record>) -> Result<()> {
         let hash_of = |&index: &u32| hash(Version::of(&records[index]));

@@ -6,8 +6,9 @@ use jitcore_base::error::Result;
 
 use super::cache::CodeCache;
 use super::code::OwnerId;
+use super::node::{Life, is_stub};
+use super::notes::Note;
 use super::owner_table::Version;
-use super::record::Life;
 use super::state::{State, stale};
 use super::tables::{NONE, hash};
 
@@ -17,21 +18,33 @@ impl State {
         self.owners.all.find(id.0).ok_or_else(|| stale("owner", id.0))
     }
 
-    /// A record's owner, and the owner's value.
+    /// The edge that lists a stub under its owner, if it was made with one.
     #[inline]
-    pub fn owner_of(&self, index: u32) -> (Option<OwnerId>, u64) {
-        match self.records[index].owner.get() {
+    pub fn membership(&self, stub: u32) -> Option<u32> {
+        self.data.find(self.node(stub).notes.get(), Note::Membership).map(|contents| contents.start)
+    }
+
+    /// The owner of a block or a live stub, and the owner's value.
+    #[inline]
+    pub fn owner_of(&self, node: u32) -> (Option<OwnerId>, u64) {
+        let of_stub = || self.membership(node).map_or(NONE, |edge| self.data.edge(edge).target());
+        match if is_stub(node) { of_stub() } else { self.records[node].owner.get() } {
             NONE => (None, 0),
             owner => (Some(OwnerId(self.owners.all.id(owner))), self.owners.all[owner].value()),
         }
     }
 
-    /// An owner's blocks and stubs, newest first.
+    /// An owner's blocks, newest first.
     pub fn owned_by(&self, owner: u32) -> impl Iterator<Item = u32> {
         let some = |index: u32| (index != NONE).then_some(index);
         successors(some(self.owners.all[owner].first.get()), move |&index| {
             some(self.records[index].next.get())
         })
+    }
+
+    pub fn stubs_of(&self, owner: u32) -> impl Iterator<Item = u32> + use<> {
+        let data = self.data;
+        data.list(&self.owners.all[owner].stubs).map(move |edge| data.site(edge))
     }
 
     #[inline]
@@ -60,8 +73,7 @@ impl State {
 
     #[inline]
     fn is_valid_block(&self, index: u32) -> bool {
-        let record = &self.records[index];
-        record.life() == Life::Live && !record.is_stub()
+        self.records[index].node.life() == Life::Live
     }
 
     #[inline]

@@ -1,8 +1,5 @@
 //! Reusing the memory of dead code, once no thread is in it and no other code leads to it.
 
-use std::collections::HashSet;
-
-use foldhash::fast::FixedState;
 use jitcore_base::error::Result;
 use jitcore_runtime::library::Library;
 use jitcore_runtime::memory;
@@ -10,8 +7,7 @@ use jitcore_runtime::memory;
 use super::cache::CodeCache;
 use super::code::{BlockId, OwnerId};
 use super::directory::Directory;
-use super::graveyard::Graveyard;
-use super::record::Life;
+use super::node::{Flag, Life, is_stub};
 use super::state::State;
 use super::tables::NONE;
 
@@ -57,9 +53,9 @@ impl CodeCache {
         let mut state = self.lock();
         let mut libraries = Vec::new();
         let index = state.block(id)?;
-        let (was_live, had_incoming) =
-            (state.records[index].life() == Life::Live, state.incoming(index).next().is_some());
-        if was_live && had_incoming {
+        let (was_live, was_reached) =
+            (state.node(index).life() == Life::Live, state.node(index).is_reached());
+        if was_live && was_reached {
             state.ready_to_kill([index])?;
             state.graveyard.reserve(1)?;
             state.kill(index);
@@ -67,14 +63,14 @@ impl CodeCache {
             state.synchronise();
         } else if was_live {
             // There is no need to patch what is about to be filled with traps.
-            let mut parts = state.placement(index).into_iter().filter(|part| !part.is_empty());
-            parts.try_for_each(|part| state.space.writable(part).map(drop))?;
+            let mut parts = state.placement(index).into_iter().filter(|part| !part.allocation.is_empty());
+            parts.try_for_each(|part| state.space.writable(part.allocation).map(drop))?;
             state.forget(index);
         }
-        if !had_incoming || state.incoming(index).next().is_none() {
+        if !state.node(index).is_reached() {
+            state.remove_outgoing(index);
             state.free(index, &mut libraries);
-        } else if was_live {
-            state.bury(index);
+            state.symbol_files.update();
         }
         drop(state);
         drop(libraries);
@@ -86,19 +82,18 @@ impl CodeCache {
     pub fn free_owner(&self, id: OwnerId) -> Result<()> {
         let state = &mut *self.lock();
         let owner = state.owner(id)?;
-        state.ready_to_kill(state.owned_by(owner))?;
-        state.graveyard.reserve(state.owned_by(owner).count())?;
+        let members = || state.owned_by(owner).chain(state.stubs_of(owner));
+        state.ready_to_kill(members())?;
+        let count = members().count();
+        state.graveyard.reserve(count)?;
+        state.stubs_of(owner).for_each(|stub| state.kill(stub));
         let mut entered = Vec::new();
         while let Some(index) = { state.owned_by(owner).next() } {
-            if state.records[index].life() == Life::Live {
+            if state.node(index).life() == Life::Live {
                 state.kill(index);
-                state.bury(index);
                 entered.extend(state.incoming(index).next().map(|_| index));
             }
-            if state.extras(index).is_some() {
-                state.extras_mut(index).objects = Default::default();
-                state.recount(index);
-            }
+            state.node(index).raise(Flag::Orphaned);
             state.leave_owner(index);
         }
         entered.into_iter().for_each(|index| state.divert_branches(index));
@@ -113,90 +108,95 @@ fn is_in_a_library(address: u64) -> bool {
 }
 
 impl State {
-    /// Puts a record that has just died in line for reclaiming.
-    #[inline]
-    pub fn bury(&mut self, index: u32) {
-        let Graveyard { clock, dead, .. } = &mut self.graveyard;
-        if dead.len() as u64 > 2 * self.totals.dead_blocks + 64 {
-            dead.retain(|&(id, _)| self.records.find(id).is_some());
-        }
-        dead.push((self.records.id(index), *clock));
-    }
-
     /// Gives the libraries that the freed code held.
     fn reclaim(&mut self, epoch: u64, in_use: &[u64], directory: &Directory) -> Vec<Library> {
-        let mut dead = std::mem::take(&mut self.graveyard.dead);
-        dead.retain(|&(id, _)| self.records.find(id).is_some());
-        let kept = self.dead_in_use(&dead, epoch, in_use, directory);
-        let is_unused = |id: u64| !kept.contains(&(id as u32));
+        let is_kept = self.graves_in_use(epoch, in_use, directory);
+        let unused = || (0..is_kept.len()).rev().filter(|&grave| !is_kept[grave]);
         // Edges go first, so that none outlives its target.
-        dead.iter().filter(|&&(id, _)| is_unused(id)).for_each(|&(id, _)| self.remove_outgoing(id as u32));
+        unused().for_each(|grave| self.remove_outgoing(self.graveyard.graves[grave].node));
         let mut libraries = Vec::new();
-        dead.extract_if(.., |&mut (id, _)| is_unused(id))
-            .for_each(|(id, _)| self.free(id as u32, &mut libraries));
-        self.graveyard.dead = dead;
+        // Freeing moves only the last grave, which has been passed.
+        unused().for_each(|grave| self.free(self.graveyard.graves[grave].node, &mut libraries));
+        self.symbol_files.update();
         libraries
     }
 
-    /// The dead records that a thread may be in, or may yet get to.
-    fn dead_in_use(
-        &self,
-        dead: &[(u64, u64)],
-        epoch: u64,
-        in_use: &[u64],
-        directory: &Directory,
-    ) -> HashSet<u32, FixedState> {
-        let is_dead = |index: u32| index != NONE && self.records[index].life() == Life::Dead;
-        let is_needed = |index: u32| {
-            self.extras(index).is_some_and(|extras| extras.unpinned_at >= epoch)
-                || self.incoming(index).any(|edge| !is_dead(self.edges[edge].block))
+    /// The graves of the dead nodes that a node leads to, once for each way.
+    fn dead_targets(&self, node: u32) -> impl Iterator<Item = usize> {
+        let exit = (!is_stub(node)).then(|| self.records[node].exit_node());
+        let targets = self.outgoing(node).map(|edge| self.data.edge(edge).target()).chain(exit);
+        targets.filter_map(|target| self.grave_of(target))
+    }
+
+    fn grave_of(&self, node: u32) -> Option<usize> {
+        (node != NONE && self.node(node).life() == Life::Dead).then(|| self.grave_number(node).get() as usize)
+    }
+
+    /// For each grave, whether a thread may be in its node, or may yet get to it.
+    fn graves_in_use(&self, epoch: u64, in_use: &[u64], directory: &Directory) -> Vec<bool> {
+        let graves = &self.graveyard.graves;
+        let mut ways_from_dead = vec![0u32; graves.len()];
+        graves
+            .iter()
+            .flat_map(|grave| self.dead_targets(grave.node))
+            .for_each(|target| ways_from_dead[target] += 1);
+        let is_needed = |&number: &usize| {
+            let (grave, from_dead) = (&graves[number], ways_from_dead[number] as usize);
+            let ways = self.node(grave.node).exits() as usize
+                + self.incoming(grave.node).take(from_dead + 1).count();
+            grave.closed_at.get() >= epoch || ways > from_dead
         };
-        let needed = dead.iter().filter(|&&(id, died_at)| died_at >= epoch || is_needed(id as u32));
         // A call that ends a block returns to the address just past it.
         let on_stacks = in_use.iter().flat_map(|&address| [address, address.wrapping_sub(1)]);
-        let on_stacks = on_stacks.filter_map(|address| directory.id_at(address)).map(|id| id as u32);
-        let pinned = self.graveyard.pins.iter().filter(|(_, by)| !by.is_lost()).map(|&(index, _)| index);
-        let mut pending: Vec<u32> = needed.map(|&(id, _)| id as u32).chain(on_stacks).chain(pinned).collect();
-        let mut kept = HashSet::default();
-        while let Some(index) = pending.pop() {
-            if is_dead(index) && kept.insert(index) {
-                let outgoing = self.extras(index).map_or(NONE, |extras| extras.outgoing);
-                pending.extend(self.edges.chain(outgoing).map(|edge| self.edges[edge].value.target));
+        let on_stacks = on_stacks.filter_map(|address| {
+            directory.id_at(address).map(|id| id as u32).or_else(|| self.stubs.slot_at(address as usize))
+        });
+        let asking = self.askers.iter().filter(|asker| !asker.thread.is_lost()).map(|asker| asker.stub);
+        let running = on_stacks.chain(asking).filter_map(|node| self.grave_of(node));
+        let mut pending: Vec<_> = (0..graves.len()).filter(is_needed).chain(running).collect();
+        let mut is_kept = vec![false; graves.len()];
+        while let Some(grave) = pending.pop() {
+            if !std::mem::replace(&mut is_kept[grave], true) {
+                pending.extend(self.dead_targets(graves[grave].node));
             }
         }
-        kept
+        is_kept
     }
 
     #[inline]
-    fn remove_outgoing(&mut self, index: u32) {
-        if self.extras(index).is_some() {
-            let mut chain = std::mem::replace(&mut self.extras_mut(index).outgoing, NONE);
-            while let Some(edge) = self.edges.pop(&mut chain) {
-                self.move_edge(edge, NONE);
-            }
+    fn remove_outgoing(&self, node: u32) {
+        self.outgoing(node).for_each(|edge| self.move_edge(edge, NONE));
+        if self.node(node).has(Flag::ExitIsNode) {
+            let exit = self.records[node].exit_node();
+            self.node(exit).count_exit(-1);
+            self.close_way_into(exit);
         }
     }
 
-    /// Frees a dead record that nothing leads to. Its libraries are for the caller to release, outside the lock.
+    /// Frees a node that has no edges left. Its libraries are for the caller to release, outside the lock.
     #[inline]
-    fn free(&mut self, index: u32, libraries: &mut Vec<Library>) {
-        self.withdraw(index);
-        self.deallocate(&self.placement(index));
-        self.leave_owner(index);
-        self.remove_outgoing(index);
-        let extras = self.records[index].extras.replace(NONE);
-        if extras != NONE {
-            self.extra_bytes -= self.extras[extras].counted_bytes;
-            if let Some(mut attachments) = std::mem::take(&mut self.extras[extras]).attachments {
-                libraries.append(&mut attachments.libraries);
-                if let Some(stub) = attachments.stub {
-                    self.free_stub_data(stub.data);
-                }
+    fn free(&mut self, node: u32, libraries: &mut Vec<Library>) {
+        if let Some(grave) = self.grave_of(node) {
+            self.graveyard.graves.swap_remove(grave);
+            if let Some(moved) = self.graveyard.graves.get(grave) {
+                self.grave_number(moved.node).set(grave as u32);
             }
-            self.extras.release(extras);
+            self.totals.dead_blocks -= 1;
         }
-        self.records.release(index);
-        self.totals.dead_blocks -= 1;
+        if self.node(node).has(Flag::Attached) {
+            self.withdraw(node, libraries);
+        }
+        let notes = self.node(node).notes.get();
+        if is_stub(node) {
+            self.release_stub(node);
+        } else {
+            self.symbol_files.remove(node);
+            let data = self.data_of(node);
+            self.deallocate(&self.placement(node), data.start..data.start + data.len().next_multiple_of(4));
+            self.leave_owner(node);
+            self.records.release(node);
+        }
+        self.free_notes(notes);
         self.totals.freed_blocks += 1;
     }
 }

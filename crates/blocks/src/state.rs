@@ -1,50 +1,64 @@
 //! Everything that a cache's lock guards.
 
-use std::cell::Cell;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Relaxed, Release};
-
 use jitcore_base::demangle;
 use jitcore_base::error::{Error, ErrorKind, Result};
 use jitcore_base::text;
 use jitcore_link::symbols::{Name, SymbolKind};
-use jitcore_platform::instruction_cache;
+use jitcore_platform::fork::ThreadMark;
 use jitcore_runtime::library::Library;
-use jitcore_runtime::memory::CodeSpace;
+use jitcore_runtime::memory::{CodeSpace, Section};
 use jitcore_runtime::process::tools;
 
 use super::assumptions::Assumptions;
-use super::code::{BlockId, Target};
+use super::attachments::AttachmentTable;
+use super::code::{BlockId, StubId, Target};
 use super::counter_table::Counters;
-use super::graveyard::Graveyard;
+use super::debugger::SymbolFiles;
+use super::graveyard::{Grave, Graveyard};
+use super::node::{Life, Node, is_stub};
+use super::notes::{DataArea, NoteWriter};
 use super::owner_table::Owners;
-use super::record::{Attachments, Edge, Extras, Life, Placement, Record};
-use super::tables::{Lists, NONE, Pool, Slab};
+use super::patch::Patcher;
+use super::record::{Placement, Record};
+use super::stub_table::{self, SEGMENT_SIZE, StubData, StubTable};
+use super::tables::{Field, NONE, Slab};
 use super::totals::Totals;
 
 pub struct State {
     pub space: CodeSpace,
+    pub data: DataArea,
+    /// What notes, counters and blocks' data take.
+    pub data_bytes: usize,
+    pub patcher: Patcher,
     pub records: Slab<Record>,
-    pub extras: Pool<Extras>,
-    /// What the extras hold outside themselves.
-    pub extra_bytes: usize,
-    pub edges: Lists<Edge>,
+    pub stubs: StubTable,
+    pub attachments: AttachmentTable,
     pub assumptions: Assumptions,
     pub owners: Owners,
     pub graveyard: Graveyard,
     pub counters: Counters,
+    pub askers: Vec<Asker>,
+    /// Where the last block ends, if that is in a jump to this stub.
+    pub open_end: Option<(usize, StubId)>,
     /// The totals that are kept up to date; `statistics` works out the rest.
     pub totals: Totals,
     pub tools: tools::Settings,
-    /// Whether other threads may still have instructions from before a patch.
-    has_patched: Cell<bool>,
+    pub symbol_files: SymbolFiles,
 }
 
-/// A target outside the block, as an address and the record that has it.
+/// A thread that is in the `compile` callback. Its stub stays, even if the host frees it and reclaims.
+pub struct Asker {
+    pub stub: u32,
+    pub thread: ThreadMark,
+    /// The stub has begun to count afresh meanwhile.
+    pub is_outdated: bool,
+}
+
+/// A target outside the block, as an address and the node that has it.
 #[derive(Clone, Copy)]
 pub struct Resolved {
     pub address: u64,
-    pub record: u32,
+    pub node: u32,
 }
 
 #[cold]
@@ -55,127 +69,128 @@ pub fn stale(what: &str, id: u64) -> Error {
 impl State {
     pub fn new(space: CodeSpace, code_limit: u64, tools: tools::Settings) -> Self {
         Self {
+            // SAFETY: the area goes wherever the space does. Its start makes a segment's place as aligned as its address.
+            data: unsafe { DataArea::new(space.data().start & !(SEGMENT_SIZE - 1)) },
             space,
+            data_bytes: 0,
+            patcher: Patcher::default(),
             records: Slab::default(),
-            extras: Pool::default(),
-            extra_bytes: 0,
-            edges: Lists::default(),
+            stubs: StubTable::new(),
+            attachments: AttachmentTable::default(),
             assumptions: Assumptions::default(),
             owners: Owners::default(),
             graveyard: Graveyard::default(),
             counters: Counters::default(),
+            askers: Vec::new(),
+            open_end: None,
             totals: Totals { code_limit, ..Totals::default() },
             tools,
-            has_patched: Cell::new(false),
+            symbol_files: SymbolFiles::default(),
         }
     }
 
     /// A published block, live or dead.
     #[inline]
     pub fn block(&self, id: BlockId) -> Result<u32> {
-        let is_block = |&index: &u32| self.records[index].is_published_block();
-        self.records.find(id.0).filter(is_block).ok_or_else(|| stale("block", id.0))
+        self.records
+            .find(id.0)
+            .filter(|&index| !self.records[index].node.is_draft())
+            .ok_or_else(|| stale("block", id.0))
+    }
+
+    /// A stub that has not been freed.
+    #[inline]
+    pub fn stub(&self, id: StubId) -> Result<u32> {
+        let is_it =
+            |stub: &StubData| stub.generation.get() == (id.0 >> 32) as u32 && stub.node.life() == Life::Live;
+        let node = Some(id.0 as u32).filter(|&node| self.stubs.has_slot(node) && is_it(self.stub_data(node)));
+        node.ok_or_else(|| stale("stub", id.0))
+    }
+
+    #[inline]
+    pub fn stub_data(&self, stub: u32) -> &StubData {
+        self.data.get(stub_table::place_of(stub))
+    }
+
+    #[inline]
+    pub fn node(&self, node: u32) -> &Node {
+        if is_stub(node) { &self.stub_data(node).node } else { &self.records[node].node }
+    }
+
+    /// Where a dead node keeps its place in the graveyard.
+    #[inline]
+    pub fn grave_number(&self, node: u32) -> &Field {
+        if is_stub(node) { &self.stub_data(node).threshold } else { &self.records[node].assumptions }
+    }
+
+    #[inline]
+    pub fn grave(&self, node: u32) -> &Grave {
+        &self.graveyard.graves[self.grave_number(node).get() as usize]
     }
 
     /// The address of an offset in the code space.
     #[inline]
     pub fn address(&self, place: usize) -> usize {
-        self.space.start() + place
+        self.space.code().start + place
     }
 
     #[inline]
     pub fn place(&self, address: usize) -> u32 {
-        (address - self.space.start()) as u32
+        address.wrapping_sub(self.address(0)) as u32
     }
 
     #[inline]
-    pub fn entry(&self, index: u32) -> usize {
-        self.address(self.records[index].entry())
+    pub fn entry(&self, node: u32) -> usize {
+        if is_stub(node) { self.stub_data(node).entry() } else { self.address(self.records[node].entry()) }
     }
 
     #[inline]
     pub fn placement(&self, index: u32) -> Placement {
-        self.records[index].placement(self.space.start())
-    }
-
-    #[inline]
-    pub fn extras(&self, index: u32) -> Option<&Extras> {
-        let extras = self.records[index].extras.get();
-        (extras != NONE).then(|| &self.extras[extras])
-    }
-
-    #[inline]
-    pub fn extras_mut(&mut self, index: u32) -> &mut Extras {
-        if self.records[index].extras.get() == NONE {
-            self.records[index].extras.set(self.extras.insert(Extras::default()));
-        }
-        &mut self.extras[self.records[index].extras.get()]
-    }
-
-    /// Follows a change in what a record's extras hold.
-    pub fn recount(&mut self, index: u32) {
-        let extras = self.extras_mut(index);
-        let now = extras.heap_bytes();
-        let before = std::mem::replace(&mut extras.counted_bytes, now);
-        self.extra_bytes = self.extra_bytes + now - before;
-    }
-
-    pub fn attachments(&self, index: u32) -> Option<&Attachments> {
-        self.extras(index)?.attachments.as_deref()
-    }
-
-    pub fn attachments_mut(&mut self, index: u32) -> &mut Attachments {
-        self.extras_mut(index).attachments.get_or_insert_default()
+        self.records[index].placement(self.address(0))
     }
 
     #[inline]
     pub fn resolve(&self, target: &Target<'_>) -> Result<Resolved> {
-        let record = match *target {
+        let node = match *target {
             Target::Own(_) => return Err(Error::argument("a stub cannot lead to a position in itself")),
-            Target::Address(address) => return Ok(Resolved { address, record: NONE }),
+            Target::Data(_) => {
+                return Err(Error::argument("only a fixed reference to data can lead to a block's data"));
+            }
+            Target::Address(address) => return Ok(Resolved { address, node: NONE }),
             Target::Symbol(library, name) => return resolve_symbol(library, name),
             Target::Stub(id) => self.stub(id)?,
             Target::Block(id) => self.block(id)?,
         };
-        if self.records[record].life() == Life::Dead {
-            let id = self.records.id(record);
+        if self.node(node).life() == Life::Dead {
+            let id = self.records.id(node);
             return Err(ErrorKind::Invalidated(format!("block {id:#x} has been invalidated")).into());
         }
-        Ok(Resolved { address: self.entry(record) as u64, record })
+        Ok(Resolved { address: self.entry(node) as u64, node })
     }
 
-    /// Changes the aligned word of code that holds `address` in one step, so that a running thread sees all of
-    /// the change or none. `change` is given the word and the offset of `address` in it.
+    /// Gives their place, or `NONE` if there are none.
     #[inline]
-    pub fn patch(&self, address: usize, change: impl FnOnce(&mut [u8; 8], usize)) {
-        let start = address & !7;
-        // SAFETY: the word is aligned and lies in a block, which only the holder of the lock writes to.
-        let word = unsafe { AtomicU64::from_ptr(self.readied(start).cast()) };
-        let mut bytes = word.load(Relaxed).to_le_bytes();
-        change(&mut bytes, address - start);
-        word.store(u64::from_le_bytes(bytes), Release);
-        self.finish_patch(start);
+    pub fn keep_notes(&mut self, NoteWriter { words, .. }: &NoteWriter) -> Result<u32> {
+        if words.is_empty() {
+            return Ok(NONE);
+        }
+        let room = self.allocate_data(Section::Notes, size_of_val(&**words), 4)?;
+        // SAFETY: the room is new, aligned, and of this size.
+        unsafe { (room.start as *mut u32).copy_from_nonoverlapping(words.as_ptr(), words.len()) };
+        Ok(self.data.place(room.start))
     }
 
-    /// Follows a change to eight bytes of code that may have run. `synchronise` follows the last of them.
     #[inline]
-    pub fn finish_patch(&self, address: usize) {
-        self.space.finish_write(address..address + 8);
-        self.has_patched.set(true);
-    }
-
-    /// Where a word of code can be written, once `CodeSpace::writable` has succeeded for it under this lock.
-    #[inline]
-    pub fn readied(&self, address: usize) -> *mut u8 {
-        self.space.writable(address..address + 8).expect("the code has been readied")
+    pub fn free_notes(&mut self, notes: u32) {
+        if notes != NONE {
+            self.free_data(Section::Notes, self.data.extent(notes));
+        }
     }
 
     /// Makes every thread see the patches so far.
     #[inline]
     pub fn synchronise(&self) {
-        if self.has_patched.take() {
-            instruction_cache::synchronise_threads();
-        }
+        self.patcher.synchronise(&self.space);
     }
 }
 
@@ -190,5 +205,5 @@ fn resolve_symbol(library: &Library, name: &[u8]) -> Result<Resolved> {
         let name = demangle::symbol(name);
         return Err(Error::argument(format_args!("'{name}' is thread-local, so it has no one address")));
     }
-    Ok(Resolved { address: entry.address, record: NONE })
+    Ok(Resolved { address: entry.address, node: NONE })
 }

@@ -8,8 +8,8 @@ use jitcore_base::text;
 
 use super::cache::CodeCache;
 use super::counter_table::CounterKind;
-use super::cpu::StubData;
 use super::state::State;
+use super::stub_table::STUB_CODE_SIZE;
 use super::totals::Totals;
 
 /// A named figure.
@@ -77,12 +77,11 @@ impl CodeCache {
 impl State {
     fn metadata_bytes(&self) -> usize {
         let code_bytes = (self.totals.inline_bytes + self.totals.outlined_bytes) as usize;
-        self.space.metadata_bytes(code_bytes)
+        self.space.metadata_bytes(code_bytes - self.totals.stubs as usize * STUB_CODE_SIZE)
             + self.records.bytes()
-            + self.extras.bytes()
-            + self.extra_bytes
-            + self.totals.stubs as usize * size_of::<StubData>()
-            + self.edges.bytes()
+            + self.stubs.bytes()
+            + self.data_bytes
+            + self.attachments.bytes()
             + self.assumptions.bytes()
             + self.owners.bytes()
             + self.graveyard.bytes()

@@ -1,20 +1,24 @@
 //! Stubs. A stub jumps through a word of private data, so counting a call writes no code.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Release;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use jitcore_base::error::{Error, Result};
-use jitcore_runtime::library::Library;
+use jitcore_link::arch::{Arch, Host};
+use jitcore_platform::instruction_cache;
 use jitcore_runtime::memory::Section;
-use jitcore_runtime::roots;
+use jitcore_runtime::roots::listed::set_stub_routine;
 use smallvec::SmallVec;
 
-use super::asking::ask;
+use super::asking::{ask, read_entry};
 use super::cache::CodeCache;
-use super::code::{Code, OwnerId, Position, Reference, ReferenceKind, StubId, Target};
-use super::cpu::{self, StubData};
-use super::record::{Edge, Life, StubState};
-use super::state::{Resolved, State, stale};
+use super::code::{OwnerId, Position, ReferenceKind, Roots, Safepoint, StubId, Target};
+use super::cpu;
+use super::edge::{Branch, EdgeKind};
+use super::node::{Flag, Life, is_stub};
+use super::notes::{Note, NoteWriter};
+use super::state::{Resolved, State};
+use super::stub_table::{SEGMENT_SIZE, SLOTS, STUB_CODE_SIZE, Segment, StubData, edge_of, place_of, stub_at};
 use super::tables::NONE;
 
 /// A stub to make.
@@ -47,58 +51,133 @@ pub struct Stub {
     pub entry: u64,
 }
 
+/// How code gets to a stub, which tells a walk in the `compile` callback what is above it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Entered {
+    /// By a call, or by a jump with no frame of its own left: a method's entry.
+    Called,
+    /// By a jump from code that keeps the frame pointer and has made its frame: a lazy branch.
+    InFrame,
+}
+
 impl CodeCache {
-    /// Makes a stub, which takes code memory as a small block does.
+    /// Makes a stub, which takes 16 bytes of code memory. A walk fails in its `compile` callback.
+    #[inline]
     pub fn new_stub(&self, options: &StubOptions<'_>) -> Result<Stub> {
+        self.add_stub(options, None)
+    }
+
+    /// Makes a stub in whose `compile` callback the collector may run. A walk visits `roots`, which are those of the
+    /// code that leads to the stub, and goes on to that code's caller.
+    pub fn new_stub_with_roots(
+        &self,
+        options: &StubOptions<'_>,
+        entered: Entered,
+        roots: Roots<'_>,
+    ) -> Result<Stub> {
+        if let Some(cause) = roots.fault(cpu::KEPT_BY_STUBS) {
+            return Err(Error::argument(format_args!("the stub {cause}")));
+        }
+        if entered == Entered::Called && !roots.slots.is_empty() {
+            return Err(Error::argument(
+                "a stub that is called has no frame, so its roots can only be in registers",
+            ));
+        }
+        self.add_stub(options, Some((entered, roots)))
+    }
+
+    fn add_stub(&self, options: &StubOptions<'_>, frame: Option<(Entered, Roots<'_>)>) -> Result<Stub> {
         let &StubOptions { ref fallback, threshold, value, owner } = options;
         if threshold == 0 {
             return Err(Error::argument("a stub's threshold must be at least 1"));
         }
-        roots::set_stub_routine(cpu::counting_routine());
         let state = &mut *self.lock();
         let (resolved, owner) = (state.resolve(fallback)?, owner.map(|id| state.owner(id)).transpose()?);
-        state.reserve_edges(2)?;
-        let data = state.allocate_data(size_of::<StubData>())?;
-        let (at, target) = (Position::inline(cpu::STUB_FIELD), Target::Address(data as u64));
-        let references = [Reference { at, kind: ReferenceKind::Relative, target, addend: 0 }];
-        let code = Code { inline: &cpu::STUB, references: &references, ..Code::default() };
-        let index = state.publish(None, owner, &code, true).inspect_err(|_| state.free_stub_data(data))?;
+        state.check_limit(STUB_CODE_SIZE)?;
+        if state.stubs.first_free == NONE && state.stubs.fresh.is_empty() {
+            state.add_segment(Arc::as_ptr(&self.0).cast())?;
+        }
+        let is_reused = state.stubs.first_free != NONE;
+        let node = if is_reused { state.stubs.first_free } else { state.stubs.fresh.start };
+        let mut notes = NoteWriter::default();
+        let hold = (resolved.node != NONE).then(|| Branch::words(EdgeKind::Hold, resolved.node, 0));
+        notes.list(Note::Edges, hold.into_iter())?;
+        notes.list(
+            Note::Membership,
+            owner.map(|owner| Branch::words(EdgeKind::Hold, owner, node)).into_iter(),
+        )?;
+        if let Some((_, roots)) = frame {
+            notes.add_roots(&[Safepoint { at: Position(0), roots }])?;
+        }
+        if matches!(fallback, Target::Symbol(..)) {
+            state.attachments.reserve()?;
+        }
+        let notes = state.keep_notes(&notes)?;
 
-        let id = state.records.id(index);
-        // SAFETY: the data is new, and no thread has the entry yet.
-        unsafe { (data as *mut StubData).write(StubData::new(value, ask, Arc::as_ptr(&self.0).cast(), id)) };
-        state.add_edge(index, Edge::HOLD, resolved.record);
-        let edge = state.add_edge(index, Edge::STUB, NONE);
-        let attachments = state.attachments_mut(index);
-        attachments.libraries.extend(library_of(fallback));
-        attachments.stub =
-            Some(StubState { data, fallback: resolved.address, threshold, edge, library: None });
+        // Nothing fails from here on.
+        let stub = state.data.get::<StubData>(place_of(node));
+        if is_reused {
+            state.stubs.first_free = stub.edge.next.get();
+            stub.generation.set(stub.generation.get() + 1);
+        } else {
+            state.stubs.fresh.start += 1;
+            stub.generation.set(state.stubs.first_generation);
+        }
+        stub.node.start(Life::Live);
+        stub.node.notes.set(notes);
+        stub.edge.set(EdgeKind::Stub, NONE);
+        stub.threshold.set(threshold);
+        stub.value.store(value, Relaxed);
+        stub.fallback.store(resolved.address, Relaxed);
+        stub.remaining.store(threshold.into(), Relaxed);
+        stub.jump.store(cpu::counting_routine(), Release);
+        if matches!(frame, Some((Entered::Called, _))) {
+            stub.node.raise(Flag::Called);
+        }
+        if let Target::Symbol(library, _) = *fallback {
+            stub.node.raise(Flag::Attached);
+            state.attachments.change(node, |held| held.libraries.push(library.clone()));
+        }
+        if notes != NONE {
+            state.join_targets(node);
+            if let Some((owner, edge)) = owner.zip(state.membership(node)) {
+                state.data.join(edge, &state.owners.all[owner].stubs);
+            }
+        }
         state.totals.stubs += 1;
-        state.recount(index);
-        state.aim_stub(index, None);
-        Ok(Stub { id: StubId(id), entry: state.entry(index) as u64 })
+        state.totals.outlined_bytes += STUB_CODE_SIZE as u64;
+        Ok(Stub { id: StubId(stub.id()), entry: stub.entry() as u64 })
     }
 
     /// Sends a stub's calls to `target`, in one step; with `None`, it counts them again from 0. A stub whose target
     /// is invalidated or freed does the same by itself.
     ///
     /// The library of a symbol that was the target stays loaded until the next [`reclaim`](Self::reclaim).
+    ///
+    /// # Errors
+    /// [`Invalidated`](jitcore_base::error::ErrorKind::Invalidated), if the target is a block that has been.
     pub fn retarget_stub(&self, id: StubId, target: Option<Target<'_>>) -> Result<()> {
         let state = &mut *self.lock();
-        let index = state.stub(id)?;
+        let node = state.stub(id)?;
         let resolved = target.as_ref().map(|target| state.resolve(target)).transpose()?;
-        if resolved.is_some_and(|target| state.leads_to(target.record, index)) {
+        if resolved.is_some_and(|target| is_stub(target.node) && state.leads_to(target.node, node)) {
             return Err(Error::argument(format_args!("stub {:#x} would lead to itself", id.0)));
         }
-        state.reserve_edges(0)?;
-        state.ready_branches_to(index)?;
-        state.aim_stub(index, resolved);
+        if matches!(target, Some(Target::Symbol(..))) {
+            state.attachments.reserve()?;
+        }
+        state.ready_branches_to(node)?;
+        state.aim_stub(node, resolved);
         state.synchronise();
-        state.stub_state_mut(index).library = target.as_ref().and_then(library_of);
+        if let Some(Target::Symbol(library, _)) = target {
+            state.node(node).raise(Flag::Attached);
+            state.attachments.change(node, |held| held.target = Some(library.clone()));
+        }
         Ok(())
     }
 
     /// Where to call or jump to a stub that has not been freed.
+    #[inline]
     pub fn stub_entry(&self, id: StubId) -> Result<u64> {
         let state = self.lock();
         Ok(state.entry(state.stub(id)?) as u64)
@@ -106,83 +185,106 @@ impl CodeCache {
 
     /// The calls that a stub has counted since it was made or last lost its target.
     pub fn stub_calls(&self, id: StubId) -> Result<u64> {
-        let state = &mut *self.lock();
-        let stub = state.stub_state_mut(state.stub(id)?);
-        Ok(stub.data().calls(stub.threshold))
+        let state = self.lock();
+        Ok(state.stub_data(state.stub(id)?).calls())
     }
 
     /// Makes a stub dead code. Branches to it that remain go to its fallback.
     pub fn free_stub(&self, id: StubId) -> Result<()> {
         let state = &mut *self.lock();
-        let index = state.stub(id)?;
-        state.ready_to_kill([index])?;
+        let node = state.stub(id)?;
+        state.ready_to_kill([node])?;
         state.graveyard.reserve(1)?;
-        state.kill(index);
-        state.bury(index);
+        state.kill(node);
         state.synchronise();
         Ok(())
     }
 }
 
-fn library_of(target: &Target<'_>) -> Option<Library> {
-    if let Target::Symbol(library, _) = *target { Some(library.clone()) } else { None }
-}
-
-impl StubState {
-    fn data(&self) -> &StubData {
-        // SAFETY: the data lasts as long as this does.
-        unsafe { &*(self.data as *const StubData) }
-    }
-}
-
 impl State {
-    /// A stub that has not been freed.
-    pub fn stub(&self, id: StubId) -> Result<u32> {
-        let is_stub =
-            |&index: &u32| self.records[index].is_stub() && self.records[index].life() == Life::Live;
-        self.records.find(id.0).filter(is_stub).ok_or_else(|| stale("stub", id.0))
+    #[cold]
+    fn add_segment(&mut self, cache: *const ()) -> Result<()> {
+        set_stub_routine(cpu::counting_routine(), read_entry);
+        let code = self.space.allocate(Section::StubCode, |free| free..free + SLOTS * STUB_CODE_SIZE)?;
+        let code = code.ok_or_else(|| self.full())?;
+        let taken = self.space.writable(code.clone()).and_then(|alias| {
+            Ok((alias, self.allocate_data(Section::StubData, SEGMENT_SIZE, SEGMENT_SIZE)?))
+        });
+        // SAFETY: nothing leads to the code yet.
+        let (alias, data) =
+            taken.inspect_err(|_| unsafe { self.space.free(Section::StubCode, code.clone()) })?;
+        // The table counts the slots that have been used.
+        self.data_bytes -= SEGMENT_SIZE;
+
+        // SAFETY: the allocation is new, so nothing else uses it.
+        let bytes = unsafe { std::slice::from_raw_parts_mut(alias, code.len()) };
+        bytes.fill(Host::TRAP_BYTE);
+        let field = &cpu::STUB[..cpu::STUB_FIELD + cpu::field_size(ReferenceKind::Relative)];
+        let form = cpu::form(ReferenceKind::Relative, field).expect("a stub starts with a relative field");
+        for slot in 1..SLOTS {
+            let (offset, own_data) = (slot * STUB_CODE_SIZE, data.start + slot * size_of::<StubData>());
+            bytes[offset..][..cpu::STUB.len()].copy_from_slice(&cpu::STUB);
+            form.fill(bytes, code.start, offset + cpu::STUB_FIELD, own_data as u64)
+                .expect("code reaches its data");
+        }
+        self.space.finish_write(code.clone());
+        instruction_cache::share_new_code();
+        let first = stub_at(self.data.place(data.start));
+        let segment = Segment { ask: ask as *const () as usize, cache, code: code.start, first };
+        self.stubs.add(&segment);
+        // SAFETY: the data is new. Its section frees nothing, so the other slots are zero.
+        unsafe { (data.start as *mut Segment).write(segment) };
+        Ok(())
     }
 
-    pub fn stub_state(&self, index: u32) -> Option<&StubState> {
-        self.attachments(index)?.stub.as_ref()
-    }
-
-    fn stub_state_mut(&mut self, index: u32) -> &mut StubState {
-        self.attachments_mut(index).stub.as_mut().expect("the record is a stub")
-    }
-
-    /// Whether `stub` is among the stubs that a call to `record` passes through.
+    /// Whether `stub` is among the stubs that a call to `node` passes through.
     ///
     /// A way there is no longer than the number of stubs that lead to `stub`, so those are counted off in step with it.
     /// Joining two chains then costs the shorter one.
-    fn leads_to(&self, mut record: u32, stub: u32) -> bool {
+    fn leads_to(&self, mut node: u32, stub: u32) -> bool {
         let mut feeders = SmallVec::<[u32; 8]>::from_slice(&[stub]);
-        while record != NONE
-            && record != stub
+        while is_stub(node)
+            && node != stub
             && let Some(feeder) = feeders.pop()
         {
             feeders.extend(self.stubs_aimed_at(feeder));
-            record = self.stub_state(record).map_or(NONE, |state| self.edges[state.edge].value.target);
+            node = self.stub_data(node).edge.target();
         }
-        record == stub
+        node == stub
     }
 
-    /// Gives a stub a target, or sets it counting. The branches to it have been readied.
-    pub fn aim_stub(&mut self, index: u32, target: Option<Resolved>) {
-        let stub = self.stub_state_mut(index);
-        let (edge, library, data) = (stub.edge, stub.library.take(), stub.data());
+    /// Gives a live stub a target, or sets it counting. The branches to it have been readied.
+    #[inline]
+    pub fn aim_stub(&mut self, node: u32, target: Option<Resolved>) {
+        if self.node(node).has(Flag::Attached)
+            && let Some(library) = self.attachments.change(node, |held| held.target.take())
+        {
+            self.graveyard.retire(library);
+        }
         if target.is_none() {
-            data.count_afresh(stub.threshold);
+            self.askers.iter_mut().for_each(|asker| asker.is_outdated |= asker.stub == node);
+            self.stub_data(node).count_afresh();
         }
-        data.next.store(target.map_or(stub.fallback, |target| target.address), Release);
-        data.jump.store(target.map_or_else(cpu::counting_routine, |target| target.address), Release);
-        library.into_iter().for_each(|library| self.graveyard.retire(library));
-        self.move_edge(edge, target.map_or(NONE, |target| target.record));
-        self.aim_branches_to(index, self.destination(index));
+        let jump = match target {
+            None => cpu::counting_routine(),
+            Some(Resolved { address, node: NONE }) => address,
+            Some(target) => self.start_of(target.node).address as u64,
+        };
+        self.stub_data(node).jump.store(jump, Release);
+        self.move_edge(edge_of(node), target.map_or(NONE, |target| target.node));
+        self.aim_branches_to(node, self.destination(node));
     }
 
-    pub fn free_stub_data(&mut self, data: usize) {
-        // SAFETY: the stub's code, the only thing that leads to the data, is gone.
-        unsafe { self.space.free(Section::Data, data, size_of::<StubData>()) };
+    /// Frees the slot of a dead stub that nothing leads to. Its code then traps.
+    pub fn release_stub(&mut self, node: u32) {
+        let stub = self.data.get::<StubData>(place_of(node));
+        stub.jump.store(stub.segment().code as u64, Release);
+        stub.node.start(Life::Draft);
+        stub.generation.set(stub.generation.get().wrapping_add(1));
+        // A slot that has used up its generations is retired.
+        if stub.generation.get() != 0 {
+            stub.edge.next.set(std::mem::replace(&mut self.stubs.first_free, node));
+        }
+        self.totals.outlined_bytes -= STUB_CODE_SIZE as u64;
     }
 }

@@ -6,11 +6,11 @@
 pub struct Totals {
     /// The most that inline and outlined bytes may add up to.
     pub code_limit: u64,
-    /// Memory taken by inline code and stubs, with padding and dead code.
+    /// Memory taken by inline code, with padding and dead code.
     pub inline_bytes: u64,
-    /// Memory taken by outlined code, likewise.
+    /// Memory taken by outlined code, stubs and veneers, likewise.
     pub outlined_bytes: u64,
-    /// Memory taken by the bookkeeping.
+    /// Memory taken by the bookkeeping, and by blocks' writable data.
     pub metadata_bytes: u64,
     /// Valid blocks.
     pub live_blocks: u64,

@@ -25,6 +25,27 @@ public readonly unsafe record struct Block
         return Cache.Describe(info);
     }
 
+    /// <summary>Where its writable data is, or 0.</summary>
+    public nint GetDataAddress()
+    {
+        ulong data;
+        Check(jitcore_block_data(Cache, Id, &data, out var error), error);
+        return (nint)data;
+    }
+
+    /// <summary>Replaces a patchable constant or object, in one step.</summary>
+    public void Patch(Position at, ulong value) => Check(jitcore_block_patch(Cache, Id, at.Encoded, value, out var error), error);
+
+    /// <summary>Points a patchable reference at another target, in one step.</summary>
+    /// <exception cref="RefusedException">The target has been invalidated or is out of reach.</exception>
+    public void Retarget(Position at, Target target)
+    {
+        using var arena = Arena.Rent();
+        JitcoreTarget native = target.ToNative(Cache, arena);
+        uint refusal;
+        if (!jitcore_block_retarget(Cache, Id, at.Encoded, &native, &refusal, out var error)) throw new RefusedException(TakeText(error), (Refusal)refusal);
+    }
+
     /// <summary>Disassembles it, with its safepoints and the names of its targets. It must not be freed or patched meanwhile.</summary>
     public Listing Disassemble() => new(Check(jitcore_disassemble_block(Cache, Id, out var error), error));
 
@@ -111,11 +132,13 @@ public readonly unsafe record struct Stub
     }
 
     /// <summary>Sends its calls to a target, in one step. With <see cref="Target.None"/>, it counts them again from 0.</summary>
+    /// <exception cref="RefusedException">The target has been invalidated.</exception>
     public void Retarget(Target target)
     {
         using var arena = Arena.Rent();
         JitcoreTarget native = target.ToNative(Cache, arena);
-        Check(jitcore_stub_retarget(Cache, Id, &native, out var error), error);
+        uint refusal;
+        if (!jitcore_stub_try_retarget(Cache, Id, &native, &refusal, out var error)) throw new RefusedException(TakeText(error), (Refusal)refusal);
     }
 
     /// <summary>Makes it dead code. Branches to it that remain go to its fallback.</summary>

@@ -45,7 +45,22 @@ public readonly ref struct Code
     /// <summary>Debug information for tools, in any order.</summary>
     public ReadOnlySpan<SourceLine> Lines { get; init; }
 
-    /// <summary>All but the parts and the objects, which the caller must pin.</summary>
+    /// <summary>The fields for <see cref="Block.Patch"/> and <see cref="Block.Retarget"/>.</summary>
+    public ReadOnlySpan<PatchableField> Patchable { get; init; }
+
+    /// <summary>The calls during which the collector may run. If there are any, a walk fails at every other call.</summary>
+    public ReadOnlySpan<BlockSafepoint> Safepoints { get; init; }
+
+    /// <summary>The first contents of writable data that lasts as long as the block.</summary>
+    public ReadOnlySpan<byte> Data { get; init; }
+
+    /// <summary>A power of two. 0 means 16.</summary>
+    public int DataAlignment { get; init; }
+
+    /// <summary>At every call, the frame pointer points at the frame's record. This gives unwind rules to each part that has no table.</summary>
+    public bool KeepsFramePointer { get; init; }
+
+    /// <summary>All but the parts, the data and the objects, which the caller must pin.</summary>
     internal unsafe JitcoreCode ToNative(CodeCache cache, Arena arena)
     {
         var references = arena.Allocate<JitcoreReference>(References.Length);
@@ -75,11 +90,26 @@ public readonly ref struct Code
             source_file = arena.Text(SourceFile),
             lines = arena.Convert(Lines, static (it, _) => new JitcoreSourceLine { at = it.At.Encoded, line = checked((uint)it.Line) }),
             line_count = (nuint)Lines.Length,
+            patchable = arena.Convert(Patchable, static (it, _) => new JitcorePatchable { at = it.At.Encoded, width = checked((uint)it.Width) }),
+            patchable_count = (nuint)Patchable.Length,
+            safepoints = arena.Convert(Safepoints, static (it, arena) => new JitcoreBlockSafepoint
+            {
+                at = it.At.Encoded,
+                root_registers = it.Roots.Registers,
+                root_slots = (int*)arena.Pin(it.Roots.Slots),
+                root_slot_count = (nuint)it.Roots.Slots.Length,
+            }),
+            safepoint_count = (nuint)Safepoints.Length,
+            data_len = (nuint)Data.Length,
+            inline_alignment = checked((uint)Inline.Alignment),
+            outlined_alignment = checked((uint)Outlined.Alignment),
+            data_alignment = checked((uint)DataAlignment),
+            flags = KeepsFramePointer ? JITCORE_CODE_KEEPS_FRAME_POINTER : 0,
         };
     }
 }
 
-/// <summary>A block's inline or outlined bytes. They are placed at a multiple of 16.</summary>
+/// <summary>A block's inline or outlined bytes.</summary>
 /// <param name="bytes">The machine code.</param>
 public readonly ref struct CodePart(ReadOnlySpan<byte> bytes)
 {
@@ -91,6 +121,9 @@ public readonly ref struct CodePart(ReadOnlySpan<byte> bytes)
 
     /// <summary>A stack map whose addresses are offsets into the bytes.</summary>
     public ReadOnlySpan<byte> StackMap { get; init; }
+
+    /// <summary>A power of two. 0 means 16, but for inline code that ends in a jump, does not read its own bytes, and is fallen into.</summary>
+    public int Alignment { get; init; }
 
     /// <summary>Code with no unwind table or stack map.</summary>
     public static implicit operator CodePart(ReadOnlySpan<byte> bytes) => new(bytes);
@@ -125,6 +158,32 @@ public readonly record struct ResumePoint(Position At, Target Exit);
 /// <param name="Line">Counting from 1.</param>
 public readonly record struct SourceLine(Position At, int Line);
 
+/// <summary>A field that can be changed while the block runs: a reference, an object, or else a constant.</summary>
+/// <param name="At">Where it starts.</param>
+/// <param name="Width">In bytes: 1, 2, 4 or 8.</param>
+public readonly record struct PatchableField(Position At, int Width);
+
+/// <summary>Where a frame keeps 64-bit references.</summary>
+/// <param name="Slots">Offsets from the frame pointer.</param>
+/// <param name="Registers">A bit for each register that holds one, by its number in instructions.</param>
+public readonly record struct FrameRoots(ReadOnlyMemory<int> Slots, uint Registers = 0);
+
+/// <summary>A call during which the collector may run.</summary>
+/// <param name="At">The return address.</param>
+/// <param name="Roots">What is live there.</param>
+public readonly record struct BlockSafepoint(Position At, FrameRoots Roots);
+
+/// <summary>How code gets to a stub, which tells a walk during <see cref="CacheOptions.Compile"/> what is above it.</summary>
+public enum Entered : uint
+{
+    /// <summary>Nothing is known, so the walk fails.</summary>
+    Unknown = JITCORE_ENTERED_UNKNOWN,
+    /// <summary>By a call: a method's entry.</summary>
+    Called = JITCORE_ENTERED_CALLED,
+    /// <summary>By a jump from code that keeps the frame pointer and has made its frame: a lazy branch.</summary>
+    InFrame = JITCORE_ENTERED_IN_FRAME,
+}
+
 /// <summary>How a reference is encoded.</summary>
 public enum ReferenceKind : uint
 {
@@ -136,4 +195,6 @@ public enum ReferenceKind : uint
     Call = JITCORE_REFERENCE_CALL,
     /// <summary>On x86-64, a 32-bit displacement from the end of the field. On AArch64, an adrp and the add after it.</summary>
     Relative = JITCORE_REFERENCE_RELATIVE,
+    /// <summary>An entry of a jump table: eight bytes at a multiple of 8. Like a branch, it skips a stub that has a target.</summary>
+    TableEntry = JITCORE_REFERENCE_TABLE_ENTRY,
 }

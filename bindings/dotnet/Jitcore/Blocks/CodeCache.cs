@@ -61,7 +61,11 @@ public sealed unsafe partial class CodeCache : Handle
     /// <param name="owner">The owner that it is freed with.</param>
     /// <param name="threshold">The call that runs <see cref="CacheOptions.Compile"/>, counting from 1.</param>
     /// <exception cref="RefusedException">The code limit is reached, or the fallback is invalid.</exception>
-    public Stub NewStub(Target fallback, ulong value = 0, Owner? owner = null, int threshold = 2)
+    public Stub NewStub(Target fallback, ulong value = 0, Owner? owner = null, int threshold = 2) =>
+        NewStub(fallback, Entered.Unknown, default, value, owner, threshold);
+
+    /// <summary>Makes a stub during whose <see cref="CacheOptions.Compile"/> a walk visits the roots of the code that led to it.</summary>
+    public Stub NewStub(Target fallback, Entered entered, FrameRoots roots, ulong value = 0, Owner? owner = null, int threshold = 2)
     {
         ArgumentOutOfRangeException.ThrowIfNegativeOrZero(threshold);
         using var arena = Arena.Rent();
@@ -72,6 +76,10 @@ public sealed unsafe partial class CodeCache : Handle
             value = value,
             owner = IdOf(owner),
             threshold = (uint)threshold,
+            root_slots = (int*)arena.Pin(roots.Slots),
+            root_slot_count = (nuint)roots.Slots.Length,
+            root_registers = roots.Registers,
+            entered = (uint)entered,
         };
         JitcoreEntry entry;
         if (!jitcore_stub_new(this, &native, &entry, out var error)) throw new RefusedException(TakeText(error), (Refusal)entry.refusal);
@@ -140,13 +148,14 @@ public sealed unsafe partial class CodeCache : Handle
     {
         using var arena = Arena.Rent();
         fixed (byte* inline = code.Inline.Bytes, inlineMap = code.Inline.StackMap)
-        fixed (byte* outlined = code.Outlined.Bytes, outlinedMap = code.Outlined.StackMap)
+        fixed (byte* outlined = code.Outlined.Bytes, outlinedMap = code.Outlined.StackMap, data = code.Data)
         fixed (Position* objects = code.Objects)
         {
             JitcoreCode native = code.ToNative(this, arena);
             native.inline_part = code.Inline.ToNative(inline, inlineMap);
             native.outlined_part = code.Outlined.ToNative(outlined, outlinedMap);
             native.objects = (uint*)objects;
+            native.data = data;
             JitcoreEntry entry;
             if (!jitcore_block_publish(this, draft, &native, &entry, out var error))
                 throw new RefusedException(TakeText(error), (Refusal)entry.refusal);

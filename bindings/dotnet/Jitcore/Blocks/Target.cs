@@ -23,6 +23,9 @@ public readonly record struct Target
     /// <summary>A symbol that is not hidden. Its library stays loaded until the code is reclaimed.</summary>
     public static Target Symbol(Library library, string symbol) => new(JITCORE_TARGET_SYMBOL, 0, library, symbol);
 
+    /// <summary>An offset into the same block's writable data.</summary>
+    public static Target Data(int offset) => new(JITCORE_TARGET_DATA, checked((ulong)offset));
+
     /// <summary>A position in the same block.</summary>
     public static implicit operator Target(Position position) => new(JITCORE_TARGET_OWN, position.Encoded);
 

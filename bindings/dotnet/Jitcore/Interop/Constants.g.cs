@@ -16,10 +16,13 @@ internal static unsafe partial class Abi
     public const uint JITCORE_TARGET_SYMBOL = 3;
     public const uint JITCORE_TARGET_BLOCK = 4;
     public const uint JITCORE_TARGET_STUB = 5;
+    public const uint JITCORE_TARGET_DATA = 6;
     public const uint JITCORE_REFERENCE_ABSOLUTE = 0;
     public const uint JITCORE_REFERENCE_BRANCH = 1;
     public const uint JITCORE_REFERENCE_CALL = 2;
     public const uint JITCORE_REFERENCE_RELATIVE = 3;
+    public const uint JITCORE_REFERENCE_TABLE_ENTRY = 4;
+    public const uint JITCORE_CODE_KEEPS_FRAME_POINTER = 1;
     public const uint JITCORE_OBJECTS_EMBEDDED = 1;
     public const uint JITCORE_OBJECTS_KEYS = 2;
     public const uint JITCORE_OBJECTS_OWNERS = 4;
@@ -29,6 +32,9 @@ internal static unsafe partial class Abi
     public const uint JITCORE_COUNTER_INTERPRETED_INSTRUCTIONS = 3;
     public const uint JITCORE_REPORT_TABLE = 0;
     public const uint JITCORE_REPORT_JSON = 1;
+    public const uint JITCORE_ENTERED_UNKNOWN = 0;
+    public const uint JITCORE_ENTERED_CALLED = 1;
+    public const uint JITCORE_ENTERED_IN_FRAME = 2;
     public const uint JITCORE_COMPILER_BUILT_IN = 1;
     public const uint JITCORE_COMPILER_LLVM = 2;
     public const uint JITCORE_PROPERTY_TRIPLE = 0;

@@ -39,6 +39,33 @@ internal static unsafe partial class Abi
 
     [LibraryImport("jitcore")]
     [return: MarshalAs(UnmanagedType.U1)]
+    public static partial bool jitcore_block_data(
+        CodeCache cache,
+        ulong block,
+        ulong* address,
+        out sbyte* error);
+
+    [LibraryImport("jitcore")]
+    [return: MarshalAs(UnmanagedType.U1)]
+    public static partial bool jitcore_block_patch(
+        CodeCache cache,
+        ulong block,
+        uint at,
+        ulong value,
+        out sbyte* error);
+
+    [LibraryImport("jitcore")]
+    [return: MarshalAs(UnmanagedType.U1)]
+    public static partial bool jitcore_block_retarget(
+        CodeCache cache,
+        ulong block,
+        uint at,
+        JitcoreTarget* target,
+        uint* refusal,
+        out sbyte* error);
+
+    [LibraryImport("jitcore")]
+    [return: MarshalAs(UnmanagedType.U1)]
     public static partial bool jitcore_block_at(
         CodeCache cache,
         ulong address,
@@ -207,6 +234,15 @@ internal static unsafe partial class Abi
         CodeCache cache,
         ulong stub,
         JitcoreTarget* target,
+        out sbyte* error);
+
+    [LibraryImport("jitcore")]
+    [return: MarshalAs(UnmanagedType.U1)]
+    public static partial bool jitcore_stub_try_retarget(
+        CodeCache cache,
+        ulong stub,
+        JitcoreTarget* target,
+        uint* refusal,
         out sbyte* error);
 
     [LibraryImport("jitcore")]

@@ -67,6 +67,22 @@ internal unsafe struct JitcoreSourceLine
 }
 
 [StructLayout(LayoutKind.Sequential)]
+internal unsafe struct JitcorePatchable
+{
+    public uint at;
+    public uint width;
+}
+
+[StructLayout(LayoutKind.Sequential)]
+internal unsafe struct JitcoreBlockSafepoint
+{
+    public uint at;
+    public uint root_registers;
+    public int* root_slots;
+    public nuint root_slot_count;
+}
+
+[StructLayout(LayoutKind.Sequential)]
 internal unsafe struct JitcoreCode
 {
     public nuint size;
@@ -88,6 +104,16 @@ internal unsafe struct JitcoreCode
     public sbyte* source_file;
     public JitcoreSourceLine* lines;
     public nuint line_count;
+    public JitcorePatchable* patchable;
+    public nuint patchable_count;
+    public JitcoreBlockSafepoint* safepoints;
+    public nuint safepoint_count;
+    public void* data;
+    public nuint data_len;
+    public uint inline_alignment;
+    public uint outlined_alignment;
+    public uint data_alignment;
+    public uint flags;
 }
 
 [StructLayout(LayoutKind.Sequential)]
@@ -181,6 +207,10 @@ internal unsafe struct JitcoreStubOptions
     public ulong value;
     public ulong owner;
     public uint threshold;
+    public int* root_slots;
+    public nuint root_slot_count;
+    public uint root_registers;
+    public uint entered;
 }
 
 [StructLayout(LayoutKind.Sequential)]

@@ -3,10 +3,10 @@
 from ._assumptions import AssumptionKind, Draft
 from ._block import Block, BlockInfo, BlockOwner, Invalidated, Objects
 from ._cache import CodeCache, raise_pending
-from ._code import OUTLINED, Own, Part, Reference, ReferenceKind, ResumePoint, Target
+from ._code import OUTLINED, Data, Own, Part, Reference, ReferenceKind, ResumePoint, Roots, Target
 from ._state import CodeLimitError, InvalidatedError, StaleError
 from ._statistics import Counter, CounterKind, Totals
-from ._stub import Stub, StubCall
+from ._stub import Entered, Stub, StubCall
 
 __all__ = [
     "OUTLINED",
@@ -18,7 +18,9 @@ __all__ = [
     "CodeLimitError",
     "Counter",
     "CounterKind",
+    "Data",
     "Draft",
+    "Entered",
     "Invalidated",
     "InvalidatedError",
     "Objects",
@@ -27,6 +29,7 @@ __all__ = [
     "Reference",
     "ReferenceKind",
     "ResumePoint",
+    "Roots",
     "StaleError",
     "Stub",
     "StubCall",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import struct
 from collections.abc import Callable
 from enum import IntFlag
 from typing import Any, NamedTuple
@@ -11,9 +12,10 @@ from .. import _abi
 from .._callbacks import callback
 from .._convert import unsigned
 from .._errors import checked
-from .._layout import edit_words, layout, listed, make, rows_at
+from .._layout import edit_words, layout, listed, make, misfit, rows_at
 from .._owner import checked_text
 from ..disasm import Listing
+from ._code import TARGET, Packer, Target
 from ._state import Member, Runnable, State
 
 
@@ -84,6 +86,29 @@ class Block(Runnable):
         )
         parts = range(inline, inline + inline_size), range(outlined, outlined + outlined_size)
         return BlockInfo(*parts, owner_of(self._state, owner), value, version, range(start, end), valid)
+
+    @property
+    def data_address(self) -> int:
+        """Where its writable data is, or 0."""
+        address = ctypes.c_uint64()
+        checked(_abi.jitcore_block_data, self._state.pointer, self._id, address)
+        return address.value
+
+    def patch(self, at: int, value: int) -> None:
+        """Replaces a patchable constant or object in one step. The value may be negative."""
+        word = unsigned(value + (1 << 64) if -(1 << 63) <= value < 0 else value, "value")
+        checked(_abi.jitcore_block_patch, self._state.pointer, self._id, unsigned(at, "at", 32), word)
+
+    def retarget(self, at: int, target: Target) -> None:
+        """Points a patchable reference elsewhere in one step. Every target lasts as long as the block."""
+        state, packer = self._state, Packer(self._state)
+        try:
+            packed = TARGET.pack(*packer.target(target))
+        except struct.error as error:
+            raise misfit("the target", error) from None
+        if packer.kept:
+            state.keeper.add_to_block(self._id, self._describe().owner, packer.kept)
+        state.change(_abi.jitcore_block_retarget, self._id, unsigned(at, "at", 32), packed)
 
     def _describe(self) -> Any:
         info = _abi.JitcoreBlockInfo()

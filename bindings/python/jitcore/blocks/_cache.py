@@ -22,11 +22,11 @@ from .._tools import Perf, tool_options
 from ..stackmap import Format
 from ._assumptions import AssumptionKind, Draft
 from ._block import Block, BlockOwner, Invalidated, Objects, invalidated_at, visit_objects
-from ._code import CODE, USUAL_CODE, Packer, Part, Reference, ResumePoint, Target
+from ._code import CODE, USUAL_CODE, Packer, Part, Reference, ResumePoint, Roots, Target
 from ._keeper import Keeper
 from ._state import State, id_of
 from ._statistics import Counter, CounterKind, Totals, totals_of
-from ._stub import Stub, StubCall, answer_call, new_stub
+from ._stub import Entered, Stub, StubCall, answer_call, new_stub
 
 _NONE = (0, 0)
 _NO_BYTECODE = range(0)
@@ -98,6 +98,10 @@ class CodeCache(Handle):
         stack_map_format: Format = Format.WASMTIME,
         source_file: str | os.PathLike[str] | None = None,
         lines: Mapping[int, int] | None = None,
+        patchable: Mapping[int, int] | None = None,
+        safepoints: Mapping[int, Roots] | None = None,
+        data: Bytes | Part = b"",
+        keeps_frame_pointer: bool = False,
     ) -> Block:
         """Places a block and makes it runnable. A failure changes nothing, and leaves the draft open.
 
@@ -105,6 +109,8 @@ class CodeCache(Handle):
         `objects` are the positions of 8-byte references for `visit_objects`. The Python objects in `keep`,
         such as those whose `id` is in the code, and ctypes targets live until the block is reclaimed.
         `lines` maps positions to lines of `source_file`, for debuggers and profilers.
+        `patchable` maps the positions of fields to their widths, and `safepoints` return addresses to roots.
+        `data` is the first contents of writable data beside the block.
         """
         state, drafted = self._state(), None if draft is None else draft._live()
         if drafted and drafted.keeps.keeper is not state.keeper:
@@ -119,6 +125,7 @@ class CodeCache(Handle):
                 and objects == ()
                 and bytecode is _NO_BYTECODE
                 and not (resume_points or owner_id or version or name or lines)
+                and not (patchable or safepoints or data or keeps_frame_pointer)
             ):
                 start, size = id(inline) + BYTES_HEADER, len(inline)
                 code = USUAL_CODE.pack(CODE.size, start, size, kind, value, library, symbol, table, count)
@@ -139,6 +146,11 @@ class CodeCache(Handle):
                     stack_map_format,
                     0 if source_file is None else packer.data(encode_path(source_file)),
                     *(packer.lines(lines) if lines else _NONE),
+                    *(packer.patchable(patchable) if patchable else _NONE),
+                    *(packer.safepoints(safepoints) if safepoints else _NONE),
+                    *packer.part(data)[:2],
+                    *[part.alignment if isinstance(part, Part) else 0 for part in (inline, outlined, data)],
+                    _abi.JITCORE_CODE_KEEPS_FRAME_POINTER if keeps_frame_pointer else 0,
                 )
         except struct.error as error:
             raise misfit("the block", error) from None
@@ -179,11 +191,22 @@ class CodeCache(Handle):
             raise
 
     def stub(
-        self, fallback: Target, *, threshold: int = 2, value: int = 0, owner: BlockOwner | None = None
+        self,
+        fallback: Target,
+        *,
+        threshold: int = 2,
+        value: int = 0,
+        owner: BlockOwner | None = None,
+        entered: Entered = Entered.UNKNOWN,
+        roots: Roots | None = None,
     ) -> Stub:
-        """A new stub, whose call number `threshold` runs `compile` first. `value` is the host's own."""
+        """A new stub, whose call number `threshold` runs `compile` first. `value` is the host's own.
+
+        `entered` and `roots` describe the code that leads to it, for a walk during `compile`.
+        """
         state = self._state()
-        return new_stub(state, fallback, threshold, value, id_of(owner, BlockOwner, state))
+        owner_id = id_of(owner, BlockOwner, state)
+        return new_stub(state, fallback, threshold, value, owner_id, entered, roots or Roots())
 
     def block_at(self, address: int) -> Block | None:
         """The block, valid or not, that holds this address."""

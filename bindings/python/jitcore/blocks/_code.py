@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple
 
 from .. import _abi
 from .._convert import Bytes, Lent, address_of, as_bytes
-from .._layout import layout
+from .._layout import layout, pack_all
 from ..library import Library
 from ._state import Member, Runnable, State
 
@@ -22,17 +22,31 @@ class Own(NamedTuple):
     position: int
 
 
+class Data(NamedTuple):
+    """As a target, an offset into the same block's writable data."""
+
+    offset: int
+
+
+class Roots(NamedTuple):
+    """64-bit references: offsets from the frame pointer, and a bit for each register by its number."""
+
+    slots: Sequence[int] = ()
+    registers: int = 0
+
+
 Target = Any
-"""An `Own`, `Block`, `Stub` or `Counter`; `(library, symbol)`; an address; or a ctypes object."""
+"""An `Own`, `Data`, `Block`, `Stub` or `Counter`; `(library, symbol)`; an address; or a ctypes object."""
 
 
 class ReferenceKind(IntEnum):
-    """Eight bytes; a branch that must reach; a branch that may use a veneer; a PC-relative address."""
+    """Eight bytes; a branch that must reach, or may use a veneer; a PC-relative address; a table's entry."""
 
     ABSOLUTE = _abi.JITCORE_REFERENCE_ABSOLUTE
     BRANCH = _abi.JITCORE_REFERENCE_BRANCH
     CALL = _abi.JITCORE_REFERENCE_CALL
     RELATIVE = _abi.JITCORE_REFERENCE_RELATIVE
+    TABLE_ENTRY = _abi.JITCORE_REFERENCE_TABLE_ENTRY
 
 
 class Reference(NamedTuple):
@@ -52,11 +66,12 @@ class ResumePoint(NamedTuple):
 
 
 class Part(NamedTuple):
-    """Code whose last `unwind_size` bytes are an `.eh_frame` table, or that has a stack map."""
+    """Bytes that end in an `.eh_frame` table of `unwind_size`, or have a stack map or an alignment."""
 
     code: Bytes
     unwind_size: int = 0
     stack_map: Bytes | None = None
+    alignment: int = 0
 
 
 def target_fields(name: str) -> str:
@@ -72,7 +87,8 @@ CODE = layout(
     f"size {_part_fields('inline_part')} {_part_fields('outlined_part')} {target_fields('exit')}"
     " references reference_count resume_points resume_point_count objects object_count"
     " owner bytecode_start bytecode_end version name stack_map_format"
-    " source_file lines line_count",
+    " source_file lines line_count patchable patchable_count safepoints safepoint_count data data_len"
+    " inline_alignment outlined_alignment data_alignment flags",
 )
 # What most blocks have.
 USUAL_CODE = layout(
@@ -81,6 +97,9 @@ USUAL_CODE = layout(
 )
 _REFERENCE = layout(_abi.JitcoreReference, f"at kind {target_fields('target')} addend")
 _LINE = layout(_abi.JitcoreSourceLine, "at line")
+_PATCHABLE = layout(_abi.JitcorePatchable, "at width")
+_SAFEPOINT = layout(_abi.JitcoreBlockSafepoint, "at root_registers root_slots root_slot_count")
+TARGET = layout(_abi.JitcoreTarget, "kind value library symbol")
 _RESUME_POINT = layout(_abi.JitcoreResumePoint, f"at {target_fields('exit')}")
 
 
@@ -115,6 +134,8 @@ class Packer(Lent):
             return target._target_kind, target._id_in(self.state), 0, 0
         if isinstance(target, Own):
             return _abi.JITCORE_TARGET_OWN, target.position, 0, 0
+        if isinstance(target, Data):
+            return _abi.JITCORE_TARGET_DATA, target.offset, 0, 0
         if isinstance(target, tuple) and isinstance(target[0], Library):
             library, symbol = target
             owner = library._live()
@@ -139,3 +160,13 @@ class Packer(Lent):
 
     def lines(self, lines: Mapping[int, int]) -> tuple[int, int]:
         return self.data(b"".join(map(_LINE.pack, lines, lines.values()))), len(lines)
+
+    def patchable(self, widths: Mapping[int, int]) -> tuple[int, int]:
+        return self.data(b"".join(map(_PATCHABLE.pack, widths, widths.values()))), len(widths)
+
+    def slots(self, roots: Roots) -> tuple[int, int]:
+        return self.data(pack_all("i", roots.slots, "slots")), len(roots.slots)
+
+    def safepoints(self, points: Mapping[int, Roots]) -> tuple[int, int]:
+        rows = [_SAFEPOINT.pack(at, roots.registers, *self.slots(roots)) for at, roots in points.items()]
+        return self.data(b"".join(rows)), len(rows)

@@ -31,6 +31,11 @@ class Keeper:
         self.blocks[block], self.has_kept = (owner, kept), True
         self._owned.setdefault(owner, set()).add(block)
 
+    def add_to_block(self, block: int, owner: int, kept: list[object]) -> None:
+        if block not in self.blocks and block not in self._dead:
+            self.add_block(block, owner, [])
+        (self._dead[block] if block in self._dead else self.blocks[block][1]).extend(kept)
+
     def add_stub(self, stub: int, owner: int, kept: list[object]) -> None:
         self.stubs[stub] = owner
         self._owned.setdefault(owner, set()).add(stub)

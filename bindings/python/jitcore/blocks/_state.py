@@ -45,6 +45,14 @@ class State(Owner):
         except Error as error:
             raise _REFUSALS.get(entry.refusal, Error)(*error.args) from None
 
+    def change(self, function: Any, *arguments: Any) -> None:
+        """Calls a function that retargets something, and gives a refusal."""
+        refusal = ctypes.c_uint32()
+        try:
+            checked(function, self.pointer, *arguments, refusal)
+        except Error as error:
+            raise _REFUSALS.get(refusal.value, Error)(*error.args) from None
+
     def invalidate(self, function: Any, *arguments: int) -> int:
         count = ctypes.c_uint64()
         checked(function, self.pointer, *arguments, count)

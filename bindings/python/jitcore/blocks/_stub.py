@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import struct
 from collections.abc import Callable
+from enum import IntEnum
 from typing import NamedTuple
 
 from .. import _abi
@@ -12,12 +13,23 @@ from .._convert import MEMORY
 from .._errors import Error, checked
 from .._layout import edit_words, layout, misfit
 from ._block import BlockOwner, owner_of
-from ._code import Packer, Target, target_fields
+from ._code import TARGET, Packer, Roots, Target, target_fields
 from ._state import Runnable, State
 
-_OPTIONS = layout(_abi.JitcoreStubOptions, f"size {target_fields('fallback')} value owner threshold")
-_TARGET = layout(_abi.JitcoreTarget, "kind value library symbol")
+_OPTIONS = layout(
+    _abi.JitcoreStubOptions,
+    f"size {target_fields('fallback')} value owner threshold"
+    " root_slots root_slot_count root_registers entered",
+)
 _CALL = layout(_abi.JitcoreStubCall, "stub address value owner owner_value registers register_count")
+
+
+class Entered(IntEnum):
+    """How code gets to a stub: as to a method's entry, or by a jump in a frame with a frame pointer."""
+
+    UNKNOWN = _abi.JITCORE_ENTERED_UNKNOWN
+    CALLED = _abi.JITCORE_ENTERED_CALLED
+    IN_FRAME = _abi.JITCORE_ENTERED_IN_FRAME
 
 
 class Stub(Runnable):
@@ -45,11 +57,12 @@ class Stub(Runnable):
         state = self._state
         packer = Packer(state)
         try:
-            packed = _TARGET.pack(*packer.target(target))
+            packed = TARGET.pack(*packer.target(target))
         except struct.error as error:
             raise misfit("the target", error) from None
         try:
-            checked(_abi.jitcore_stub_retarget, state.pointer, self._id, packed)
+            if not _abi.jitcore_stub_retarget(state.pointer, self._id, packed, None):
+                state.change(_abi.jitcore_stub_try_retarget, self._id, packed)
             state.keeper.retarget(self._id, packer.kept)
         except Error:
             raise
@@ -77,12 +90,15 @@ class StubCall(NamedTuple):
     registers: memoryview
 
 
-def new_stub(state: State, fallback: Target, threshold: int, value: int, owner: int) -> Stub:
+def new_stub(
+    state: State, fallback: Target, threshold: int, value: int, owner: int, entered: Entered, roots: Roots
+) -> Stub:
     if threshold < 1:
         raise ValueError(f"threshold is {threshold}, not a positive number")
     packer = Packer(state)
     try:
-        options = _OPTIONS.pack(_OPTIONS.size, *packer.target(fallback), value, owner, threshold)
+        frame = *packer.slots(roots), roots.registers, entered
+        options = _OPTIONS.pack(_OPTIONS.size, *packer.target(fallback), value, owner, threshold, *frame)
     except struct.error as error:
         raise misfit("the stub", error) from None
     entry = _abi.JitcoreEntry()

@@ -78,8 +78,8 @@ static VALUE block_invalidate(VALUE self) {
 }
 
 void init_invalidation(VALUE cache_class) {
-    rb_define_method(draft_class, "assume", draft_assume, 2);
-    rb_define_method(cache_class, "invalidate", cache_invalidate, 2);
+    rb_define_private_method(draft_class, "assume_strongly", draft_assume, 2);
+    rb_define_private_method(cache_class, "invalidate_key", cache_invalidate, 2);
     rb_define_method(cache_class, "invalidate_kind", cache_invalidate_kind, 1);
     rb_define_method(cache_class, "invalidate_all", cache_invalidate_all, 0);
     rb_define_method(block_class, "invalidate", block_invalidate, 0);

@@ -98,6 +98,15 @@ static VALUE block_name(VALUE self) {
     return take_string(name);
 }
 
+static VALUE block_data_address(VALUE self) {
+    Member block = member_of(self, block_class);
+    uint64_t data;
+    char *error;
+    jitcore_block_data(block.handle->pointer, block.id, &data, &error);
+    check(error);
+    return data ? ULL2NUM(data) : Qnil;
+}
+
 static VALUE stub_calls(VALUE self) {
     Member stub = member_of(self, stub_class);
     uint64_t calls;
@@ -166,6 +175,7 @@ void init_members(VALUE cache_class) {
     rb_define_method(block_class, "address", block_address, 0);
     rb_define_method(block_class, "info", block_info, 0);
     rb_define_method(block_class, "name", block_name, 0);
+    rb_define_method(block_class, "data_address", block_data_address, 0);
     rb_define_method(block_class, "call", call_with_integers, -1);
     rb_define_method(block_class, "call_with_objects", call_with_objects, -1);
     rb_define_method(stub_class, "call", call_with_integers, -1);

@@ -1,13 +1,17 @@
-/* Making blocks and stubs. */
+/* Making blocks and stubs, and changing where they lead. */
 #include "kept.h"
 #include "library.h"
 #include "members.h"
 #include "safepoint.h"
 
-static VALUE position_class, refusal_classes[JITCORE_REFUSAL_OTHER + 1];
+static VALUE position_class, data_offset_class, refusal_classes[JITCORE_REFUSAL_OTHER + 1];
 
 FAMILY(reference_kinds, JITCORE_REFERENCE_, IS(JITCORE_REFERENCE_ABSOLUTE), IS(JITCORE_REFERENCE_BRANCH),
-       IS(JITCORE_REFERENCE_CALL), IS(JITCORE_REFERENCE_RELATIVE));
+       IS(JITCORE_REFERENCE_CALL), IS(JITCORE_REFERENCE_RELATIVE), IS(JITCORE_REFERENCE_TABLE_ENTRY));
+FAMILY(code_flags, JITCORE_CODE_, IS(JITCORE_CODE_KEEPS_FRAME_POINTER));
+FAMILY(ways_in, JITCORE_ENTERED_, IS(JITCORE_ENTERED_UNKNOWN), IS(JITCORE_ENTERED_CALLED), IS(JITCORE_ENTERED_IN_FRAME));
+
+void check_refusal(uint32_t refusal, char *error) { check_as(refusal_classes[refusal], error); }
 
 static bool is_a(VALUE value, VALUE class) { return RTEST(rb_obj_is_kind_of(value, class)); }
 
@@ -30,6 +34,9 @@ static JitcoreTarget to_target(Scratch *scratch, VALUE value) {
     if (NIL_P(value)) return (JitcoreTarget){.kind = JITCORE_TARGET_NONE};
     if (RB_INTEGER_TYPE_P(value)) return (JitcoreTarget){JITCORE_TARGET_ADDRESS, .value = to_u64(value, "a target")};
     if (is_a(value, position_class)) return (JitcoreTarget){JITCORE_TARGET_OWN, .value = to_position(value)};
+    if (is_a(value, data_offset_class)) {
+        return (JitcoreTarget){JITCORE_TARGET_DATA, .value = to_u64(RSTRUCT_GET(value, 0), "an offset")};
+    }
     if (is_a(value, block_class)) {
         return (JitcoreTarget){JITCORE_TARGET_BLOCK, .value = member_id(cache, block_class, value)};
     }
@@ -54,6 +61,17 @@ static void store_position(Scratch *scratch, const Field *field, VALUE value, vo
 
 static void store_owner(Scratch *scratch, const Field *field, VALUE value, void *record) {
     PLACE(uint64_t, record, field->offset) = member_id(scratch->cache, owner_class, value);
+}
+
+static void store_slots(Scratch *scratch, const Field *field, VALUE value, void *record) {
+    Check_Type(value, T_ARRAY);
+    int32_t *slots = scratch_array(scratch, RARRAY_LEN(value), sizeof *slots);
+    for (long i = 0; i < RARRAY_LEN(value); i++) {
+        Check_Type(RARRAY_AREF(value, i), T_FIXNUM);
+        slots[i] = FIX2INT(RARRAY_AREF(value, i));
+    }
+    PLACE(int32_t *, record, field->offset) = slots;
+    PLACE(size_t, record, field->length_offset) = RARRAY_LEN(value);
 }
 
 #define RECORD JitcoreCodePart
@@ -86,17 +104,30 @@ LAYOUT(resume_point_layout, 2, IN(at, at, store_position, ), IN(exit, exit, stor
 LAYOUT(line_layout, 2, IN(at, at, store_position, ), NUMBER(line));
 #undef RECORD
 
+#define RECORD JitcorePatchable
+LAYOUT(patchable_layout, 2, IN(at, at, store_position, ), NUMBER(width));
+#undef RECORD
+
+#define RECORD JitcoreBlockSafepoint
+LAYOUT(safepoint_layout, 1, IN(at, at, store_position, ), NUMBER(root_registers),
+       IN(root_slots, root_slots, store_slots, LENGTH(root_slot_count)));
+#undef RECORD
+
 #define RECORD JitcoreCode
 LAYOUT(code_layout, 1, IN(inline, inline_part, store_part, ), IN(outlined, outlined_part, store_part, ),
        IN(exit, exit, store_target, ), ARRAY(references, reference_count, reference_layout),
        ARRAY(resume_points, resume_point_count, resume_point_layout), IN(objects, objects, store_later, ),
        IN(owner, owner, store_owner, ), NUMBER(bytecode_start), NUMBER(bytecode_end), NUMBER(version), TEXT(name),
-       CONSTANT(stack_map_format, stack_map_formats), TEXT(source_file), ARRAY(lines, line_count, line_layout));
+       CONSTANT(stack_map_format, stack_map_formats), TEXT(source_file), ARRAY(lines, line_count, line_layout),
+       ARRAY(patchable, patchable_count, patchable_layout), ARRAY(safepoints, safepoint_count, safepoint_layout),
+       BYTES(data, data_len), NUMBER(inline_alignment), NUMBER(outlined_alignment), NUMBER(data_alignment),
+       FLAGS(flags, code_flags));
 #undef RECORD
 
 #define RECORD JitcoreStubOptions
 LAYOUT(stub_layout, 1, IN(fallback, fallback, store_target, ), NUMBER(value), IN(owner, owner, store_owner, ),
-       NUMBER(threshold));
+       NUMBER(threshold), CONSTANT(entered, ways_in), NUMBER(root_registers),
+       IN(root_slots, root_slots, store_slots, LENGTH(root_slot_count)));
 #undef RECORD
 
 typedef struct {
@@ -147,7 +178,7 @@ static VALUE publish(VALUE cache, uint64_t draft, VALUE description) {
     jitcore_block_publish(cache_of(cache), draft, &code, &entry, &error);
     for (size_t i = 0; i < code.object_count; i++) RB_OBJ_WRITTEN(cache, Qundef, objects[i]);
     scratch_end(&scratch);
-    check_as(refusal_classes[entry.refusal], error);
+    check_refusal(entry.refusal, error);
     return member_new(cache, block_class, entry.id);
 }
 
@@ -170,7 +201,7 @@ static VALUE cache_stub(VALUE self, VALUE description) {
     char *error;
     jitcore_stub_new(cache_of(self), &options, &entry, &error);
     scratch_end(&scratch);
-    check_as(refusal_classes[entry.refusal], error);
+    check_refusal(entry.refusal, error);
     return stub_new(self, entry.id, entry.address);
 }
 
@@ -179,10 +210,45 @@ static VALUE stub_retarget(VALUE self, VALUE destination) {
     scratch_start(&scratch);
     scratch.cache = rb_ivar_get(self, rb_intern("@cache"));
     JitcoreTarget target = to_target(&scratch, destination);
+    Member stub = member_of(self, stub_class);
+    uint32_t refusal;
     char *error;
-    jitcore_stub_retarget(cache_of(scratch.cache), member_id(scratch.cache, stub_class, self), &target, &error);
+    jitcore_stub_try_retarget(stub.handle->pointer, stub.id, &target, &refusal, &error);
     scratch_end(&scratch);
+    check_refusal(refusal, error);
+    return self;
+}
+
+static VALUE block_retarget(VALUE self, VALUE at, VALUE destination) {
+    Member block = member_of(self, block_class);
+    Scratch scratch;
+    scratch_start(&scratch);
+    scratch.cache = block.cache;
+    JitcoreTarget target = to_target(&scratch, destination);
+    uint32_t refusal;
+    char *error;
+    jitcore_block_retarget(block.handle->pointer, block.id, to_position(at), &target, &refusal, &error);
+    scratch_end(&scratch);
+    check_refusal(refusal, error);
+    return self;
+}
+
+static VALUE patch(VALUE self, VALUE at, uint64_t value) {
+    Member block = member_of(self, block_class);
+    char *error;
+    jitcore_block_patch(block.handle->pointer, block.id, to_position(at), value, &error);
     check(error);
+    return block.cache;
+}
+
+static VALUE block_patch(VALUE self, VALUE at, VALUE number) {
+    patch(self, at, to_word(number, "the value"));
+    return self;
+}
+
+static VALUE block_patch_object(VALUE self, VALUE at, VALUE object) {
+    VALUE cache = patch(self, at, object);
+    RB_OBJ_WRITTEN(cache, Qundef, object);
     return self;
 }
 
@@ -193,6 +259,8 @@ static void define_refusal(uint32_t refusal, const char *name) {
 void init_publish(VALUE cache_class) {
     position_class = rb_struct_define_under(jitcore_module, "Position", "offset", "outlined", NULL);
     rb_gc_register_mark_object(position_class);
+    data_offset_class = rb_struct_define_under(jitcore_module, "DataOffset", "offset", NULL);
+    rb_gc_register_mark_object(data_offset_class);
     refusal_classes[JITCORE_REFUSAL_NONE] = refusal_classes[JITCORE_REFUSAL_OTHER] = error_class;
     define_refusal(JITCORE_REFUSAL_CODE_LIMIT, "CodeLimitError");
     define_refusal(JITCORE_REFUSAL_INVALIDATED, "InvalidatedError");
@@ -201,4 +269,7 @@ void init_publish(VALUE cache_class) {
     rb_define_method(cache_class, "stub", cache_stub, 1);
     rb_define_method(draft_class, "publish", draft_publish, 1);
     rb_define_method(stub_class, "retarget", stub_retarget, 1);
+    rb_define_method(block_class, "retarget", block_retarget, 2);
+    rb_define_method(block_class, "patch", block_patch, 2);
+    rb_define_method(block_class, "patch_object", block_patch_object, 2);
 }

@@ -77,7 +77,7 @@ static bool free_at_reclaim(JitcoreCodeCache *cache, uint64_t block, char **erro
 static VALUE block_free(VALUE self) {
     Member block = member_of(self, block_class);
     JitcoreBlockInfo info = info_of(block);
-    if (!is_being_called(&info)) return free_member(block, jitcore_block_free);
+    if (!has_installed_methods() && !is_being_called(&info)) return free_member(block, jitcore_block_free);
     return info.valid ? free_member(block, free_at_reclaim) : Qnil;
 }
 

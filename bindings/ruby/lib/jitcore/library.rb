@@ -16,6 +16,9 @@ module Jitcore
     # Likewise for a function that takes and returns VALUEs.
     def call_with_objects(symbol, *objects) = run_with_objects(fetch(symbol), *objects)
 
+    # Makes a function a method of a class or module, as `rb_define_method` does. The library then stays loaded for good.
+    def define_method(mod, name, arity, symbol: name) = install(mod, name, arity, fetch(symbol))
+
     # A Fiddle::Function that keeps the library loaded, even after `close`. Types and options are as for Fiddle.
     def function(symbol, parameters, result, **options)
       function_at(fetch(symbol), parameters, result, name: symbol.to_s, **options)

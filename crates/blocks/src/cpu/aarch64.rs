@@ -6,8 +6,9 @@ use std::mem::offset_of;
 
 use object::elf;
 
-use super::{Form, StubData};
+use super::Form;
 use crate::ReferenceKind;
+use crate::stub_table::{SEGMENT_SIZE, Segment, StubData};
 
 const NOP: u32 = 0xd503_201f;
 const B: u32 = 0x1400_0000;
@@ -30,10 +31,26 @@ pub const STUB: [u8; 16] = {
 };
 pub const STUB_FIELD: usize = 0;
 
-/// The bytes that tell a resume point from a jump.
-pub type Switch = [u8; 4];
-/// The last is the stack pointer.
+pub const PATCH_WINDOW: usize = 8;
+pub const MISALIGNED: &str = "is not at a multiple of its size";
+/// `b .`
+pub const SELF_LOOP: [u8; 4] = JUMP;
+/// How many bytes tell a resume point from a jump.
+pub const SWITCH_SIZE: usize = 4;
+
 pub type Registers = [u64; 32];
+/// These are by a register's number in instructions.
+#[rustfmt::skip]
+pub const DWARF_NUMBERS: [u8; 32] = [
+    0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31,
+];
+pub const STACK_POINTER: usize = 31;
+pub const FRAME_POINTER: usize = 29;
+pub const KEPT_BY_CALLS: u32 = 0x1ff8_0000;
+pub const KEPT_BY_STUBS: u32 = 0x1ffc_ffff;
+/// From the counting routine's frame pointer: the saved `Registers`, and the address of the stub's data.
+pub const SAVED_REGISTERS: isize = 16;
+pub const SAVED_STUB: isize = -16;
 
 const fn pair(first: u32, second: u32) -> u64 {
     first as u64 | (second as u64) << 32
@@ -45,15 +62,80 @@ impl Form {
 }
 
 /// Makes a jump do nothing, and gives what restores it.
-pub fn disarm(jump: &mut [u8]) -> Switch {
+pub fn disarm(jump: &mut [u8]) -> u32 {
     let mut switch = RESUME_POINT;
     jump[..4].swap_with_slice(&mut switch);
-    switch
+    u32::from_le_bytes(switch)
 }
 
-/// From the start of a jump.
-pub fn jump_distance(field: u32) -> isize {
-    ((field << 6) as i32 >> 4) as isize
+fn instructions(code: &[u8]) -> impl DoubleEndedIterator<Item = u32> {
+    code.as_chunks().0.iter().map(|&bytes| u32::from_le_bytes(bytes))
+}
+
+/// Aims the `b` or `bl` in `bytes`, which ends at the address `end`, at a `target` that it reaches.
+#[inline]
+pub fn aim_jump(bytes: &mut [u8], end: usize, target: usize) {
+    let (opcode, distance) = (u32::from(bytes[3] & 0xfc) << 24, target.wrapping_sub(end - 4) as u32);
+    bytes.copy_from_slice(&(opcode | (distance >> 2) & 0x03ff_ffff).to_le_bytes());
+}
+
+/// The bytes of a branch that come before its field.
+///
+/// # Safety
+/// The branch can be read.
+#[inline]
+pub unsafe fn opcode_size(_: *const u8) -> usize {
+    0
+}
+
+/// For code that ends in a branch.
+pub fn ends_in_jump(code: &[u8]) -> bool {
+    instructions(code).next_back().is_some_and(|last| last & 0xfc00_0000 == B)
+}
+
+/// For code that ends in a branch.
+pub fn ends_in_call(code: &[u8]) -> bool {
+    instructions(code).next_back().is_some_and(|last| last & 0xfc00_0000 == B | 1 << 31)
+}
+
+/// Whether a jump at this address can be turned into a no-op and back.
+pub fn can_fall_through(_: usize) -> bool {
+    true
+}
+
+/// Whether the code has an `adr`, or loads a literal.
+pub fn may_read_itself(code: &[u8]) -> bool {
+    instructions(code).any(|word| word & 0x9f00_0000 == 0x1000_0000 || word & 0x3b00_0000 == 0x1800_0000)
+}
+
+/// Whether the first instruction that is not a hint lowers the stack pointer: by `stp`, `str` or `sub`.
+pub fn starts_frame(code: &[u8]) -> bool {
+    instructions(code).find(|word| word & 0xffff_f01f != NOP & 0xffff_f01f).is_some_and(|word| {
+        word & 0xffc0_03e0 == 0xa980_03e0
+            || word & 0xffe0_0fe0 == 0xf800_0fe0
+            || word & 0xff80_03ff == 0xd100_03ff
+    })
+}
+
+/// The bytes end at a multiple of 4. Any before the first whole instruction are never run.
+pub fn fill_with_no_ops(bytes: &mut [u8]) {
+    bytes.as_rchunks_mut().1.fill(RESUME_POINT);
+}
+
+/// What the offset of a patchable field of this size must be a multiple of.
+pub fn data_alignment(size: usize) -> usize {
+    size
+}
+
+/// # Safety
+/// The eight bytes can be written.
+pub unsafe fn store_unaligned(_: *mut u8, _: u64) {
+    unreachable!("every field that is patched is aligned")
+}
+
+/// Where the return address is, given a stub's saved registers.
+pub fn return_address(registers: &Registers) -> u64 {
+    &raw const registers[30] as u64
 }
 
 #[inline]
@@ -65,14 +147,14 @@ pub fn prefetch<T>(address: *const T) {
 }
 
 pub fn field_size(kind: ReferenceKind) -> usize {
-    if matches!(kind, ReferenceKind::Absolute | ReferenceKind::Relative) { 8 } else { 4 }
+    if matches!(kind, ReferenceKind::Branch | ReferenceKind::Call) { 4 } else { 8 }
 }
 
 /// The form of the field that ends `code`, if the instruction suits the kind.
 pub fn form(kind: ReferenceKind, code: &[u8]) -> Option<Form> {
     let (rest, last) = code.split_last_chunk().map(|(rest, last)| (rest, u32::from_le_bytes(*last)))?;
     let relocation = match kind {
-        ReferenceKind::Absolute => elf::R_AARCH64_ABS64,
+        ReferenceKind::Absolute | ReferenceKind::TableEntry => elf::R_AARCH64_ABS64,
         _ if !code.len().is_multiple_of(ALIGNMENT) => return None,
         ReferenceKind::Relative => {
             let first = u32::from_le_bytes(*rest.last_chunk()?);
@@ -105,6 +187,7 @@ pub fn counting_routine() -> u64 {
 #[unsafe(naked)]
 unsafe extern "C" fn count<const SVE: u8>() {
     naked_asm!(
+        "5:",
         ".cfi_startproc",
         // The stub may have been jumped to, so an unwinder must not trust the link register.
         ".cfi_undefined x30",
@@ -122,7 +205,7 @@ unsafe extern "C" fn count<const SVE: u8>() {
         "sub x17, x17, #1",
         "tbnz x17, #63, 4f",
         "3:",
-        "ldr x17, [x16, #{next}]",
+        "ldr x17, [x16, #{fallback}]",
         "br x17",
         "4:",
         "stp x29, x30, [sp, #-272]!",
@@ -133,6 +216,7 @@ unsafe extern "C" fn count<const SVE: u8>() {
         "add x0, sp, #272",
         "str x0, [sp, #264]",
         "mov x19, x16",
+        "str x16, [sp, #-16]!",
         ".if {sve}",
         "addvl sp, sp, #-32",
         "addvl sp, sp, #-2",
@@ -151,7 +235,8 @@ unsafe extern "C" fn count<const SVE: u8>() {
         ".endr",
         "mov x0, x16",
         "add x1, x29, #16",
-        "ldr x17, [x16, #{ask}]",
+        "and x17, x16, #-{segment}",
+        "ldr x17, [x17, #{ask}]",
         "blr x17",
         "str x19, [x29, #16 + 8 * 16]",
         ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31",
@@ -164,16 +249,23 @@ unsafe extern "C" fn count<const SVE: u8>() {
         "ldr q\\n, [sp, #16 * \\n]",
         ".endif",
         ".endr",
+        "adr x0, 5b",
+        "ldr x1, [x19, #{jump}]",
+        "cmp x0, x1",
+        "str x1, [x29, #16 + 8 * 17]",
         "mov sp, x29",
         ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30",
         "ldr x\\n, [sp, #16 + 8 * \\n]",
         ".endr",
         "add sp, sp, #272",
-        "b 3b",
+        "b.eq 3b",
+        "br x17",
         ".cfi_endproc",
         sve = const SVE,
         remaining = const offset_of!(StubData, remaining),
-        next = const offset_of!(StubData, next),
-        ask = const offset_of!(StubData, ask),
+        jump = const offset_of!(StubData, jump),
+        fallback = const offset_of!(StubData, fallback),
+        segment = const SEGMENT_SIZE,
+        ask = const offset_of!(Segment, ask),
     )
 }

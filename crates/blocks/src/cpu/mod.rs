@@ -5,8 +5,6 @@ mod aarch64;
 #[cfg(target_arch = "x86_64")]
 mod x86_64;
 
-use std::sync::atomic::{AtomicI64, AtomicU64};
-
 use jitcore_link::arch::{Arch, Fault, Host, Needs, RelocationTarget, Site, ThreadLocal};
 use object::elf::RelocationType;
 
@@ -46,28 +44,10 @@ impl Form {
     }
 }
 
-/// A stub's code puts the address of this in a scratch register, and jumps through `jump`.
-#[repr(C)]
-pub struct StubData {
-    /// First, where the fallback expects it.
-    pub value: u64,
-    /// The target, or the counting routine.
-    pub jump: AtomicU64,
-    /// Where the counting routine goes on to: the target, or the fallback.
-    pub next: AtomicU64,
-    /// A call that leaves this at 0 or below calls `ask`.
-    pub remaining: AtomicI64,
-    /// The `ThreadMark` of the thread that is asking the host, or 0.
-    pub asker: AtomicU64,
-    ask: Ask,
-    pub cache: *const (),
-    pub id: u64,
-}
-
-type Ask = extern "C" fn(&StubData, &mut Registers);
-
-impl StubData {
-    pub fn new(value: u64, ask: Ask, cache: *const (), id: u64) -> Self {
-        Self { value, jump: 0.into(), next: 0.into(), remaining: 0.into(), asker: 0.into(), ask, cache, id }
-    }
+/// The entry at `address`, as a jump to a `target` that it reaches.
+#[inline]
+pub fn jump_word(address: usize, target: usize) -> [u8; 8] {
+    let mut word = JUMP_WORD;
+    aim_jump(&mut word[..JUMP.len()], address + JUMP.len(), target);
+    word
 }

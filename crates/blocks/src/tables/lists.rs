@@ -4,7 +4,7 @@
 //! which it can leave in constant time. The heads of both are kept by the caller.
 
 use std::iter::successors;
-use std::ops::{Index, IndexMut};
+use std::ops::Index;
 
 use jitcore_base::error::Result;
 
@@ -13,28 +13,22 @@ use super::{NONE, Pool};
 /// In `previous`: the link is the first, and the rest is the number of its list.
 const FIRST: u32 = 1 << 31;
 
-pub struct Link<T> {
+pub struct Link {
     previous: u32,
     next: u32,
     sibling: u32,
     pub block: u32,
-    pub value: T,
 }
 
-pub struct Lists<T>(Pool<Link<T>>);
-
-impl<T> Default for Lists<T> {
-    fn default() -> Self {
-        Self(Pool::default())
-    }
-}
+#[derive(Default)]
+pub struct Lists(Pool<Link>);
 
 #[inline]
 fn some(link: u32) -> Option<u32> {
     (link != NONE).then_some(link)
 }
 
-impl<T> Lists<T> {
+impl Lists {
     /// Comes before that many links are added.
     #[inline]
     pub fn reserve(&mut self, count: usize) -> Result<()> {
@@ -43,8 +37,8 @@ impl<T> Lists<T> {
 
     /// Adds a link, which is in no list yet, in front of a block's chain.
     #[inline]
-    pub fn add(&mut self, block: u32, chain: u32, value: T) -> u32 {
-        self.0.insert(Link { previous: NONE, next: NONE, sibling: chain, block, value })
+    pub fn add(&mut self, block: u32, chain: u32) -> u32 {
+        self.0.insert(Link { previous: NONE, next: NONE, sibling: chain, block })
     }
 
     /// Frees the first link of a chain. It stays readable, so that the caller can make it leave its list.
@@ -80,17 +74,8 @@ impl<T> Lists<T> {
     }
 
     #[inline]
-    pub fn next(&self, link: u32) -> u32 {
-        self.0[link].next
-    }
-
-    #[inline]
     pub fn list(&self, head: u32) -> impl Iterator<Item = u32> {
         successors(some(head), |&link| some(self.0[link].next))
-    }
-
-    pub fn chain(&self, head: u32) -> impl Iterator<Item = u32> {
-        successors(some(head), |&link| some(self.0[link].sibling))
     }
 
     pub fn len(&self) -> usize {
@@ -102,18 +87,11 @@ impl<T> Lists<T> {
     }
 }
 
-impl<T> Index<u32> for Lists<T> {
-    type Output = Link<T>;
+impl Index<u32> for Lists {
+    type Output = Link;
 
     #[inline]
-    fn index(&self, link: u32) -> &Link<T> {
+    fn index(&self, link: u32) -> &Link {
         &self.0[link]
-    }
-}
-
-impl<T> IndexMut<u32> for Lists<T> {
-    #[inline]
-    fn index_mut(&mut self, link: u32) -> &mut Link<T> {
-        &mut self.0[link]
     }
 }

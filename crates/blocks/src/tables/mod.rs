@@ -13,12 +13,12 @@ use jitcore_base::error::Result;
 use jitcore_base::room::no_memory;
 pub use lists::Lists;
 pub use pool::Pool;
-pub use slab::{Field, Slab, Slots};
+pub use slab::{Field, Slab, Slots, first_generation};
 use smallvec::SmallVec;
 
 /// The index of nothing.
 pub const NONE: u32 = u32::MAX;
-const MOST_ITEMS: usize = 1 << 30;
+const MOST_ITEMS: usize = 1 << 28;
 
 pub type Indices = SmallVec<[u32; 32]>;
 

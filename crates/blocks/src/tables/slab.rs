@@ -16,6 +16,7 @@ const FIRST_SEGMENT: u32 = 32;
 const SEGMENTS: usize = (MOST_ITEMS.ilog2() - FIRST_SEGMENT.ilog2() + 1) as usize;
 
 /// A number that only the holder of the lock sets. Whoever gets it also sees all that was set before it.
+#[repr(transparent)]
 pub struct Field(AtomicU32);
 
 impl Field {
@@ -94,13 +95,16 @@ pub struct Slab<T> {
     first_generation: u32,
 }
 
+/// Tables start far apart, so that one table's id means nothing to another. It is odd.
+pub fn first_generation() -> u32 {
+    static NEXT: AtomicU32 = AtomicU32::new(0);
+    NEXT.fetch_add(0x9e37_79b9, Relaxed) >> 1 | 1
+}
+
 impl<T> Default for Slab<T> {
     fn default() -> Self {
-        // Slabs start far apart, so that one slab's id means nothing to another.
-        static NEXT: AtomicU32 = AtomicU32::new(0);
-        let first_generation = NEXT.fetch_add(0x9e37_79b9, Relaxed) >> 1 | 1;
         let slots = Arc::new(Slots([const { OnceLock::new() }; SEGMENTS]));
-        Self { slots, used: 0, free: Vec::new(), len: 0, first_generation }
+        Self { slots, used: 0, free: Vec::new(), len: 0, first_generation: first_generation() }
     }
 }
 

@@ -4,13 +4,13 @@ use std::ffi::c_char;
 
 use bumpalo::Bump;
 use jitcore_base::error::{Error, ErrorKind};
-use jitcore_blocks::{BlockId, BlockInfo, OwnerId, Published};
+use jitcore_blocks::{BlockId, BlockInfo, OwnerId, Position, Published};
 
 use super::cache::JitcoreCodeCache;
-use super::code::JitcoreCode;
+use super::code::{JitcoreCode, JitcoreTarget};
 use super::{owner_number, with_cache};
-use crate::arguments::{Count, Growable, Handle};
-use crate::guard::{ErrorOut, guard_growth};
+use crate::arguments::{Count, Growable, Handle, In, null};
+use crate::guard::{ErrorOut, guard, guard_growth};
 use crate::outputs::{Out, OutArray};
 use crate::string::to_c_string;
 
@@ -55,6 +55,16 @@ impl JitcoreEntry {
             Ok(true)
         })
     }
+}
+
+/// Runs `change`, and gives a `JITCORE_REFUSAL_` constant.
+#[inline]
+pub(super) fn refusal_of(error: ErrorOut, change: impl FnOnce() -> Result<(), Error>) -> u32 {
+    let mut code = JITCORE_REFUSAL_OTHER;
+    guard(error, || {
+        change().inspect(|()| code = JITCORE_REFUSAL_NONE).inspect_err(|cause| code = refusal(cause))
+    });
+    code
 }
 
 #[cold]
@@ -180,6 +190,56 @@ pub extern "C" fn jitcore_block_name(
         let name = cache.block_name(BlockId(block))?.unwrap_or_default();
         Ok(to_c_string(String::from_utf8_lossy(&name).into()))
     })
+}
+
+/// Stores the address of a block's writable data, or 0 if it has none. It lasts until the block is reclaimed.
+#[unsafe(no_mangle)]
+pub extern "C" fn jitcore_block_data(
+    cache: Handle<JitcoreCodeCache>,
+    block: u64,
+    address: Out<u64>,
+    error: ErrorOut,
+) -> bool {
+    with_cache(cache, error, |cache| {
+        address.store(cache.block_data(BlockId(block))?.start);
+        Ok(true)
+    })
+}
+
+/// Replaces the patchable constant or object at a position. The value must fit the field, as a signed or an unsigned
+/// number. Other threads may be running the block, and see the old field or the new; once this returns, the new.
+#[unsafe(no_mangle)]
+pub extern "C" fn jitcore_block_patch(
+    cache: Handle<JitcoreCodeCache>,
+    block: u64,
+    at: u32,
+    value: u64,
+    error: ErrorOut,
+) -> bool {
+    with_cache(cache, error, |cache| cache.patch(BlockId(block), Position(at), value).map(|()| true))
+}
+
+/// Points the patchable reference at a position to another target, in one step as `jitcore_block_patch` does. A
+/// symbol's library stays loaded until the block is reclaimed. `*refusal` gets a `JITCORE_REFUSAL_` constant.
+#[unsafe(no_mangle)]
+pub extern "C" fn jitcore_block_retarget(
+    cache: Handle<JitcoreCodeCache>,
+    block: u64,
+    at: u32,
+    target: In<JitcoreTarget>,
+    refusal: Out<u32>,
+    error: ErrorOut,
+) -> bool {
+    let code = refusal_of(error, || {
+        let (target, arena) = (target.optional().ok_or_else(|| null("target"))?, Bump::new());
+        cache.get("cache")?.0.retarget(
+            BlockId(block),
+            Position(at),
+            target.required("the reference", &arena)?,
+        )
+    });
+    refusal.store(code);
+    code == JITCORE_REFUSAL_NONE
 }
 
 /// Whether a block, valid or not, holds `address`. If so, describes it in `info`. It takes no lock and

@@ -3,7 +3,9 @@
 use bumpalo::Bump;
 use jitcore_base::error::{Error, Result};
 use jitcore_base::room::no_memory;
-use jitcore_blocks::{BlockId, Code, Position, Reference, ReferenceKind, ResumePoint, StubId, Target};
+use jitcore_blocks::{
+    BlockId, Code, Position, Reference, ReferenceKind, ResumePoint, Roots, Safepoint, StubId, Target,
+};
 use jitcore_stackmap::Format;
 
 use super::optional_owner;
@@ -27,6 +29,8 @@ pub const JITCORE_TARGET_SYMBOL: u32 = 3;
 pub const JITCORE_TARGET_BLOCK: u32 = 4;
 /// `value` is a stub.
 pub const JITCORE_TARGET_STUB: u32 = 5;
+/// `value` is an offset into the same block's writable data. Only an absolute or a relative reference can lead there.
+pub const JITCORE_TARGET_DATA: u32 = 6;
 
 /// Eight bytes, at any alignment.
 pub const JITCORE_REFERENCE_ABSOLUTE: u32 = 0;
@@ -38,6 +42,14 @@ pub const JITCORE_REFERENCE_CALL: u32 = 2;
 /// On x86-64, a 32-bit displacement from the end of the field; subtract the size of any immediate that follows it
 /// in the addend. On AArch64, an `adrp` and the `add` after it.
 pub const JITCORE_REFERENCE_RELATIVE: u32 = 3;
+/// An entry of a jump table: eight bytes at a multiple of 8. Like a branch, it skips a stub that has a target and
+/// follows invalidation, so code must jump to what it reads there, and not keep it.
+pub const JITCORE_REFERENCE_TABLE_ENTRY: u32 = 4;
+
+/// At every call, the frame pointer points at the saved frame pointer and the return address, which are the top of the
+/// frame, and the block has saved no other register of its caller's. Another block may have made the frame. This gives
+/// unwind rules to each part that has no table.
+pub const JITCORE_CODE_KEEPS_FRAME_POINTER: u32 = 1;
 
 /// Where a reference, an exit or a stub leads.
 #[derive(Default)]
@@ -85,7 +97,32 @@ pub struct JitcoreSourceLine {
     pub line: u32,
 }
 
-/// A block's inline or outlined bytes. They are placed at a multiple of 16.
+/// A field that can be changed while the block runs: a reference, an object, or else a constant.
+///
+/// A branch or a call can be anywhere. On x86-64, any other field must not cross a multiple of 16 in its part. On
+/// AArch64 it must be at a multiple of its size, and be data that the code loads.
+#[repr(C)]
+pub struct JitcorePatchable {
+    /// Its position.
+    pub at: u32,
+    /// In bytes: 1, 2, 4 or 8.
+    pub width: u32,
+}
+
+/// A call during which the collector may run, and where the frame then keeps 64-bit references.
+#[repr(C)]
+pub struct JitcoreBlockSafepoint {
+    /// The position of the return address.
+    pub at: u32,
+    /// A bit for each register that holds one, by its number in instructions. Calls must keep it.
+    pub root_registers: u32,
+    /// Offsets from the frame pointer: multiples of 8, in any order.
+    pub root_slots: Array<i32>,
+    /// How many there are.
+    pub root_slot_count: Count,
+}
+
+/// A block's inline or outlined bytes.
 #[derive(Default)]
 #[repr(C)]
 pub struct JitcoreCodePart {
@@ -143,6 +180,27 @@ pub struct JitcoreCode {
     pub lines: Array<JitcoreSourceLine>,
     /// How many there are.
     pub line_count: Count,
+    /// The fields for `jitcore_block_patch` and `jitcore_block_retarget`.
+    pub patchable: Array<JitcorePatchable>,
+    /// How many there are.
+    pub patchable_count: Count,
+    /// If there are any, a walk fails at every other call in the block.
+    pub safepoints: Array<JitcoreBlockSafepoint>,
+    /// How many there are.
+    pub safepoint_count: Count,
+    /// The first contents of writable data that lasts as long as the block, and that its code can reach.
+    pub data: Bytes,
+    /// Its size.
+    pub data_len: Count,
+    /// A power of two, up to 4,096. 0 means 16, but for code that ends in a jump, does not read its own bytes, and is
+    /// fallen into.
+    pub inline_alignment: u32,
+    /// A power of two, up to 4,096. 0 means 16.
+    pub outlined_alignment: u32,
+    /// The same, for the data.
+    pub data_alignment: u32,
+    /// `JITCORE_CODE_` constants.
+    pub flags: u32,
 }
 
 impl JitcoreTarget {
@@ -154,6 +212,7 @@ impl JitcoreTarget {
             JITCORE_TARGET_ADDRESS => Target::Address(self.value),
             JITCORE_TARGET_BLOCK => Target::Block(BlockId(self.value)),
             JITCORE_TARGET_STUB => Target::Stub(StubId(self.value)),
+            JITCORE_TARGET_DATA => Target::Data(self.value as usize),
             JITCORE_TARGET_SYMBOL => {
                 let library = self.library.library().ok_or_else(|| null("a target's library"))?;
                 Target::Symbol(arena.alloc(library), self.symbol.get("a target's symbol")?)
@@ -173,17 +232,23 @@ fn reference_kind(kind: u32) -> Result<ReferenceKind> {
         JITCORE_REFERENCE_BRANCH => ReferenceKind::Branch,
         JITCORE_REFERENCE_CALL => ReferenceKind::Call,
         JITCORE_REFERENCE_RELATIVE => ReferenceKind::Relative,
+        JITCORE_REFERENCE_TABLE_ENTRY => ReferenceKind::TableEntry,
         _ => return Err(Error::argument(format_args!("{kind} is not a JITCORE_REFERENCE_ constant"))),
     })
 }
 
 impl JitcoreCode {
+    #[inline]
     pub(super) fn read<'a>(&'a self, arena: &'a Bump) -> Result<Code<'a>> {
         let (inline, outlined) = (&self.inline_part, &self.outlined_part);
         let objects = self.objects.get(self.object_count, "objects")?;
         let lines = self.lines.get(self.line_count, "lines")?;
         let references = self.references.get(self.reference_count, "references")?;
         let points = self.resume_points.get(self.resume_point_count, "resume_points")?;
+        let patchable = self.patchable.get(self.patchable_count, "patchable")?;
+        if self.flags & !JITCORE_CODE_KEEPS_FRAME_POINTER != 0 {
+            return Err(Error::argument("code->flags has a flag that this version of jitcore does not know"));
+        }
         Ok(Code {
             inline: inline.data.get(inline.len, "inline_part.data")?,
             outlined: outlined.data.get(outlined.len, "outlined_part.data")?,
@@ -210,6 +275,23 @@ impl JitcoreCode {
             unwind_sizes: [inline.unwind_len, outlined.unwind_len],
             stack_maps: [self.stack_map_of(inline)?, self.stack_map_of(outlined)?],
             name: self.name.optional(),
+            // SAFETY: a `Patchable` is laid out as a `JitcorePatchable`.
+            patchable: unsafe { std::slice::from_raw_parts(patchable.as_ptr().cast(), patchable.len()) },
+            safepoints: convert_all(
+                self.safepoints.get(self.safepoint_count, "safepoints")?,
+                arena,
+                |given| {
+                    let slots = given.root_slots.get(given.root_slot_count, "a safepoint's root_slots")?;
+                    Ok(Safepoint {
+                        at: Position(given.at),
+                        roots: Roots { registers: given.root_registers, slots },
+                    })
+                },
+            )?,
+            data: self.data.get(self.data_len, "data")?,
+            alignments: [self.inline_alignment as usize, self.outlined_alignment as usize],
+            data_alignment: self.data_alignment as usize,
+            keeps_frame_pointer: self.flags & JITCORE_CODE_KEEPS_FRAME_POINTER != 0,
         })
     }
 

@@ -1,15 +1,23 @@
 //! Stubs.
 
 use bumpalo::Bump;
-use jitcore_blocks::{StubId, StubOptions};
+use jitcore_base::error::Error;
+use jitcore_blocks::{Entered, Roots, StubId, StubOptions};
 
-use super::block::JitcoreEntry;
+use super::block::{JITCORE_REFUSAL_NONE, JitcoreEntry, refusal_of};
 use super::cache::JitcoreCodeCache;
 use super::code::JitcoreTarget;
 use super::{optional_owner, with_cache};
-use crate::arguments::{Growable, Handle, In};
+use crate::arguments::{Array, Count, Growable, Handle, In};
 use crate::guard::ErrorOut;
 use crate::outputs::Out;
+
+/// Nothing is known of what is above the stub, so a walk fails in the `compile` callback.
+pub const JITCORE_ENTERED_UNKNOWN: u32 = 0;
+/// By a call, or by a jump with no frame of its own left: a method's entry. Its roots are all in registers.
+pub const JITCORE_ENTERED_CALLED: u32 = 1;
+/// By a jump from code that keeps the frame pointer and has made its frame: a lazy branch.
+pub const JITCORE_ENTERED_IN_FRAME: u32 = 2;
 
 /// A stub to make. Zero the struct, set `size` and `fallback`, then set what you need.
 #[derive(Default)]
@@ -26,6 +34,15 @@ pub struct JitcoreStubOptions {
     pub owner: u64,
     /// The call that asks the host to compile, counting from 1. The default is 2.
     pub threshold: u32,
+    /// For a walk in the `compile` callback: the offsets from the frame pointer at which the code that leads to the stub
+    /// has 64-bit references. They are multiples of 8, in any order.
+    pub root_slots: Array<i32>,
+    /// How many there are.
+    pub root_slot_count: Count,
+    /// A bit for each register that holds such a reference, by its number in instructions.
+    pub root_registers: u32,
+    /// How code gets to the stub: a `JITCORE_ENTERED_` constant.
+    pub entered: u32,
 }
 
 /// Makes a stub: a stable address that counts calls until it is given a target. Passing through it changes only the
@@ -45,7 +62,16 @@ pub extern "C" fn jitcore_stub_new(
         if given.threshold != 0 {
             options.threshold = given.threshold;
         }
-        cache.new_stub(&options).map(|stub| JitcoreEntry::new(stub.id.0, stub.entry))
+        let slots = given.root_slots.get(given.root_slot_count, "root_slots")?;
+        let roots = Roots { registers: given.root_registers, slots };
+        let stub = match given.entered {
+            JITCORE_ENTERED_UNKNOWN if roots.registers == 0 && slots.is_empty() => cache.new_stub(&options),
+            JITCORE_ENTERED_UNKNOWN => Err(Error::argument("a stub with roots must say how it is entered")),
+            JITCORE_ENTERED_CALLED => cache.new_stub_with_roots(&options, Entered::Called, roots),
+            JITCORE_ENTERED_IN_FRAME => cache.new_stub_with_roots(&options, Entered::InFrame, roots),
+            other => Err(Error::argument(format_args!("{other} is not a JITCORE_ENTERED_ constant"))),
+        };
+        stub.map(|stub| JitcoreEntry::new(stub.id.0, stub.entry))
     })
 }
 
@@ -59,11 +85,25 @@ pub extern "C" fn jitcore_stub_retarget(
     target: In<JitcoreTarget>,
     error: ErrorOut,
 ) -> bool {
-    with_cache(cache, error, |cache| {
-        let arena = Bump::new();
-        let target = target.optional().map_or(Ok(None), |target| target.read(&arena))?;
-        cache.retarget_stub(StubId(stub), target).map(|()| true)
-    })
+    jitcore_stub_try_retarget(cache, stub, target, Out::UNWANTED, error)
+}
+
+/// The same, and `*refusal` gets a `JITCORE_REFUSAL_` constant. `JITCORE_REFUSAL_INVALIDATED` means that the target was
+/// invalidated first; retarget the stub to NULL, so that it asks again.
+#[unsafe(no_mangle)]
+pub extern "C" fn jitcore_stub_try_retarget(
+    cache: Handle<JitcoreCodeCache>,
+    stub: u64,
+    target: In<JitcoreTarget>,
+    refusal: Out<u32>,
+    error: ErrorOut,
+) -> bool {
+    let code = refusal_of(error, || {
+        let (cache, arena) = (&cache.get("cache")?.0, Bump::new());
+        cache.retarget_stub(StubId(stub), target.optional().map_or(Ok(None), |target| target.read(&arena))?)
+    });
+    refusal.store(code);
+    code == JITCORE_REFUSAL_NONE
 }
 
 /// Stores the number of calls that a stub has counted since it was made or last lost its target.

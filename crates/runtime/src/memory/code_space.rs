@@ -10,66 +10,67 @@ use jitcore_platform::shared_pages::Backing;
 use jitcore_platform::{huge_pages, pages};
 
 use super::allocation::no_memory;
-use super::heap::{self, Heap};
-use super::marks::{Marks, Words};
+use super::marks::Marks;
+use super::packer::Packer;
 use super::placement::ANYWHERE;
 use super::region::{Capacity, Region};
-use super::{Area, CHUNK, Frames, UNIT};
+use super::{Area, CHUNK, Frames, GRANULE};
+use crate::unwind::frame_pointer;
 
 /// Chunks are mapped in aligned pairs, each of which can be one huge page.
 const PAIR: usize = 2;
 const _: () = assert!(PAIR * CHUNK == huge_pages::SIZE);
-/// A section keeps to small pages until it has used this much, so that a small cache stays small.
-const SMALL_SECTION: usize = 64 << 10;
+/// A section keeps to small pages until it has used this much, so that a small cache stays small. From then on it
+/// faults in this much at a time.
+const STEP: usize = 64 << 10;
 
 /// Each section has chunks of its own.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Section {
     Inline,
     Outlined,
-    /// Private, writable data that the code can reach.
+    /// For code that keeps the frame pointer. One unwind entry, at the end of each mapping, describes all of it.
+    FramedInline,
+    FramedOutlined,
+    StubCode,
+    /// These are private, writable data that the code can reach.
+    StubData,
     Data,
+    Notes,
 }
 
 impl Section {
-    const ALL: [Self; 3] = [Self::Inline, Self::Outlined, Self::Data];
+    const ALL: [Self; 8] = {
+        use Section::*;
+        [Inline, Outlined, FramedInline, FramedOutlined, StubCode, StubData, Data, Notes]
+    };
 
     #[inline]
     fn area(self) -> Area {
-        if self == Self::Data { Area::Data } else { Area::Code }
+        if matches!(self, Self::StubData | Self::Data | Self::Notes) { Area::Data } else { Area::Code }
     }
-}
 
-/// Leads from an address to the mark of its allocation, through the index that libraries use.
-pub struct MarkReader {
-    region: Arc<Region>,
-    marks: Words,
-}
+    fn is_framed(self) -> bool {
+        matches!(self, Self::FramedInline | Self::FramedOutlined)
+    }
 
-impl MarkReader {
-    /// Takes no lock. Freeing leaves marks behind, so the caller must check that what it names is still there.
-    ///
-    /// # Safety
-    /// The space is alive.
-    pub unsafe fn last_mark(&self, address: usize) -> Option<u32> {
-        let code = Some(self.region.area(Area::Code)).filter(|code| code.contains(&address))?;
-        // SAFETY: the marks live as long as the space, and cover its code.
-        unsafe { self.marks.get(self.region.owners.start_of(address)? - code.start) }
+    /// What its packer counts in. Stubs come many at a time.
+    fn line(self) -> usize {
+        if matches!(self, Self::StubCode | Self::StubData) { 4096 } else { 128 }
     }
 }
 
 /// It has no lock of its own. Dropping it unmaps everything, so frames must be withdrawn first.
 pub struct CodeSpace {
-    region: Arc<Region>,
-    /// Where the code starts, and how far from it its alias is. Every operation needs both.
-    start: usize,
+    region: Region,
+    /// How far from the code its alias is.
     to_alias: usize,
     /// The fork generation that it was made in.
     generation: u64,
-    heaps: [Heap; 3],
-    /// For each section, the first chunk of the mapping that last fell idle. It is kept, so that a loop never remaps.
-    spare: [Option<usize>; 3],
-    marks: Marks,
+    packers: [Packer; Section::ALL.len()],
+    /// For each mapping of a framed section, its start and its unwind entry.
+    framed: Vec<(usize, Frames)>,
+    pub marks: Arc<Marks>,
 }
 
 impl CodeSpace {
@@ -78,143 +79,181 @@ impl CodeSpace {
     /// # Safety
     /// The space is used only under a lock that `fork` waits for, so that none comes between a check and a write.
     pub unsafe fn new(code_bytes: usize, backing: Backing) -> Result<Self> {
-        let capacity = Capacity::exclusive(code_bytes, backing);
-        let marks = Marks::new(capacity.code_bytes()).map_err(no_memory)?;
-        let region = (Region::create(&ANYWHERE, capacity))
+        let region = (Region::create(&ANYWHERE, Capacity::exclusive(code_bytes, backing)))
             .and_then(|region| region.ok_or(std::io::ErrorKind::OutOfMemory.into()))
             .map_err(no_memory)?;
-        let (start, heaps) = (region.area(Area::Code).start, [Heap::new(), Heap::new(), Heap::new()]);
-        let (to_alias, generation) =
-            (region.code_pages.alias_of(start).wrapping_sub(start), fork::generation());
-        Ok(Self { region: Arc::new(region), start, to_alias, generation, heaps, spare: [None; 3], marks })
-    }
-
-    /// Where `code` starts.
-    #[inline]
-    pub fn start(&self) -> usize {
-        self.start
-    }
-
-    #[inline]
-    fn start_of(&self, section: Section) -> usize {
-        if section == Section::Data { self.region.area(Area::Data).start } else { self.start }
+        let start = region.code().start;
+        Ok(Self {
+            marks: Arc::new(Marks::new(region.code().clone()).map_err(no_memory)?),
+            to_alias: region.code_pages.alias_of(start).wrapping_sub(start),
+            region,
+            generation: fork::generation(),
+            packers: Section::ALL.map(|section| Packer::new(section.line())),
+            framed: Vec::new(),
+        })
     }
 
     /// The addresses that code may get.
     #[inline]
     pub fn code(&self) -> &Range<usize> {
-        self.region.area(Area::Code)
+        self.region.code()
     }
 
-    /// `size` is not 0. `None` means that the space is full.
-    pub fn allocate(&mut self, section: Section, size: usize) -> Result<Option<usize>> {
-        if let Some(offset) = self.heaps[section as usize].allocate_from_slabs(size) {
-            return Ok(Some(self.start_of(section) + offset));
-        }
-        let block = loop {
-            if let Some(block) = self.heaps[section as usize].allocate(size) {
-                break block;
-            }
-            if !self.grow(section, size.div_ceil(CHUNK))? {
-                if self.spare == [None; 3] {
-                    return Ok(None);
+    /// The addresses that data may get.
+    #[inline]
+    pub fn data(&self) -> &Range<usize> {
+        self.region.area(Area::Data)
+    }
+
+    /// Where the section's next allocation goes, if it fits there.
+    #[inline]
+    pub fn cursor(&self, section: Section) -> usize {
+        self.packers[section as usize].cursor()
+    }
+
+    /// `fit` gives the allocation if the free memory starts at a given address. It takes at least four bytes, and is
+    /// aligned to no more than 16 KiB. `None` means that the space is full.
+    #[inline]
+    pub fn allocate(
+        &mut self,
+        section: Section,
+        fit: impl Fn(usize) -> Range<usize>,
+    ) -> Result<Option<Range<usize>>> {
+        loop {
+            if let Some((taken, extent)) = self.packers[section as usize].allocate(&fit) {
+                let (start, untouched) = (extent.addresses.start, extent.untouched);
+                if taken.end > untouched {
+                    extent.untouched = taken.end;
+                    let step = |address: usize| start + (address - start).next_multiple_of(STEP);
+                    if step(untouched) < taken.end {
+                        self.touch(section, start, step(untouched)..step(taken.end));
+                    }
                 }
-                Section::ALL.into_iter().for_each(|section| self.replace_spare(section, None));
+                return Ok(Some(taken));
             }
-        };
-        let start = self.start_of(section) + block.offset;
-        if section != Section::Data {
-            self.region.owners.describe(start, heap::rounded(size), size <= heap::LARGEST_SLOT);
-            let units = start..start + size.next_multiple_of(UNIT);
-            // Writes skip `prepare` until there is a fork, so this tells the pages that they have contents. If it
-            // fails, so does the write that follows.
-            let needs_preparing = self.is_unforked() || block.untouched;
-            let is_prepared = needs_preparing && self.region.code_pages.prepare(units.clone()).is_ok();
-            if is_prepared && block.untouched {
-                self.prefault(section, units);
+            if !self.grow(section, fit(0).end + STEP)? && !self.return_idle(&Section::ALL, 0) {
+                return Ok(None);
             }
         }
-        Ok(Some(start))
     }
 
-    /// Gives a section a span of at least `chunks`. Tells whether the area had room.
-    fn grow(&mut self, section: Section, chunks: usize) -> Result<bool> {
-        let count = chunks.next_multiple_of(PAIR);
-        let Some(first) = self.region.take_span(section.area(), count, usize::MAX).map_err(no_memory)? else {
+    /// Gives a section at least `bytes` more. Tells whether the area had room.
+    #[cold]
+    fn grow(&mut self, section: Section, bytes: usize) -> Result<bool> {
+        let (area, count) = (section.area(), bytes.div_ceil(CHUNK).next_multiple_of(PAIR));
+        let Some(first) = self.region.take_span(area, count, usize::MAX).map_err(no_memory)? else {
             return Ok(false);
         };
-        let each = if chunks == 1 { 1 } else { count };
-        (first..first + count)
-            .step_by(each)
-            .for_each(|first| self.heaps[section as usize].add_span(first..first + each));
+        let start = self.region.area(area).start + first * CHUNK;
+        let mut usable = start..start + count * CHUNK;
+        let described = if section.is_framed() { self.describe_frames(&mut usable) } else { Ok(()) };
+        described.and_then(|()| self.packers[section as usize].add(usable.clone())).inspect_err(|_| {
+            self.unmap(area, &usable);
+        })?;
         Ok(true)
     }
 
-    /// Readies untouched units for writing.
-    fn prefault(&self, section: Section, code: Range<usize>) {
-        let alias = self.alias_of(code.start) as usize..self.alias_of(code.end) as usize;
-        let is_small = self.heaps[section as usize].spans().nth(PAIR).is_none();
-        let threshold = if is_small { SMALL_SECTION } else { 0 };
-        let first_page = alias.start - alias.start % huge_pages::SIZE;
-        for page in (first_page..alias.end).step_by(huge_pages::SIZE) {
-            if alias.contains(&(page + threshold)) {
-                pages::prefault(page + threshold..page + threshold + 1);
-                huge_pages::collapse(page);
-                let start = page.wrapping_sub(self.to_alias) - self.start;
-                self.marks.prefault(start + threshold..start + huge_pages::SIZE);
+    /// Takes the end of a new mapping for the unwind entry of the rest.
+    fn describe_frames(&mut self, usable: &mut Range<usize>) -> Result<()> {
+        let mapping = usable.clone();
+        usable.end -= GRANULE;
+        let (table, place) = (frame_pointer::eh_frame(usable.len() as u32), usable.end..mapping.end);
+        self.region.code_pages.prepare(place.clone()).map_err(no_memory)?;
+        let entry = Frame::new(0, (usable.len() + frame_pointer::FDE_OFFSET) as u32);
+        // SAFETY: the place is writable and is never allocated, and `unmap` withdraws the entry.
+        let frames = unsafe {
+            self.alias_of(place.start).cast_mut().copy_from_nonoverlapping(table.as_ptr(), table.len());
+            self.finish_write(place);
+            self.add_frames(mapping, usable.clone(), &[entry])
+        };
+        self.framed.push((usable.start, frames));
+        Ok(())
+    }
+
+    /// Readies memory that is about to be used for the first time, in the mapping at `start`.
+    #[cold]
+    fn touch(&self, section: Section, start: usize, new: Range<usize>) {
+        let is_first = self.packers[section as usize].extents().len() == 1;
+        let is_small = is_first && new.end - start <= STEP;
+        if section.area() == Area::Data {
+            if !is_small {
+                pages::prefault(new);
             }
+            return;
+        }
+        // Writes skip `prepare` until there is a fork, so this tells the pages that they have contents. If it fails,
+        // so does the write that follows.
+        if self.region.code_pages.prepare(new.clone()).is_err() || is_small {
+            return;
+        }
+        for page in (start..new.end).step_by(huge_pages::SIZE) {
+            let threshold = if is_first && page == start { page + STEP } else { page };
+            if new.contains(&threshold) {
+                let alias = self.alias_of(threshold) as usize;
+                pages::prefault(alias..alias + 1);
+                huge_pages::collapse(self.alias_of(page) as usize);
+            }
+        }
+        if section != Section::StubCode {
+            self.marks.prefault(new);
         }
     }
 
     /// Freed code traps.
     ///
     /// # Safety
-    /// `allocate` gave `start` for this section and size, and nothing uses the memory any more.
-    pub unsafe fn free(&mut self, section: Section, start: usize, size: usize) {
-        if section != Section::Data
-            && let Ok(alias) = self.writable(start..start + size)
+    /// `allocate` gave `taken` for this section, and nothing uses the memory any more.
+    #[inline]
+    pub unsafe fn free(&mut self, section: Section, taken: Range<usize>) {
+        if section.area() == Area::Code
+            && let Ok(alias) = self.writable(taken.clone())
         {
-            // SAFETY: the allocation is whole granules that nothing uses, in pages that are now writable.
-            unsafe { alias.write_bytes(Host::TRAP_BYTE, size) };
-            self.finish_write(start..start + size);
+            // SAFETY: nothing uses the allocation, and its pages are now writable.
+            unsafe { alias.write_bytes(Host::TRAP_BYTE, taken.len()) };
+            self.finish_write(taken.clone());
         }
-        let offset = start - self.start_of(section);
-        if self.heaps[section as usize].free(offset, size) {
-            self.offer_spare(section, offset);
+        if self.packers[section as usize].free(taken) {
+            // One is kept, so that a loop never remaps.
+            self.return_idle(&[section], 1);
         }
     }
 
+    /// Returns the sections' idle mappings to the system, but for the first `kept` of each. Tells whether any went.
     #[cold]
-    fn offer_spare(&mut self, section: Section, offset: usize) {
-        let first = offset / CHUNK / PAIR * PAIR;
-        if self.spare[section as usize] != Some(first) && self.idle_mapping(section, first).is_some() {
-            self.replace_spare(section, Some(first));
-        }
-    }
-
-    /// The chunks that were mapped together from `first` on, if they have no allocations.
-    fn idle_mapping(&self, section: Section, first: usize) -> Option<Range<usize>> {
-        let heap = &self.heaps[section as usize];
-        let span = heap.idle_span(first)?;
-        Some(first..if span.len() == 1 { heap.idle_span(first + 1)?.end } else { span.end })
-    }
-
-    fn replace_spare(&mut self, section: Section, spare: Option<usize>) {
-        if let Some(first) = std::mem::replace(&mut self.spare[section as usize], spare)
-            && let Some(chunks) = self.idle_mapping(section, first)
-            // SAFETY: the chunks are idle. If the system refuses them, they stay in the heap.
-            && unsafe { self.region.return_span(section.area(), chunks.clone()) }.is_ok()
-        {
-            let heap = &mut self.heaps[section as usize];
-            if heap.idle_span(first) != Some(chunks.clone()) {
-                heap.remove_span(first + 1);
-            }
-            heap.remove_span(first);
-            if section != Section::Data {
-                // SAFETY: the chunks are the space's.
-                unsafe { self.marks.discard(chunks.start * CHUNK..chunks.end * CHUNK) };
+    fn return_idle(&mut self, sections: &[Section], kept: usize) -> bool {
+        let mut has_returned = false;
+        for &section in sections {
+            while let Some(idle) = { self.packers[section as usize].idle().nth(kept) }
+                && self.unmap(section.area(), &idle)
+            {
+                self.packers[section as usize].remove(idle.start);
+                has_returned = true;
             }
         }
+        has_returned
+    }
+
+    /// The mapping has no allocations. If the system refuses, it stays as it was.
+    fn unmap(&mut self, area: Area, usable: &Range<usize>) -> bool {
+        let start = self.region.area(area).start;
+        let chunks = (usable.start - start) / CHUNK..(usable.end - start).div_ceil(CHUNK);
+        let mapping = usable.start..start + chunks.end * CHUNK;
+        let framed = self.framed.extract_if(.., |(start, _)| *start == usable.start).next();
+        let is_framed = framed.map(|(start, frames)| self.withdraw_frames(start, frames)).is_some();
+        // SAFETY: the chunks are idle.
+        if unsafe { self.region.return_span(area, chunks) }.is_err() {
+            if is_framed {
+                let entry = Frame::new(0, (usable.len() + frame_pointer::FDE_OFFSET) as u32);
+                // SAFETY: the entry is still where `describe_frames` wrote it.
+                self.framed
+                    .push((usable.start, unsafe { self.add_frames(mapping, usable.clone(), &[entry]) }));
+            }
+            return false;
+        }
+        if area == Area::Code {
+            self.marks.discard(mapping);
+        }
+        true
     }
 
     /// For reading and prefetching only.
@@ -246,32 +285,30 @@ impl CodeSpace {
         self.region.code_pages.finish_write(code);
     }
 
-    /// Makes `last_mark` give `mark` for the addresses in the allocation of code at `start`.
-    #[inline]
-    pub fn mark(&mut self, start: usize, mark: u32) {
-        self.marks.set(start - self.start, mark);
-    }
-
-    pub fn mark_reader(&self) -> MarkReader {
-        MarkReader { region: self.region.clone(), marks: self.marks.words() }
-    }
-
     /// `frames` are sorted, and cover `code`.
     ///
     /// # Safety
-    /// `block` is an allocation that holds their entries, and stays until `withdraw_frames`.
+    /// `block` is whole granules of one allocation that holds their entries, and stays until `withdraw_frames`.
     pub unsafe fn add_frames(&self, block: Range<usize>, code: Range<usize>, frames: &[Frame]) -> Frames {
         // SAFETY: the table asks what this function does, and the space's allocations are in its region.
         unsafe { self.region.unwind_table.add(block, code, frames) }
     }
 
-    /// Undoes `add_frames` for the allocation at `start`.
+    /// Undoes `add_frames` for the block at `start`.
     pub fn withdraw_frames(&self, start: usize, frames: Frames) {
         self.region.unwind_table.remove(start, frames);
     }
 
-    /// What the heaps' bookkeeping takes, and the marks for `code_bytes` of allocations.
+    /// What the packers' bookkeeping takes, and the marks for `code_bytes` of allocations.
     pub fn metadata_bytes(&self, code_bytes: usize) -> usize {
-        self.heaps.iter().map(Heap::metadata_bytes).sum::<usize>() + Marks::bytes_for(code_bytes)
+        self.packers.iter().map(Packer::metadata_bytes).sum::<usize>() + Marks::bytes_for(code_bytes)
+    }
+}
+
+impl Drop for CodeSpace {
+    fn drop(&mut self) {
+        for (start, frames) in std::mem::take(&mut self.framed) {
+            self.withdraw_frames(start, frames);
+        }
     }
 }

@@ -118,11 +118,6 @@ impl Heap {
         self.owned.iter().filter_map(|&first| Some(first..first + self.spans[first].as_ref()?.chunks))
     }
 
-    /// The memory that the bookkeeping takes.
-    pub fn metadata_bytes(&self) -> usize {
-        self.owned.len() * size_of::<Span>() + (self.spans.capacity() + self.owned.capacity()) * 8
-    }
-
     pub fn remove_span(&mut self, first: usize) {
         self.spans[first] = None;
         self.owned.retain(|&owned| owned != first);
@@ -138,13 +133,13 @@ impl Heap {
         &mut self.span(unit as usize / UNITS).slabs[unit as usize % UNITS]
     }
 
-    /// `size` is not 0. `None` means that the heap needs another span.
-    #[inline]
+    #[cfg(test)]
     pub fn allocate(&mut self, size: usize) -> Option<Block> {
         self.allocate_below(size, usize::MAX)
     }
 
-    /// As `allocate`, but a run of units comes from a span that starts below chunk `limit`.
+    /// `size` is not 0. A run of units comes from a span that starts below chunk `limit`. `None` means that the heap
+    /// needs another span.
     #[inline]
     pub fn allocate_below(&mut self, size: usize, limit: usize) -> Option<Block> {
         if size > LARGEST_SLOT {
@@ -155,13 +150,6 @@ impl Heap {
             self.add_slab(class, slot_size)?;
         }
         self.take_slot(class, slot_size)
-    }
-
-    /// As `allocate`, if a slab that is in use has room.
-    #[inline(always)]
-    pub fn allocate_from_slabs(&mut self, size: usize) -> Option<usize> {
-        let (class, slot_size) = (size <= LARGEST_SLOT).then(|| class_of(size))?;
-        if self.with_room[class] == NONE { None } else { Some(self.take_slot(class, slot_size)?.offset) }
     }
 
     #[inline]

@@ -1,5 +1,5 @@
-//! A number for each granule of a code space, which names whatever last started there. A library's word in `Owners`
-//! is twice as wide, for its count of readers; faulting in twice the pages would slow the placing of small blocks.
+//! A number for every multiple of [`MARK_STEP`] in a code space, which names whatever last covered that address. Each
+//! marked allocation covers at least one, so the two around an address include that of its allocation.
 
 use std::io;
 use std::ops::Range;
@@ -8,84 +8,62 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use jitcore_platform::pages::{self, Reservation};
 
-use super::GRANULE;
+pub const MARK_STEP: usize = 16;
 
-/// Each word is a mark plus one, or 0. Pages cost nothing until they are touched, and many allocations start only on
-/// even granules, so the odd ones' words are kept apart, after the rest.
-#[derive(Clone, Copy)]
-pub struct Words {
-    start: usize,
-    half_bytes: usize,
-}
-
-impl Words {
-    #[inline]
-    fn address(self, offset: usize) -> usize {
-        let (pair, is_odd) = (offset / (2 * GRANULE) * size_of::<u32>(), offset / GRANULE % 2);
-        self.start + is_odd * self.half_bytes + pair
-    }
-
-    /// # Safety
-    /// The marks are alive, and cover `offset`.
-    #[inline]
-    unsafe fn at<'a>(self, offset: usize) -> &'a AtomicU32 {
-        // SAFETY: the word is aligned, lies in the live marks, and is only used atomically.
-        unsafe { AtomicU32::from_ptr(self.address(offset) as *mut u32) }
-    }
-
-    /// # Safety
-    /// As for `at`.
-    pub unsafe fn get(self, offset: usize) -> Option<u32> {
-        // SAFETY: this function's contract is that of `at`.
-        unsafe { self.at(offset) }.load(Acquire).checked_sub(1)
-    }
-}
-
+/// Each word is a mark plus one, or 0. Pages cost nothing until they are touched.
 pub struct Marks {
-    _pages: Reservation,
-    words: Words,
+    pages: Reservation,
+    code: Range<usize>,
 }
 
 impl Marks {
-    /// At most.
     pub fn bytes_for(code_bytes: usize) -> usize {
-        code_bytes / GRANULE * size_of::<u32>()
+        code_bytes / MARK_STEP * size_of::<u32>()
     }
 
-    pub fn new(code_bytes: usize) -> io::Result<Self> {
-        let bytes = Self::bytes_for(code_bytes);
+    pub fn new(code: Range<usize>) -> io::Result<Self> {
+        let bytes = Self::bytes_for(code.len());
         let pages = Reservation::anywhere(bytes)?;
         // SAFETY: the reservation is new.
         unsafe { pages::commit(pages.start()..pages.start() + bytes)? };
-        Ok(Self { words: Words { start: pages.start(), half_bytes: bytes / 2 }, _pages: pages })
-    }
-
-    pub fn words(&self) -> Words {
-        self.words
+        Ok(Self { pages, code })
     }
 
     #[inline]
-    pub fn set(&self, offset: usize, mark: u32) {
-        assert!(Self::bytes_for(offset) < 2 * self.words.half_bytes);
-        // SAFETY: checked above.
-        unsafe { self.words.at(offset) }.store(mark + 1, Release);
+    fn words(&self) -> &[AtomicU32] {
+        // SAFETY: the reservation has this many words, which are only used atomically.
+        unsafe { std::slice::from_raw_parts(self.pages.start() as *const _, self.code.len() / MARK_STEP) }
     }
 
-    /// Readies the even granules' words, between offsets that are even too.
-    pub fn prefault(&self, offsets: Range<usize>) {
-        pages::prefault(self.words.address(offsets.start)..self.words.address(offsets.end));
+    #[inline]
+    fn words_in(&self, code: Range<usize>) -> &[AtomicU32] {
+        let index = |address: usize| (address - self.code.start).div_ceil(MARK_STEP);
+        &self.words()[index(code.start)..index(code.end)]
     }
 
-    /// Returns the words' pages to the system.
-    ///
-    /// # Safety
-    /// The offsets are even, and the marks cover them.
-    pub unsafe fn discard(&self, offsets: Range<usize>) {
-        for odd in [0, GRANULE] {
-            // SAFETY: the words lie in the marks' own private pages.
-            unsafe {
-                pages::discard(self.words.address(offsets.start + odd)..self.words.address(offsets.end + odd))
-            };
-        }
+    fn addresses_of_words_in(&self, code: Range<usize>) -> Range<usize> {
+        let words = self.words_in(code).as_ptr_range();
+        words.start as usize..words.end as usize
+    }
+
+    #[inline]
+    pub fn set(&self, code: Range<usize>, mark: u32) {
+        self.words_in(code).iter().for_each(|word| word.store(mark + 1, Release));
+    }
+
+    /// Takes no lock. Freeing leaves marks behind, so the caller must check that what one names is there.
+    pub fn around(&self, address: usize) -> impl Iterator<Item = u32> {
+        let words = self.words().get(address.wrapping_sub(self.code.start) / MARK_STEP..).unwrap_or_default();
+        words.iter().take(2).filter_map(|word| word.load(Acquire).checked_sub(1))
+    }
+
+    pub(super) fn prefault(&self, code: Range<usize>) {
+        pages::prefault(self.addresses_of_words_in(code));
+    }
+
+    /// Returns the words' pages to the system. `code` is whole chunks.
+    pub(super) fn discard(&self, code: Range<usize>) {
+        // SAFETY: the words lie in the marks' own private pages.
+        unsafe { pages::discard(self.addresses_of_words_in(code)) };
     }
 }

@@ -10,6 +10,7 @@ mod code_space;
 mod heap;
 mod marks;
 mod owners;
+mod packer;
 mod placement;
 mod pool;
 mod region;
@@ -17,8 +18,8 @@ mod region_list;
 mod unwind_table;
 
 pub use allocation::{Allocation, Request, warm_up};
-pub use code_space::{CodeSpace, MarkReader, Section};
-pub use heap::rounded;
+pub use code_space::{CodeSpace, Section};
+pub use marks::{MARK_STEP, Marks};
 pub use pool::release_reserve;
 pub use region_list::with_owner;
 pub use unwind_table::{Frames, bytes_for_frames};

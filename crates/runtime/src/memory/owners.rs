@@ -114,7 +114,7 @@ impl Owners {
             [(addresses.start - self.code_start) / UNIT..(addresses.end - self.code_start).div_ceil(UNIT)]
     }
 
-    pub(super) fn start_of(&self, address: usize) -> Option<usize> {
+    fn start_of(&self, address: usize) -> Option<usize> {
         let offset = address - self.code_start;
         let start = match self.units[offset / UNIT].load(Acquire) {
             0 => return None,

@@ -58,9 +58,10 @@ impl Capacity {
         self.0[0] * CHUNK
     }
 
-    /// For a region that one code space has to itself.
+    /// For a region that one code space has to itself. Its data is as large as its code, as far as that stays in reach.
     pub fn exclusive(code_bytes: usize, backing: Backing) -> Self {
-        Self([code_bytes.div_ceil(CHUNK).next_power_of_two(), USUAL_CHUNKS], backing)
+        let chunks = code_bytes.div_ceil(CHUNK).next_power_of_two();
+        Self([chunks, chunks.clamp(2 * USUAL_CHUNKS, 8 * USUAL_CHUNKS)], backing)
     }
 
     pub fn is_usual(self) -> bool {

@@ -4,7 +4,8 @@ use jitcore_base::error::{Error, ErrorKind, Result};
 use jitcore_stackmap::{Place, Record, RootKind, Roots, STACK_POINTER, Safepoint};
 use smallvec::SmallVec;
 
-use crate::unwind::{LiveStack, Registers};
+use super::listed::Listed;
+use crate::unwind::{LiveStack, Registers, cpu};
 
 /// A frame that a [`Walk`](super::Walk) has reached.
 #[derive(Debug)]
@@ -12,6 +13,7 @@ pub struct Frame<'a> {
     pub(super) stack: LiveStack,
     pub(super) registers: &'a Registers,
     pub(super) safepoint: Option<&'a Safepoint<'a>>,
+    pub(super) listed: Option<Listed<'a>>,
 }
 
 /// A root of a live frame. For one in a register, the address is where the register is saved.
@@ -38,7 +40,8 @@ impl<'a> Frame<'a> {
         self.registers
     }
 
-    /// `None` in host code, and at a call for which a Wasmtime map has nothing live.
+    /// `None` in host code, at a call for which a Wasmtime map has nothing live, and where a block or a stub lists its
+    /// roots itself.
     pub fn safepoint(&self) -> Option<&'a Safepoint<'a>> {
         self.safepoint
     }
@@ -60,7 +63,7 @@ impl<'a> Frame<'a> {
     /// As for [`slots`](Self::slots). None of this frame's roots has then been visited.
     #[inline]
     pub fn update_roots(&self, mut visit: impl FnMut(Slot)) -> Result<()> {
-        if self.safepoint.is_none() {
+        if self.safepoint.is_none() && self.listed.is_none() {
             return Ok(());
         }
         let mut slots = SmallVec::new();
@@ -78,6 +81,21 @@ impl<'a> Frame<'a> {
     }
 
     fn list_slots(&self, slots: &mut SmallVec<[Slot; 32]>) -> Result<()> {
+        let lost = || {
+            let cause =
+                "a root depends on a register whose place is not known; give its callees unwind tables";
+            unreadable(self.registers.pc, cause)
+        };
+        if let Some(Listed { registers, slots: offsets }) = self.listed {
+            let in_registers = (0..32).filter(|number| registers >> number & 1 != 0);
+            let frame_pointer = self.registers.value(self.stack, cpu::FP);
+            let in_frame =
+                offsets.iter().map(|&offset| Some(frame_pointer?.wrapping_add_signed(offset.into())));
+            for address in in_registers.map(|number| self.registers.slot(number)).chain(in_frame) {
+                let address = address.ok_or_else(lost)?;
+                slots.push(Slot { address, base: address, width: 8, kind: RootKind::Reference });
+            }
+        }
         let Some(&Safepoint { record, .. }) = self.safepoint else { return Ok(()) };
         let address_of = |place| match (place, record) {
             (Place::Register(register), _) => self.registers.slot(register),
@@ -91,11 +109,7 @@ impl<'a> Frame<'a> {
         let mut roots = Roots::new();
         record.list_roots(&mut roots);
         for root in &roots {
-            let Some((address, base)) = address_of(root.place).zip(address_of(root.base)) else {
-                let cause =
-                    "a root depends on a register whose place is not known; give its callees unwind tables";
-                return Err(unreadable(self.registers.pc, cause));
-            };
+            let (address, base) = address_of(root.place).zip(address_of(root.base)).ok_or_else(lost)?;
             slots.push(Slot { address, base, width: root.width, kind: root.kind });
         }
         Ok(())

@@ -5,6 +5,8 @@
 #![allow(unsafe_code)]
 
 mod frame;
+#[doc(hidden)]
+pub mod listed;
 mod locate;
 mod readers;
 mod registry;
@@ -17,8 +19,6 @@ pub use self::frame::{Frame, Slot};
 pub use self::locate::search;
 pub use self::locate::{Location, locate, with_safepoint};
 pub use self::registry::Registration;
-#[doc(hidden)]
-pub use self::site::set_stub_routine;
 pub use self::walk::Walk;
 pub use crate::unwind::Registers;
 pub use jitcore_link::symbols::FunctionSymbol;

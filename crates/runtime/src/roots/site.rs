@@ -1,28 +1,18 @@
 //! What a walk needs to know about one return address: its safepoint, and how to reach the caller.
 
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
-
 use jitcore_stackmap::llvm::Statepoint;
 use jitcore_stackmap::{Format, Record, Safepoint, StackMap};
 
+use super::listed::{self, Listed, ReadStubEntry, STUB_ROUTINE};
 use super::locate;
 use crate::unwind::{Cause, Layout, LiveStack, Recipe};
 
 const NEEDS_UWTABLE: Cause = "it has no unwind information; give its function `uwtable`";
 
-/// Where the routine starts through which a code cache's stubs call the host.
-static STUB_ROUTINE: AtomicU64 = AtomicU64::new(0);
-
-/// Makes walks fail in the routine at `address`. Its unwind information says that it is the outermost frame, since what
-/// is above it is not known.
-pub fn set_stub_routine(address: u64) {
-    STUB_ROUTINE.store(address, Relaxed);
-}
-
 pub struct Site {
     /// Its lifetime is that of the frame.
     pub safepoint: Option<Safepoint<'static>>,
+    pub listed: Option<Listed<'static>>,
     pub step: Step,
 }
 
@@ -32,6 +22,7 @@ pub enum Step {
     Unwind(Recipe),
     FramePointer,
     StackSize(u64),
+    Stub(ReadStubEntry),
 }
 
 impl Site {
@@ -40,6 +31,7 @@ impl Site {
         Some(Self {
             step: Step::Layout(Layout(safepoint.map.layout(safepoint.index)?)),
             safepoint: Some(safepoint),
+            listed: None,
         })
     }
 
@@ -62,10 +54,12 @@ impl Site {
             return Ok(site);
         }
         let recipe = Recipe::find(stack, inside)?;
-        if recipe.as_ref().is_some_and(|recipe| recipe.function.start == STUB_ROUTINE.load(Relaxed)) {
-            return Err(
-                "it is a stub's, which may have been jumped to; start the walk from the stub call's registers",
-            );
+        if let Some((recipe, &(routine, read))) = recipe.as_ref().zip(STUB_ROUTINE.get())
+            && recipe.function.start == routine
+        {
+            // The routine has no frame at first, and is between safepoints throughout.
+            let site = Self { safepoint: None, listed: None, step: Step::Stub(read) };
+            return if interrupted { Err("a signal stopped it in a stub") } else { Ok(site) };
         }
         let statepoint = safepoint.filter(|safepoint| statepoint_of(safepoint).is_some());
         let is_wasmtime = map.is_some_and(|map| map.format() == Format::Wasmtime);
@@ -95,7 +89,7 @@ impl Site {
         if let (Step::Unwind(recipe), Some(statepoint)) = (&step, statepoint) {
             statepoint.map.keep_layout(statepoint.index, Layout::of(recipe).map(|layout| layout.0));
         }
-        Ok(Self { safepoint, step })
+        Ok(Self { safepoint, listed: listed::roots_at(stack, pc, interrupted)?, step })
     }
 }
 

@@ -6,9 +6,12 @@ use jitcore_base::error::Result;
 use jitcore_stackmap::{Record, Safepoint};
 
 use super::frame::{Frame, Slot, unreadable};
+use super::listed::StubEntry;
 use super::site::{RecentSites, Site, Step};
 use super::stack;
 use crate::unwind::{Cause, LiveStack, Registers};
+
+const UNKNOWN_STUB: Cause = "it is a stub's, which may have been jumped to; say how the stub is entered";
 
 /// A walk from an inner frame outwards, through linked, host-placed and host code.
 ///
@@ -82,12 +85,27 @@ impl Walk {
             let Registers { pc, sp, interrupted, .. } = registers;
             let unreadable = |cause| unreadable(pc, cause);
             let site = recent.find(stack, pc, interrupted, self.trusts_frame_pointers).map_err(unreadable)?;
-            self.check(site, &registers).map_err(unreadable)?;
-            if visit(&Frame { stack, registers: &registers, safepoint: site.safepoint.as_ref() })?.is_break()
-            {
+            let (mut listed, mut return_address) = (site.listed, None);
+            if let Step::Stub(read) = site.step {
+                // SAFETY: the routine's frame is live, and its callees' unwind rules have given its frame pointer.
+                let entry: StubEntry =
+                    unsafe { read(registers.fp) }.ok_or_else(|| unreadable(UNKNOWN_STUB))?;
+                (registers, listed, return_address) =
+                    (entry.registers, Some(entry.roots), entry.return_address);
+            }
+            let is_last = return_address.is_none() && self.check(site, &registers).map_err(unreadable)?;
+            let frame = Frame { stack, registers: &registers, safepoint: site.safepoint.as_ref(), listed };
+            if visit(&frame)?.is_break() || is_last {
                 break;
             }
-            step(stack, site, &mut registers).map_err(unreadable)?;
+            match site.step {
+                Step::Layout(layout) => layout.step(stack, &mut registers),
+                Step::Unwind(ref recipe) => recipe.step(stack, &mut registers),
+                Step::StackSize(size) => stack::step_by_size(stack, &mut registers, size),
+                Step::FramePointer => stack::step_by_frame_pointer(stack, &mut registers),
+                Step::Stub(_) => stack::step_from_stub(stack, &mut registers, return_address),
+            }
+            .map_err(unreadable)?;
 
             if registers.pc == 0 || matches!(&site.step, Step::Unwind(recipe) if recipe.may_switch_stacks()) {
                 continue;
@@ -102,24 +120,14 @@ impl Walk {
         Ok(())
     }
 
-    /// Checks the frame pointer, if the roots or the step depend on it.
+    /// Checks the frame pointer, if the roots or the step depend on it. Tells whether that shows the walk to end here.
     #[inline]
-    fn check(&self, site: &Site, registers: &Registers) -> Result<(), Cause> {
+    fn check(&self, site: &Site, registers: &Registers) -> Result<bool, Cause> {
         let frame_size = match (&site.safepoint, &site.step) {
             (Some(Safepoint { record: Record::Wasmtime(record), .. }), _) => record.frame_size().into(),
-            (_, Step::FramePointer) => 0,
-            _ => return Ok(()),
+            (_, Step::FramePointer | Step::Stub(_)) => 0,
+            _ => return Ok(false),
         };
         stack::check_frame_pointer(registers, frame_size, self.stack_end)
-    }
-}
-
-#[inline]
-fn step(stack: LiveStack, site: &Site, registers: &mut Registers) -> Result<(), Cause> {
-    match site.step {
-        Step::Layout(layout) => layout.step(stack, registers),
-        Step::Unwind(ref recipe) => recipe.step(stack, registers),
-        Step::StackSize(size) => stack::step_by_size(stack, registers, size),
-        Step::FramePointer => stack::step_by_frame_pointer(stack, registers),
     }
 }

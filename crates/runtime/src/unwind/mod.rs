@@ -3,6 +3,7 @@
 
 mod cfi;
 pub mod cpu;
+pub mod frame_pointer;
 mod layout;
 mod live_stack;
 #[cfg(target_arch = "x86_64")]
