@@ -100,9 +100,15 @@ def objects() -> None:
 def ir() -> None:
     one, thousand = ("add_ir", functions(1)), ("add_ir", functions(1000))
     compare("IR, 1 function, both at O2", ours(*one), llvmlites(*one), 1.5)
-    compare("IR, 1 function, both at O0", ours(*one, 0), llvmlites(*one, 0), 1.5)
-    compare("IR, 1 function, O0 against llvmlite's default O2", ours(*one, 0), llvmlites(*one), 5)
     compare("IR, 1,000 functions, both at O2", ours(*thousand), llvmlites(*thousand), 1, seconds=4)
+
+
+def level_0() -> None:
+    """The built-in compiler."""
+    one, thousand = ("add_ir", functions(1)), ("add_ir", functions(1000))
+    compare("IR, 1 function, both at O0", ours(*one, 0), llvmlites(*one, 0), 50)
+    compare("IR, 1 function, O0 against llvmlite's default O2", ours(*one, 0), llvmlites(*one), None)
+    compare("IR, 1,000 functions, both at O0", ours(*thousand, 0), llvmlites(*thousand, 0), 10)
 
 
 def wheel_only() -> None:
@@ -110,7 +116,6 @@ def wheel_only() -> None:
     one = ("add_ir", functions(1))
     with mock.patch.dict(os.environ, JITCORE_LLVM=str(Path(llvm.__file__).with_name("libllvmlite.so"))):
         compare("IR, 1 function, O2, on the wheel's LLVM", ours(*one), llvmlites(*one), None)
-        compare("IR, 1 function, O0, on the wheel's LLVM", ours(*one, 0), llvmlites(*one, 0), None)
 
 
 def images() -> None:
@@ -153,7 +158,7 @@ def growth() -> None:
 
 
 def main() -> None:
-    measures = {measure.__name__: measure for measure in (objects, ir, wheel_only, images, growth)}
+    measures = {measure.__name__: measure for measure in (objects, ir, level_0, wheel_only, images, growth)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=measures, default=list(measures))
     chosen = parser.parse_args().only

@@ -10,7 +10,7 @@ use jitcore::compile::{Level, Settings};
 use jitcore::{Engine, Library, Tier};
 
 use crate::llvm::{engine_with, llvmlites};
-use crate::support::{Folder, LinkTrusted, ROOT, assert_refused, call, have, program, stdout_of};
+use crate::support::{Folder, LinkTrusted, ROOT, assert_refused, call, have, program, snippets, stdout_of};
 use crate::{ANSWER, WITH_ASSEMBLY, engine};
 
 fn tiered() -> Settings {
@@ -219,4 +219,17 @@ fn disposal_fork_and_exit_never_wait_for_llvm() {
     folder.shell("mkfifo never");
     let mut host = program(folder.host("tests/levels/host.c", ""));
     assert_eq!(stdout_of(host.arg(folder.path("never"))), "done\n");
+}
+
+#[test]
+fn the_manuals_example_runs() {
+    if engine_with(tiered()).is_none() {
+        return;
+    }
+    let example = snippets(include_str!("../../docs/tiering.md"), "c")[0];
+    let folder = Folder::new();
+    let includes = "#include <jitcore.h>\n#include <stdio.h>\n#include <string.h>";
+    let source = folder.write("example.c", format!("{includes}\nint main(void) {{ {example} }}"));
+    let printed = stdout_of(&mut program(folder.host(source.to_str().unwrap(), "")));
+    assert_eq!(printed, "42, then 42 from LLVM's code\n");
 }

@@ -38,7 +38,7 @@ fn gdb_name() -> &'static str {
     if emulator().is_some() { "gdb-multiarch" } else { "gdb" }
 }
 
-fn gdb_command(stage: &Stage) -> Command {
+pub fn gdb_command(stage: &Stage) -> Command {
     let mut gdb = stage.prepare(Command::new(gdb_name()));
     // The system's and jitcore's own debug information would take most of the time.
     gdb.args(["-nx", "-batch", "-iex", "set debug-file-directory", "-iex", "set auto-load off"]);
@@ -46,7 +46,7 @@ fn gdb_command(stage: &Stage) -> Command {
     gdb
 }
 
-fn transcript(gdb: &mut Command, commands: &[&str]) -> String {
+pub fn transcript(gdb: &mut Command, commands: &[&str]) -> String {
     let output = gdb.args(commands.iter().flat_map(|command| ["-ex", command])).output().unwrap();
     let text =
         [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).concat();

@@ -1,5 +1,7 @@
 //! Debuggers and profilers, tested with the real gdb and perf.
 
+#[cfg(target_arch = "x86_64")]
+mod built_in;
 mod gdb;
 mod perf;
 #[path = "../support/mod.rs"]

@@ -24,10 +24,10 @@ fn stage_with_objects() -> Stage {
 }
 
 /// A process's map file, which is removed on drop.
-struct Map(PathBuf);
+pub struct Map(PathBuf);
 
 impl Map {
-    fn of(process: &str) -> Self {
+    pub fn of(process: &str) -> Self {
         Self(format!("/tmp/perf-{}.map", process.trim()).into())
     }
 
@@ -57,14 +57,14 @@ fn dumped_names(stage: &Stage, process: &str) -> Vec<String> {
     names
 }
 
-fn perf(stage: &Stage, arguments: &str) -> Command {
+pub fn perf(stage: &Stage, arguments: &str) -> Command {
     let mut perf = stage.prepare(Command::new("perf"));
     perf.args(arguments.split(' ')).env("HOME", stage.folder.path(""));
     perf
 }
 
 /// perf would see only the emulator.
-fn can_record(stage: &Stage) -> bool {
+pub fn can_record(stage: &Stage) -> bool {
     have_real_cpu() && have(&["perf"]) && {
         let works = perf(stage, "stat -e cpu-clock:u true").output().unwrap().status.success();
         if !works {
