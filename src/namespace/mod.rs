@@ -26,6 +26,7 @@ mod plan;
 mod search;
 mod start;
 mod table;
+mod tiers;
 
 use std::sync::{Arc, Weak};
 

@@ -7,6 +7,7 @@ use jitcore_runtime::library::replacement_for;
 
 use super::names::Definer;
 use super::table::{Placed, Table};
+use super::tiers::BehindStub;
 use super::{Found, Namespace, WeakNamespace};
 use crate::engine::Meaning;
 
@@ -140,10 +141,12 @@ impl Namespace {
         let on_failure = self.0.options.on_failure.clone().ok_or_else(needs_handler)?;
         let (namespace, own_name) = (self.downgrade(), Box::<[u8]>::from(name));
         // Only the table may aim the stub, since the function may be redefined at any moment.
-        let new = LazyCall::new(move || {
+        let find = move || {
             let found = namespace.find_function(&own_name);
             Err(found.unwrap_or_else(|error| on_failure(&own_name, &error).unwrap_or(0)))
-        })?;
+        };
+        let behind = || Box::new(BehindStub { namespace: self.downgrade(), name: name.into() }) as _;
+        let new = LazyCall::with_tiering(find, self.0.engine.compiler().is_tiered().then(behind))?;
         let (stub, _unused) = self.0.table.lock().add_stub(name, &new);
         Ok(stub)
     }

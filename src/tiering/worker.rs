@@ -58,7 +58,7 @@ pub fn note_hot(job: &Arc<Job>) {
         };
         HOT.fetch_update(SeqCst, SeqCst, link).ok();
     }
-    background::keeping_errno(|| {
+    jitcore_platform::keeping_errno(|| {
         // If there is no thread to be had, the job stays listed for the next link or wait.
         start().ok();
         HAS_WORK.raise();

@@ -24,10 +24,19 @@ fn gdb_walks_through_built_in_code_at_every_instruction_of_a_prologue() {
     }
     let stage = Stage::new();
     stage.folder.write("guest.ll", GUEST);
-    let mut commands = vec!["set environment JITCORE_LLVM=none", "starti once guest.ll", "break entry", "continue"];
+    let mut commands =
+        vec!["set environment JITCORE_LLVM=none", "starti once guest.ll", "break entry", "continue"];
     commands.extend(["break *middle", "continue"]);
     commands.extend([["stepi", "backtrace"]; 12].as_flattened());
-    commands.extend(["echo leaf\\n", "break busy_leaf", "continue", "backtrace", "break callback", "continue", "backtrace"]);
+    commands.extend([
+        "echo leaf\\n",
+        "break busy_leaf",
+        "continue",
+        "backtrace",
+        "break callback",
+        "continue",
+        "backtrace",
+    ]);
     let text = gdb::transcript(gdb::gdb_command(&stage).arg(&stage.host), &commands);
     let (steps, rest) = text.split_once("leaf\n").unwrap_or_else(|| panic!("{text}"));
     let callers = steps.lines().filter(|line| line.starts_with("#1 ") && line.contains(" entry ("));
@@ -45,7 +54,8 @@ fn perf_names_built_in_code() {
     stage.folder.write("guest.ll", GUEST);
     let jitcore = crate::support::product("jitcore");
     for level in ["-O0", "-Otiered"] {
-        let mut record = perf::perf(&stage, "record -q -N --no-bpf-event -e cpu-clock:u -F 2000 -o perf.data");
+        let mut record =
+            perf::perf(&stage, "record -q -N --no-bpf-event -e cpu-clock:u -F 2000 -o perf.data");
         record.env("JITCORE_PERF", "map").arg(&jitcore).args(["run", "--llvm=none", level, "guest.ll"]);
         stdout_of(&mut record);
         let samples = stdout_of(&mut perf::perf(&stage, "script -F pid,ip,sym"));

@@ -106,6 +106,11 @@ impl Compiler {
         self.settings.own_cancel_check().is_some_and(|check| check())
     }
 
+    #[doc(hidden)]
+    pub fn is_tiered(&self) -> bool {
+        self.settings.level == Some(Level::Tiered)
+    }
+
     fn compile_until(
         &self,
         language: Language,

@@ -81,16 +81,6 @@ pub fn in_forked_child(handler: extern "C" fn()) {
     unsafe { libc::pthread_atfork(None, None, Some(handler)) };
 }
 
-/// For work that interrupts the host's code.
-pub fn keeping_errno(work: impl FnOnce()) {
-    // SAFETY: `errno` is the thread's own.
-    unsafe {
-        let errno = *libc::__errno_location();
-        work();
-        *libc::__errno_location() = errno;
-    }
-}
-
 /// A count that threads can wait on. It has no lock, so signal handlers may raise it and a fork cannot catch it held.
 #[derive(Default)]
 pub struct Event(AtomicU32);

@@ -18,7 +18,7 @@ use jitcore_link::arch::Extent;
 use jitcore_link::symbols::SymbolTable;
 use jitcore_platform::shared_pages::Backing;
 
-use crate::library::{Attachments, Contents, Library, UNLISTED};
+use crate::library::{Attachments, Contents, Library, Tiering, UNLISTED};
 use crate::memory::{Allocation, Request};
 
 type Finder = dyn Fn() -> Result<u64, u64> + Send + Sync;
@@ -44,6 +44,15 @@ impl LazyCall {
     /// later calls go straight there; after `Err`, the next asks again. The address 0 stands for a function that
     /// returns 0. Several threads may be in `find` at once.
     pub fn new(find: impl Fn() -> Result<u64, u64> + Send + Sync + 'static) -> Result<Self> {
+        Self::with_tiering(find, None)
+    }
+
+    /// `tiering` answers for the stub's library.
+    #[doc(hidden)]
+    pub fn with_tiering(
+        find: impl Fn() -> Result<u64, u64> + Send + Sync + 'static,
+        tiering: Option<Box<dyn Tiering>>,
+    ) -> Result<Self> {
         let slot = Arc::new(Slot { target: cpu::asking_routine().into(), find: Box::new(find) });
         let stub = cpu::stub(Arc::as_ptr(&slot).expose_provenance() as u64);
         let request = Request {
@@ -63,7 +72,8 @@ impl LazyCall {
             Ok(())
         })?;
         let address = memory.code().start as u64;
-        let attachments = Attachments { _kept: Some(Box::new(slot.clone())), ..Attachments::default() };
+        let attachments =
+            Attachments { tiering, _kept: Some(Box::new(slot.clone())), ..Attachments::default() };
         let contents = Contents {
             symbols: SymbolTable::default(),
             stack_maps: None,
