@@ -80,21 +80,29 @@ fn nested_types_and_initialisers() {
         format!("declare void @f()\n@a = global ptr {}", address(depth, "i64 1"))
     });
     assert_nests_up_to(limit, |depth| {
-        let types: String =
-            (1..depth).map(|level| format!("%t{level} = type {{ %t{} }}\n", level - 1)).collect();
-        let value = (0..depth - 1).fold("{ i8 1 }".into(), |inner, level| format!("{{ %t{level} {inner} }}"));
-        let ty = format!("%t{}", depth - 1);
-        format!("%t0 = type {{ i8 }}\n{types}@a = global {ty} {value}\n{}", stored(&ty, &value))
+        let (types, ty, value) = nested_struct(depth);
+        format!("{types}@a = global {ty} {value}")
     });
 }
 
+/// The definitions of types, the outermost of them, and a constant of it.
+fn nested_struct(depth: u32) -> (String, String, String) {
+    let types: String = (1..depth).map(|level| format!("%t{level} = type {{ %t{} }}\n", level - 1)).collect();
+    let value = (0..depth - 1).fold("{ i8 1 }".into(), |inner, level| format!("{{ %t{level} {inner} }}"));
+    (format!("%t0 = type {{ i8 }}\n{types}"), format!("%t{}", depth - 1), value)
+}
+
 #[test]
-fn nested_expressions_in_code() {
+fn nested_constants_in_code() {
+    assert_nests_up_to(32, |depth| {
+        let (types, ty, value) = nested_struct(depth);
+        types + &stored(&ty, &value)
+    });
     let number = "ptrtoint (ptr @f to i64)";
-    assert_nests_up_to(20, |depth| {
+    assert_nests_up_to(16, |depth| {
         stored("i64", &wrap(depth, "add (i64 ", number, &format!(", i64 {number})")))
     });
-    assert_nests_up_to(20, |depth| stored("ptr", &address(depth, "i64 1")));
+    assert_nests_up_to(16, |depth| stored("ptr", &address(depth, "i64 1")));
     assert_nests_up_to(5, |depth| stored("<2 x ptr>", &address(depth, "<2 x i64> <i64 1, i64 2>")));
 }
 

@@ -7,9 +7,11 @@ use super::parts::{Parts, Scalar};
 use crate::low::{self, Class, Float, Mode, Temp};
 use crate::symbols::{Extra, Symbol};
 
-/// Lowering an expression recurses through large frames, and through larger ones if it has vectors.
-const DEEPEST_EXPRESSION: u32 = 20;
-const LEVELS_PER_VECTOR: u32 = 4;
+/// Lowering a constant recurses through large frames. Its depth is counted in units of about a kilobyte of stack.
+const DEEPEST_CONSTANT: u32 = 32;
+const AGGREGATE_DEPTH: u32 = 1;
+const SCALAR_EXPRESSION_DEPTH: u32 = 2;
+const VECTOR_EXPRESSION_DEPTH: u32 = 6;
 
 impl Lowering<'_> {
     #[inline]
@@ -79,7 +81,9 @@ impl Lowering<'_> {
                 }
             }
             ConstantKind::Aggregate(members) => {
-                module[members].iter().try_for_each(|&member| self.add_constant_parts(member, parts))?;
+                self.deeper(AGGREGATE_DEPTH, |this| {
+                    module[members].iter().try_for_each(|&member| this.add_constant_parts(member, parts))
+                })?;
             }
             ConstantKind::Splat(lane) => {
                 let lane = self.parts_of(lane)?;
@@ -98,16 +102,20 @@ impl Lowering<'_> {
     }
 
     fn expression(&mut self, op: Op, ty: Type, operands: &[Value]) -> Result<Parts> {
-        let has_lanes = |ty| self.module.types.lanes(ty).1.is_some();
-        let is_vector = has_lanes(ty) || operands.iter().any(|&operand| has_lanes(self.type_of(operand)));
-        let levels = if is_vector { LEVELS_PER_VECTOR } else { 1 };
-        self.constant_depth += levels;
-        if self.constant_depth > DEEPEST_EXPRESSION {
-            return Err(Error::declined("an operand whose constant expressions nest so deeply"));
-        }
-        let lowered = self.operation(op, ty, operands)?;
-        self.constant_depth -= levels;
+        let has_vector = self.is_vector_or_long(ty)
+            || operands.iter().any(|&operand| self.is_vector_or_long(self.type_of(operand)));
+        let depth = if has_vector { VECTOR_EXPRESSION_DEPTH } else { SCALAR_EXPRESSION_DEPTH };
+        let lowered = self.deeper(depth, |this| this.operation(op, ty, operands))?;
         Ok(self.parts_in(lowered))
+    }
+
+    #[inline]
+    fn deeper<T>(&mut self, depth: u32, lower: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.constant_depth += depth;
+        if self.constant_depth > DEEPEST_CONSTANT {
+            return Err(Error::declined("an operand whose constants nest so deeply"));
+        }
+        lower(self).inspect(|_| self.constant_depth -= depth)
     }
 
     fn scalar_constant(&mut self, ty: Type, bits: u128) -> Scalar {
