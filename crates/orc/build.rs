@@ -1,0 +1,9 @@
+//! Link flags for `libjitcore_orc.so`.
+
+fn main() {
+    println!("cargo::rerun-if-changed=build.rs");
+    // The interface is LLVM's, so the name needs no version of jitcore's.
+    println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libjitcore_orc.so");
+    // Fork handlers and linked code point into the library, so `dlclose` must leave it mapped.
+    println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
+}
