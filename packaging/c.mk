@@ -16,7 +16,8 @@ dist-c: build
 	rm -rf "$(TARGET)/dist-c"
 	packaging/c/install "$(RELEASE)" $(VERSION) "" "$(TARGET)/dist-c/$(C_PACKAGE)" lib
 	cd "$(TARGET)/dist-c/$(C_PACKAGE)" && strip bin/jitcore lib/libjitcore.so.$(VERSION) \
-	    && strip --strip-debug lib/libjitcore.a
+	    && strip --strip-debug lib/libjitcore.a \
+	    && strip --wildcard --keep-symbol='__jit_debug_*' lib/libjitcore_orc.so
 	mkdir -p "$(DIST)"
 	tar --create --gzip --sort=name --owner=0 --group=0 --numeric-owner \
 	    --file "$(DIST)/$(C_PACKAGE).tar.gz" --directory "$(TARGET)/dist-c" $(C_PACKAGE)
