@@ -21,7 +21,7 @@ impl Case {
         let name = self.word(names);
         // With a constant, LLVM 22 gets the flags of a short vector wrong.
         let is_unsound = name == "sadd.with.overflow" && ty.bits() < 128;
-        if name == "bswap" && ty.lane.bits() % 16 != 0 || ty.lane == Int(1) || is_unsound {
+        if name == "bswap" && !ty.lane.bits().is_multiple_of(16) || ty.lane == Int(1) || is_unsound {
             return self.int_intrinsic();
         }
         let mut arguments: Vec<_> = (0..count).map(|_| self.argument(ty, Any)).collect();
