@@ -22,9 +22,3 @@ mod thread_lock;
 
 #[global_allocator]
 static ALLOCATOR: jitcore::Allocator = jitcore::Allocator;
-
-// libLLVM has these too. Exported from a library that comes first, ours would replace them.
-#[allow(unsafe_code)]
-mod hidden {
-    std::arch::global_asm!(".hidden __jit_debug_descriptor", ".hidden __jit_debug_register_code");
-}
