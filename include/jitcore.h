@@ -467,6 +467,11 @@
 #define JITCORE_NAMESPACE_DEFER_CONSTRUCTORS 4
 
 /**
+ * A module may define any name again. Lookups and later links get the newest, and linked code keeps what it has.
+ */
+#define JITCORE_NAMESPACE_SHADOWING 8
+
+/**
  * The resolver has no address. The search goes on, and finds any module that it has added.
  */
 #define JITCORE_RESOLVED_NOTHING 0

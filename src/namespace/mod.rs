@@ -87,7 +87,7 @@ impl Namespace {
         let all = options.dependencies.iter().chain(indirect);
         ancestors.extend(all.filter(|it| seen.insert(Arc::as_ptr(&it.0))).cloned());
         Ok(Self(Arc::new(Shared {
-            table: Lock::new(Table::new(options.is_redefinable)),
+            table: Lock::new(Table::new(options.is_redefinable, options.allows_shadowing)),
             generators: Lock::default(),
             outside: Lock::default(),
             ancestors,

@@ -11,7 +11,7 @@ pub type Serial = u64;
 /// The lowest prevails.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rank {
-    /// There are several only where functions may be redefined.
+    /// There are several only where names may be redefined or shadowed.
     Strong(Reverse<Serial>),
     /// A weak definition whose module is linked to the instance that is in use. It keeps that instance in use when the
     /// module that has it is removed.

@@ -16,6 +16,7 @@ pub struct Options {
     pub(super) on_failure: Option<Arc<FailureHandler>>,
     pub(super) sees_process: bool,
     pub(super) is_redefinable: bool,
+    pub(super) allows_shadowing: bool,
     pub(super) defers_constructors: bool,
 }
 
@@ -27,6 +28,7 @@ impl Default for Options {
             on_failure: None,
             sees_process: false,
             is_redefinable: false,
+            allows_shadowing: false,
             defers_constructors: false,
         }
     }
@@ -53,6 +55,12 @@ impl Options {
     /// [`on_failure`](Self::on_failure).
     pub fn redefinable(self) -> Self {
         Self { is_redefinable: true, ..self }
+    }
+
+    /// Lets a module define any name again. Lookups and later links get the newest; code that is linked keeps what it
+    /// has, and a module keeps its own definitions.
+    pub fn shadowing(self) -> Self {
+        Self { allows_shadowing: true, ..self }
     }
 
     /// Leaves constructors to [`Namespace::initialize`].

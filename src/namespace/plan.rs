@@ -157,8 +157,10 @@ impl Plan {
         let mut table = namespace.0.table.lock();
         let Some(first) = table.names.first(global.name) else { return Ok(None) };
         let prevails = first.module() == module;
-        // A strong definition that a supplied module did not declare is its own affair.
-        let is_shared = prevails || global.is_weak || table.names.has_other(global.name, module);
+        // A strong definition that is shadowed, or that a supplied module did not declare, is its own affair.
+        let is_shadowed = options.allows_shadowing && !table.may_redefine(table.definition(first));
+        let is_shared =
+            prevails || global.is_weak || !is_shadowed && table.names.has_other(global.name, module);
         let is_own = prevails && !(options.is_redefinable && table.may_redefine(table.definition(first)));
         let candidate = (is_shared && !is_own).then(|| table.candidate(global.name)).flatten();
         drop(table);

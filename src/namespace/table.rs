@@ -23,6 +23,7 @@ use crate::engine::{Map, Meaning};
 #[derive(Default)]
 pub struct Table {
     pub is_redefinable: bool,
+    allows_shadowing: bool,
     pub names: Names,
     pub modules: Map<Serial, Entry>,
     groups: Map<Group, SmallVec<[Serial; 2]>>,
@@ -83,8 +84,8 @@ pub struct Removed {
 pub struct Clash(pub usize, pub Definer);
 
 impl Table {
-    pub fn new(is_redefinable: bool) -> Self {
-        Self { is_redefinable, ..Self::default() }
+    pub fn new(is_redefinable: bool, allows_shadowing: bool) -> Self {
+        Self { is_redefinable, allows_shadowing, ..Self::default() }
     }
 
     pub fn next_number(&mut self) -> u64 {
@@ -137,6 +138,7 @@ impl Table {
             };
             let may_replace = match old.rank {
                 _ if old.module() == module => false,
+                _ if self.allows_shadowing => true,
                 Rank::Weak(_) => true,
                 Rank::Settled(_) => false,
                 Rank::Strong(_) => self.may_redefine(definition) && self.may_redefine(self.definition(old)),

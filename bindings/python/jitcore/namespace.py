@@ -44,7 +44,7 @@ class Namespace(Handle):
     The code sees the other modules; then `resolver`, which gives what an import can be, or `None`; then the
     `dependencies`; and then the process, if `process` is set. With `redefinable`, a module may define a
     function again, and existing callers reach the new one. With `defer_constructors`, only `initialize` runs
-    them.
+    them. With `shadowing`, a module may define any name again, for lookups and later links alone.
 
     If a lazy call fails, `on_failure` gets the name and the error, and gives a function to call in its place.
     Without one, the call returns 0, and the error is raised when the `function` that was called returns.
@@ -64,6 +64,7 @@ class Namespace(Handle):
         resolver: Callable[[str], object] | None = None,
         redefinable: bool = False,
         defer_constructors: bool = False,
+        shadowing: bool = False,
         on_failure: Callable[[str, Error], object] | None = None,
     ) -> None:
         self._owner = None
@@ -110,6 +111,7 @@ class Namespace(Handle):
             _abi.JITCORE_NAMESPACE_PROCESS * bool(process)
             | _abi.JITCORE_NAMESPACE_REDEFINABLE * bool(redefinable)
             | _abi.JITCORE_NAMESPACE_DEFER_CONSTRUCTORS * bool(defer_constructors)
+            | _abi.JITCORE_NAMESPACE_SHADOWING * bool(shadowing)
         )
         keeps.append(options)
         owner, live_engine = _NamespaceOwner(_abi.jitcore_namespace_dispose, keeps), engine._live()

@@ -91,6 +91,7 @@ internal static unsafe partial class Abi
     public const uint JITCORE_NAMESPACE_PROCESS = 1;
     public const uint JITCORE_NAMESPACE_REDEFINABLE = 2;
     public const uint JITCORE_NAMESPACE_DEFER_CONSTRUCTORS = 4;
+    public const uint JITCORE_NAMESPACE_SHADOWING = 8;
     public const uint JITCORE_RESOLVED_NOTHING = 0;
     public const uint JITCORE_RESOLVED_ADDRESS = 1;
     public const uint JITCORE_RESOLVED_FAILURE = 2;

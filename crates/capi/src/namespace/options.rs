@@ -18,6 +18,8 @@ pub const JITCORE_NAMESPACE_PROCESS: u32 = 1;
 pub const JITCORE_NAMESPACE_REDEFINABLE: u32 = 2;
 /// Only `jitcore_namespace_initialize` runs constructors.
 pub const JITCORE_NAMESPACE_DEFER_CONSTRUCTORS: u32 = 4;
+/// A module may define any name again. Lookups and later links get the newest, and linked code keeps what it has.
+pub const JITCORE_NAMESPACE_SHADOWING: u32 = 8;
 
 /// The resolver has no address. The search goes on, and finds any module that it has added.
 pub const JITCORE_RESOLVED_NOTHING: u32 = 0;
@@ -66,6 +68,7 @@ pub fn create(engine: Arc<Engine>, given: &JitcoreNamespaceOptions) -> Result<Na
         (JITCORE_NAMESPACE_PROCESS, Options::process),
         (JITCORE_NAMESPACE_REDEFINABLE, Options::redefinable),
         (JITCORE_NAMESPACE_DEFER_CONSTRUCTORS, Options::defer_constructors),
+        (JITCORE_NAMESPACE_SHADOWING, Options::shadowing),
     ];
     if flags.iter().fold(given.flags, |rest, (flag, _)| rest & !flag) != 0 {
         return Err(Error::argument("options->flags has a bit that is not a JITCORE_NAMESPACE_ flag"));
