@@ -10,6 +10,7 @@ from .engine import Compiled, Compiler, Engine, Target
 from .inputs import Input
 from .library import Library, Symbol, SymbolKind, Tier
 from .namespace import Definition, Namespace
+from .numba import use_in_numba
 from .tinygrad import ElfSection, elf_loader, jit_loader, use_in_tinygrad
 
 __all__ = [
@@ -33,5 +34,6 @@ __all__ = [
     "create_lljit_compiler",
     "elf_loader",
     "jit_loader",
+    "use_in_numba",
     "use_in_tinygrad",
 ]

@@ -10,8 +10,8 @@ import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from ._convert import borrow
-from ._errors import Error
+from .._convert import borrow
+from .._errors import Error
 
 # LLVM's object is larger, and has its settings in this first part.
 _SEARCHED_BYTES = 1024

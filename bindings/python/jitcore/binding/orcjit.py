@@ -1,26 +1,22 @@
-"""llvmlite's ORC API, on jitcore: write `from jitcore import binding` for `from llvmlite import binding`.
-
-Every other name of `llvmlite.binding` is passed through, if llvmlite is installed.
-"""
+"""llvmlite's ORC API."""
 
 from __future__ import annotations
 
 import functools
-import importlib
 import os
 import re
 from collections.abc import Iterable
 from typing import Any
 
-from . import _abi
-from ._convert import Bytes, encode, unsigned
-from ._errors import Error
-from ._handle import Handle
-from ._owner import Owner, claim
-from ._target_machine import settings_of
-from .engine import Engine
-from .inputs import Input, source_bytes
-from .library import Library
+from .. import _abi
+from .._convert import Bytes, encode, unsigned
+from .._errors import Error
+from .._handle import Handle
+from .._owner import Owner, claim
+from ..engine import Engine
+from ..inputs import Input, source_bytes
+from ..library import Library
+from ._llvmlite import engine_for, llvmlite, passed_through
 
 
 class ResourceTracker(Library):
@@ -66,7 +62,7 @@ class LLJIT(Handle):
         """llvmlite's `TargetData`, or without llvmlite just the string that it would print as."""
         layout = self._engine.target.data_layout
         try:
-            return _llvmlite().create_target_data(layout)
+            return llvmlite().create_target_data(layout)
         except ImportError:
             return layout
 
@@ -151,19 +147,7 @@ def create_lljit_compiler(
 
     The two flags change nothing: there is one linker, and it never prints.
     """
-    _lasting_engine()
-    if target_machine is None:
-        return LLJIT(Engine())
-    if target_machine.triple.split("-")[0] != os.uname().machine:
-        raise Error(f"the target machine is for {target_machine.triple}, whose code cannot run here")
-    level, cpu, features = settings_of(target_machine)
-    return LLJIT(Engine(level=level, cpu=cpu, features=features))
-
-
-@functools.cache
-def _lasting_engine() -> Engine:
-    """LLVM's process ends with the last engine, and some programs make a JIT for each function."""
-    return Engine()
+    return LLJIT(engine_for(target_machine))
 
 
 def _in_llvmlites_words(error: Error, library: str, wanted: Iterable[str]) -> Error:
@@ -186,14 +170,5 @@ def _in_llvmlites_words(error: Error, library: str, wanted: Iterable[str]) -> Er
     return error
 
 
-def _llvmlite() -> Any:
-    return importlib.import_module("llvmlite.binding")
-
-
 def __getattr__(name: str) -> Any:
-    try:
-        if not name.startswith("__"):
-            return getattr(_llvmlite(), name)
-    except ImportError:
-        pass
-    raise AttributeError(f"jitcore.binding has no {name!r}; names outside the ORC API need llvmlite")
+    return passed_through(__name__, name)
