@@ -97,3 +97,18 @@ fn what_has_no_lowering_is_declined() {
         assert!(error.starts_with("Declined") && error.contains(cause), "{rest}: {error}");
     }
 }
+
+/// Each source gives only one byte of some pairs, in the order that swapping the pairs' bytes would.
+#[test]
+fn a_shuffle_keeps_lone_bytes_of_swapped_pairs() {
+    let picks: [u8; 16] = [12, 26, 8, 16, 15, 26, 25, 24, 15, 9, 1, 15, 1, 10, 6, 20];
+    let ir = format!(
+        "define void @f(ptr %in, ptr %out) {{\n%v = load <32 x i8>, ptr %in\n\
+         %r = shufflevector <32 x i8> %v, <32 x i8> poison, <16 x i32> <{}>\n\
+         store <16 x i8> %r, ptr %out\nret void\n}}",
+        picks.map(|pick| format!("i32 {pick}")).join(", ")
+    );
+    let numbered = [0, 16].map(|start| u128::from_le_bytes(std::array::from_fn(|at| start + at as u8)));
+    let output = kernel(&link(&[&built_in(ir)]), "f")(&Slots::starting_with(&numbered));
+    assert_eq!(output.0[0].to_le_bytes(), picks);
+}

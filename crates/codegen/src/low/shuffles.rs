@@ -144,7 +144,7 @@ impl Builder<'_> {
                 self.vector(if first < 8 { InterleaveLower } else { InterleaveUpper }, Mode::I8, a, a);
             return self.shuffle(Mode::I16, &[doubled], &[Some(first % 8); 8]);
         }
-        let swapped = pattern.map(|byte| Some(byte? ^ 1));
+        let swapped = std::array::from_fn(|at| pattern[at ^ 1]);
         if in_lanes::<8>(&swapped).is_some() {
             let words = self.permute(a, &swapped);
             let [up, down] = [Shl, LShr].map(|op| self.vector_shift(op, Mode::I16, words, 8));
