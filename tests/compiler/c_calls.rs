@@ -45,8 +45,8 @@ fn record(random: &mut Rng, others: &[Type], source: &mut String) -> Type {
     let (is_union, choices) = (random.u8(..8) == 0, [0; 2].map(|_| pick(random, &SCALARS)));
     let (mut members, mut scalars) = (String::new(), Vec::new());
     for number in 0..pick(random, &[1, 2, 2, 3, 4]) {
-        let small = others.iter().filter(|other| other.scalars.len() < 4);
-        let member = small.cloned().nth(random.usize(..60)).unwrap_or_else(|| scalar(random, &choices));
+        let mut small = others.iter().filter(|other| other.scalars.len() < 4);
+        let member = small.nth(random.usize(..60)).cloned().unwrap_or_else(|| scalar(random, &choices));
         let len = pick(random, &[1, 1, 1, 1, 1, 1, 2, 3, 3, 17]);
         write!(members, "{} m{number}[{len}]; ", member.name).unwrap();
         for at in [0, len - 1].into_iter().take(len).filter(|_| !is_union || number == 0) {

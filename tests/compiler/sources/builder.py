@@ -40,7 +40,10 @@ x = b.extract_value(b.load(at), [2, 0])
 b.assume(b.icmp_signed("!=", n, i64(0)))
 lanes = b.insert_element(ir.VectorType(i64, 2)([1, 2]), n, i32(1))
 shown = [
-    *(op(n, i64(3)) for op in [b.add, b.sub, b.mul, b.sdiv, b.udiv, b.srem, b.urem, b.shl, b.lshr, b.ashr, b.xor]),
+    *(
+        op(n, i64(3))
+        for op in [b.add, b.sub, b.mul, b.sdiv, b.udiv, b.srem, b.urem, b.shl, b.lshr, b.ashr, b.xor]
+    ),
     *(op(n) for op in [b.neg, b.not_, b.bswap, b.bitreverse, b.ctpop]),
     *(op(n, i1(0)) for op in [b.ctlz, b.cttz]),
     *(b.bitcast(op(x, double(0.3)), i64) for op in [b.fadd, b.fsub, b.fdiv, b.frem]),
