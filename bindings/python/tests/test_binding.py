@@ -19,6 +19,7 @@ LLVMLITE_LIBRARY = os.path.join(os.path.dirname(llvmlite.binding.__file__), "lib
 
 llvmlite.binding.initialize_native_target()
 llvmlite.binding.initialize_native_asmprinter()
+llvmlite.binding.initialize_native_asmparser()
 
 
 def link(jit, name, source, export="f", api=binding):
@@ -143,7 +144,9 @@ def test_what_would_end_llvmlites_process_is_an_error(jit, capfd, method, source
 
 def test_a_target_machine_gives_the_code_that_it_would_emit(monkeypatch):
     monkeypatch.setenv("JITCORE_LLVM", LLVMLITE_LIBRARY)
+    # The built-in compiler declines assembly, so level 0 is LLVM's too.
     source = """define <8 x i32> @f(<8 x i32> %a, i64 %n) { %p = alloca <8 x i32> store <8 x i32> %a, ptr %p
+        call void asm sideeffect "nop; nop", ""()
         %b = load <8 x i32>, ptr %p %c = mul <8 x i32> %a, %b ret <8 x i32> %c }"""
     cases = [{}, {"opt": 0}]
     if platform.machine() == "x86_64":
