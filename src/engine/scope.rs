@@ -316,6 +316,11 @@ impl Environment for Scope<'_> {
     }
 
     #[inline]
+    fn is_sibling(&self, name: Name<'_>) -> bool {
+        self.bindings.is_some_and(|bindings| bindings.meanings.contains_key(name.bytes))
+    }
+
+    #[inline]
     fn has_overrides(&self) -> bool {
         self.bindings.is_some_and(|bindings| !bindings.meanings.is_empty())
     }

@@ -30,7 +30,7 @@ mod tiers;
 
 use std::sync::{Arc, Weak};
 
-use jitcore_base::error::{ErrorKind, Result};
+use jitcore_base::error::{Error, ErrorKind, Result};
 use jitcore_base::room::check_shortage;
 use jitcore_base::{demangle, text};
 use jitcore_platform::fork::Lock;
@@ -41,6 +41,9 @@ pub use self::options::Options;
 use self::search::needs_handler;
 use self::table::{Clash, Entry, Stage, Table};
 use crate::engine::{Bindings, Engine, Input};
+
+/// A lookup, and the last release, recurse through namespaces that depend on each other.
+const DEPTH_LIMIT: u64 = 64;
 
 type Generator = dyn Fn(&Namespace, &[u8], bool) -> Result<Option<u64>> + Send + Sync;
 
@@ -70,6 +73,8 @@ struct Shared {
     outside: Lock<Arc<[Library]>>,
     /// The dependencies and theirs, nearest first.
     ancestors: Vec<Namespace>,
+    /// The longest chain of those.
+    depth: u64,
     options: Options,
     default_label: Box<[u8]>,
     engine: Arc<Engine>,
@@ -82,6 +87,8 @@ impl Namespace {
         if options.is_redefinable && options.on_failure.is_none() {
             return Err(needs_handler());
         }
+        let depth = options.dependencies.iter().map(|dependency| dependency.0.depth + 1).max().unwrap_or(0);
+        Error::check_limit("the depth of a namespace's dependencies", depth, DEPTH_LIMIT)?;
         let (mut ancestors, mut seen) = (Vec::new(), std::collections::HashSet::new());
         let indirect = options.dependencies.iter().flat_map(|dependency| &dependency.0.ancestors);
         let all = options.dependencies.iter().chain(indirect);
@@ -91,6 +98,7 @@ impl Namespace {
             generators: Lock::default(),
             outside: Lock::default(),
             ancestors,
+            depth,
             default_label: format!("a module of '{}'", text::printable(&options.name)).into_bytes().into(),
             options,
             engine,

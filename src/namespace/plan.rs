@@ -127,6 +127,11 @@ impl Plan {
         node: usize,
         global: &Global<'_>,
     ) -> Result<Option<Need>> {
+        // Such a reference asks only whether the namespace itself has a definition.
+        if global.is_weak && global.is_hidden {
+            let candidate = namespace.0.table.lock().candidate(global.name);
+            return candidate.map(|it| self.need(namespace, node, global.name, it)).transpose();
+        }
         match namespace.search(global.name, global.is_weak)? {
             Some(Answer::Defined(candidate)) => {
                 return self.need(namespace, node, global.name, candidate).map(Some);

@@ -175,6 +175,14 @@ impl Table {
             for (index, definition) in entry.definitions.iter().enumerate() {
                 let prevailed =
                     self.names.remove(&definition.name, Definer::new(module, index, definition.is_weak));
+                // A plan may hold this instance, and the next definition would make a second.
+                let is_unsettled = |next: Definer| matches!(next.rank, Rank::Weak(_));
+                if prevailed
+                    && definition.is_weak
+                    && self.names.first(&definition.name).is_some_and(is_unsettled)
+                {
+                    self.displacements += 1;
+                }
                 let Some(stub) = self.stub(&definition.name).filter(|_| prevailed) else { continue };
                 if self.names.first(&definition.name).is_some() {
                     stub.reset();

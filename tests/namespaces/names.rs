@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use jitcore::namespace::{Content, Definition, Module, Options};
+use jitcore::namespace::{Content, Definition, Module, Namespace, Options};
 use jitcore::{Engine, ErrorKind};
 
 use crate::support::{Folder, LinkTrusted, assert_refused, c_object, have, object};
@@ -140,6 +140,25 @@ fn the_first_weak_or_common_definition_is_the_only_one() {
     add(&space, c("long small[9]; long h(void) { return small[8]; }"));
     assert_eq!(call(&space, "g"), 2);
     assert_refused(space.lookup("h"), &["'small'", "has 8 bytes and not 72"]);
+}
+
+#[test]
+fn a_weak_reference_sees_other_modules_and_is_otherwise_null() {
+    let space = usual(Options::default());
+    let source = "#define HIDDEN __attribute__((weak, visibility(\"hidden\")))
+        __attribute__((weak)) long a(void), absent(void); HIDDEN long b(void), getpid(void);
+        long f(void) { return (a ? a() : 0) + (b ? b() : 0) + (absent ? 100 : 0) + (getpid ? 1000 : 0); }";
+    add(&space, c(source));
+    add(&space, c("long a(void) { return 1; } long b(void) { return 10; }"));
+    assert_eq!(call(&space, "f"), 11);
+}
+
+#[test]
+fn dependencies_may_be_only_so_deep() {
+    let engine = Arc::new(Engine::new().unwrap());
+    let above = |below: Namespace| Namespace::new(engine.clone(), Options::default().dependency(&below));
+    let deepest = (0..64).try_fold(namespace(Options::default()), |below, _| above(below)).unwrap();
+    assert_refused(above(deepest), &["is 65, past the limit of 64"]);
 }
 
 #[test]

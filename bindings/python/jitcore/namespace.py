@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import itertools
+import weakref
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -33,9 +34,16 @@ class Definition(NamedTuple):
 
 
 class _NamespaceOwner(HostedLibrary):
-    __slots__ = ()
+    __slots__ = ("held",)
+    # The libraries that functions hold, which may outlive their modules.
+    held: weakref.WeakSet[HostedLibrary]
 
     _finalize = staticmethod(functools.partial(checked, _abi.jitcore_namespace_finalize))
+
+    def finalize(self) -> None:
+        super().finalize()
+        for library in [*self.held]:
+            library.finalize()
 
 
 class Namespace(Handle):
@@ -115,6 +123,7 @@ class Namespace(Handle):
         )
         keeps.append(options)
         owner, live_engine = _NamespaceOwner(_abi.jitcore_namespace_dispose, keeps), engine._live()
+        owner.held = weakref.WeakSet()
         owner.acquire(_abi.jitcore_namespace_new, live_engine.pointer, ctypes.byref(options)).register()
         owner.reaches_stubs = True
         self._owner = claim(owner)
@@ -175,13 +184,14 @@ class Namespace(Handle):
         return address.value
 
     def _hold(self, symbol: str, lazy: bool) -> tuple[HostedLibrary, int]:
-        owner, handle = HostedLibrary(_abi.jitcore_library_dispose, [self._live()]), ctypes.c_void_p()
+        space: Any = self._live()
+        owner, handle = HostedLibrary(_abi.jitcore_library_dispose, [space]), ctypes.c_void_p()
+        owner.reaches_stubs = True
+        space.held.add(owner)
         try:
             return owner, self._find(symbol, lazy, ctypes.byref(handle))
         finally:
             owner.pointer = handle.value or 0
-            # It may outlive its module, and still have destructors to run.
-            owner.register()
 
     def lookup(self, symbol: str, *, lazy: bool = False) -> int:
         """An address, valid until its module is removed. With `lazy`, the first call does the lookup."""

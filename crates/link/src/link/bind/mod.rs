@@ -59,6 +59,12 @@ pub trait Environment {
     /// An existing instance that takes the place of the library's `own`.
     fn find_instance(&mut self, name: Name<'_>, own: WeakDefinition) -> Option<Instance>;
 
+    /// Whether `find` has the name in what counts as the same library, so that even a hidden weak reference sees it.
+    #[inline]
+    fn is_sibling(&self, _name: Name<'_>) -> bool {
+        false
+    }
+
     /// Whether any definition may have an [`Override`].
     #[inline]
     fn has_overrides(&self) -> bool {
@@ -211,8 +217,9 @@ impl<'a, A: Arch> Bound<'a, A> {
         let name = self.symbols.name(id);
         // A hidden or protected weak reference asks only whether the library itself has a definition.
         let binding = &self.symbols.bindings[id as usize];
-        let looks_outside =
-            binding.required || !(binding.protected || self.symbols.table.entries[id as usize].hidden);
+        let looks_outside = binding.required
+            || !(binding.protected || self.symbols.table.entries[id as usize].hidden)
+            || environment.is_sibling(name);
         if looks_outside && let Some(external) = environment.find(name)? {
             if self.symbols.bindings[id as usize].needs.contains(Needs::SIZE) {
                 return Err(self.misuse(
