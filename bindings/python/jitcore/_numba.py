@@ -38,10 +38,10 @@ class LazyEngine(ExecutionEngine):
                 if linkage == llvm.Linkage.external and (first is not member or name in namespace):
                     # The newer must prevail, so the two cannot wait to be loaded in any order.
                     if first is not member and first.group is None:
-                        self._load(first)
+                        self._load_source(first)
                     shadows = True
             if shadows:
-                self._load(member)
+                self._load_source(member)
         return list(defined)
 
     def set_object_cache(self, notify_func: Any = None, getbuffer_func: Any = None) -> None:
@@ -71,7 +71,8 @@ class LazyEngine(ExecutionEngine):
         member = self._definers.get(name)
         if member is None or member.group is not None:
             return False
-        self._load(member)
+        # The cache has been asked, and Numba's hook fails once the module's library has been collected.
+        self._load_source(member)
         return True
 
 

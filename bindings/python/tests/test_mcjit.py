@@ -11,6 +11,7 @@ import jitcore
 import llvmlite.binding
 import pytest
 from jitcore import binding
+from llvmlite import ir
 from llvmlite.tests import test_binding as upstream
 
 CALLER = "declare i64 @f() define i64 @g() { %v = call i64 @f() ret i64 %v }"
@@ -93,6 +94,14 @@ def test_level_0_needs_no_llvm_and_the_others_do(monkeypatch):
     assert call(engine_of(constant(1)), "f") == 1
     with pytest.raises(jitcore.Error, match="LLVM"):
         call(engine_of(constant(1), level=2), "f")
+
+
+@pytest.mark.parametrize("level", [0, 2])
+def test_a_builders_module_needs_no_triple_and_sees_the_process(api, level):
+    module, i64 = ir.Module(), ir.IntType(64)
+    builder = ir.IRBuilder(ir.Function(module, ir.FunctionType(i64, []), "f").append_basic_block())
+    builder.ret(builder.call(ir.Function(module, ir.FunctionType(i64, [i64]), "labs"), [i64(-6)]))
+    assert call(engine_of(str(module), api=api, level=level), "f") == 6
 
 
 def test_an_undefined_symbol_is_an_error_that_can_be_mended():

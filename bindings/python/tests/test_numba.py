@@ -94,6 +94,25 @@ def test_only_what_is_called_is_compiled_and_threads_may_call_it(run_python):
     assert run_python(SWITCH + textwrap.dedent(program)) == "328350 103.0 104.0 105.0\nTrue\n"
 
 
+def test_a_module_outlives_its_library_and_the_newest_name_wins(run_python):
+    program = """
+        import ctypes, gc, llvmlite.binding as llvm
+        from numba.core.codegen import JITCPUCodegen
+        from numba.core.compiler_lock import global_compiler_lock
+
+        codegen = JITCPUCodegen("test")
+        for name, value in [("f", 1), ("g", 2), ("g", 3)]:
+            library = codegen.create_library(name)
+            library.add_llvm_module(llvm.parse_assembly(f"define i32 @{name}() {{ ret i32 {value} }}"))
+            with global_compiler_lock:
+                library.finalize()
+            del library
+            gc.collect()
+        print(*(ctypes.CFUNCTYPE(ctypes.c_int)(codegen._engine.get_function_address(it))() for it in "fg"))
+    """
+    assert run_python(SWITCH + textwrap.dedent(program)) == "1 3\n"
+
+
 @pytest.mark.parametrize("writer", [SWITCH, ""], ids=["jitcore", "mcjit"])
 def test_each_engine_loads_the_cache_of_either(run_python, tmp_path, writer):
     (tmp_path / "cached.py").write_text(textwrap.dedent(CACHED))
