@@ -57,6 +57,36 @@ static void removed_code_stays_while_it_is_used(void) {
     CHECK(call("callee") == 2 && call("caller") == 1);
 }
 
+static void exit_handlers_run_at_removal(void) {
+    long flag = 0;
+    OK(LLVMOrcJITDylibDefine(dylib, absolute("flag", &flag)));
+    OK(add("@flag = external global i64\ndefine internal void @leave() { store i64 1, i64* @flag ret void }\n"
+           "declare i32 @atexit(void ()*)\ndefine i64 @f() { call i32 @atexit(void ()* @leave) ret i64 0 }"));
+    CHECK(call("f") == 0 && flag == 0);
+    OK(LLVMOrcJITDylibClear(dylib));
+    CHECK(flag == 1);
+}
+
+static LLVMOrcObjectLayerRef profiled_layer(void *listener, LLVMOrcExecutionSessionRef session, const char *triple) {
+    (void)triple;
+    LLVMOrcObjectLayerRef layer = LLVMOrcCreateRTDyldObjectLinkingLayerWithSectionMemoryManager(session);
+    LLVMOrcRTDyldObjectLinkingLayerRegisterJITEventListener(layer, listener);
+    return layer;
+}
+
+static void a_profilers_listener_gives_a_jitdump(void) {
+    char folder[4096];
+    setenv("JITDUMPDIR", getcwd(folder, sizeof folder), 1);
+    LLVMJITEventListenerRef listener = LLVMCreatePerfJITEventListener();
+    LLVMOrcLLJITBuilderRef builder = new_builder();
+    LLVMOrcLLJITBuilderSetObjectLinkingLayerCreator(builder, profiled_layer, listener);
+    start(builder);
+    OK(add(RETURNS("profiled", 1)));
+    CHECK(call("profiled") == 1 && system("grep -q profiled jit-$PPID.dump") == 0);
+    LLVMOrcRTDyldObjectLinkingLayerRegisterJITEventListener(LLVMOrcLLJITGetObjLinkingLayer(jit), listener);
+    CHECK(strstr(reported, "listener to a running JIT"));
+}
+
 static void *count_twice(void *next) { return (void *)(((long (*)(void))next)() + ((long (*)(void))next)()); }
 
 static void thread_locals(void) {
@@ -137,6 +167,8 @@ int main(int count, char **arguments) {
         TEST(the_level_chooses_the_compiler),
         TEST(a_failed_lookup_can_be_mended),
         TEST(removed_code_stays_while_it_is_used),
+        TEST(exit_handlers_run_at_removal),
+        TEST(a_profilers_listener_gives_a_jitdump),
         TEST(thread_locals),
         TEST(a_forked_child_carries_on),
         TEST(the_unsupported_is_an_error),
