@@ -42,7 +42,7 @@ class JitcoreTest < Minitest::Test
   end
 
   def need_llvm
-    engine.target
+    raise Jitcore::Error, "no LLVM" if engine.target.llvm_version.zero?
   rescue Jitcore::Error
     File.write(ENV.fetch("JITCORE_SKIP_LOG", File::NULL), "IR from Ruby: needs LLVM\n", mode: "a")
     skip "needs LLVM"
