@@ -16,16 +16,17 @@ mod cpu;
 mod low;
 mod lower;
 mod object;
+mod scratch;
 mod symbols;
 pub mod tiering;
 mod x86_64;
 
 use jitcore_ir::{Error, GlobalKind, Meter, Module, Result};
 
-use self::allocate::Allocator;
-use self::cpu::{Cpu, MachineCode};
+use self::cpu::Cpu;
 use self::lower::Lowering;
 use self::object::ObjectWriter;
+use self::scratch::Scratch;
 use self::symbols::Symbol;
 use self::tiering::Replaceable;
 use self::x86_64::X86_64;
@@ -73,22 +74,26 @@ fn generate(
     let mut meter = Meter::default();
     meter.take(ObjectWriter::bytes_for_globals(module))?;
     let (mut lowering, mut object) = (Lowering::new(module, cpu, target), ObjectWriter::new(module, cpu));
-    let (mut allocator, mut code) = (Allocator::default(), MachineCode::default());
+    let mut scratch = Scratch::take();
+    let Scratch { arrays, allocator, code } = &mut *scratch;
+    lowering.swap_arrays(arrays);
     for (index, global) in module.globals.iter().enumerate().filter(|(_, global)| global.is_defined()) {
         let GlobalKind::Function(function) = &global.kind else { continue };
         let mut compile_function = || {
             lowering.function(global, function)?;
             lowering.builder.function.slot = table.map(|table| (table, tiering::slot(index)));
             let allocation = allocator.run(&mut lowering.builder.function, cpu);
-            cpu.encode(&lowering.builder.function, &allocation, &mut code)?;
+            cpu.encode(&lowering.builder.function, &allocation, code)?;
             meter.take(size_of_val(&code.relocations[..]) + size_of_val(&code.call_sites[..]))?;
-            object.add_function(index, &code, &lowering)
+            object.add_function(index, code, &lowering)
         };
         compile_function().map_err(|error| error.at(global.offset).within(&module[global.name]))?;
         if !may_go_on() {
             return Err(Error::declined("a module that is no longer wanted"));
         }
     }
+    lowering.swap_arrays(arrays);
+    scratch.keep(module);
     let symbols = &lowering.builder.symbols;
     object.add_variables()?;
     let runtime = table.map_or(Ok(Vec::new()), |table| object.add_tier_table(table, symbols))?;

@@ -14,7 +14,7 @@ pub struct Builder<'a> {
     pub symbols: Symbols<'a>,
     pub cpu: &'a dyn Cpu,
     /// For each temp, a width above which all 64 bits are known to be 0.
-    pub(super) clean_bits: Vec<u8>,
+    pub clean_bits: Vec<u8>,
     pub(super) block: u32,
     /// Operations on vectors are on wide parts for now.
     pub is_wide: bool,

@@ -19,6 +19,7 @@ mod parts;
 mod scalars;
 mod vectors;
 
+use std::mem::swap;
 use std::ops::ControlFlow;
 
 use jitcore_ir::{
@@ -77,7 +78,35 @@ pub struct Lowering<'a> {
     pub type_infos: crate::object::TypeInfos,
 }
 
+/// The arrays of a [`Lowering`] that hold nothing between functions.
+#[derive(Default)]
+pub struct Arrays {
+    function: crate::low::Function,
+    clean_bits: Vec<u8>,
+    flow: Flow,
+    uses: Uses,
+    values: Vec<Lowered>,
+    parts: Vec<Temp>,
+    edges: Edges,
+}
+
+impl Arrays {
+    pub fn temps(&self) -> usize {
+        self.function.locations.capacity()
+    }
+}
+
 impl<'a> Lowering<'a> {
+    pub fn swap_arrays(&mut self, arrays: &mut Arrays) {
+        swap(&mut self.builder.function, &mut arrays.function);
+        swap(&mut self.builder.clean_bits, &mut arrays.clean_bits);
+        swap(&mut self.flow, &mut arrays.flow);
+        swap(&mut self.uses, &mut arrays.uses);
+        swap(&mut self.values, &mut arrays.values);
+        swap(&mut self.parts, &mut arrays.parts);
+        swap(&mut self.edges, &mut arrays.edges);
+    }
+
     pub fn new(module: &'a Module, cpu: &'a dyn Cpu, target: Target<'a>) -> Self {
         Self {
             module,
