@@ -6,12 +6,16 @@ use jitcore_base::error::Result;
 use jitcore_base::room::no_memory;
 use jitcore_runtime::library::Library;
 
+#[derive(Default)]
 pub struct Grave {
     pub node: u32,
     /// The node's exit, or a dead block further along the way from there.
     pub shortcut: Cell<u32>,
     /// When it died, or a way into it was last closed.
     pub closed_at: Cell<u64>,
+    /// Reclaiming works these out. They are here so that it needs little memory, which may be what has run out.
+    pub ways_from_dead: Cell<u32>,
+    pub is_kept: Cell<bool>,
 }
 
 #[derive(Default)]

@@ -228,6 +228,7 @@ impl State {
             node,
             shortcut: exit.into(),
             closed_at: self.graveyard.clock.into(),
+            ..Grave::default()
         });
         self.node(node).set_life(Life::Dead);
         self.totals.dead_blocks += 1;

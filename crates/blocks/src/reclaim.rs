@@ -110,13 +110,19 @@ fn is_in_a_library(address: u64) -> bool {
 impl State {
     /// Gives the libraries that the freed code held.
     fn reclaim(&mut self, epoch: u64, in_use: &[u64], directory: &Directory) -> Vec<Library> {
-        let is_kept = self.graves_in_use(epoch, in_use, directory);
-        let unused = || (0..is_kept.len()).rev().filter(|&grave| !is_kept[grave]);
+        self.mark_graves_in_use(epoch, in_use, directory);
         // Edges go first, so that none outlives its target.
-        unused().for_each(|grave| self.remove_outgoing(self.graveyard.graves[grave].node));
+        let unused = self.graveyard.graves.iter().filter(|grave| !grave.is_kept.get());
+        unused.for_each(|grave| self.remove_outgoing(grave.node));
         let mut libraries = Vec::new();
         // Freeing moves only the last grave, which has been passed.
-        unused().for_each(|grave| self.free(self.graveyard.graves[grave].node, &mut libraries));
+        for number in (0..self.graveyard.graves.len()).rev() {
+            let grave = &self.graveyard.graves[number];
+            grave.ways_from_dead.set(0);
+            if !grave.is_kept.take() {
+                self.free(grave.node, &mut libraries);
+            }
+        }
         self.symbol_files.update();
         libraries
     }
@@ -132,16 +138,14 @@ impl State {
         (node != NONE && self.node(node).life() == Life::Dead).then(|| self.grave_number(node).get() as usize)
     }
 
-    /// For each grave, whether a thread may be in its node, or may yet get to it.
-    fn graves_in_use(&self, epoch: u64, in_use: &[u64], directory: &Directory) -> Vec<bool> {
+    /// Marks the dead nodes that a thread may be in, or may yet get to.
+    fn mark_graves_in_use(&self, epoch: u64, in_use: &[u64], directory: &Directory) {
         let graves = &self.graveyard.graves;
-        let mut ways_from_dead = vec![0u32; graves.len()];
-        graves
-            .iter()
-            .flat_map(|grave| self.dead_targets(grave.node))
-            .for_each(|target| ways_from_dead[target] += 1);
+        for target in graves.iter().flat_map(|grave| self.dead_targets(grave.node)) {
+            graves[target].ways_from_dead.update(|ways| ways + 1);
+        }
         let is_needed = |&number: &usize| {
-            let (grave, from_dead) = (&graves[number], ways_from_dead[number] as usize);
+            let (grave, from_dead) = (&graves[number], graves[number].ways_from_dead.get() as usize);
             let ways = self.node(grave.node).exits() as usize
                 + self.incoming(grave.node).take(from_dead + 1).count();
             grave.closed_at.get() >= epoch || ways > from_dead
@@ -153,14 +157,12 @@ impl State {
         });
         let asking = self.askers.iter().filter(|asker| !asker.thread.is_lost()).map(|asker| asker.stub);
         let running = on_stacks.chain(asking).filter_map(|node| self.grave_of(node));
-        let mut pending: Vec<_> = (0..graves.len()).filter(is_needed).chain(running).collect();
-        let mut is_kept = vec![false; graves.len()];
-        while let Some(grave) = pending.pop() {
-            if !std::mem::replace(&mut is_kept[grave], true) {
+        let (mut roots, mut pending) = ((0..graves.len()).filter(is_needed).chain(running), Vec::new());
+        while let Some(grave) = pending.pop().or_else(|| roots.next()) {
+            if !graves[grave].is_kept.replace(true) {
                 pending.extend(self.dead_targets(graves[grave].node));
             }
         }
-        is_kept
     }
 
     #[inline]
