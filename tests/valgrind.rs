@@ -15,6 +15,8 @@ fn check(name: &str, argument: impl FnOnce(&Folder) -> Option<PathBuf>, fragment
     }
     let folder = Folder::new();
     let checks = ["-q", "--error-exitcode=9", "--leak-check=full", "--errors-for-leak-kinds=definite"];
+    // By default, valgrind does not notice when code in a memory file is patched.
+    let checks = checks.into_iter().chain((name == "vm").then_some("--smc-check=all"));
     let host = folder.host(&format!("examples-c/{name}.c"), "");
     let printed = stdout_of(Command::new("valgrind").args(checks).arg(host).args(argument(&folder)));
     assert!(printed.contains(fragment), "{printed}");

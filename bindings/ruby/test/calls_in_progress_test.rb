@@ -48,6 +48,8 @@ class CallsInProgressTest < JitcoreTest
     each_wait do |wait|
       block = calling
       assert_equal 7, wait.call(block.method(:call_with_objects), lambda {
+        # Stale words on the waiting stack point at the end of `block`, and would keep a block that started there.
+        cache.publish(inline: returning(0) * 5000, outlined: returning(0) * 5000)
         other = assuming(:other, inline: returning(1) * 100)
         cache.invalidate_all
         cache.reclaim

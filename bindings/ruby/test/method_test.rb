@@ -3,44 +3,50 @@
 require_relative "support"
 require "weakref"
 
+# An installed method changes how the whole process reclaims, so those tests run in a child.
 class MethodTest < JitcoreTest
   def test_a_block_is_a_method_that_outlives_its_cache_and_follows_its_objects
-    klass = Class.new
-    elsewhere do
-      own = Jitcore::CodeCache.new
-      block = own.publish(**returning_object(+"hello"))
-      assert_equal :greet, block.define_method(klass, "greet", 0)
-      block.free
-      own.reclaim
-      own.close
+    in_child do
+      klass = Class.new
+      elsewhere do
+        own = Jitcore::CodeCache.new
+        block = own.publish(**returning_object(+"hello"))
+        assert_equal :greet, block.define_method(klass, "greet", 0)
+        block.free
+        own.reclaim
+        own.close
+      end
+      move_everything
+      assert_equal ["hello", 0], [klass.new.greet, klass.instance_method(:greet).arity]
+      assert_raises(ArgumentError) { klass.new.greet(1) }
     end
-    move_everything
-    assert_equal ["hello", 0], [klass.new.greet, klass.instance_method(:greet).arity]
-    assert_raises(ArgumentError) { klass.new.greet(1) }
   end
 
   def test_a_linked_function_gets_self_and_its_arguments
-    klass = Class.new
-    library = engine.link("second", c("long second(long self, long a, long b) { return a == b ? self : b; }"))
-    library.define_method(klass, :second, 2)
-    assert_raises(ArgumentError) { library.define_method(klass, :second, 16) }
-    assert_raises(TypeError) { library.define_method(3, :second, 2) }
-    library.close
-    assert_equal :b, (receiver = klass.new).second(:a, :b)
-    assert_same receiver, receiver.second(1, 1)
+    in_child do
+      klass = Class.new
+      library = engine.link("second", c("long second(long self, long a, long b) { return a == b ? self : b; }"))
+      library.define_method(klass, :second, 2)
+      assert_raises(ArgumentError) { library.define_method(klass, :second, 16) }
+      assert_raises(TypeError) { library.define_method(3, :second, 2) }
+      library.close
+      assert_equal :b, (receiver = klass.new).second(:a, :b)
+      assert_same receiver, receiver.second(1, 1)
+    end
   end
 
   def test_nothing_is_reclaimed_while_a_fiber_is_in_a_method
-    klass = Class.new
-    library = engine.link("yields", c("long rb_yield(long); long yields(long self) { return rb_yield(self); }"))
-    stub = cache.stub(fallback: [library, "yields"], threshold: 1 << 30)
-    stub.define_method(klass, :visit, 0)
-    block = assuming(:key)
-    fiber = Fiber.new { klass.new.visit { Fiber.yield } }.tap(&:resume)
-    block.free
-    assert_equal 0, cache.reclaim
-    fiber.resume
-    assert_operator cache.reclaim, :>, 0
+    in_child do
+      klass = Class.new
+      stub = cache.stub(fallback: Fiddle::Handle::DEFAULT["rb_yield"])
+      stub.define_method(klass, :visit, 0)
+      block = assuming(:key)
+      fiber = Fiber.new { klass.new.visit { Fiber.yield } }.tap(&:resume)
+      block.free
+      assert_equal 0, cache.reclaim
+      fiber.resume
+      assert_operator cache.reclaim, :>, 0
+    end
   end
 
   def test_a_weak_key_is_invalidated_by_name_or_by_its_death
