@@ -146,7 +146,11 @@ fn a_child_takes_over_a_compilation_but_not_half_run_constructors() {
     let source = "void pause(void); __attribute__((constructor)) static void c(void) { pause(); }
         long g(void); long f(void) { return g(); }";
     add(&space, c(source));
-    let pause_once = || IS_FIRST.swap(false, SeqCst).then(|| pause()).unwrap_or_default();
+    let pause_once = || {
+        if IS_FIRST.swap(false, SeqCst) {
+            pause();
+        }
+    };
     add(&space, supplied("g", c_object("long g(void) { return 6; }"), pause_once));
     let lazy = space.lookup_lazy("g").unwrap().address;
     std::thread::scope(|scope| {
