@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+include!("../diff/stand_in_flags.rs");
+
 const SONAME: &str = "libjitcore.so.0";
 
 fn main() {
@@ -12,9 +14,7 @@ fn main() {
     // The dynamic loader runs the library itself as the LLVM helper; see crates/llvm/src/launch.rs.
     println!("cargo::rustc-cdylib-link-arg=-Wl,-e,jitcore_helper_entry");
 
-    // See crates/diff/src/disasm/cpu/aarch64/stand_ins.rs.
-    for unused in "get_insn_id get_op_access map_insn map_sys_op insn_name reg_name group_name".split(' ') {
-        let flags = format!("-Wl,--wrap=AArch64_{unused},--undefined=__wrap_AArch64_{unused}");
+    for flags in stand_in_flags() {
         println!("cargo::rustc-cdylib-link-arg={flags}");
     }
 

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::support::{self, Folder, have};
 
 /// The exit status, standard output and standard error.
-fn run(folder: &Folder, arguments: &str) -> (i32, String, String) {
+pub fn run(folder: &Folder, arguments: &str) -> (i32, String, String) {
     let output = support::jitcore().current_dir(folder.path("")).args(arguments.split(' ')).output().unwrap();
     let [out, errors] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     (output.status.code().unwrap(), out, errors)
@@ -48,11 +48,7 @@ fn reports_in_every_format() {
     assert!(run(&folder, "diff --color always a.o b.o").1.contains("\x1b[31m-"));
 
     let page = std::fs::read_to_string(folder.path("page.html")).unwrap();
-    assert!(
-        page.contains("&#60;script&#62;")
-            && !page.contains("<script")
-            && page.contains("class=\"larger\"><i")
-    );
+    assert!(page.contains("\\u003cscript>") && page.matches("<script>").count() == 1);
 
     let report: Value = serde_json::from_str(&run(&folder, "diff --json a.o b.o").1).unwrap();
     assert_eq!(report["equivalent"], false);
@@ -66,7 +62,7 @@ fn reports_in_every_format() {
     assert_eq!(run(&folder, "disasm --raw aarch64 --address 0x7f00 raw").1, "code:\n  7f00  c0035fd6  ret\n");
 }
 
-/// Only the command is linked with the stand-ins for Capstone's detail tables.
+/// The command and the C library are linked with the stand-ins for Capstone's detail tables.
 #[test]
 fn the_command_lists_aarch64_as_the_whole_of_capstone_does() {
     let (folder, mut bytes) = (Folder::new(), vec![0; 400_000]);

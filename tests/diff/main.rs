@@ -1,5 +1,6 @@
 //! Disassembly and near-diff.
 
+mod browser;
 mod buffers;
 mod command;
 mod edits;
@@ -9,6 +10,8 @@ mod objdump;
 mod objects;
 mod pages;
 mod properties;
+mod real_programs;
 #[path = "../support/mod.rs"]
 mod support;
 mod terminal;
+mod verdicts;

@@ -8,6 +8,7 @@ const SOURCE: &str = "
 void saxpy(float *restrict y, const float *x, float a, int n) { for (int i = 0; i < n; i++) y[i] += a * x[i]; }
 int sum(const unsigned char *x, int n) { int s = 0; for (int i = 0; i < n; i++) s += x[i] > 9 ? x[i] : 1; return s; }
 void gather(double *restrict y, const double *x, const int *at, int n) { for (int i = 0; i < n; i++) y[i] = x[at[i]] / 3; }
+long keep(long (*f)(long), long x, long y) { return f(x) * y + x; }
 long call(long (*f)(long), long x) { return f(x << 3) % 7 + __builtin_popcountl(x); }
 ";
 
@@ -66,6 +67,20 @@ fn check(flags: &str, prefixes: &[&str], wanted: &str, synonyms: &[(&str, &str)]
 fn x86_64_with_avx_512() {
     let flags = "--target=x86_64-linux-gnu -march=skylake-avx512 -mprefer-vector-width=512";
     check(flags, &["r", "k", "xmm", "ymm", "zmm"], "zmm", &[("mov", "movabs"), ("xchg", "nop")]);
+}
+
+#[test]
+fn x86_64_with_apx_and_avx10_has_the_same_lengths() {
+    if !have(&["clang-22", "llvm-objdump-22"]) {
+        return;
+    }
+    let (listings, dump) = both("--target=x86_64-linux-gnu -march=diamondrapids -mapxf");
+    let lengths = listings.iter().flat_map(Listing::instructions).map(|line| line.bytes.len());
+    assert!(dump.iter().any(|(_, text)| text.contains("r16") || text.contains("pushp")));
+    assert_eq!(
+        Vec::from_iter(lengths.filter(|&len| len > 0)),
+        Vec::from_iter(dump.iter().map(|line| line.0))
+    );
 }
 
 #[test]

@@ -2,19 +2,28 @@
 
 use std::path::Path;
 
-use jitcore::diff::{Comparison, Status};
+use jitcore::diff::{Comparison, Doubt, Entry, Status};
 use jitcore::disasm::{Files, Program};
 
 use crate::support::{self, Folder, have};
 
 /// The symbols that are not the same.
 pub fn differing(a: &Path, b: &Path) -> jitcore::Result<Vec<String>> {
+    differing_where(a, b, |_| true)
+}
+
+/// Without those whose constants are followed by other padding, which an object cannot tell from elements.
+pub fn differing_but_for_padding(a: &Path, b: &Path) -> Vec<String> {
+    differing_where(a, b, |entry| entry.doubt() != Some(Doubt::TrailingZeros)).unwrap()
+}
+
+fn differing_where(a: &Path, b: &Path, counts: fn(&Entry<'_>) -> bool) -> jitcore::Result<Vec<String>> {
     let files = [Files::read(a)?, Files::read(b)?];
     let (a, b) = (Program::new(&files[0], &|_, _| {})?, Program::new(&files[1], &|_, _| {})?);
     let entries = Comparison::new(&a, &b, &|_, _| {})?.entries;
     Ok(entries
         .iter()
-        .filter(|entry| entry.status() != Status::Same)
+        .filter(|entry| entry.status() != Status::Same && counts(entry))
         .map(|entry| entry.item().name())
         .collect())
 }

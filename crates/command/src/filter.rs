@@ -10,9 +10,13 @@ pub struct Filter {
 }
 
 impl Filter {
+    pub fn is_set(&self) -> bool {
+        !self.patterns.is_empty()
+    }
+
     /// A pattern that matches nothing is an error, or a slip of the hand would pass for "no difference".
     pub fn apply<'a, T>(&self, all: &mut Vec<T>, item: impl Fn(&T) -> Item<'a>) -> Result<(), String> {
-        if self.patterns.is_empty() {
+        if !self.is_set() {
             return Ok(());
         }
         let mut is_used = vec![false; self.patterns.len()];

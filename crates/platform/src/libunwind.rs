@@ -6,7 +6,7 @@
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 
 use crate::dynamic_section::DynamicSection;
 use crate::fork::Lock;
@@ -123,15 +123,19 @@ unsafe fn copy_in(object: &libc::dl_phdr_info) -> Option<(Exports, Range<usize>)
     let bias = object.dlpi_addr as usize;
     // SAFETY: a loaded object's headers and symbol tables are mapped.
     unsafe {
-        let headers = std::slice::from_raw_parts(object.dlpi_phdr, object.dlpi_phnum.into());
-        let dynamic = headers.iter().find(|header| header.p_type == libc::PT_DYNAMIC)?;
+        // Another thread may be filling in a spare header of jitcore's own stub.
+        let kind = |header: *const libc::Elf64_Phdr| {
+            (*(&raw const (*header).p_type).cast::<AtomicU32>()).load(Relaxed)
+        };
+        let mut headers = (0..object.dlpi_phnum.into()).map(|index| object.dlpi_phdr.add(index));
+        let dynamic = *headers.clone().find(|&header| kind(header) == libc::PT_DYNAMIC)?;
         let symbols =
             DynamicSection::new(bias.wrapping_add(dynamic.p_vaddr as usize) as *const _, bias).symbols();
         let find = |name: &str| {
             Some(bias + symbols.definition(name.as_bytes())?.st_value.get(object::LittleEndian) as usize)
         };
         let exports = Exports { flush: find(FLUSH)?, spaces: SPACES.map(|name| find(name).unwrap_or(0)) };
-        let last = headers.iter().rfind(|header| header.p_type == libc::PT_LOAD)?;
+        let last = *headers.rfind(|&header| kind(header) == libc::PT_LOAD)?;
         Some((exports, bias..bias + (last.p_vaddr + last.p_memsz) as usize))
     }
 }

@@ -6,7 +6,7 @@ use std::fs;
 
 use fastrand::Rng;
 
-use crate::objects::differing;
+use crate::objects::{differing, differing_but_for_padding};
 use crate::support::{Folder, have};
 
 const SAMPLES: [(&str, &str); 2] = [("c", include_str!("sample.c")), ("c++", include_str!("sample.cpp"))];
@@ -96,6 +96,10 @@ fn between(a: &Folder, b: &Folder) -> Vec<String> {
     differing(&a.path("out"), &b.path("out")).unwrap()
 }
 
+fn between_but_for_padding(a: &Folder, b: &Folder) -> Vec<String> {
+    differing_but_for_padding(&a.path("out"), &b.path("out"))
+}
+
 /// Each of the builds that this machine can make, with each sample.
 fn trials(builds: &[Build]) -> Vec<(Build, &'static str, &'static str)> {
     let is_available = |(compiler, finish): &&Build| {
@@ -152,7 +156,8 @@ fn moving_functions_changes_none_of_them() {
         let source = plain(sample);
         let base = build(language, &source, recipe);
         for _ in 0..if wants_all() { 5 } else { 1 } {
-            let mut names = between(&base, &build(language, &shuffled(&source, random), recipe));
+            let mut names =
+                between_but_for_padding(&base, &build(language, &shuffled(&source, random), recipe));
             names.retain(|name| !(LIBRARIES.contains(&recipe) && name.starts_with('.')));
             found.extend((!names.is_empty()).then(|| format!("{recipe:?}: {language}: {}", names.join(" "))));
         }
@@ -170,7 +175,10 @@ fn sections_padding_and_merging_change_nothing() {
         for (flags, finish) in
             [("-g -ffunction-sections", OBJECT), ("-fdata-sections", OBJECT), ("-falign-functions=64", merge)]
         {
-            let names = between(&base, &build(language, &source, (&format!("{compiler} {flags}"), finish)));
+            let names = between_but_for_padding(
+                &base,
+                &build(language, &source, (&format!("{compiler} {flags}"), finish)),
+            );
             found.extend(
                 (!names.is_empty()).then(|| format!("{compiler} {flags}: {language}: {}", names.join(" "))),
             );

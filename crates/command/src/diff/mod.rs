@@ -15,7 +15,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use clap::ColorChoice;
-use jitcore::diff::{Comparison, Entry, Lines, Status};
+use jitcore::diff::{Comparison, Entry, Lines, OpaqueFile, Relaxations, Status};
 use jitcore::disasm::{Files, Program};
 use jitcore::text::printable;
 
@@ -26,7 +26,7 @@ use crate::{Outcome, output};
 
 /// Find the functions and data that really changed, ignoring where things lie
 ///
-/// Exits with 0 if A and B are equivalent, 1 if they differ, and 2 on trouble.
+/// Exits with 0 if A and B are equivalent, 1 if they differ or may differ, and 2 on trouble.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   jitcore diff old.o new.o
@@ -41,6 +41,18 @@ pub struct Arguments {
 
     #[command(flatten)]
     filter: Filter,
+
+    /// Overlook instructions that do nothing; the verdict is marked as relaxed
+    #[arg(long)]
+    ignore_nops: bool,
+
+    /// Overlook which registers are used; the verdict is marked as relaxed
+    #[arg(long)]
+    ignore_registers: bool,
+
+    /// Compare each function's unwind rules too
+    #[arg(long)]
+    unwind: bool,
 
     /// Leave out the listings
     #[arg(short, long)]
@@ -83,10 +95,33 @@ struct Report<'a> {
     summary: Summary<'a>,
     /// Every entry that is not the same.
     differing: Vec<&'a Entry<'a>>,
+    opaque_files: &'a [OpaqueFile<'a>],
+    is_equivalent: bool,
     progress: &'a Progress,
 }
 
 impl Report<'_> {
+    /// What was overlooked.
+    fn relaxations(&self) -> Vec<&'static str> {
+        let all = [(self.arguments.ignore_nops, "nops"), (self.arguments.ignore_registers, "registers")];
+        all.into_iter().filter_map(|(is_set, name)| is_set.then_some(name)).collect()
+    }
+
+    /// Follows "A and B".
+    fn verdict(&self) -> String {
+        let is_uncertain = self.differing.iter().all(|entry| entry.doubt().is_some())
+            && self.opaque_files.iter().all(|file| file.status == Status::Same);
+        let verdict = match (self.is_equivalent, is_uncertain) {
+            (true, _) => "are equivalent",
+            (false, true) => "may differ",
+            (false, false) => "differ",
+        };
+        match self.relaxations() {
+            relaxations if relaxations.is_empty() => verdict.to_owned(),
+            relaxations => format!("{verdict} (relaxed: ignoring {})", relaxations.join(" and ")),
+        }
+    }
+
     /// An entry's index in `differing`, which points into one array in order.
     fn number_of(&self, entry: &Entry<'_>) -> usize {
         self.differing
@@ -117,23 +152,34 @@ pub fn run(arguments: Arguments) -> Outcome {
     let (a, b) = both(|| Files::read(&arguments.a), || Files::read(&arguments.b));
     let files = [a?, b?];
     for path in files.iter().flat_map(Files::skipped) {
-        eprintln!("jitcore: skipped {path:?}, which is in a format that cannot be compared");
+        eprintln!("jitcore: skipped the code of {path:?}, whose format can be compared only byte by byte");
     }
     let (read, total) = (AtomicUsize::new(0), files.iter().map(Files::count).sum());
     progress.show("reading", 0, total);
     let report_one = |_, _| progress.show("reading", read.fetch_add(1, Relaxed) + 1, total);
-    let (a, b) = both(|| Program::new(&files[0], &report_one), || Program::new(&files[1], &report_one));
+    let program = |files| match arguments.unwind {
+        true => Program::with_unwind_rules(files, &report_one),
+        false => Program::new(files, &report_one),
+    };
+    let (a, b) = both(|| program(&files[0]), || program(&files[1]));
     // The process is about to end, so freeing these would only take time.
     let (a, b) = (ManuallyDrop::new(a?), ManuallyDrop::new(b?));
-    let mut comparison = Comparison::new(&a, &b, &|done, total| progress.show("comparing", done, total))?;
+    let relaxations = Relaxations { nops: arguments.ignore_nops, registers: arguments.ignore_registers };
+    let mut comparison =
+        Comparison::relaxed(&a, &b, relaxations, &|done, total| progress.show("comparing", done, total))?;
     progress.clear();
     arguments.filter.apply(&mut comparison.entries, Entry::item)?;
+    if arguments.filter.is_set() {
+        comparison.opaque_files.clear();
+    }
 
     let report = Report {
         arguments: &arguments,
         names: [&arguments.a, &arguments.b].map(|path| printable(path.as_os_str().as_encoded_bytes())),
         summary: Summary::new(&comparison.entries, arguments.top),
         differing: comparison.entries.iter().filter(|entry| entry.status() != Status::Same).collect(),
+        opaque_files: &comparison.opaque_files,
+        is_equivalent: comparison.is_equivalent(),
         progress: &progress,
     };
     if let Some(path) = &arguments.html {
@@ -150,7 +196,7 @@ pub fn run(arguments: Arguments) -> Outcome {
         text::write(&mut out, &report, has_colour(arguments.color))
     };
     output::finish(out, written)?;
-    Ok(ExitCode::from(u8::from(!comparison.is_equivalent())))
+    Ok(ExitCode::from(u8::from(!report.is_equivalent)))
 }
 
 fn both<T: Send>(a: impl FnOnce() -> T + Send, b: impl FnOnce() -> T) -> (T, T) {
@@ -177,4 +223,17 @@ fn status_name(status: Status) -> &'static str {
         Status::Added => "added",
         Status::Removed => "removed",
     }
+}
+
+/// Finer than the status: a changed item may be only renamed, or uncertain.
+fn outcome_name(entry: &Entry<'_>) -> &'static str {
+    match entry.doubt() {
+        Some(_) => "uncertain",
+        None if entry.is_renamed() => "renamed",
+        None => status_name(entry.status()),
+    }
+}
+
+fn path_of(file: &OpaqueFile<'_>) -> String {
+    printable(file.path.as_os_str().as_encoded_bytes())
 }

@@ -1,5 +1,7 @@
 //! Totals.
 
+use std::collections::BTreeMap;
+
 use jitcore::diff::{Entry, Status};
 use jitcore::disasm::Item;
 
@@ -13,9 +15,24 @@ pub struct Summary<'a> {
     /// Of code.
     pub bytes: Change,
     pub instructions: Change,
-    /// The functions that grew most, and those that shrank most.
+    pub by_bytes: Ranking<'a>,
+    pub by_percent: Ranking<'a>,
+    /// Those in which a function is not the same, by name. Empty when two single objects are compared.
+    pub objects: BTreeMap<String, ObjectTotals>,
+}
+
+/// The functions that both sides have and that grew most, and those that shrank most.
+#[derive(Default)]
+pub struct Ranking<'a> {
     pub regressions: Vec<&'a Entry<'a>>,
     pub improvements: Vec<&'a Entry<'a>>,
+}
+
+#[derive(Default)]
+pub struct ObjectTotals {
+    /// How many of its functions are not the same.
+    pub differing: usize,
+    pub bytes: Change,
 }
 
 /// A measure of one item, or its sum over many.
@@ -45,6 +62,10 @@ impl Change {
         i128::from(self.b) - i128::from(self.a)
     }
 
+    pub fn percent(self) -> f64 {
+        100.0 * self.net() as f64 / self.a.max(1) as f64
+    }
+
     fn add(&mut self, other: Self) {
         *self = Self {
             a: self.a + other.a,
@@ -60,7 +81,7 @@ impl std::fmt::Display for Change {
         match (self.a, self.net()) {
             (_, 0) => write!(f, "{}", self.a),
             (0, net) => write!(f, "0 -> {} ({net:+})", self.b),
-            (a, net) => write!(f, "{a} -> {} ({net:+}, {:+.1}%)", self.b, 100.0 * net as f64 / a as f64),
+            (a, net) => write!(f, "{a} -> {} ({net:+}, {:+.1}%)", self.b, self.percent()),
         }
     }
 }
@@ -68,28 +89,37 @@ impl std::fmt::Display for Change {
 impl<'a> Summary<'a> {
     pub fn new(entries: &'a [Entry<'a>], top: usize) -> Self {
         let mut summary = Self::default();
-        let mut resized = Vec::new();
+        let mut changed = Vec::new();
         for entry in entries {
+            let status = entry.status();
             if !entry.item().is_function() {
-                summary.data[entry.status() as usize] += 1;
+                summary.data[status as usize] += 1;
                 continue;
             }
-            summary.functions[entry.status() as usize] += 1;
-            summary.bytes.add(Change::bytes(entry));
+            let bytes = Change::bytes(entry);
+            summary.functions[status as usize] += 1;
+            summary.bytes.add(bytes);
             summary.instructions.add(Change::instructions(entry));
-            if entry.status() != Status::Same {
-                resized.push((Change::bytes(entry).net(), entry));
+            let object = summary.objects.entry(entry.item().object()).or_default();
+            object.bytes.add(bytes);
+            object.differing += usize::from(status != Status::Same);
+            if status == Status::Changed {
+                changed.push((bytes, entry));
             }
         }
-        let mut largest = |sign: i128| {
-            resized.sort_by_key(|(net, _)| -sign * net);
-            resized
-                .iter()
-                .take(top)
-                .filter(|(net, _)| net.signum() == sign)
-                .map(|&(_, entry)| entry)
-                .collect()
+        summary.objects.retain(|name, object| object.differing > 0 && !name.is_empty());
+        let by_bytes = Ranking::new(&mut changed, top, |change| change.net() as f64);
+        Self { by_bytes, by_percent: Ranking::new(&mut changed, top, Change::percent), ..summary }
+    }
+}
+
+impl<'a> Ranking<'a> {
+    fn new(changed: &mut [(Change, &'a Entry<'a>)], top: usize, growth: impl Fn(Change) -> f64) -> Self {
+        let mut largest = |sign: f64| {
+            changed.sort_by(|a, b| (sign * growth(b.0)).total_cmp(&(sign * growth(a.0))));
+            let largest = changed.iter().take(top).filter(|(change, _)| sign * growth(*change) > 0.0);
+            largest.map(|&(_, entry)| entry).collect()
         };
-        Self { regressions: largest(1), improvements: largest(-1), ..summary }
+        Self { regressions: largest(1.0), improvements: largest(-1.0) }
     }
 }

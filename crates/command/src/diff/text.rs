@@ -3,11 +3,11 @@
 use std::fmt::Write as _;
 use std::io::{self, Write};
 
-use jitcore::diff::{Entry, Line, Lines, Reason};
+use jitcore::diff::{Entry, Line, Lines, Reason, Status};
 use jitcore::disasm::Instruction;
 
 use super::summary::{Change, STATUSES};
-use super::{Report, status_name};
+use super::{Report, outcome_name, path_of, status_name};
 
 #[derive(Clone, Copy, Default)]
 struct Palette {
@@ -38,11 +38,7 @@ fn write_summary(
     Palette { heading, end, .. }: Palette,
 ) -> io::Result<()> {
     let (summary, [a, b]) = (&report.summary, &report.names);
-    writeln!(
-        out,
-        "{heading}{a} and {b} {}{end}",
-        if report.differing.is_empty() { "are equivalent" } else { "differ" }
-    )?;
+    writeln!(out, "{heading}{a} and {b} {}{end}", report.verdict())?;
     for (title, counts) in [("functions", summary.functions), ("data", summary.data)] {
         let counts = STATUSES.map(|status| format!("{} {}", counts[status as usize], status_name(status)));
         writeln!(out, "  {title:13} {}", counts.join(", "))?;
@@ -50,21 +46,44 @@ fn write_summary(
     for (title, change) in [("code bytes", summary.bytes), ("instructions", summary.instructions)] {
         writeln!(out, "  {title:13} {change}; {} gained, {} lost", change.gained, change.lost)?;
     }
-    for (title, entries) in [("regressions", &summary.regressions), ("improvements", &summary.improvements)] {
-        if !entries.is_empty() {
-            writeln!(out, "\n{heading}Largest {title}, in bytes{end}")?;
+    for file in report.opaque_files.iter().filter(|file| file.status != Status::Same) {
+        writeln!(out, "  {:13} {}, compared byte by byte", status_name(file.status), path_of(file))?;
+    }
+    let mut flags: Vec<_> =
+        report.differing.iter().filter_map(|entry| Some(entry.doubt()?.explanation().1)).collect();
+    flags.sort_unstable();
+    for same in flags.chunk_by(|a, b| a == b) {
+        writeln!(out, "  uncertain     {} of the changed; compile both sides with {}", same.len(), same[0])?;
+    }
+    for (unit, ranking) in [("bytes", &summary.by_bytes), ("percent", &summary.by_percent)] {
+        for (title, entries) in
+            [("regressions", &ranking.regressions), ("improvements", &ranking.improvements)]
+        {
+            if !entries.is_empty() {
+                writeln!(out, "\n{heading}Largest {title}, in {unit}{end}")?;
+            }
+            for entry in entries {
+                writeln!(out, "  {:32} {}", Change::bytes(entry).to_string(), title_of(entry))?;
+            }
         }
-        for entry in entries {
-            writeln!(out, "  {:32} {}", Change::bytes(entry).to_string(), title_of(entry))?;
-        }
+    }
+    if !summary.objects.is_empty() {
+        writeln!(out, "\n{heading}Code bytes of each object that differs{end}")?;
+    }
+    for (name, object) in &summary.objects {
+        writeln!(out, "  {:32} {name} ({} not the same)", object.bytes.to_string(), object.differing)?;
     }
     Ok(())
 }
 
-pub fn title_of(entry: &Entry<'_>) -> String {
+fn title_of(entry: &Entry<'_>) -> String {
+    let name = match entry.a.filter(|_| entry.is_renamed()) {
+        Some(old) => format!("{} -> {}", old.name(), entry.item().name()),
+        None => entry.item().name(),
+    };
     match entry.item().object() {
-        object if object.is_empty() => entry.item().name(),
-        object => format!("{} in {object}", entry.item().name()),
+        object if object.is_empty() => name,
+        object => format!("{name} in {object}"),
     }
 }
 
@@ -79,20 +98,29 @@ fn listing(
     let Palette { heading, faint, end, .. } = palette;
     let mut text = format!(
         "\n{heading}{} {}{end}: {} bytes\n",
-        status_name(entry.status()),
+        outcome_name(entry),
         title_of(entry),
         Change::bytes(entry)
     );
+    if let Some((cause, flag)) = entry.doubt().map(|doubt| doubt.explanation()) {
+        writeln!(text, "{faint}{cause}; {flag} would settle it{end}").ok();
+    }
+    let mut last_source = None;
     // A unified listing shows a run of A's lines, then the run of B's.
     let mut held = String::new();
     lines.is_unified = column.is_none();
     lines.visit(entry, context, |line| {
-        if line.reason.is_none() || line.skipped > 0 {
+        let source = line.sources[1].or(line.sources[0]).filter(|_| line.reason.is_some());
+        let source = source.filter(|(_, number)| last_source.replace(*number) != Some(*number));
+        if line.reason.is_none() || line.skipped > 0 || source.is_some() {
             text.push_str(&held);
             held.clear();
         }
         if line.skipped > 0 {
             writeln!(text, "{faint}@@ {} equivalent @@{end}", line.skipped).ok();
+        }
+        if let Some((file, number)) = source {
+            writeln!(text, "{faint}; {file}:{number}{end}").ok();
         }
         match column {
             Some(column) => push_side_by_side(line, column, palette, &mut text),

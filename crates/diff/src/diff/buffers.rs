@@ -92,8 +92,11 @@ pub fn near_diff_with(
 
 fn compare(codes: [&Code<'_>; 2], accept: Option<Accept<'_>>) -> Result<NearDiff> {
     check_cpus(&[codes[0].cpu], &[codes[1].cpu])?;
-    let [a, b] = codes
-        .map(|code| read::buffer::read(code)?.finish("the code").map(|unit| [Object { name: &[], unit }]));
+    let [a, b] = codes.map(|code| {
+        read::buffer::read(code)?
+            .finish("the code")
+            .map(|unit| [Object { name: &[], unit, bytes: &[], source: Default::default() }])
+    });
     let (a, b) = (a?, b?);
     let sides = [&a[..], &b[..]];
     check_room_to_compare(sides)?;

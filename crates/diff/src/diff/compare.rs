@@ -2,7 +2,8 @@
 
 use super::align::{Aligner, Alignment, Keys};
 use super::matching::{Matching, Place};
-use super::rows::{Reason, Row};
+use super::relaxed::{RegisterBlind, Relaxations, overlook_nops};
+use super::rows::{Doubt, Reason, Row};
 use super::targets::{Accept, Memo, Own, Pair, Targets};
 use crate::disasm::cpu::{self, Cpu, Form};
 use crate::disasm::program::Object;
@@ -10,8 +11,10 @@ use crate::disasm::unit::{AtomId, Base, Reference, Unit, digest};
 
 pub struct Comparer<'a> {
     sides: [&'a [Object<'a>]; 2],
-    matching: &'a Matching,
+    matching: &'a Matching<'a>,
     accept: Option<Accept<'a>>,
+    pub relaxations: Relaxations,
+    blind: RegisterBlind,
     aligner: Aligner,
     keys: [Vec<Keys>; 2],
     /// The function last compared. In a buffer, it is what the tables' addresses are judged by.
@@ -21,9 +24,9 @@ pub struct Comparer<'a> {
 }
 
 impl<'a> Comparer<'a> {
-    pub fn new(sides: [&'a [Object<'a>]; 2], matching: &'a Matching, accept: Option<Accept<'a>>) -> Self {
-        let (aligner, keys, function, data, memo) = Default::default();
-        Self { sides, matching, accept, aligner, keys, function, data, memo }
+    pub fn new(sides: [&'a [Object<'a>]; 2], matching: &'a Matching<'a>, accept: Option<Accept<'a>>) -> Self {
+        let (relaxations, blind, aligner, keys, function, data, memo) = Default::default();
+        Self { sides, matching, accept, relaxations, blind, aligner, keys, function, data, memo }
     }
 
     /// The rows of both items, or none if they are equivalent.
@@ -55,16 +58,24 @@ impl<'a> Comparer<'a> {
             units,
             partners: &self.matching.partners[object_a as usize],
             object_b,
+            names: &self.matching.names,
             own: if a.is_placed && !is_code { &self.function } else { &own },
             accept: self.accept,
             memo: &mut self.memo,
         };
         let mut rows = Vec::new();
         let is_piece = !is_code && a.atom(atom_a).is_piece;
-        if !(is_piece && targets.same_constants([atom_a, atom_b])) {
+        if !(is_piece && targets.same_constants([atom_a, atom_b])) || targets.memo.doubt.take().is_some() {
             for (part, atoms) in own.atoms.into_iter().enumerate() {
                 match atoms {
-                    Some(atoms) => compare_part(&mut targets, atoms, part, &own.alignments[part], &mut rows),
+                    Some(atoms) => {
+                        let (first, blind) =
+                            (rows.len(), self.relaxations.registers.then_some(&mut self.blind));
+                        compare_part(&mut targets, atoms, part, &own.alignments[part], blind, &mut rows);
+                        if !own.alignments[part].has_same_shapes {
+                            overlook_nops(units, atoms, &mut rows[first..], self.relaxations.nops);
+                        }
+                    }
                     None => rows.extend(
                         (0..2).flat_map(|side| unmatched(Some(units[side]), side, part, parts[side][part])),
                     ),
@@ -101,14 +112,17 @@ impl<'a> Comparer<'a> {
         }
         for (side, keys) in self.keys.iter_mut().enumerate() {
             keys.clear();
-            keys.extend(lines[side].clone().map(|line| keys_of(units[side], line, parts[side])));
+            keys.extend(lines[side].clone().map(|line| {
+                let blind = self.relaxations.registers.then(|| self.blind.key(units[side], atom(side), line));
+                keys_of(units[side], line, parts[side], blind.flatten())
+            }));
         }
         self.aligner.align([&self.keys[0], &self.keys[1]], alignment);
     }
 }
 
-fn keys_of(unit: &Unit<'_>, line: u32, own: [Option<AtomId>; 2]) -> Keys {
-    let shape = digest(unit.shape(line..line + 1));
+fn keys_of(unit: &Unit<'_>, line: u32, own: [Option<AtomId>; 2], shape: Option<u64>) -> Keys {
+    let shape = shape.unwrap_or_else(|| digest(unit.shape(line..line + 1)));
     let exact =
         unit.references(line..line + 1).iter().fold(shape, |key, reference| match reference.target.base {
             Base::Atom(atom) if own.contains(&Some(atom)) => key,
@@ -137,21 +151,56 @@ fn compare_part(
     atoms: Pair,
     part: usize,
     alignment: &Alignment,
+    mut blind: Option<&mut RegisterBlind>,
     rows: &mut Vec<Row>,
 ) {
     let firsts = [0, 1].map(|side| targets.units[side].atom(atoms[side]).lines.start);
+    let units = targets.units;
+    let [a, b] = [0, 1].map(|side| units[side].section_of(units[side].atom(atoms[side])).surroundings);
+    let has_moved = a != b && !units[0].is_placed;
     rows.extend(alignment.rows.iter().map(|row| {
+        targets.memo.doubt = None;
         let lines = [0, 1].map(|side| row[side].map(|line| firsts[side] + line));
         let reason = match lines {
             [Some(a), Some(b)] if alignment.has_same_shapes => {
                 compare_references(targets, atoms, [a, b]).err()
             }
-            [Some(a), Some(b)] => compare_lines(targets, atoms, [a, b]).err(),
+            [Some(a), Some(b)] => compare_lines(targets, atoms, [a, b])
+                .or_else(|reason| {
+                    compare_without_registers(targets, atoms, [a, b], blind.as_deref_mut().ok_or(reason)?)
+                        .ok_or(reason)
+                })
+                .err(),
             [None, _] => Some(Reason::Added),
             [_, None] => Some(Reason::Removed),
         };
-        Row::new(lines, part, reason)
+        let is_unknown = has_moved && lines[0].is_some_and(|line| units[0].form(line) == Form::Unknown);
+        let doubt = targets
+            .memo
+            .doubt
+            .take()
+            .or(is_unknown.then_some(Doubt::UnknownCode))
+            .filter(|_| reason.is_none());
+        let mut row = Row::new(lines, part, reason.or(doubt.map(|_| Reason::Target)));
+        row.doubt = doubt;
+        row
     }));
+}
+
+fn compare_without_registers(
+    targets: &mut Targets<'_>,
+    atoms: Pair,
+    lines: [u32; 2],
+    blind: &mut RegisterBlind,
+) -> Option<()> {
+    let units = targets.units;
+    let [a, b] = [0, 1].map(|side| blind.text(units[side], units[side].atom(atoms[side]), lines[side]));
+    match [0, 1].map(|side| units[side].references(lines[side]..lines[side] + 1)) {
+        _ if a? != b? => None,
+        [[], []] => Some(()),
+        [[a], [b]] => targets.compare(atoms, [a, b]).ok(),
+        _ => None,
+    }
 }
 
 fn differing_constant(units: [&Unit<'_>; 2], atoms: Pair, lines: [u32; 2]) -> Option<(u64, u64)> {
@@ -177,7 +226,7 @@ fn compare_lines(targets: &mut Targets<'_>, atoms: Pair, lines: [u32; 2]) -> Res
             _ if is_accepted => Ok(()),
             Form::Property => Err(Reason::Property),
             _ if !has_as_many_relocations(references) => Err(Reason::Relocation),
-            Form::Data => Err(Reason::Data),
+            Form::Data | Form::Unknown => Err(Reason::Data),
             _ => Err(Reason::Operand),
         };
     }

@@ -19,10 +19,12 @@ mod compare;
 mod landmarks;
 mod matching;
 mod programs;
+mod relaxed;
 mod rows;
 mod targets;
 
 pub use self::buffers::{Difference, NearDiff, near_diff, near_diff_with};
-pub use self::programs::{Comparison, Entry, Status};
-pub use self::rows::{Line, Lines, Reason};
+pub use self::programs::{Comparison, Entry, OpaqueFile, Status};
+pub use self::relaxed::Relaxations;
+pub use self::rows::{Doubt, Line, Lines, Reason};
 pub use self::targets::Operand;

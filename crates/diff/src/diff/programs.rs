@@ -1,5 +1,6 @@
 //! Comparing two sets of objects.
 
+use std::path::Path;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -8,7 +9,8 @@ use jitcore_base::room::check_room;
 
 use super::compare::Comparer;
 use super::matching::{Place, pair_up};
-use super::rows::{Line, Lines, Row};
+use super::relaxed::Relaxations;
+use super::rows::{Doubt, Line, Lines, Row};
 use crate::disasm::program::Object;
 use crate::disasm::{Cpu, Item, Program, Progress, parallel};
 
@@ -16,6 +18,16 @@ use crate::disasm::{Cpu, Item, Program, Progress, parallel};
 pub struct Comparison<'a> {
     /// Those that A has in its order, then those that only B has.
     pub entries: Vec<Entry<'a>>,
+    /// The files that [`Files::skipped`](crate::disasm::Files::skipped) lists on either side.
+    pub opaque_files: Vec<OpaqueFile<'a>>,
+}
+
+/// A file of code that could be compared only byte by byte.
+pub struct OpaqueFile<'a> {
+    /// Within its folder.
+    pub path: &'a Path,
+    /// What became of it.
+    pub status: Status,
 }
 
 /// One function or data symbol.
@@ -32,7 +44,7 @@ pub struct Entry<'a> {
 pub enum Status {
     /// Both sides have it, and it is equivalent.
     Same,
-    /// Both sides have it, and it differs.
+    /// Both sides have it, and it differs or [may differ](Entry::doubt).
     Changed,
     /// Only B has it.
     Added,
@@ -46,6 +58,19 @@ impl<'a> Comparison<'a> {
     /// # Errors
     /// If the programs are for different CPUs.
     pub fn new(a: &'a Program<'a>, b: &'a Program<'a>, progress: Progress<'_>) -> Result<Self> {
+        Self::relaxed(a, b, Relaxations::default(), progress)
+    }
+
+    /// As [`new`](Self::new), overlooking some differences.
+    ///
+    /// # Errors
+    /// As for `new`.
+    pub fn relaxed(
+        a: &'a Program<'a>,
+        b: &'a Program<'a>,
+        relaxations: Relaxations,
+        progress: Progress<'_>,
+    ) -> Result<Self> {
         check_cpus(&a.cpus(), &b.cpus())?;
         let sides = [&a.objects[..], &b.objects[..]];
         check_room_to_compare(sides)?;
@@ -54,18 +79,34 @@ impl<'a> Comparison<'a> {
         let entries = parallel::map(
             &matching.pairs,
             64,
-            || Comparer::new(sides, &matching, None),
+            || {
+                let mut comparer = Comparer::new(sides, &matching, None);
+                comparer.relaxations = relaxations;
+                comparer
+            },
             |comparer, &places| {
                 progress(done.fetch_add(1, Relaxed) + 1, matching.pairs.len());
                 Entry::new(sides, places, comparer.compare(places))
             },
         );
-        Ok(Self { entries })
+        let (a, b) = (&a.files.opaque, &b.files.opaque);
+        let status = |path| match (a.get(path), b.get(path)) {
+            (None, _) => Status::Added,
+            (_, None) => Status::Removed,
+            (a, b) if a == b => Status::Same,
+            _ => Status::Changed,
+        };
+        let paths = a.keys().chain(b.keys().filter(|&path| !a.contains_key(path)));
+        Ok(Self {
+            entries,
+            opaque_files: paths.map(|path| OpaqueFile { path, status: status(path) }).collect(),
+        })
     }
 
     /// Whether every item is the same.
     pub fn is_equivalent(&self) -> bool {
         self.entries.iter().all(|entry| entry.status() == Status::Same)
+            && self.opaque_files.iter().all(|file| file.status == Status::Same)
     }
 }
 
@@ -105,9 +146,27 @@ impl<'a> Entry<'a> {
         match (self.a, self.b) {
             (None, _) => Status::Added,
             (_, None) => Status::Removed,
-            _ if self.rows.is_empty() => Status::Same,
+            _ if self.rows.is_empty() && !self.is_renamed() => Status::Same,
             _ => Status::Changed,
         }
+    }
+
+    /// Whether the two were paired by their code, under different names.
+    pub fn is_renamed(&self) -> bool {
+        let stem = |Item { object, atom }: Item<'a>| object.unit.stem(object.unit.atom(atom));
+        self.a.zip(self.b).is_some_and(|(a, b)| stem(a) != stem(b))
+    }
+
+    /// Why it counts as changed, if that is only because the files do not say enough.
+    pub fn doubt(&self) -> Option<Doubt> {
+        let mut doubts = self.rows.iter().filter(|row| row.reason.is_some()).map(|row| row.doubt);
+        doubts.next()?.filter(|_| doubts.all(|doubt| doubt.is_some()) && !self.is_renamed())
+    }
+
+    /// The share of its lines that are equivalent, from 0 to 1.
+    pub fn similarity(&self) -> f64 {
+        let differing = self.rows.iter().filter(|row| row.reason.is_some()).count();
+        1.0 - differing as f64 / self.rows.len().max(1) as f64
     }
 }
 

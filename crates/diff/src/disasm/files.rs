@@ -1,6 +1,6 @@
 //! Finding the objects in a file or a folder.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsStr;
 use std::io::Read;
 use std::ops::Range;
@@ -21,6 +21,8 @@ pub struct Files {
     contents: Vec<Vec<u8>>,
     pub(super) members: Vec<Member>,
     skipped: Vec<PathBuf>,
+    /// For each of those, its place within the folder and its bytes.
+    pub(crate) opaque: BTreeMap<PathBuf, Vec<u8>>,
     /// Of folders and of thin archives' members.
     reads: ReadCounter,
 }
@@ -86,13 +88,14 @@ impl Files {
             return Ok(files);
         }
         files.add_folder(path, Path::new(""), &mut HashSet::new())?;
-        if files.contents.is_empty() {
+        if files.contents.is_empty() && files.opaque.is_empty() {
             return Err(Error::input(Label::of_path(path), "the folder holds no object or archive"));
         }
         Ok(files)
     }
 
     /// The files of code that a folder holds but that cannot be read, such as bitcode and other systems' programs.
+    /// A comparison goes by their bytes.
     pub fn skipped(&self) -> &[PathBuf] {
         &self.skipped
     }
@@ -125,7 +128,7 @@ impl Files {
             let (path, name) = (folder.join(&entry), name.join(&entry));
             if path.is_dir() {
                 self.add_folder(&path, &name, ancestors)?;
-            } else if is_named_as_object(&path) || path.is_file() && self.looks_readable(&path)? {
+            } else if is_named_as_object(&path) || path.is_file() && self.looks_readable(&path, &name)? {
                 self.add_file(&path, &name)?;
             }
         }
@@ -133,7 +136,7 @@ impl Files {
         Ok(())
     }
 
-    fn looks_readable(&mut self, path: &Path) -> Result<bool> {
+    fn looks_readable(&mut self, path: &Path, name: &Path) -> Result<bool> {
         let mut head = Vec::new();
         jitcore_platform::file::open_regular(path)
             .and_then(|(file, _)| file.take(64).read_to_end(&mut head))
@@ -141,6 +144,8 @@ impl Files {
         let is_readable = is_object(&head) || Format::of(&head) == Format::Archive;
         if !is_readable && Format::of(&head) != Format::Unknown {
             self.skipped.push(path.into());
+            self.load(path)?;
+            self.opaque.extend(self.contents.pop().map(|bytes| (name.into(), bytes)));
         }
         Ok(is_readable)
     }

@@ -1,5 +1,6 @@
 //! Objects, divided into functions and data.
 
+use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -12,6 +13,7 @@ use super::files::{Files, is_wasm};
 use super::instruction::{Columns, Instruction};
 use super::listing::Listing;
 use super::printer::Printer;
+use super::read::elf::source::SourceMap;
 use super::unit::{AtomId, Identity, Unit};
 use super::{parallel, read};
 
@@ -21,11 +23,14 @@ pub type Progress<'p> = &'p (dyn Fn(usize, usize) + Sync);
 /// The functions and data in some [`Files`].
 pub struct Program<'a> {
     pub(crate) objects: Vec<Object<'a>>,
+    pub(crate) files: &'a Files,
 }
 
 pub(crate) struct Object<'a> {
     pub name: &'a [u8],
     pub unit: Unit<'a>,
+    pub bytes: &'a [u8],
+    pub source: OnceLock<SourceMap>,
 }
 
 /// A function or a data symbol.
@@ -41,6 +46,18 @@ impl<'a> Program<'a> {
     /// # Errors
     /// If an object is damaged, or is for another CPU than the three that are known.
     pub fn new(files: &'a Files, progress: Progress<'_>) -> Result<Self> {
+        Self::read(files, false, progress)
+    }
+
+    /// As [`new`](Self::new), but a function's unwind rules are a part of it.
+    ///
+    /// # Errors
+    /// As for `new`, and if an unwind table is damaged.
+    pub fn with_unwind_rules(files: &'a Files, progress: Progress<'_>) -> Result<Self> {
+        Self::read(files, true, progress)
+    }
+
+    fn read(files: &'a Files, keeps_unwind_rules: bool, progress: Progress<'_>) -> Result<Self> {
         let done = AtomicUsize::new(0);
         let objects = parallel::map(
             &files.members,
@@ -48,13 +65,16 @@ impl<'a> Program<'a> {
             || (),
             |(), member| {
                 let bytes = files.bytes(member);
-                let read = if is_wasm(bytes) { read::wasm::read } else { read::elf::read };
-                let unit = read(bytes, member.label())?.finish(member.label())?;
+                let draft = match is_wasm(bytes) {
+                    true => read::wasm::read(bytes, member.label()),
+                    false => read::elf::read(bytes, member.label(), keeps_unwind_rules),
+                };
+                let unit = draft?.finish(member.label())?;
                 progress(done.fetch_add(1, Relaxed) + 1, files.members.len());
-                Ok(Object { name: &member.name, unit })
+                Ok(Object { name: &member.name, unit, bytes, source: OnceLock::new() })
             },
         );
-        Ok(Self { objects: objects.into_iter().collect::<Result<_>>()? })
+        Ok(Self { objects: objects.into_iter().collect::<Result<_>>()?, files })
     }
 
     /// The CPUs that its objects are for.

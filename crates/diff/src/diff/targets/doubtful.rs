@@ -2,7 +2,7 @@
 
 use super::constants::same_bytes;
 use super::{Constants, Pair, Targets};
-use crate::diff::rows::Reason;
+use crate::diff::rows::{Doubt, Reason};
 use crate::disasm::unit::{Aim, AtomId, Identity, Readings, Reference, Target};
 
 impl Targets<'_> {
@@ -26,7 +26,18 @@ impl Targets<'_> {
             }
         }
         if (0..2).all(|side| units[side].is_start(references[side].target)) {
-            return Ok([self.compare_targets(references[0].target, references[1].target)?, None]);
+            let constants = self.compare_targets(references[0].target, references[1].target)?;
+            let ends = [0, 1].map(|side| {
+                units[side].array_ending_at(references[side].target).filter(|_| aims[side] == Aim::Loose)
+            });
+            // In a linked file the data's layout is an item of its own.
+            if let [Some(a), Some(b)] = ends
+                && units[0].section_of(units[0].atom(a)).address.is_none()
+                && !self.are_partners([a, b])
+            {
+                self.note(Doubt::ArrayEnd);
+            }
+            return Ok([constants, None]);
         }
         let [a, b] = [0, 1].map(|side| match aims[side] {
             Aim::Loose | Aim::Page => units[side].readings(references[side].target),

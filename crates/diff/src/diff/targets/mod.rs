@@ -8,8 +8,11 @@ use foldhash::HashMap;
 use self::constants::same_bytes;
 use super::align::Alignment;
 use super::matching::Place;
-use super::rows::Reason;
-use crate::disasm::unit::{Aim, AtomId, Base, Identity, Reference, Target, Unit};
+use super::relaxed::is_nop;
+use super::rows::{Doubt, Reason};
+use crate::disasm::unit::{
+    Aim, AtomId, Base, Identity, Precision, Reference, Target, Unit, without_made_up_parts,
+};
 
 /// An atom of each side.
 pub type Pair = [AtomId; 2];
@@ -49,6 +52,8 @@ pub struct Memo {
     /// Those that depend on the function at hand.
     passing: HashMap<Pair, bool>,
     has_used_own: bool,
+    /// Set where operands agree only as far as the files say.
+    pub doubt: Option<Doubt>,
 }
 
 impl Memo {
@@ -67,6 +72,8 @@ pub struct Targets<'a> {
     /// For each atom of A's unit.
     pub partners: &'a [Option<Place>],
     pub object_b: u32,
+    /// See `Matching::names`.
+    pub names: &'a HashMap<&'a [u8], &'a [u8]>,
     pub own: &'a Own,
     pub accept: Option<Accept<'a>>,
     pub memo: &'a mut Memo,
@@ -102,7 +109,11 @@ impl<'a> Targets<'a> {
             (Base::Absolute, Base::Absolute) => (true, None),
             (Base::Name(a), Base::Name(b)) => {
                 let linkages = self.units[0].linkage(a).zip(self.units[1].linkage(b));
-                (self.units[0].name(a) == self.units[1].name(b) && linkages.is_none_or(|(a, b)| a == b), None)
+                (
+                    self.same_names(self.units[0].name(a), self.units[1].name(b))
+                        && linkages.is_none_or(|(a, b)| a == b),
+                    None,
+                )
             }
             (Base::Atom(a), Base::Atom(b)) => {
                 if let Some(part) = self.own.atoms.iter().position(|&own| own == Some([a, b])) {
@@ -129,6 +140,43 @@ impl<'a> Targets<'a> {
         if is_same && offsets[0] == offsets[1] { Ok(constants) } else { Err(Reason::Target) }
     }
 
+    #[inline]
+    fn same_names(&mut self, a: &[u8], b: &[u8]) -> bool {
+        if let Some(&partner) = (!self.names.is_empty()).then(|| self.names.get(a)).flatten() {
+            return partner == b;
+        }
+        a == b || self.same_stems(a, b)
+    }
+
+    #[cold]
+    fn same_stems(&mut self, a: &[u8], b: &[u8]) -> bool {
+        let stem = without_made_up_parts(a, false)
+            .filter(|stem| Some(stem) == without_made_up_parts(b, false).as_ref());
+        if let Some((_, Precision::Shared)) = stem {
+            self.note(Doubt::Hash);
+        }
+        stem.is_some()
+    }
+
+    /// A verdict in doubt is not kept for other functions, so that each hears of it.
+    fn note(&mut self, doubt: Doubt) {
+        (self.memo.doubt, self.memo.has_used_own) = (Some(doubt), true);
+    }
+
+    fn same_bytes(&mut self, constants: Pair) -> bool {
+        let (units, are_same) = (self.units, same_bytes(self.units, constants));
+        let atoms = [0, 1].map(|side| units[side].atom(constants[side]));
+        let has_zeros = |side: usize| {
+            atoms[side].size > atoms[1 - side].size && units[side].may_end_in_zeros(atoms[side])
+        };
+        // At a final address, the zeros are there whether they are elements or not.
+        let is_loose = !units[0].is_placed && units[0].section_of(atoms[0]).address.is_none();
+        if are_same && is_loose && (has_zeros(0) || has_zeros(1)) {
+            self.note(Doubt::TrailingZeros);
+        }
+        are_same
+    }
+
     fn are_partners(&self, atoms: Pair) -> bool {
         let [a, b] = match [0, 1].map(|side| self.units[side].atom(atoms[side]).identity) {
             [Identity::ColdPartOf(a), Identity::ColdPartOf(b)] => [a, b],
@@ -149,6 +197,13 @@ impl<'a> Targets<'a> {
                 len if offset >= len => (None, offset - len),
                 _ => {
                     let line = unit.line_at(atom, offset as u32);
+                    // A jump to `nop`s is one to what follows them.
+                    if i64::from(unit.offset(line)) == offset
+                        && let Some(next) =
+                            (line..atom.lines.end).take(256).find(|&line| !is_nop(unit, atom, line))
+                    {
+                        return (Some(next - atom.lines.start), 0);
+                    }
                     (Some(line - atom.lines.start), offset - i64::from(unit.offset(line)))
                 }
             }
@@ -165,7 +220,7 @@ impl<'a> Targets<'a> {
     pub fn same_constants(&mut self, root: Pair) -> bool {
         let atom = self.units[0].atom(root[0]);
         if atom.size <= 256 && self.units[0].references(atom.lines.clone()).is_empty() {
-            return same_bytes(self.units, root);
+            return self.same_bytes(root);
         }
         if let Some(&known) = self.memo.lasting.get(&root).or(self.memo.passing.get(&root)) {
             return known;
@@ -191,9 +246,9 @@ impl<'a> Targets<'a> {
         while let Some(atoms) = pending.pop() {
             let passing = self.memo.passing.get(&atoms);
             self.memo.has_used_own |= passing.is_some();
-            match passing.or(self.memo.lasting.get(&atoms)) {
+            match passing.or(self.memo.lasting.get(&atoms)).copied() {
                 Some(true) => continue,
-                None if same_bytes(self.units, atoms) => {}
+                None if self.same_bytes(atoms) => {}
                 _ => return Some(atoms),
             }
             let [left, right] = self.references(atoms);

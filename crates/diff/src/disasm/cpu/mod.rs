@@ -9,6 +9,7 @@ mod x86_64;
 use std::fmt;
 use std::ops::Range;
 
+use object::elf;
 use smallvec::SmallVec;
 
 pub use self::aarch64::{PAGE, exits as aarch64_exits};
@@ -44,6 +45,8 @@ impl fmt::Display for Cpu {
 pub enum Form {
     Instruction,
     Data,
+    /// Bytes that may be code, from one that no decoder knows up to where an instruction is sure to start.
+    Unknown,
     /// The length that starts a wasm body.
     Body,
     /// A wasm body's local declarations.
@@ -93,6 +96,11 @@ pub trait Sweep {
     /// Decodes at `offset`. Each call must pass a higher one.
     fn decode(&mut self, offset: usize) -> Decoded;
 
+    /// Whether the last instruction may go to its pointer's target.
+    fn is_branch(&self) -> bool {
+        false
+    }
+
     /// The size of the operand that starts `at` bytes into the last instruction, or 0 if no address fits there.
     fn field_size(&self, at: usize) -> usize;
 
@@ -139,6 +147,15 @@ pub fn stubs(cpu: Cpu, bytes: &[u8], address: u64) -> impl Iterator<Item = (u64,
     })
 }
 
+/// Whether a dynamic relocation of this kind fills the first of two slots that belong together.
+pub fn starts_slot_pair(cpu: Cpu, kind: u32) -> bool {
+    let kinds = match cpu {
+        Cpu::X86_64 => [elf::R_X86_64_DTPMOD64, elf::R_X86_64_TLSDESC],
+        _ => [elf::R_AARCH64_TLS_DTPMOD, elf::R_AARCH64_TLSDESC],
+    };
+    kinds.iter().any(|pair| pair.0 == kind)
+}
+
 /// Whether linked code is in the large model, where it holds its targets' distances from the GOT as plain numbers.
 pub fn counts_from_got(cpu: Cpu, code: &[u8]) -> bool {
     cpu == Cpu::X86_64 && x86_64::takes_own_address(code)
@@ -154,17 +171,38 @@ pub fn padding(cpu: Cpu, bytes: &[u8]) -> (usize, usize) {
     }
 }
 
+/// As the first of `padding`'s, reading no further than that.
+pub fn leading_padding(cpu: Cpu, bytes: &[u8]) -> usize {
+    if cpu == Cpu::X86_64 { x86_64::leading_padding(bytes) } else { padding(cpu, bytes).0 }
+}
+
 /// Whether bytes that lie between functions cannot be code, as assembly's tables and credits cannot.
 pub fn is_plainly_data(cpu: Cpu, bytes: &[u8]) -> bool {
     cpu == Cpu::X86_64 && (x86_64::has_text(bytes) || x86_64::has_invalid(bytes))
 }
 
-/// Whether running off the end of `bytes` looks intended.
-pub fn falls_through(cpu: Cpu, bytes: &[u8]) -> bool {
+/// What the last instruction of some code does, `nop`s aside.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    Stops,
+    /// A compiler ends a function so only if the callee never returns.
+    Calls,
+    RunsOn,
+}
+
+pub fn ending(cpu: Cpu, bytes: &[u8]) -> Ending {
     match cpu {
-        Cpu::X86_64 => x86_64::falls_through(bytes),
-        Cpu::AArch64 => aarch64::falls_through(bytes),
-        Cpu::Wasm32 => false,
+        Cpu::X86_64 => x86_64::ending(bytes),
+        Cpu::AArch64 => aarch64::ending(bytes),
+        Cpu::Wasm32 => Ending::Stops,
+    }
+}
+
+pub fn is_nop(cpu: Cpu, instruction: &[u8]) -> bool {
+    match cpu {
+        Cpu::X86_64 => x86_64::is_nop(instruction),
+        Cpu::AArch64 => aarch64::is_nop(instruction),
+        Cpu::Wasm32 => instruction == [1],
     }
 }
 

@@ -11,7 +11,7 @@ use jitcore_base::error::Result;
 use self::values::{push_atom, push_name, push_number, separate, spell_data, spell_property};
 use super::code::{Annotation, AnnotationKind, Code};
 use super::cpu::{Cpu, Form, Spelled, Speller, Spelling, Substitute};
-use super::instruction::Instruction;
+use super::instruction::{Instruction, push_byte};
 use super::listing::Listing;
 use super::read;
 use super::unit::{Atom, AtomId, Base, Identity, Linkage, Reference, Target, Unit};
@@ -75,7 +75,7 @@ impl<'a> Printer<'a> {
         named.inspect(|reference| self.push_target(unit, reference.target, &mut name));
         let spelled = match form {
             Form::Property => spell_property(unit.shape(line..line + 1), &name, out),
-            Form::Data => {
+            Form::Data | Form::Unknown => {
                 spell_data(bytes, named.filter(|reference| reference.size > 0).map(|_| &*name), out)
             }
             _ => {
@@ -94,7 +94,10 @@ impl<'a> Printer<'a> {
         self.name = name;
         if spelled == Spelled::No {
             out.mnemonic.push_str(".inst");
-            push_number(bytes, &mut out.operands);
+            match unit.cpu {
+                Cpu::X86_64 => bytes.iter().for_each(|&byte| push_byte(byte, &mut out.operands)),
+                _ => push_number(bytes, &mut out.operands),
+            }
         }
         for (index, reference) in references.iter().enumerate() {
             let is_shown = index == 0 && spelled == Spelled::WithSubstitute

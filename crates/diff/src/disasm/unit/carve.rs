@@ -38,8 +38,11 @@ pub fn carve(draft: &mut Draft<'_>) -> Carving {
     for section in 0..draft.sections.len() as u32 {
         let own;
         (own, rest) = rest.split_at(rest.partition_point(|symbol| symbol.section == section));
-        if draft.sections[section as usize].content != Content::Ignored {
-            carving.carve_section(draft, section, own);
+        match draft.sections[section as usize].content {
+            Content::Ignored => {}
+            // `_GLOBAL_OFFSET_TABLE_` would make one blob of them.
+            Content::Slots => carving.carve_section(draft, section, &[]),
+            _ => carving.carve_section(draft, section, own),
         }
     }
     carving.attach(draft);
@@ -76,17 +79,12 @@ impl Carving {
             });
             end = symbol.start + size;
             let (mut symbol, mut size) = (*symbol, size);
-            let is_open = symbol.size.is_none() && symbol.is_code;
-            if is_open {
+            if symbol.size.is_none() && symbol.is_code {
                 let extent = Extent::of(draft, section, symbol.start..end);
                 symbol.is_code = !(symbol.is_bare_label() && extent.is_data);
                 size = if extent.range.is_empty() { size } else { extent.range.end - symbol.start };
             }
             let atom = self.define(draft, &symbol, size);
-            let bytes = draft.sections[section as usize].slice(symbol.start, size);
-            if is_open && symbol.is_code && end < section_size && cpu::falls_through(draft.cpu, bytes) {
-                self.add_property(atom, ".continues", Some(Target::in_section(section, end)));
-            }
             holder = Some((atom, symbol.start));
         }
         self.add_gap(draft, section, end..section_size);
@@ -103,6 +101,7 @@ impl Carving {
         };
         let atom = self.add(Atom {
             name: symbol.name,
+            stem: symbol.name,
             is_code: symbol.is_code,
             is_piece: symbol.size.is_none(),
             is_constant,
@@ -237,11 +236,12 @@ pub fn nameless(draft: &Draft<'_>, section: u32, range: Range<u64>) -> Atom {
     let is_constant = content != Content::Variables;
     Atom {
         name,
+        stem: name,
         section,
         start: range.start,
         size: range.end - range.start,
         is_code: false,
-        is_piece: !matches!(content, Content::Records(_) | Content::Strings(_)),
+        is_piece: !matches!(content, Content::Records(_) | Content::Strings(_) | Content::Slots),
         is_constant,
         is_local: true,
         is_addressed: false,

@@ -12,6 +12,8 @@ use crate::disasm::cpu::Cpu;
 pub struct Draft<'a> {
     pub cpu: Cpu,
     pub is_placed: bool,
+    /// An object that no compiler has signed.
+    pub is_handwritten: bool,
     pub names: Vec<Cow<'a, [u8]>>,
     /// For each name that is not defined here, how it is declared.
     pub linkages: Vec<Option<Linkage>>,
@@ -76,6 +78,8 @@ pub struct Section<'a> {
     pub alignment: u64,
     pub order: Order,
     pub arrangement: Arrangement,
+    /// A digest of what lies at which distance from it, if any of its code is unknown.
+    pub surroundings: u64,
     /// The relocations.
     pub sites: Vec<Site>,
     /// The stretches of a code section that are known to be data, in order.
@@ -94,6 +98,8 @@ pub enum Content {
     /// Strings of characters of this size.
     Strings(u64),
     Variables,
+    /// A GOT. Each slot counts only through the code that uses it.
+    Slots,
 }
 
 #[derive(Clone, Copy)]
@@ -149,6 +155,7 @@ impl<'a> Draft<'a> {
         Self {
             cpu,
             is_placed: false,
+            is_handwritten: false,
             names: vec![Cow::default()],
             linkages: Vec::new(),
             sections: Vec::new(),

@@ -45,6 +45,7 @@ impl<'a> Draft<'a> {
         margins::settle(&mut unit);
         identity::identify(&mut unit);
         margins::record_order(&mut unit);
+        margins::record_surroundings(&mut unit);
         for section in &mut unit.sections {
             section.sites = Vec::new();
             // A linked file is listed as an object is, without its addresses.
@@ -62,6 +63,7 @@ impl<'a> Draft<'a> {
                 + match section.content {
                     Content::Code => 32 * len,
                     Content::Records(size) => 4 * len + len / size as usize * ATOM,
+                    Content::Slots => len / 8 * ATOM,
                     Content::Strings(_) => 4 * len + memchr::memchr_iter(0, section.bytes).count() * ATOM,
                     _ => 4 * len,
                 }

@@ -4,6 +4,7 @@
 //! the 1 of `array[i - 1]` into its address, so such an address may belong to the data on either side of it.
 
 use super::{Aim, Atom, AtomId, Base, Content, Identity, PADDING, Reference, Target, Unit, digest};
+use crate::disasm::cpu::Form;
 
 /// In sizes of an array, how far before it an address may lie: `digits[c - '0']` lies five times its size before.
 const FARTHEST_BIAS: u64 = 16;
@@ -114,7 +115,37 @@ pub fn record_order(unit: &mut Unit<'_>) {
     }
 }
 
+/// Unknown code may hold a distance to anything in its section, or in a linked file to anything at all.
+pub fn record_surroundings(unit: &mut Unit<'_>) {
+    if !unit.lines.iter().any(|line| line.form == Form::Unknown) {
+        return;
+    }
+    let mut whole_file = 0;
+    for index in 0..unit.starts.len() {
+        let (section, start, atom) = unit.starts[index];
+        let (key, section) = (unit.atom(atom).digest, &mut unit.sections[section as usize]);
+        section.surroundings = digest((section.surroundings, start, key));
+        whole_file = digest((whole_file, section.address, start, key));
+    }
+    unit.sections
+        .iter_mut()
+        .filter(|section| section.address.is_some())
+        .for_each(|it| it.surroundings = whole_file);
+}
+
 impl Unit<'_> {
+    /// The static array that ends where `target` is, of which an address there may mean the end.
+    pub fn array_ending_at(&self, target: Target) -> Option<AtomId> {
+        let (id, offset) = self.readings(target)[0]?.in_atom()?;
+        let array = self.atom(id);
+        (array.is_local && !array.is_piece && offset as u64 == array.size).then_some(id)
+    }
+
+    /// Whether zeros at the end of a constant with no size may be elements of it.
+    pub fn may_end_in_zeros(&self, atom: &Atom) -> bool {
+        atom.is_addressed && self.references(atom.lines.clone()).is_empty() && !self.is_string(atom)
+    }
+
     /// Whether it is a few zeros, which may be a constant or padding.
     pub(super) fn is_blank(&self, atom: &Atom) -> bool {
         atom.is_piece

@@ -16,6 +16,7 @@ mod layouts;
 mod lines;
 mod margins;
 mod pieces;
+mod stems;
 mod tables;
 mod target;
 
@@ -27,6 +28,8 @@ pub use self::draft::{
     Anchors, Attachment, Content, Definition, Draft, Linkage, Order, Origin, Section, Site, Stub,
 };
 pub use self::margins::Readings;
+use self::stems::without_serial_number;
+pub use self::stems::{Precision, without_made_up_parts};
 pub use self::target::{Base, Target};
 use super::cpu::{Cpu, Form};
 
@@ -58,6 +61,8 @@ pub struct Unit<'a> {
 pub struct Atom {
     /// Its symbol, or else its section's name.
     pub name: NameId,
+    /// That name without what a compiler made up, such as a hash.
+    pub stem: NameId,
     pub section: u32,
     pub start: u64,
     pub size: u64,
@@ -230,24 +235,6 @@ impl Unit<'_> {
 
 pub fn digest(value: impl Hash) -> u64 {
     foldhash::quality::FixedState::default().hash_one(value)
-}
-
-/// `counter.12` is `counter`: compilers number their private symbols in the order that they meet them. `None` if the
-/// name does not depend on that order.
-pub fn without_serial_number(name: &[u8]) -> Option<&[u8]> {
-    const SERIES: [&str; 8] = [
-        ".L",
-        "_GLOBAL__sub_",
-        "__cxx_global_var_init",
-        "__cxx_global_array_dtor",
-        "__tcf_",
-        "GCC_except_table",
-        "OUTLINED_FUNCTION_",
-        ".compoundliteral",
-    ];
-    let digits = name.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
-    let series = SERIES.into_iter().map(str::as_bytes).find(|series| name.starts_with(series));
-    series.or_else(|| name[..name.len() - digits].strip_suffix(b".").filter(|_| digits > 0))
 }
 
 fn without_trailing_zeros(bytes: &[u8]) -> &[u8] {

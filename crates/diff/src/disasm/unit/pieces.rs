@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::carve::{Carving, nameless};
 use super::{Content, Draft, Origin, Reference, Target};
+use crate::disasm::cpu;
 use crate::disasm::sort::Arrange;
 
 /// A place that something refers to, and how many bytes are read there at once.
@@ -27,6 +28,14 @@ pub fn divide(draft: &Draft<'_>, carving: &mut Carving, from_code: &[Reference])
         let bytes = draft.sections[section as usize].slice(gap.start, gap.end - gap.start);
         match draft.sections[section as usize].content {
             Content::Records(size) => gap.clone().step_by(size as usize).for_each(&mut add),
+            // A thread-local variable takes two slots, of which code names only the first.
+            Content::Slots => {
+                let is_first_of_pair = |at: u64| {
+                    let sites = draft.sections[section as usize].sites_in(at, 8);
+                    sites.iter().any(|site| cpu::starts_slot_pair(draft.cpu, site.kind))
+                };
+                gap.clone().step_by(8).filter(|&at| at < 8 || !is_first_of_pair(at - 8)).for_each(&mut add);
+            }
             Content::Strings(size) => {
                 let characters = (1..).zip(bytes.chunks(size as usize));
                 let ends = characters.filter(|(_, character)| character.iter().all(|&byte| byte == 0));

@@ -12,7 +12,7 @@ use capstone::{Capstone, arch};
 use foldhash::HashMap;
 
 use self::word::{Class, Word};
-use super::{Decoded, Fields, Form, Pointee, Pointer, Spelled, Spelling, Sweep};
+use super::{Decoded, Ending, Fields, Form, Pointee, Pointer, Spelled, Spelling, Sweep};
 
 /// What `adrp` counts in.
 pub const PAGE: u64 = 4 << 10;
@@ -46,6 +46,10 @@ impl Sweep for Decoder<'_> {
             _ => word.target(address).map(Pointee::Relative),
         });
         Decoded { form: Form::Instruction, len: 4, pointer: to.map(|to| Pointer { at: 0, to }) }
+    }
+
+    fn is_branch(&self) -> bool {
+        self.last.is_branch()
     }
 
     fn field_size(&self, at: usize) -> usize {
@@ -86,13 +90,16 @@ pub fn padding(bytes: &[u8]) -> (usize, usize) {
     (4 * leading, 4 * trailing)
 }
 
-pub fn falls_through(bytes: &[u8]) -> bool {
-    let is_register_branch_or_trap =
-        |word: Word| word.is(0xfe00_0000, 0xd600_0000) || word.is(0xffe0_0000, 0xd420_0000);
-    let last = Word::at(bytes, bytes.len().saturating_sub(4));
-    last.is_some_and(|last| {
-        !matches!(last.class(), Class::Jump | Class::Call) && !is_register_branch_or_trap(last)
-    })
+pub fn is_nop(bytes: &[u8]) -> bool {
+    bytes == NOP.to_le_bytes()
+}
+
+pub fn ending(bytes: &[u8]) -> Ending {
+    match Word::all(bytes, 0).map(|(_, word)| word).filter(|word| word.0 != NOP).last() {
+        Some(last) if last.stops() => Ending::Stops,
+        Some(last) if last.class() == Class::Call || last.is(0xfe20_0000, 0xd620_0000) => Ending::Calls,
+        _ => Ending::RunsOn,
+    }
 }
 
 pub fn differing_constant(a: &[u8], b: &[u8]) -> Option<(u64, u64)> {

@@ -68,7 +68,7 @@ impl<'a> Flow<'a> {
         branches.extend(Word::all(bytes, 0).filter_map(|(offset, word)| {
             let target = offset.checked_add_signed(word.distance()? as isize)?;
             match word.class() {
-                Class::Jump | Class::Conditional | Class::TestBit => Some((target, offset)),
+                _ if word.is_branch() => Some((target, offset)),
                 Class::Call | Class::Adr => Some((target, ELSEWHERE)),
                 _ => None,
             }
@@ -104,8 +104,10 @@ impl<'a> Flow<'a> {
             } else if reads(word, register) {
                 return None;
             }
-            if let (Class::Jump | Class::Conditional | Class::TestBit, Some(distance)) =
-                (class, word.distance())
+            if let (
+                Class::Jump | Class::Conditional | Class::TestBit | Class::CompareBranch,
+                Some(distance),
+            ) = (class, word.distance())
             {
                 pending.extend(offset.checked_add_signed(distance as isize));
             }

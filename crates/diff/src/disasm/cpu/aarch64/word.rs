@@ -14,6 +14,10 @@ pub enum Class {
     Conditional,
     /// `tbz`, `tbnz`
     TestBit,
+    /// `cb<cc>`, `cbb<cc>`, `cbh<cc>`
+    CompareBranch,
+    /// `autiasppc`, `retaasppc` and their kin, which name where the return address was signed
+    SigningLabel,
     /// `ldr` and `prfm` of a literal
     Literal,
     Adr,
@@ -69,6 +73,10 @@ impl Word {
                 Class::Conditional
             }
             () if self.is(0x7e00_0000, 0x3600_0000) => Class::TestBit,
+            () if self.is(0x7e00_0000, 0x7400_0000) => Class::CompareBranch,
+            () if self.is(0xffc0_001f, 0xf380_001f) || self.is(0xffc0_001f, 0x5500_001f) => {
+                Class::SigningLabel
+            }
             () if self.is(0x3b00_0000, 0x1800_0000) => Class::Literal,
             () if self.is(0x9f00_0000, 0x1000_0000) => Class::Adr,
             () if self.is(0x9f00_0000, 0x9000_0000) => Class::Adrp,
@@ -79,6 +87,20 @@ impl Word {
         }
     }
 
+    /// Whether it may go to its target without linking.
+    pub fn is_branch(self) -> bool {
+        matches!(self.class(), Class::Jump | Class::Conditional | Class::TestBit | Class::CompareBranch)
+    }
+
+    /// Whether it is a jump, a return or a trap.
+    pub fn stops(self) -> bool {
+        self.class() == Class::Jump
+            || self.is(0xfe20_0000, 0xd600_0000)
+            || self.is(0xffc0_001f, 0x5500_001f)
+            || self.is(0xffe0_0000, 0xd420_0000)
+            || self.is(0xffff_0000, 0)
+    }
+
     /// The bits that a relocation fills in.
     pub fn field_mask(self) -> u32 {
         match self.class() {
@@ -87,7 +109,8 @@ impl Word {
             Class::TestBit => 0x0007_ffe0,
             Class::Adr | Class::Adrp => 0x60ff_ffe0,
             Class::Add | Class::Access => 0x003f_fc00,
-            Class::MoveWide => 0x001f_ffe0,
+            Class::CompareBranch => 0x0000_3fe0,
+            Class::MoveWide | Class::SigningLabel => 0x001f_ffe0,
             Class::Other => 0,
         }
     }
@@ -100,6 +123,8 @@ impl Word {
             Class::Jump | Class::Call => Some(self.signed(0, 26) * 4),
             Class::Conditional | Class::Literal => Some(self.signed(5, 19) * 4),
             Class::TestBit => Some(self.signed(5, 14) * 4),
+            Class::CompareBranch => Some(self.signed(5, 9) * 4),
+            Class::SigningLabel => Some(-4 * i64::from(self.bits(5, 16))),
             Class::Adr => Some(split()),
             Class::Adrp => Some(split() << 12),
             _ => None,

@@ -4,6 +4,8 @@ mod kinds;
 mod linked;
 mod properties;
 mod relocations;
+pub mod source;
+mod unwind_rules;
 
 use foldhash::HashMap;
 use jitcore_base::error::{Error, Result};
@@ -15,7 +17,7 @@ use object::{LittleEndian as LE, elf};
 use self::linked::Linked;
 use self::properties::{content, is_ordinary, words};
 use crate::disasm::cpu::Cpu;
-use crate::disasm::unit::{Anchors, Content, Definition, Draft, NameId, Order, Section, Target};
+use crate::disasm::unit::{Anchors, Attachment, Content, Definition, Draft, NameId, Order, Section, Target};
 
 /// The most memory that a section or a symbol takes in a draft.
 const ENTRY_BYTES: usize = 256;
@@ -31,7 +33,7 @@ pub fn linked_header(bytes: &[u8]) -> Option<&Header> {
     (is_known && matches!(header.e_type.get(LE), elf::ET_EXEC | elf::ET_DYN)).then_some(header)
 }
 
-pub fn read<'a>(bytes: &'a [u8], label: Label<'a>) -> Result<Draft<'a>> {
+pub fn read<'a>(bytes: &'a [u8], label: Label<'a>, keeps_unwind_rules: bool) -> Result<Draft<'a>> {
     let (cpu, machine) = match bytes.get(18..20) {
         Some([183, 0]) => (Cpu::AArch64, elf::EM_AARCH64),
         Some([62, 0]) | None => (Cpu::X86_64, elf::EM_X86_64),
@@ -49,6 +51,7 @@ pub fn read<'a>(bytes: &'a [u8], label: Label<'a>) -> Result<Draft<'a>> {
     let mut reader = Reader {
         object,
         is_linked: linked.is_some(),
+        keeps_unwind_rules,
         draft: Draft::new(cpu),
         targets: Vec::new(),
         bytes_left: bytes.len(),
@@ -61,6 +64,9 @@ pub fn read<'a>(bytes: &'a [u8], label: Label<'a>) -> Result<Draft<'a>> {
         Linked::read(&mut reader, header)?;
         return Ok(reader.draft);
     }
+    reader.draft.is_handwritten =
+        !object.sections.iter().any(|section| object.section_name(section) == b".comment");
+    reader.read_groups()?;
     for section in object.sections {
         if matches!(section.sh_type.get(LE), elf::SHT_RELA | elf::SHT_REL | elf::SHT_CREL) {
             reader.read_relocations(section)?;
@@ -82,6 +88,7 @@ fn with_any_symbols(mut object: Object<'_>) -> Result<Object<'_>> {
 struct Reader<'a> {
     object: Object<'a>,
     is_linked: bool,
+    keeps_unwind_rules: bool,
     /// Its first sections have the object's indices.
     draft: Draft<'a>,
     /// What each symbol stands for.
@@ -229,6 +236,29 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
+    /// Of the groups that share a key, a linker keeps one. So the key decides which definitions stand or fall together.
+    fn read_groups(&mut self) -> Result<()> {
+        let (object, mut keys) = (self.object, HashMap::default());
+        for group in object.sections.iter().filter(|section| section.sh_type.get(LE) == elf::SHT_GROUP) {
+            let mut words = self.contents(group)?.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word));
+            if words.next().is_some_and(|flags| flags & 1 != 0) {
+                let key = self.draft.named(object.name_of(group.sh_info.get(LE) as usize)?);
+                keys.extend(words.map(|member| (member, key)));
+            }
+        }
+        for symbol in self.draft.definitions.iter().filter(|symbol| !symbol.is_local) {
+            let (section, start) = (symbol.section, symbol.start);
+            let group = keys.get(&section).map(|&key| Attachment {
+                section,
+                start,
+                text: ".comdat".into(),
+                target: Some(key),
+            });
+            self.draft.attachments.extend(group);
+        }
+        Ok(())
+    }
+
     fn properties(
         &mut self,
         symbol: &input::Symbol,
@@ -237,7 +267,7 @@ impl<'a> Reader<'a> {
     ) -> NameId {
         let name = self.object.section_name(&self.object.sections[section as usize]);
         let is_writable = self.object.sections[section as usize].sh_flags.get(LE).contains(elf::SHF_WRITE)
-            && self.draft.sections[section as usize].content != Content::Pool;
+            && !matches!(self.draft.sections[section as usize].content, Content::Pool | Content::Slots);
         let home = (!is_ordinary(name)).then_some(section);
         *known.entry((symbol.st_info.0, symbol.st_other.0, is_writable, home)).or_insert_with(|| {
             let mut text = words(symbol, is_writable).concat().into_bytes();

@@ -6,8 +6,8 @@ use jitcore_base::error::Result;
 use jitcore_link::input::{self, Home, Rela};
 use object::{LittleEndian as LE, elf};
 
-use super::Reader;
 use super::kinds::{describe, is_page};
+use super::{Reader, unwind_rules};
 use crate::disasm::unit::{Attachment, Content, Origin, Site, Target};
 
 impl Reader<'_> {
@@ -68,7 +68,7 @@ impl Reader<'_> {
             });
         }
         match content {
-            Content::Ignored => self.attach_exception_tables(stored, sites),
+            Content::Ignored => self.attach_frames(stored, sites, table)?,
             _ => self.draft.sections[index as usize].sites.append(&mut sites),
         }
         Ok(())
@@ -76,7 +76,12 @@ impl Reader<'_> {
 
     /// Two functions with the same code may catch different exceptions. A frame description's first relocation is
     /// its function and a second is its exception table; one in the common entry is the personality routine.
-    fn attach_exception_tables(&mut self, frames: &[u8], mut sites: Vec<Site>) {
+    fn attach_frames(
+        &mut self,
+        frames: &[u8],
+        mut sites: Vec<Site>,
+        table: &input::SectionHeader,
+    ) -> Result<()> {
         sites.sort_by_key(|site| site.offset);
         let word = |at: usize| frames.get(at..)?.first_chunk().map(|&word| u32::from_le_bytes(word) as usize);
         let record = |start: usize| {
@@ -102,7 +107,23 @@ impl Reader<'_> {
                     });
                 }
             }
+            if let Some((section, at, beyond)) = own.first().and_then(|function| function.target.anchor())
+                && self.keeps_unwind_rules
+                && word(start + 4) != Some(0)
+            {
+                let attached = unwind_rules::attach(
+                    &mut self.draft,
+                    frames,
+                    start,
+                    section,
+                    at.wrapping_add_signed(beyond),
+                );
+                attached.map_err(|cause| {
+                    self.object.section_error(table, format_args!("is for a damaged table: {cause}"))
+                })?;
+            }
             start = end;
         }
+        Ok(())
     }
 }

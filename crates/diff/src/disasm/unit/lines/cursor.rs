@@ -2,9 +2,10 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::ops::Range;
 
 use super::Builder;
-use crate::disasm::cpu::{self, Cpu, Fields, Form, Pointee, Sweep, SweepUser};
+use crate::disasm::cpu::{self, Cpu, Ending, Fields, Form, Pointee, Sweep, SweepUser};
 use crate::disasm::sort::Arrange;
 use crate::disasm::unit::{Atom, Base, Origin, Reference, Section, Site, Target};
 
@@ -18,6 +19,16 @@ pub(super) struct Cursor<'c, 'd, 'a> {
     /// The relocations from `offset` on.
     sites: &'d [Site],
     offset: usize,
+    /// How far `is_table` has looked.
+    surveyed: usize,
+}
+
+/// Drops the places before `start`, and gives the next.
+fn first_from(places: &mut BinaryHeap<Reverse<usize>>, start: usize) -> Option<usize> {
+    while places.peek()?.0 < start {
+        places.pop();
+    }
+    places.peek().map(|place| place.0)
 }
 
 impl<'c, 'd, 'a> Cursor<'c, 'd, 'a> {
@@ -34,6 +45,7 @@ impl<'c, 'd, 'a> Cursor<'c, 'd, 'a> {
             bytes,
             sites: section.sites_in(atom.start, bytes.len() as u64),
             offset: 0,
+            surveyed: 0,
         }
     }
 
@@ -51,9 +63,13 @@ impl<'c, 'd, 'a> Cursor<'c, 'd, 'a> {
 
     /// Adds data up to `end`, or just past it if a relocation lies across it. Each relocated value gets a line.
     pub fn add_data(&mut self, end: usize) {
+        self.add_bytes(end, Form::Data);
+    }
+
+    fn add_bytes(&mut self, end: usize, form: Form) {
         while self.offset < end {
             let start = self.offset;
-            self.builder.start_line(start, Form::Data);
+            self.builder.start_line(start, form);
             let mut line_end = start;
             while let Some(site) = self.take_site_before(line_end.max(start + 1)) {
                 let at = self.site_offset(site);
@@ -90,6 +106,21 @@ impl<'c, 'd, 'a> Cursor<'c, 'd, 'a> {
             Cpu::Wasm32 => false,
         };
         self.sites.first().is_some_and(|site| self.site_offset(site) == self.offset && is_value(site))
+    }
+
+    /// Whether the bytes up to `end` are a table: nothing runs into them from the instruction `before`, and they
+    /// cannot be the code that a computed jump leads to.
+    #[cold]
+    fn is_table(&mut self, before: Range<usize>, end: usize) -> bool {
+        let (cpu, bytes) = (self.builder.draft.cpu, &self.bytes[before.end..end]);
+        // Each byte is looked at once.
+        if std::mem::replace(&mut self.surveyed, end) >= end
+            || cpu::ending(cpu, &self.bytes[before]) != Ending::Stops
+        {
+            return false;
+        }
+        cpu::is_plainly_data(cpu, bytes)
+            || end == self.bytes.len() && cpu::ending(cpu, bytes) == Ending::RunsOn
     }
 
     fn pointer_target(&mut self, pointee: Pointee) -> Option<Target> {
@@ -180,6 +211,9 @@ impl SweepUser for Cursor<'_, '_, '_> {
             (marked.iter().take_while(|data| relative(data.start) < len))
                 .map(|data| Reverse((relative(data.start), relative(data.end))))
                 .collect();
+        // What else lies ahead: where branches lead, and the places whose addresses are taken.
+        let (mut targets, mut labels) = (BinaryHeap::new(), BinaryHeap::new());
+        let mut previous = 0;
         while self.offset < len {
             let start = self.offset;
             let next_data = data.peek().map_or(len, |next| next.0.0);
@@ -191,12 +225,24 @@ impl SweepUser for Cursor<'_, '_, '_> {
                 self.add_data(start + 1);
                 continue;
             }
+            if !labels.is_empty() && first_from(&mut labels, start) == Some(start) {
+                let end = first_from(&mut targets, start).unwrap_or(len).min(next_data);
+                if self.is_table(previous..start, end) {
+                    self.add_data(end);
+                    continue;
+                }
+            }
             let decoded = sweep.decode(start);
             let end = start + decoded.len;
+            if decoded.form == Form::Unknown {
+                self.add_bytes(first_from(&mut targets, end).unwrap_or(len).min(next_data), Form::Unknown);
+                continue;
+            }
             if decoded.form == Form::Data || end > next_data {
                 self.add_data(end.min(next_data));
                 continue;
             }
+            previous = start;
             self.builder.start_line(start, decoded.form);
             let mut fields = Fields::new();
             if decoded.pointer.is_some()
@@ -205,11 +251,17 @@ impl SweepUser for Cursor<'_, '_, '_> {
                 let first = self.builder.out.references.len();
                 fields = self.add_references(&sweep, &decoded);
                 for reference in &self.builder.out.references[first..] {
-                    if reference.width > 0 && reference.target.base == Base::Section(self.atom.section) {
-                        let literal = reference.target.offset as u64;
-                        let literal =
-                            (relative(literal), relative(literal.saturating_add(reference.width.into())));
-                        data.extend((end..len).contains(&literal.0).then_some(Reverse(literal)));
+                    let place = reference.target.offset as u64;
+                    let ahead = relative(place);
+                    if reference.target.base != Base::Section(self.atom.section)
+                        || !(end..len).contains(&ahead)
+                    {
+                        continue;
+                    }
+                    match reference.width {
+                        0 if sweep.is_branch() => targets.push(Reverse(ahead)),
+                        0 => labels.push(Reverse(ahead)),
+                        width => data.push(Reverse((ahead, relative(place.saturating_add(width.into()))))),
                     }
                 }
             }

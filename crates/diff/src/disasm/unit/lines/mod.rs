@@ -5,7 +5,7 @@ mod cursor;
 use self::cursor::Cursor;
 use super::carve::{Carving, Property};
 use super::{Aim, Atom, Base, Content, Draft, Line, Origin, Reference, Section, Site, Target};
-use crate::disasm::cpu::{self, Cpu, Form};
+use crate::disasm::cpu::{self, Cpu, Ending, Form};
 use crate::disasm::sort::Arrange;
 
 /// The lines of the atoms that have been added.
@@ -81,6 +81,13 @@ impl<'d, 'a> Builder<'d, 'a> {
             } else {
                 cursor.add_data(bytes.len());
             }
+            if let Some(next) = is_code.then(|| self.continuation(atom, first)).flatten() {
+                let target = Some(Target::in_section(atom.section, next));
+                self.add_property(
+                    bytes.len(),
+                    &Property { text: ".continues".into(), name: Draft::NO_NAME, target },
+                );
+            }
             if bytes.is_empty() && atom.size > 0 {
                 self.add_property(
                     0,
@@ -96,6 +103,27 @@ impl<'d, 'a> Builder<'d, 'a> {
             }
             atom.lines = first..self.out.lines.len() as u32;
         }
+    }
+
+    /// Where the code that follows starts, if the function whose lines start at `first` runs on into it.
+    fn continuation(&self, atom: &Atom, first: u32) -> Option<u64> {
+        /// No alignment of code is larger.
+        const LONGEST_PADDING: u64 = 4096;
+        let (draft, section, end) =
+            (self.draft, &self.draft.sections[atom.section as usize], atom.start + atom.size);
+        let mut rest = section.slice(atom.start, atom.size);
+        let ending = self.out.lines[first as usize..].iter().rev().find_map(|line| {
+            let instruction;
+            (rest, instruction) = rest.split_at(line.offset as usize);
+            let is_code = line.form == Form::Instruction;
+            (!is_code || !cpu::is_nop(draft.cpu, instruction))
+                .then(|| is_code.then(|| cpu::ending(draft.cpu, instruction)))
+        })??;
+        if draft.is_placed || ending == Ending::Stops || ending == Ending::Calls && !draft.is_handwritten {
+            return None;
+        }
+        let after = section.slice(end, LONGEST_PADDING.min(section.size - end));
+        Some(end + cpu::leading_padding(draft.cpu, after) as u64).filter(|&next| next < section.size)
     }
 
     #[inline]

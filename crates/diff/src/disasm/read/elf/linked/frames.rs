@@ -6,6 +6,7 @@ use jitcore_base::error::Result;
 use object::LittleEndian as LE;
 
 use super::Linked;
+use crate::disasm::read::elf::unwind_rules;
 use crate::disasm::unit::{Attachment, Content, Definition, Draft, Origin, Site};
 
 impl Linked<'_, '_> {
@@ -19,7 +20,8 @@ impl Linked<'_, '_> {
         };
         let damaged =
             |cause: gimli::Error| object.section_error(section, format_args!("is damaged: {cause}"));
-        let table = EhFrame::new(self.reader.contents(section)?, gimli::LittleEndian);
+        let frames = self.reader.contents(section)?;
+        let table = EhFrame::new(frames, gimli::LittleEndian);
         let bases = BaseAddresses::default().set_eh_frame(section.sh_addr.get(LE));
         let definitions = self.reader.draft.definitions.iter();
         let defined: HashSet<_> = definitions.map(|symbol| (symbol.section, symbol.start)).collect();
@@ -47,6 +49,10 @@ impl Linked<'_, '_> {
                 let definition =
                     Definition { name, section, start, size, is_code: true, is_local: true, properties };
                 self.reader.draft.definitions.push(definition);
+            }
+            if self.reader.keeps_unwind_rules {
+                unwind_rules::attach(&mut self.reader.draft, frames, frame.offset(), section, start)
+                    .map_err(damaged)?;
             }
             for (text, pointer) in [(".personality", frame.personality()), (".exceptions", frame.lsda())] {
                 if let Some(Pointer::Direct(address) | Pointer::Indirect(address)) = pointer {

@@ -62,7 +62,7 @@ impl<'r, 'a> Linked<'r, 'a> {
         {
             section.order = match section.content {
                 _ if self.is_pinned => Order::Addresses,
-                Content::Code => Order::Free,
+                Content::Code | Content::Slots => Order::Free,
                 _ if self.reader.object.section_name(header) == b".gcc_except_table" => Order::Free,
                 _ => Order::Offsets,
             };
@@ -107,7 +107,8 @@ pub fn content(header: &input::SectionHeader, name: &[u8], in_object: Content) -
     match (name, in_object) {
         (b".got.plt" | b".eh_frame_hdr" | b".relro_padding", _) => Content::Ignored,
         _ if is_for_loader || holds_stubs(name) => Content::Ignored,
-        (b".got", _) | (_, Content::Records(_) | Content::Strings(_)) => Content::Pool,
+        (b".got", _) => Content::Slots,
+        (_, Content::Records(_) | Content::Strings(_)) => Content::Pool,
         _ => in_object,
     }
 }

@@ -75,6 +75,9 @@ impl Linked<'_, '_> {
             return Ok(());
         };
         let draft = &mut self.reader.draft;
+        if kind == dynamic_kinds(draft.cpu).jump {
+            self.slots.push(Slot { address, kind, target });
+        }
         if kind == dynamic_kinds(draft.cpu).copy
             || draft.sections[index as usize].slice(offset, size.into()).is_empty()
         {

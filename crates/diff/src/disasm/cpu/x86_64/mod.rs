@@ -1,11 +1,14 @@
 //! x86-64, through iced.
 
+mod extensions;
+
 use iced_x86::{
     Code, DecoderOptions, FlowControl, Formatter, FormatterOutput, FormatterTextKind, Instruction,
     IntelFormatter, MemorySizeOptions, Mnemonic, NumberKind, OpKind, Register,
 };
 
-use super::{Decoded, Fields, Form, Pointee, Pointer, Spelled, Spelling, Sweep, cut_out};
+use self::extensions::{Outline, outline};
+use super::{Decoded, Ending, Fields, Form, Pointee, Pointer, Spelled, Spelling, Sweep, cut_out};
 
 fn decoder(bytes: &[u8], address: u64) -> iced_x86::Decoder<'_> {
     iced_x86::Decoder::with_ip(64, bytes, address, DecoderOptions::NONE)
@@ -17,11 +20,20 @@ pub struct Decoder<'a> {
     address: u64,
     is_placed: bool,
     last: Instruction,
+    /// In the place of `last`, if iced does not know it.
+    extension: Option<Outline>,
 }
 
 impl<'a> Decoder<'a> {
     pub fn new(bytes: &'a [u8], address: u64, is_placed: bool) -> Self {
-        Self { decoder: decoder(bytes, address), bytes, address, is_placed, last: Instruction::new() }
+        Self {
+            decoder: decoder(bytes, address),
+            bytes,
+            address,
+            is_placed,
+            last: Instruction::new(),
+            extension: None,
+        }
     }
 
     /// The letters from p to z read as short branches, where assembly keeps a sentence in a function.
@@ -30,6 +42,20 @@ impl<'a> Decoder<'a> {
         let end = self.decoder.position();
         let around = end.saturating_sub(SENTENCE)..self.bytes.len().min(end + SENTENCE - 2);
         !self.is_placed && has_text(&self.bytes[around])
+    }
+
+    #[cold]
+    fn decode_extension(&mut self, offset: usize) -> Decoded {
+        let bytes = &self.bytes[offset..];
+        self.extension = outline(bytes);
+        let Some(outline) = &self.extension else { return Decoded::plain(Form::Unknown, 1) };
+        let distance = bytes[outline.displacement.start..].first_chunk().filter(|_| outline.is_relative);
+        let pointer = distance.map(|&distance| {
+            let end = self.address.wrapping_add((offset + outline.len) as u64);
+            let to = Pointee::Relative(end.wrapping_add_signed(i32::from_le_bytes(distance).into()));
+            Pointer { at: outline.displacement.start, to }
+        });
+        Decoded { form: Form::Instruction, len: outline.len, pointer }
     }
 
     #[inline]
@@ -72,12 +98,23 @@ impl Sweep for Decoder<'_> {
         }
         self.decoder.decode_out(&mut self.last);
         if self.last.is_invalid() {
-            return Decoded::plain(Form::Data, 1);
+            return self.decode_extension(offset);
         }
+        self.extension = None;
         Decoded { form: Form::Instruction, len: self.last.len(), pointer: self.pointer() }
     }
 
+    fn is_branch(&self) -> bool {
+        self.last.op0_kind() == OpKind::NearBranch64
+    }
+
     fn field_size(&self, at: usize) -> usize {
+        if let Some(Outline { displacement, immediate, .. }) = &self.extension {
+            return [displacement, immediate]
+                .into_iter()
+                .find(|it| it.start == at && !it.is_empty())
+                .map_or(0, |it| it.len());
+        }
         let offsets = self.decoder.get_constant_offsets(&self.last);
         if offsets.has_displacement() && at == offsets.displacement_offset() {
             offsets.displacement_size()
@@ -91,7 +128,11 @@ impl Sweep for Decoder<'_> {
     fn access_width(&self) -> u8 {
         let is_fixed = matches!(self.last.memory_base(), Register::None | Register::RIP)
             && self.last.memory_index() == Register::None;
-        if is_fixed { self.last.memory_size().size().try_into().unwrap_or(0) } else { 0 }
+        if is_fixed && self.extension.is_none() {
+            self.last.memory_size().size().try_into().unwrap_or(0)
+        } else {
+            0
+        }
     }
 
     /// A short branch takes the shape of the long one, since the distance to its target decides between them.
@@ -113,12 +154,46 @@ impl Sweep for Decoder<'_> {
     }
 }
 
+/// An instruction's place, and its mnemonic if iced knows it. Bytes that are no instruction have no flow.
+struct Step {
+    range: std::ops::Range<usize>,
+    mnemonic: Mnemonic,
+    flow: Option<FlowControl>,
+}
+
+impl Step {
+    fn is_filler(&self) -> bool {
+        matches!(self.mnemonic, Mnemonic::Nop | Mnemonic::Int3)
+    }
+}
+
+/// The last step takes all that follows an unknown byte.
+fn steps(bytes: &[u8]) -> impl Iterator<Item = Step> {
+    let mut decoder = decoder(bytes, 0);
+    std::iter::from_fn(move || {
+        let (start, instruction) = (decoder.position(), decoder.can_decode().then(|| decoder.decode())?);
+        let (len, flow) = match instruction.is_invalid().then(|| outline(&bytes[start..])) {
+            None => (instruction.len(), Some(instruction.flow_control())),
+            Some(Some(outline)) => (outline.len, Some(outline.flow)),
+            Some(None) => (bytes.len() - start, None),
+        };
+        decoder.set_position(start + len).ok()?;
+        Some(Step { range: start..start + len, mnemonic: instruction.mnemonic(), flow })
+    })
+}
+
 pub fn padding(bytes: &[u8]) -> (usize, usize) {
-    let is_filler =
-        |instruction: &Instruction| matches!(instruction.mnemonic(), Mnemonic::Nop | Mnemonic::Int3);
-    let mut code = decoder(bytes, 0).into_iter().filter(|instruction| !is_filler(instruction));
+    let mut code = steps(bytes).filter(|step| !step.is_filler()).map(|step| step.range);
     let Some(first) = code.next() else { return (bytes.len(), 0) };
-    (first.ip() as usize, bytes.len() - code.last().unwrap_or(first).next_ip() as usize)
+    (first.start, bytes.len() - code.last().unwrap_or(first).end)
+}
+
+pub fn leading_padding(bytes: &[u8]) -> usize {
+    steps(bytes).find(|step| !step.is_filler()).map_or(bytes.len(), |step| step.range.start)
+}
+
+pub fn is_nop(bytes: &[u8]) -> bool {
+    steps(bytes).all(|step| step.mnemonic == Mnemonic::Nop)
 }
 
 pub fn stub_slot(bytes: &[u8], address: u64) -> Option<u64> {
@@ -141,12 +216,17 @@ pub fn has_text(bytes: &[u8]) -> bool {
 }
 
 pub fn has_invalid(bytes: &[u8]) -> bool {
-    decoder(bytes, 0).into_iter().any(|instruction| instruction.is_invalid())
+    steps(bytes).any(|step| step.flow.is_none())
 }
 
-pub fn falls_through(bytes: &[u8]) -> bool {
-    let last = decoder(bytes, 0).into_iter().last();
-    last.is_some_and(|last| matches!(last.flow_control(), FlowControl::Next | FlowControl::ConditionalBranch))
+pub fn ending(bytes: &[u8]) -> Ending {
+    let last = steps(bytes).filter(|step| step.mnemonic != Mnemonic::Nop).last();
+    match last.map(|last| (last.flow, last.mnemonic)) {
+        Some((_, Mnemonic::Hlt)) => Ending::Stops,
+        None | Some((Some(FlowControl::Next | FlowControl::ConditionalBranch), _)) => Ending::RunsOn,
+        Some((Some(FlowControl::Call | FlowControl::IndirectCall), _)) => Ending::Calls,
+        _ => Ending::Stops,
+    }
 }
 
 pub fn is_needlessly_wide(bytes: &[u8]) -> bool {
@@ -196,6 +276,9 @@ impl Speller {
     pub fn spell(&mut self, spelling: Spelling<'_>) -> Spelled {
         let mut decoder = decoder(spelling.bytes, spelling.address);
         let mut instruction = decoder.decode();
+        if instruction.is_invalid() {
+            return Spelled::No;
+        }
         let name = spelling.substitute.and_then(|substitute| {
             let offsets = decoder.get_constant_offsets(&instruction);
             if offsets.displacement_size() >= 4 && substitute.at == offsets.displacement_offset() {
