@@ -32,7 +32,7 @@ impl Targets<'_> {
             });
             // In a linked file the data's layout is an item of its own.
             if let [Some(a), Some(b)] = ends
-                && units[0].section_of(units[0].atom(a)).address.is_none()
+                && !units[0].is_laid_out
                 && !self.are_partners([a, b])
             {
                 self.note(Doubt::ArrayEnd);

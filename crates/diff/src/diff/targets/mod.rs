@@ -170,8 +170,7 @@ impl<'a> Targets<'a> {
             atoms[side].size > atoms[1 - side].size && units[side].may_end_in_zeros(atoms[side])
         };
         // At a final address, the zeros are there whether they are elements or not.
-        let is_loose = !units[0].is_placed && units[0].section_of(atoms[0]).address.is_none();
-        if are_same && is_loose && (has_zeros(0) || has_zeros(1)) {
+        if are_same && !units[0].is_laid_out && (has_zeros(0) || has_zeros(1)) {
             self.note(Doubt::TrailingZeros);
         }
         are_same

@@ -30,6 +30,7 @@ impl<'a> Draft<'a> {
         let mut unit = Unit {
             cpu,
             is_placed,
+            is_laid_out: is_placed || sections.iter().any(|section| section.address.is_some()),
             names,
             linkages,
             sections,

@@ -43,6 +43,8 @@ pub struct Unit<'a> {
     pub cpu: Cpu,
     /// A buffer at its final address, rather than an object.
     pub is_placed: bool,
+    /// A buffer or a linked file, whose sections a linker will not move apart.
+    pub is_laid_out: bool,
     pub names: Vec<Cow<'a, [u8]>>,
     /// See [`Draft::linkages`].
     linkages: Vec<Option<Linkage>>,
