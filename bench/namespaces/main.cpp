@@ -1,5 +1,5 @@
-// bench-namespaces OBJECT TSV. OBJECT defines `long f0000000(void)`, which gives 42. Every module has a name of its own,
-// and every call's result is checked.
+// bench-namespaces OBJECT FILLER TSV. OBJECT defines `long f0000000(void)` and FILLER `long g0000000(void)`, which give 42.
+// Every module has a name of its own, and every call's result is checked.
 #include <jitcore.h>
 
 #include <sstream>
@@ -60,8 +60,8 @@ class Feeder {
 public:
     using Add = void (Contender::*)(const std::string &);
 
-    Feeder(Contender &contender, Add add, std::string module)
-        : contender(contender), add(add), module(module), at(module.find(name)) {}
+    Feeder(Contender &contender, Add add, std::string module, std::string name = "f0000000")
+        : contender(contender), add(add), name(name), module(module), at(module.find(name)) {}
 
     void add_and_call() {
         for (size_t digit = name.size() - 1; ++name[digit] > '9'; digit--) name[digit] = '0';
@@ -72,18 +72,18 @@ public:
 private:
     Contender &contender;
     Add add;
-    std::string name = "f0000000", module;
+    std::string name, module;
     size_t at;
 };
 
 // Microseconds for an object among few and among many linked modules, and for IR. Nothing is torn down.
-Figures measure(std::unique_ptr<Contender> (*make)(), const std::string &object) {
+Figures measure(std::unique_ptr<Contender> (*make)(), const std::string &object, const std::string &filler) {
     Figures figures;
     Contender &contender = *make().release();
-    Feeder objects(contender, &Contender::add_object, object);
+    Feeder objects(contender, &Contender::add_object, object), others(contender, &Contender::add_object, filler, "g0000000");
     size_t live = 0;
     for (size_t wanted : {few, many}) {
-        for (; live < wanted; live++) objects.add_and_call();
+        for (; live < wanted; live++) others.add_and_call();
         figures.push_back(1e6 * seconds_per_call(seconds_per_measure, [&] { objects.add_and_call(), contender.remove_newest(); }));
     }
     Feeder ir(*make().release(), &Contender::add_ir, "define i64 @f0000000() { ret i64 42 }");
@@ -93,14 +93,19 @@ Figures measure(std::unique_ptr<Contender> (*make)(), const std::string &object)
 
 std::unique_ptr<Contender> make_jitcore() { return std::make_unique<Jitcore>(); }
 
+std::string read_file(const char *path) {
+    std::ostringstream bytes;
+    bytes << std::ifstream(path).rdbuf();
+    return bytes.str();
+}
+
 }  // namespace
 
 int main(int count, char **arguments) {
-    if (count != 3) return std::fputs("usage: bench-namespaces OBJECT TSV\n", stderr), 2;
-    std::ostringstream object;
-    object << std::ifstream(arguments[1]).rdbuf();
+    if (count != 4) return std::fputs("usage: bench-namespaces OBJECT FILLER TSV\n", stderr), 2;
+    std::string object = read_file(arguments[1]), filler = read_file(arguments[2]);
     auto outcomes = run_interleaved(
-        {[&] { return measure(make_jitcore, object.str()); }, [&] { return measure(make_orc, object.str()); }}, rounds);
+        {[&] { return measure(make_jitcore, object, filler); }, [&] { return measure(make_orc, object, filler); }}, rounds);
     for (const Outcome &outcome : outcomes)
         if (!outcome.succeeded()) return std::fprintf(stderr, "%s: %s\n", outcome.failure.c_str(), outcome.detail.c_str()), 1;
 
@@ -111,5 +116,5 @@ int main(int count, char **arguments) {
         double ours = outcomes[0].figures[row], theirs = outcomes[1].figures[row];
         table.rows.push_back({rows[row], {Cell::number(ours, "us"), Cell::number(theirs, "us"), Cell::ratio(theirs, ours)}});
     }
-    Report(arguments[2]).add(table);
+    Report(arguments[3]).add(table);
 }

@@ -8,6 +8,11 @@ $(NAMESPACE_BENCH)/module.o: bench/workloads/tiny.c
 	@mkdir -p $(@D)
 	$(CC) -O2 -fPIC $(WARNINGS) -Dentry=f0000000 -c $< -o $@
 
+# The modules that stay linked are only code. With constants, each takes ORC two mappings, and Linux allows about 65,000.
+$(NAMESPACE_BENCH)/filler.o: bench/namespaces/suite.mk
+	@mkdir -p $(@D)
+	echo 'long g0000000(void) { return 42; }' | $(CC) -O2 -fPIC -fno-asynchronous-unwind-tables -fno-unwind-tables -xc -c - -o $@
+
 $(NAMESPACE_BENCH)/%.o: bench/namespaces/%.cpp
 	@mkdir -p $(@D)
 	$(CXX) $(BENCH_CXXFLAGS) -Iinclude -isystem $$($(LLVM_CONFIG) --includedir) -c $< -o $@
@@ -18,5 +23,5 @@ $(NAMESPACE_BENCH)/bench-namespaces: $(NAMESPACE_BENCH)/main.o $(NAMESPACE_BENCH
 -include $(wildcard $(NAMESPACE_BENCH)/*.d)
 
 .PHONY: bench-namespaces
-bench-namespaces: build $(NAMESPACE_BENCH)/bench-namespaces $(NAMESPACE_BENCH)/module.o
-	@$(NAMESPACE_BENCH)/bench-namespaces $(NAMESPACE_BENCH)/module.o $(BENCH)/namespaces.tsv
+bench-namespaces: $(addprefix $(NAMESPACE_BENCH)/,bench-namespaces module.o filler.o) | build
+	@$^ $(BENCH)/namespaces.tsv
