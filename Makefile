@@ -11,8 +11,10 @@ LINK_JITCORE := -Iinclude -L$(RELEASE) -ljitcore -Wl,-rpath,$(RELEASE)
 build:
 	cargo build --release
 
+# The built-in compiler makes only x86-64 code.
 demo:
 	@$(MAKE) --no-print-directory example NAME=demo
+	@[ "$$(uname -m)" != x86_64 ] || $(MAKE) --no-print-directory example NAME=ir
 
 # Each example's arguments, which are built first.
 EXAMPLES := $(TARGET)/examples-c
