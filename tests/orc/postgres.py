@@ -3,6 +3,7 @@
 import argparse
 import difflib
 import json
+import re
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -61,7 +62,9 @@ def main() -> None:
         count = 10_000 if arguments.long else 300
         own, orcs = growth(ours, count), growth(theirs, count)
         assert own <= orcs + SLACK_KILOBYTES, f"it grew by {own} kB, and by {orcs} kB on ORC"
-        assert not any(word in ours.log() for word in ("WARNING", "signal", "FATAL")), ours.log()
+        # After one worker's error, PostgreSQL ends the others with a FATAL of its own.
+        troubles = re.findall(r".*(?:WARNING|by signal|FATAL:  (?!terminating background)).*", ours.log())
+        assert not troubles, troubles
     print(f"PostgreSQL: ok; {count} queries added {own} kB on jitcore, and {orcs} kB on ORC")
 
 
