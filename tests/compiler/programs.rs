@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use crate::harness::{assert_none, built_in, llc, sized, try_built_in};
+use crate::harness::{assert_none, built_in, sized, through, try_built_in};
 use crate::support::{Folder, MAIN, ROOT, have, jitcore, skip, stdout_of};
 
 const LEVELS: [&str; 3] = ["-O0", "-O1", "-O2"];
@@ -34,19 +34,22 @@ fn build_objects(build: &str) -> (Folder, Vec<String>) {
         .map(String::from)
         .collect();
     assert!(!names.is_empty(), "{build} wrote no IR");
+    // LLVM 22 no longer reads some of LLVM 14's constant expressions.
+    let version = if build.starts_with("clang-14") { 14 } else { 22 };
+    let oracle = format!("llc-{version} -O0 -filetype=obj -relocation-model=pic");
     for name in &names {
         let ir = fs::read(folder.path(name)).unwrap();
         folder.write(
             &format!("{name}.ours.o"),
             try_built_in(&ir).unwrap_or_else(|error| panic!("{build}: {error}")),
         );
-        folder.write(&format!("{name}.theirs.o"), llc(&ir, "-O0"));
+        folder.write(&format!("{name}.theirs.o"), through(&oracle, &ir));
     }
     (folder, names)
 }
 
 fn clang(compiler: &str, flags: &str, sources: &str) {
-    if have(&[compiler, "llc-22"]) {
+    if have(&[compiler, &compiler.replace("clang", "llc")]) {
         compare(&format!("{compiler} -Wall -Wextra -Werror -S -emit-llvm {flags} {sources}"), "");
     }
 }
