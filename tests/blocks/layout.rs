@@ -150,7 +150,7 @@ fn blocks_names_and_safepoints_take_little_memory() {
         let mut own = stub(&cache);
         for _ in 0..BLOCKS {
             let [cold, next] = [(); 2].map(|()| stub(&cache));
-            let bytes = Assembler::default().nops(if X86 { 25 } else { 8 });
+            let bytes = Assembler::default().nops(if X86 { 25 } else { 7 });
             let bytes = bytes.jump_if(Target::Stub(cold.id)).jump(Target::Stub(next.id));
             compile(&cache, own, Code { name, safepoints, keeps_frame_pointer: true, ..bytes.code() });
             own = next;
@@ -158,7 +158,7 @@ fn blocks_names_and_safepoints_take_little_memory() {
         [totals(&cache).inline_bytes, totals(&cache).metadata_bytes].map(|bytes| bytes / BLOCKS)
     };
     let [code, metadata] = cost(None, &[]);
-    assert!(code <= 48 && metadata <= if X86 { 256 } else { 260 }, "{code} {metadata}");
+    assert!(code <= 48 && metadata <= 256, "{code} {metadata}");
     assert!(cost(Some(b"Integer#times"), &[])[1] <= metadata + 13 + 16);
     let safepoint = Safepoint { at: Position::inline(4), roots: Roots { registers: 0, slots: &[-8] } };
     assert!(cost(None, &[safepoint])[1] <= metadata + 32);

@@ -42,12 +42,13 @@ pub struct Packer {
     /// What is left of the run in use, and the extent that it is in.
     run: Range<usize>,
     current: usize,
+    taken_bytes: usize,
 }
 
 impl Packer {
     /// No more than 255 allocations fit in a `line`.
     pub fn new(line: usize) -> Self {
-        Self { line_shift: line.ilog2(), extents: Vec::new(), run: 0..0, current: 0 }
+        Self { line_shift: line.ilog2(), extents: Vec::new(), run: 0..0, current: 0, taken_bytes: 0 }
     }
 
     pub fn add(&mut self, addresses: Range<usize>) -> Result<()> {
@@ -100,6 +101,7 @@ impl Packer {
             taken = self.find_run(&fit)?;
         }
         self.run.start = taken.end;
+        self.taken_bytes += taken.len();
         let lines = self.lines(self.current, &taken);
         let extent = &mut self.extents[self.current];
         for line in lines {
@@ -141,6 +143,7 @@ impl Packer {
     #[inline]
     pub fn free(&mut self, taken: Range<usize>) -> bool {
         let position = self.position(taken.start);
+        self.taken_bytes -= taken.len();
         let lines = self.lines(position, &taken);
         let extent = &mut self.extents[position];
         for line in lines {
@@ -163,10 +166,9 @@ impl Packer {
         line(taken.start)..line(taken.end - 1) + 1
     }
 
-    /// The memory that the counts have touched.
+    /// What the counts and bits for the allocations take.
     pub fn metadata_bytes(&self) -> usize {
-        let lines = |extent: &Extent| (extent.untouched - extent.addresses.start) >> self.line_shift;
-        self.extents.iter().map(|extent| lines(extent) * 9 / 8).sum()
+        (self.taken_bytes >> self.line_shift) * 9 / 8
     }
 }
 
