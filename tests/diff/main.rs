@@ -1,5 +1,7 @@
 //! Disassembly and near-diff.
 
+// These name their targets, so an emulated run would only repeat them.
+#[cfg(target_arch = "x86_64")]
 mod browser;
 mod buffers;
 mod command;
@@ -10,8 +12,10 @@ mod objdump;
 mod objects;
 mod pages;
 mod properties;
+#[cfg(target_arch = "x86_64")]
 mod real_programs;
 #[path = "../support/mod.rs"]
 mod support;
 mod terminal;
+#[cfg(target_arch = "x86_64")]
 mod verdicts;
