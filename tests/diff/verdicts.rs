@@ -128,6 +128,19 @@ fn one_more_import_changes_no_other_function() {
 }
 
 #[test]
+fn statics_of_one_name_follow_their_users_through_a_reversed_link() {
+    let folder = Folder::new();
+    for number in [1, 2] {
+        let helper =
+            format!("static __attribute__((noinline)) int h(int x) {{ return x * 1{number} + n++; }}");
+        let source = format!("static int n; {helper} int use{number}(int x) {{ return h(x) + 1; }}");
+        folder.compile(&format!("{number}.c"), &source, "-O2 -fPIC");
+    }
+    folder.shell("cc -shared 1.o 2.o -o a.so; cc -shared 2.o 1.o -o b.so");
+    assert_eq!(found(&folder, "a.so", "b.so"), [".bss"]);
+}
+
+#[test]
 fn numbered_lambdas_are_paired_by_their_code() {
     if !have(&["clang++-22"]) {
         return;

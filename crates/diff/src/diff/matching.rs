@@ -228,7 +228,8 @@ impl<'a> Matcher<'a> {
             let [(unit_a, a), (unit_b, b)] = [0, 1].map(|side| self.atom(side, places[side]));
             pending.extend(a.cold.zip(b.cold).map(|(a, b)| [(places[0].0, a), (places[1].0, b)]));
             let references = [unit_a.references(a.lines.clone()), unit_b.references(b.lines.clone())];
-            if references[0].len() != references[1].len() {
+            // An item of no bytes, such as a section's layout, lists things by where they lie.
+            if a.size == 0 || references[0].len() != references[1].len() {
                 continue;
             }
             for (left, right) in references[0].iter().zip(references[1]) {
