@@ -46,5 +46,5 @@ bench-compile: build
 		(cd $(COMPILE_BENCH) && PROGRAMS="$(COMPILE_PROGRAMS)" ./bench-compile $(ARGS)) && \
 		$(if $(ARGS),true,$(MAKE) --no-print-directory bench-python ARGS='--only level_0' && \
 			strip -o $(COMPILE_BENCH)/stripped.so $(RELEASE)/libjitcore.so && \
-			echo "The stripped library has $$(stat -c %s $(COMPILE_BENCH)/stripped.so) bytes; the limit is 5 MB."); \
+			echo "The stripped library has $$(stat -c %s $(COMPILE_BENCH)/stripped.so) bytes; the target is 5 MB."); \
 	else echo "$@: skipped; it needs x86-64, and scripts/install-toolchains compiler"; fi

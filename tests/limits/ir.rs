@@ -93,17 +93,18 @@ fn a_huge_initialiser() {
     returns(&table(100_000), 42);
 }
 
-/// Each line is short, and stands for thousands of instructions.
+/// Each line is short, and stands for hundreds of instructions.
 #[test]
 fn large_values_are_declined_once_they_outgrow_the_module() {
-    let copy = "store [4000 x i64] %a, ptr %p\n";
+    let copy = "store [500 x i64] %a, ptr %p\n";
     let define = |name, count| {
         format!(
-            "define void @g{name}(ptr %p) {{\n%a = load [4000 x i64], ptr %p\n{}ret void }}",
+            "define void @g{name}(ptr %p) {{\n%a = load [500 x i64], ptr %p\n{}ret void }}",
             copy.repeat(count)
         )
     };
-    for text in [define(0, 10_000), lines(1_000, |name| define(name, 10))] {
+    // The second has two functions, of which either would fit.
+    for text in [define(0, 10_000), lines(2, |name| define(name, 3_200))] {
         trial(&text).gives(RUN, 2, "so many large vectors or aggregates");
     }
 }
