@@ -25,9 +25,9 @@ impl<F> DynamicLibrary<F> {
     /// With no `path`, it is the process. Names must start with `prefix` unless that is 0, and lose it.
     pub fn open(path: Option<&CStr>, prefix: u8, is_allowed: F) -> Result<Self> {
         let library = path.map_or_else(SharedObject::global_scope, SharedObject::open).map_err(Error)?;
-        if path.is_some() {
+        if let Some(path) = path {
             // ORC makes its symbols the process's too.
-            jitcore_platform::forward::open(path, libc::RTLD_LAZY | libc::RTLD_GLOBAL);
+            jitcore_platform::forward::make_global(path);
         }
         Ok(Self { library: std::mem::ManuallyDrop::new(library), prefix, is_allowed })
     }

@@ -28,6 +28,18 @@ pub fn print_number(number: c_long) {
     unsafe { libc::printf(c"%ld\n".as_ptr(), number) };
 }
 
+/// `calloc`, for what C code will free.
+pub fn allocate_zeroed(count: usize, size: usize) -> *mut std::ffi::c_void {
+    // SAFETY: `calloc` checks its own multiplication.
+    unsafe { libc::calloc(count, size) }
+}
+
+/// `strdup`, for what C code will free.
+pub fn duplicate(text: &std::ffi::CStr) -> *mut std::ffi::c_char {
+    // SAFETY: it is a C string.
+    unsafe { libc::strdup(text.as_ptr()) }
+}
+
 /// # Safety
 /// `block` is null, or came from `malloc` and is no longer used.
 pub unsafe fn free(block: *mut c_void) {

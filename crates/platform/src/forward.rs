@@ -45,6 +45,11 @@ pub fn open(path: Option<&CStr>, flags: c_int) -> Handle {
     unsafe { libc::dlopen(path.map_or(std::ptr::null(), CStr::as_ptr), flags) }
 }
 
+/// Adds a shared library's symbols to the process's, for good.
+pub fn make_global(path: &CStr) {
+    open(Some(path), libc::RTLD_LAZY | libc::RTLD_GLOBAL);
+}
+
 /// `dlclose`.
 ///
 /// # Safety

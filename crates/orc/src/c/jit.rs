@@ -31,8 +31,8 @@ pub extern "C" fn LLVMOrcDisposeJITTargetMachineBuilder(target: Boxed<Target>) {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn LLVMOrcJITTargetMachineBuilderGetTargetTriple(target: In<Target>) -> *mut c_char {
-    // SAFETY: the triple is a C string. `LLVMDisposeMessage` is `free`.
-    or_null(|| Ok(unsafe { libc::strdup(target.get()?.triple.as_ptr()) }))
+    // `LLVMDisposeMessage` is `free`.
+    or_null(|| Ok(jitcore_platform::c_library::duplicate(&target.get()?.triple)))
 }
 
 #[unsafe(no_mangle)]

@@ -35,8 +35,7 @@ pub struct List<T>(*mut T);
 
 impl<T> List<T> {
     fn give(items: Vec<T>, len: Out<usize>) -> Result<Self> {
-        // SAFETY: `calloc` checks its own multiplication.
-        let start = unsafe { libc::calloc(items.len() + 1, size_of::<T>()) }.cast::<T>();
+        let start = jitcore_platform::c_library::allocate_zeroed(items.len() + 1, size_of::<T>()).cast::<T>();
         let list = Self(start);
         len.fill(|| if start.is_null() { Err(Error::new("out of memory")) } else { Ok(items.len()) })?;
         // SAFETY: the block has room for all the items, and `malloc`'s alignment suits pointers.
@@ -54,7 +53,7 @@ impl<T> Default for List<T> {
 impl<T> Drop for List<T> {
     fn drop(&mut self) {
         // SAFETY: a `List` is null or came from `calloc`.
-        unsafe { libc::free(self.0.cast()) };
+        unsafe { jitcore_platform::c_library::free(self.0.cast()) };
     }
 }
 
