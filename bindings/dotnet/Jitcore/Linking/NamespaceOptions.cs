@@ -15,6 +15,9 @@ public sealed class NamespaceOptions
     /// <summary>Whether a module may define a function again, so that existing callers reach the new one.</summary>
     public bool IsRedefinable { get; init; }
 
+    /// <summary>Whether a module may define any name again. Linked code keeps the definition that it has.</summary>
+    public bool AllowsShadowing { get; init; }
+
     /// <summary>Whether only <see cref="Namespace.RunConstructors"/> runs them.</summary>
     public bool DefersConstructors { get; init; }
 
@@ -27,6 +30,7 @@ public sealed class NamespaceOptions
     internal uint Flags =>
         (SeesProcess ? JITCORE_NAMESPACE_PROCESS : 0)
         | (IsRedefinable ? JITCORE_NAMESPACE_REDEFINABLE : 0)
+        | (AllowsShadowing ? JITCORE_NAMESPACE_SHADOWING : 0)
         | (DefersConstructors ? JITCORE_NAMESPACE_DEFER_CONSTRUCTORS : 0);
 }
 

@@ -32,8 +32,8 @@ module Jitcore
     # `on_failure` gets the name and the error, and gives a function to call in its place. Without one, the call returns
     # 0, and `call` then raises the error.
     def self.new(engine, name: nil, dependencies: [], process: false, redefinable: false, defer_constructors: false,
-                 on_failure: nil, &resolver)
-      flags = { process:, redefinable:, defer_constructors: }.select { |_, is_set| is_set }.keys
+                 shadowing: false, on_failure: nil, &resolver)
+      flags = { process:, redefinable:, defer_constructors:, shadowing: }.select { |_, is_set| is_set }.keys
       callbacks = Callbacks.new(kept = [engine], resolver, on_failure, {}, {})
       space = create(engine, { name:, flags: }, dependencies, callbacks, resolver, kept << callbacks)
       space.instance_variable_set(:@callbacks, callbacks)

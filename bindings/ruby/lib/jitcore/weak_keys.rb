@@ -5,8 +5,10 @@ module Jitcore
   class WeakKeys
     Entry = Struct.new(:stand_in, :kinds)
 
+    # Shared by all caches, since Ruby 3.1 loses a few bytes for each WeakMap that it makes.
+    ALIVE = ObjectSpace::WeakMap.new
+
     def initialize
-      @alive = ObjectSpace::WeakMap.new
       @entries = {}
     end
 
@@ -15,7 +17,7 @@ module Jitcore
       case key
       when String, Array, Hash, Float, Integer, nil, true, false then return key
       end
-      @alive[key.__id__] = key
+      ALIVE[key.__id__] = key
       entry = @entries[key.__id__] ||= Entry.new(Object.new, {})
       entry.kinds[kind] = true
       entry.stand_in
@@ -26,7 +28,7 @@ module Jitcore
     # Yields each kind and stand-in of the keys that have died, and forgets them.
     def sweep
       @entries.keys.each do |id|
-        next if @alive.key?(id) || !(entry = @entries[id])
+        next if ALIVE.key?(id) || !(entry = @entries[id])
 
         entry.kinds.each_key { |kind| yield kind, entry.stand_in }
         @entries.delete(id)
