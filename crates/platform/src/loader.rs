@@ -244,6 +244,15 @@ pub fn loaded_paths(wanted: impl Fn(&[u8]) -> bool) -> Vec<CString> {
     paths
 }
 
+/// Does so while the loader lists its objects, which keeps out every other reader of the list.
+pub(super) fn blank_name(object: &SharedObject) {
+    find_loaded(|_, _| {
+        // SAFETY: the name is the loader's heap copy, and shortening it keeps it a C string.
+        unsafe { object.link_map().name.write_volatile(0) };
+        Some(())
+    });
+}
+
 /// The path of a loaded object for which the loader has made the stacks executable.
 pub fn user_of_executable_stack() -> Option<CString> {
     // SAFETY: `getauxval` has no preconditions.

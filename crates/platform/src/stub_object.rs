@@ -78,8 +78,7 @@ impl Stub<'_> {
             })
         })??;
         // The path now leads nowhere, or later to some unrelated pipe, on which a debugger would hang.
-        // SAFETY: the name is the loader's heap copy, and shortening it keeps it a C string.
-        unsafe { object.link_map().name.write_volatile(0) };
+        crate::loader::blank_name(&object);
         let address = object.link_map().bias.wrapping_add(self.preferred_address as usize);
         // SAFETY: the first result lies, aligned, in the stub's first segment.
         let static_offset = unsafe { *((address + results) as *const u64) };
