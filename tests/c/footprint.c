@@ -61,11 +61,21 @@ static void check_all(Code *first, int count) {
 
 typedef struct { long mappings, space, low_space, code, new_code; } Usage;
 
+/* Each CPU gives out inode numbers from a batch of its own, so a later file may have a lower one. */
+static unsigned long seen_files[MOST];
+static int seen_count;
+
+static bool is_among_first(int count, unsigned long inode) {
+    for (int n = count; n--;)
+        if (seen_files[n] == inode) return true;
+    return false;
+}
+
 /* `code` is what the code's files hold, touched by this process or not. `new_code` is in files not seen before. */
 static Usage usage(void) {
-    static unsigned long newest_seen;
     static unsigned char resident[64 * MIB / 4096];
-    unsigned long start, end, inode, newest = newest_seen;
+    unsigned long start, end, inode;
+    int seen_before = seen_count;
     char line[512], rights[5];
     Usage now = {0};
     FILE *maps = fopen("/proc/self/maps", "r");
@@ -78,11 +88,11 @@ static Usage usage(void) {
         CHECK(end - start <= 64 * MIB && mincore((void *)start, end - start, resident) == 0);
         long bytes = 0;
         for (unsigned long page = 0; page < (end - start) / 4096; page++) bytes += (resident[page] & 1) * 4096;
-        now.code += bytes, now.new_code += inode > newest_seen ? bytes : 0;
-        if (inode > newest) newest = inode;
+        now.code += bytes, now.new_code += is_among_first(seen_before, inode) ? 0 : bytes;
+        CHECK(seen_count < MOST);
+        if (!is_among_first(seen_count, inode)) seen_files[seen_count++] = inode;
     }
     fclose(maps);
-    newest_seen = newest;
     return now;
 }
 
