@@ -145,6 +145,27 @@ fn every_form_of_debug_information_is_shown() {
 }
 
 #[test]
+fn a_thread_local_variable_is_an_error_and_never_a_wrong_value() {
+    let Some(stage) = stripped_stage() else { return };
+    let guest = "__thread long visible = 3; static __thread long hidden = 4; long plain = 5;
+        long entry(void *unused) { return visible++ + hidden++; }";
+    let assert_no_value = || {
+        let commands = ["break entry", "continue", "print visible", "print hidden", "print plain"];
+        // GDB numbers the values that it prints.
+        assert_in_order(&debug(&stage, "once guest.o", &commands), &["$1 = 5\n"]);
+    };
+    for flags in ["-g", "-g -gz -gsplit-dwarf -fPIC"] {
+        stage.folder.compile("guest.c", guest, flags);
+        assert_no_value();
+    }
+    // For AArch64, clang writes no location, which GDB prints as a value that was optimised out.
+    if cfg!(target_arch = "x86_64") && have(&["clang-22"]) {
+        stage.folder.shell("clang-22 -g -c guest.c -Wa,--crel,--allow-experimental-crel");
+        assert_no_value();
+    }
+}
+
+#[test]
 fn objects_archives_and_comdats_are_shown_once_each() {
     let Some(stage) = stripped_stage() else { return };
     stage

@@ -53,6 +53,8 @@ pub trait Arch {
     const THREAD_DETOUR_SIZE: usize;
     /// The dynamic relocation with which a program takes over a shared library's variable.
     const COPY_RELOCATION: RelocationType;
+    /// S + A, in eight bytes.
+    const POINTER_RELOCATION: RelocationType;
 
     fn needs(kind: RelocationType) -> Needs;
 

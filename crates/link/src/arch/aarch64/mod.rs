@@ -50,6 +50,7 @@ impl Arch for AArch64 {
     const DETOUR_SIZE: usize = 32;
     const THREAD_DETOUR_SIZE: usize = 80;
     const COPY_RELOCATION: RelocationType = elf::R_AARCH64_COPY;
+    const POINTER_RELOCATION: RelocationType = elf::R_AARCH64_ABS64;
 
     #[inline(always)]
     fn needs(kind: RelocationType) -> Needs {

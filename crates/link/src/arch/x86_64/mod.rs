@@ -34,6 +34,7 @@ impl Arch for X86_64 {
     const DETOUR_SIZE: usize = 80;
     const THREAD_DETOUR_SIZE: usize = 128;
     const COPY_RELOCATION: RelocationType = elf::R_X86_64_COPY;
+    const POINTER_RELOCATION: RelocationType = elf::R_X86_64_64;
 
     #[inline(always)]
     fn needs(kind: RelocationType) -> Needs {

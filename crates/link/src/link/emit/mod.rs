@@ -3,6 +3,7 @@
 mod detours;
 mod inspect;
 mod linkage;
+mod named_code;
 mod relocate;
 mod startup;
 mod symbol_files;

@@ -1,4 +1,4 @@
-//! Describing a placed link to debuggers and profilers.
+//! Describing a placed link to debuggers.
 //!
 //! A debugger decompresses and relocates an object's debug sections itself, given each section's address. So each
 //! object's symbol file is a plain copy of those sections and of its symbols, under the same section numbers.
@@ -18,8 +18,6 @@ use crate::link::parts::Part;
 
 /// Debuggers step through a section of this name, as they should through stubs.
 const STUBS: &[u8] = b".plt\0";
-/// Profilers get this much of a name.
-const LONGEST_NAME: usize = 4096;
 
 /// GDB reads only one section of each name but `.debug_types`, and that must be the one outside any group.
 fn is_kept_debug_section(object: &Object<'_>, section: &SectionHeader) -> bool {
@@ -41,6 +39,20 @@ fn is_copied(object: &Object<'_>, section: &SectionHeader) -> bool {
     }
 }
 
+/// GDB knows only the loader's thread-local blocks, and would read a variable at its offset in the program's. An offset
+/// that leads past all memory turns that wrong value into an error.
+#[cold]
+fn hide_thread_locals<A: Arch>(object: &Object<'_>, debug_relocations: &mut [Rela]) {
+    const UNREADABLE_OFFSET: i64 = 1 << 54;
+    for relocation in debug_relocations {
+        let symbol = object.symbols.get(relocation.r_sym(LE, false) as usize);
+        if symbol.is_some_and(|symbol| symbol.st_type() == elf::STT_TLS) {
+            relocation.r_info = Rela::r_info(LE, false, 0, A::POINTER_RELOCATION);
+            relocation.r_addend.set(LE, UNREADABLE_OFFSET);
+        }
+    }
+}
+
 impl<'a, A: Arch> Emitted<'_, 'a, A> {
     /// An ELF file for each object, given the emitted `code`. An object whose debug sections are damaged has none.
     pub fn symbol_files(&self, code: &[u8]) -> impl Iterator<Item = Vec<u8>> {
@@ -50,7 +62,7 @@ impl<'a, A: Arch> Emitted<'_, 'a, A> {
         })
     }
 
-    fn stubs(&self) -> Range<u64> {
+    pub(super) fn stubs(&self) -> Range<u64> {
         let start = self.placed.addresses[Part::Linkage];
         start..start + self.placed.bound.objects.parts[Part::Linkage].size
     }
@@ -89,7 +101,7 @@ impl<'a, A: Arch> Emitted<'_, 'a, A> {
                 size = size.next_multiple_of(8);
                 section.sh_offset.set(LE, size as u64);
                 section.sh_size.set(LE, piece.len() as u64);
-                pieces.push((size, piece, section.sh_type.get(LE) == elf::SHT_SYMTAB));
+                pieces.push((size, piece, section.sh_type.get(LE)));
                 size += piece.len();
             }
         }
@@ -112,15 +124,15 @@ impl<'a, A: Arch> Emitted<'_, 'a, A> {
         check_room(table + size_of_val(&sections[..])).ok()?;
         let mut file = Vec::with_capacity(table + size_of_val(&sections[..]));
         file.extend_from_slice(object::bytes_of(&header));
-        for &(offset, piece, is_symbols) in &pieces {
+        let has_thread_data = unit.placements.iter().any(|placement| placement.part.is_thread_local());
+        for &(offset, piece, kind) in &pieces {
             file.resize(offset, 0);
             file.extend_from_slice(piece);
-            if is_symbols {
-                self.settle_globals(
-                    unit,
-                    values,
-                    object::slice_from_all_bytes_mut(&mut file[offset..]).ok()?,
-                );
+            let copy = &mut file[offset..];
+            if kind == elf::SHT_SYMTAB {
+                self.settle_globals(unit, values, object::slice_from_all_bytes_mut(copy).ok()?);
+            } else if kind == elf::SHT_RELA && has_thread_data {
+                hide_thread_locals::<A>(object, object::slice_from_all_bytes_mut(copy).ok()?);
             }
         }
         file.resize(table, 0);
@@ -181,39 +193,5 @@ impl<'a, A: Arch> Emitted<'_, 'a, A> {
             symbol.st_shndx.set(LE, elf::SHN_ABS);
             symbol.st_value.set(LE, value);
         }
-    }
-
-    /// The names and addresses of the functions and the stubs, in order and apart. A function with no size, as
-    /// assembly often has, lasts until the next one or the end of its section.
-    pub fn named_code(&self) -> Vec<(&'a [u8], Range<u64>)> {
-        let mut found = vec![(&b"[stubs]"[..], self.stubs())];
-        for Unit { object, placements, .. } in &self.placed.bound.objects.units {
-            // Backwards, so that a global name comes before the local ones for the same code.
-            found.extend(object.symbols.iter().enumerate().rev().filter_map(|(index, symbol)| {
-                let Ok(Home::Section(section)) = object.home(index, symbol) else { return None };
-                let placement = &placements[section as usize];
-                let is_function = matches!(symbol.st_type(), elf::STT_FUNC | elf::STT_GNU_IFUNC)
-                    || symbol.st_type() == elf::STT_NOTYPE && index >= object.first_global;
-                (is_function && placement.part == Part::Code).then_some(())?;
-                let room = (placement.bytes.len() as u64).checked_sub(symbol.st_value.get(LE))?;
-                let start = self.placed.address_of(placement) + symbol.st_value.get(LE);
-                let size = Some(symbol.st_size.get(LE))
-                    .filter(|&size| size != 0)
-                    .map_or(room, |size| size.min(room));
-                // Names may share a tail, so their total length needs a bound.
-                let name = object.symbol_names.get(symbol.st_name.get(LE) as usize..)?;
-                let name = &name[..name.len().min(LONGEST_NAME)];
-                Some((&name[..memchr::memchr(0, name).unwrap_or(name.len())], start..start + size))
-            }));
-        }
-        found.retain(|(name, code)| !name.is_empty() && !code.is_empty());
-        found.sort_by_key(|(_, code)| code.start);
-        found.dedup_by(|(_, next), (_, previous)| {
-            if next.start != previous.start {
-                previous.end = previous.end.min(next.start);
-            }
-            next.start == previous.start
-        });
-        found
     }
 }
