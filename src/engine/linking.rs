@@ -12,7 +12,9 @@ use jitcore_link::symbols::SymbolId;
 use jitcore_platform::pages;
 use jitcore_platform::shared_pages::Backing;
 use jitcore_platform::tls::StaticBlock;
-use jitcore_runtime::library::{Contents, Library, StackMaps, UNLISTED, announce, refuse_divided_state};
+use jitcore_runtime::library::{
+    Contents, ExceptionVtables, Library, StackMaps, UNLISTED, announce, refuse_divided_state,
+};
 use jitcore_runtime::memory::{self, Allocation};
 use jitcore_runtime::process::tls::{self, ThreadStorage};
 
@@ -104,8 +106,10 @@ impl Engine {
     ) -> Result<(Library, Option<Box<Startup>>)> {
         let mut inputs = Inputs::<Host>::new(arena, &opened.estimate);
         add_inputs(&mut inputs, request, opened)?;
-        let bound = Bound::new(inputs, scope, static_tls_room)?;
-        check_bound(&bound, request, scope)?;
+        let mut bound = Bound::new(inputs, scope, static_tls_room)?;
+        let replaces_state = refuse_divided_state(&bound, scope.has_dependencies() || scope.has_overrides())?;
+        let exception_vtables = if replaces_state { ExceptionVtables::new(&mut bound, scope)? } else { None };
+        check_exports(&bound, request)?;
 
         let tools = &self.options.tools;
         let is_shown = tools.shows(bound.has_debug_info());
@@ -149,6 +153,10 @@ impl Engine {
             memory,
             attachments: scope.take_attachments(storage),
         };
+        if let Some(vtables) = exception_vtables {
+            vtables.finish(&contents.symbols);
+            contents.attachments.get_or_insert_default()._exception_vtables = Some(vtables);
+        }
         if !opened.first_tiers.is_empty() {
             crate::tiering::attach(request.name, &opened.first_tiers, *tools, &mut contents)?;
         }
@@ -173,8 +181,7 @@ fn add_inputs<'a>(inputs: &mut Inputs<'a, Host>, request: &Request<'_>, opened: 
 }
 
 #[inline]
-fn check_bound(link: &Bound<'_, Host>, request: &Request<'_>, scope: &Scope<'_>) -> Result<()> {
-    refuse_divided_state(link, scope.has_dependencies() || scope.has_overrides())?;
+fn check_exports(link: &Bound<'_, Host>, request: &Request<'_>) -> Result<()> {
     let is_missing =
         |export: &&Export<'_>| link.symbols().entries[export.symbol.get() as usize].kind.is_none();
     if request.exports.iter().any(|export| is_missing(&export)) {

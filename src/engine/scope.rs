@@ -248,6 +248,7 @@ impl<'a> Scope<'a> {
         Some(Box::new(Attachments {
             tiering: None,
             thread_storage,
+            _exception_vtables: None,
             _providers: std::mem::take(&mut self.taken.providers),
             weight: library::weight_of(&self.direct.members),
             dependencies: std::mem::take(&mut self.direct.members),

@@ -5,6 +5,7 @@ mod announce;
 mod dependencies;
 mod divided_state;
 mod dlfcn;
+mod exception_vtables;
 mod function;
 mod handle;
 mod indirect;
@@ -31,6 +32,8 @@ pub use self::dependencies::{Dependency, SearchList};
 pub use self::divided_state::refuse_divided_state;
 #[doc(hidden)]
 pub use self::dlfcn::{loader_replacement_for, share_with_plugins};
+#[doc(hidden)]
+pub use self::exception_vtables::ExceptionVtables;
 pub use self::function::Function;
 pub use self::handle::Library;
 #[doc(hidden)]
@@ -49,7 +52,7 @@ use crate::process::shared_library::SharedLibrary;
 use crate::process::tls::ThreadStorage;
 use crate::process::tools::Announcement;
 
-/// The only constants that are copied describe C++ types, at 16 bytes a base class.
+/// The only constants that are copied are small vtables and C++ type information, at 16 bytes a base class.
 const LARGEST_TYPE_INFORMATION: u64 = 64 << 10;
 
 /// What a link produced.
@@ -72,6 +75,7 @@ pub struct Attachments {
     /// It goes even before the library's memory.
     pub tiering: Option<Box<dyn Tiering>>,
     pub thread_storage: Option<ThreadStorage>,
+    pub _exception_vtables: Option<Box<ExceptionVtables>>,
     /// A stub that gives the shared inputs one scope.
     pub _shared_scope: Option<LoadedStub>,
     /// Libraries of the process that supplied symbols.

@@ -19,11 +19,13 @@ use crate::symbols::{Name, SymbolId};
 
 pub const GOT_SYMBOL: &[u8] = b"_GLOBAL_OFFSET_TABLE_";
 
+/// Code that sets argument number `argument`, and jumps to `function`.
 #[derive(Clone, Copy)]
 pub struct Thunk {
-    pub offset: u64,
     pub function: u64,
     pub argument: u8,
+    /// `None` stands for an address inside the library.
+    pub value: Option<u64>,
 }
 
 pub struct Linkage<'a> {
@@ -31,7 +33,8 @@ pub struct Linkage<'a> {
     pub linked: Vec<'a, SymbolId>,
     /// The offset in the linkage part of what relocations call the GOT.
     pub got_offset: u64,
-    pub thunks: Vec<'a, Thunk>,
+    /// Each with its offset in the linkage part.
+    pub thunks: Vec<'a, (u64, Thunk)>,
     /// Outside symbols that are reached without a GOT entry, with their addresses.
     pub near: Vec<'a, (SymbolId, u64)>,
     /// The thread-local variables that the code uses, sorted.

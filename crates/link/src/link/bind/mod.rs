@@ -5,19 +5,19 @@ mod defined;
 mod instances;
 mod linkage;
 mod overrides;
+mod redirect;
 
 use std::marker::PhantomData;
 
 use bumpalo::Bump;
 use jitcore_base::error::{Error, Result};
-use object::LittleEndian as LE;
 
 pub use self::instances::{Instance, WeakDefinition, plainer_operator};
 pub use self::linkage::Linkage;
 use self::linkage::Thunk;
 pub use self::overrides::Override;
 use super::load::Inputs;
-use super::objects::{NO_BINDING, Objects};
+use super::objects::Objects;
 use super::parts::Part;
 use super::report;
 use super::symbols::{Origin, Symbols};
@@ -136,17 +136,6 @@ impl<'a, A: Arch> Bound<'a, A> {
         placements.filter(|placement| placement.part == Part::ReadOnly).map(|placement| placement.bytes)
     }
 
-    /// Each relocation in the code that names a global symbol, and whether it is a call.
-    pub fn references_in_code(&self) -> impl Iterator<Item = (SymbolId, bool)> {
-        self.objects.units.iter().flat_map(|unit| {
-            let code = unit.placements.iter().filter(|placement| placement.part == Part::Code);
-            code.flat_map(|placement| placement.relocations).filter_map(|relocation| {
-                let id = unit.uses.get(relocation.r_sym(LE, false) as usize)?.binding;
-                (id != NO_BINDING).then(|| (id, A::needs(relocation.r_type(LE, false)).contains(Needs::CALL)))
-            })
-        })
-    }
-
     /// The address that the environment gave for the symbol.
     pub fn outside_address(&self, id: SymbolId) -> Option<u64> {
         let is_number = matches!(
@@ -248,12 +237,15 @@ impl<'a, A: Arch> Bound<'a, A> {
                 self.set_origin(id, Origin::OutsideThread { token });
             }
             External::WithLibrary { function, argument } => {
-                let offset =
-                    self.objects.parts[Part::Linkage].append(Extent { size: THUNK_SIZE as u64, align: 8 });
-                self.linkage.thunks.push(Thunk { offset, function, argument });
-                self.set_origin(id, Origin::Part { part: Part::Linkage, offset });
+                self.bind_to_thunk(id, Thunk { function, argument, value: None });
             }
         }
+    }
+
+    fn bind_to_thunk(&mut self, id: SymbolId, thunk: Thunk) {
+        let offset = self.objects.parts[Part::Linkage].append(Extent { size: THUNK_SIZE as u64, align: 8 });
+        self.linkage.thunks.push((offset, thunk));
+        self.set_origin(id, Origin::Part { part: Part::Linkage, offset });
     }
 
     fn bind_to_null(&mut self, id: SymbolId) -> bool {

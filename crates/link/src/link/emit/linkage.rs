@@ -56,9 +56,13 @@ impl<A: Arch> Writer<'_, '_, A> {
             let callee = if binding.indirect { 0 } else { target.value };
             target.write_entries::<A>(callee, &mut linkage[binding.linkage as usize..]);
         }
-        for thunk in &self.placed.bound.linkage.thunks {
-            let code = A::thunk(thunk.argument, self.placed.addresses[Part::Code], thunk.function);
-            linkage[thunk.offset as usize..][..THUNK_SIZE].copy_from_slice(&code);
+        for &(offset, thunk) in &self.placed.bound.linkage.thunks {
+            let value = thunk.value.unwrap_or(self.placed.addresses[Part::Code]);
+            linkage[offset as usize..][..THUNK_SIZE].copy_from_slice(&A::thunk(
+                thunk.argument,
+                value,
+                thunk.function,
+            ));
         }
     }
 }

@@ -1,45 +1,36 @@
-//! A standard exception that a library's own `operator new` made would reach the runtime's `operator delete` through
-//! its vtable. Names do not tell that from a `throw`, but the relocations do. A `throw` calls
-//! `__cxa_allocate_exception`, constructs one object, and takes the address of its destructor. An optimiser may merge
-//! either end with that of another `throw`, so one of the two signs is enough.
+//! The standard exception classes that work with a library's own `operator new`.
 
-use jitcore_link::arch::Host;
-use jitcore_link::link::Bound;
-use jitcore_link::symbols::Name;
+/// As they are mangled. An object of these is only the pointer to its vtable.
+const WITHOUT_MESSAGE: &str = "9exception 9bad_alloc 20bad_array_new_length";
+/// These add a pointer to a message, which the runtime both allocates and frees.
+const WITH_MESSAGE: &str = "11logic_error 12domain_error 16invalid_argument 12length_error 12out_of_range \
+    13runtime_error 11range_error 14overflow_error 15underflow_error";
 
-use super::harmless::EXCEPTIONS;
-use super::is_allocator;
-
-/// How many relocations it takes to load an address.
-const PER_ADDRESS: usize = if cfg!(target_arch = "aarch64") { 2 } else { 1 };
-
-/// The deleting destructor of a class from outside, of which the library makes an object that it does not throw.
-pub fn unthrown_exception(link: &Bound<'_, Host>) -> Option<String> {
-    EXCEPTIONS.split(' ').find(|class| is_unthrown(link, class)).map(|class| format!("_ZNSt{class}D0Ev"))
+/// A symbol that belongs to one of those classes.
+pub enum ExceptionSymbol {
+    Vtable {
+        object_size: u64,
+    },
+    Constructor {
+        object_size: u64,
+    },
+    /// `what`, or a destructor that frees no object.
+    Other,
 }
 
-fn is_unthrown(link: &Bound<'_, Host>, class: &str) -> bool {
-    let table = link.symbols();
-    let id = |name: &str| table.id(Name::new(name.as_bytes()));
-    let is_own = |name: String| id(&name).is_some_and(|id| table.entries[id as usize].kind.is_some());
-    if is_own(format!("_ZTISt{class}")) {
-        return false;
-    }
-    // A constructor that is inlined leaves only the vtable. One that is not also serves derived classes.
-    let vtable = id(&format!("_ZTVSt{class}")).filter(|_| !is_own(format!("_ZNSt{class}C2Ev")));
-    let (constructor, destructor) = (format!("_ZNSt{class}C1"), id(&format!("_ZNSt{class}D1Ev")));
-    let (allocate, throw) = (id("__cxa_allocate_exception"), id("__cxa_throw"));
-    let (mut made, mut thrown, mut has_room, mut always_had_room) = (0, 0, false, true);
-    for (id, is_call) in link.references_in_code() {
-        let name = table.name(id);
-        if Some(id) == vtable || name.starts_with(constructor.as_bytes()) {
-            made += if is_call { PER_ADDRESS } else { 1 };
-            always_had_room &= has_room;
-        } else if is_call || Some(id) == allocate || Some(id) == throw || is_allocator(name) {
-            has_room = Some(id) == allocate;
-        } else if Some(id) == destructor {
-            thrown += 1;
+impl ExceptionSymbol {
+    pub fn named(name: &[u8]) -> Option<Self> {
+        let prefixes = [&b"_ZTVSt"[..], b"_ZNSt", b"_ZNKSt"];
+        let class_onward = prefixes.iter().find_map(|prefix| name.strip_prefix(*prefix))?;
+        let (member, object_size) =
+            [(WITHOUT_MESSAGE, 8), (WITH_MESSAGE, 16)].iter().find_map(|&(all, size)| {
+                all.split(' ').find_map(|class| class_onward.strip_prefix(class.as_bytes())).zip(Some(size))
+            })?;
+        match member {
+            [] => Some(Self::Vtable { object_size }),
+            [b'C', b'1' | b'2', ..] => Some(Self::Constructor { object_size }),
+            b"D1Ev" | b"D2Ev" | b"4whatEv" => Some(Self::Other),
+            _ => None,
         }
     }
-    made > thrown && !(always_had_room && thrown > 0)
 }
