@@ -1,4 +1,4 @@
-//! The README's example and command work as written.
+//! The examples that a new user meets first work as written.
 
 mod support;
 
@@ -21,4 +21,28 @@ fn the_example_and_the_command_print_the_answer() {
 
     let command = readme.split("`target/release/jitcore ").nth(1).unwrap().split('`').next().unwrap();
     assert_eq!(stdout_of(jitcore().args(command.split(' ')).current_dir(folder.path(""))), "42\n");
+}
+
+#[test]
+fn the_linking_pages_example_prints_the_answer() {
+    let (page, folder) = (include_str!("../docs/linking.md"), Folder::new());
+    folder.shell(snippets(page, "sh")[0]);
+    let source = folder.write("host.c", snippets(page, "c")[0]);
+    let mut host = program(folder.host(source.to_str().unwrap(), ""));
+    assert_eq!(stdout_of(host.current_dir(folder.path(""))), "42\n");
+}
+
+#[test]
+fn the_fragments_of_other_pages_compile() {
+    let surroundings = "#include <jitcore.h>
+        void fragment(JitcoreEngine *engine, JitcoreInput caller, JitcoreInput callee, JitcoreInput object,
+                      const char *bitcode, size_t bitcode_len, char *error)";
+    let pages = [
+        include_str!("../docs/from-orc.md"),
+        include_str!("../docs/memory.md"),
+        include_str!("../docs/namespaces.md"),
+    ];
+    let fragments = pages.map(|page| format!("{{ {} }}", snippets(page, "c")[0])).concat();
+    let flags = format!("-Wall -Werror -I{ROOT}/include");
+    Folder::new().compile("fragments.c", &format!("{surroundings} {{ {fragments} }}"), &flags);
 }
