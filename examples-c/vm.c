@@ -91,7 +91,7 @@ static void redefine(long selector, Method *method) {
         if (site->selector != selector || !jitcore_block_info(cache, site->block, NULL, NULL)) continue;
         JitcoreTarget entry = target(JITCORE_TARGET_STUB, method->stubs[0].id);
         check(jitcore_block_patch(cache, site->block, site->method_at, (uint64_t)method, &error));
-        check(jitcore_block_retarget(cache, site->block, site->call_at, &entry, NULL, &error));
+        check(jitcore_block_retarget(cache, site->block, site->call_at, &entry, &error));
     }
 }
 
@@ -242,10 +242,9 @@ static void compile(void *context, const JitcoreStubCall *call) {
     JitcoreEntry block;
     check(jitcore_block_publish(cache, draft, &code, &block, &error));
     JitcoreTarget compiled = target(JITCORE_TARGET_BLOCK, block.id);
-    uint32_t refusal;
-    if (jitcore_stub_try_retarget(cache, call->stub, &compiled, &refusal, &error)) return;
+    if (jitcore_stub_retarget(cache, call->stub, &compiled, &error)) return;
     /* In a VM with threads, another may have invalidated the block already. */
-    check(refusal == JITCORE_REFUSAL_INVALIDATED);
+    check(jitcore_error_kind(error) == JITCORE_ERROR_INVALIDATED);
     jitcore_string_dispose(error);
     check(jitcore_stub_retarget(cache, call->stub, NULL, &error));
 }

@@ -4,7 +4,7 @@
  *
  * Failure    A function fails by returning NULL or false. It then stores a message in `*error`, which the
  *            caller frees with jitcore_string_dispose, and writes no other output. On success `*error` is set
- *            to NULL. `error` itself may be NULL.
+ *            to NULL. `error` itself may be NULL. jitcore_error_kind says what kind of failure a message is about.
  * NULL       A NULL handle or name is an error. Disposing of NULL does nothing. An empty array may be NULL.
  * Outputs    An output that is NULL is not wanted, and a NULL array has no room. A function that lists fills its
  *            array as far as `capacity` allows and gives how many there are, so a first call can find the size.
@@ -338,6 +338,131 @@
  * Data differs: the line itself, or the constant that it refers to.
  */
 #define JITCORE_DIFFERENCE_DATA 6
+
+/**
+ * There is no error.
+ */
+#define JITCORE_ERROR_NONE 0
+
+/**
+ * An argument or a setting is wrong, such as a NULL handle.
+ */
+#define JITCORE_ERROR_INVALID_ARGUMENT 1
+
+/**
+ * An input is damaged or invalid, or is not what the call takes.
+ */
+#define JITCORE_ERROR_BAD_INPUT 2
+
+/**
+ * The input is for another machine, or needs something that jitcore does not offer.
+ */
+#define JITCORE_ERROR_UNSUPPORTED 3
+
+/**
+ * A file is missing or cannot be read.
+ */
+#define JITCORE_ERROR_UNREADABLE_FILE 4
+
+/**
+ * Nothing defines a symbol that the code uses, or that was looked up.
+ */
+#define JITCORE_ERROR_UNDEFINED_SYMBOL 5
+
+/**
+ * Two inputs or modules define one symbol.
+ */
+#define JITCORE_ERROR_DUPLICATE_SYMBOL 6
+
+/**
+ * A relocation cannot be applied.
+ */
+#define JITCORE_ERROR_RELOCATION 7
+
+/**
+ * The engine has a live library of that name.
+ */
+#define JITCORE_ERROR_NAME_IN_USE 8
+
+/**
+ * The engine has no live library of that name.
+ */
+#define JITCORE_ERROR_NO_SUCH_LIBRARY 9
+
+/**
+ * The dynamic loader could not load a shared library.
+ */
+#define JITCORE_ERROR_LOADER 10
+
+/**
+ * A constructor or destructor threw an exception that nothing caught.
+ */
+#define JITCORE_ERROR_THROWN 11
+
+/**
+ * One of the host's callbacks failed.
+ */
+#define JITCORE_ERROR_CALLBACK 12
+
+/**
+ * The work needs LLVM, and none can be loaded.
+ */
+#define JITCORE_ERROR_COMPILER_UNAVAILABLE 13
+
+/**
+ * The process that runs LLVM ended. The next compilation starts another.
+ */
+#define JITCORE_ERROR_COMPILER_CRASHED 14
+
+/**
+ * A compilation took longer than the time limit.
+ */
+#define JITCORE_ERROR_TIME_LIMIT 15
+
+/**
+ * The thread's cancel check ended a compilation or a wait.
+ */
+#define JITCORE_ERROR_CANCELLED 16
+
+/**
+ * A size or a count is past one of jitcore's limits.
+ */
+#define JITCORE_ERROR_LIMIT 17
+
+/**
+ * There is not enough memory or address space.
+ */
+#define JITCORE_ERROR_OUT_OF_MEMORY 18
+
+/**
+ * A system call failed for another reason, such as a lack of file descriptors.
+ */
+#define JITCORE_ERROR_SYSTEM_FAILURE 19
+
+/**
+ * A cache's code limit is reached. Invalidate or free something, reclaim, and try again.
+ */
+#define JITCORE_ERROR_CODE_LIMIT 20
+
+/**
+ * An assumption, or a block that is a target, has been invalidated. Compile again.
+ */
+#define JITCORE_ERROR_INVALIDATED 21
+
+/**
+ * The call names something that has been freed, such as a block, a stub or an owner.
+ */
+#define JITCORE_ERROR_STALE 22
+
+/**
+ * A stack walk met a frame that it cannot read.
+ */
+#define JITCORE_ERROR_UNREADABLE_FRAME 23
+
+/**
+ * jitcore has a bug. Please report it.
+ */
+#define JITCORE_ERROR_INTERNAL 24
 
 /**
  * Place the sections that a program has in memory, and other PROGBITS such as debug information.
@@ -1867,7 +1992,8 @@ typedef void (*JitcoreSupplier)(void *context, uint64_t key, struct JitcoreSuppl
 /**
  * Says what a lazy call does when its function cannot be found, compiled or linked. It returns the address of a
  * function to call in its place, with the same arguments; or 0, and then the call returns 0. The next call tries
- * again. The strings are borrowed for the call. It must not throw or `longjmp`, but the function that it returns may.
+ * again. The strings are borrowed for the call, and `jitcore_error_kind` takes the message. It must not throw or
+ * `longjmp`, but the function that it returns may.
  */
 typedef uint64_t (*JitcoreFailureHandler)(void *context, const char *name, const char *message);
 
@@ -2278,13 +2404,12 @@ bool jitcore_block_patch(struct JitcoreCodeCache *cache,
 
 /**
  * Points the patchable reference at a position to another target, in one step as `jitcore_block_patch` does. A
- * symbol's library stays loaded until the block is reclaimed. `*refusal` gets a `JITCORE_REFUSAL_` constant.
+ * symbol's library stays loaded until the block is reclaimed.
  */
 bool jitcore_block_retarget(struct JitcoreCodeCache *cache,
                             uint64_t block,
                             uint32_t at,
                             const struct JitcoreTarget *target,
-                            uint32_t *refusal,
                             char **error);
 
 /**
@@ -2461,21 +2586,14 @@ bool jitcore_stub_new(struct JitcoreCodeCache *cache,
  * Sends a stub's calls to `target`, in one step; with NULL or no target, it counts them again from 0. A stub whose
  * target is invalidated or freed does the same by itself. The library of a symbol that was the target stays loaded
  * until the next `jitcore_cache_reclaim`.
+ *
+ * It fails with `JITCORE_ERROR_INVALIDATED` if the target was invalidated first. Then retarget the stub to NULL, so
+ * that it asks again.
  */
 bool jitcore_stub_retarget(struct JitcoreCodeCache *cache,
                            uint64_t stub,
                            const struct JitcoreTarget *target,
                            char **error);
-
-/**
- * The same, and `*refusal` gets a `JITCORE_REFUSAL_` constant. `JITCORE_REFUSAL_INVALIDATED` means that the target was
- * invalidated first; retarget the stub to NULL, so that it asks again.
- */
-bool jitcore_stub_try_retarget(struct JitcoreCodeCache *cache,
-                               uint64_t stub,
-                               const struct JitcoreTarget *target,
-                               uint32_t *refusal,
-                               char **error);
 
 /**
  * Stores the number of calls that a stub has counted since it was made or last lost its target.
@@ -2670,6 +2788,12 @@ struct JitcoreLibrary *jitcore_lookup(struct JitcoreEngine *engine,
                                       const char *symbol,
                                       uint64_t *address,
                                       char **error);
+
+/**
+ * The `JITCORE_ERROR_` constant for a message that jitcore stored in `*error` or gave to a failure handler. It must be
+ * that very string, unchanged, and not a copy. NULL gives `JITCORE_ERROR_NONE`. Later versions may add kinds.
+ */
+uint32_t jitcore_error_kind(const char *message);
 
 /**
  * Lays out the `len` bytes at `file`: ELF32 or ELF64, in either byte order, for any machine. Nothing is run.

@@ -95,8 +95,8 @@ fn c_names_are_in_the_header() {
             let is_name = |word: &&str| {
                 let mut rests =
                     ["jitcore_", "JITCORE_", "Jitcore"].iter().filter_map(|it| word.strip_prefix(it));
-                // The exception is .NET's.
-                rests.any(|rest| !["", "Exception"].contains(&rest))
+                // The exceptions are .NET's.
+                rests.any(|rest| !["", "ERROR_"].contains(&rest) && !rest.ends_with("Exception"))
             };
             code(text).flat_map(words).filter(is_name).collect()
         },

@@ -102,7 +102,8 @@ pub fn language_of_file(path: &Path, bytes: &[u8], label: Label<'_>) -> Result<O
         return Ok(None);
     }
     if path.extension() == Some("S".as_ref()) && needs_preprocessor(bytes) {
-        return Err(Error::input(label, "this file needs the C preprocessor; compile it with `cc -c`"));
+        return Err(Error::input(label, "this file needs the C preprocessor; compile it with `cc -c`")
+            .into_unsupported());
     }
     Ok(Language::of_path(path))
 }

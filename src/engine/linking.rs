@@ -211,7 +211,10 @@ fn allocate(layout: &Layout, scope: &Scope<'_>, backing: Backing) -> Result<Opti
 
 #[cold]
 fn no_low_addresses() -> Error {
-    let cause = io::Error::other("the low 2 GiB of the address space have no room; compile with -fPIC");
+    let cause = io::Error::new(
+        io::ErrorKind::OutOfMemory,
+        "the low 2 GiB of the address space have no room; compile with -fPIC",
+    );
     Error::system("place code that is not position-independent", cause)
 }
 

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use bumpalo::Bump;
-use jitcore_base::error::{Error, ErrorKind, Result};
+use jitcore_base::error::{Error, Result};
 use jitcore_base::limits;
 use jitcore_link::input::{
     FileParts, Format, Label, SectionHeader, Symbol, check_section_count, check_symbol_count,
@@ -63,7 +63,7 @@ pub fn read_file<'a>(arena: &'a Bump, path: &Path) -> Result<Contents<'a>> {
 }
 
 pub fn unreadable(path: &Path, source: io::Error) -> Error {
-    ErrorKind::Unreadable { path: Label::of_path(path).to_string(), source }.into()
+    Error::unreadable(Label::of_path(path), source)
 }
 
 /// The dynamic loader maps segments unchecked, and dies on a page past the end of the file.

@@ -69,10 +69,7 @@ impl Claim {
         });
         if is_cancelled {
             WAITS.lock().retain(|(thread, _)| !thread.is_current());
-            return Err(ErrorKind::Host(
-                "the wait for a module that another thread has was cancelled".into(),
-            )
-            .into());
+            return Err(ErrorKind::Cancelled("the wait for a module that another thread has".into()).into());
         }
         Ok(Waited::Over)
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use jitcore_base::error::{Error, Result};
+use jitcore_base::error::{Error, ErrorKind, Result};
 use jitcore_base::text::printable;
 use jitcore_compile::Compiler;
 use jitcore_link::link::Startup;
@@ -24,7 +24,7 @@ pub struct Start {
 enum State {
     Waiting(Work),
     Running(Arc<Claim>),
-    Failed(String),
+    Failed(Error),
 }
 
 struct Work {
@@ -72,7 +72,8 @@ impl Start {
                 }
                 // The claim may have ended since the first test.
                 State::Running(claim) if claim.is_over() && !start.is_done() => {
-                    return Err(start.unusable("another thread was running its constructors at a fork"));
+                    let cause = "another thread was running its constructors at a fork";
+                    return Err(start.unusable(ErrorKind::Unsupported(cause.into()).into()));
                 }
                 State::Running(claim) => {
                     let claim = claim.clone();
@@ -81,7 +82,7 @@ impl Start {
                         stack.push((start.clone(), true));
                     }
                 }
-                State::Failed(cause) => return Err(start.unusable(cause)),
+                State::Failed(cause) => return Err(start.unusable(cause.clone())),
             }
         }
         Ok(())
@@ -91,16 +92,16 @@ impl Start {
         let result = work.library.start(work.startup);
         match &result {
             Ok(()) => self.is_done.store(true, Release),
-            Err(error) => *self.state.lock() = State::Failed(error.to_string()),
+            Err(error) => *self.state.lock() = State::Failed(error.clone()),
         }
         result
     }
 
-    fn unusable(&self, cause: &str) -> Error {
-        Error::input(
-            printable(&self.name),
-            format_args!("the module is unusable until it is added again: {cause}"),
-        )
+    fn unusable(&self, cause: Error) -> Error {
+        cause.in_context(format_args!(
+            "{}: the module is unusable until it is added again",
+            printable(&self.name)
+        ))
     }
 
     fn take_after(&self) -> Vec<Arc<Self>> {

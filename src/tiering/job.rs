@@ -53,8 +53,7 @@ struct Parts {
     /// Empty once the job is over.
     units: Vec<(Arc<FirstTier>, Table)>,
     second: Option<Library>,
-    failure: String,
-    lacks_llvm: bool,
+    failure: Option<Error>,
 }
 
 impl Job {
@@ -98,14 +97,11 @@ impl Job {
 
     /// The error of a job that has failed.
     pub fn failure(&self) -> Error {
-        let parts = self.parts.lock();
-        let (input, message) = (format!("library '{}'", text::printable(&self.name)), parts.failure.clone());
-        if parts.lacks_llvm {
-            ErrorKind::CompilerUnavailable(message)
-        } else {
-            ErrorKind::Compile { input, message }
+        let library = format!("library '{}'", text::printable(&self.name));
+        match self.parts.lock().failure.clone() {
+            Some(failure) => failure.in_context(library),
+            None => ErrorKind::Stale(library).into(),
         }
-        .into()
     }
 
     /// The host's cancel check, if it has one.
@@ -156,11 +152,10 @@ impl Job {
         let Err(error) = panics::contain(|| self.switch(&is_cancelled)) else { return Ok(()) };
         match error.kind() {
             _ if was_cancelled.get() => self.restart(),
-            ErrorKind::System { source, .. } if is_passing(source) => self.count_again(TICKS_AFTER_SHORTAGE),
-            kind => {
+            kind if is_passing(kind) => self.count_again(TICKS_AFTER_SHORTAGE),
+            _ => {
                 let mut parts = self.parts.lock();
-                parts.lacks_llvm = matches!(kind, ErrorKind::CompilerUnavailable(_));
-                parts.failure = error.to_string();
+                parts.failure = Some(error.clone());
                 self.end(&mut parts, State::Failed);
             }
         }
@@ -225,10 +220,15 @@ fn bodies_in(library: &Library, name: &str, count: usize) -> Result<Vec<u64>> {
 }
 
 pub fn cancelled() -> Error {
-    ErrorKind::Compile { input: "the second tier".into(), message: "the wait was cancelled".into() }.into()
+    ErrorKind::Cancelled("the wait for the second tier".into()).into()
 }
 
-fn is_passing(error: &std::io::Error) -> bool {
-    use std::io::ErrorKind::{OutOfMemory, WouldBlock};
-    jitcore_platform::is_shortage(error) || matches!(error.kind(), OutOfMemory | WouldBlock)
+/// A module that LLVM runs out of memory on would do so each time.
+fn is_passing(kind: &ErrorKind) -> bool {
+    match kind {
+        ErrorKind::System { source, .. } => {
+            jitcore_platform::is_shortage(source) || source.kind() == std::io::ErrorKind::WouldBlock
+        }
+        kind => matches!(kind, ErrorKind::OutOfMemory { .. }),
+    }
 }

@@ -103,10 +103,10 @@ static void check_blocks(void) {
     CHECK(jitcore_block_info(cache, entry.id, &info, &error) && !info.valid);
     JitcoreStubOptions lazy = {.size = sizeof lazy, .fallback = {.kind = JITCORE_TARGET_ADDRESS, .value = (uint64_t)abort}};
     JitcoreTarget dead = {.kind = JITCORE_TARGET_BLOCK, .value = entry.id};
-    uint32_t refusal;
     CHECK(jitcore_stub_new(cache, &lazy, &found, &error));
-    CHECK(!jitcore_stub_try_retarget(cache, found.id, &dead, &refusal, NULL) && refusal == JITCORE_REFUSAL_INVALIDATED);
-    CHECK(jitcore_stub_try_retarget(cache, found.id, NULL, &refusal, &error) && refusal == JITCORE_REFUSAL_NONE);
+    CHECK(!jitcore_stub_retarget(cache, found.id, &dead, &error) && jitcore_error_kind(error) == JITCORE_ERROR_INVALIDATED);
+    jitcore_string_dispose(error);
+    CHECK(jitcore_stub_retarget(cache, found.id, NULL, &error));
     lazy.root_registers = 1;
     REFUSED(jitcore_stub_new(cache, &lazy, &found, &error), "how it is entered");
     /* The block with its entry and padding, and the stub that was freed before. */

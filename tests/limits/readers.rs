@@ -51,8 +51,8 @@ fn a_location_cannot_stand_for_thousands_of_roots() {
         &words.into_iter().flat_map(u32::to_le_bytes).collect::<Vec<_>>(),
     );
     let trial = Trial::of(object.with_entry().finish());
-    trial.gives("stackmaps input", 2, "wider than 256");
-    trial.does_not_link("wider than 256");
+    trial.gives("stackmaps input", 2, "past the limit of 256");
+    trial.does_not_link("past the limit of 256");
 }
 
 /// An object with a table of `MANY` pointers. `target` gives the symbol that they count from.

@@ -51,9 +51,9 @@ static class DeclarationTests
             .Where(path => !path.EndsWith(".g.cs"))
             .SelectMany(path => Regex.Matches(File.ReadAllText(path), @"\w+").Select(word => word.Value));
         // Callbacks find their state without a context, and names end with a NUL. No call can be cancelled.
-        // `jitcore_stub_try_retarget` does all that the other does.
+        // An error's kind says all that a refusal does.
         string[] needless =
-            ["reserved", "resolver_context", "name_len", "names_len", "jitcore_set_cancel_check", "jitcore_stub_retarget"];
+            ["reserved", "resolver_context", "name_len", "names_len", "jitcore_set_cancel_check", "refusal"];
         IEnumerable<MemberInfo> declared = [.. Functions, .. Constants, .. Structs.SelectMany(type => type.GetFields())];
         Sequence([], declared.Select(member => member.Name).Except(words).Except(needless));
     }

@@ -62,6 +62,31 @@ JITCORE_DIFFERENCE_OPERAND = 3
 JITCORE_DIFFERENCE_TARGET = 4
 JITCORE_DIFFERENCE_RELOCATION = 5
 JITCORE_DIFFERENCE_DATA = 6
+JITCORE_ERROR_NONE = 0
+JITCORE_ERROR_INVALID_ARGUMENT = 1
+JITCORE_ERROR_BAD_INPUT = 2
+JITCORE_ERROR_UNSUPPORTED = 3
+JITCORE_ERROR_UNREADABLE_FILE = 4
+JITCORE_ERROR_UNDEFINED_SYMBOL = 5
+JITCORE_ERROR_DUPLICATE_SYMBOL = 6
+JITCORE_ERROR_RELOCATION = 7
+JITCORE_ERROR_NAME_IN_USE = 8
+JITCORE_ERROR_NO_SUCH_LIBRARY = 9
+JITCORE_ERROR_LOADER = 10
+JITCORE_ERROR_THROWN = 11
+JITCORE_ERROR_CALLBACK = 12
+JITCORE_ERROR_COMPILER_UNAVAILABLE = 13
+JITCORE_ERROR_COMPILER_CRASHED = 14
+JITCORE_ERROR_TIME_LIMIT = 15
+JITCORE_ERROR_CANCELLED = 16
+JITCORE_ERROR_LIMIT = 17
+JITCORE_ERROR_OUT_OF_MEMORY = 18
+JITCORE_ERROR_SYSTEM_FAILURE = 19
+JITCORE_ERROR_CODE_LIMIT = 20
+JITCORE_ERROR_INVALIDATED = 21
+JITCORE_ERROR_STALE = 22
+JITCORE_ERROR_UNREADABLE_FRAME = 23
+JITCORE_ERROR_INTERNAL = 24
 JITCORE_IMAGE_SELECT_ALL = 0
 JITCORE_IMAGE_SELECT_ALLOCATED = 1
 JITCORE_IMAGE_SELECT_PROGBITS = 2
@@ -175,7 +200,7 @@ CALLBACKS = {
     "JitcoreResolver": "c_bool c_void_p c_char_p c_uint64*",
     "JitcoreNamespaceResolver": "c_uint32 c_void_p c_char_p c_uint64*",
     "JitcoreSupplier": "void c_void_p c_uint64 c_void_p",
-    "JitcoreFailureHandler": "c_uint64 c_void_p c_char_p c_char_p",
+    "JitcoreFailureHandler": "c_uint64 c_void_p c_char_p c_void_p",
     "JitcoreReferenceVisitor": "void c_void_p c_void_p c_size_t",
     "JitcoreRootVisitor": "void c_void_p c_void_p",
     "JitcoreFrameVisitor": "c_bool c_void_p c_void_p",
@@ -189,7 +214,7 @@ FUNCTIONS = {
     "jitcore_block_name": "c_void_p c_void_p c_uint64 c_void_p*",
     "jitcore_block_data": "c_bool c_void_p c_uint64 c_uint64* c_void_p*",
     "jitcore_block_patch": "c_bool c_void_p c_uint64 c_uint32 c_uint64 c_void_p*",
-    "jitcore_block_retarget": "c_bool c_void_p c_uint64 c_uint32 c_void_p c_uint32* c_void_p*",
+    "jitcore_block_retarget": "c_bool c_void_p c_uint64 c_uint32 c_void_p c_void_p*",
     "jitcore_block_at": "c_bool c_void_p c_uint64 JitcoreBlockInfo*",
     "jitcore_owner_blocks": "c_bool c_void_p c_uint64 c_void_p c_size_t c_size_t* c_void_p*",
     "jitcore_block_free": "c_bool c_void_p c_uint64 c_void_p*",
@@ -214,7 +239,6 @@ FUNCTIONS = {
     "jitcore_cache_reset_statistics": "void c_void_p",
     "jitcore_stub_new": "c_bool c_void_p c_void_p JitcoreEntry* c_void_p*",
     "jitcore_stub_retarget": "c_bool c_void_p c_uint64 c_void_p c_void_p*",
-    "jitcore_stub_try_retarget": "c_bool c_void_p c_uint64 c_void_p c_uint32* c_void_p*",
     "jitcore_stub_calls": "c_bool c_void_p c_uint64 c_uint64* c_void_p*",
     "jitcore_stub_free": "c_bool c_void_p c_uint64 c_void_p*",
     "jitcore_set_cancel_check": "void JitcoreCancelCheck c_void_p",
@@ -286,6 +310,7 @@ FUNCTIONS = {
 
 # Likewise. A call keeps the GIL.
 BRIEF_FUNCTIONS = {
+    "jitcore_error_kind": "c_uint32 c_void_p",
     "jitcore_find_safepoint": "c_bool c_uint64 c_void_p",
     "jitcore_library_symbol": "c_uint64 c_void_p c_char_p",
     "jitcore_safepoint_live_outs": "c_size_t c_void_p c_void_p c_size_t",

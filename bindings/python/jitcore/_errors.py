@@ -6,13 +6,7 @@ from itertools import starmap
 from typing import Any
 
 from . import _abi
-from ._convert import text_at
-
-
-class Error(RuntimeError):
-    """jitcore refused something. The message names the cause."""
-
-    __module__ = "jitcore"
+from ._kinds import error_from
 
 
 class Raised(list[BaseException]):
@@ -53,7 +47,7 @@ def checked(function: Any, *arguments: Any, into: Any = None) -> Any:
             (result,) = starmap(function, [(*arguments, error)])
             into.pointer = result
         if error.value and not raised:
-            raise Error(text_at(error.value))
+            raise error_from(error.value)
     finally:
         if raised is not outer:
             thread.raised = outer

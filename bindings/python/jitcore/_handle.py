@@ -2,7 +2,7 @@
 
 from typing import Any, TypeVar
 
-from ._errors import Error
+from ._kinds import InvalidArgumentError
 from ._owner import FREE_THREADED, Claim, Owner
 
 _Self = TypeVar("_Self", bound="Handle")
@@ -23,7 +23,7 @@ class Handle:
             if self._owner is None:
                 owner = None
         if owner is None:
-            raise Error(f"this {type(self).__name__} is already closed")
+            raise InvalidArgumentError(f"this {type(self).__name__} is already closed")
         return owner  # type: ignore[no-any-return]
 
     @property

@@ -10,8 +10,8 @@ import weakref
 from ctypes import c_void_p
 
 from . import _abi
-from ._convert import text_at
-from ._errors import Error, checked, dispose_string
+from ._errors import checked, dispose_string
+from ._kinds import error_from
 from ._owner import Owner
 
 
@@ -24,7 +24,7 @@ class LibraryOwner(Owner):
         try:
             pointer, self.pointer = self.pointer, 0
             if pointer and self.dispose and not self.dispose(pointer, error):
-                raise Error(text_at(error.value or 0))
+                raise error_from(error.value or 0)
         finally:
             if error:
                 dispose_string(error)

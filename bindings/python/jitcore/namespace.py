@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 from . import _abi, _cancel
 from ._callbacks import callback, function_at
 from ._convert import Lent, address_of, decode, encode, unsigned
-from ._errors import Error, checked
+from ._errors import checked
 from ._handle import Handle
 from ._hosted import HostedLibrary
+from ._kinds import Error, InvalidArgumentError, error_from
 from ._layout import layout
 from ._owner import claim
 from .engine import Engine
@@ -88,10 +89,10 @@ class Namespace(Handle):
                 content = supplier()
                 checked(_abi.jitcore_supply, request, _packed(content))
 
-        def fail(symbol: bytes, message: bytes) -> int:
+        def fail(symbol: bytes, message: int) -> int:
             if on_failure is None:
-                raise Error(decode(message))
-            if (substitute := on_failure(decode(symbol), Error(decode(message)))) is None:
+                raise error_from(message)
+            if (substitute := on_failure(decode(symbol), error_from(message))) is None:
                 return 0
             return keep(substitute, "the failure handler's address")
 
@@ -216,7 +217,7 @@ class Namespace(Handle):
         """The library that the symbol's module was linked into."""
         owner, _ = self._hold(symbol, False)
         if not owner.pointer:
-            raise Error(f"{symbol!r} is an address of the host's")
+            raise InvalidArgumentError(f"{symbol!r} is an address of the host's")
         return Library(claim(owner), symbol)
 
     def link(self, group: int) -> None:

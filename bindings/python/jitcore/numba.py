@@ -2,7 +2,7 @@
 
 import sys
 
-from ._errors import Error
+from ._kinds import UnsupportedError
 
 
 def use_in_numba() -> None:
@@ -12,7 +12,7 @@ def use_in_numba() -> None:
 
     with global_compiler_lock:
         if f"{__package__}._numba" not in sys.modules and "_toplevel_target_context" in vars(cpu_target):
-            raise Error(
+            raise UnsupportedError(
                 "it is too late to move Numba to jitcore: it made its own engine when a function was first "
                 "decorated. Call use_in_numba() before that, and before importing packages that use Numba."
             )

@@ -125,5 +125,7 @@ def test_drift_is_noticed(old, new, named):
 def test_every_function_and_constant_is_offered():
     source = "".join(path.read_text() for path in PACKAGE.rglob("*.py") if path.stem != "_declarations")
     used = set(re.findall(r"\w+", source))
-    assert [name for name in DECLARED if name not in used and not name.startswith("Jitcore")] == []
+    # An error's kind says all that a refusal does.
+    needless = ("Jitcore", "JITCORE_REFUSAL_")
+    assert [name for name in DECLARED if name not in used and not name.startswith(needless)] == []
     assert set(re.findall(r"\b_abi\.(\w+)", source)) <= DECLARED.keys()

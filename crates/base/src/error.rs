@@ -2,16 +2,26 @@
 
 use std::fmt;
 use std::io;
+use std::sync::Arc;
+use std::time::Duration;
 
 /// The result of any fallible jitcore call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A failure, whose message names the cause. It is one pointer wide, which keeps hot paths' results small.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 #[error(transparent)]
-pub struct Error(Box<ErrorKind>);
+pub struct Error(Arc<Failure>);
 
-/// What went wrong. Every text field is already demangled and safe to print.
+#[derive(Debug, thiserror::Error)]
+enum Failure {
+    #[error(transparent)]
+    Plain(ErrorKind),
+    #[error("{context}: {cause}")]
+    InContext { context: String, cause: Error },
+}
+
+/// What went wrong; docs/errors.md says when each occurs. Every text field is already demangled and safe to print.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the messages describe the variants")]
@@ -20,6 +30,8 @@ pub enum ErrorKind {
     InvalidArgument(String),
     #[error("{input}: {cause}")]
     BadInput { input: String, cause: String },
+    #[error("{0}")]
+    Unsupported(String),
     #[error("cannot read {path}: {source}")]
     Unreadable { path: String, source: io::Error },
     #[error("library name '{name}' is already in use, held by {holders}")]
@@ -30,6 +42,8 @@ pub enum ErrorKind {
     NoSuchSymbol { library: String, symbols: Vec<String> },
     #[error("namespace '{namespace}' does not define '{symbol}'")]
     NotInNamespace { namespace: String, symbol: String },
+    #[error("{image}: no address was given for {symbols}")]
+    UndefinedInImage { image: String, symbols: String },
     #[error("{0}")]
     Host(String),
     #[error("duplicate definition of symbol '{symbol}': in {first} and in {second}")]
@@ -42,6 +56,8 @@ pub enum ErrorKind {
     Limit { what: String, found: u64, limit: u64 },
     #[error("cannot {action}: {source}")]
     System { action: &'static str, source: io::Error },
+    #[error("cannot {action}: {source}")]
+    OutOfMemory { action: String, source: io::Error },
     #[error("cannot {action}: {message}")]
     Loader { action: String, message: String },
     #[error("{0} threw an exception that nothing caught")]
@@ -50,6 +66,14 @@ pub enum ErrorKind {
     Compile { input: String, message: String },
     #[error("{0}")]
     CompilerUnavailable(String),
+    #[error("{input}: {message}")]
+    CompilerCrashed { input: String, message: String },
+    #[error("{input}: LLVM ran out of memory")]
+    CompilerOutOfMemory { input: String },
+    #[error("{input}: {compiler} did not finish within the time limit of {limit:?}")]
+    TimeLimit { input: String, compiler: &'static str, limit: Duration },
+    #[error("{0} was cancelled")]
+    Cancelled(String),
     #[error("{what} is bad at offset {offset:#x}: {cause}")]
     BadSection { what: String, offset: u64, cause: String },
     #[error("cannot read the frame that returns to {address:#x}: {cause}")]
@@ -97,7 +121,24 @@ impl fmt::Display for UndefinedList<'_> {
 impl Error {
     /// The failure as data.
     pub fn kind(&self) -> &ErrorKind {
-        &self.0
+        match &*self.0 {
+            Failure::Plain(kind) => kind,
+            Failure::InContext { cause, .. } => cause.kind(),
+        }
+    }
+
+    /// Starts the message with `context`, and keeps the kind.
+    #[cold]
+    #[doc(hidden)]
+    pub fn in_context(self, context: impl fmt::Display) -> Self {
+        Self(Arc::new(Failure::InContext { context: context.to_string(), cause: self }))
+    }
+
+    /// The same message, about input that is valid but that jitcore does not take.
+    #[cold]
+    #[doc(hidden)]
+    pub fn into_unsupported(self) -> Self {
+        ErrorKind::Unsupported(self.to_string()).into()
     }
 
     #[cold]
@@ -115,7 +156,25 @@ impl Error {
     #[cold]
     #[doc(hidden)]
     pub fn system(action: &'static str, source: io::Error) -> Self {
-        ErrorKind::System { action, source }.into()
+        Self::from_io(action, source, |source| ErrorKind::System { action, source })
+    }
+
+    #[cold]
+    #[doc(hidden)]
+    pub fn unreadable(path: impl fmt::Display, source: io::Error) -> Self {
+        let path = path.to_string();
+        Self::from_io(&format!("read {path}"), source, |source| ErrorKind::Unreadable { path, source })
+    }
+
+    /// Two of the system's causes have a kind of their own, whatever the action was.
+    #[cold]
+    #[doc(hidden)]
+    pub fn from_io(action: &str, source: io::Error, otherwise: impl FnOnce(io::Error) -> ErrorKind) -> Self {
+        Self::from(match source.kind() {
+            io::ErrorKind::OutOfMemory => ErrorKind::OutOfMemory { action: action.into(), source },
+            io::ErrorKind::Unsupported => ErrorKind::Unsupported(format!("cannot {action}: {source}")),
+            _ => otherwise(source),
+        })
     }
 
     /// Refuses `found` if it is past `limit`.
@@ -135,6 +194,6 @@ impl Error {
 impl From<ErrorKind> for Error {
     #[cold]
     fn from(kind: ErrorKind) -> Self {
-        Self(Box::new(kind))
+        Self(Arc::new(Failure::Plain(kind)))
     }
 }

@@ -7,8 +7,8 @@ use jitcore_base::panics::contain;
 pub use jitcore_base::panics::silence_panics;
 use jitcore_base::room::check_shortage;
 
+use super::error::to_message;
 use super::outputs::Out;
-use super::string::to_c_string;
 
 /// `char **error`.
 pub type ErrorOut = Out<*mut c_char>;
@@ -21,7 +21,7 @@ pub fn guard<T: Default>(error: ErrorOut, body: impl FnOnce() -> Result<T>) -> T
         Err(cause) => (T::default(), Some(cause)),
     };
     if error.is_wanted() {
-        error.store(cause.map_or(std::ptr::null_mut(), |cause| to_c_string(cause.to_string())));
+        error.store(cause.map_or(std::ptr::null_mut(), |cause| to_message(&cause)));
     }
     value
 }
@@ -33,13 +33,14 @@ pub fn guard_growth<T: Default>(error: ErrorOut, body: impl FnOnce() -> Result<T
 }
 
 #[test]
-fn a_panic_becomes_an_error_with_its_text() {
+fn a_panic_becomes_an_error_with_its_text_and_kind() {
     let mut message = std::ptr::null_mut::<c_char>();
     // SAFETY: an `ErrorOut` is a pointer to writable room, and the message is a string that `guard` gave away.
-    let message = unsafe {
+    unsafe {
         let error = std::mem::transmute::<*mut *mut c_char, ErrorOut>(&raw mut message);
         assert!(!guard::<bool>(error, || panic!("lost {}", 7)));
-        std::ffi::CString::from_raw(message)
-    };
-    assert_eq!(message.to_str(), Ok("internal error in jitcore: lost 7"));
+        assert_eq!(std::ffi::CStr::from_ptr(message), c"internal error in jitcore: lost 7");
+        assert_eq!(super::error::jitcore_error_kind(message), super::error::JITCORE_ERROR_INTERNAL);
+        super::string::jitcore_string_dispose(message);
+    }
 }

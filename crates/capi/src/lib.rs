@@ -8,6 +8,7 @@ mod cancel;
 mod compile;
 mod diff;
 mod engine;
+mod error;
 mod guard;
 mod image;
 mod library;

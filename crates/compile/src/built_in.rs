@@ -27,7 +27,7 @@ pub fn read_module(source: &[u8]) -> jitcore_ir::Result<Module> {
     let module = jitcore_ir::read(source)?;
     let (triple, layout) = (&module[module.triple], &module[module.data_layout]);
     if !matches!(triple, b"" | b"x86_64-unknown-linux-gnu" | b"x86_64-pc-linux-gnu") {
-        triple::check(&String::from_utf8_lossy(triple)).map_err(jitcore_ir::Error::invalid)?;
+        triple::check(&String::from_utf8_lossy(triple)).map_err(jitcore_ir::Error::foreign)?;
     }
     if !["", DATA_LAYOUT, OLDER_DATA_LAYOUT].iter().any(|known| known.as_bytes() == layout) {
         check_data_layout(&String::from_utf8_lossy(layout))?;
@@ -42,7 +42,7 @@ fn check_data_layout(theirs: &str) -> jitcore_ir::Result<()> {
     if data_layout::suits(theirs, ours, || Err(())) == Ok(true) {
         return Ok(());
     }
-    Err(jitcore_ir::Error::invalid(format_args!(
+    Err(jitcore_ir::Error::foreign(format_args!(
         "the IR has the data layout {theirs:?}, but this machine needs {DATA_LAYOUT:?}"
     )))
 }
@@ -90,9 +90,15 @@ pub fn to_error(refusal: &jitcore_ir::Error, source: &[u8], label: &dyn Display,
         None => (label.to_string(), String::new()),
     };
     let message = jitcore_llvm::tidy(refusal.message());
-    if refusal.verdict() == Verdict::Declined {
-        let cause = format!("{input}: the built-in compiler declines {message}, which needs LLVM");
-        return ErrorKind::CompilerUnavailable(format!("{cause}{excerpt}\n{remedy}")).into();
+    match refusal.verdict() {
+        Verdict::Declined => {
+            let cause = format!("{input}: the built-in compiler declines {message}, which needs LLVM");
+            ErrorKind::CompilerUnavailable(format!("{cause}{excerpt}\n{remedy}")).into()
+        }
+        Verdict::Invalid => {
+            ErrorKind::Compile { input, message: format!("error: {message}{excerpt}") }.into()
+        }
+        Verdict::Foreign => ErrorKind::Unsupported(format!("{input}: error: {message}")).into(),
+        Verdict::NoMemory => Error::system("compile IR", std::io::ErrorKind::OutOfMemory.into()),
     }
-    ErrorKind::Compile { input, message: format!("error: {message}{excerpt}") }.into()
 }

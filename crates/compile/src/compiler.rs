@@ -191,7 +191,7 @@ impl Compiler {
             Err(refusal) => refusal,
         };
         if refusal.verdict() == Verdict::NoMemory {
-            return Err(Error::system("compile IR", std::io::ErrorKind::OutOfMemory.into()));
+            return Err(built_in::to_error(&refusal, source, label, ""));
         }
         // LLVM also has the last word on what is invalid, since it knows more of the language.
         let remedy = match with_llvm(Some(refusal.message())) {

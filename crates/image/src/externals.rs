@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 
 use jitcore_base::demangle;
-use jitcore_base::error::Result;
+use jitcore_base::error::{ErrorKind, Result};
 use object::elf;
 
 use super::{Image, Symbol, SymbolKind, reserve};
@@ -58,7 +58,7 @@ impl Image {
             names.push(format!("and {} more", missing.len() - NAMES_SHOWN));
         }
         let plural = if missing.len() == 1 { "" } else { "s" };
-        Err(self
-            .error(format_args!("no address was given for undefined symbol{plural} {}", names.join(", "))))
+        let symbols = format!("undefined symbol{plural} {}", names.join(", "));
+        Err(ErrorKind::UndefinedInImage { image: self.label.to_string(), symbols }.into())
     }
 }

@@ -64,8 +64,7 @@ impl Image {
         let mut previous_name = 0;
         for &number in order {
             let section = &self.sections[number];
-            let align =
-                checked_alignment(section.alignment).map_err(|cause| self.section_error(section, cause))?;
+            let align = self.checked_alignment("section", section.name, section.alignment)?;
             let address = if !self.is_fixed(section) {
                 whole.append(Extent { size: section.size, align: align.max(self.min_alignment) })
             } else if section.address < self.origin {
@@ -95,10 +94,7 @@ impl Image {
             let mut symbol = self.symbols[index];
             let section = &self.sections[symbol.section as usize];
             if symbol.kind == SymbolKind::Placed {
-                let align = checked_alignment(symbol.value).map_err(|cause| {
-                    let name = printable(self.name(symbol.name).to_bytes());
-                    self.error(format_args!("common symbol '{name}' {cause}"))
-                })?;
+                let align = self.checked_alignment("common symbol", symbol.name, symbol.value)?;
                 let align = align.max(std::mem::take(&mut at_least));
                 symbol.value = whole.append(Extent { size: symbol.size, align }).wrapping_sub(self.origin);
             } else if self.is_linked && symbol.is(elf::STT_TLS) {
@@ -145,10 +141,15 @@ pub(super) fn is_sparse<'s>(size: u64, placed: impl Iterator<Item = &'s Section>
     size > 1 << 20 && size / 2 > placed.map(|section| section.file_size).sum()
 }
 
-fn checked_alignment(stated: u64) -> Result<u64, String> {
-    const LIMIT: u64 = jitcore_base::limits::ALIGNMENT;
-    match stated.max(1) {
-        align @ ..=LIMIT if align.is_power_of_two() => Ok(align),
-        _ => Err(format!("has an alignment of {stated}, which is not a power of two up to {LIMIT}")),
+impl Image {
+    fn checked_alignment(&self, what: &str, name: u32, stated: u64) -> Result<u64> {
+        let name = std::fmt::from_fn(|f| write!(f, "{what} '{}'", printable(self.name(name).to_bytes())));
+        if !stated.max(1).is_power_of_two() {
+            return Err(
+                self.error(format_args!("{name} has an alignment of {stated}, which is not a power of two"))
+            );
+        }
+        let what = format_args!("the alignment of {name} in {}", self.label);
+        Error::check_limit(what, stated, jitcore_base::limits::ALIGNMENT).map(|()| stated.max(1))
     }
 }

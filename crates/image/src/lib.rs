@@ -63,7 +63,9 @@ impl Image {
         let mut image = match (file.strip_prefix(&elf::ELFMAG), Format::of(file)) {
             (Some([1, ..]), _) => read::read::<elf::FileHeader32<Endianness>>(file, label, options.selection),
             (Some(_), _) => read::read::<elf::FileHeader64<Endianness>>(file, label, options.selection),
-            (None, Format::Foreign(name)) => Err(Error::input(label, format_args!("it is {name}, not ELF"))),
+            (None, format @ Format::Foreign(name)) => {
+                Err(format.refuse(label, format_args!("it is {name}, not ELF")))
+            }
             (None, Format::Archive) => Err(Error::input(label, "it is an archive; merge it with `ld -r`")),
             (None, _) => Err(Error::input(label, "it is not ELF: the magic bytes are missing")),
         }?;

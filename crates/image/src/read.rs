@@ -3,11 +3,11 @@
 //! Until the layout, a relocation's site is an offset in its section, and a symbol's value is the file's. Only
 //! common symbols count as placed, and their value is their alignment.
 
-use std::io::{self, Read};
+use std::io::Read;
 use std::ops::Range;
 use std::path::Path;
 
-use jitcore_base::error::{Error, ErrorKind, Result};
+use jitcore_base::error::{Error, Result};
 use jitcore_base::room::check_room;
 use jitcore_link::input::Label;
 use object::read::elf::{FileHeader, SectionHeader, Sym};
@@ -27,8 +27,7 @@ pub struct Reader<'f, Elf> {
 
 pub fn whole_file(path: &Path) -> Result<Vec<u8>> {
     let label = Label::of_path(path);
-    let unreadable =
-        |source: io::Error| Error::from(ErrorKind::Unreadable { path: label.to_string(), source });
+    let unreadable = |source| Error::unreadable(label, source);
     let (file, len) = jitcore_platform::file::open_regular(path).map_err(unreadable)?;
     Error::check_limit(format_args!("the size of {label}"), len, limits::FILE_BYTES)?;
     let mut bytes = Vec::new();
@@ -86,7 +85,9 @@ impl<'f, Elf: FileHeader<Endian = Endianness>> Reader<'f, Elf> {
         let headers = (self.header.section_headers(endian, self.file))
             .map_err(|_| image.error("the section table is truncated or damaged"))?;
         if headers.is_empty() {
-            return Err(image.error("it has no section table; give the file as it was before stripping"));
+            return Err(image
+                .error("it has no section table; give the file as it was before stripping")
+                .into_unsupported());
         }
         reserve(&mut image.sections, headers.len())?;
         // Later steps make and sort lists of them.

@@ -59,9 +59,9 @@ impl<Elf: FileHeader<Endian = Endianness>> Reader<'_, Elf> {
     pub fn read_relocations(&mut self, selection: Selection) -> Result<()> {
         let image = &self.image;
         if let Some(packed) = image.sections.iter().find(|section| ANDROID_PACKED.contains(&section.kind)) {
-            return Err(
-                image.section_error(packed, "is packed for Android; link with --pack-dyn-relocs=relr")
-            );
+            return Err(image
+                .section_error(packed, "is packed for Android; link with --pack-dyn-relocs=relr")
+                .into_unsupported());
         }
         let kinds = [elf::SHT_REL, elf::SHT_RELA, elf::SHT_CREL, elf::SHT_RELR];
         let mut tables: Vec<_> = image
@@ -136,7 +136,9 @@ impl<Elf: FileHeader<Endian = Endianness>> Reader<'_, Elf> {
             }
             _ => {
                 let r_type = relative_type(self.image.header.machine).ok_or_else(|| {
-                    self.image.section_error(table, "is RELR, which is not known for this machine")
+                    self.image
+                        .section_error(table, "is RELR, which is not known for this machine")
+                        .into_unsupported()
                 })?;
                 let words = self.table::<Elf::Relr>(table)?;
                 let offsets = || RelrIterator::<Elf>::new(endian, words);

@@ -23,6 +23,8 @@ pub enum Verdict {
     Invalid,
     /// The module may be valid, but only LLVM can compile it. The message names the construct.
     Declined,
+    /// The module is for another machine.
+    Foreign,
     NoMemory,
 }
 
@@ -39,6 +41,11 @@ impl Error {
     #[cold]
     pub fn declined(construct: impl Display) -> Self {
         Self(Box::new(Details { verdict: Verdict::Declined, message: construct.to_string(), offset: None }))
+    }
+
+    #[cold]
+    pub fn foreign(message: impl Display) -> Self {
+        Self(Box::new(Details { verdict: Verdict::Foreign, message: message.to_string(), offset: None }))
     }
 
     #[cold]

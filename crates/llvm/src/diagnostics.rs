@@ -13,14 +13,14 @@ pub const ASSEMBLY_NAME: &str = "<inline asm>";
 const MOST_LINES: usize = 40;
 const LONGEST_LINE: usize = 500;
 
-/// Puts `label` where LLVM has `name`, so that the error begins `label:line:column:`.
-pub fn to_error(label: &dyn Display, name: &str, message: &str, remedy: Option<&str>) -> Error {
+/// Splits a message into its place, such as `label:line:column`, and the rest. `name` is what LLVM calls `label`.
+pub fn locate(label: &dyn Display, name: &str, message: &str, remedy: Option<&str>) -> (String, String) {
     let message = tidy(message);
     let place = message.strip_prefix("error: ").unwrap_or(&message).strip_prefix(name);
     let (place, rest) = place.and_then(|place| place.split_once(": ")).unwrap_or(("", &message));
     let mut message = rest.replace(&format!("\n{name}:"), &format!("\n{label}:"));
     message.extend(remedy.into_iter().flat_map(|remedy| ["\n", remedy]));
-    ErrorKind::Compile { input: format!("{label}{place}"), message }.into()
+    (format!("{label}{place}"), message)
 }
 
 /// Messages quote the source, which may be huge or hold terminal codes.
@@ -44,11 +44,10 @@ pub fn cannot_load(cause: &str) -> String {
 
 #[cold]
 pub fn cancelled(label: &dyn Display) -> Error {
-    ErrorKind::Compile { input: label.to_string(), message: "compilation was cancelled".into() }.into()
+    ErrorKind::Cancelled(format!("{label}: compilation")).into()
 }
 
 #[cold]
-pub fn timed_out(label: &dyn Display, compiler: &str, limit: Duration) -> Error {
-    let message = format!("{compiler} did not finish within the time limit of {limit:?}");
-    ErrorKind::Compile { input: label.to_string(), message }.into()
+pub fn timed_out(label: &dyn Display, compiler: &'static str, limit: Duration) -> Error {
+    ErrorKind::TimeLimit { input: label.to_string(), compiler, limit }.into()
 }

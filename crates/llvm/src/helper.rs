@@ -26,6 +26,8 @@ pub enum Failure {
     Died(String),
     TimedOut,
     Cancelled,
+    /// The host has no room for the reply.
+    NoMemory,
 }
 
 /// A failed exchange. The helper has been ended.
@@ -88,6 +90,7 @@ impl Helper {
         let failure = match error.kind() {
             ErrorKind::TimedOut => Failure::TimedOut,
             ErrorKind::Interrupted => Failure::Cancelled,
+            ErrorKind::OutOfMemory => Failure::NoMemory,
             _ => Failure::Died(format!("{printed}\nthe process that runs LLVM ended{status}")),
         };
         Broken {

@@ -20,6 +20,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use jitcore_base::error::{Error, ErrorKind, Result};
+use jitcore_base::room::no_memory;
 use jitcore_platform::child::Patience;
 
 use self::diagnostics::{ASSEMBLY_NAME, MODULE_NAME};
@@ -96,9 +97,8 @@ impl Helpers {
     }
 
     fn refuse_misread_intel_syntax(&self, job: &Job<'_>, text: &[u8], label: &dyn Display) -> Result<()> {
-        let refuse = |line, message: &str| {
-            Err(ErrorKind::Compile { input: format!("{label}:{line}"), message: message.into() }.into())
-        };
+        let refuse =
+            |line, message: &str| Err(ErrorKind::Unsupported(format!("{label}:{line}: {message}")).into());
         let hazards = intel::hazards(text);
         if let Some(line) = hazards.mixed_operators {
             return refuse(
@@ -122,7 +122,10 @@ impl Helpers {
         match self.ask(job, Question::Target, &[], &"the target")? {
             Reply::Target(target) => Ok(Some(target)),
             Reply::NotFound => Ok(None),
-            Reply::Rejected(message) => Err(Error::argument(tidy(&message))),
+            Reply::Crashed(last_words) => {
+                Err(ErrorKind::CompilerCrashed { input: "the target".into(), message: tidy(&last_words) }
+                    .into())
+            }
             _ => Err(out_of_turn()),
         }
     }
@@ -140,7 +143,14 @@ impl Helpers {
         match self.ask(job, question, module, label)? {
             Reply::Bytes(bytes) => Ok(Some(bytes)),
             Reply::NotFound => Ok(None),
-            Reply::Rejected(message) => Err(diagnostics::to_error(label, name, &message, remedy)),
+            Reply::Rejected(message) => {
+                let (input, message) = diagnostics::locate(label, name, &message, remedy);
+                Err(ErrorKind::Compile { input, message }.into())
+            }
+            Reply::Crashed(last_words) => {
+                let (input, message) = diagnostics::locate(label, name, &last_words, remedy);
+                Err(ErrorKind::CompilerCrashed { input, message }.into())
+            }
             _ => Err(out_of_turn()),
         }
     }
@@ -151,9 +161,12 @@ impl Helpers {
         match self.0.ask(&Request::new(job, question, module)?, patience) {
             Ok(Reply::Unavailable(cause)) => Err(ErrorKind::CompilerUnavailable(tidy(&cause)).into()),
             Ok(Reply::BadSetting(cause)) => Err(Error::argument(tidy(&cause))),
+            Ok(Reply::Foreign(cause)) => Err(Error::input(label, tidy(&cause)).into_unsupported()),
+            Ok(Reply::NoMemory) => Err(ErrorKind::CompilerOutOfMemory { input: label.to_string() }.into()),
             Ok(reply) => Ok(reply),
+            Err(Failure::NoMemory) => Err(no_memory()),
             Err(Failure::NotStarted(source)) => Err(Error::system("start the LLVM helper", source)),
-            Err(Failure::Died(last_words)) => Ok(Reply::Rejected(last_words)),
+            Err(Failure::Died(last_words)) => Ok(Reply::Crashed(last_words)),
             Err(Failure::TimedOut) => Err(timed_out(label, "LLVM", job.time_limit)),
             Err(Failure::Cancelled) => Err(cancelled(label)),
         }

@@ -76,7 +76,7 @@ fn take(choice: &Choice) -> Option<Helper> {
 
 fn ask_and_keep(mut helper: Helper, request: &Request<'_>, patience: Patience) -> Result<Reply, Broken> {
     let reply = helper.ask(request, patience)?;
-    if !matches!(reply, Reply::Unavailable(_) | Reply::NotFound) {
+    if !matches!(reply, Reply::Unavailable(_) | Reply::NotFound | Reply::NoMemory) {
         let now = Instant::now();
         let mut idle = IDLE.lock();
         let stale: Vec<_> =

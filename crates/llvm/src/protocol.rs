@@ -16,7 +16,7 @@ use jitcore_base::error::{Error, Result};
 use super::{Job, Target};
 
 /// A helper starts from the library's file, which an upgrade may have replaced.
-const VERSION: &[u8] = b"jitcore helper 2";
+const VERSION: &[u8] = b"jitcore helper 3";
 
 pub const HEADER_LEN: usize = 16;
 
@@ -59,6 +59,12 @@ pub enum Reply {
     Target(Target),
     /// The module is at fault.
     Rejected(String),
+    /// The module is for another machine.
+    Foreign(String),
+    /// The helper's last words. The host makes this reply, when none comes.
+    Crashed(String),
+    /// An allocation failed, and the helper has ended.
+    NoMemory,
     BadSetting(String),
     /// The search found no LLVM.
     NotFound,
@@ -124,6 +130,9 @@ impl Reply {
                 frame(tag, &[b"target", triple, layout, cpu, features, &llvm_version.to_le_bytes()])
             }
             Self::Rejected(message) => frame(tag, &[b"rejected", message.as_bytes()]),
+            Self::Foreign(message) => frame(tag, &[b"foreign", message.as_bytes()]),
+            Self::Crashed(message) => frame(tag, &[b"crashed", message.as_bytes()]),
+            Self::NoMemory => frame(tag, &[b"no memory"]),
             Self::BadSetting(message) => frame(tag, &[b"bad setting", message.as_bytes()]),
             Self::Unavailable(message) => frame(tag, &[b"unavailable", message.as_bytes()]),
         }
@@ -142,6 +151,9 @@ impl Reply {
                 llvm_version: u32::from_le_bytes(version.try_into().ok()?),
             }),
             [b"rejected", message] => Self::Rejected(text(message)),
+            [b"foreign", message] => Self::Foreign(text(message)),
+            [b"crashed", message] => Self::Crashed(text(message)),
+            [b"no memory"] => Self::NoMemory,
             [b"bad setting", message] => Self::BadSetting(text(message)),
             [b"unavailable", message] => Self::Unavailable(text(message)),
             _ => return None,

@@ -76,7 +76,7 @@ impl Drop for Reservation {
 pub unsafe fn commit(range: Range<usize>) -> io::Result<()> {
     // SAFETY: the pages are the caller's, and none needs the execute right that it may lose.
     unsafe { region::protect(range.start as *const u8, range.len(), Protection::READ_WRITE) }
-        .map_err(io::Error::other)
+        .map_err(system_error)
 }
 
 /// Makes mapped pages readable and executable.
@@ -86,7 +86,14 @@ pub unsafe fn commit(range: Range<usize>) -> io::Result<()> {
 pub unsafe fn make_executable(range: Range<usize>) -> io::Result<()> {
     // SAFETY: the pages are the caller's, and stay readable.
     unsafe { region::protect(range.start as *const u8, range.len(), Protection::READ_EXECUTE) }
-        .map_err(io::Error::other)
+        .map_err(system_error)
+}
+
+fn system_error(error: region::Error) -> io::Error {
+    match error {
+        region::Error::SystemCall(number) => io::Error::from_raw_os_error(number),
+        other => io::Error::other(other),
+    }
 }
 
 /// Frees whatever is mapped in the range and leaves it reserved.

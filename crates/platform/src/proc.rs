@@ -20,8 +20,9 @@ pub fn start_ticks(process: impl Display) -> Option<u64> {
 
 /// The file that is mapped at `address`. The loader's name for it may be relative to a folder since left.
 pub fn file_at(address: u64) -> io::Result<PathBuf> {
-    let maps = std::fs::read("/proc/thread-self/maps")
-        .map_err(|error| io::Error::other(format!("cannot read /proc/thread-self/maps: {error}")))?;
+    let maps = std::fs::read("/proc/thread-self/maps").map_err(|error| {
+        io::Error::new(error.kind(), format!("cannot read /proc/thread-self/maps: {error}"))
+    })?;
     let path = maps.split(|&byte| byte == b'\n').find_map(|line| {
         let mut fields = line.splitn(6, |&byte| byte == b' ');
         let (start, end) = std::str::from_utf8(fields.next()?).ok()?.split_once('-')?;

@@ -20,9 +20,9 @@ const MARK: &CStr = c"JITCORE_HELPER_OF";
 /// A command that reaches `entry`, if that is the entry point of the shared object that holds it. Otherwise it
 /// starts the host's program again, where a constructor must notice [`launcher`] and take over.
 pub fn command(entry: u64) -> io::Result<Command> {
-    loader::check_dynamic().map_err(io::Error::other)?;
+    loader::check_dynamic().map_err(unsupported)?;
     if is_privileged() {
-        return Err(io::Error::other("the program is set-user-ID or has capabilities; link objects instead"));
+        return Err(unsupported("the program is set-user-ID or has capabilities; link objects instead"));
     }
     if launcher().is_some() {
         return Err(io::Error::other("this process was itself started as a helper"));
@@ -52,6 +52,10 @@ pub fn command(entry: u64) -> io::Result<Command> {
 fn auxiliary(kind: libc::c_ulong) -> u64 {
     // SAFETY: `getauxval` has no preconditions.
     unsafe { libc::getauxval(kind) }
+}
+
+fn unsupported(cause: &str) -> io::Error {
+    io::Error::new(io::ErrorKind::Unsupported, cause)
 }
 
 /// Whoever starts such a program must not get to choose a library for it.

@@ -59,7 +59,7 @@ pub fn in_input(input: impl Display, error: Error) -> Error {
             ErrorKind::BadSection { what: format!("{input}: {what}"), offset: *offset, cause: cause.clone() }
                 .into()
         }
-        _ => Error::input(input, error),
+        _ => error.in_context(input),
     }
 }
 

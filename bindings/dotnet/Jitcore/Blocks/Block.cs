@@ -37,13 +37,12 @@ public readonly unsafe record struct Block
     public void Patch(Position at, ulong value) => Check(jitcore_block_patch(Cache, Id, at.Encoded, value, out var error), error);
 
     /// <summary>Points a patchable reference at another target, in one step.</summary>
-    /// <exception cref="RefusedException">The target has been invalidated or is out of reach.</exception>
+    /// <exception cref="InvalidatedException">The target has been invalidated.</exception>
     public void Retarget(Position at, Target target)
     {
         using var arena = Arena.Rent();
         JitcoreTarget native = target.ToNative(Cache, arena);
-        uint refusal;
-        if (!jitcore_block_retarget(Cache, Id, at.Encoded, &native, &refusal, out var error)) throw new RefusedException(TakeText(error), (Refusal)refusal);
+        Check(jitcore_block_retarget(Cache, Id, at.Encoded, &native, out var error), error);
     }
 
     /// <summary>Disassembles it, with its safepoints and the names of its targets. It must not be freed or patched meanwhile.</summary>
@@ -132,13 +131,12 @@ public readonly unsafe record struct Stub
     }
 
     /// <summary>Sends its calls to a target, in one step. With <see cref="Target.None"/>, it counts them again from 0.</summary>
-    /// <exception cref="RefusedException">The target has been invalidated.</exception>
+    /// <exception cref="InvalidatedException">The target has been invalidated.</exception>
     public void Retarget(Target target)
     {
         using var arena = Arena.Rent();
         JitcoreTarget native = target.ToNative(Cache, arena);
-        uint refusal;
-        if (!jitcore_stub_try_retarget(Cache, Id, &native, &refusal, out var error)) throw new RefusedException(TakeText(error), (Refusal)refusal);
+        Check(jitcore_stub_retarget(Cache, Id, &native, out var error), error);
     }
 
     /// <summary>Makes it dead code. Branches to it that remain go to its fallback.</summary>

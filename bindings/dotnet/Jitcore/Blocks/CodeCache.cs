@@ -82,7 +82,7 @@ public sealed unsafe partial class CodeCache : Handle
             entered = (uint)entered,
         };
         JitcoreEntry entry;
-        if (!jitcore_stub_new(this, &native, &entry, out var error)) throw new RefusedException(TakeText(error), (Refusal)entry.refusal);
+        if (!jitcore_stub_new(this, &native, &entry, out var error)) throw RefusedException.Take(error);
         return new(this, entry.id, (nint)entry.address);
     }
 
@@ -158,7 +158,7 @@ public sealed unsafe partial class CodeCache : Handle
             native.data = data;
             JitcoreEntry entry;
             if (!jitcore_block_publish(this, draft, &native, &entry, out var error))
-                throw new RefusedException(TakeText(error), (Refusal)entry.refusal);
+                throw RefusedException.Take(error);
             return new(this, entry.id, (nint)entry.address);
         }
     }

@@ -66,10 +66,17 @@ public readonly unsafe record struct AssumptionKind
 /// <summary>A block or a stub was not placed.</summary>
 /// <param name="message">The cause.</param>
 /// <param name="refusal">The kind of cause.</param>
-public sealed class RefusedException(string message, Refusal refusal) : JitcoreException(message)
+public class RefusedException(string message, Refusal refusal) : JitcoreException(message)
 {
     /// <summary>The kind of cause, which says what to do next.</summary>
     public Refusal Refusal { get; } = refusal;
+
+    /// <summary>Takes the message of a call that places code. Such a call throws this class, whatever the kind is.</summary>
+    internal static unsafe RefusedException Take(sbyte* error)
+    {
+        JitcoreException failure = TakeFailure(error);
+        return failure as RefusedException ?? new(failure.Message, Refusal.Other) { Kind = failure.Kind };
+    }
 }
 
 /// <summary>Why a block or a stub was not placed.</summary>

@@ -61,7 +61,6 @@ internal static unsafe partial class Abi
         ulong block,
         uint at,
         JitcoreTarget* target,
-        uint* refusal,
         out sbyte* error);
 
     [LibraryImport("jitcore")]
@@ -238,15 +237,6 @@ internal static unsafe partial class Abi
 
     [LibraryImport("jitcore")]
     [return: MarshalAs(UnmanagedType.U1)]
-    public static partial bool jitcore_stub_try_retarget(
-        CodeCache cache,
-        ulong stub,
-        JitcoreTarget* target,
-        uint* refusal,
-        out sbyte* error);
-
-    [LibraryImport("jitcore")]
-    [return: MarshalAs(UnmanagedType.U1)]
     public static partial bool jitcore_stub_calls(
         CodeCache cache,
         ulong stub,
@@ -390,6 +380,10 @@ internal static unsafe partial class Abi
         [MarshalUsing(typeof(CString))] string symbol,
         ulong* address,
         out sbyte* error);
+
+    [LibraryImport("jitcore")]
+    public static partial uint jitcore_error_kind(
+        sbyte* message);
 
     [LibraryImport("jitcore")]
     public static partial JitcoreImage* jitcore_image_new(

@@ -5,12 +5,12 @@ internal static unsafe class Results
 {
     public static void Check(bool succeeded, sbyte* error)
     {
-        if (!succeeded) throw Failure(error);
+        if (!succeeded) throw TakeFailure(error);
     }
 
-    public static T* Check<T>(T* result, sbyte* error) where T : unmanaged => result != null ? result : throw Failure(error);
+    public static T* Check<T>(T* result, sbyte* error) where T : unmanaged => result != null ? result : throw TakeFailure(error);
 
-    public static ulong Check(ulong result, sbyte* error) => result != 0 ? result : throw Failure(error);
+    public static ulong Check(ulong result, sbyte* error) => result != 0 ? result : throw TakeFailure(error);
 
     /// <summary>Copies a string that stays jitcore's.</summary>
     public static string Text(sbyte* text) => text == null || *text == 0 ? "" : Marshal.PtrToStringUTF8((nint)text)!;
@@ -46,5 +46,6 @@ internal static unsafe class Results
         }
     }
 
-    private static JitcoreException Failure(sbyte* error) => new(TakeText(error));
+    /// <summary>Frees an error's message, and gives its exception.</summary>
+    public static JitcoreException TakeFailure(sbyte* error) => JitcoreException.Of((ErrorKind)jitcore_error_kind(error), TakeText(error));
 }

@@ -6,7 +6,7 @@ namespace Jitcore;
 /// </summary>
 public sealed unsafe class Library : Handle
 {
-    private string? destructorFailure;
+    private JitcoreException? destructorFailure;
 
     internal Library(JitcoreLibrary* library, string name) : base(library)
     {
@@ -83,7 +83,7 @@ public sealed unsafe class Library : Handle
     public void Release()
     {
         Dispose();
-        if (Interlocked.Exchange(ref destructorFailure, null) is { } message) throw new JitcoreException(message);
+        if (Interlocked.Exchange(ref destructorFailure, null) is { } failure) throw failure;
     }
 
     /// <inheritdoc/>
@@ -92,7 +92,7 @@ public sealed unsafe class Library : Handle
     /// <inheritdoc/>
     protected override bool ReleaseHandle()
     {
-        if (!jitcore_library_dispose((JitcoreLibrary*)handle, out var error)) destructorFailure = TakeText(error);
+        if (!jitcore_library_dispose((JitcoreLibrary*)handle, out var error)) destructorFailure = TakeFailure(error);
         return true;
     }
 }

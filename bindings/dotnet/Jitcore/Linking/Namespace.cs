@@ -10,7 +10,7 @@ public sealed unsafe class Namespace : Handle
     /// <summary>The keys of each group's suppliers. It is its own lock.</summary>
     private readonly Dictionary<ulong, List<ulong>> keys = [];
     private ulong lastKey;
-    private string? destructorFailure;
+    private JitcoreException? destructorFailure;
 
     /// <summary>Creates an empty namespace, whose modules the engine compiles and links.</summary>
     public Namespace(Engine engine, NamespaceOptions? options = null)
@@ -164,13 +164,13 @@ public sealed unsafe class Namespace : Handle
     public void Release()
     {
         Dispose();
-        if (Interlocked.Exchange(ref destructorFailure, null) is { } message) throw new JitcoreException(message);
+        if (Interlocked.Exchange(ref destructorFailure, null) is { } failure) throw failure;
     }
 
     /// <inheritdoc/>
     protected override bool ReleaseHandle()
     {
-        if (!jitcore_namespace_dispose((JitcoreNamespace*)handle, out var error)) destructorFailure = TakeText(error);
+        if (!jitcore_namespace_dispose((JitcoreNamespace*)handle, out var error)) destructorFailure = TakeFailure(error);
         Callbacks.Release();
         return true;
     }

@@ -82,7 +82,7 @@ internal sealed unsafe class NamespaceCallbacks(NamespaceOptions options)
         if (!Live.TryGetValue((nint)context, out var self)) return 0;
         try
         {
-            var error = new JitcoreException(Text(message));
+            var error = JitcoreException.From(message);
             return (ulong)(self.options.OnFailure ?? throw error)(Text(name), error);
         }
         catch (Exception exception)

@@ -10,7 +10,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from .._errors import Error
+from .._kinds import InvalidArgumentError, UnsupportedError
 from .._tools import Perf
 from ..engine import Engine
 from ._target_machine import settings_of
@@ -59,7 +59,7 @@ def engine_for(machine: Any, perf: Perf = Perf.NONE) -> Engine:
         return Engine(perf=perf)
     level, cpu, features = settings_of(machine)
     if (triple := machine.triple).split("-")[0] != os.uname().machine:
-        raise Error(f"the target machine is for {triple}, whose code cannot run here")
+        raise UnsupportedError(f"the target machine is for {triple}, whose code cannot run here")
     return Engine(level=level, cpu=cpu, features=features, perf=perf)
 
 
@@ -72,7 +72,7 @@ def _lasting_engine() -> Engine:
 def object_bytes(file: Any) -> bytes:
     """The contents of an `ObjectFileRef`, which llvmlite does not tell."""
     if not file:
-        raise Error("the object file is closed, or is not an object")
+        raise InvalidArgumentError("the object file is closed, or is not an object")
     # It points to LLVM's OwningBinary. That has a binary and then a buffer, whose bounds follow its vtable.
     buffer = ctypes.cast(file._ptr, ctypes.POINTER(ctypes.POINTER(ctypes.c_size_t)))[1]
     return ctypes.string_at(buffer[1], buffer[2] - buffer[1])

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .._convert import borrow
-from .._errors import Error
+from .._kinds import InvalidArgumentError, UnsupportedError
 
 # LLVM's object is larger, and has its settings in this first part.
 _SEARCHED_BYTES = 1024
@@ -25,7 +25,7 @@ class Settings(NamedTuple):
 
 def settings_of(machine: Any) -> Settings:
     if machine.closed:
-        raise Error("the target machine is already closed")
+        raise InvalidArgumentError("the target machine is already closed")
     level, cpu, features = _offsets()
     start = _address(machine)
     texts = (ctypes.c_char_p.from_address(start + offset).value or b"" for offset in (cpu, features))
@@ -49,7 +49,7 @@ def _offsets() -> tuple[int, int, int]:
             values = (field.from_address(_address(machine) + offset).value for machine in machines)
             if all(matches(level, value) for level, value in enumerate(values)):
                 return offset
-        raise Error(
+        raise UnsupportedError(
             "cannot read this llvmlite's target machines; use jitcore.Engine(level=, cpu=, features=)"
         )
 

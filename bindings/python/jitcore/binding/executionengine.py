@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .._convert import Bytes, unsigned
-from .._errors import Error
+from .._kinds import Error, InvalidArgumentError, UndefinedSymbolError
 from .._tools import Perf
 from ..inputs import Input
 from ..namespace import Namespace
@@ -86,7 +86,7 @@ class ExecutionEngine:
             if id(module) in self._members:
                 raise KeyError("module already added to this engine")
             if module.closed or module._owned:
-                raise Error("the module is closed, or belongs to another engine")
+                raise InvalidArgumentError("the module is closed, or belongs to another engine")
             if not module.data_layout:
                 module.data_layout = self._layout
             self._members[id(module)] = self._pending[id(module)] = _Member(module)
@@ -230,7 +230,9 @@ class ExecutionEngine:
         """MCJIT may find such a name, so its callers would not expect 0."""
         for member in self._members.values():
             if (value := definition_in(member.module, name)) is not None and not _is_shared(value):
-                raise Error(f"'{name}' has {value.linkage.name} linkage, so it has no address to look up")
+                raise UndefinedSymbolError(
+                    f"'{name}' has {value.linkage.name} linkage, so it has no address to look up"
+                )
 
     @property
     def closed(self) -> bool:

@@ -10,8 +10,8 @@ from typing import Any
 
 from .. import _abi
 from .._convert import Bytes, encode, unsigned
-from .._errors import Error
 from .._handle import Handle
+from .._kinds import Error, NoSuchLibraryError
 from .._owner import Owner, claim
 from ..engine import Engine
 from ..inputs import Input, source_bytes
@@ -52,7 +52,7 @@ class LLJIT(Handle):
             library, address = self._engine.lookup(dylib, fn)
         except Error as error:
             if str(error).startswith("no such library"):
-                raise Error(f"No such library `{dylib}'") from None
+                raise NoSuchLibraryError(f"No such library `{dylib}'") from None
             raise _in_llvmlites_words(error, dylib, [fn]) from None
         with library:
             return ResourceTracker(library._live(), dylib, {fn: address})
@@ -154,19 +154,19 @@ def _in_llvmlites_words(error: Error, library: str, wanted: Iterable[str]) -> Er
     """Programs match on llvmlite's messages, so those come first. jitcore's own, which say more, follow."""
     message = str(error)
     if found := re.match(r"library name '(.*)' is already in use", message):
-        return Error(f"Library name `{found[1]}' is already in use.")
+        return type(error)(f"Library name `{found[1]}' is already in use.")
     if found := re.match(r"no such library: '(.*)'", message):
-        return Error(f"Failed to find library `{found[1]}'.")
+        return type(error)(f"Failed to find library `{found[1]}'.")
     if found := re.match(r"library '.*' does not define '(.*)'", message):
-        return Error("Symbols not found: [ {} ]".format(found[1].replace("', '", ", ")))
+        return type(error)("Symbols not found: [ {} ]".format(found[1].replace("', '", ", ")))
     if found := re.match(r"duplicate definition of symbol .* and in (.*)", message):
-        return Error(f"In {found[1]}, {message}")
+        return type(error)(f"In {found[1]}, {message}")
     if message.startswith("undefined symbol"):
-        return Error(
+        return type(error)(
             f"Failed to materialize symbols: {{ ({library}, {{ {', '.join(wanted)} }}) }}\n{message}"
         )
     if re.match(r".*: not recognized as a valid object file", message):
-        return Error(f"The file was not recognized as a valid object file\n{message}")
+        return type(error)(f"The file was not recognized as a valid object file\n{message}")
     return error
 
 

@@ -108,7 +108,7 @@ class Block(Runnable):
             raise misfit("the target", error) from None
         if packer.kept:
             state.keeper.add_to_block(self._id, self._describe().owner, packer.kept)
-        state.change(_abi.jitcore_block_retarget, self._id, unsigned(at, "at", 32), packed)
+        checked(_abi.jitcore_block_retarget, state.pointer, self._id, unsigned(at, "at", 32), packed)
 
     def _describe(self) -> Any:
         info = _abi.JitcoreBlockInfo()

@@ -158,7 +158,7 @@ class CodeCache(Handle):
         draft_id, entry = drafted.pointer if drafted else 0, _abi.JitcoreEntry()
         try:
             if not _abi.jitcore_block_publish(state.pointer, draft_id, code, entry, None):
-                state.place(entry, _abi.jitcore_block_publish, draft_id, code)
+                checked(_abi.jitcore_block_publish, state.pointer, draft_id, code, entry)
             return _adopt(state, entry, draft, owner_id, packer.kept)
         except BaseException:
             # Other threads can already find a block that has an owner. Nobody could ever reach any other.

@@ -8,50 +8,14 @@ from typing import Any
 from .. import _abi
 from .._callbacks import function_at
 from .._convert import Placed
-from .._errors import Error, checked
+from .._errors import checked
 from .._owner import Owner
 from ._keeper import Keeper
-
-
-class CodeLimitError(Error):
-    """The code limit is reached. Invalidate or free something, reclaim, and try again."""
-
-
-class InvalidatedError(Error):
-    """An assumption, or a block that is a target, has been invalidated. Compile again."""
-
-
-class StaleError(Error):
-    """New code refers to a block, a stub or an owner that has been freed."""
-
-
-_REFUSALS: dict[int, type[Error]] = {
-    _abi.JITCORE_REFUSAL_NONE: Error,
-    _abi.JITCORE_REFUSAL_CODE_LIMIT: CodeLimitError,
-    _abi.JITCORE_REFUSAL_INVALIDATED: InvalidatedError,
-    _abi.JITCORE_REFUSAL_STALE: StaleError,
-    _abi.JITCORE_REFUSAL_OTHER: Error,
-}
 
 
 class State(Owner):
     __slots__ = ("keeper",)
     keeper: Keeper
-
-    def place(self, entry: Any, function: Any, *arguments: Any) -> None:
-        """Calls a function that makes code, and fills in its `JitcoreEntry`."""
-        try:
-            checked(function, self.pointer, *arguments, entry)
-        except Error as error:
-            raise _REFUSALS.get(entry.refusal, Error)(*error.args) from None
-
-    def change(self, function: Any, *arguments: Any) -> None:
-        """Calls a function that retargets something, and gives a refusal."""
-        refusal = ctypes.c_uint32()
-        try:
-            checked(function, self.pointer, *arguments, refusal)
-        except Error as error:
-            raise _REFUSALS.get(refusal.value, Error)(*error.args) from None
 
     def invalidate(self, function: Any, *arguments: int) -> int:
         count = ctypes.c_uint64()

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from .. import _abi
 from .._convert import MEMORY
-from .._errors import Error, checked
+from .._errors import checked
+from .._kinds import Error, StaleError
 from .._layout import edit_words, layout, misfit
 from ._block import BlockOwner, owner_of
 from ._code import TARGET, Packer, Roots, Target, target_fields
@@ -42,7 +43,7 @@ class Stub(Runnable):
     def address(self) -> int:
         """Where to call it or jump to it."""
         if self._id not in self._state.keeper.stubs:
-            raise Error(f"stub {self._id:#x} has been freed")
+            raise StaleError(f"stub {self._id:#x} has been freed")
         return self._address
 
     @property
@@ -62,7 +63,7 @@ class Stub(Runnable):
             raise misfit("the target", error) from None
         try:
             if not _abi.jitcore_stub_retarget(state.pointer, self._id, packed, None):
-                state.change(_abi.jitcore_stub_try_retarget, self._id, packed)
+                checked(_abi.jitcore_stub_retarget, state.pointer, self._id, packed)
             state.keeper.retarget(self._id, packer.kept)
         except Error:
             raise
@@ -103,7 +104,7 @@ def new_stub(
         raise misfit("the stub", error) from None
     entry = _abi.JitcoreEntry()
     try:
-        state.place(entry, _abi.jitcore_stub_new, options)
+        checked(_abi.jitcore_stub_new, state.pointer, options, entry)
         state.keeper.add_stub(entry.id, owner, packer.kept)
         return Stub(state, entry.id, entry.address)
     except BaseException:

@@ -12,8 +12,8 @@ from typing import Any
 
 from .. import _abi
 from .._convert import unsigned
-from .._errors import Error
 from .._handle import Handle
+from .._kinds import InvalidArgumentError, StaleError
 from .._layout import Rows, listed, words
 from ._records import LOCATION, ROOT, STATEPOINT, Format, Location, Root, Statepoint, location_of, root_of
 
@@ -128,7 +128,9 @@ class Safepoint:
 
     def _require(self, format: Format) -> None:
         if self.format is not format:
-            raise Error(f"this needs a safepoint in the format {format.name}, not {self.format.name}")
+            raise InvalidArgumentError(
+                f"this needs a safepoint in the format {format.name}, not {self.format.name}"
+            )
 
     def _list(self, function: Any, row: struct.Struct) -> Iterator[Any]:
         _map = self._hold_map()
@@ -139,7 +141,7 @@ class Safepoint:
         if self._map is not None:
             return self._map._live()
         if find_safepoint(self.address) != self:
-            raise Error(f"the code of the safepoint at {self.address:#x} has been unloaded")
+            raise StaleError(f"the code of the safepoint at {self.address:#x} has been unloaded")
         return None
 
     def __eq__(self, other: object) -> bool:

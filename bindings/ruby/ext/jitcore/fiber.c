@@ -76,7 +76,8 @@ static void add_waiting_stack(VALUE words, uintptr_t end) {
         if (msync(from.iov_base, page_size, MS_ASYNC) != 0 && errno == ENOMEM) return;
         if (process_vm_readv(process, &to, 1, &from, 1, 0) < 0) {
             if (errno == EFAULT) return;
-            rb_raise(error_class, "cannot read the stack of a call in progress: process_vm_readv: %s", strerror(errno));
+            rb_raise(error_class(JITCORE_ERROR_SYSTEM_FAILURE),
+                     "cannot read the stack of a call in progress: process_vm_readv: %s", strerror(errno));
         }
         add_words(words, copy, copy + to.iov_len / sizeof *copy);
     }

@@ -1,6 +1,6 @@
 #include "handle.h"
 
-VALUE jitcore_module, error_class;
+VALUE jitcore_module;
 static VALUE handle_class;
 
 const rb_data_type_t handle_type = {.wrap_struct_name = "Jitcore::Handle"};
@@ -42,7 +42,9 @@ VALUE handle_new(VALUE class, const rb_data_type_t *type, void (*dispose)(Handle
 Handle *handle_of(VALUE object, const rb_data_type_t *type) {
     bool is_exact = RB_TYPE_P(object, T_DATA) && RTYPEDDATA_P(object) && RTYPEDDATA_TYPE(object) == type;
     Handle *handle = is_exact ? RTYPEDDATA_DATA(object) : rb_check_typeddata(object, type);
-    if (handle->closed || !handle->pointer) rb_raise(error_class, "this %s is closed", rb_obj_classname(object));
+    if (handle->closed || !handle->pointer) {
+        rb_raise(error_class(JITCORE_ERROR_INVALID_ARGUMENT), "this %s is closed", rb_obj_classname(object));
+    }
     return handle;
 }
 
@@ -88,12 +90,6 @@ VALUE take_string(char *text) {
     return copy;
 }
 
-void check_as(VALUE class, char *error) {
-    if (error) rb_exc_raise(rb_exc_new_str(class, take_string(error)));
-}
-
-void check(char *error) { check_as(error_class, error); }
-
 static VALUE close_method(VALUE self) {
     char *error = NULL;
     handle_close(rb_check_typeddata(self, &handle_type), &error);
@@ -108,7 +104,6 @@ static VALUE is_closed(VALUE self) {
 void init_handle(void) {
     jitcore_module = rb_define_module("Jitcore");
     rb_gc_register_mark_object(jitcore_module);
-    error_class = rb_define_class_under(jitcore_module, "Error", rb_eStandardError);
     handle_class = rb_define_class_under(jitcore_module, "Handle", rb_cObject);
     rb_undef_alloc_func(handle_class);
     rb_define_method(handle_class, "close", close_method, 0);

@@ -1,8 +1,7 @@
 /* Ruby objects that own something of jitcore's. Everything here needs the GVL. */
 #pragma once
 
-#include <jitcore.h>
-#include <ruby.h>
+#include "error.h"
 
 typedef struct Handle Handle;
 
@@ -33,7 +32,7 @@ struct Handle {
     void (*remove_kept)(struct Kept *kept);
 };
 
-extern VALUE jitcore_module, error_class;
+extern VALUE jitcore_module;
 extern const rb_data_type_t handle_type;
 
 void handle_mark(void *handle);
@@ -60,10 +59,6 @@ Handle *handle_of(VALUE object, const rb_data_type_t *type);
 void handle_need(Handle *handle, Handle *needed);
 void handle_release(Handle *handle, char **error);
 void handle_close(Handle *handle, char **error);
-
-/* Raises with the message, and frees it, unless it is NULL. */
-void check(char *error);
-void check_as(VALUE class, char *error);
 
 /* Frees a string of jitcore's, and gives a copy. */
 VALUE take_string(char *text);

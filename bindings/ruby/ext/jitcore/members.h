@@ -23,9 +23,6 @@ VALUE stub_new(VALUE cache, uint64_t id, uint64_t address);
 /* Raises once the block has been reclaimed. */
 JitcoreBlockInfo info_of(Member block);
 
-/* As `check`, with the class for a JITCORE_REFUSAL_ constant. */
-void check_refusal(uint32_t refusal, char *error);
-
 /* Calls of those methods are not among a fiber's calls in progress. */
 bool has_installed_methods(void);
 

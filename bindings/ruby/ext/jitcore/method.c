@@ -47,7 +47,7 @@ static VALUE member_define_method(VALUE self, VALUE module, VALUE name, VALUE ar
     JitcoreEntry entry;
     char *error;
     jitcore_stub_new(member.handle->pointer, &holder, &entry, &error);
-    check_refusal(entry.refusal, error);
+    check(error);
     /* The collector must go on seeing the objects in the code. */
     if (!RTEST(rb_attr_get(member.cache, rb_intern("has_methods")))) rb_gc_register_mark_object(member.cache);
     rb_ivar_set(member.cache, rb_intern("has_methods"), Qtrue);

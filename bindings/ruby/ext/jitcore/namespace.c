@@ -67,8 +67,8 @@ static void supply(void *space, uint64_t key, JitcoreSupply *request) {
 
 static void tell_failure(void *data) {
     Event *event = data;
-    VALUE name = rb_utf8_str_new_cstr(event->name), message = rb_utf8_str_new_cstr(event->message);
-    take_answer(event, rb_funcall(event->space->value, rb_intern("failed"), 2, name, message));
+    VALUE name = rb_utf8_str_new_cstr(event->name), error = to_exception(event->message);
+    take_answer(event, rb_funcall(event->space->value, rb_intern("failed"), 2, name, error));
 }
 
 static uint64_t on_failure(void *space, const char *name, const char *message) {

@@ -2,13 +2,14 @@
 
 typedef void Init(void), InitCache(VALUE cache_class);
 
-Init init_handle, init_call, init_kept, init_engine, init_library, init_namespace;
+Init init_handle, init_error, init_call, init_kept, init_engine, init_library, init_namespace;
 Init init_image, init_stack_map, init_walk, init_diff;
 InitCache init_cache_options, init_members, init_publish, init_invalidation, init_reclaim, init_statistics,
     init_method;
 
 RUBY_FUNC_EXPORTED void Init_native(void) {
     init_handle();
+    init_error();
     init_call();
     init_kept();
     init_engine();

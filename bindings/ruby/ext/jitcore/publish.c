@@ -4,14 +4,12 @@
 #include "members.h"
 #include "safepoint.h"
 
-static VALUE position_class, data_offset_class, refusal_classes[JITCORE_REFUSAL_OTHER + 1];
+static VALUE position_class, data_offset_class;
 
 FAMILY(reference_kinds, JITCORE_REFERENCE_, IS(JITCORE_REFERENCE_ABSOLUTE), IS(JITCORE_REFERENCE_BRANCH),
        IS(JITCORE_REFERENCE_CALL), IS(JITCORE_REFERENCE_RELATIVE), IS(JITCORE_REFERENCE_TABLE_ENTRY));
 FAMILY(code_flags, JITCORE_CODE_, IS(JITCORE_CODE_KEEPS_FRAME_POINTER));
 FAMILY(ways_in, JITCORE_ENTERED_, IS(JITCORE_ENTERED_UNKNOWN), IS(JITCORE_ENTERED_CALLED), IS(JITCORE_ENTERED_IN_FRAME));
-
-void check_refusal(uint32_t refusal, char *error) { check_as(refusal_classes[refusal], error); }
 
 static bool is_a(VALUE value, VALUE class) { return RTEST(rb_obj_is_kind_of(value, class)); }
 
@@ -142,7 +140,8 @@ static int embed_one(VALUE key, VALUE object, VALUE data) {
     uint32_t position = to_position(key), offset = position % JITCORE_OUTLINED;
     const JitcoreCodePart *part = position == offset ? &code->inline_part : &code->outlined_part;
     if (offset + sizeof object > part->len) {
-        rb_raise(error_class, "the object at offset %u lies outside its %zu bytes of code", offset, part->len);
+        rb_raise(error_class(JITCORE_ERROR_INVALID_ARGUMENT), "the object at offset %u lies outside its %zu bytes of code",
+                 offset, part->len);
     }
     memcpy((char *)part->data + offset, &object, sizeof object);
     embedding->objects[code->object_count] = object;
@@ -173,12 +172,12 @@ static VALUE publish(VALUE cache, uint64_t draft, VALUE description) {
     JitcoreCode code = {.size = sizeof code};
     to_record(&scratch, &code_layout, description, &code);
     const VALUE *objects = embed(&scratch, rb_hash_lookup(description, ID2SYM(rb_intern("objects"))), &code);
-    JitcoreEntry entry = {.refusal = JITCORE_REFUSAL_NONE};
+    JitcoreEntry entry;
     char *error;
     jitcore_block_publish(cache_of(cache), draft, &code, &entry, &error);
     for (size_t i = 0; i < code.object_count; i++) RB_OBJ_WRITTEN(cache, Qundef, objects[i]);
     scratch_end(&scratch);
-    check_refusal(entry.refusal, error);
+    check(error);
     return member_new(cache, block_class, entry.id);
 }
 
@@ -197,11 +196,11 @@ static VALUE cache_stub(VALUE self, VALUE description) {
     scratch.cache = self;
     JitcoreStubOptions options = {.size = sizeof options};
     to_record(&scratch, &stub_layout, description, &options);
-    JitcoreEntry entry = {.refusal = JITCORE_REFUSAL_NONE};
+    JitcoreEntry entry;
     char *error;
     jitcore_stub_new(cache_of(self), &options, &entry, &error);
     scratch_end(&scratch);
-    check_refusal(entry.refusal, error);
+    check(error);
     return stub_new(self, entry.id, entry.address);
 }
 
@@ -211,11 +210,10 @@ static VALUE stub_retarget(VALUE self, VALUE destination) {
     scratch.cache = rb_ivar_get(self, rb_intern("@cache"));
     JitcoreTarget target = to_target(&scratch, destination);
     Member stub = member_of(self, stub_class);
-    uint32_t refusal;
     char *error;
-    jitcore_stub_try_retarget(stub.handle->pointer, stub.id, &target, &refusal, &error);
+    jitcore_stub_retarget(stub.handle->pointer, stub.id, &target, &error);
     scratch_end(&scratch);
-    check_refusal(refusal, error);
+    check(error);
     return self;
 }
 
@@ -225,11 +223,10 @@ static VALUE block_retarget(VALUE self, VALUE at, VALUE destination) {
     scratch_start(&scratch);
     scratch.cache = block.cache;
     JitcoreTarget target = to_target(&scratch, destination);
-    uint32_t refusal;
     char *error;
-    jitcore_block_retarget(block.handle->pointer, block.id, to_position(at), &target, &refusal, &error);
+    jitcore_block_retarget(block.handle->pointer, block.id, to_position(at), &target, &error);
     scratch_end(&scratch);
-    check_refusal(refusal, error);
+    check(error);
     return self;
 }
 
@@ -252,19 +249,11 @@ static VALUE block_patch_object(VALUE self, VALUE at, VALUE object) {
     return self;
 }
 
-static void define_refusal(uint32_t refusal, const char *name) {
-    refusal_classes[refusal] = rb_define_class_under(jitcore_module, name, error_class);
-}
-
 void init_publish(VALUE cache_class) {
     position_class = rb_struct_define_under(jitcore_module, "Position", "offset", "outlined", NULL);
     rb_gc_register_mark_object(position_class);
     data_offset_class = rb_struct_define_under(jitcore_module, "DataOffset", "offset", NULL);
     rb_gc_register_mark_object(data_offset_class);
-    refusal_classes[JITCORE_REFUSAL_NONE] = refusal_classes[JITCORE_REFUSAL_OTHER] = error_class;
-    define_refusal(JITCORE_REFUSAL_CODE_LIMIT, "CodeLimitError");
-    define_refusal(JITCORE_REFUSAL_INVALIDATED, "InvalidatedError");
-    define_refusal(JITCORE_REFUSAL_STALE, "StaleError");
     rb_define_method(cache_class, "publish", cache_publish, 1);
     rb_define_method(cache_class, "stub", cache_stub, 1);
     rb_define_method(draft_class, "publish", draft_publish, 1);

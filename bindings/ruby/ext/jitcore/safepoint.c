@@ -70,7 +70,8 @@ static const JitcoreSafepoint *readable(VALUE self) {
     if (!NIL_P(it->map)) {
         handle_of(it->map, &map_type);
     } else if (!jitcore_find_safepoint(it->native.address, &found) || memcmp(&found, &it->native, sizeof found)) {
-        rb_raise(error_class, "the code of the safepoint at %#lx has been unloaded", (unsigned long)it->native.address);
+        rb_raise(error_class(JITCORE_ERROR_STALE), "the code of the safepoint at %#lx has been unloaded",
+                 (unsigned long)it->native.address);
     }
     return &it->native;
 }

@@ -130,7 +130,9 @@ static VALUE map_slot_addresses(VALUE self, VALUE address, VALUE frame_pointer) 
     JitcoreSafepoint safepoint;
     uint64_t fp = to_u64(frame_pointer, "fp");
     if (!jitcore_stack_map_find(map_of(self), to_u64(address, "address"), &safepoint)) return rb_ary_new();
-    if (safepoint.kind != JITCORE_SAFEPOINT_WASMTIME) rb_raise(error_class, "an LLVM map has roots, not slots");
+    if (safepoint.kind != JITCORE_SAFEPOINT_WASMTIME) {
+        rb_raise(error_class(JITCORE_ERROR_INVALID_ARGUMENT), "an LLVM map has roots, not slots");
+    }
     return safepoint_slots(&safepoint, jitcore_safepoint_sp(&safepoint, fp));
 }
 

@@ -11,11 +11,11 @@ module Jitcore
     Callbacks = Struct.new(:kept, :resolver, :on_failure, :suppliers, :addresses) do
       def resolve(name) = keep(resolver.call(name))
 
-      def supply(key) = suppliers.fetch(key) { raise Error, "the module has been removed" }.call
+      def supply(key) = suppliers.fetch(key) { raise StaleError, "the module has been removed" }.call
 
-      def failed(name, message)
-        on_failure or raise Error, message
-        keep(on_failure.call(name, Error.new(message)))
+      def failed(name, error)
+        on_failure or raise error
+        keep(on_failure.call(name, error))
       end
 
       def keep(import)
@@ -102,7 +102,9 @@ module Jitcore
     private
 
     def holding(symbol, lazy)
-      find(symbol, lazy, true).tap { |_, library| raise Error, "#{symbol.inspect} is the host's" if library.closed? }
+      find(symbol, lazy, true).tap do |_, library|
+        raise InvalidArgumentError, "#{symbol.inspect} is the host's" if library.closed?
+      end
     end
 
     def record(name)

@@ -10,7 +10,7 @@ use super::cache::JitcoreCodeCache;
 use super::code::{JitcoreCode, JitcoreTarget};
 use super::{owner_number, with_cache};
 use crate::arguments::{Count, Growable, Handle, In, null};
-use crate::guard::{ErrorOut, guard, guard_growth};
+use crate::guard::{ErrorOut, guard_growth};
 use crate::outputs::{Out, OutArray};
 use crate::string::to_c_string;
 
@@ -55,16 +55,6 @@ impl JitcoreEntry {
             Ok(true)
         })
     }
-}
-
-/// Runs `change`, and gives a `JITCORE_REFUSAL_` constant.
-#[inline]
-pub(super) fn refusal_of(error: ErrorOut, change: impl FnOnce() -> Result<(), Error>) -> u32 {
-    let mut code = JITCORE_REFUSAL_OTHER;
-    guard(error, || {
-        change().inspect(|()| code = JITCORE_REFUSAL_NONE).inspect_err(|cause| code = refusal(cause))
-    });
-    code
 }
 
 #[cold]
@@ -220,26 +210,19 @@ pub extern "C" fn jitcore_block_patch(
 }
 
 /// Points the patchable reference at a position to another target, in one step as `jitcore_block_patch` does. A
-/// symbol's library stays loaded until the block is reclaimed. `*refusal` gets a `JITCORE_REFUSAL_` constant.
+/// symbol's library stays loaded until the block is reclaimed.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitcore_block_retarget(
     cache: Handle<JitcoreCodeCache>,
     block: u64,
     at: u32,
     target: In<JitcoreTarget>,
-    refusal: Out<u32>,
     error: ErrorOut,
 ) -> bool {
-    let code = refusal_of(error, || {
+    with_cache(cache, error, |cache| {
         let (target, arena) = (target.optional().ok_or_else(|| null("target"))?, Bump::new());
-        cache.get("cache")?.0.retarget(
-            BlockId(block),
-            Position(at),
-            target.required("the reference", &arena)?,
-        )
-    });
-    refusal.store(code);
-    code == JITCORE_REFUSAL_NONE
+        cache.retarget(BlockId(block), Position(at), target.required("the reference", &arena)?).map(|()| true)
+    })
 }
 
 /// Whether a block, valid or not, holds `address`. If so, describes it in `info`. It takes no lock and

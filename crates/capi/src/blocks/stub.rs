@@ -4,7 +4,7 @@ use bumpalo::Bump;
 use jitcore_base::error::Error;
 use jitcore_blocks::{Entered, Roots, StubId, StubOptions};
 
-use super::block::{JITCORE_REFUSAL_NONE, JitcoreEntry, refusal_of};
+use super::block::JitcoreEntry;
 use super::cache::JitcoreCodeCache;
 use super::code::JitcoreTarget;
 use super::{optional_owner, with_cache};
@@ -78,6 +78,9 @@ pub extern "C" fn jitcore_stub_new(
 /// Sends a stub's calls to `target`, in one step; with NULL or no target, it counts them again from 0. A stub whose
 /// target is invalidated or freed does the same by itself. The library of a symbol that was the target stays loaded
 /// until the next `jitcore_cache_reclaim`.
+///
+/// It fails with `JITCORE_ERROR_INVALIDATED` if the target was invalidated first. Then retarget the stub to NULL, so
+/// that it asks again.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitcore_stub_retarget(
     cache: Handle<JitcoreCodeCache>,
@@ -85,25 +88,11 @@ pub extern "C" fn jitcore_stub_retarget(
     target: In<JitcoreTarget>,
     error: ErrorOut,
 ) -> bool {
-    jitcore_stub_try_retarget(cache, stub, target, Out::UNWANTED, error)
-}
-
-/// The same, and `*refusal` gets a `JITCORE_REFUSAL_` constant. `JITCORE_REFUSAL_INVALIDATED` means that the target was
-/// invalidated first; retarget the stub to NULL, so that it asks again.
-#[unsafe(no_mangle)]
-pub extern "C" fn jitcore_stub_try_retarget(
-    cache: Handle<JitcoreCodeCache>,
-    stub: u64,
-    target: In<JitcoreTarget>,
-    refusal: Out<u32>,
-    error: ErrorOut,
-) -> bool {
-    let code = refusal_of(error, || {
-        let (cache, arena) = (&cache.get("cache")?.0, Bump::new());
-        cache.retarget_stub(StubId(stub), target.optional().map_or(Ok(None), |target| target.read(&arena))?)
-    });
-    refusal.store(code);
-    code == JITCORE_REFUSAL_NONE
+    with_cache(cache, error, |cache| {
+        let arena = Bump::new();
+        let target = target.optional().map_or(Ok(None), |target| target.read(&arena))?;
+        cache.retarget_stub(StubId(stub), target).map(|()| true)
+    })
 }
 
 /// Stores the number of calls that a stub has counted since it was made or last lost its target.

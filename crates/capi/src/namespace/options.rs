@@ -11,6 +11,8 @@ use jitcore_base::error::{Error, ErrorKind, Result};
 use super::JitcoreNamespace;
 use super::modules::JitcoreSupplier;
 use crate::arguments::{Context, Count, Handles, Text};
+use crate::error::to_message;
+use crate::string::jitcore_string_dispose;
 
 /// The code may use the symbols of the process.
 pub const JITCORE_NAMESPACE_PROCESS: u32 = 1;
@@ -34,7 +36,8 @@ pub type JitcoreNamespaceResolver =
 
 /// Says what a lazy call does when its function cannot be found, compiled or linked. It returns the address of a
 /// function to call in its place, with the same arguments; or 0, and then the call returns 0. The next call tries
-/// again. The strings are borrowed for the call. It must not throw or `longjmp`, but the function that it returns may.
+/// again. The strings are borrowed for the call, and `jitcore_error_kind` takes the message. It must not throw or
+/// `longjmp`, but the function that it returns may.
 pub type JitcoreFailureHandler =
     Option<unsafe extern "C" fn(context: Context, name: *const c_char, message: *const c_char) -> u64>;
 
@@ -84,12 +87,13 @@ pub fn create(engine: Arc<Engine>, given: &JitcoreNamespaceOptions) -> Result<Na
     let &JitcoreNamespaceOptions { resolver, on_failure, context, .. } = given;
     if let Some(handler) = on_failure {
         options = options.on_failure(move |name, error| {
-            let [name, message] = [name.into(), error.to_string().into_bytes()].map(|mut text: Vec<u8>| {
-                text.retain(|&byte| byte != 0);
-                CString::new(text).unwrap_or_default()
-            });
-            // SAFETY: a handler takes two C strings.
-            Some(unsafe { handler(context, name.as_ptr(), message.as_ptr()) })
+            let (name, message) = (CString::new(name).unwrap_or_default(), to_message(error));
+            // SAFETY: a handler takes two C strings, which it only borrows.
+            unsafe {
+                let substitute = handler(context, name.as_ptr(), message);
+                jitcore_string_dispose(message);
+                Some(substitute)
+            }
         });
     }
     let namespace = Namespace::new(engine, options)?;

@@ -20,6 +20,7 @@ use jitcore_ir::{Global, GlobalKind, Linkage, Module, Span, Type, ValueKind, Vis
 use jitcore_llvm::data_layout;
 
 use self::plan::Plan;
+use crate::built_in;
 use crate::machine::DATA_LAYOUT;
 use crate::{Compiler, Settings};
 
@@ -151,9 +152,9 @@ impl Compiler {
                 self.ask_llvm(is_cancelled, |job| self.helpers.print(job, &first.source, &first.label))?;
             let text = text.ok_or_else(|| missing(first))?;
             let mut module = jitcore_ir::read(&first.source)
-                .map_err(|error| Error::input(&first.label, error.message()))?;
+                .map_err(|refusal| built_in::to_error(&refusal, &first.source, &first.label, ""))?;
             check_layout(&module, &target.data_layout, &text)
-                .map_err(|cause| Error::input(&first.label, cause))?;
+                .map_err(|cause| Error::input(&first.label, cause).into_unsupported())?;
             declare_table(&mut module);
             let has_passes = !self.settings.passes.is_empty();
             plans.push(Plan::new(number, module, text, table, has_passes));
@@ -163,7 +164,7 @@ impl Compiler {
         let mut second = SecondTier::default();
         for (plan, &(first, _)) in plans.iter().zip(units) {
             plan.add_imports(&first.runtime, &exported, &mut second);
-            let text = rewrite::module(plan, &exported).map_err(|cause| Error::input(&first.label, cause))?;
+            let text = rewrite::module(plan, &exported).map_err(|error| error.in_context(&first.label))?;
             let label = format!("{} (second tier)", first.label);
             let object = self.ask_llvm(is_cancelled, |job| self.helpers.compile(job, &text, &label))?;
             let slots = plan.moved().map(jitcore_codegen::tiering::slot).collect();

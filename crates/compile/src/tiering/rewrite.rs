@@ -9,13 +9,13 @@
 
 use std::collections::HashMap;
 
+use jitcore_base::error::{Error, ErrorKind, Result};
+use jitcore_base::room::no_memory;
 use jitcore_ir::{GlobalKind, Linkage, Visibility};
 use memchr::memmem;
 
 use super::plan::{Exported, Fate, Plan};
 use super::text::{Mention, mention, spell, words};
-
-type Outcome<T = ()> = Result<T, String>;
 
 /// Linkage, preemption and visibility.
 const BINDING: [&str; 18] = [
@@ -58,9 +58,9 @@ struct Writer<'a> {
     out: Vec<u8>,
 }
 
-pub fn module(plan: &Plan<'_>, exported: &Exported<'_>) -> Outcome<Vec<u8>> {
+pub fn module(plan: &Plan<'_>, exported: &Exported<'_>) -> Result<Vec<u8>> {
     let mut writer = Writer { plan, spellings: spellings(plan, exported), out: Vec::new() };
-    writer.out.try_reserve(plan.text.len() + plan.text.len() / 4).map_err(|cause| cause.to_string())?;
+    writer.out.try_reserve(plan.text.len() + plan.text.len() / 4).map_err(|_| no_memory())?;
     let mut lines = plan.text.split(|&byte| byte == b'\n').peekable();
     let is_preamble = |line: &&[u8]| {
         line.is_empty() || [&b";"[..], b"source_filename", b"target "].iter().any(|it| line.starts_with(it))
@@ -137,20 +137,21 @@ impl Writer<'_> {
     }
 
     /// `None` for an intrinsic that LLVM put in place of an older one.
-    fn index_of(&self, found: &Mention<'_>) -> Outcome<Option<usize>> {
+    fn index_of(&self, found: &Mention<'_>) -> Result<Option<usize>> {
         match self.plan.index_of(&found.name()) {
-            None if !found.spelling.starts_with(b"@llvm.") => {
-                Err(format!("LLVM added the global {}", jitcore_base::text::printable(found.spelling)))
-            }
+            None if !found.spelling.starts_with(b"@llvm.") => Err(unexpected(&format!(
+                "added the global {}",
+                jitcore_base::text::printable(found.spelling)
+            ))),
             index => Ok(index.filter(|&index| self.plan.fates[index] != Fate::Directive)),
         }
     }
 
-    fn line(&mut self, line: &[u8]) -> Outcome {
+    fn line(&mut self, line: &[u8]) -> Result<()> {
         self.renamed(line, false).map(|()| self.out.push(b'\n'))
     }
 
-    fn renamed(&mut self, mut rest: &[u8], only_calls: bool) -> Outcome {
+    fn renamed(&mut self, mut rest: &[u8], only_calls: bool) -> Result<()> {
         while let Some(found) = mention(rest) {
             let spelling = match self.index_of(&found)?.map(|index| &self.spellings[index]) {
                 None => found.spelling,
@@ -167,7 +168,7 @@ impl Writer<'_> {
     }
 
     /// Copies the end of a global's line, without its comdat.
-    fn properties(&mut self, text: &[u8], only_calls: bool) -> Outcome {
+    fn properties(&mut self, text: &[u8], only_calls: bool) -> Result<()> {
         let is_comdat = |word: &[u8]| matches!(word, b"comdat" | b"comdat,") || word.starts_with(b"comdat(");
         let mut kept: Vec<&[u8]> = Vec::new();
         for word in words(text) {
@@ -183,8 +184,8 @@ impl Writer<'_> {
     }
 
     /// Says whether the body, if there is one, is to follow.
-    fn function(&mut self, line: &[u8]) -> Outcome<bool> {
-        let found = mention(line).ok_or("LLVM printed a function with no name")?;
+    fn function(&mut self, line: &[u8]) -> Result<bool> {
+        let found = mention(line).ok_or_else(|| unexpected("printed a function with no name"))?;
         let Some(index) = self.index_of(&found)? else { return self.line(line).map(|()| false) };
         let (plan, Spellings { own, import, .. }) = (self.plan, self.spellings[index].clone());
         let result: Vec<_> =
@@ -213,8 +214,8 @@ impl Writer<'_> {
         self.properties(found.after, true).map(|()| true)
     }
 
-    fn variable_or_alias(&mut self, line: &[u8]) -> Outcome {
-        let found = mention(line).ok_or("LLVM printed a variable with no name")?;
+    fn variable_or_alias(&mut self, line: &[u8]) -> Result<()> {
+        let found = mention(line).ok_or_else(|| unexpected("printed a variable with no name"))?;
         let Some(index) = self.index_of(&found)? else { return Ok(()) };
         let (plan, Spellings { own, import, .. }) = (self.plan, self.spellings[index].clone());
         if plan.fates[index] == Fate::Copied {
@@ -263,4 +264,8 @@ impl Writer<'_> {
         }
         self.line(rest)
     }
+}
+
+fn unexpected(deed: &str) -> Error {
+    ErrorKind::Unsupported(format!("LLVM {deed}")).into()
 }

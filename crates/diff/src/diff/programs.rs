@@ -125,7 +125,8 @@ pub(super) fn check_cpus(a: &[Cpu], b: &[Cpu]) -> Result<()> {
     Err(Error::input(
         "cannot compare code for different CPUs",
         format_args!("the first is {a} and the second is {b}"),
-    ))
+    )
+    .into_unsupported())
 }
 
 impl<'a> Entry<'a> {

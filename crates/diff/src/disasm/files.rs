@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use jitcore_base::error::{Error, ErrorKind, Result};
+use jitcore_base::error::{Error, Result};
 use jitcore_base::limits;
 use jitcore_link::input::{Format, Label, NameBudget, check_member_name};
 use jitcore_platform::reads::ReadCounter;
@@ -59,7 +59,7 @@ fn is_named_as_object(path: &Path) -> bool {
 }
 
 fn unreadable(path: &Path) -> impl Fn(std::io::Error) -> Error {
-    move |source| ErrorKind::Unreadable { path: Label::of_path(path).to_string(), source }.into()
+    move |source| Error::unreadable(Label::of_path(path), source)
 }
 
 fn not_an_object(label: Label<'_>, bytes: &[u8]) -> Error {
@@ -73,7 +73,11 @@ fn not_an_object(label: Label<'_>, bytes: &[u8]) -> Error {
         Format::Unknown if bytes.is_empty() => "empty",
         Format::Unknown => "in an unknown format",
     };
-    Error::input(label, format_args!("it is {what}, and an ELF file, a wasm file or an archive was expected"))
+    let cause = format_args!("it is {what}, and an ELF file, a wasm file or an archive was expected");
+    match Format::of(bytes) {
+        Format::Elf | Format::SharedLibrary => Error::input(label, cause).into_unsupported(),
+        format => format.refuse(label, cause),
+    }
 }
 
 impl Files {

@@ -4,7 +4,7 @@ mod applier;
 
 use std::ffi::CStr;
 
-use jitcore_base::error::Result;
+use jitcore_base::error::{Error, Result};
 use jitcore_link::arch::aarch64::AArch64;
 use jitcore_link::arch::x86_64::X86_64;
 use jitcore_link::arch::{Arch, Needs};
@@ -68,7 +68,7 @@ impl Image {
                  ELF{} for machine {}; apply the listed relocations yourself",
                 if header.is_64_bit { 64 } else { 32 },
                 header.machine,
-            ))),
+            )).into_unsupported()),
         }
     }
 
@@ -83,7 +83,8 @@ impl Image {
         } else {
             return Ok(());
         };
-        Err(self.error(format_args!("the image cannot go at {base:#x}: {cause}")))
+        Err(Error::argument(format_args!("the image cannot go at {base:#x}: {cause}"))
+            .in_context(&self.label))
     }
 
     fn got_offset(&self) -> u64 {

@@ -159,8 +159,8 @@ impl<'a> Archive<'a> {
         }
         match self.source.read(arena, &path) {
             Ok(Some(bytes)) => Ok(Some((label, bytes))),
-            Ok(None) => Err(Error::input(label, Format::SharedLibrary.not_an_object(&[]))),
-            Err(cause) => Err(Error::input(label, cause)),
+            Ok(None) => Err(Error::input(label, Format::SharedLibrary.not_an_object(&[])).into_unsupported()),
+            Err(cause) => Err(cause.in_context(label)),
         }
     }
 

@@ -1,5 +1,9 @@
 //! Telling file formats apart by their first bytes.
 
+use std::fmt::Display;
+
+use jitcore_base::error::Error;
+
 /// What some bytes hold.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Format {
@@ -31,6 +35,13 @@ impl Format {
             [0, b'a', b's', b'm', ..] => Self::Foreign("a WebAssembly module"),
             _ => Self::Unknown,
         }
+    }
+
+    /// The error for an input in this format, where another was needed.
+    #[cold]
+    pub fn refuse(self, label: impl Display, cause: impl Display) -> Error {
+        let error = Error::input(label, cause);
+        if matches!(self, Self::Foreign(_)) { error.into_unsupported() } else { error }
     }
 
     /// Why bytes in this format are not an object.

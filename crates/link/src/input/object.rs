@@ -44,7 +44,7 @@ impl<'a> Object<'a> {
     pub fn parse(bytes: &'a [u8], label: Label<'a>, machine: Machine) -> Result<Self> {
         let header = match object::from_bytes::<elf::FileHeader64<LE>>(bytes) {
             Ok((header, _)) if is_linkable(header, machine) => header,
-            _ => return Err(Error::input(label, why_not_linkable(bytes, machine))),
+            _ => return Err(not_linkable(label, bytes, machine)),
         };
         Self::with_header(header, bytes, label)
     }
@@ -242,11 +242,11 @@ fn is_linkable(header: &elf::FileHeader64<LE>, machine: Machine) -> bool {
 }
 
 #[cold]
-fn why_not_linkable(bytes: &[u8], machine: Machine) -> String {
+fn not_linkable(label: Label<'_>, bytes: &[u8], machine: Machine) -> Error {
     let (Format::Elf, Ok((header, _))) =
         (Format::of(bytes), object::from_bytes::<elf::FileHeader64<LE>>(bytes))
     else {
-        return Format::of(bytes).not_an_object(bytes);
+        return Format::of(bytes).refuse(label, Format::of(bytes).not_an_object(bytes));
     };
     let found = header.e_machine.get(LE);
     let found = if header.is_big_endian() { Machine(found.0.swap_bytes()) } else { found };
@@ -256,10 +256,16 @@ fn why_not_linkable(bytes: &[u8], machine: Machine) -> String {
         other => format!("{other:?}"),
     };
     if found != machine {
-        format!("the object is for another CPU ({}); compile it for {}", name(found), name(machine))
+        let cause =
+            format!("the object is for another CPU ({}); compile it for {}", name(found), name(machine));
+        Error::input(label, cause).into_unsupported()
     } else if !header.is_supported() || !header.is_little_endian() {
-        "the object is not 64-bit little-endian ELF".into()
+        Error::input(label, "the object is not 64-bit little-endian ELF").into_unsupported()
     } else {
-        format!("the file is {:?}, not a relocatable object; compile with -c", header.e_type.get(LE))
+        let file_type = header.e_type.get(LE);
+        Error::input(
+            label,
+            format_args!("the file is {file_type:?}, not a relocatable object; compile with -c"),
+        )
     }
 }

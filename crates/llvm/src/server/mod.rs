@@ -5,6 +5,7 @@ mod c_api;
 mod hidden;
 mod library;
 mod llvmlite;
+mod no_memory;
 mod pipeline;
 mod search;
 mod session;
@@ -23,7 +24,10 @@ pub fn serve(mut socket: UnixStream) -> io::Result<()> {
         let mut header = [0; HEADER_LEN];
         requests.read_exact(&mut header)?;
         let (tag, len) = protocol::header(&header).ok_or(io::ErrorKind::InvalidData)?;
-        let mut fields = vec![0; len];
+        no_memory::prepare(tag);
+        let mut fields = Vec::new();
+        fields.try_reserve_exact(len).unwrap_or_else(|_| no_memory::reply_and_exit());
+        fields.resize(len, 0);
         requests.read_exact(&mut fields)?;
         socket.write_all(&answer(&mut session, &fields).unwrap_or_else(|refusal| refusal).to_frame(tag))?;
         // This overlaps with the host's own work.

@@ -6,6 +6,7 @@ use std::ops::RangeInclusive;
 use super::c_api::LibLlvm;
 use super::library::{Library, Llvm, Outcome};
 use super::llvmlite::Llvmlite;
+use super::no_memory;
 use crate::diagnostics::cannot_load;
 use crate::protocol::{Choice, Reply};
 
@@ -59,5 +60,6 @@ fn open(name: &CStr) -> Outcome<Box<dyn Llvm>> {
     if llvm.version() < *VERSIONS.start() {
         return Err(format!("{name:?} is older than LLVM {}", VERSIONS.start()));
     }
+    no_memory::install(library);
     Ok(llvm)
 }

@@ -53,7 +53,7 @@ impl Session {
             return Ok(Reply::Target(self.describe(kept)));
         }
         let source = request.module;
-        let module = self.read(source, kept).map_err(Reply::Rejected)?;
+        let module = self.read(source, kept)?;
         if request.question == Question::Text {
             return self.llvm.print(module).map(|text| Reply::Bytes(text.into())).map_err(Reply::Rejected);
         }
@@ -160,32 +160,37 @@ impl Session {
     }
 
     /// One valid module for `machine`, with all that `source` holds.
-    fn read(&self, source: &[u8], machine: &TargetMachine) -> Outcome<Handle> {
+    fn read(&self, source: &[u8], machine: &TargetMachine) -> Result<Handle, Reply> {
         let Some(modules) = bitcode::split(source) else { return self.read_module(source, machine) };
         let read = |pieces: &bitcode::Pieces<'_>| {
             let module = self.read_module(&pieces.concat(), machine)?;
-            let text = bitcode::with_linkonce_as_weak(&self.llvm.print(module)?);
+            let text = bitcode::with_linkonce_as_weak(&self.llvm.print(module).map_err(Reply::Rejected)?);
             text.map_or(Ok(module), |text| self.llvm.parse(self.context, text.as_bytes()))
+                .map_err(Reply::Rejected)
         };
         let first = read(&modules[0])?;
         for other in &modules[1..] {
-            self.llvm.merge(first, read(other)?)?;
+            self.llvm.merge(first, read(other)?).map_err(Reply::Rejected)?;
         }
         Ok(first)
     }
 
-    fn read_module(&self, source: &[u8], machine: &TargetMachine) -> Outcome<Handle> {
-        let module = self.parse(source, machine)?;
-        let (triple, data_layout) = self.llvm.target_of(module)?;
-        triple::check(&triple.to_string_lossy())?;
+    fn read_module(&self, source: &[u8], machine: &TargetMachine) -> Result<Handle, Reply> {
+        let module = self.parse(source, machine).map_err(Reply::Rejected)?;
+        let (triple, data_layout) = self.llvm.target_of(module).map_err(Reply::Rejected)?;
+        triple::check(&triple.to_string_lossy()).map_err(Reply::Foreign)?;
         let (theirs, ours) = (data_layout.to_string_lossy(), machine.data_layout.to_string_lossy());
-        if !data_layout::suits(&theirs, &ours, || self.llvm.print(module))? {
+        if !data_layout::suits(&theirs, &ours, || self.llvm.print(module)).map_err(Reply::Rejected)? {
             let version = self.llvm.version();
-            return Err(format!("the IR has the data layout {theirs:?}, but LLVM {version} needs {ours:?}"));
+            return Err(Reply::Foreign(format!(
+                "the IR has the data layout {theirs:?}, but LLVM {version} needs {ours:?}"
+            )));
         }
         let data_layout = CString::new(data_layout::with_non_integral_spaces(&ours, &theirs));
-        self.llvm.set_target(module, triple::HOST, &data_layout.unwrap_or_default())?;
-        self.llvm.verify(module).map_err(|cause| format!("the IR is invalid: {cause}"))?;
+        self.llvm
+            .set_target(module, triple::HOST, &data_layout.unwrap_or_default())
+            .map_err(Reply::Rejected)?;
+        self.llvm.verify(module).map_err(|cause| Reply::Rejected(format!("the IR is invalid: {cause}")))?;
         Ok(module)
     }
 }

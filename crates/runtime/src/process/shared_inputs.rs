@@ -27,12 +27,19 @@ pub struct Loaded {
     pub scope: Option<LoadedStub>,
 }
 
+fn loading(paths: &[&CStr]) -> String {
+    match paths {
+        [path] => format!("load {}", text::printable(path.to_bytes())),
+        _ => "load the shared libraries".into(),
+    }
+}
+
+fn refusal(paths: &[&CStr], cause: impl Display) -> ErrorKind {
+    ErrorKind::Loader { action: loading(paths), message: cause.to_string() }
+}
+
 fn cannot_load(paths: &[&CStr], cause: impl Display) -> Error {
-    let what = match paths {
-        [path] => text::printable(path.to_bytes()),
-        _ => "the shared libraries".into(),
-    };
-    ErrorKind::Loader { action: format!("load {what}"), message: cause.to_string() }.into()
+    refusal(paths, cause).into()
 }
 
 /// Gives a library for each name, which is a path or a soname.
@@ -52,12 +59,13 @@ fn load(names: &[CString]) -> Result<(Vec<SharedLibrary>, Loaded)> {
     let mut seen = HashSet::new();
     let distinct: Vec<_> = paths.iter().map(CString::as_c_str).filter(|&path| seen.insert(path)).collect();
 
-    loader::check_dynamic().map_err(|cause| cannot_load(&distinct, cause))?;
-    let files = library_search::files_to_load(&distinct).map_err(|cause| cannot_load(&distinct, cause))?;
+    loader::check_dynamic().map_err(|cause| cannot_load(&distinct, cause).into_unsupported())?;
+    let files = library_search::files_to_load(&distinct)
+        .map_err(|cause| Error::from_io(&loading(&distinct), cause, |cause| refusal(&distinct, cause)))?;
     files
         .iter()
         .try_for_each(hazards::check_before_loading)
-        .map_err(|cause| cannot_load(&distinct, cause))?;
+        .map_err(|cause| cannot_load(&distinct, cause).into_unsupported())?;
     let had_executable_stack = loader::user_of_executable_stack().is_some();
 
     let open = |path: &CStr| SharedObject::open(path).map_err(|cause| cannot_load(&[path], cause));
@@ -77,7 +85,9 @@ fn load(names: &[CString]) -> Result<(Vec<SharedLibrary>, Loaded)> {
     // The loader also searches folders that depend on the CPU, and may have taken a file that was not checked.
     if let Some(user) = loader::user_of_executable_stack().filter(|_| !had_executable_stack) {
         let user = text::printable(user.to_bytes());
-        return Err(cannot_load(&distinct, format_args!("{user} has made the stack executable")));
+        return Err(
+            cannot_load(&distinct, format_args!("{user} has made the stack executable")).into_unsupported()
+        );
     }
     Ok((libraries, Loaded { files, scope }))
 }

@@ -78,7 +78,8 @@ impl<'a> Section<'a> {
         let bytes = self.bytes;
         let refuse = |offset, cause: &str| Err(Format::Llvm.error(offset, cause));
         if bytes[table] != VERSION {
-            return refuse(table, &format!("the version is {}, and only {VERSION} is known", bytes[table]));
+            let cause = format_args!("the version is {}, and only {VERSION} is known", bytes[table]);
+            return Err(Format::Llvm.error(table, cause).into_unsupported());
         }
         if bytes.len() - table < HEADER_BYTES {
             return refuse(table, "this header is cut short");

@@ -7,7 +7,7 @@
 //! live-out: u16 DWARF register | u8 | u8 size
 //! ```
 
-use jitcore_base::error::Result;
+use jitcore_base::error::{Error, Result};
 use jitcore_base::limits;
 
 use super::{FUNCTION_BYTES, Function, HEADER_BYTES, Position, field};
@@ -90,8 +90,8 @@ pub(super) fn check(section: &[u8], start: usize, constants: usize) -> Result<us
             }
             // Each word of a location may be a root.
             (1..=5, _) if field::<2>(section, at + 2) > limits::LOCATION_BYTES => {
-                let cause = format_args!("this location is wider than {} bytes", limits::LOCATION_BYTES);
-                return Err(Format::Llvm.error(at, cause));
+                let what = format_args!("the width in bytes of the stack map's location at offset {at:#x}");
+                return Err(Error::past_limit(what, field::<2>(section, at + 2), limits::LOCATION_BYTES));
             }
             (1..=5, _) => {}
             (kind, _) => return Err(Format::Llvm.error(at, format_args!("{kind} is not a kind of location"))),

@@ -53,7 +53,9 @@ impl<'a, A: Arch> Emitted<'_, 'a, A> {
                     return Err(object.section_error(section, "cannot be thread-local"));
                 }
                 if found.len() > first && (format, found[first].format) != (Format::Llvm, Format::Llvm) {
-                    return Err(object.section_error(section, "is a second stack map for the same code"));
+                    return Err(object
+                        .section_error(section, "is a second stack map for the same code")
+                        .into_unsupported());
                 }
                 let mut overridden = Vec::new();
                 for relocation in placement.relocations {

@@ -111,7 +111,8 @@ impl<'a, A: Arch> Inputs<'a, A> {
                 .any(|member| self.objects.units[member.unit].placements[member.section].part == part)
         };
         let object = &self.objects.units[members[0].unit].object;
-        let refuse = |cause| Err(object.section_error(&object.sections[members[0].section], cause));
+        let refuse =
+            |cause| Err(object.section_error(&object.sections[members[0].section], cause).into_unsupported());
         let has_zeroes = has(Part::Bss) || has(Part::LargeBss);
         match members[0].group {
             _ if has(Part::ThreadData) || has(Part::ThreadBss) => refuse("cannot be thread-local"),

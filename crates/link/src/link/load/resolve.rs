@@ -138,7 +138,8 @@ impl<'a, A: Arch> Inputs<'a, A> {
     fn add_common(&mut self, object: &Object<'a>, id: SymbolId, symbol: &Symbol) -> Result<()> {
         if self.symbols.table.name(id) == b"__gnu_lto_slim" {
             return Err(object
-                .error("the object holds no machine code; compile without -flto, or add -ffat-lto-objects"));
+                .error("the object holds no machine code; compile without -flto, or add -ffat-lto-objects")
+                .into_unsupported());
         }
         let (align, size) = (symbol.st_value.get(LE).max(1), symbol.st_size.get(LE));
         Error::check_limit(format_args!("an alignment in {}", object.label), align, limits::ALIGNMENT)?;

@@ -64,9 +64,9 @@ impl<'a, A: Arch> Inputs<'a, A> {
                 _ if name.starts_with(b".gcc_except_table") => placement.describes_frames = true,
                 // libitm would abort at the first indirect call in a transaction.
                 _ if name.starts_with(b".tm_clone_table\0") && extent.size > 0 => {
-                    return Err(
-                        object.error("transactional memory is not supported; compile without -fgnu-tm")
-                    );
+                    return Err(object
+                        .error("transactional memory is not supported; compile without -fgnu-tm")
+                        .into_unsupported());
                 }
                 // Nothing would find it, and it names discarded code.
                 _ if name.starts_with(b".sframe\0") => continue,
@@ -143,7 +143,7 @@ fn refuse_executable_stack(object: &Object<'_>, section: &SectionHeader) -> Resu
     Err(object.error(
         "the object needs an executable stack, which jitcore never grants; do not take the address of a nested \
          function, or assemble with --noexecstack",
-    ))
+    ).into_unsupported())
 }
 
 /// The part that a section's type and flags ask for.
@@ -176,7 +176,9 @@ fn rare_part_for(object: &Object<'_>, section: &SectionHeader) -> Result<Part> {
     } else if flags.contains(elf::SHF_COMPRESSED) {
         Err(object.section_error(section, "is both loaded and compressed"))
     } else if flags.contains(elf::SHF_WRITE | elf::SHF_EXECINSTR) {
-        Err(object.section_error(section, "is both writable and executable; put the data in its own section"))
+        Err(object
+            .section_error(section, "is both writable and executable; put the data in its own section")
+            .into_unsupported())
     } else {
         Ok(if section.sh_type.get(LE) == elf::SHT_NOBITS { Part::ThreadBss } else { Part::ThreadData })
     }

@@ -38,7 +38,8 @@ pub fn read<'a>(bytes: &'a [u8], label: Label<'a>, keeps_unwind_rules: bool) -> 
         Some([183, 0]) => (Cpu::AArch64, elf::EM_AARCH64),
         Some([62, 0]) | None => (Cpu::X86_64, elf::EM_X86_64),
         _ => {
-            return Err(Error::input(label, "the object is for a CPU other than x86-64, AArch64 and wasm32"));
+            return Err(Error::input(label, "the object is for a CPU other than x86-64, AArch64 and wasm32")
+                .into_unsupported());
         }
     };
     let linked = linked_header(bytes);
@@ -163,9 +164,9 @@ impl<'a> Reader<'a> {
                 }
             }
             if name == b"__gnu_lto_slim" {
-                return Err(
-                    object.error("the object holds only GCC's link-time IR; compile it without -flto")
-                );
+                return Err(object
+                    .error("the object holds only GCC's link-time IR; compile it without -flto")
+                    .into_unsupported());
             }
             self.targets.push(match home {
                 _ if index == 0 => Target::absolute(0),

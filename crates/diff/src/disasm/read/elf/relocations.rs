@@ -25,7 +25,8 @@ impl Reader<'_> {
             entries.into()
         } else {
             return Err(object
-                .section_error(table, "keeps its addends in the code, which no compiler for this CPU does"));
+                .section_error(table, "keeps its addends in the code, which no compiler for this CPU does")
+                .into_unsupported());
         };
         let holds_tables =
             [".rodata", ".lrodata", ".data.rel.ro"].iter().any(|prefix| name.starts_with(prefix.as_bytes()));

@@ -54,9 +54,9 @@ impl Linked<'_, '_> {
             | elf::SHT_ANDROID_REL
             | elf::SHT_ANDROID_RELA
             | elf::SHT_ANDROID_RELR => {
-                return Err(
-                    object.section_error(table, "holds relocations in a form that glibc does not read")
-                );
+                return Err(object
+                    .section_error(table, "holds relocations in a form that glibc does not read")
+                    .into_unsupported());
             }
             _ => {}
         }
