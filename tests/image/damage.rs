@@ -94,7 +94,10 @@ fn a_small_file_cannot_demand_much() {
     let huge = object("a.c", "char huge[300 << 20];", "");
     assert!(matches!(refusal(&huge).unwrap_err().kind(), ErrorKind::Limit { .. }));
     assert_refused(refusal(&object("a.s", ".comm huge, 1 << 60, 8", "")), &["past the limit"]);
-    assert_refused(refusal(&object("a.s", ".comm wide, 1, 1 << 30", "")), &["alignment of common symbol 'wide'"]);
+    assert_refused(
+        refusal(&object("a.s", ".comm wide, 1, 1 << 30", "")),
+        &["alignment of common symbol 'wide'"],
+    );
 
     let long_name = "n".repeat(9000);
     let file = object("a.s", &format!(".data\n.rept 999\n.dc.a far\n.endr\n.section {long_name}"), "");
