@@ -1,5 +1,9 @@
 # frozen_string_literal: true
 
+# Ruby 4.0 can crash by itself at exit, freeing its VM under an M:N thread that is still ending. So this process skips
+# that step, after minitest's own handler, and the Rubies that it starts have ordinary threads.
+at_exit { $stdout.flush && exit!($!.is_a?(SystemExit) && $!.success?) } if ENV.delete("RUBY_MN_THREADS")
+
 require "fiddle"
 require "jitcore"
 require "minitest/autorun"
