@@ -13,7 +13,7 @@ pub type Map<K, V> = HashMap<K, V, foldhash::fast::RandomState>;
 pub enum Meaning {
     /// What the library calls by that name, even if it is hidden.
     Symbol(Library),
-    /// With what keeps it valid.
+    /// An address, with any library that keeps it valid.
     Address(u64, Option<Library>),
     /// The stub of a function that may be redefined. A definition in the link stays, for the stub to lead to.
     Stub(u64, Library),

@@ -26,7 +26,7 @@ pub struct Scope<'a> {
     caches: &'a mut Caches,
     bindings: Option<&'a Bindings<'a>>,
     direct: SearchList,
-    /// What those depend on, once it is needed.
+    /// What the `direct` dependencies depend on. It is computed when it is first needed.
     indirect: Option<Box<Indirect>>,
     /// The shared inputs until they are opened, each with the number of libraries before it.
     unopened: Vec<(usize, CString)>,

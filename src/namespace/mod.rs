@@ -69,11 +69,11 @@ struct Shared {
     table: Lock<Table>,
     /// Replaced whole, so that a search can go through it with no lock held.
     generators: Lock<Arc<[Arc<Generator>]>>,
-    /// What `link_against` made. Replaced whole too.
+    /// The libraries that were given to `link_against`. This list is replaced whole too.
     outside: Lock<Arc<[Library]>>,
     /// The dependencies and theirs, nearest first.
     ancestors: Vec<Namespace>,
-    /// The longest chain of those.
+    /// The length of the longest chain of dependencies.
     depth: u64,
     options: Options,
     default_label: Box<[u8]>,

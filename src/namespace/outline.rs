@@ -15,7 +15,7 @@ const BYTES_PER_NAME: usize = 512;
 #[derive(Default)]
 pub struct Outline {
     pub definitions: Vec<Definition>,
-    /// Or destructors.
+    /// Whether it has constructors or destructors.
     pub has_constructors: bool,
 }
 

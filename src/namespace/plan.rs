@@ -27,7 +27,7 @@ pub struct Node {
     pub needs: Vec<(Range<usize>, Need)>,
     /// The nodes that must be linked before this one or with it, oldest first.
     pub edges: Vec<usize>,
-    /// Those, and the nodes that it calls through stubs. It is empty unless functions may be redefined.
+    /// The `edges`, and the nodes that it calls through stubs. It is empty unless functions may be redefined.
     pub uses: Vec<usize>,
     /// The stubs of its own functions.
     pub stubs: Vec<LazyCall>,
@@ -41,7 +41,7 @@ pub enum Need {
 
 pub struct Plan {
     pub nodes: SmallVec<[Node; 1]>,
-    /// The table's count when the plan was begun.
+    /// The table's `displacements` when the plan was begun. A change shows that the plan may be outdated.
     pub displacements: u64,
     /// It is filled only once there is a second node.
     positions: Map<Serial, usize>,
@@ -162,7 +162,7 @@ impl Plan {
         let mut table = namespace.0.table.lock();
         let Some(first) = table.names.first(global.name) else { return Ok(None) };
         let prevails = first.module() == module;
-        // A strong definition that is shadowed, or that a supplied module did not declare, is its own affair.
+        // A module keeps a strong definition to itself if that is shadowed, or was supplied without being declared.
         let is_shadowed = options.allows_shadowing && !table.may_redefine(table.definition(first));
         let is_shared =
             prevails || global.is_weak || !is_shadowed && table.names.has_other(global.name, module);

@@ -46,7 +46,7 @@ impl Table {
     }
 }
 
-/// Only the linker knows what these must be, though a generator that searches the process has some.
+/// The linker must supply these names. A generator that searches the process would find the wrong ones.
 fn is_supplied_by_linker(name: &[u8]) -> bool {
     matches!(name, b"_GLOBAL_OFFSET_TABLE_" | b"_TLS_MODULE_BASE_" | b"__dso_handle")
         || replacement_for(name).is_some()

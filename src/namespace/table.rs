@@ -57,7 +57,7 @@ pub enum Stage {
 /// Modules that need each other share one of these.
 #[derive(Clone)]
 pub struct Linked {
-    /// First, since it may hold the library.
+    /// Declared first and so dropped first, since it may hold the library.
     pub start: Option<Arc<Start>>,
     pub library: Library,
     /// Later links have higher ones.

@@ -8,56 +8,39 @@ mod cpu {
     use std::sync::Arc;
 
     use jitcore_compile::tiering::{CONTEXT, COUNT};
+    use jitcore_runtime::{for_this_cpu, restore_vector_state, save_vector_state};
 
     use crate::tiering::job::Job;
 
-    /// The x87, SSE, AVX and AVX-512, and the room that `xsave` needs for them.
-    const COMPONENTS: u32 = 0xe7;
-    const SAVED_BYTES: u32 = 2688;
-
     /// The count is not atomic. Whichever thread stores the last tick also reports it, and a second report is ignored.
-    macro_rules! handler {
-        ($name:ident, $save:literal, $restore:literal) => {
-            #[unsafe(naked)]
-            extern "C" fn $name() {
-                naked_asm!(
-                    ".cfi_startproc",
-                    "sub dword ptr [r11 + {count}], 1",
-                    "jle 2f",
-                    "ret",
-                    "2: push rbp",
-                    ".cfi_def_cfa_offset 16",
-                    ".cfi_offset rbp, -16",
-                    "mov rbp, rsp",
-                    ".cfi_def_cfa_register rbp",
-                    "push rax; push rcx; push rdx; push rsi; push rdi; push r8; push r9; push r10",
-                    "sub rsp, {bytes}",
-                    "and rsp, -64",
-                    // `xrstor` wants the rest of the header clear.
-                    "lea rdi, [rsp + 512]; mov ecx, 8; xor eax, eax; rep stosq",
-                    "mov eax, {components}; xor edx, edx",
-                    $save,
-                    "mov rdi, [r11 + {context}]",
-                    "call {report}",
-                    "mov eax, {components}; xor edx, edx",
-                    $restore,
-                    "lea rsp, [rbp - 64]",
-                    "pop r10; pop r9; pop r8; pop rdi; pop rsi; pop rdx; pop rcx; pop rax; pop rbp",
-                    ".cfi_def_cfa rsp, 8",
-                    "ret",
-                    ".cfi_endproc",
-                    count = const 8 * COUNT,
-                    context = const 8 * CONTEXT,
-                    bytes = const SAVED_BYTES,
-                    components = const COMPONENTS,
-                    report = sym report,
-                )
-            }
-        };
+    #[unsafe(naked)]
+    extern "C" fn tick<const STATE: u8>() {
+        naked_asm!(
+            ".cfi_startproc",
+            "sub dword ptr [r11 + {count}], 1",
+            "jle 2f",
+            "ret",
+            "2: push rbp",
+            ".cfi_def_cfa_offset 16",
+            ".cfi_offset rbp, -16",
+            "mov rbp, rsp",
+            ".cfi_def_cfa_register rbp",
+            "push rax; push rcx; push rdx; push rsi; push rdi; push r8; push r9; push r10",
+            save_vector_state!(),
+            "mov rdi, [r11 + {context}]",
+            "call {report}",
+            restore_vector_state!(),
+            "lea rsp, [rbp - 64]",
+            "pop r10; pop r9; pop r8; pop rdi; pop rsi; pop rdx; pop rcx; pop rax; pop rbp",
+            ".cfi_def_cfa rsp, 8",
+            "ret",
+            ".cfi_endproc",
+            count = const 8 * COUNT,
+            context = const 8 * CONTEXT,
+            state = const STATE,
+            report = sym report,
+        )
     }
-
-    handler!(with_xsave, "xsave64 [rsp]", "xrstor64 [rsp]");
-    handler!(with_fxsave, "fxsave64 [rsp]", "fxrstor64 [rsp]");
 
     extern "C" fn report(job: *const Job) {
         // SAFETY: the table holds the address in the library's own `Arc`, and the library's code is running.
@@ -65,12 +48,7 @@ mod cpu {
     }
 
     pub fn handler() -> u64 {
-        let handler = if is_x86_feature_detected!("xsave") {
-            with_xsave as *const ()
-        } else {
-            with_fxsave as *const ()
-        };
-        handler as u64
+        for_this_cpu!(tick)
     }
 }
 

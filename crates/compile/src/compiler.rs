@@ -23,7 +23,7 @@ pub struct Compiler {
     pub(crate) helpers: Helpers,
     /// A search for LLVM starts a process, so one that found nothing is not repeated.
     is_llvm_missing: AtomicBool,
-    /// Or what the built-in compiler does not know among the settings.
+    /// The CPU for the built-in compiler, or a message that names the setting which it does not know.
     machine: OnceBox<std::result::Result<Machine, String>>,
 }
 
@@ -46,7 +46,7 @@ pub struct Compiled {
     pub object: Vec<u8>,
     /// The compiler that made it.
     pub producer: Producer,
-    /// What the built-in compiler did not take, if it was asked first.
+    /// The construct for which the built-in compiler declined the input, if it was asked first.
     pub declined: Option<String>,
     #[doc(hidden)]
     pub first_tier: Option<Arc<FirstTier>>,
@@ -91,7 +91,7 @@ impl Compiler {
         })
     }
 
-    /// What the settings come to on this machine. LLVM is asked if it is there.
+    /// The triple, data layout, CPU and features that the settings mean on this machine. It starts LLVM, if there is one.
     pub fn target(&self) -> Result<Target> {
         match self.ask_llvm(self.settings.own_cancel_check(), |job| self.helpers.target(job))? {
             Some(target) => Ok(target),
@@ -245,7 +245,7 @@ impl Compiler {
         Ok(answer)
     }
 
-    /// Empty for a search.
+    /// The LLVM that the settings or the environment name. An empty path means that one is to be searched for.
     fn named_llvm(&self) -> PathBuf {
         self.settings
             .llvm

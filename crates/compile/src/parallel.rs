@@ -13,13 +13,13 @@ use jitcore_platform::child::Patience;
 use crate::compiler::CancelCheck;
 use crate::{Compiled, Unit};
 
-/// Either compiler takes about as long over this much text as it takes to start another of itself: a thread for the
-/// built-in one, several times over, or a helper for LLVM.
+/// This much text repays another thread. LLVM compiles it in about the time that a helper takes to start, and the
+/// built-in compiler in several times what a thread takes.
 const BYTES_PER_THREAD: usize = 64 << 10;
 const BYTES_PER_UNIT: usize = 512;
 const DENSITY_OF_BITCODE: usize = 4;
 
-/// As so many bytes of text.
+/// An estimate of the work, in bytes of text.
 fn work_in(source: &[u8]) -> usize {
     BYTES_PER_UNIT + source.len() * if Format::of(source) == Format::Bitcode { DENSITY_OF_BITCODE } else { 1 }
 }

@@ -68,7 +68,7 @@ impl<'a> DynamicSection<'a> {
         self.values(elf::DT_NEEDED).map(move |offset| symbols.string(offset))
     }
 
-    /// Those that give the object a symbol's address.
+    /// The relocations that give the object a symbol's address.
     pub fn address_relocations(self) -> impl Iterator<Item = SymbolRelocation> {
         self.relocations(elf::DT_RELA, elf::DT_RELASZ, self.values(elf::DT_RELACOUNT).next().unwrap_or(0))
     }

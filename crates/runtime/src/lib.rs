@@ -9,5 +9,7 @@ pub mod memory;
 pub mod process;
 pub mod roots;
 mod unwind;
+#[doc(hidden)]
+pub mod vector_state;
 
 pub use self::lazy_call::LazyCall;

@@ -27,7 +27,8 @@ pub struct StackMap<'a> {
     bytes: Cow<'a, [u8]>,
     /// LLVM's records are not sorted, so this holds `count` sorted pcs, and then each one's `Position`.
     llvm_entries: Box<[Word]>,
-    /// For Wasmtime, a dense copy of the frame sizes, which saves a lookup two cache misses. `u16::MAX` is any larger.
+    /// For Wasmtime, a dense copy of the frame sizes, which saves a lookup two cache misses. `u16::MAX` stands
+    /// for any size that does not fit.
     frame_sizes: Box<[u16]>,
     /// Empty, or for each safepoint its frame's layout, once that is known, if it is a statepoint in an ordinary frame.
     layouts: Box<[AtomicU64]>,

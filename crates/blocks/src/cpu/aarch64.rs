@@ -4,6 +4,7 @@
 use std::arch::naked_asm;
 use std::mem::offset_of;
 
+use jitcore_runtime::{for_this_cpu, restore_vector_state, save_vector_state};
 use object::elf;
 
 use super::Form;
@@ -178,20 +179,18 @@ pub fn describe(kind: ReferenceKind) -> &'static str {
 }
 
 pub fn counting_routine() -> u64 {
-    let routine = if std::arch::is_aarch64_feature_detected!("sve") { count::<1> } else { count::<0> };
-    routine as *const () as u64
+    for_this_cpu!(count)
 }
 
 /// Counts a call to the stub whose data is at `x16`. To ask the host, it links a frame and saves the general and
 /// vector registers, and SVE's where the CPU has them.
 #[unsafe(naked)]
-unsafe extern "C" fn count<const SVE: u8>() {
+unsafe extern "C" fn count<const STATE: u8>() {
     naked_asm!(
         "5:",
         ".cfi_startproc",
         // The stub may have been jumped to, so an unwinder must not trust the link register.
         ".cfi_undefined x30",
-        ".arch_extension sve",
         // bti c
         "hint #34",
         "stp x0, x1, [sp, #-16]!",
@@ -217,38 +216,14 @@ unsafe extern "C" fn count<const SVE: u8>() {
         "str x0, [sp, #264]",
         "mov x19, x16",
         "str x16, [sp, #-16]!",
-        ".if {sve}",
-        "addvl sp, sp, #-32",
-        "addvl sp, sp, #-2",
-        ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15",
-        "str p\\n, [sp, #\\n, mul vl]",
-        ".endr",
-        ".else",
-        "sub sp, sp, #512",
-        ".endif",
-        ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31",
-        ".if {sve}",
-        "str z\\n, [sp, #2 + \\n, mul vl]",
-        ".else",
-        "str q\\n, [sp, #16 * \\n]",
-        ".endif",
-        ".endr",
+        save_vector_state!(),
         "mov x0, x16",
         "add x1, x29, #16",
         "and x17, x16, #-{segment}",
         "ldr x17, [x17, #{ask}]",
         "blr x17",
         "str x19, [x29, #16 + 8 * 16]",
-        ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31",
-        ".if {sve}",
-        "ldr z\\n, [sp, #2 + \\n, mul vl]",
-        ".if \\n < 16",
-        "ldr p\\n, [sp, #\\n, mul vl]",
-        ".endif",
-        ".else",
-        "ldr q\\n, [sp, #16 * \\n]",
-        ".endif",
-        ".endr",
+        restore_vector_state!(),
         "adr x0, 5b",
         "ldr x1, [x19, #{jump}]",
         "cmp x0, x1",
@@ -261,7 +236,7 @@ unsafe extern "C" fn count<const SVE: u8>() {
         "b.eq 3b",
         "br x17",
         ".cfi_endproc",
-        sve = const SVE,
+        state = const STATE,
         remaining = const offset_of!(StubData, remaining),
         jump = const offset_of!(StubData, jump),
         fallback = const offset_of!(StubData, fallback),

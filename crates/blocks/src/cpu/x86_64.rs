@@ -5,6 +5,7 @@ use std::arch::naked_asm;
 use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
 use std::mem::offset_of;
 
+use jitcore_runtime::{for_this_cpu, restore_vector_state, save_vector_state};
 use object::elf;
 
 use super::Form;
@@ -171,18 +172,13 @@ pub fn describe(_: ReferenceKind) -> &'static str {
 
 #[inline]
 pub fn counting_routine() -> u64 {
-    let routine = match (is_x86_feature_detected!("xsavec"), is_x86_feature_detected!("xsave")) {
-        (true, _) => count::<2>,
-        (_, true) => count::<1>,
-        _ => count::<0>,
-    };
-    routine as *const () as u64
+    for_this_cpu!(count)
 }
 
 /// Counts a call to the stub whose data is at `r11`. To ask the host, it steps over the red zone, links a frame
 /// as if the stub had been called, and saves the general, x87, SSE, AVX, AVX-512 and APX registers.
 #[unsafe(naked)]
-unsafe extern "C" fn count<const XSAVE: u8>() {
+unsafe extern "C" fn count<const STATE: u8>() {
     naked_asm!(
         "4:",
         ".cfi_startproc",
@@ -205,36 +201,14 @@ unsafe extern "C" fn count<const XSAVE: u8>() {
         "mov [rsp + 32], rax",
         "mov rbx, r11",
         "push r11",
-        "sub rsp, 3072",
-        "and rsp, -64",
-        ".if {xsave}",
-        ".irp offset, 512, 520, 528, 536, 544, 552, 560, 568",
-        "mov qword ptr [rsp + \\offset], 0",
-        ".endr",
-        "mov eax, {components}",
-        "xor edx, edx",
-        // This one leaves out the registers that are in their first state.
-        ".if {xsave} == 2",
-        "xsavec64 [rsp]",
-        ".else",
-        "xsave64 [rsp]",
-        ".endif",
-        ".else",
-        "fxsave64 [rsp]",
-        ".endif",
+        save_vector_state!(),
         "mov rdi, rbx",
         "lea rsi, [rbp - 128]",
         "mov rax, rbx",
         "and rax, -{segment}",
         "call qword ptr [rax + {ask}]",
         "mov [rbp - 40], rbx",
-        ".if {xsave}",
-        "mov eax, {components}",
-        "xor edx, edx",
-        "xrstor64 [rsp]",
-        ".else",
-        "fxrstor64 [rsp]",
-        ".endif",
+        restore_vector_state!(),
         "lea rax, [rip + 4b]",
         "cmp rax, [rbx + {jump}]",
         "lea rsp, [rbp - 128]",
@@ -246,8 +220,7 @@ unsafe extern "C" fn count<const XSAVE: u8>() {
         "je 3b",
         "jmp qword ptr [r11 + {jump}]",
         ".cfi_endproc",
-        xsave = const XSAVE,
-        components = const 0x8_00e7,
+        state = const STATE,
         remaining = const offset_of!(StubData, remaining),
         jump = const offset_of!(StubData, jump),
         fallback = const offset_of!(StubData, fallback),

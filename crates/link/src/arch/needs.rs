@@ -10,7 +10,7 @@ bitflags::bitflags! {
     pub struct Needs: u32 {
         /// Some relocation names the symbol.
         const USED = 1;
-        /// And not only from unwind tables, which may name discarded code.
+        /// Some relocation outside the unwind tables names it. Those may name discarded code.
         const LIVE = 1 << 1;
         /// The symbol must have an ordinary address.
         const ADDRESS = 1 << 2;
@@ -50,7 +50,7 @@ bitflags::bitflags! {
         const ABSENT = 1 << 19;
         /// The symbol's size.
         const SIZE = 1 << 20;
-        /// Its module, or its offset there, apart from the other, as in local-dynamic code.
+        /// Its module and its offset in the module are used separately, as in local-dynamic code.
         const THREAD_OFFSET = 1 << 21;
     }
 }

@@ -36,7 +36,7 @@ impl Storage<'_> {
 #[derive(Clone, Copy)]
 pub struct Reader<'a> {
     pub storage: Storage<'a>,
-    /// That crate takes any failed read for damage, so the cause waits here.
+    /// The `object` crate reports any failed read as a damaged file, so the real cause is kept here.
     pub failure: &'a Cell<Option<Error>>,
 }
 

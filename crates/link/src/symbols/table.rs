@@ -101,7 +101,7 @@ fn occupy(slots: &mut [Slot], position: usize, hash: u64, id: SymbolId) {
 }
 
 impl Entry {
-    /// Its name's.
+    /// The hash of its name.
     #[inline(always)]
     pub fn hash(&self) -> u64 {
         Name::with_hash(&[], self.hash).hash

@@ -15,7 +15,7 @@ use crate::thread::kernel_id;
 const CONTENDED: u64 = 2;
 
 pub(super) fn is_waiting_for_fork(thread: i32) -> bool {
-    // Without /proc there is no telling. Only where every unloading can deadlock is it better not to wait.
+    // Without /proc this is a guess. Waiting is safer, except on a glibc where any `dlclose` can deadlock with a fork.
     inspect(thread).unwrap_or_else(|_| fork_holds_its_handler_list())
 }
 
@@ -46,7 +46,7 @@ fn fork_holds_its_handler_list() -> bool {
     unsafe { CStr::from_ptr(libc::gnu_get_libc_version()) }.to_bytes() < b"2.36".as_slice()
 }
 
-/// The C library's locks for its lists lie there. That of `malloc`, which the loader takes, does not.
+/// The locks of the C library's handler lists are in its `.bss`. The lock of `malloc`, which the loader takes, is not.
 fn is_in_libc_bss(mut address: u64) -> bool {
     unsafe extern "C" fn visit(object: *mut libc::dl_phdr_info, _: usize, address: *mut c_void) -> c_int {
         // SAFETY: the loader describes a loaded object, and passes on the pointer to the address.

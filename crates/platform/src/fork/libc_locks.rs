@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicI32, AtomicUsize};
 
 use super::deadlock::is_waiting_for_fork;
 use super::wait_while;
-use crate::loader_state;
+use crate::loader_state::{self, OWNER};
 use crate::thread::kernel_id;
 
 /// The threads that are in `fork`, or waiting to be.
@@ -99,8 +99,6 @@ impl LoaderLock {
 
     /// Whether this thread holds the loader's lock, as it does in a constructor that `dlopen` runs.
     pub fn is_held() -> bool {
-        /// `__owner` follows two other `int`s in a mutex.
-        const OWNER: usize = 2;
         // SAFETY: the mutex lasts for ever.
         let owner = |mutex: *const AtomicI32| unsafe { &*mutex.add(OWNER) }.load(Relaxed);
         loader_state::get().is_some_and(|state| owner(state.lock as *const _) == kernel_id())

@@ -190,7 +190,7 @@ extern "C" fn install_handlers() {
     static INSTALLED: Once = Once::new();
     INSTALLED.call_once(|| {
         jitcore_base::demangle::STACK_PROBE.get_or_init(|| crate::stack_room);
-        // Now, so that no fork can catch the search.
+        // Find the loader's lock now, so that no fork can interrupt that search.
         crate::loader_state::get();
         // Guarded code allocates, so the allocator must lock up after guards end. jemalloc registers at its first use.
         drop(std::hint::black_box(Box::new(0u8)));
@@ -200,7 +200,7 @@ extern "C" fn install_handlers() {
 }
 
 extern "C" fn before_fork() {
-    // First, since a thread may take guards while it holds those.
+    // The C library's locks come first, since a thread may take guards while it holds them.
     libc_locks::before_fork();
     THREAD.with(|thread| {
         let own_shard = thread.shard();

@@ -32,7 +32,7 @@ impl ThreadMark {
         self.0 >> DEPTH_SHIFT != Self::current().0 >> DEPTH_SHIFT && self.thread() != SURVIVOR.load(Relaxed)
     }
 
-    /// Neither may be lost.
+    /// Whether both marks are of one thread. Neither thread may have stayed behind in a parent process.
     pub fn is_same(self, other: Self) -> bool {
         self.thread() == other.thread()
     }

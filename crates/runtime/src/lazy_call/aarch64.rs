@@ -2,6 +2,8 @@
 
 use std::arch::naked_asm;
 
+use crate::{for_this_cpu, restore_vector_state, save_vector_state};
+
 /// `bti c; ldr x16, slot; ldar x17, [x16]; br x17; slot:`
 pub fn stub(slot: u64) -> [u8; 24] {
     let words = [0xd503_245f, 0x5800_0070, 0xc8df_fe11, 0xd61f_0220, slot as u32, (slot >> 32) as u32];
@@ -9,16 +11,14 @@ pub fn stub(slot: u64) -> [u8; 24] {
 }
 
 pub fn asking_routine() -> u64 {
-    let has_sve = std::arch::is_aarch64_feature_detected!("sve");
-    (if has_sve { save_and_ask::<1> } else { save_and_ask::<0> }) as *const () as u64
+    for_this_cpu!(save_and_ask)
 }
 
 /// It keeps every register but those two, so it suits any calling convention.
 #[unsafe(naked)]
-unsafe extern "C" fn save_and_ask<const SVE: u8>() {
+unsafe extern "C" fn save_and_ask<const STATE: u8>() {
     naked_asm!(
         ".cfi_startproc",
-        ".arch_extension sve",
         // bti c
         "hint #34",
         "stp x29, x30, [sp, #-176]!",
@@ -30,35 +30,11 @@ unsafe extern "C" fn save_and_ask<const SVE: u8>() {
         ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,18",
         "str x\\n, [sp, #16 + 8 * \\n]",
         ".endr",
-        ".if {sve}",
-        "addvl sp, sp, #-32",
-        "addvl sp, sp, #-2",
-        ".else",
-        "sub sp, sp, #512",
-        ".endif",
-        ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31",
-        ".if {sve}",
-        "str z\\n, [sp, #2 + \\n, mul vl]",
-        ".if \\n < 16",
-        "str p\\n, [sp, #\\n, mul vl]",
-        ".endif",
-        ".else",
-        "str q\\n, [sp, #16 * \\n]",
-        ".endif",
-        ".endr",
+        save_vector_state!(),
         "mov x0, x16",
         "bl {ask}",
         "mov x17, x0",
-        ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31",
-        ".if {sve}",
-        "ldr z\\n, [sp, #2 + \\n, mul vl]",
-        ".if \\n < 16",
-        "ldr p\\n, [sp, #\\n, mul vl]",
-        ".endif",
-        ".else",
-        "ldr q\\n, [sp, #16 * \\n]",
-        ".endif",
-        ".endr",
+        restore_vector_state!(),
         "mov sp, x29",
         ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,18",
         "ldr x\\n, [sp, #16 + 8 * \\n]",
@@ -69,7 +45,7 @@ unsafe extern "C" fn save_and_ask<const SVE: u8>() {
         ".cfi_restore x30",
         "br x17",
         ".cfi_endproc",
-        sve = const SVE,
+        state = const STATE,
         ask = sym super::ask,
     )
 }

@@ -2,6 +2,8 @@
 
 use std::arch::naked_asm;
 
+use crate::{for_this_cpu, restore_vector_state, save_vector_state};
+
 /// `endbr64; movabs $slot, %r11; jmp *(%r11)`
 pub fn stub(slot: u64) -> [u8; 17] {
     let mut code = [0xf3, 0x0f, 0x1e, 0xfa, 0x49, 0xbb, 0, 0, 0, 0, 0, 0, 0, 0, 0x41, 0xff, 0x23];
@@ -10,13 +12,12 @@ pub fn stub(slot: u64) -> [u8; 17] {
 }
 
 pub fn asking_routine() -> u64 {
-    let routine = if is_x86_feature_detected!("xsave") { save_and_ask::<1> } else { save_and_ask::<0> };
-    routine as *const () as u64
+    for_this_cpu!(save_and_ask)
 }
 
 /// It keeps every register but `r11`, so it suits any calling convention.
 #[unsafe(naked)]
-unsafe extern "C" fn save_and_ask<const XSAVE: u8>() {
+unsafe extern "C" fn save_and_ask<const STATE: u8>() {
     naked_asm!(
         ".cfi_startproc",
         "endbr64",
@@ -28,28 +29,11 @@ unsafe extern "C" fn save_and_ask<const XSAVE: u8>() {
         ".irp register, rax, rcx, rdx, rsi, rdi, r8, r9, r10",
         "push \\register",
         ".endr",
-        "sub rsp, 3072",
-        "and rsp, -64",
-        ".if {xsave}",
-        ".irp offset, 512, 520, 528, 536, 544, 552, 560, 568",
-        "mov qword ptr [rsp + \\offset], 0",
-        ".endr",
-        "mov eax, {components}",
-        "xor edx, edx",
-        "xsave64 [rsp]",
-        ".else",
-        "fxsave64 [rsp]",
-        ".endif",
+        save_vector_state!(),
         "mov rdi, r11",
         "call {ask}",
         "mov r11, rax",
-        ".if {xsave}",
-        "mov eax, {components}",
-        "xor edx, edx",
-        "xrstor64 [rsp]",
-        ".else",
-        "fxrstor64 [rsp]",
-        ".endif",
+        restore_vector_state!(),
         "lea rsp, [rbp - 64]",
         ".irp register, r10, r9, r8, rdi, rsi, rdx, rcx, rax",
         "pop \\register",
@@ -59,9 +43,7 @@ unsafe extern "C" fn save_and_ask<const XSAVE: u8>() {
         ".cfi_restore rbp",
         "jmp r11",
         ".cfi_endproc",
-        xsave = const XSAVE,
-        // x87, SSE, AVX, AVX-512 and APX.
-        components = const 0x8_00e7,
+        state = const STATE,
         ask = sym super::ask,
     )
 }

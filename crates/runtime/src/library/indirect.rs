@@ -19,7 +19,7 @@ const LIGHT: u64 = 16;
 
 static INDEX: Lock<Index> = Lock::new(Index { names: BTreeMap::new(), shared_inputs: BTreeMap::new() });
 
-/// Both maps count the libraries that have the key. With a library, the index has all that it depends on.
+/// Both maps count the libraries that have the key. If a library is in the index, so are all its dependencies.
 struct Index {
     /// By hash, and then by the library's weight, since a link cannot depend on one that is heavier than itself.
     names: BTreeMap<(u64, u64), usize>,

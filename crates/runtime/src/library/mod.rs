@@ -59,9 +59,8 @@ const LARGEST_TYPE_INFORMATION: u64 = 64 << 10;
 #[doc(hidden)]
 pub struct Contents {
     pub symbols: SymbolTable,
-    /// Before `memory`, which it may borrow from.
+    /// This and the next field may borrow from `memory`, so they are declared before it and dropped first.
     pub stack_maps: Option<Box<StackMaps>>,
-    /// Likewise.
     pub _announcement: Option<Box<Announcement>>,
     pub memory: Allocation,
     /// Most libraries have none of these.
@@ -72,7 +71,7 @@ pub struct Contents {
 #[derive(Default)]
 #[doc(hidden)]
 pub struct Attachments {
-    /// It goes even before the library's memory.
+    /// This one is released even before the library's memory.
     pub tiering: Option<Box<dyn Tiering>>,
     pub thread_storage: Option<ThreadStorage>,
     pub _exception_vtables: Option<Box<ExceptionVtables>>,
@@ -86,7 +85,7 @@ pub struct Attachments {
     pub weight: u64,
     /// The dependency that a namespace chose for each thread-local variable that gave way.
     pub thread_instances: BTreeMap<Box<[u8]>, Library>,
-    /// Whatever else its maker ties to it.
+    /// Anything else that must live as long as the library.
     pub _kept: Option<Box<dyn std::any::Any + Send + Sync>>,
 }
 

@@ -54,7 +54,7 @@ impl Section {
         matches!(self, Self::FramedInline | Self::FramedOutlined)
     }
 
-    /// What its packer counts in. Stubs come many at a time.
+    /// The unit in which its packer tracks free memory. Stubs are allocated many at a time.
     fn line(self) -> usize {
         if matches!(self, Self::StubCode | Self::StubData) { 4096 } else { 128 }
     }

@@ -36,7 +36,7 @@ struct Shard {
     reserve: Vec<SpanId>,
     /// Bytes freed and not reused, in allocations of up to a chunk.
     below_peak: usize,
-    /// Whether it has returned pages, and had not grown again when a span last fell idle.
+    /// Whether it is still giving memory back. While it is, it keeps no idle span.
     has_discarded: bool,
 }
 
@@ -267,7 +267,8 @@ impl Shard {
             let heap = &mut heaps[area as usize];
             if let Some(idle) = heap.idle_span(first_chunk) {
                 let bytes = bytes_kept + heap.touched_bytes(first_chunk);
-                // A span keeps its whole region. In low space that is worth it for one usual region of a kind.
+                // Keeping a span keeps its whole region. Low addresses are scarce, so there only one region of each
+                // kind is kept, and only if it has the usual size.
                 let kind = (region.capacity(), region.is_for_runs);
                 let is_second =
                     low_kept.iter().any(|&(serial, kept)| kept == kind && serial != region_serial);

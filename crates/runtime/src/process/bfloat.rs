@@ -58,7 +58,8 @@ extern "C" fn from_extended(value: Extended) -> f32 {
     from_wide(value.sign_and_exponent, u128::from(value.significand) << 65)
 }
 
-/// Both wide formats have 15 bits of exponent. `fraction` is aligned to the left. It too is first rounded to odd.
+/// Both wide formats have 15 bits of exponent. `fraction` is aligned to the left. Like a `double`, the value is first
+/// rounded to odd.
 fn from_wide(sign_and_exponent: u16, fraction: u128) -> f32 {
     let exponent = match sign_and_exponent & 0x7fff {
         0x7fff => 0x7ff,

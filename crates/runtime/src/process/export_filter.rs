@@ -8,7 +8,7 @@ use jitcore_platform::loader;
 
 use super::symbols::{self, Export};
 
-/// These take about as long as reading every object's hashes does.
+/// This many failed calls of `dlsym` take about as long as building the filter does.
 const MISSES_BEFORE_BUILDING: u32 = 256;
 const NAMES_PER_WORD: usize = 8;
 

@@ -4,7 +4,7 @@ use jitcore_base::text;
 use jitcore_platform::library_search::SharedFile;
 use jitcore_platform::loader::{self, SharedObject};
 
-use super::symbols::{self, file_name};
+use super::symbols::{self, file_name, file_name_starts_with};
 
 /// Beginnings of file names. These runtimes exit unless they were there when the process started.
 const SANITIZERS: [&str; 5] =
@@ -12,21 +12,17 @@ const SANITIZERS: [&str; 5] =
 /// OpenMP runtimes keep idle threads, which run their code for ever.
 const THREAD_POOLS: [&str; 3] = ["libgomp", "libomp", "libiomp5"];
 
-fn is_one_of(path: &[u8], beginnings: &[&str]) -> bool {
-    beginnings.iter().any(|beginning| file_name(path).starts_with(beginning.as_bytes()))
-}
-
 /// Says why a library that is not loaded yet must not be.
 pub fn check_before_loading(file: &SharedFile) -> Result<(), String> {
     let path = file.path.to_bytes();
-    if is_one_of(path, &SANITIZERS) {
+    if file_name_starts_with(path, &SANITIZERS) {
         return Err(format!(
             "{} works only if the process starts with it; build the host with the same -fsanitize flag, or name it \
              in LD_PRELOAD",
             text::printable(file_name(path))
         ));
     }
-    if is_one_of(path, &["libstdc++.so"]) && intercepts_missing_cxx_runtime() {
+    if file_name_starts_with(path, &["libstdc++.so"]) && intercepts_missing_cxx_runtime() {
         return Err(
             "the process has a sanitizer and started without the C++ runtime, so an exception would end \
                     it; link the host with -Wl,--no-as-needed -lstdc++"
@@ -50,7 +46,7 @@ fn intercepts_missing_cxx_runtime() -> bool {
 
 /// Keeps them loaded for good, whichever library brought them in.
 pub fn keep_thread_pools() {
-    for path in loader::loaded_paths(|path| is_one_of(path, &THREAD_POOLS)) {
+    for path in loader::loaded_paths(|path| file_name_starts_with(path, &THREAD_POOLS)) {
         std::mem::forget(SharedObject::already_loaded(&path));
     }
 }

@@ -44,6 +44,10 @@ pub fn file_name(path: &[u8]) -> &[u8] {
     path.rsplit(|&byte| byte == b'/').next().unwrap_or_default()
 }
 
+pub fn file_name_starts_with(path: &[u8], beginnings: &[&str]) -> bool {
+    beginnings.iter().any(|beginning| file_name(path).starts_with(beginning.as_bytes()))
+}
+
 /// `name` may be `name@VERSION`.
 pub fn address_in(object: &SharedObject, name: Name<'_>) -> Option<u64> {
     match name.split_version() {

@@ -60,7 +60,7 @@ impl<T> Retired<T> {
         self.newer.push(unlinked);
     }
 
-    /// With no reader about, this frees everything.
+    /// Frees what no reader can still see, which is everything if there is no reader.
     pub fn free_unseen(&mut self) {
         while !(self.newer.is_empty() && self.older.is_empty()) {
             let idle_phase = (PHASE.load(Relaxed) + 1) % 2;

@@ -34,7 +34,7 @@ impl Arch for AArch64 {
     const MACHINE: Machine = elf::EM_AARCH64;
     /// `udf #0`
     const TRAP_BYTE: u8 = 0;
-    /// That of a 32-bit offset in data; `adrp` reaches twice as far.
+    /// The reach of a 32-bit offset in data; `adrp` reaches twice as far.
     const NEAR_REACH: u64 = 1 << 31;
     const BRANCH_REACH: Option<u64> = Some(128 << 20);
     const ABSENT_IS_NEAR: bool = true;

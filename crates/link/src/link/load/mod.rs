@@ -58,7 +58,7 @@ pub struct Estimate {
 impl<'a, A: Arch> Inputs<'a, A> {
     #[inline(always)]
     pub fn new(arena: &'a Bump, estimate: &Estimate) -> Self {
-        // With no room for the estimate, the input that does not fit is refused when it is added.
+        // If there is no memory for the estimate, start small. The input that does not fit is refused when it is added.
         let small = Estimate { objects: estimate.objects.min(2), ..Estimate::default() };
         let bytes = estimate.symbols * SYMBOL_BYTES + estimate.name_bytes;
         let estimate = if check_room(bytes).is_ok() { estimate } else { &small };

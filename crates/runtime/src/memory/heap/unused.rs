@@ -33,7 +33,7 @@ impl Heap {
 }
 
 impl Span {
-    /// Of the step at `offset`. A slab in which nothing was freed counts as used, which spares looking at it.
+    /// Whether the `STEP` bytes at `offset` are free. A slab in which nothing was freed counts as used, which spares looking at it.
     fn is_unused(&self, offset: usize) -> bool {
         let (unit, slab) = (offset / UNIT, &self.slabs[offset / UNIT]);
         self.taken >> unit & 1 == 0

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use jitcore_platform::tls;
 
 use super::module::{Module, Route};
+use crate::{for_this_cpu, restore_vector_state, save_vector_state};
 
 /// A descriptor's second word points to one of these, unless the variable is static.
 #[repr(C)]
@@ -15,26 +16,16 @@ pub struct Argument {
     route: Route,
     offset: u64,
     module: Arc<Module>,
-    /// Whether the CPU has `xsave`, or SVE.
-    has_wide_state: bool,
 }
 
 impl Argument {
     pub fn new(module: Arc<Module>, offset: u64) -> Self {
-        Self {
-            route: module.route,
-            offset,
-            module,
-            #[cfg(target_arch = "x86_64")]
-            has_wide_state: is_x86_feature_detected!("xsave"),
-            #[cfg(target_arch = "aarch64")]
-            has_wide_state: std::arch::is_aarch64_feature_detected!("sve"),
-        }
+        Self { route: module.route, offset, module }
     }
 
     /// Valid for as long as the argument stays where it is.
     pub fn descriptor(&self) -> [u64; 2] {
-        [resolve as *const () as u64, std::ptr::from_ref(self) as u64]
+        [for_this_cpu!(resolve), std::ptr::from_ref(self) as u64]
     }
 }
 
@@ -58,7 +49,7 @@ extern "C" fn first_access(argument: &Argument) -> u64 {
 /// Takes the descriptor's address in `rax`, and returns the offset there. The stack need not be aligned.
 #[cfg(target_arch = "x86_64")]
 #[unsafe(naked)]
-unsafe extern "C" fn resolve() {
+unsafe extern "C" fn resolve<const STATE: u8>() {
     naked_asm!(
         ".cfi_startproc",
         "endbr64",
@@ -85,23 +76,11 @@ unsafe extern "C" fn resolve() {
         "push rbp", ".cfi_adjust_cfa_offset 8", ".cfi_rel_offset rbp, 0",
         "mov rbp, rsp", ".cfi_def_cfa_register rbp",
         ".irp register, rcx, rdx, r8, r9, r10, r11, rdi", "push \\register", ".endr",
-        "sub rsp, {state_size}",
-        "and rsp, -64",
-        "cmp byte ptr [rdi + {has_wide_state}], 0",
-        "je 4f",
-        // `xrstor` faults on a header that is not clean.
-        ".irp word, 0, 8, 16, 24, 32, 40, 48, 56", "mov qword ptr [rsp + 512 + \\word], 0", ".endr",
-        "mov eax, {components}", "xor edx, edx", "xsave64 [rsp]",
+        save_vector_state!(),
         "call {first_access}",
         "mov rsi, rax",
-        "mov eax, {components}", "xor edx, edx", "xrstor64 [rsp]",
+        restore_vector_state!(),
         "mov rax, rsi",
-        "jmp 5f",
-        "4:",
-        "fxsave64 [rsp]",
-        "call {first_access}",
-        "fxrstor64 [rsp]",
-        "5:",
         "lea rsp, [rbp - 7 * 8]",
         ".irp register, rdi, r11, r10, r9, r8, rdx, rcx, rbp", "pop \\register", ".endr",
         ".cfi_def_cfa rsp, 24", ".cfi_restore rbp",
@@ -110,10 +89,7 @@ unsafe extern "C" fn resolve() {
         anchor = const offset_of!(Argument, route.anchor),
         offset = const offset_of!(Argument, offset),
         slot = const offset_of!(Argument, route.slot),
-        has_wide_state = const offset_of!(Argument, has_wide_state),
-        // x87, SSE, AVX, AVX-512 and APX, which all end before this size. AMX tiles are left alone.
-        components = const 0xe7 | 1 << 19,
-        state_size = const 3072,
+        state = const STATE,
         first_access = sym first_access,
     )
 }
@@ -121,7 +97,7 @@ unsafe extern "C" fn resolve() {
 /// Takes the descriptor's address in `x0`, and returns the offset there.
 #[cfg(target_arch = "aarch64")]
 #[unsafe(naked)]
-unsafe extern "C" fn resolve() {
+unsafe extern "C" fn resolve<const STATE: u8>() {
     naked_asm!(
         ".cfi_startproc",
         "hint 34", // bti c
@@ -151,25 +127,9 @@ unsafe extern "C" fn resolve() {
         "str x29, [sp, -128]!", ".cfi_adjust_cfa_offset 128", ".cfi_rel_offset x29, 0",
         "mov x29, sp", ".cfi_def_cfa_register x29",
         ".irp n, 4,5,6,7,8,9,10,11,12,13,14,15,16,17,18", "str x\\n, [sp, 8 * \\n - 24]", ".endr",
-        "ldrb w1, [x0, {has_wide_state}]",
-        "cbz w1, 4f",
-        ".arch_extension sve",
-        "addvl sp, sp, -32",
-        ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31", "str z\\n, [sp, \\n, mul vl]", ".endr",
-        "addvl sp, sp, -2",
-        ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15", "str p\\n, [sp, \\n, mul vl]", ".endr",
+        save_vector_state!(),
         "bl {first_access}",
-        ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15", "ldr p\\n, [sp, \\n, mul vl]", ".endr",
-        "addvl sp, sp, 2",
-        ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31", "ldr z\\n, [sp, \\n, mul vl]", ".endr",
-        ".arch_extension nosve",
-        "b 5f",
-        "4:",
-        "sub sp, sp, 512",
-        ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31", "str q\\n, [sp, 16 * \\n]", ".endr",
-        "bl {first_access}",
-        ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31", "ldr q\\n, [sp, 16 * \\n]", ".endr",
-        "5:",
+        restore_vector_state!(),
         "mov sp, x29",
         ".irp n, 4,5,6,7,8,9,10,11,12,13,14,15,16,17,18", "ldr x\\n, [sp, 8 * \\n - 24]", ".endr",
         "ldr x29, [sp], 128", ".cfi_def_cfa sp, 32", ".cfi_restore x29",
@@ -178,7 +138,7 @@ unsafe extern "C" fn resolve() {
         anchor = const offset_of!(Argument, route.anchor),
         offset = const offset_of!(Argument, offset),
         slot = const offset_of!(Argument, route.slot),
-        has_wide_state = const offset_of!(Argument, has_wide_state),
+        state = const STATE,
         first_access = sym first_access,
     )
 }

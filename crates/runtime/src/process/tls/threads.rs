@@ -98,7 +98,7 @@ impl Thread {
 
 /// What a thread's block is made from.
 pub enum Contents<'a> {
-    /// These bytes and then zeroes, in a piece of the heap of this size.
+    /// A block of the given size from the heap, which starts as these bytes and then zeroes.
     Template(&'a [u8], usize),
     /// A block that glibc owns.
     Borrowed(usize),

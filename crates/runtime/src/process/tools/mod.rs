@@ -18,7 +18,7 @@ pub struct Function {
     /// Safe to print, and so free of line breaks and NULs.
     pub name: String,
     pub code: Range<u64>,
-    /// Likewise safe to print.
+    /// Safe to print.
     pub source_file: String,
     /// Each line's first address, and its number. Sorted, and inside the code.
     pub lines: Vec<(u64, u32)>,

@@ -15,7 +15,7 @@ const HEADER_SIZE: usize = size_of::<elf::FileHeader64<LE>>();
 struct Writer {
     bytes: Vec<u8>,
     sections: Vec<elf::SectionHeader64<LE>>,
-    /// Of sections and symbols alike. It becomes the last section.
+    /// The names of both sections and symbols. They become the last section.
     names: Vec<u8>,
 }
 

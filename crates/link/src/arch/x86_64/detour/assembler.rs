@@ -20,7 +20,7 @@ pub struct Value {
 
 pub struct Assembler {
     pub code: Vec<u8>,
-    /// Of the first byte.
+    /// Where the first byte of the code will be.
     pub address: u64,
 }
 
@@ -75,7 +75,7 @@ impl Assembler {
         Ok(())
     }
 
-    /// Of the first eight registers.
+    /// `register` must be one of the first eight, which need no prefix.
     pub fn push(&mut self, register: Register) {
         self.code.push(0x50 | register);
     }

@@ -167,7 +167,7 @@ impl<'a> Instruction<'a> {
         self.extensions & 8 != 0
     }
 
-    /// Whether they have 16.
+    /// Whether the operands have 16 bits.
     pub fn is_narrow(&self) -> bool {
         !self.is_wide() && self.has_prefix(0x66)
     }
