@@ -151,14 +151,15 @@ fn a_thread_local_variable_is_an_error_and_never_a_wrong_value() {
         long entry(void *unused) { return visible++ + hidden++; }";
     let assert_no_value = || {
         let commands = ["break entry", "continue", "print visible", "print hidden", "print plain"];
-        // GDB numbers the values that it prints.
-        assert_in_order(&debug(&stage, "once guest.o", &commands), &["$1 = 5\n"]);
+        let text = debug(&stage, "once guest.o", &commands);
+        // For AArch64, compilers give the variables no location at all.
+        let printed = text.lines().filter(|line| line.starts_with('$') && !line.ends_with("<optimized out>"));
+        assert_eq!(Vec::from_iter(printed.map(|line| line.rsplit(' ').next())), [Some("5")], "{text}");
     };
     for flags in ["-g", "-g -gz -gsplit-dwarf -fPIC"] {
         stage.folder.compile("guest.c", guest, flags);
         assert_no_value();
     }
-    // For AArch64, clang writes no location, which GDB prints as a value that was optimised out.
     if cfg!(target_arch = "x86_64") && have(&["clang-22"]) {
         stage.folder.shell("clang-22 -g -c guest.c -Wa,--crel,--allow-experimental-crel");
         assert_no_value();
