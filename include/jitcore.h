@@ -6,14 +6,15 @@
  *            caller frees with jitcore_string_dispose, and writes no other output. On success `*error` is set
  *            to NULL. `error` itself may be NULL. jitcore_error_kind says what kind of failure a message is about.
  * NULL       A NULL handle or name is an error. Disposing of NULL does nothing. An empty array may be NULL.
- * Outputs    An output that is NULL is not wanted, and a NULL array has no room. A function that lists fills its
- *            array as far as `capacity` allows and gives how many there are, so a first call can find the size.
+ * Outputs    Pass NULL for an output that you do not want. A function that lists things fills its array as far as
+ *            `capacity` allows, and gives the total number, so a first call with a NULL array finds the size.
  * Ownership  Arguments are borrowed for the call only. A returned handle is the caller's, to dispose of once.
  * Threads    Any handle may be used from any thread, and from several at once, until it is disposed of.
- * Fork       Parent and child each go on using every handle, without affecting each other.
+ * Fork       Parent and child each go on using every handle, without affecting each other. docs/linking.md has
+ *            the few rules that a host with threads must keep to.
  *
- * jitcore never exits, aborts, prints, or installs a signal handler. Linked code has all the rights of the
- * process.
+ * jitcore does not exit, print or install a signal handler. It does not abort, except in the cases of running out of
+ * memory that docs/memory.md lists. Linked code has all the rights of the process.
  */
 
 #ifndef JITCORE_H
@@ -39,7 +40,7 @@
 #define JITCORE_REFUSAL_INVALIDATED 2
 
 /**
- * An id is stale.
+ * The call named a block, draft, owner or stub that has been freed.
  */
 #define JITCORE_REFUSAL_STALE 3
 
@@ -100,7 +101,8 @@
 #define JITCORE_REFERENCE_BRANCH 1
 
 /**
- * The same, but a far target is reached through a veneer, which on AArch64 may overwrite `x16` and `x17`.
+ * As `JITCORE_REFERENCE_BRANCH`, but a far target is reached through a veneer, which on AArch64 may overwrite `x16`
+ * and `x17`.
  */
 #define JITCORE_REFERENCE_CALL 2
 
@@ -111,15 +113,16 @@
 #define JITCORE_REFERENCE_RELATIVE 3
 
 /**
- * An entry of a jump table: eight bytes at a multiple of 8. Like a branch, it skips a stub that has a target and
- * follows invalidation, so code must jump to what it reads there, and not keep it.
+ * An entry of a jump table: eight bytes at a multiple of 8. jitcore updates it as it does a branch: to skip a stub
+ * that has a target, and to leave a block that is invalidated. So code must jump at once to the address that it reads
+ * there, and must not store it.
  */
 #define JITCORE_REFERENCE_TABLE_ENTRY 4
 
 /**
- * At every call, the frame pointer points at the saved frame pointer and the return address, which are the top of the
- * frame, and the block has saved no other register of its caller's. Another block may have made the frame. This gives
- * unwind rules to each part that has no table.
+ * Lets unwinders pass through each part that has no unwind table. It is a promise about every call in the block: the
+ * frame pointer points at the saved frame pointer and the return address, those are the top of the frame, and the
+ * frame has saved no other register of its caller's. Another block may have made the frame.
  */
 #define JITCORE_CODE_KEEPS_FRAME_POINTER 1
 
@@ -129,7 +132,7 @@
 #define JITCORE_OBJECTS_EMBEDDED 1
 
 /**
- * Assumptions' keys, of the kinds whose keys are objects. They belong to no one owner.
+ * The keys of assumptions, for the kinds whose keys are objects. To visit them, `owner` must be 0.
  */
 #define JITCORE_OBJECTS_KEYS 2
 
@@ -139,7 +142,7 @@
 #define JITCORE_OBJECTS_OWNERS 4
 
 /**
- * A counter of anything.
+ * A counter that the statistics only list.
  */
 #define JITCORE_COUNTER_PLAIN 0
 
@@ -154,7 +157,7 @@
 #define JITCORE_COUNTER_COMPILED_INSTRUCTIONS 2
 
 /**
- * A counter of instructions run in the interpreter, likewise.
+ * A counter of instructions run in the interpreter. The statistics add up all such counters.
  */
 #define JITCORE_COUNTER_INTERPRETED_INSTRUCTIONS 3
 
@@ -170,17 +173,18 @@
 #define JITCORE_REPORT_JSON 1
 
 /**
- * Nothing is known of what is above the stub, so a walk fails in the `compile` callback.
+ * jitcore does not know which frame led to the stub, so a stack walk in the `compile` callback fails.
  */
 #define JITCORE_ENTERED_UNKNOWN 0
 
 /**
- * By a call, or by a jump with no frame of its own left: a method's entry. Its roots are all in registers.
+ * Code calls the stub, or jumps to it after removing its own frame, as for a method's entry. The roots are all in
+ * registers.
  */
 #define JITCORE_ENTERED_CALLED 1
 
 /**
- * By a jump from code that keeps the frame pointer and has made its frame: a lazy branch.
+ * Code jumps to the stub with its frame in place and keeps the frame pointer, as for a lazy branch.
  */
 #define JITCORE_ENTERED_IN_FRAME 2
 
@@ -230,7 +234,7 @@
 #define JITCORE_TIER_FIRST 1
 
 /**
- * The same, but hot: LLVM is at work, or is about to be.
+ * It is hot, and runs the built-in compiler's code until LLVM has finished.
  */
 #define JITCORE_TIER_COMPILING 2
 
@@ -597,23 +601,23 @@
 #define JITCORE_NAMESPACE_SHADOWING 8
 
 /**
- * The resolver has no address. The search goes on, and finds any module that it has added.
+ * The resolver has no address for the name. The search goes on, and finds any module that the resolver has added.
  */
 #define JITCORE_RESOLVED_NOTHING 0
 
 /**
- * It has stored the address, which is not recorded.
+ * The resolver has stored the address. The namespace does not remember it, and asks again the next time.
  */
 #define JITCORE_RESOLVED_ADDRESS 1
 
 /**
- * It cannot tell. The lookup fails, so that no other definition is taken for the host's.
+ * The resolver has failed. So does the lookup, since going on might find another definition than the host's.
  */
 #define JITCORE_RESOLVED_FAILURE 2
 
 /**
- * The built-in compiler. LLVM, as in `llc -O0`, takes a module that it declines or that has debug information, and
- * every module if there are `passes`.
+ * The built-in compiler. LLVM is used instead, as in `llc -O0`, for a module that the built-in compiler declines or
+ * that has debug information, and for every module if `passes` is set.
  */
 #define JITCORE_LEVEL_O0 1
 
@@ -678,7 +682,7 @@
 #define JITCORE_ROOT_ALLOCA 2
 
 /**
- * In place of a DWARF register number: the stack pointer of a Wasmtime frame.
+ * Stands in place of a DWARF register number, for the stack pointer of a Wasmtime frame.
  */
 #define JITCORE_REGISTER_SP 65535
 
@@ -713,8 +717,8 @@
 #define JITCORE_WALK_INTERRUPTED 1
 
 /**
- * Code with neither unwind information nor a stack map has no roots, and has a frame record at the top of its frame.
- * If that is not so, the walk may skip a frame.
+ * A promise about code that has neither unwind information nor a stack map: it has no roots, and it keeps the saved
+ * frame pointer and the return address at the top of its frame. If that is not so, the walk may skip a frame.
  */
 #define JITCORE_WALK_TRUST_FRAME_POINTERS 2
 
@@ -745,9 +749,9 @@
 #define JITCORE_PERF_JITDUMP 2
 
 /**
- * Blocks of emitted code, with their stubs and counters, all within reach of each other. Blocks, drafts, owners
- * and stubs are named by 64-bit ids, which are never 0. An id that has gone stale is an error. A function that
- * returns an id or an address fails by returning 0.
+ * Blocks of emitted code, with their stubs and counters, all within reach of each other. Blocks, drafts, owners and
+ * stubs are named by 64-bit ids, which are never 0. It is an error to use the id of something that has been freed. A
+ * function that returns an id or an address fails by returning 0.
  */
 typedef struct JitcoreCodeCache JitcoreCodeCache;
 
@@ -840,11 +844,11 @@ typedef struct JitcoreTarget {
    */
   uint64_t value;
   /**
-   * For a symbol.
+   * For `JITCORE_TARGET_SYMBOL`: the library that defines it.
    */
   const struct JitcoreLibrary *library;
   /**
-   * For a symbol.
+   * For `JITCORE_TARGET_SYMBOL`: its name.
    */
   const char *symbol;
 } JitcoreTarget;
@@ -901,7 +905,8 @@ typedef struct JitcoreSourceLine {
 } JitcoreSourceLine;
 
 /**
- * A field that can be changed while the block runs: a reference, an object, or else a constant.
+ * A field that can be changed while the block runs. It is the reference or the object that the block lists at that
+ * position, or a constant if it lists neither.
  *
  * A branch or a call can be anywhere. On x86-64, any other field must not cross a multiple of 16 in its part. On
  * AArch64 it must be at a multiple of its size, and be data that the code loads.
@@ -926,7 +931,7 @@ typedef struct JitcoreBlockSafepoint {
    */
   uint32_t at;
   /**
-   * A bit for each register that holds one, by its number in instructions. Calls must keep it.
+   * A bit for each register that holds a reference, numbered as instructions encode it. Each must be callee-saved.
    */
   uint32_t root_registers;
   /**
@@ -984,11 +989,11 @@ typedef struct JitcoreCode {
    */
   size_t object_count;
   /**
-   * Whose block it is, or 0.
+   * The id of the owner that it belongs to, or 0.
    */
   uint64_t owner;
   /**
-   * The first of the owner's bytecode that it covers.
+   * The start of the range of the owner's bytecode that it covers.
    */
   uint32_t bytecode_start;
   /**
@@ -1044,8 +1049,8 @@ typedef struct JitcoreCode {
    */
   size_t data_len;
   /**
-   * A power of two, up to 4,096. 0 means 16, but for code that ends in a jump, does not read its own bytes, and is
-   * fallen into.
+   * A power of two, up to 4,096. 0 means 16, with one exception: a block that the previous one falls through into is
+   * not aligned, if it ends in a jump and does not read its own bytes.
    */
   uint32_t inline_alignment;
   /**
@@ -1053,7 +1058,7 @@ typedef struct JitcoreCode {
    */
   uint32_t outlined_alignment;
   /**
-   * The same, for the data.
+   * A power of two, up to 4,096. 0 means 16.
    */
   uint32_t data_alignment;
   /**
@@ -1121,7 +1126,7 @@ typedef struct JitcoreBlockInfo {
    */
   uint64_t version;
   /**
-   * The first of the bytecode that it covers.
+   * The start of the range of bytecode that it covers.
    */
   uint32_t bytecode_start;
   /**
@@ -1155,7 +1160,7 @@ typedef struct JitcoreInvalidated {
    */
   uint64_t version;
   /**
-   * The first of the bytecode that it covered.
+   * The start of the range of bytecode that it covered.
    */
   uint32_t bytecode_start;
   /**
@@ -1197,8 +1202,9 @@ typedef struct JitcoreStubCall {
    */
   uint64_t owner_value;
   /**
-   * The general registers at the stub's entry, by their number in instructions. The call goes on with any
-   * changes, such as a collector's, except to the stack pointer and the stub's scratch registers.
+   * The general registers at the stub's entry, numbered as instructions encode them. The callback may change them,
+   * as a collector would, and the call goes on with the new values. Changes to the stack pointer and to the stub's
+   * scratch registers are ignored.
    */
   uint64_t *registers;
   /**
@@ -1268,11 +1274,11 @@ typedef struct JitcoreCacheTotals {
    */
   uint64_t code_limit;
   /**
-   * Memory taken by inline code and stubs, with padding and dead code.
+   * Memory taken by inline code, with padding and dead code.
    */
   uint64_t inline_bytes;
   /**
-   * Memory taken by outlined code, likewise.
+   * Memory taken by outlined code, stubs and veneers, with padding and dead code.
    */
   uint64_t outlined_bytes;
   /**
@@ -1347,7 +1353,7 @@ typedef struct JitcoreStubOptions {
    */
   struct JitcoreTarget fallback;
   /**
-   * The host's own.
+   * Any value that the host chooses. The `compile` callback gets it.
    */
   uint64_t value;
   /**
@@ -1355,7 +1361,7 @@ typedef struct JitcoreStubOptions {
    */
   uint64_t owner;
   /**
-   * The call that asks the host to compile, counting from 1. The default is 2.
+   * The number of the call that runs the `compile` callback, counting from 1. The default is 2.
    */
   uint32_t threshold;
   /**
@@ -1368,7 +1374,7 @@ typedef struct JitcoreStubOptions {
    */
   size_t root_slot_count;
   /**
-   * A bit for each register that holds such a reference, by its number in instructions.
+   * A bit for each register that holds such a reference, numbered as instructions encode it.
    */
   uint32_t root_registers;
   /**
@@ -1652,7 +1658,8 @@ typedef struct JitcoreOptions {
    */
   const char *llvm;
   /**
-   * A library to add to the search for the newest LLVM, such as one that comes with the host. It loses a tie.
+   * A library to add to the search for the newest LLVM, such as one that comes with the host. An installed LLVM of
+   * the same version is preferred.
    */
   const char *extra_llvm;
   /**
@@ -1978,14 +1985,14 @@ typedef struct JitcoreSymbol {
 } JitcoreSymbol;
 
 /**
- * As a `JitcoreResolver`, but it returns a `JITCORE_RESOLVED_` constant, and may use the namespace.
+ * Like a `JitcoreResolver`, but it returns a `JITCORE_RESOLVED_` constant, and may use the namespace.
  */
 typedef uint32_t (*JitcoreNamespaceResolver)(void *context, const char *name, uint64_t *address);
 
 /**
- * Gives the content of the module that was declared with `key` to `jitcore_supply`. If it does not, the lookup fails,
- * and a later one asks again. It runs with no lock held and may use the namespace; no two threads are in it for one
- * module. It must not throw or `longjmp`.
+ * Called when the module that was declared with `key` is needed. It passes the module's object or IR to
+ * `jitcore_supply`. If it does not, the lookup fails, and a later one asks again. It runs with no lock held and may
+ * use the namespace; no two threads are in it for one module. It must not throw or `longjmp`.
  */
 typedef void (*JitcoreSupplier)(void *context, uint64_t key, struct JitcoreSupply *supply);
 
@@ -2074,13 +2081,13 @@ typedef struct JitcoreStackMapEntry {
    */
   const uint32_t *slots;
   /**
-   * An entry with none is left out.
+   * How many there are. An entry with no slots is left out of the section.
    */
   size_t slot_count;
 } JitcoreStackMapEntry;
 
 /**
- * A place in the code that a map describes. The functions that take one need its map to be alive still.
+ * A place in the code that a map describes. Its map must still be alive when you pass it to a function.
  */
 typedef struct JitcoreSafepoint {
   /**
@@ -2158,7 +2165,8 @@ typedef struct JitcoreRoot {
  */
 typedef struct JitcoreAddressInfo {
   /**
-   * Equal to the library's handles, but not a new one. NULL in code that the host placed.
+   * The library, as a pointer that equals its handles. It is borrowed, so do not dispose of it. NULL in code that
+   * the host placed.
    */
   const struct JitcoreLibrary *library;
   /**
@@ -2174,11 +2182,11 @@ typedef struct JitcoreAddressInfo {
    */
   struct JitcoreSafepoint safepoint;
   /**
-   * The length of the whole name, which may be more than was copied.
+   * The length of the library's whole name, which may be more than was copied.
    */
   size_t library_name_len;
   /**
-   * As above.
+   * The length of the function's whole name, which may be more than was copied.
    */
   size_t function_name_len;
   /**
@@ -2186,7 +2194,7 @@ typedef struct JitcoreAddressInfo {
    */
   char library_name[128];
   /**
-   * As above. Empty if it is not known.
+   * NUL-terminated, and cut short if need be. Empty if it is not known.
    */
   char function_name[512];
 } JitcoreAddressInfo;
@@ -2351,7 +2359,8 @@ extern "C" {
 #endif // __cplusplus
 
 /**
- * Places a block and makes it runnable. `draft` has its assumptions, and gives the block its id; it may be 0.
+ * Places a block and makes it runnable. `draft` holds the block's assumptions, and its id becomes the block's. It may
+ * be 0, for a block that assumes nothing.
  *
  * A failure changes nothing, so the draft can be published again or discarded. It also sets `entry->refusal`. It
  * is an error for a field to lie outside the block or overlap another, for a target to be out of reach, or for the
@@ -2453,9 +2462,10 @@ void jitcore_cache_dispose(struct JitcoreCodeCache *cache);
 uint64_t jitcore_cache_epoch(struct JitcoreCodeCache *cache);
 
 /**
- * Frees the code that died before `epoch`, or by now if that is 0. `in_use` has every address in the cache's code
- * that a thread is at or will return to; other values are ignored. Dead code stays while it holds one, or while
- * code that stays leads to it. Libraries that only freed code used are released.
+ * Frees the code that died before `epoch`, or by now if that is 0. `in_use` must have every address that a thread is
+ * at or will return to, in the cache's code or in a linked library. Other values are ignored. Dead code stays if it
+ * holds one of those addresses, or if code that stays leads to it. Libraries that only the freed code used are
+ * released, but that waits for a later call if any of the addresses is in a library.
  */
 bool jitcore_cache_reclaim(struct JitcoreCodeCache *cache,
                            uint64_t epoch,
@@ -2511,8 +2521,8 @@ bool jitcore_draft_discard(struct JitcoreCodeCache *cache, uint64_t draft, char 
  * Invalidates the blocks and drafts that assume this key, and stores the number of blocks in `*count`. Other
  * threads may be running them; when this returns, none enters them or passes their resume points.
  *
- * It needs no code memory. It fails only on a bad argument, or if the system refuses the copy of a chunk that
- * follows a fork; a failure changes nothing.
+ * It needs no code memory. It fails only on a bad argument, or for lack of memory to list very many blocks or to copy
+ * a page of code after a fork. A failure changes nothing.
  */
 bool jitcore_invalidate_key(struct JitcoreCodeCache *cache,
                             uint32_t kind,
@@ -2583,9 +2593,9 @@ bool jitcore_stub_new(struct JitcoreCodeCache *cache,
                       char **error);
 
 /**
- * Sends a stub's calls to `target`, in one step; with NULL or no target, it counts them again from 0. A stub whose
- * target is invalidated or freed does the same by itself. The library of a symbol that was the target stays loaded
- * until the next `jitcore_cache_reclaim`.
+ * Sends a stub's calls to `target`, atomically. With NULL or no target, calls go to the fallback and are counted again
+ * from 0. That also happens when the stub's target is invalidated or freed. If the old target was a library's symbol,
+ * that library stays loaded until `jitcore_cache_reclaim` releases it.
  *
  * It fails with `JITCORE_ERROR_INVALIDATED` if the target was invalidated first. Then retarget the stub to NULL, so
  * that it asks again.
@@ -2872,8 +2882,8 @@ size_t jitcore_library_symbols(const struct JitcoreLibrary *library,
                                size_t capacity);
 
 /**
- * Runs the library's exit handlers and destructors now, and leaves it loaded; they will not run again. It suits a
- * host, such as an interpreter, whose own shutdown comes before the process's and takes away what they call.
+ * Runs the library's exit handlers and destructors now, and leaves it loaded; they will not run again. Use it in a
+ * host, such as an interpreter, that shuts down before the process exits and whose functions the destructors call.
  *
  * Returns false if a destructor threw. The others have still run.
  */
@@ -2928,8 +2938,8 @@ bool jitcore_namespace_dispose(struct JitcoreNamespace *space,
                                char **error);
 
 /**
- * Links `inputs` now, as `jitcore_link` does. Modules that are linked afterwards may use what those define, and the
- * libraries and shared libraries among them.
+ * Links `inputs` now, as `jitcore_link` does. Modules that are linked afterwards may use the symbols of all those
+ * inputs, including libraries and shared libraries.
  */
 bool jitcore_namespace_link_against(struct JitcoreNamespace *space,
                                     const struct JitcoreInput *inputs,
@@ -2953,8 +2963,8 @@ bool jitcore_namespace_finalize(struct JitcoreNamespace *space, char **error);
  * with those that it needs, and their constructors run. For a thread-local variable, the address is the calling
  * thread's instance.
  *
- * The address is valid until the module is removed. `library` gets a handle that keeps it valid after that, which the
- * caller disposes of; or NULL, for an address of the host's.
+ * The address is valid until the module is removed. `*library` gets a handle that keeps it valid even after that, and
+ * that the caller disposes of. It gets NULL if the address is one that the host supplied.
  *
  * Returns false if the name or one that its code needs is missing, or a module does not compile. A later lookup tries
  * again.
@@ -2969,8 +2979,8 @@ bool jitcore_namespace_lookup(struct JitcoreNamespace *space,
  * Stores an address for a function that a module defines, and compiles nothing. The first call does the lookup, while
  * other callers wait, and goes on with its arguments intact. A failure goes to the options' `on_failure`.
  *
- * The address is valid while the name is defined, or the handle in `library` is held. That keeps none of the
- * function's code.
+ * The address is a stub's. It is valid while the name is defined, or while the caller holds the handle in `*library`.
+ * That handle keeps only the stub alive, and not the function's code.
  */
 bool jitcore_namespace_lookup_lazy(struct JitcoreNamespace *space,
                                    const char *name,
@@ -2984,7 +2994,7 @@ bool jitcore_namespace_lookup_lazy(struct JitcoreNamespace *space,
 bool jitcore_namespace_contains(struct JitcoreNamespace *space, const char *name);
 
 /**
- * Does for each module of a group what a lookup of one of its names would.
+ * Compiles and links each module of a group and runs its constructors, as a lookup of one of its names would.
  */
 bool jitcore_namespace_link(struct JitcoreNamespace *space, uint64_t group, char **error);
 
@@ -3011,8 +3021,8 @@ uint64_t jitcore_namespace_define(struct JitcoreNamespace *space,
 
 /**
  * As `jitcore_namespace_add`, for a module whose content the supplier gives when one of its `definitions` is first
- * needed. The content may omit a weak definition, and keeps names that were not declared to itself.
- * `has_constructors` tells `jitcore_namespace_initialize` to link it.
+ * needed. The content may leave out a definition that was declared weak. If it defines names that were not declared,
+ * other modules do not see them. `has_constructors` tells `jitcore_namespace_initialize` to link it.
  */
 uint64_t jitcore_namespace_declare(struct JitcoreNamespace *space,
                                    const struct JitcoreDefinition *definitions,
@@ -3102,8 +3112,8 @@ bool jitcore_find_address(uint64_t address,
                           struct JitcoreAddressInfo *info);
 
 /**
- * Stores the safepoint at exactly `address` in any registered map, or returns false. It is the quick part of
- * `jitcore_find_address`, and as safe.
+ * Stores the safepoint at exactly `address` in any registered map, or returns false. It is quicker than
+ * `jitcore_find_address`, and equally safe in a signal handler.
  */
 bool jitcore_find_safepoint(uint64_t address, struct JitcoreSafepoint *safepoint);
 
@@ -3147,8 +3157,9 @@ bool jitcore_stack_map_get(const struct JitcoreStackMap *map,
                            struct JitcoreSafepoint *safepoint);
 
 /**
- * Stores the safepoint at exactly `address`, or returns false. In a Wasmtime map, that means that nothing is live.
- * Where several LLVM records share an address, a statepoint comes first and the others have the next indices.
+ * Stores the safepoint at exactly `address`, or returns false. For a call in code that has a Wasmtime map, false means
+ * that no reference is live. Where several LLVM records share an address, a statepoint comes first and the others
+ * have the next indices.
  */
 bool jitcore_stack_map_find(const struct JitcoreStackMap *map,
                             uint64_t address,

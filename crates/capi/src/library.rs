@@ -116,8 +116,8 @@ fn kind_constant(kind: SymbolKind) -> u32 {
     }
 }
 
-/// Runs the library's exit handlers and destructors now, and leaves it loaded; they will not run again. It suits a
-/// host, such as an interpreter, whose own shutdown comes before the process's and takes away what they call.
+/// Runs the library's exit handlers and destructors now, and leaves it loaded; they will not run again. Use it in a
+/// host, such as an interpreter, that shuts down before the process exits and whose functions the destructors call.
 ///
 /// Returns false if a destructor threw. The others have still run.
 #[unsafe(no_mangle)]

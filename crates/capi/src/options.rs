@@ -13,8 +13,8 @@ use super::tools;
 use crate::arguments::{Context, Text};
 use crate::cancel::is_cancelled;
 
-/// The built-in compiler. LLVM, as in `llc -O0`, takes a module that it declines or that has debug information, and
-/// every module if there are `passes`.
+/// The built-in compiler. LLVM is used instead, as in `llc -O0`, for a module that the built-in compiler declines or
+/// that has debug information, and for every module if `passes` is set.
 pub const JITCORE_LEVEL_O0: u32 = 1;
 /// LLVM, as in `llc -O1`.
 pub const JITCORE_LEVEL_O1: u32 = 2;
@@ -38,7 +38,8 @@ pub struct JitcoreOptions {
     /// The LLVM for IR and assembly: a major version, or the path or soname of libLLVM or of llvmlite's library.
     /// `none` forbids LLVM. The default is the one that `JITCORE_LLVM` names, or else the newest that is installed.
     pub llvm: Text,
-    /// A library to add to the search for the newest LLVM, such as one that comes with the host. It loses a tie.
+    /// A library to add to the search for the newest LLVM, such as one that comes with the host. An installed LLVM of
+    /// the same version is preferred.
     pub extra_llvm: Text,
     /// A pipeline to run on IR, written as for `opt -passes`, such as `default<O2>`. By default none runs.
     pub passes: Text,

@@ -20,7 +20,7 @@ pub const JITCORE_REFUSAL_NONE: u32 = 0;
 pub const JITCORE_REFUSAL_CODE_LIMIT: u32 = 1;
 /// An assumption, or a block that is a target, has been invalidated. Compile again.
 pub const JITCORE_REFUSAL_INVALIDATED: u32 = 2;
-/// An id is stale.
+/// The call named a block, draft, owner or stub that has been freed.
 pub const JITCORE_REFUSAL_STALE: u32 = 3;
 /// Any other failure.
 pub const JITCORE_REFUSAL_OTHER: u32 = 4;
@@ -88,7 +88,7 @@ pub struct JitcoreBlockInfo {
     pub owner_value: u64,
     /// Its version key.
     pub version: u64,
-    /// The first of the bytecode that it covers.
+    /// The start of the range of bytecode that it covers.
     pub bytecode_start: u32,
     /// The end of that range.
     pub bytecode_end: u32,
@@ -115,7 +115,8 @@ impl From<BlockInfo> for JitcoreBlockInfo {
     }
 }
 
-/// Places a block and makes it runnable. `draft` has its assumptions, and gives the block its id; it may be 0.
+/// Places a block and makes it runnable. `draft` holds the block's assumptions, and its id becomes the block's. It may
+/// be 0, for a block that assumes nothing.
 ///
 /// A failure changes nothing, so the draft can be published again or discarded. It also sets `entry->refusal`. It
 /// is an error for a field to lie outside the block or overlap another, for a target to be out of reach, or for the

@@ -12,9 +12,9 @@ use crate::guard::{ErrorOut, guard, guard_growth, silence_panics};
 use crate::outputs::Out;
 use crate::tools;
 
-/// Blocks of emitted code, with their stubs and counters, all within reach of each other. Blocks, drafts, owners
-/// and stubs are named by 64-bit ids, which are never 0. An id that has gone stale is an error. A function that
-/// returns an id or an address fails by returning 0.
+/// Blocks of emitted code, with their stubs and counters, all within reach of each other. Blocks, drafts, owners and
+/// stubs are named by 64-bit ids, which are never 0. It is an error to use the id of something that has been freed. A
+/// function that returns an id or an address fails by returning 0.
 pub struct JitcoreCodeCache(pub(crate) CodeCache);
 
 /// A cache's settings. Zero the struct, set `size`, then set what you need: zero always means the default.
@@ -87,9 +87,10 @@ pub extern "C" fn jitcore_cache_epoch(cache: Handle<JitcoreCodeCache>) -> u64 {
     with_cache(cache, ErrorOut::UNWANTED, |cache| Ok(cache.epoch().0))
 }
 
-/// Frees the code that died before `epoch`, or by now if that is 0. `in_use` has every address in the cache's code
-/// that a thread is at or will return to; other values are ignored. Dead code stays while it holds one, or while
-/// code that stays leads to it. Libraries that only freed code used are released.
+/// Frees the code that died before `epoch`, or by now if that is 0. `in_use` must have every address that a thread is
+/// at or will return to, in the cache's code or in a linked library. Other values are ignored. Dead code stays if it
+/// holds one of those addresses, or if code that stays leads to it. Libraries that only the freed code used are
+/// released, but that waits for a later call if any of the addresses is in a library.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitcore_cache_reclaim(
     cache: Handle<JitcoreCodeCache>,

@@ -16,7 +16,7 @@ pub struct JitcoreInvalidated {
     pub owner_value: u64,
     /// Its version key.
     pub version: u64,
-    /// The first of the bytecode that it covered.
+    /// The start of the range of bytecode that it covered.
     pub bytecode_start: u32,
     /// The end of that range.
     pub bytecode_end: u32,
@@ -43,8 +43,9 @@ pub struct JitcoreStubCall {
     pub owner: u64,
     /// The owner's value, or 0.
     pub owner_value: u64,
-    /// The general registers at the stub's entry, by their number in instructions. The call goes on with any
-    /// changes, such as a collector's, except to the stack pointer and the stub's scratch registers.
+    /// The general registers at the stub's entry, numbered as instructions encode them. The callback may change them,
+    /// as a collector would, and the call goes on with the new values. Changes to the stack pointer and to the stub's
+    /// scratch registers are ignored.
     pub registers: *mut u64,
     /// 16 on x86-64, and 32 on AArch64.
     pub register_count: usize,

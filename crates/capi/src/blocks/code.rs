@@ -37,18 +37,20 @@ pub const JITCORE_REFERENCE_ABSOLUTE: u32 = 0;
 /// On x86-64, the 32-bit displacement of a `jmp`, `jcc` or `call`. On AArch64, a `b`, `bl`, `b.cond`, `cbz`, `cbnz`,
 /// `tbz` or `tbnz`. A target out of reach is an error.
 pub const JITCORE_REFERENCE_BRANCH: u32 = 1;
-/// The same, but a far target is reached through a veneer, which on AArch64 may overwrite `x16` and `x17`.
+/// As `JITCORE_REFERENCE_BRANCH`, but a far target is reached through a veneer, which on AArch64 may overwrite `x16`
+/// and `x17`.
 pub const JITCORE_REFERENCE_CALL: u32 = 2;
 /// On x86-64, a 32-bit displacement from the end of the field; subtract the size of any immediate that follows it
 /// in the addend. On AArch64, an `adrp` and the `add` after it.
 pub const JITCORE_REFERENCE_RELATIVE: u32 = 3;
-/// An entry of a jump table: eight bytes at a multiple of 8. Like a branch, it skips a stub that has a target and
-/// follows invalidation, so code must jump to what it reads there, and not keep it.
+/// An entry of a jump table: eight bytes at a multiple of 8. jitcore updates it as it does a branch: to skip a stub
+/// that has a target, and to leave a block that is invalidated. So code must jump at once to the address that it reads
+/// there, and must not store it.
 pub const JITCORE_REFERENCE_TABLE_ENTRY: u32 = 4;
 
-/// At every call, the frame pointer points at the saved frame pointer and the return address, which are the top of the
-/// frame, and the block has saved no other register of its caller's. Another block may have made the frame. This gives
-/// unwind rules to each part that has no table.
+/// Lets unwinders pass through each part that has no unwind table. It is a promise about every call in the block: the
+/// frame pointer points at the saved frame pointer and the return address, those are the top of the frame, and the
+/// frame has saved no other register of its caller's. Another block may have made the frame.
 pub const JITCORE_CODE_KEEPS_FRAME_POINTER: u32 = 1;
 
 /// Where a reference, an exit or a stub leads.
@@ -59,9 +61,9 @@ pub struct JitcoreTarget {
     pub kind: u32,
     /// A position, an address or an id.
     pub value: u64,
-    /// For a symbol.
+    /// For `JITCORE_TARGET_SYMBOL`: the library that defines it.
     pub library: In<JitcoreLibrary>,
-    /// For a symbol.
+    /// For `JITCORE_TARGET_SYMBOL`: its name.
     pub symbol: Text,
 }
 
@@ -97,7 +99,8 @@ pub struct JitcoreSourceLine {
     pub line: u32,
 }
 
-/// A field that can be changed while the block runs: a reference, an object, or else a constant.
+/// A field that can be changed while the block runs. It is the reference or the object that the block lists at that
+/// position, or a constant if it lists neither.
 ///
 /// A branch or a call can be anywhere. On x86-64, any other field must not cross a multiple of 16 in its part. On
 /// AArch64 it must be at a multiple of its size, and be data that the code loads.
@@ -114,7 +117,7 @@ pub struct JitcorePatchable {
 pub struct JitcoreBlockSafepoint {
     /// The position of the return address.
     pub at: u32,
-    /// A bit for each register that holds one, by its number in instructions. Calls must keep it.
+    /// A bit for each register that holds a reference, numbered as instructions encode it. Each must be callee-saved.
     pub root_registers: u32,
     /// Offsets from the frame pointer: multiples of 8, in any order.
     pub root_slots: Array<i32>,
@@ -162,9 +165,9 @@ pub struct JitcoreCode {
     pub objects: Array<u32>,
     /// How many there are.
     pub object_count: Count,
-    /// Whose block it is, or 0.
+    /// The id of the owner that it belongs to, or 0.
     pub owner: u64,
-    /// The first of the owner's bytecode that it covers.
+    /// The start of the range of the owner's bytecode that it covers.
     pub bytecode_start: u32,
     /// The end of that range.
     pub bytecode_end: u32,
@@ -192,12 +195,12 @@ pub struct JitcoreCode {
     pub data: Bytes,
     /// Its size.
     pub data_len: Count,
-    /// A power of two, up to 4,096. 0 means 16, but for code that ends in a jump, does not read its own bytes, and is
-    /// fallen into.
+    /// A power of two, up to 4,096. 0 means 16, with one exception: a block that the previous one falls through into is
+    /// not aligned, if it ends in a jump and does not read its own bytes.
     pub inline_alignment: u32,
     /// A power of two, up to 4,096. 0 means 16.
     pub outlined_alignment: u32,
-    /// The same, for the data.
+    /// A power of two, up to 4,096. 0 means 16.
     pub data_alignment: u32,
     /// `JITCORE_CODE_` constants.
     pub flags: u32,

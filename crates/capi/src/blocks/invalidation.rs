@@ -65,8 +65,8 @@ fn invalidate(
 /// Invalidates the blocks and drafts that assume this key, and stores the number of blocks in `*count`. Other
 /// threads may be running them; when this returns, none enters them or passes their resume points.
 ///
-/// It needs no code memory. It fails only on a bad argument, or if the system refuses the copy of a chunk that
-/// follows a fork; a failure changes nothing.
+/// It needs no code memory. It fails only on a bad argument, or for lack of memory to list very many blocks or to copy
+/// a page of code after a fork. A failure changes nothing.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitcore_invalidate_key(
     cache: Handle<JitcoreCodeCache>,

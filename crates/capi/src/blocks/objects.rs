@@ -10,7 +10,7 @@ use crate::guard::ErrorOut;
 
 /// The references in code, including dead code that has not been reclaimed.
 pub const JITCORE_OBJECTS_EMBEDDED: u32 = 1;
-/// Assumptions' keys, of the kinds whose keys are objects. They belong to no one owner.
+/// The keys of assumptions, for the kinds whose keys are objects. To visit them, `owner` must be 0.
 pub const JITCORE_OBJECTS_KEYS: u32 = 2;
 /// Owners' values that are objects.
 pub const JITCORE_OBJECTS_OWNERS: u32 = 4;

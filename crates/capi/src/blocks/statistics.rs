@@ -12,13 +12,13 @@ use crate::guard::ErrorOut;
 use crate::outputs::GrowableOut;
 use crate::string::to_c_string;
 
-/// A counter of anything.
+/// A counter that the statistics only list.
 pub const JITCORE_COUNTER_PLAIN: u32 = 0;
 /// A counter of side exits, whose name is the reason.
 pub const JITCORE_COUNTER_SIDE_EXIT: u32 = 1;
 /// A counter of instructions run in compiled code. The statistics add up all such counters.
 pub const JITCORE_COUNTER_COMPILED_INSTRUCTIONS: u32 = 2;
-/// A counter of instructions run in the interpreter, likewise.
+/// A counter of instructions run in the interpreter. The statistics add up all such counters.
 pub const JITCORE_COUNTER_INTERPRETED_INSTRUCTIONS: u32 = 3;
 
 /// An aligned table for people.
@@ -34,9 +34,9 @@ pub struct JitcoreCacheTotals {
     pub size: usize,
     /// The most that inline and outlined bytes may add up to.
     pub code_limit: u64,
-    /// Memory taken by inline code and stubs, with padding and dead code.
+    /// Memory taken by inline code, with padding and dead code.
     pub inline_bytes: u64,
-    /// Memory taken by outlined code, likewise.
+    /// Memory taken by outlined code, stubs and veneers, with padding and dead code.
     pub outlined_bytes: u64,
     /// Memory taken by the bookkeeping.
     pub metadata_bytes: u64,

@@ -12,11 +12,12 @@ use crate::arguments::{Array, Count, Growable, Handle, In};
 use crate::guard::ErrorOut;
 use crate::outputs::Out;
 
-/// Nothing is known of what is above the stub, so a walk fails in the `compile` callback.
+/// jitcore does not know which frame led to the stub, so a stack walk in the `compile` callback fails.
 pub const JITCORE_ENTERED_UNKNOWN: u32 = 0;
-/// By a call, or by a jump with no frame of its own left: a method's entry. Its roots are all in registers.
+/// Code calls the stub, or jumps to it after removing its own frame, as for a method's entry. The roots are all in
+/// registers.
 pub const JITCORE_ENTERED_CALLED: u32 = 1;
-/// By a jump from code that keeps the frame pointer and has made its frame: a lazy branch.
+/// Code jumps to the stub with its frame in place and keeps the frame pointer, as for a lazy branch.
 pub const JITCORE_ENTERED_IN_FRAME: u32 = 2;
 
 /// A stub to make. Zero the struct, set `size` and `fallback`, then set what you need.
@@ -28,18 +29,18 @@ pub struct JitcoreStubOptions {
     /// Where calls go while it has no target, such as the interpreter. They arrive with `r11`, or `x16` on AArch64,
     /// pointing at `value`.
     pub fallback: JitcoreTarget,
-    /// The host's own.
+    /// Any value that the host chooses. The `compile` callback gets it.
     pub value: u64,
     /// The owner that it is freed with, or 0.
     pub owner: u64,
-    /// The call that asks the host to compile, counting from 1. The default is 2.
+    /// The number of the call that runs the `compile` callback, counting from 1. The default is 2.
     pub threshold: u32,
     /// For a walk in the `compile` callback: the offsets from the frame pointer at which the code that leads to the stub
     /// has 64-bit references. They are multiples of 8, in any order.
     pub root_slots: Array<i32>,
     /// How many there are.
     pub root_slot_count: Count,
-    /// A bit for each register that holds such a reference, by its number in instructions.
+    /// A bit for each register that holds such a reference, numbered as instructions encode it.
     pub root_registers: u32,
     /// How code gets to the stub: a `JITCORE_ENTERED_` constant.
     pub entered: u32,
@@ -75,9 +76,9 @@ pub extern "C" fn jitcore_stub_new(
     })
 }
 
-/// Sends a stub's calls to `target`, in one step; with NULL or no target, it counts them again from 0. A stub whose
-/// target is invalidated or freed does the same by itself. The library of a symbol that was the target stays loaded
-/// until the next `jitcore_cache_reclaim`.
+/// Sends a stub's calls to `target`, atomically. With NULL or no target, calls go to the fallback and are counted again
+/// from 0. That also happens when the stub's target is invalidated or freed. If the old target was a library's symbol,
+/// that library stays loaded until `jitcore_cache_reclaim` releases it.
 ///
 /// It fails with `JITCORE_ERROR_INVALIDATED` if the target was invalidated first. Then retarget the stub to NULL, so
 /// that it asks again.

@@ -10,7 +10,7 @@ use crate::library::JitcoreLibrary;
 pub const JITCORE_TIER_FIXED: u32 = 0;
 /// It runs the built-in compiler's code, which is not hot yet.
 pub const JITCORE_TIER_FIRST: u32 = 1;
-/// The same, but hot: LLVM is at work, or is about to be.
+/// It is hot, and runs the built-in compiler's code until LLVM has finished.
 pub const JITCORE_TIER_COMPILING: u32 = 2;
 /// Calls reach LLVM's code.
 pub const JITCORE_TIER_OPTIMIZED: u32 = 3;

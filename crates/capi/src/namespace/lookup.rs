@@ -24,8 +24,8 @@ fn store(found: Found, address: &Out<u64>, library: &LibraryOut) -> bool {
 /// with those that it needs, and their constructors run. For a thread-local variable, the address is the calling
 /// thread's instance.
 ///
-/// The address is valid until the module is removed. `library` gets a handle that keeps it valid after that, which the
-/// caller disposes of; or NULL, for an address of the host's.
+/// The address is valid until the module is removed. `*library` gets a handle that keeps it valid even after that, and
+/// that the caller disposes of. It gets NULL if the address is one that the host supplied.
 ///
 /// Returns false if the name or one that its code needs is missing, or a module does not compile. A later lookup tries
 /// again.
@@ -43,8 +43,8 @@ pub extern "C" fn jitcore_namespace_lookup(
 /// Stores an address for a function that a module defines, and compiles nothing. The first call does the lookup, while
 /// other callers wait, and goes on with its arguments intact. A failure goes to the options' `on_failure`.
 ///
-/// The address is valid while the name is defined, or the handle in `library` is held. That keeps none of the
-/// function's code.
+/// The address is a stub's. It is valid while the name is defined, or while the caller holds the handle in `*library`.
+/// That handle keeps only the stub alive, and not the function's code.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitcore_namespace_lookup_lazy(
     space: Handle<JitcoreNamespace>,
@@ -64,7 +64,7 @@ pub extern "C" fn jitcore_namespace_contains(space: Handle<JitcoreNamespace>, na
     guard(ErrorOut::UNWANTED, || Ok(space.get("space")?.namespace.contains(name.get("name")?)))
 }
 
-/// Does for each module of a group what a lookup of one of its names would.
+/// Compiles and links each module of a group and runs its constructors, as a lookup of one of its names would.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitcore_namespace_link(
     space: Handle<JitcoreNamespace>,

@@ -43,8 +43,8 @@ pub extern "C" fn jitcore_namespace_dispose(space: Option<Box<JitcoreNamespace>>
     guard(error, || space.map_or(Ok(()), |space| space.namespace.dispose()).map(|()| true))
 }
 
-/// Links `inputs` now, as `jitcore_link` does. Modules that are linked afterwards may use what those define, and the
-/// libraries and shared libraries among them.
+/// Links `inputs` now, as `jitcore_link` does. Modules that are linked afterwards may use the symbols of all those
+/// inputs, including libraries and shared libraries.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitcore_namespace_link_against(
     space: Handle<JitcoreNamespace>,

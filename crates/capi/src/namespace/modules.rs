@@ -32,9 +32,9 @@ pub struct JitcoreDefinition {
 /// A request for a module's content. It is valid during one call of the supplier, on that thread.
 pub struct JitcoreSupply(Cell<Option<Content>>);
 
-/// Gives the content of the module that was declared with `key` to `jitcore_supply`. If it does not, the lookup fails,
-/// and a later one asks again. It runs with no lock held and may use the namespace; no two threads are in it for one
-/// module. It must not throw or `longjmp`.
+/// Called when the module that was declared with `key` is needed. It passes the module's object or IR to
+/// `jitcore_supply`. If it does not, the lookup fails, and a later one asks again. It runs with no lock held and may
+/// use the namespace; no two threads are in it for one module. It must not throw or `longjmp`.
 pub type JitcoreSupplier =
     Option<unsafe extern "C" fn(context: Context, key: u64, supply: *mut JitcoreSupply)>;
 
@@ -91,8 +91,8 @@ pub extern "C" fn jitcore_namespace_define(
 }
 
 /// As `jitcore_namespace_add`, for a module whose content the supplier gives when one of its `definitions` is first
-/// needed. The content may omit a weak definition, and keeps names that were not declared to itself.
-/// `has_constructors` tells `jitcore_namespace_initialize` to link it.
+/// needed. The content may leave out a definition that was declared weak. If it defines names that were not declared,
+/// other modules do not see them. `has_constructors` tells `jitcore_namespace_initialize` to link it.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitcore_namespace_declare(
     space: Handle<JitcoreNamespace>,

@@ -23,14 +23,14 @@ pub const JITCORE_NAMESPACE_DEFER_CONSTRUCTORS: u32 = 4;
 /// A module may define any name again. Lookups and later links get the newest, and linked code keeps what it has.
 pub const JITCORE_NAMESPACE_SHADOWING: u32 = 8;
 
-/// The resolver has no address. The search goes on, and finds any module that it has added.
+/// The resolver has no address for the name. The search goes on, and finds any module that the resolver has added.
 pub const JITCORE_RESOLVED_NOTHING: u32 = 0;
-/// It has stored the address, which is not recorded.
+/// The resolver has stored the address. The namespace does not remember it, and asks again the next time.
 pub const JITCORE_RESOLVED_ADDRESS: u32 = 1;
-/// It cannot tell. The lookup fails, so that no other definition is taken for the host's.
+/// The resolver has failed. So does the lookup, since going on might find another definition than the host's.
 pub const JITCORE_RESOLVED_FAILURE: u32 = 2;
 
-/// As a `JitcoreResolver`, but it returns a `JITCORE_RESOLVED_` constant, and may use the namespace.
+/// Like a `JitcoreResolver`, but it returns a `JITCORE_RESOLVED_` constant, and may use the namespace.
 pub type JitcoreNamespaceResolver =
     Option<unsafe extern "C" fn(context: Context, name: *const c_char, address: *mut u64) -> u32>;
 

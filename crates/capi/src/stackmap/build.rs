@@ -17,7 +17,7 @@ pub struct JitcoreStackMapEntry {
     pub frame_size: u32,
     /// The offsets of the live 32-bit slots from the stack pointer: multiples of 4, in any order.
     pub slots: Array<u32>,
-    /// An entry with none is left out.
+    /// How many there are. An entry with no slots is left out of the section.
     pub slot_count: Count,
 }
 

@@ -11,7 +11,8 @@ use crate::outputs::Out;
 /// What is at an address. The names are copies, so they outlive the library.
 #[repr(C)]
 pub struct JitcoreAddressInfo {
-    /// Equal to the library's handles, but not a new one. NULL in code that the host placed.
+    /// The library, as a pointer that equals its handles. It is borrowed, so do not dispose of it. NULL in code that
+    /// the host placed.
     pub library: *const JitcoreLibrary,
     /// Where the function starts, or 0 if it is not known.
     pub function: u64,
@@ -19,13 +20,13 @@ pub struct JitcoreAddressInfo {
     pub function_size: u64,
     /// The safepoint at exactly this address. Its `map` is NULL if there is none.
     pub safepoint: JitcoreSafepoint,
-    /// The length of the whole name, which may be more than was copied.
+    /// The length of the library's whole name, which may be more than was copied.
     pub library_name_len: usize,
-    /// As above.
+    /// The length of the function's whole name, which may be more than was copied.
     pub function_name_len: usize,
     /// NUL-terminated, and cut short if need be.
     pub library_name: [c_char; 128],
-    /// As above. Empty if it is not known.
+    /// NUL-terminated, and cut short if need be. Empty if it is not known.
     pub function_name: [c_char; 512],
 }
 
@@ -65,8 +66,8 @@ pub extern "C" fn jitcore_find_address(address: u64, mut info: Out<JitcoreAddres
     found.is_some()
 }
 
-/// Stores the safepoint at exactly `address` in any registered map, or returns false. It is the quick part of
-/// `jitcore_find_address`, and as safe.
+/// Stores the safepoint at exactly `address` in any registered map, or returns false. It is quicker than
+/// `jitcore_find_address`, and equally safe in a signal handler.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitcore_find_safepoint(address: u64, safepoint: Out<JitcoreSafepoint>) -> bool {
     roots::search(address, |map| safepoint.store_found(JitcoreSafepoint::find(map, address)).then_some(()))

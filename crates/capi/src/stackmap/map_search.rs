@@ -15,8 +15,9 @@ pub extern "C" fn jitcore_stack_map_get(
     safepoint.store_found(map.stack_map().and_then(|map| map.get(index)).map(JitcoreSafepoint::of))
 }
 
-/// Stores the safepoint at exactly `address`, or returns false. In a Wasmtime map, that means that nothing is live.
-/// Where several LLVM records share an address, a statepoint comes first and the others have the next indices.
+/// Stores the safepoint at exactly `address`, or returns false. For a call in code that has a Wasmtime map, false means
+/// that no reference is live. Where several LLVM records share an address, a statepoint comes first and the others
+/// have the next indices.
 #[unsafe(no_mangle)]
 pub extern "C" fn jitcore_stack_map_find(
     map: In<JitcoreStackMap>,

@@ -16,7 +16,7 @@ pub const JITCORE_SAFEPOINT_LLVM: u32 = 1;
 /// The `frame_size` of a frame whose size varies.
 pub const JITCORE_FRAME_SIZE_VARIABLE: u64 = 0xffff_ffff_ffff_ffff;
 
-/// A place in the code that a map describes. The functions that take one need its map to be alive still.
+/// A place in the code that a map describes. Its map must still be alive when you pass it to a function.
 #[repr(C)]
 pub struct JitcoreSafepoint {
     /// Borrowed. NULL where a struct has no safepoint to report.
@@ -42,7 +42,7 @@ pub const JITCORE_ROOT_DERIVED: u32 = 1;
 /// The start of an alloca that holds references. LLVM does not record its size.
 pub const JITCORE_ROOT_ALLOCA: u32 = 2;
 
-/// In place of a DWARF register number: the stack pointer of a Wasmtime frame.
+/// Stands in place of a DWARF register number, for the stack pointer of a Wasmtime frame.
 pub const JITCORE_REGISTER_SP: u32 = 0xffff;
 const _: () = assert!(JITCORE_REGISTER_SP == jitcore_stackmap::STACK_POINTER as u32);
 

@@ -12,8 +12,8 @@ use crate::guard::{ErrorOut, guard};
 
 /// `pc` is where a signal stopped the first frame, and not a return address.
 pub const JITCORE_WALK_INTERRUPTED: u32 = 1;
-/// Code with neither unwind information nor a stack map has no roots, and has a frame record at the top of its frame.
-/// If that is not so, the walk may skip a frame.
+/// A promise about code that has neither unwind information nor a stack map: it has no roots, and it keeps the saved
+/// frame pointer and the return address at the top of its frame. If that is not so, the walk may skip a frame.
 pub const JITCORE_WALK_TRUST_FRAME_POINTERS: u32 = 2;
 
 /// Where a walk starts and ends. Zero the struct, set `size`, then set what you need.
