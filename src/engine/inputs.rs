@@ -10,7 +10,7 @@ use bumpalo::collections::Vec;
 use jitcore_base::error::{Error, Result};
 use jitcore_base::limits;
 use jitcore_compile::tiering::FirstTier;
-use jitcore_compile::{Compiled, Language, Unit, needs_preprocessor};
+use jitcore_compile::{Compiled, Language, Unit};
 use jitcore_link::arch::{Arch, Host};
 use jitcore_link::input::{self, Archive, Format, Label, MemberSource, Object, Storage};
 use jitcore_link::link::Estimate;
@@ -94,18 +94,6 @@ impl MemberSource for Engine {
     fn compile_bitcode(&self, bitcode: &[u8], label: Label<'_>) -> Result<std::vec::Vec<u8>> {
         self.compiler().compile(Language::Ir, bitcode, label)
     }
-}
-
-/// `None` unless the file is the text of IR or assembly.
-pub fn language_of_file(path: &Path, bytes: &[u8], label: Label<'_>) -> Result<Option<Language>> {
-    if Format::of(bytes) != Format::Unknown {
-        return Ok(None);
-    }
-    if path.extension() == Some("S".as_ref()) && needs_preprocessor(bytes) {
-        return Err(Error::input(label, "this file needs the C preprocessor; compile it with `cc -c`")
-            .into_unsupported());
-    }
-    Ok(Language::of_path(path))
 }
 
 impl<'a> Opened<'a> {
@@ -218,7 +206,7 @@ impl<'a> Opened<'a> {
             Contents::Archive(file) => return self.add_archive(Storage::File(file), label, Some(path)),
             Contents::Bytes(bytes) => bytes,
         };
-        if let Some(language) = language_of_file(path, bytes, label)? {
+        if let Some(language) = Language::of_file(path, bytes, label)? {
             return self.add_code(language, bytes, label);
         }
         let is_text = Format::of(bytes) == Format::Unknown;

@@ -22,7 +22,6 @@ use jitcore_runtime::process;
 
 pub(crate) use self::bindings::{Bindings, Map, Meaning};
 pub use self::builder::LibraryBuilder;
-pub(crate) use self::inputs::language_of_file;
 #[doc(hidden)]
 pub use self::inputs::{Input, Source};
 #[doc(hidden)]

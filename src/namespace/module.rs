@@ -10,7 +10,7 @@ use jitcore_compile::Language;
 use jitcore_link::input::{Format, Label};
 
 use super::Namespace;
-use crate::engine::{Input, Meaning, Source, language_of_file};
+use crate::engine::{Input, Meaning, Source};
 use crate::files::{self, Contents};
 
 /// Modules that are removed together. It is only a number, and has nothing to release.
@@ -67,7 +67,7 @@ impl Content {
     fn of_file(path: &Path) -> Result<Self> {
         let (arena, label) = (Bump::new(), Label::of_path(path));
         let Contents::Bytes(bytes) = files::read_file(&arena, path)? else { return Err(not_a_module(label)) };
-        Ok(match language_of_file(path, bytes, label)? {
+        Ok(match Language::of_file(path, bytes, label)? {
             Some(language) => Self::Code(language, copy(bytes)?),
             None => Self::Object(copy(bytes)?),
         })

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use jitcore::compile::{Compiler, Language, Level, Producer, Settings, Unit, needs_preprocessor};
+use jitcore::compile::{Compiler, Language, Level, Producer, Settings, Unit};
 use jitcore::text::printable;
 
 use crate::Outcome;
@@ -29,10 +29,8 @@ pub struct Arguments {
 pub fn run(Arguments { input, output, compiler }: Arguments) -> Outcome {
     let label = printable(input.as_os_str().as_encoded_bytes());
     let source = &std::fs::read(&input).map_err(|cause| format!("cannot read {label}: {cause}"))?;
-    if input.extension() == Some("S".as_ref()) && needs_preprocessor(source) {
-        return Err(format!("{label}: this file needs the C preprocessor; compile it with `cc -c`").into());
-    }
-    let unit = Unit { language: Language::of_path(&input).unwrap_or(Language::Ir), source, label };
+    let language = Language::of_file(&input, source, &label)?.unwrap_or(Language::Ir);
+    let unit = Unit { language, source, label };
     let compiled = Compiler::new(compiler.into_settings()).compile_unit(unit)?;
     if let Some(path) = output {
         std::fs::write(&path, &compiled.object).map_err(|cause| format!("cannot write {path:?}: {cause}"))?;

@@ -19,5 +19,3 @@ pub use self::built_in::read;
 pub use self::compiler::{Compiled, Compiler, Producer, Unit};
 pub use self::settings::{Level, Settings};
 pub use self::source::Language;
-#[doc(hidden)]
-pub use self::source::needs_preprocessor;

@@ -1,8 +1,10 @@
 //! Users' sources, made into what the compilers take: bitcode, or clean text.
 
 use std::borrow::Cow;
+use std::fmt::Display;
 use std::path::Path;
 
+use jitcore_base::error::Error;
 use jitcore_link::input::Format;
 use memchr::{memchr, memchr_iter, memchr2, memmem};
 
@@ -24,10 +26,24 @@ impl Language {
             _ => None,
         }
     }
+
+    /// As [`of_path`](Self::of_path), but `None` if the file's `contents` are an object, an archive or bitcode. A `.S` file
+    /// that needs the C preprocessor is an error, in which `label` names it.
+    #[doc(hidden)]
+    pub fn of_file(path: &Path, contents: &[u8], label: impl Display) -> Result<Option<Self>, Error> {
+        if Format::of(contents) != Format::Unknown {
+            return Ok(None);
+        }
+        if path.extension() == Some("S".as_ref()) && needs_preprocessor(contents) {
+            let cause = "this file needs the C preprocessor; compile it with `cc -c`";
+            return Err(Error::input(label, cause).into_unsupported());
+        }
+        Ok(Self::of_path(path))
+    }
 }
 
-/// Whether a `.S` file has directives for the C preprocessor, which the assembler would skip as comments.
-pub fn needs_preprocessor(source: &[u8]) -> bool {
+/// Whether the source has directives for the C preprocessor, which the assembler would skip as comments.
+fn needs_preprocessor(source: &[u8]) -> bool {
     let text = clean_text(source).unwrap_or_default();
     let lines = text.split(|&byte| byte == b'\n');
     lines.filter_map(|line| line.trim_ascii_start().strip_prefix(b"#")).any(|directive| {
