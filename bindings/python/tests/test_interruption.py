@@ -208,6 +208,19 @@ class MallocInfo(ctypes.Structure):
     _fields_ = (("before", ctypes.c_int * 7), ("in_use", ctypes.c_int), ("after", ctypes.c_int * 2))
 
 
+def malloc_in_use():
+    """glibc counts the freed blocks in a thread's cache, up to 240 KB, as in use. So this fills the cache."""
+    libc = ctypes.CDLL(None)
+    libc.malloc.restype, libc.free.argtypes, libc.mallinfo.restype = (
+        ctypes.c_void_p,
+        [ctypes.c_void_p],
+        MallocInfo,
+    )
+    for block in [libc.malloc(size) for size in range(24, 1040, 16) for _ in range(32)]:
+        libc.free(block)
+    return libc.mallinfo().in_use
+
+
 @pytest.mark.parametrize("kind", ["engine", "image", "listing", "diff", "map", "cache", "report", "message"])
 def test_no_memory_is_left_behind(interrupt, compile_c, engine, kind):
     code, section = compile_c("char big[4000] = {1};"), stackmap.build([(4, 16, [0])])
@@ -227,13 +240,11 @@ def test_no_memory_is_left_behind(interrupt, compile_c, engine, kind):
         "report": cache.report,
         "message": fail,
     }[kind]
-    mallinfo = ctypes.CDLL(None).mallinfo
-    mallinfo.restype = MallocInfo
 
     def in_use_after(rounds):
         interrupt(attempt, rounds=rounds)
         gc.collect()
-        return mallinfo().in_use
+        return malloc_in_use()
 
     before = in_use_after(200)
-    assert in_use_after(1500) - before < 16 << 10
+    assert in_use_after(1500) - before < 4 << 10
