@@ -50,10 +50,9 @@ static class DeclarationTests
         var words = Directory.EnumerateFiles(Tools.InCheckout("bindings/dotnet/Jitcore"), "*.cs", SearchOption.AllDirectories)
             .Where(path => !path.EndsWith(".g.cs"))
             .SelectMany(path => Regex.Matches(File.ReadAllText(path), @"\w+").Select(word => word.Value));
-        // Callbacks find their state without a context, and names end with a NUL. No call can be cancelled.
+        // Callbacks find their state without a context, and names end with a NUL.
         // An error's kind says all that a refusal does.
-        string[] needless =
-            ["reserved", "resolver_context", "name_len", "names_len", "jitcore_set_cancel_check", "refusal"];
+        string[] needless = ["reserved", "resolver_context", "name_len", "names_len", "refusal"];
         IEnumerable<MemberInfo> declared = [.. Functions, .. Constants, .. Structs.SelectMany(type => type.GetFields())];
         Sequence([], declared.Select(member => member.Name).Except(words).Except(needless));
     }

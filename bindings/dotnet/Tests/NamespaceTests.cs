@@ -57,6 +57,17 @@ static unsafe class NamespaceTests
         Equal(8, Call(handled.LookupLazy("entry"), 4));
     }
 
+    public static void ShadowingLeavesLinkedCodeAlone()
+    {
+        using var engine = new Engine();
+        using var space = new Namespace(engine, new() { AllowsShadowing = true });
+        space.Add(Five);
+        space.Add(Entry);
+        nint entry = space.Lookup("entry");
+        space.Define([new("f", TwiceAddress)]);
+        Equal((7L, 2L), (Call(entry, 1), Call(space.Lookup("f"), 1)));
+    }
+
     public static void ConstructorsCanBeDeferred()
     {
         using var engine = new Engine();

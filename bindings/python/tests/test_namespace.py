@@ -105,3 +105,12 @@ def test_constructors_can_wait_and_destructors_run_before_python_ends(compile_c,
         print("end")
     """
     assert run_python(program).split() == ["True", "1", "True", "1", "2", "end", "2"]
+
+
+def test_shadowing_leaves_linked_code_alone(engine, compile_c):
+    space = Namespace(engine, shadowing=True)
+    space.add(Input.compiled(compile_c("long f(void) { return 1; }")))
+    space.add(Input.compiled(compile_c("long f(void); long entry(void) { return f(); }")))
+    entry = space.function("entry", c_long)
+    space.add(Input.compiled(compile_c("long f(void) { return 2; }")))
+    assert (entry(), space.function("f", c_long)()) == (1, 2)

@@ -62,6 +62,10 @@ class ErrorTest < JitcoreTest
       space.function("entry", [], LONG, lazy: true).call
     end
     assert_equal [Jitcore::UndefinedSymbolError], seen
+    Jitcore::Namespace.new(engine).use do |space|
+      space.add(Input.file(path("parts/needy.o")))
+      assert_raises(Jitcore::UndefinedSymbolError) { space.call("entry", lazy: true) }
+    end
   end
 
   def test_blocks

@@ -85,4 +85,13 @@ class NamespaceTest < JitcoreTest
     end
     assert_equal [1, 2], notes
   end
+
+  def test_shadowing_leaves_linked_code_alone
+    Jitcore::Namespace.new(engine, shadowing: true).use do |space|
+      space.add(c("long f(void) { return 1; }"))
+      space.link(space.add(c("long f(void); long entry(void) { return f(); }")))
+      space.add(c("long f(void) { return 2; }"))
+      assert_equal [1, 2], [space.call("entry"), space.call("f")]
+    end
+  end
 end

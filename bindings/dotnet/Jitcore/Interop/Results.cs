@@ -5,12 +5,12 @@ internal static unsafe class Results
 {
     public static void Check(bool succeeded, sbyte* error)
     {
-        if (!succeeded) throw TakeFailure(error);
+        if (!succeeded) throw CancelScope.Translate(TakeFailure(error));
     }
 
-    public static T* Check<T>(T* result, sbyte* error) where T : unmanaged => result != null ? result : throw TakeFailure(error);
+    public static T* Check<T>(T* result, sbyte* error) where T : unmanaged => result != null ? result : throw CancelScope.Translate(TakeFailure(error));
 
-    public static ulong Check(ulong result, sbyte* error) => result != 0 ? result : throw TakeFailure(error);
+    public static ulong Check(ulong result, sbyte* error) => result != 0 ? result : throw CancelScope.Translate(TakeFailure(error));
 
     /// <summary>Copies a string that stays jitcore's.</summary>
     public static string Text(sbyte* text) => text == null || *text == 0 ? "" : Marshal.PtrToStringUTF8((nint)text)!;

@@ -25,17 +25,20 @@ public sealed unsafe class Engine : Handle
     /// <param name="imports">The symbols that the host defines.</param>
     /// <param name="exports">Symbols that must be defined. Each loads an archive member if need be.</param>
     /// <param name="addresses">Empty, or as long as <paramref name="exports"/>, to receive their addresses.</param>
+    /// <param name="cancellationToken">Ends a compilation. Nothing is linked then.</param>
     /// <exception cref="JitcoreException">An input is bad, a symbol is undefined or defined twice, or the name is in use.</exception>
     public Library Link(
         string name,
         ReadOnlySpan<Input> inputs,
         ReadOnlySpan<Import> imports = default,
         ReadOnlySpan<string> exports = default,
-        Span<nint> addresses = default)
+        Span<nint> addresses = default,
+        CancellationToken cancellationToken = default)
     {
         if (!addresses.IsEmpty && addresses.Length != exports.Length)
             throw new ArgumentException("There must be one address for each export.", nameof(addresses));
         using var arena = Arena.Rent();
+        using var cancelling = new CancelScope(cancellationToken);
         using var scope = resolver is null ? null : new CallbackScope(resolver);
         JitcoreSymbol* given = arena.Convert(imports, static (import, arena) =>
             new JitcoreSymbol { name = arena.Text(import.Name), address = (ulong)import.Address });
@@ -65,9 +68,13 @@ public sealed unsafe class Engine : Handle
     /// <exception cref="JitcoreException">The input is invalid or needs a missing LLVM, or the time limit passes.</exception>
     public byte[] Compile(Input input) => Compile(input, out _);
 
+    /// <summary>As <see cref="Compile(Input)"/>, until the token is cancelled.</summary>
+    public byte[] Compile(Input input, CancellationToken cancellationToken) => Compile(input, out _, cancellationToken);
+
     /// <summary>As <see cref="Compile(Input)"/>, and also says which compiler made the object.</summary>
-    public byte[] Compile(Input input, out Compiler compiler)
+    public byte[] Compile(Input input, out Compiler compiler, CancellationToken cancellationToken = default)
     {
+        using var cancelling = new CancelScope(cancellationToken);
         using var arena = Arena.Rent();
         JitcoreInput native = Input.ToNative(input, arena);
         JitcoreCompiled* compiled = Check(jitcore_compile(this, &native, out var error), error);

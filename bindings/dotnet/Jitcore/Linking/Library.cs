@@ -72,7 +72,11 @@ public sealed unsafe class Library : Handle
 
     /// <summary>Moves a tiered library to LLVM's code, whether or not it is hot, and waits for that.</summary>
     /// <exception cref="JitcoreException">LLVM failed or is missing. The first code stays.</exception>
-    public void Optimize() => Check(jitcore_library_optimize(this, out var error), error);
+    public void Optimize(CancellationToken cancellationToken = default)
+    {
+        using var cancelling = new CancelScope(cancellationToken);
+        Check(jitcore_library_optimize(this, out var error), error);
+    }
 
     /// <summary>Runs the library's exit handlers and destructors now, and leaves it loaded. They will not run again.</summary>
     /// <exception cref="JitcoreException">A destructor threw. The others have still run.</exception>

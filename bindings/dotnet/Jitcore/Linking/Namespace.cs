@@ -45,8 +45,9 @@ public sealed unsafe class Namespace : Handle
 
     /// <summary>Takes the names of an object, IR or assembly. It joins the group, or a new one if that is 0.</summary>
     /// <exception cref="JitcoreException">The input is bad, or a name is defined twice.</exception>
-    public ulong Add(Input module, ulong group = 0)
+    public ulong Add(Input module, ulong group = 0, CancellationToken cancellationToken = default)
     {
+        using var cancelling = new CancelScope(cancellationToken);
         using var arena = Arena.Rent();
         JitcoreInput native = Input.ToNative(module, arena);
         return Check(jitcore_namespace_add(this, &native, group, out var error), error);
@@ -75,8 +76,9 @@ public sealed unsafe class Namespace : Handle
     }
 
     /// <summary>Links the inputs now. Modules may then use what they define, shared libraries included.</summary>
-    public void LinkAgainst(ReadOnlySpan<Input> inputs)
+    public void LinkAgainst(ReadOnlySpan<Input> inputs, CancellationToken cancellationToken = default)
     {
+        using var cancelling = new CancelScope(cancellationToken);
         using var arena = Arena.Rent();
         using var scope = new CallbackScope(engineResolver);
         Finish(scope, jitcore_namespace_link_against(this, arena.Convert(inputs, Input.ToNative), (nuint)inputs.Length, out var error), error);
@@ -84,8 +86,9 @@ public sealed unsafe class Namespace : Handle
 
     /// <summary>The address of a symbol, whose module is first compiled, linked and started. It is valid until that is removed.</summary>
     /// <exception cref="JitcoreException">A name is missing, or a module does not compile. A later lookup tries again.</exception>
-    public nint Lookup(string symbol)
+    public nint Lookup(string symbol, CancellationToken cancellationToken = default)
     {
+        using var cancelling = new CancelScope(cancellationToken);
         using var scope = new CallbackScope(engineResolver);
         ulong address;
         Finish(scope, jitcore_namespace_lookup(this, symbol, &address, null, out var error), error);
@@ -93,8 +96,9 @@ public sealed unsafe class Namespace : Handle
     }
 
     /// <summary>As the other, with a library that keeps the address valid after that. It is null for an address of the host's.</summary>
-    public nint Lookup(string symbol, out Library? library)
+    public nint Lookup(string symbol, out Library? library, CancellationToken cancellationToken = default)
     {
+        using var cancelling = new CancelScope(cancellationToken);
         using var scope = new CallbackScope(engineResolver);
         ulong address;
         JitcoreLibrary* held = null;
@@ -126,15 +130,17 @@ public sealed unsafe class Namespace : Handle
     public bool Contains(string symbol) => jitcore_namespace_contains(this, symbol);
 
     /// <summary>Does for each module of the group what a lookup of one of its names would.</summary>
-    public void Link(ulong group)
+    public void Link(ulong group, CancellationToken cancellationToken = default)
     {
+        using var cancelling = new CancelScope(cancellationToken);
         using var scope = new CallbackScope(engineResolver);
         Finish(scope, jitcore_namespace_link(this, group, out var error), error);
     }
 
     /// <summary>Links the modules that have constructors or destructors, and runs the constructors that have not run.</summary>
-    public void RunConstructors()
+    public void RunConstructors(CancellationToken cancellationToken = default)
     {
+        using var cancelling = new CancelScope(cancellationToken);
         using var scope = new CallbackScope(engineResolver);
         Finish(scope, jitcore_namespace_initialize(this, out var error), error);
     }

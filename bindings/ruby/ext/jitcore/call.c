@@ -1,6 +1,7 @@
 #include "call.h"
 
 #include <ruby/thread.h>
+#include <stdatomic.h>
 
 #include "convert.h"
 #include "fiber.h"
@@ -13,10 +14,48 @@ typedef struct {
     void *data;
 } Job;
 
+/* Whether an interrupt may end this native thread's job, and whether one has come from another thread or a signal. */
+static _Thread_local bool is_interruptible;
+static _Thread_local atomic_bool is_interrupted;
+
 static void *do_work(void *data) {
     Job *job = data;
     job->work(job->call, job->data);
     return NULL;
+}
+
+static void pass(void *unused) {
+    (void)unused;
+    rb_thread_schedule();
+}
+
+/* A thread that holds the GVL may be waiting for a module whose supplier or constructor needs it. */
+static bool should_stop(void *unused) {
+    if (ruby_native_thread_p() && ruby_thread_has_gvl_p()) return !call_back(pass, unused);
+    return is_interruptible && is_interrupted;
+}
+
+void call_allow_cancelling(void) { jitcore_set_cancel_check(should_stop, NULL); }
+
+static void *do_interruptible_work(void *job) {
+    call_allow_cancelling();
+    is_interruptible = true;
+    do_work(job);
+    is_interruptible = false;
+    return NULL;
+}
+
+static void interrupt(void *flag) { *(atomic_bool *)flag = true; }
+
+/* Only with the GVL can Ruby tell whether an interrupt raises. If it does not, as with most traps, the work is done again,
+ * and this time to its end, so that frequent signals cannot starve it. */
+static void work_until_interrupted(Job *job) {
+    is_interrupted = false;
+    rb_nogvl(do_interruptible_work, job, interrupt, (void *)&is_interrupted, RB_NOGVL_UBF_ASYNC_SAFE);
+    if (jitcore_error_kind(job->call->error) != JITCORE_ERROR_CANCELLED) return;
+    jitcore_string_dispose(job->call->error);
+    job->call->error = NULL;
+    rb_thread_call_without_gvl(do_work, job, NULL, NULL);
 }
 
 static VALUE work_without_gvl(RB_BLOCK_CALL_FUNC_ARGLIST(unused, job)) {
@@ -29,8 +68,10 @@ static VALUE work_without_gvl(RB_BLOCK_CALL_FUNC_ARGLIST(unused, job)) {
  * theirs, but the main thread cannot defer a signal's trap. */
 static VALUE start(VALUE job) {
     const Call *call = ((Job *)job)->call;
+    /* A constructor may make this call from inside another. */
+    is_interruptible = false;
     if (!call->is_long || (call->calls_back && rb_thread_current() == rb_thread_main())) do_work((void *)job);
-    else if (!call->calls_back) work_without_gvl(Qnil, job, 0, NULL, Qnil);
+    else if (!call->calls_back) work_until_interrupted((Job *)job);
     else rb_block_call(rb_cThread, rb_intern("handle_interrupt"), 1, &defer_all, work_without_gvl, job);
     return Qnil;
 }

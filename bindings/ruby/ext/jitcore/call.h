@@ -29,6 +29,9 @@ typedef struct Call {
 /* Runs `work`, which must not use Ruby. It raises only before that. */
 void call_run(Call *call, void (*work)(Call *call, void *data), void *data);
 
+/* Lets other threads run, and interrupts end the wait, while this one compiles or waits with the GVL held. */
+void call_allow_cancelling(void);
+
 /* Resumes a held jump, or raises jitcore's error. */
 void call_finish(Call *call);
 

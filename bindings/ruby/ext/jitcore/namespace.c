@@ -76,18 +76,8 @@ static uint64_t on_failure(void *space, const char *name, const char *message) {
     return call_back(tell_failure, &event) ? event.number : 0;
 }
 
-static void pass(void *unused) {
-    (void)unused;
-    rb_thread_schedule();
-}
-
-/* A thread that holds the GVL may be waiting for a module whose supplier or constructor needs it. */
-static bool let_others_run(void *unused) {
-    return ruby_native_thread_p() && ruby_thread_has_gvl_p() && !call_back(pass, unused);
-}
-
 static Handle *enter(VALUE self) {
-    jitcore_set_cancel_check(let_others_run, NULL);
+    call_allow_cancelling();
     return handle_of(self, &namespace_type);
 }
 

@@ -69,8 +69,8 @@ module Jitcore
     def [](symbol) = (lookup(symbol) if include?(symbol))
 
     # Calls a function of up to six integers or pointers, with the GVL held. Gives its result as a signed 64-bit number.
-    def call(symbol, *integers)
-      address, library = find(symbol, false, true)
+    def call(symbol, *integers, lazy: false)
+      address, library = find(symbol, lazy, true)
       library.use { run(address, *integers) }
     end
 
