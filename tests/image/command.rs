@@ -65,7 +65,10 @@ fn the_manuals_commands_and_rust_work() {
     let manual = include_str!("../../docs/images.md");
     let folder = Folder::new();
     folder.compile("code.c", include_str!("../../examples-c/guests/image.c"), "-O2");
-    let commands: Vec<_> = manual.lines().filter_map(|line| line.strip_prefix("jitcore ")).collect();
+    let commands: Vec<_> = crate::support::snippets(manual, "sh")[0]
+        .lines()
+        .filter_map(|line| line.strip_prefix("jitcore "))
+        .collect();
     assert_eq!(commands.len(), 3);
     for arguments in commands {
         assert!(stdout_of(&mut command(&folder, arguments)).contains("report"));
