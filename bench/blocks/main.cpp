@@ -26,7 +26,8 @@ double figure(const Outcome &outcome, size_t index = 0) {
 
 #ifdef __x86_64__
 // The first run, which compiles each block, and the best of the later ones.
-template <class Chain> Figures run_chain(size_t count) {
+template <class Chain> Figures run_chain(size_t count, bool threaded) {
+    if (threaded) std::thread(pause).detach();
     Chain chain(count);
     double first = nanoseconds_each(count, [&] { chain.run(); }), best = first;
     size_t runs = 500'000 / count;
@@ -50,11 +51,15 @@ Table chain_table(int rounds) {
         double ours = figure(outcomes[0], index), theirs = figure(outcomes[1], index);
         table.rows.push_back({name, {Cell::number(ours, "ns"), Cell::number(theirs, "ns"), Cell::ratio(ours, theirs)}});
     };
+    auto chains = [&](size_t count, bool threaded) {
+        return run_interleaved({std::bind(run_chain<CachedChain>, count, threaded), std::bind(run_chain<PlainChain>, count, threaded)}, rounds);
+    };
     for (size_t count : {200, 2'000, 20'000}) {
-        auto outcomes = run_interleaved({std::bind(run_chain<CachedChain>, count), std::bind(run_chain<PlainChain>, count)}, rounds);
+        auto outcomes = chains(count, false);
         add("run " + std::to_string(count), outcomes, 0);
         if (count == 20'000) add("compile lazily and run", outcomes, 1);
     }
+    add("the same, with a second thread", chains(20'000, true), 1);
     add("patch a field and run", run_interleaved({patch_and_run<CachedField>, patch_and_run<PlainField>}, rounds), 0);
     table.notes.push_back("targets: to run, 1.15x on average and never over 1.3x; to compile or patch, 2x");
     return table;

@@ -43,12 +43,12 @@ fn a_jump_to_the_next_block_goes_and_comes_back() {
     let cache = CodeCache::new().unwrap();
     let (stubs, blocks) = chain(&cache, 13..51);
     let inline = |index: usize| cache.block(blocks[index].id).unwrap().inline;
-    let last_bytes = |index| read(inline(index).end - RESUME_POINT.len() as u64..inline(index).end);
+    // On x86-64, any two bytes can end the no-op.
+    let no_op = &RESUME_POINT[..if cfg!(target_arch = "x86_64") { 3 } else { 4 }];
+    let falls_through =
+        |index| read(inline(index).end - RESUME_POINT.len() as u64..inline(index).end).starts_with(no_op);
     for index in 0..blocks.len() - 1 {
-        assert!(
-            inline(index + 1).start - inline(index).end <= 1 && last_bytes(index) == RESUME_POINT,
-            "{index}"
-        );
+        assert!(inline(index + 1).start - inline(index).end <= 1 && falls_through(index), "{index}");
     }
     assert_eq!(run(stubs[0].entry, 0), 1038);
     for index in (1..blocks.len()).rev() {
@@ -57,7 +57,7 @@ fn a_jump_to_the_next_block_goes_and_comes_back() {
         cache.retarget_stub(stubs[index].id, None).unwrap();
         assert_eq!([before, blocks[index].entry].map(|entry| run(entry, 0)), [1001, total]);
         cache.retarget_stub(stubs[index].id, Some(Target::Block(blocks[index].id))).unwrap();
-        assert_eq!((run(before, 0), last_bytes(index - 1)), (total + 1, RESUME_POINT.into()));
+        assert_eq!((run(before, 0), falls_through(index - 1)), (total + 1, true));
         assert_eq!(cache.block_at(blocks[index].entry).unwrap().id, blocks[index].id);
         cache.invalidate_block(blocks[index].id).unwrap();
         assert_eq!([before, blocks[index].entry].map(|entry| run(entry, 0)), [1001, 1000]);

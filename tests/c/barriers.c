@@ -39,6 +39,26 @@ static void move_all(void *context, uint64_t *objects, size_t count) {
     for (size_t i = 0; i < count; i++) objects[i] += 8;
 }
 
+/* Only a branch that has skipped its stub could take a thread to the wrong place. */
+static void lazy_branch(JitcoreCodeCache *cache) {
+#ifdef __x86_64__
+    static const uint8_t jump[] = {0xe9, 0, 0, 0, 0};
+#else
+    static const uint32_t jump[] = {0x14000000};
+#endif
+    JitcoreEntry stub, blocks[2];
+    JitcoreStubOptions options = {.size = sizeof options, .fallback = {.kind = JITCORE_TARGET_ADDRESS, .value = (uint64_t)abort}};
+    CHECK(jitcore_stub_new(cache, &options, &stub, NULL));
+    JitcoreReference branch = {sizeof jump - 4, JITCORE_REFERENCE_BRANCH, {.kind = JITCORE_TARGET_STUB, .value = stub.id}, 0};
+    JitcoreCode code = {.size = sizeof code, .inline_part = {.data = jump, .len = sizeof jump}, .references = &branch, .reference_count = 1};
+    for (int i = 0; i < 2; i++) CHECK(jitcore_block_publish(cache, 0, &code, &blocks[i], NULL));
+    take_barriers();
+    for (int i = 0; i < 2; i++) {
+        CHECK(jitcore_stub_retarget(cache, stub.id, &(JitcoreTarget){.kind = JITCORE_TARGET_BLOCK, .value = blocks[i].id}, NULL));
+        CHECK(take_barriers() == i);
+    }
+}
+
 int main(void) {
     pthread_t thread;
     CHECK(pthread_create(&thread, NULL, rest, NULL) == 0);
@@ -66,5 +86,6 @@ int main(void) {
     CHECK(take_barriers() == 1);
     CHECK(jitcore_cache_reclaim(cache, 0, NULL, 0, &count, NULL) && count != 0);
     CHECK(take_barriers() == 0);
+    lazy_branch(cache);
     jitcore_cache_dispose(cache);
 }

@@ -265,6 +265,16 @@ fn blocks_that_share_a_symbol_file_keep_their_names_breakpoints_and_backtraces()
 }
 
 #[test]
+fn blocks_that_share_a_symbol_file_keep_their_lines_and_unwind_tables() {
+    let Some(stage) = stripped_stage() else { return };
+    let steps = ["break callback", "continue", "backtrace", "continue", "backtrace", "continue"];
+    let text = debug(&stage, "tables", &steps);
+    let frames = |block| ["#1 ", block, "#2 ", "many_with_tables ()", "#3 ", " main ("];
+    let both = ["item_70 () at script.rb:702", "item_270 () at script.rb:2702"].map(frames);
+    assert_in_order(&text, &[both.as_flattened(), &["all right"]].concat());
+}
+
+#[test]
 fn a_blocks_lines_are_checked() {
     let (cache, lines) = (CodeCache::new().unwrap(), [SourceLine { at: Position::inline(4), line: 1 }]);
     let code = Code { inline: &[0; 4], lines: &lines, ..Code::default() };

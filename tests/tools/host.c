@@ -117,6 +117,23 @@ static void blocks(void) {
     puts("all right");
 }
 
+/* Enough of those to share symbol files. Block N has lines 10 N + 1 and 10 N + 2. */
+static void many_with_tables(void) {
+    JitcoreCodeCache *cache = jitcore_cache_new(NULL, NULL);
+    JitcoreEntry entries[300];
+    for (int n = 0; n < 300; n++) {
+        char name[16];
+        snprintf(name, sizeof name, "item_%d", n);
+        JitcoreSourceLine lines[] = {{0, 10 * n + 1}, {block_call - block, 10 * n + 2}};
+        JitcoreCode code = {.size = sizeof code, .name = name, .source_file = "script.rb", .lines = lines, .line_count = 2};
+        code.inline_part = (JitcoreCodePart){.data = block, .len = block_end - block, .unwind_len = block_end - block_table};
+        CHECK(jitcore_block_publish(cache, 0, &code, &entries[n], NULL));
+    }
+    CHECK(jitcore_block_free(cache, entries[0].id, NULL));
+    for (int n = 70; n < 300; n += 200) CHECK(((Calling *)entries[n].address)(callback) == 20);
+    puts("all right");
+}
+
 /* Enough blocks to share symbol files. They have no prologue, and run in a frame that another block makes. */
 static void many_blocks(void) {
 #ifdef __x86_64__
@@ -281,7 +298,7 @@ static void race(void) {
 int main(int argc, char **argv) {
     static const struct { const char *name; void (*play)(void); } scenes[] = {
         {"once", once}, {"neighbours", neighbours}, {"late", late}, {"blocks", blocks}, {"many", many_blocks}, {"busy", busy},
-        {"reuse", reuse}, {"idle-child", idle_child}, {"descriptors", descriptors}, {"size-limit", size_limit},
+        {"reuse", reuse}, {"idle-child", idle_child}, {"descriptors", descriptors}, {"size-limit", size_limit}, {"tables", many_with_tables},
         {"count-entries", count_entries}, {"second-copy", second_copy}, {"lost-names", lost_names},
 #ifdef OTHER_JIT
         {"race", race},

@@ -2,7 +2,7 @@
 
 use jitcore_base::error::{Error, Result};
 use jitcore_base::text;
-use jitcore_runtime::process::tools::{Announcement, Function, NamedCode, symbol_file};
+use jitcore_runtime::process::tools::{Announcement, Function, ShownCode};
 
 use super::code::{Code, Reference, ReferenceKind};
 use super::cpu;
@@ -40,11 +40,13 @@ impl State {
         code: &Code<'_>,
         placement: &Placement,
     ) -> Option<Box<Announcement>> {
-        let has_details = !matches!(code.unwind_sizes, [0, 0]) || !code.lines.is_empty();
-        let has_something_to_show = has_details || code.name.is_some() || code.keeps_frame_pointer;
+        let has_something_to_show = !matches!(code.unwind_sizes, [0, 0])
+            || !code.lines.is_empty()
+            || code.name.is_some()
+            || code.keeps_frame_pointer;
         let is_shown = has_something_to_show && self.tools.shows(!code.lines.is_empty());
         if is_shown || self.tools.profiles() {
-            self.tell_tools(index, code, placement, is_shown, has_details)
+            self.tell_tools(index, code, placement, is_shown)
         } else {
             None
         }
@@ -57,7 +59,6 @@ impl State {
         code: &Code<'_>,
         placement: &Placement,
         is_shown: bool,
-        has_details: bool,
     ) -> Option<Box<Announcement>> {
         let name = match code.name.filter(|name| !name.is_empty()) {
             Some(name) => text::printable(name),
@@ -79,25 +80,25 @@ impl State {
         let allocation =
             |part: usize| placement[part].allocation.start as u64..placement[part].allocation.end as u64;
         let is_framed = [continues_frame(code), code.keeps_frame_pointer || continues_frame(code)];
-        let shown = (0..2).filter(|&part| is_shown && !placement[part].body.is_empty());
-        if is_shown && !has_details {
-            let named = |part: usize| {
-                let Function { name, code, .. } = function(part);
-                NamedCode { name, code, allocation: allocation(part), keeps_frame_pointer: is_framed[part] }
-            };
-            self.symbol_files.add(index, shown.clone().map(named));
-        }
-        let files = shown.filter(|_| has_details).map(|part| {
-            let function = function(part);
+        let shown = |part: usize| {
+            let (function, len) = (function(part), code.unwind_sizes[part]);
             // SAFETY: the table follows the code, in an allocation that nothing else uses yet.
-            let table = unsafe {
-                std::slice::from_raw_parts(function.code.end as *const u8, code.unwind_sizes[part])
-            };
-            symbol_file(&function, table, is_framed[part])
-        });
+            let unwind_table =
+                unsafe { std::slice::from_raw_parts(function.code.end as *const u8, len) }.to_vec();
+            ShownCode {
+                function,
+                allocation: allocation(part),
+                unwind_table,
+                is_framed: is_framed[part] && len == 0,
+            }
+        };
+        if is_shown {
+            let parts = (0..2).filter(|&part| !placement[part].body.is_empty());
+            self.symbol_files.add(index, parts.map(shown), self.tools.shows(false));
+        }
         let parts = (0..2).filter(|&part| !placement[part].allocation.is_empty());
         let whole = || parts.map(|part| Function { code: allocation(part), ..function(part) }).collect();
         // SAFETY: `withdraw` drops the announcement before the memory is freed.
-        (has_details || self.tools.profiles()).then(|| unsafe { self.tools.announce(files, whole) })
+        self.tools.profiles().then(|| unsafe { self.tools.announce(std::iter::empty(), whole) })
     }
 }

@@ -1,4 +1,4 @@
-//! The symbol files of blocks that have nothing but a name to show.
+//! The symbol files of blocks.
 //!
 //! GDB's work for each new file grows with the number of files. So a block gets a file of its own at once, and files
 //! are merged as they add up.
@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use foldhash::fast::FixedState;
-use jitcore_runtime::process::tools::{Announcement, NamedCode, Settings, symbol_file_of_all};
+use jitcore_runtime::process::tools::{Announcement, Settings, ShownCode, symbol_file};
 
 /// This many files of one level become one of the next.
 const MERGED: usize = 16;
@@ -15,7 +15,7 @@ const LEVELS: usize = 2;
 
 struct File {
     /// Each with its block.
-    parts: Vec<(u32, NamedCode)>,
+    parts: Vec<(u32, ShownCode)>,
     announcement: Option<Box<Announcement>>,
 }
 
@@ -31,10 +31,11 @@ pub struct SymbolFiles {
 }
 
 impl SymbolFiles {
-    pub fn add(&mut self, block: u32, parts: impl Iterator<Item = NamedCode>) {
+    /// Merging makes freeing slower, so it is only for when a debugger is expected.
+    pub fn add(&mut self, block: u32, parts: impl Iterator<Item = ShownCode>, merges: bool) {
         let mut parts: Vec<_> = parts.map(|part| (block, part)).collect();
         self.last_file += 1;
-        for level in &mut self.unmerged {
+        for level in self.unmerged.iter_mut().filter(|_| merges) {
             if level.len() + 1 < MERGED {
                 level.push(self.last_file);
                 break;
@@ -70,9 +71,9 @@ impl SymbolFiles {
 }
 
 impl File {
-    fn new(mut parts: Vec<(u32, NamedCode)>) -> Self {
-        parts.sort_unstable_by_key(|(_, part)| part.code.start);
-        let file = symbol_file_of_all(parts.iter().map(|(_, part)| part));
+    fn new(mut parts: Vec<(u32, ShownCode)>) -> Self {
+        parts.sort_unstable_by_key(|(_, part)| part.allocation.start);
+        let file = symbol_file(parts.iter().map(|(_, part)| part));
         // SAFETY: no profiler is told, so no code is read.
         let announcement = unsafe { Settings::default().announce(std::iter::once(file), Vec::new) };
         Self { parts, announcement: Some(announcement) }

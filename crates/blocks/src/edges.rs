@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use jitcore_base::error::Result;
 
-use super::cpu::{self, JUMP, JUMP_FIELD, RESUME_POINT};
+use super::cpu::{self, JUMP, JUMP_FIELD};
 use super::edge::{Branch, EdgeKind};
 use super::node::{Flag, Life, is_stub};
 use super::notes::Note;
@@ -94,7 +94,7 @@ impl State {
         self.start_of(if target == NONE { node } else { target })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn start_of(&self, node: u32) -> Destination {
         if is_stub(node) || self.is_invalid(node) {
             return Destination::at(self.entry(node));
@@ -152,11 +152,11 @@ impl State {
         let code = self.code_of(edge);
         let field = code.end - 4;
         match self.data.edge(edge).kind() {
+            EdgeKind::Tail if to.lead == code.end => self.patcher.remove_jump(&self.space, code.start),
             EdgeKind::Tail => {
                 let mut jump = JUMP;
                 cpu::aim_jump(&mut jump, code.end, to.address);
-                let bytes = if to.lead == code.end { RESUME_POINT } else { jump };
-                self.patcher.rewrite(&self.space, code.start, &bytes, 0);
+                self.patcher.rewrite(&self.space, code.start, &jump, 0);
             }
             EdgeKind::Branch => {
                 let mut bytes = [0; 8];

@@ -42,6 +42,7 @@ impl Shape {
     }
 }
 
+#[derive(Default)]
 pub struct Layout {
     pub placement: Placement,
     pub has_cold_entry: bool,
@@ -72,16 +73,15 @@ impl State {
         })
     }
 
-    /// A failure takes nothing.
+    /// Fills in an empty `layout`. A failure takes nothing.
     #[inline]
-    pub fn lay_out(&mut self, code: &Code<'_>, plan: &Plan<'_>) -> Result<Layout> {
+    pub fn lay_out(&mut self, code: &Code<'_>, plan: &Plan<'_>, layout: &mut Layout) -> Result<()> {
         let is_framed = |part: usize| code.keeps_frame_pointer && code.unwind_sizes[part] == 0;
         let is_packed = plan.alignments[0].max(code.alignments[0]) <= cpu::ALIGNMENT
             && self.continues(code, section(0, is_framed(0)))
             && (code.alignments[0] != 0 || !may_hold_constants(code));
         let entry_part = code.exit.is_some().then_some(usize::from(is_packed));
-        let mut layout =
-            Layout { placement: Placement::default(), has_cold_entry: entry_part == Some(1), data: 0..0 };
+        layout.has_cold_entry = entry_part == Some(1);
         for part in 0..2 {
             let (len, entry) =
                 (code.parts()[part].len(), if entry_part == Some(part) { ENTRY_SIZE } else { 0 });
@@ -99,9 +99,11 @@ impl State {
             };
             let jump = len.checked_sub(JUMP.len()).filter(|_| part == 0 && alignment == cpu::ALIGNMENT);
             if entry + size != 0 {
-                let placed =
-                    self.allocate_part(part, is_framed(part), Shape { entry, alignment, size, jump }, len);
-                layout.placement[part] = placed.inspect_err(|_| self.deallocate(&layout.placement, 0..0))?;
+                let shape = Shape { entry, alignment, size, jump };
+                let taken = self.allocate_part(part, is_framed(part), shape);
+                let (body, allocation) = taken.inspect_err(|_| self.deallocate(&layout.placement, 0..0))?;
+                layout.placement[part] =
+                    Placed { allocation, body: body..body + len, is_framed: is_framed(part) };
             }
         }
         if !code.data.is_empty() {
@@ -109,11 +111,12 @@ impl State {
             let data = self.allocate_data(Section::Data, code.data.len(), alignment);
             layout.data = data.inspect_err(|_| self.deallocate(&layout.placement, 0..0))?;
         }
-        Ok(layout)
+        Ok(())
     }
 
-    #[inline]
-    fn allocate_part(&mut self, part: usize, is_framed: bool, shape: Shape, len: usize) -> Result<Placed> {
+    /// Gives the body's address and the allocation.
+    #[inline(always)]
+    fn allocate_part(&mut self, part: usize, is_framed: bool, shape: Shape) -> Result<(usize, Range<usize>)> {
         let (section, body) = (section(part, is_framed), std::cell::Cell::new(0));
         self.check_limit(shape.entry + shape.size)?;
         // The allocation is the last one that this proposes.
@@ -129,7 +132,7 @@ impl State {
             return Err(full);
         }
         *self.totals.code_bytes(part) += allocation.len() as u64;
-        Ok(Placed { allocation, body: body.get()..body.get() + len, is_framed })
+        Ok((body.get(), allocation))
     }
 
     #[inline]

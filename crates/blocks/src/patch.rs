@@ -10,7 +10,7 @@ use jitcore_platform::{instruction_cache, is_alone};
 use jitcore_runtime::memory::CodeSpace;
 use smallvec::SmallVec;
 
-use super::cpu::{self, PATCH_WINDOW, SELF_LOOP};
+use super::cpu::{self, NO_OP_HEAD, PATCH_WINDOW, RESUME_POINT, SELF_LOOP};
 
 /// An instruction that cannot be replaced in one step.
 struct Rewrite {
@@ -62,7 +62,7 @@ impl Patcher {
         self.has_patched.set(true);
     }
 
-    /// Replaces an instruction by one of the same length, by the time that `synchronise` returns. Its first `kept`
+    /// Replaces an instruction by one of the same length, by the time that `complete` returns. Its first `kept`
     /// bytes never change, and its first two can be written in one step wherever the rest cannot.
     #[inline]
     pub fn rewrite(&self, space: &CodeSpace, address: usize, bytes: &[u8], kept: usize) {
@@ -79,12 +79,30 @@ impl Patcher {
         }
     }
 
-    /// Makes every thread see the patches so far. It comes before the lock is released, or any code is freed.
+    /// Turns a jump into a no-op. Any bytes can end one, so those past a boundary stay as they are.
     #[inline]
-    pub fn synchronise(&self, space: &CodeSpace) {
+    pub fn remove_jump(&self, space: &CodeSpace, address: usize) {
+        let len = RESUME_POINT.len().min(PATCH_WINDOW - address % PATCH_WINDOW);
+        // A rewrite that waits may be of this very jump, and must not come after.
+        if len >= NO_OP_HEAD && self.waiting.borrow().is_empty() {
+            self.store(space, address, &RESUME_POINT[..len]);
+        } else {
+            self.rewrite(space, address, &RESUME_POINT, 0);
+        }
+    }
+
+    /// Writes the patches so far. This or `synchronise` comes before the lock is released.
+    #[inline]
+    pub fn complete(&self, space: &CodeSpace) {
         if !self.waiting.borrow().is_empty() {
             self.rewrite_waiting(space);
         }
+    }
+
+    /// Makes every thread see the patches so far. It comes before any code is freed.
+    #[inline]
+    pub fn synchronise(&self, space: &CodeSpace) {
+        self.complete(space);
         if self.has_patched.take() {
             instruction_cache::synchronise_threads();
         }

@@ -275,7 +275,7 @@ impl<'a> Plan<'a> {
         Ok(Route { aim, addend: 0, veneer: is_far.then(|| self.extend(1, VENEER_SIZE, 8)), is_far })
     }
 
-    #[inline]
+    #[inline(always)]
     fn aim(&mut self, state: &State, code: &Code<'_>, target: &Target<'a>, is_code: bool) -> Result<Aim> {
         match *target {
             // Data may be addressed by its end.

@@ -90,7 +90,8 @@ impl State {
         if owner.is_some() {
             self.owners.reserve_versions(&self.records)?;
         }
-        let layout = self.lay_out(code, &plan)?;
+        let mut layout = Layout::default();
+        self.lay_out(code, &plan, &mut layout)?;
         let Layout { placement, has_cold_entry, data } = &layout;
         let filled = self.fill(code, &plan, &layout);
         let (exit, notes, attachments) = filled.inspect_err(|_| self.deallocate(placement, data.clone()))?;

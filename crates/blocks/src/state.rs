@@ -149,7 +149,7 @@ impl State {
         self.records[index].placement(self.address(0))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn resolve(&self, target: &Target<'_>) -> Result<Resolved> {
         let node = match *target {
             Target::Own(_) => return Err(Error::argument("a stub cannot lead to a position in itself")),

@@ -37,6 +37,7 @@ pub struct StubOptions<'a> {
 
 impl<'a> StubOptions<'a> {
     /// A threshold of 2, and no value or owner.
+    #[inline]
     pub fn new(fallback: Target<'a>) -> Self {
         Self { fallback, threshold: 2, value: 0, owner: None }
     }
@@ -167,8 +168,14 @@ impl CodeCache {
             state.attachments.reserve()?;
         }
         state.ready_branches_to(node)?;
+        let branches_led_to_it = state.stub_data(node).edge.target() == NONE;
         state.aim_stub(node, resolved);
-        state.synchronise();
+        if branches_led_to_it {
+            // A thread that still has an old branch gets to the same place through the stub, so none need be interrupted.
+            state.patcher.complete(&state.space);
+        } else {
+            state.synchronise();
+        }
         if let Some(Target::Symbol(library, _)) = target {
             state.node(node).raise(Flag::Attached);
             state.attachments.change(node, |held| held.target = Some(library.clone()));

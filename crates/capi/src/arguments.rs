@@ -145,7 +145,6 @@ pub struct Growable<T>(*const T);
 
 impl<T: Default> Growable<T> {
     /// Fields that the caller lacks are zero.
-    #[inline]
     pub fn read(&self, name: &str) -> Result<T> {
         let size = checked_size(*In(self.0.cast()).get(name)?, name)?;
         let (given, known, mut read) = (Array(self.0.cast::<u8>()), size.min(size_of::<T>()), T::default());
@@ -157,6 +156,16 @@ impl<T: Default> Growable<T> {
         // SAFETY: both structs have `known` bytes, which are the same fields.
         unsafe { (&raw mut read).cast::<u8>().copy_from_nonoverlapping(given.0, known) };
         Ok(read)
+    }
+
+    /// As `read`, but it makes a `copy` only of a struct from another version of the header.
+    #[inline]
+    pub fn lend<'a>(&'a self, name: &str, copy: &'a mut Option<T>) -> Result<&'a T> {
+        if In(self.0.cast()).optional() != Some(&size_of::<T>()) {
+            return Ok(copy.insert(self.read(name)?));
+        }
+        // SAFETY: the struct says that it is a whole `T`.
+        Ok(unsafe { &*self.0 })
     }
 
     /// As `read`, where null means every default.

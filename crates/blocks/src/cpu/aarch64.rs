@@ -36,6 +36,8 @@ pub const PATCH_WINDOW: usize = 8;
 pub const MISALIGNED: &str = "is not at a multiple of its size";
 /// `b .`
 pub const SELF_LOOP: [u8; 4] = JUMP;
+/// All of a no-op counts.
+pub const NO_OP_HEAD: usize = 4;
 /// How many bytes tell a resume point from a jump.
 pub const SWITCH_SIZE: usize = 4;
 

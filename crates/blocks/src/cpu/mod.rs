@@ -30,17 +30,22 @@ impl Form {
     /// Makes the field at `offset` lead to `value`, given that `bytes` lie at `address`.
     #[inline]
     pub fn fill(self, bytes: &mut [u8], address: usize, offset: usize, value: u64) -> Result<(), Fault> {
-        let mut apply = |relocation, offset: usize| {
-            let (address, addend) = ((address + offset) as u64, self.addend.into());
-            if Host::apply_common(Site { section: bytes, offset, address }, relocation, addend, value) {
-                return Ok(());
-            }
-            let (needs, thread) = (Needs::empty(), &ThreadLocal::NONE);
-            let target = RelocationTarget { value, size: 0, got_base: 0, needs, entries: 0, thread };
-            Host::apply(Site { section: bytes, offset, address }, relocation, addend, &target)
-        };
-        apply(self.relocation, offset)?;
-        self.second.map_or(Ok(()), |relocation| apply(relocation, offset + 4))
+        let site = Site { section: bytes, offset, address: (address + offset) as u64 };
+        if self.second.is_none() && Host::apply_common(site, self.relocation, self.addend.into(), value) {
+            return Ok(());
+        }
+        self.fill_any(bytes, address, offset, value)
+    }
+
+    #[inline(never)]
+    fn fill_any(self, bytes: &mut [u8], address: usize, offset: usize, value: u64) -> Result<(), Fault> {
+        let (needs, thread) = (Needs::empty(), &ThreadLocal::NONE);
+        let target = RelocationTarget { value, size: 0, got_base: 0, needs, entries: 0, thread };
+        let mut fields = std::iter::once(self.relocation).chain(self.second).zip([offset, offset + 4]);
+        fields.try_for_each(|(relocation, offset)| {
+            let site = Site { section: bytes, offset, address: (address + offset) as u64 };
+            Host::apply(site, relocation, self.addend.into(), &target)
+        })
     }
 }
 

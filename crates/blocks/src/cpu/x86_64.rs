@@ -24,6 +24,8 @@ pub const JUMP_WORD: [u8; 8] = [0xe9, 0, 0, 0, 0, 0xcc, 0xcc, 0xcc];
 pub const ENTRY_WORD: [u8; 8] = [0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0];
 /// The no-op that a host emits at a resume point.
 pub const RESUME_POINT: [u8; 5] = [0x0f, 0x1f, 0x44, 0, 0];
+/// How many of those bytes make it a no-op of that length, whatever the others are.
+pub const NO_OP_HEAD: usize = 3;
 
 /// `lea data(%rip), %r11; jmp *jump(%r11)`
 pub const STUB: [u8; 11] = [0x4c, 0x8d, 0x1d, 0, 0, 0, 0, 0x41, 0xff, 0x63, offset_of!(StubData, jump) as u8];
@@ -94,11 +96,15 @@ pub fn can_fall_through(jump: usize) -> bool {
 /// Whether any bytes could be a `rip`-relative operand for an aligned vector in the code. An immediate may follow.
 #[inline]
 pub fn may_read_itself(code: &[u8]) -> bool {
-    code.windows(5).enumerate().any(|(offset, bytes)| {
-        let &[operand, a, b, c, d] = bytes else { return false };
-        let place = (offset + 6).wrapping_add_signed(i32::from_le_bytes([a, b, c, d]) as isize);
-        operand & 0xc7 == 5 && place % 16 < 2 && place < code.len()
-    })
+    // Apart, so that the loop tests only the byte.
+    #[inline(never)]
+    fn leads_into(code: &[u8], operand: usize) -> bool {
+        code[operand + 1..].first_chunk().is_some_and(|&field| {
+            let place = (operand + 6).wrapping_add_signed(i32::from_le_bytes(field) as isize);
+            place % 16 < 2 && place < code.len()
+        })
+    }
+    code.iter().enumerate().any(|(offset, byte)| byte & 0xc7 == 5 && leads_into(code, offset))
 }
 
 /// Whether the code starts with a push or by lowering the stack pointer, perhaps after `endbr64`.

@@ -131,7 +131,8 @@ pub extern "C" fn jitcore_block_publish(
 ) -> bool {
     JitcoreEntry::store(entry, error, || {
         let cache = &cache.get("cache")?.0;
-        let (code, draft) = (code.read("code")?, (draft != 0).then_some(BlockId(draft)));
+        let mut copy = None;
+        let (code, draft) = (code.lend("code", &mut copy)?, (draft != 0).then_some(BlockId(draft)));
         let Published { id, entry } = cache.publish_draft(draft, &code.read(&Bump::new())?)?;
         Ok(JitcoreEntry::new(id.0, entry))
     })

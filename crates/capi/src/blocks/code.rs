@@ -224,6 +224,7 @@ impl JitcoreTarget {
         }))
     }
 
+    #[inline(always)]
     pub(super) fn required<'a>(&'a self, what: &str, arena: &'a Bump) -> Result<Target<'a>> {
         self.read(arena)?.ok_or_else(|| Error::argument(format_args!("{what} has no target")))
     }

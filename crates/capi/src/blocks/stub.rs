@@ -57,7 +57,8 @@ pub extern "C" fn jitcore_stub_new(
     error: ErrorOut,
 ) -> bool {
     JitcoreEntry::store(entry, error, || {
-        let (cache, given, arena) = (&cache.get("cache")?.0, options.read("options")?, Bump::new());
+        let (mut copy, arena) = (None, Bump::new());
+        let (cache, given) = (&cache.get("cache")?.0, options.lend("options", &mut copy)?);
         let mut options = StubOptions::new(given.fallback.required("the fallback", &arena)?);
         (options.value, options.owner) = (given.value, optional_owner(given.owner));
         if given.threshold != 0 {

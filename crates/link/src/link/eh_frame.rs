@@ -100,6 +100,26 @@ pub fn collect(table: &mut [u8], address: u64, code: &Range<u64>, frames: &mut V
     (next == table.len()).then_some(())
 }
 
+/// Makes a table that `collect` has accepted at `from` describe the same functions from `to`, which is within 2 GiB of
+/// them. It is then only for a debugger, which reads no other address in it.
+pub fn rebase(table: &mut [u8], from: u64, to: u64) -> Option<()> {
+    let mut next = 0;
+    while let Some([length, distance]) = words(table, next) {
+        let at = next;
+        next += 4 + length as usize;
+        if length == 0 || distance == 0 {
+            continue;
+        }
+        let encoding = function_encoding(&table[at + 4 - distance as usize..])?;
+        if encoding.0 & Encoding::PC_RELATIVE != 0 {
+            let field = table.get_mut(at + 8..at + 8 + encoding.width()?)?;
+            let start = encoding.read(field)?.wrapping_add(from.wrapping_sub(to));
+            field.copy_from_slice(&start.to_le_bytes()[..field.len()]);
+        }
+    }
+    Some(())
+}
+
 /// Sets the size in the FDE at `at` to 0.
 #[inline(never)]
 fn cover_nothing(table: &mut [u8], at: usize) -> Option<()> {

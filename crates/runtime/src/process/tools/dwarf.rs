@@ -1,4 +1,4 @@
-//! The least DWARF 4 that gives one function its source lines.
+//! The least DWARF 4 that gives functions their source lines.
 
 use gimli::constants::*;
 
@@ -6,13 +6,14 @@ use super::Function;
 
 const VERSION: &[u8] = &4u16.to_le_bytes();
 
-/// Each section's name and contents.
-pub fn sections(function: &Function) -> [(&'static str, Vec<u8>); 3] {
-    [
-        (".debug_abbrev", abbreviations()),
-        (".debug_info", unit(function)),
-        (".debug_line", line_table(function)),
-    ]
+/// Each section's name and contents. Each function is a unit.
+pub fn sections<'a>(functions: impl Iterator<Item = &'a Function>) -> [(&'static str, Vec<u8>); 3] {
+    let (mut units, mut line_tables) = (Vec::new(), Vec::new());
+    for function in functions {
+        units.extend(unit(function, line_tables.len() as u32));
+        line_tables.extend(line_table(function));
+    }
+    [(".debug_abbrev", abbreviations()), (".debug_info", units), (".debug_line", line_tables)]
 }
 
 /// Entry 1 is the unit, and entry 2 the function.
@@ -33,7 +34,7 @@ fn abbreviations() -> Vec<u8> {
     table
 }
 
-fn unit(Function { name, code, source_file, .. }: &Function) -> Vec<u8> {
+fn unit(Function { name, code, source_file, .. }: &Function, line_table: u32) -> Vec<u8> {
     let entry = |number: u8, name: &str| {
         [&[number], name.as_bytes(), &[0], &code.start.to_le_bytes(), &code.end.to_le_bytes()].concat()
     };
@@ -44,7 +45,7 @@ fn unit(Function { name, code, source_file, .. }: &Function) -> Vec<u8> {
         first_in_section,
         address_size,
         &unit,
-        first_in_section,
+        &line_table.to_le_bytes(),
         &function,
         no_more_children,
     ])

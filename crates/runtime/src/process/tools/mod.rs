@@ -10,7 +10,7 @@ mod symbol_file;
 use std::ops::Range;
 
 pub use self::settings::Settings;
-pub use self::symbol_file::{NamedCode, symbol_file, symbol_file_of_all};
+pub use self::symbol_file::{ShownCode, symbol_file};
 
 /// Code that has a name.
 #[derive(Default)]

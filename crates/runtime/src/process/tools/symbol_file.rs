@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use jitcore_link::arch::{Arch, Host};
+use jitcore_link::link::eh_frame;
 use jitcore_platform::stub_object::file_header;
 use object::elf::{self, SectionFlags, SectionType};
 use object::{LittleEndian as LE, U16, U32, U64, bytes_of, bytes_of_slice};
@@ -103,41 +104,23 @@ pub(super) fn empty_file() -> Vec<u8> {
     Writer::new().finish()
 }
 
-/// `eh_frame` is the unwind table that follows the code in memory, and may be empty. Without one, the code may be
-/// said to keep the frame pointer.
-pub fn symbol_file(function: &Function, eh_frame: &[u8], keeps_frame_pointer: bool) -> Vec<u8> {
-    let mut file = Writer::new();
-    file.add_text(&function.code);
-    if !eh_frame.is_empty() {
-        let table = file.add(".eh_frame", elf::SHT_PROGBITS, eh_frame);
-        table.sh_flags.set(LE, elf::SHF_ALLOC);
-        table.sh_addr.set(LE, function.code.end);
-    } else if keeps_frame_pointer {
-        file.add(".debug_frame", elf::SHT_PROGBITS, &debug_frame([&function.code].into_iter()));
-    }
-    if !function.lines.is_empty() {
-        for (name, contents) in dwarf::sections(function) {
-            file.add(name, elf::SHT_PROGBITS, &contents);
-        }
-    }
-    let symbol = file.symbol(&function.name, &function.code);
-    file.finish_with(&[Default::default(), symbol])
-}
-
-/// Code with no lines and no unwind table.
-pub struct NamedCode {
-    /// Safe to print.
-    pub name: String,
-    pub code: Range<u64>,
-    /// The code, and the padding around it.
+/// One part of a block.
+pub struct ShownCode {
+    pub function: Function,
+    /// The code, and the padding and the unwind table around it.
     pub allocation: Range<u64>,
-    pub keeps_frame_pointer: bool,
+    /// A copy of the `.eh_frame` that follows the code in memory, if there is one.
+    pub unwind_table: Vec<u8>,
+    /// It has no table, and keeps the frame pointer.
+    pub is_framed: bool,
 }
 
-/// They are sorted by address, and fewer than 65,000.
-pub fn symbol_file_of_all<'a>(all: impl Iterator<Item = &'a NamedCode> + Clone) -> Vec<u8> {
+/// They are sorted by address, lie within 2 GiB, and are fewer than 65,000.
+pub fn symbol_file<'a>(all: impl Iterator<Item = &'a ShownCode> + Clone) -> Vec<u8> {
     let (mut file, mut symbols, mut end) = (Writer::new(), vec![Default::default()], 0);
-    for NamedCode { name, code, allocation, .. } in all.clone() {
+    let (mut tables, tables_address) =
+        (Vec::new(), all.clone().next().map_or(0, |first| first.function.code.end));
+    for ShownCode { function: Function { name, code, .. }, allocation, unwind_table, .. } in all.clone() {
         // Neighbours share a section, since GDB often sorts all the sections.
         match file.sections.last_mut().filter(|_| allocation.start == end) {
             Some(text) => text.sh_size.set(LE, code.end - text.sh_addr.get(LE)),
@@ -145,10 +128,22 @@ pub fn symbol_file_of_all<'a>(all: impl Iterator<Item = &'a NamedCode> + Clone) 
         }
         end = allocation.end;
         symbols.push(file.symbol(name, code));
+        let offset = tables.len();
+        tables.extend(unwind_table);
+        eh_frame::rebase(&mut tables[offset..], code.end, tables_address + offset as u64);
     }
-    let framed = all.filter(|named| named.keeps_frame_pointer).map(|named| &named.code);
+    if !tables.is_empty() {
+        file.add(".eh_frame", elf::SHT_PROGBITS, &tables).sh_addr.set(LE, tables_address);
+    }
+    let framed = all.clone().filter(|shown| shown.is_framed).map(|shown| &shown.function.code);
     if framed.clone().next().is_some() {
         file.add(".debug_frame", elf::SHT_PROGBITS, &debug_frame(framed));
+    }
+    let with_lines = all.map(|shown| &shown.function).filter(|function| !function.lines.is_empty());
+    if with_lines.clone().next().is_some() {
+        for (name, contents) in dwarf::sections(with_lines) {
+            file.add(name, elf::SHT_PROGBITS, &contents);
+        }
     }
     file.finish_with(&symbols)
 }
