@@ -56,10 +56,8 @@ impl<'a> DynamicSection<'a> {
         entries.filter(move |entry| entry[0] == tag.0 as u64).map(|entry| entry[1] as usize)
     }
 
-    /// The loader relocates the section only where it is writable. Either way the tables lie near it.
     fn address(self, tag: elf::DynamicTag) -> Option<usize> {
-        let value = self.values(tag).next()?;
-        [value, value.wrapping_add(self.bias)].into_iter().min_by_key(|at| at.abs_diff(self.entries as usize))
+        Some(table_address(self.values(tag).next()?, self.bias, self.entries as usize))
     }
 
     /// The names of the libraries that it depends on directly.
@@ -188,6 +186,15 @@ impl<'a> DynamicSymbols<'a> {
     }
 }
 
+/// The loader relocates a dynamic section only where it is writable. Either way the tables lie near it, but in a large
+/// object at a low address, adding the bias a second time can come nearer still.
+fn table_address(value: usize, bias: usize, section: usize) -> usize {
+    if (bias..section).contains(&value) {
+        return value;
+    }
+    std::cmp::min_by_key(value, value.wrapping_add(bias), |at| at.abs_diff(section))
+}
+
 /// `elf::gnu_hash`, eight bytes at a step. C++ names are long, and each weak one is sought in the shared inputs.
 #[inline]
 pub fn gnu_hash(name: &[u8]) -> u32 {
@@ -201,6 +208,18 @@ pub fn gnu_hash(name: &[u8]) -> u32 {
         add(add(hash, halves), halves >> 32)
     });
     rest.iter().fold(hash, |hash, &byte| hash.wrapping_mul(33).wrapping_add(byte.into()))
+}
+
+#[test]
+fn a_table_is_found_wherever_its_object_is_loaded() {
+    // The first is libLLVM's layout, and valgrind loads it at such low addresses.
+    for (table, section) in [(0x260, 0x68d_0120), (0x9000, 0x3000)] {
+        for bias in [0x10_0000, 0x700_0000, 0xc00_0000, 0x7f00_0000_0000] {
+            for value in [table, bias + table] {
+                assert_eq!(table_address(value, bias, bias + section), bias + table);
+            }
+        }
+    }
 }
 
 #[test]
