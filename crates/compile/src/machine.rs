@@ -9,8 +9,9 @@ pub const DATA_LAYOUT: &str =
 /// Before LLVM 18.
 pub const OLDER_DATA_LAYOUT: &str = "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-f80:128-n8:16:32:64-S128";
 
-/// LLVM's features for x86-64, but for other modes of the CPU and for hardening, which only LLVM provides.
-const FEATURES: &str = "\
+/// LLVM's features for x86-64, but for other modes of the CPU and for hardening, which only LLVM provides. Each has a
+/// space on both sides.
+const FEATURES: &str = " \
     3dnow 3dnowa 64bit 64bit-mode adx aes allow-light-256-bit amx-avx512 amx-bf16 amx-complex amx-fp16 amx-fp8 \
     amx-int8 amx-movrs amx-tf32 amx-tile amx-transpose avx avx10.1 avx10.1-256 avx10.1-512 avx10.2 avx10.2-256 \
     avx10.2-512 avx2 avx512bf16 avx512bitalg avx512bw avx512cd avx512dq avx512er avx512f avx512fp16 avx512ifma \
@@ -30,7 +31,7 @@ const FEATURES: &str = "\
     shstk slow-3ops-lea slow-incdec slow-lea slow-pmaddwd slow-pmulld slow-pmullq slow-shld slow-two-mem-ops \
     slow-unaligned-mem-16 slow-unaligned-mem-32 sm3 sm4 soft-float sse sse-unaligned-mem sse2 sse3 sse4.1 sse4.2 \
     sse4a ssse3 tbm tsxldtrk tuning-fast-imm-vector-shift uintr use-aa use-glm-div-sqrt-costs use-slm-arith-costs \
-    usermsr vaes vpclmulqdq vzeroupper waitpkg wbnoinvd widekl x87 xop xsave xsavec xsaveopt xsaves zu";
+    usermsr vaes vpclmulqdq vzeroupper waitpkg wbnoinvd widekl x87 xop xsave xsavec xsaveopt xsaves zu ";
 
 pub struct Machine {
     pub cpu: String,
@@ -45,7 +46,7 @@ impl Machine {
             let name = change.strip_prefix(['+', '-']);
             let name = name
                 .ok_or_else(|| format!("the feature '{}' must begin with + or -", change.escape_debug()))?;
-            if !FEATURES.split(' ').any(|known| known == name) {
+            if name.contains(' ') || !FEATURES.contains(&format!(" {name} ")) {
                 return Err(unknown(change, "feature"));
             }
         }
