@@ -6,6 +6,7 @@ use jitcore_base::demangle;
 use jitcore_base::error::{Error, Result};
 use jitcore_compile::{Compiled, Language, Unit};
 use jitcore_link::input::{Label, Object};
+use jitcore_platform::fork::Lock;
 
 use super::Namespace;
 use super::claim::{Held, Waited};
@@ -17,7 +18,8 @@ use crate::engine::{Input, Map, Meaning, Source};
 
 /// What a module has until it is needed.
 pub enum Pending {
-    Ir(Vec<u8>),
+    /// The source, and what was read from it, which the built-in compiler takes at its first attempt.
+    Ir(Vec<u8>, Lock<Option<Box<jitcore_ir::Module>>>),
     Supplied(Box<Supplier>),
 }
 
@@ -74,7 +76,11 @@ impl Namespace {
         };
         let content = match content {
             Content::Code(Language::Ir, source) => match jitcore_compile::read(&source, self.label(label))? {
-                Some(module) => return Ok((Outline::of_ir(&module), pending(Pending::Ir(source)))),
+                Some(module) => {
+                    let outline = Outline::of_ir(&module);
+                    let kept = self.0.engine.compiler().prefers_built_in().then(|| Box::new(module));
+                    return Ok((outline, pending(Pending::Ir(source, Lock::new(kept)))));
+                }
                 None => Content::Code(Language::Ir, source),
             },
             other => other,
@@ -90,14 +96,20 @@ impl Namespace {
             Content::Object(object) => {
                 Produced::Code(Arc::new(Code { origin: Origin::Given(object), label: label.clone() }))
             }
-            Content::Code(language, source) => Produced::Code(self.compile(language, &source, label)?),
+            Content::Code(language, source) => Produced::Code(self.compile(language, &source, None, label)?),
             Content::Addresses(addresses) => Produced::Addresses(addresses),
         })
     }
 
-    fn compile(&self, language: Language, source: &[u8], label: &Option<Arc<[u8]>>) -> Result<Arc<Code>> {
+    fn compile(
+        &self,
+        language: Language,
+        source: &[u8],
+        module: Option<jitcore_ir::Module>,
+        label: &Option<Arc<[u8]>>,
+    ) -> Result<Arc<Code>> {
         let unit = Unit { language, source, label: self.label(label) };
-        let compiled = self.0.engine.compiler().compile_all(&[unit])?.remove(0);
+        let compiled = self.0.engine.compiler().compile_read(&unit, module)?;
         Ok(Arc::new(Code { origin: Origin::Compiled(compiled), label: label.clone() }))
     }
 
@@ -126,7 +138,10 @@ impl Namespace {
             *claim = Some(held.0.clone());
             drop(table);
             let produced = match &*pending {
-                Pending::Ir(source) => Produced::Code(self.compile(Language::Ir, source, &label)?),
+                Pending::Ir(source, kept) => {
+                    let read = kept.lock().take().map(|module| *module);
+                    Produced::Code(self.compile(Language::Ir, source, read, &label)?)
+                }
                 Pending::Supplied(supply) => {
                     self.produce(supply()?.recognized(self.label(&label))?, &label)?
                 }

@@ -24,7 +24,10 @@ pub fn read(source: &[u8], label: impl Display) -> Result<Option<Module>> {
 
 /// A valid module for this machine.
 pub fn read_module(source: &[u8]) -> jitcore_ir::Result<Module> {
-    let module = jitcore_ir::read(source)?;
+    check_machine(jitcore_ir::read(source)?)
+}
+
+pub fn check_machine(module: Module) -> jitcore_ir::Result<Module> {
     let (triple, layout) = (&module[module.triple], &module[module.data_layout]);
     if !matches!(triple, b"" | b"x86_64-unknown-linux-gnu" | b"x86_64-pc-linux-gnu") {
         triple::check(&String::from_utf8_lossy(triple)).map_err(jitcore_ir::Error::foreign)?;

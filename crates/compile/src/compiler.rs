@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use jitcore_base::error::{Error, ErrorKind, Result};
 use jitcore_base::{limits, panics};
-use jitcore_ir::Verdict;
+use jitcore_ir::{Module, Verdict};
 use jitcore_llvm::{Helpers, Job, Target};
 use once_cell::race::OnceBox;
 
@@ -79,7 +79,7 @@ impl Compiler {
     pub fn compile_unit(&self, unit: Unit<'_, impl Display>) -> Result<Compiled> {
         // An object that the host keeps never changes tiers.
         let level = self.settings.level.filter(|&level| level != Level::Tiered);
-        self.compile_until(unit.language, unit.source, &unit.label, level, self.settings.own_cancel_check())
+        self.compile_until(&unit, None, level, self.settings.own_cancel_check())
     }
 
     /// Compiles the units of a link, on several threads if there is enough work. An error is that of the first unit
@@ -87,8 +87,20 @@ impl Compiler {
     #[doc(hidden)]
     pub fn compile_all<L: Display + Sync>(&self, units: &[Unit<'_, L>]) -> Result<Vec<Compiled>> {
         parallel::compile_each(units, self.settings.own_cancel_check(), |unit, is_cancelled| {
-            self.compile_until(unit.language, unit.source, &unit.label, self.settings.level, is_cancelled)
+            self.compile_until(unit, None, self.settings.level, is_cancelled)
         })
+    }
+
+    /// Compiles one unit of a link. `module` is what [`read`](crate::read) gave for it, if the caller has kept that.
+    #[doc(hidden)]
+    pub fn compile_read(&self, unit: &Unit<'_, impl Display>, module: Option<Module>) -> Result<Compiled> {
+        self.compile_until(unit, module, self.settings.level, self.settings.own_cancel_check())
+    }
+
+    /// Whether IR goes first to the built-in compiler, so that a module is worth keeping for it.
+    #[doc(hidden)]
+    pub fn prefers_built_in(&self) -> bool {
+        self.settings.level.is_some() && self.only_for_llvm(Language::Ir, self.settings.level).is_none()
     }
 
     /// The triple, data layout, CPU and features that the settings mean on this machine. It starts LLVM, if there is one.
@@ -113,16 +125,16 @@ impl Compiler {
 
     fn compile_until(
         &self,
-        language: Language,
-        source: &[u8],
-        label: &dyn Display,
+        unit: &Unit<'_, impl Display>,
+        module: Option<Module>,
         level: Option<Level>,
         is_cancelled: CancelCheck<'_>,
     ) -> Result<Compiled> {
+        let (language, source, label): (_, _, &dyn Display) = (unit.language, unit.source, &unit.label);
         Error::check_limit(format_args!("the size of {label}"), source.len() as u64, limits::INPUT_BYTES)?;
         let compiled = panics::contain(|| {
             let source = source::clean(language, source).map_err(|cause| Error::input(label, cause))?;
-            self.choose(language, &source, label, level, is_cancelled)
+            self.choose(language, &source, module, label, level, is_cancelled)
         })?;
         if is_cancelled.is_some_and(|check| check()) {
             Err(jitcore_llvm::cancelled(label))
@@ -135,6 +147,7 @@ impl Compiler {
         &self,
         language: Language,
         source: &[u8],
+        module: Option<Module>,
         label: &dyn Display,
         level: Option<Level>,
         is_cancelled: CancelCheck<'_>,
@@ -161,7 +174,7 @@ impl Compiler {
         };
 
         let mut watch = Watch::new(self.settings.time_limit, is_cancelled, label);
-        let module = built_in::read_module(source);
+        let module = module.map_or_else(|| built_in::read_module(source), built_in::check_machine);
         let obstacle = module.as_ref().ok().and_then(|module| match level {
             _ if module.has_debug_info => Some("debug information"),
             Some(Level::Tiered) => tiering::obstacle(module),
