@@ -99,6 +99,12 @@ functions! {
     LLVMGetNextGlobalAlias(Raw) -> Raw;
     LLVMGetFirstGlobalIFunc(Raw) -> Raw;
     LLVMGetNextGlobalIFunc(Raw) -> Raw;
+    LLVMGetFirstBasicBlock(Raw) -> Raw;
+    LLVMGetNextBasicBlock(Raw) -> Raw;
+    LLVMBasicBlockAsValue(Raw) -> Raw;
+    LLVMGetFirstInstruction(Raw) -> Raw;
+    LLVMGetNextInstruction(Raw) -> Raw;
+    LLVMSetValueName2(Raw, *const c_char, usize);
     LLVMIsDeclaration(Raw) -> c_int;
     LLVMGetLinkage(Raw) -> c_int;
     LLVMGetVisibility(Raw) -> c_int;

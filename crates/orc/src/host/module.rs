@@ -96,9 +96,19 @@ impl Module {
         })
     }
 
+    /// Blocks and instructions first lose their names, which no code depends on and which are slow to write.
     pub fn bitcode(&self) -> Buffer {
-        // SAFETY: the module is live and locked, and the buffer is new.
-        self.with(|llvm, module| unsafe { Buffer::own(llvm, (llvm.LLVMWriteBitcodeToMemoryBuffer)(module)) })
+        // SAFETY: the module is live and locked, each value is a part of it, and the buffer is new.
+        self.with(|llvm, module| unsafe {
+            let unname = |value| (llvm.LLVMSetValueName2)(value, c"".as_ptr(), 0);
+            for function in list((llvm.LLVMGetFirstFunction)(module), llvm.LLVMGetNextFunction) {
+                for block in list((llvm.LLVMGetFirstBasicBlock)(function), llvm.LLVMGetNextBasicBlock) {
+                    unname((llvm.LLVMBasicBlockAsValue)(block));
+                    list((llvm.LLVMGetFirstInstruction)(block), llvm.LLVMGetNextInstruction).for_each(unname);
+                }
+            }
+            Buffer::own(llvm, (llvm.LLVMWriteBitcodeToMemoryBuffer)(module))
+        })
     }
 
     /// What other modules can refer to.
@@ -112,8 +122,7 @@ impl Module {
                 (llvm.LLVMGetFirstGlobalAlias, llvm.LLVMGetNextGlobalAlias),
                 (llvm.LLVMGetFirstGlobalIFunc, llvm.LLVMGetNextGlobalIFunc),
             ] {
-                for value in std::iter::successors(first(module).non_null(), |&value| next(value).non_null())
-                {
+                for value in list(first(module), next) {
                     let linkage = (llvm.LLVMGetLinkage)(value);
                     let is_weak = WEAK_LINKAGES.contains(&linkage);
                     if (llvm.LLVMIsDeclaration)(value) != 0 || linkage != EXTERNAL_LINKAGE && !is_weak {
@@ -134,6 +143,13 @@ impl Module {
         });
         found
     }
+}
+
+/// # Safety
+/// `first` is null or starts one of LLVM's lists, which `next` follows. The list stays as it is while this is in use.
+unsafe fn list(first: Raw, next: unsafe extern "C" fn(Raw) -> Raw) -> impl Iterator<Item = Raw> {
+    // SAFETY: each item comes from the list, which is still live.
+    std::iter::successors(first.non_null(), move |&item| unsafe { next(item) }.non_null())
 }
 
 impl Drop for Module {
