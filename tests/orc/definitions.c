@@ -34,6 +34,10 @@ static void library_generators(void) {
     LLVMOrcDisposeDefinitionGenerator(generator);
 }
 
+/* LLVM 17 to 20 declare this generator, but do not export it. */
+#define HAS_ARCHIVE_GENERATOR (LLVM_MAJOR < 17 || LLVM_MAJOR > 20)
+
+#if HAS_ARCHIVE_GENERATOR
 static LLVMErrorRef open_archive(LLVMOrcDefinitionGeneratorRef *generator, const char *path) {
     return LLVMOrcCreateStaticLibrarySearchGeneratorForPath(generator, LLVMOrcLLJITGetObjLinkingLayer(jit), path
 #if LLVM_MAJOR < 21
@@ -52,6 +56,7 @@ static void archive_generator(void) {
     CHECK(call("f") == 11 && call("neighbour") == 12);
     FAILS(look_up("stranger"), "Symbols not found");
 }
+#endif
 
 static LLVMOrcLookupStateRef suspended;
 
@@ -297,8 +302,11 @@ static void links_that_wait(void) {
 
 int main(int count, char **arguments) {
     static const Test tests[] = {
-        TEST(absolute_symbols), TEST(library_generators), TEST(archive_generator), TEST(custom_generator),
-        TEST(lazy_reexports),   TEST(custom_units),       TEST(discarding),
+        TEST(absolute_symbols),  TEST(library_generators), TEST(custom_generator),
+        TEST(lazy_reexports),    TEST(custom_units),       TEST(discarding),
+#if HAS_ARCHIVE_GENERATOR
+        TEST(archive_generator),
+#endif
 #if LLVM_MAJOR >= 15
         TEST(several_dylibs),   TEST(lookups_that_wait),  TEST(links_that_wait),
 #endif

@@ -78,6 +78,8 @@ static void a_profilers_listener_gives_a_jitdump(void) {
     char folder[4096];
     setenv("JITDUMPDIR", getcwd(folder, sizeof folder), 1);
     LLVMJITEventListenerRef listener = LLVMCreatePerfJITEventListener();
+    /* Debian's builds of LLVM have this listener. conda-forge's have only Intel's. */
+    if (!listener) listener = LLVMCreateIntelJITEventListener();
     LLVMOrcLLJITBuilderRef builder = new_builder();
     LLVMOrcLLJITBuilderSetObjectLinkingLayerCreator(builder, profiled_layer, listener);
     start(builder);
