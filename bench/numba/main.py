@@ -36,15 +36,22 @@ done:
 def report(name: str, ours: float, theirs: float, target: float | None = None) -> None:
     ratio = theirs / ours
     verdict = "" if target is None else f"{target:g}x {'met' if ratio >= target else 'MISSED'}"
-    print(f"{name:52}{ours * 1e3:12,.2f}{theirs * 1e3:12,.2f}{ratio:8.2f}x  {verdict}", flush=True)
+    print(f"{name:58}{ours * 1e3:12,.2f}{theirs * 1e3:12,.2f}{ratio:8.2f}x  {verdict}", flush=True)
 
 
-def to_a_call(api: Any, source: str) -> tuple[float, int]:
-    """With a new engine. The built-in compiler runs in this process, so no helper's time is missed."""
+def to_a_call(api: Any, source: str, has_engine: bool) -> tuple[float, int]:
+    """The built-in compiler runs in this process, so no helper's time is missed."""
     module = llvm.parse_assembly(source)
     machine = llvm.Target.from_default_triple().create_target_machine(opt=0)
-    start = time.process_time()
-    with api.create_mcjit_compiler(module, machine) as engine:
+    if has_engine:
+        engine = api.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+        engine.finalize_object()
+        start = time.process_time()
+        engine.add_module(module)
+    else:
+        start = time.process_time()
+        engine = api.create_mcjit_compiler(module, machine)
+    with engine:
         engine.finalize_object()
         result = ENTRY(engine.get_function_address("f0"))(10)
         return time.process_time() - start, result
@@ -53,12 +60,19 @@ def to_a_call(api: Any, source: str) -> tuple[float, int]:
 def mcjit(_rounds: int) -> None:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    for count in (1, 30, 1000):
+    for name, count, has_engine in (
+        ("1 function, in an existing engine", 1, True),
+        ("1 function", 1, False),
+        ("30 functions", 30, False),
+        ("1,000 functions", 1000, False),
+    ):
         source = "".join(LOOP.format(index=index) for index in range(count))
-        turns = [[to_a_call(api, source) for api in (binding, llvm)] for _ in range(max(10, 200 // count))]
+        turns = [
+            [to_a_call(api, source, has_engine) for api in (binding, llvm)] for _ in range(max(10, 200 // count))
+        ]
         assert len({result for turn in turns for _, result in turn}) == 1
         ours, theirs = (min(times)[0] for times in zip(*turns, strict=True))
-        report(f"opt=0, parsed module to a call, {count} functions", ours, theirs, 5)
+        report(f"opt=0, module to call: {name}", ours, theirs, 5)
 
 
 def numba(rounds: int) -> None:
@@ -82,7 +96,7 @@ def main() -> None:
     parser.add_argument("--only", choices=measures)
     parser.add_argument("--rounds", type=int, default=3, help="of Numba's job")
     arguments = parser.parse_args()
-    print(f"{'ms':52}{'jitcore':>12}{'MCJIT':>12}")
+    print(f"{'ms':58}{'jitcore':>12}{'MCJIT':>12}")
     for name, measure in measures.items():
         if arguments.only in (None, name):
             measure(arguments.rounds)

@@ -13,7 +13,7 @@ from typing import Any
 from .._kinds import InvalidArgumentError, UnsupportedError
 from .._tools import Perf
 from ..engine import Engine
-from ._target_machine import settings_of
+from ._target_machine import Settings
 
 
 @functools.cache
@@ -52,15 +52,14 @@ class SubmoduleFinder:
         sys.modules[module.__name__] = importlib.import_module(_counterpart(module.__name__))
 
 
-def engine_for(machine: Any, perf: Perf = Perf.NONE) -> Engine:
-    """An engine with the CPU, features and level of a `TargetMachine`, or for `None` the defaults."""
+def engine_for(settings: Settings | None, perf: Perf = Perf.NONE) -> Engine:
+    """An engine with a target machine's CPU, features and level, or for `None` the defaults."""
     _lasting_engine()
-    if machine is None:
+    if settings is None:
         return Engine(perf=perf)
-    level, cpu, features = settings_of(machine)
-    if (triple := machine.triple).split("-")[0] != os.uname().machine:
-        raise UnsupportedError(f"the target machine is for {triple}, whose code cannot run here")
-    return Engine(level=level, cpu=cpu, features=features, perf=perf)
+    if settings.triple.split("-")[0] != os.uname().machine:
+        raise UnsupportedError(f"the target machine is for {settings.triple}, whose code cannot run here")
+    return Engine(level=settings.level, cpu=settings.cpu, features=settings.features, perf=perf)
 
 
 @functools.cache

@@ -21,23 +21,25 @@ class Settings(NamedTuple):
     level: int
     cpu: str
     features: str
+    triple: str
+    data_layout: str
 
 
 def settings_of(machine: Any) -> Settings:
     if machine.closed:
         raise InvalidArgumentError("the target machine is already closed")
-    level, cpu, features = _offsets()
-    start = _address(machine)
-    texts = (ctypes.c_char_p.from_address(start + offset).value or b"" for offset in (cpu, features))
-    return Settings(ctypes.c_int.from_address(start + level).value, *(text.decode() for text in texts))
+    start, (level, *offsets) = _address(machine), _offsets()
+    texts = [(ctypes.c_char_p.from_address(start + offset).value or b"").decode() for offset in offsets]
+    return Settings(ctypes.c_int.from_address(start + level).value, *texts)
 
 
 def _address(machine: Any) -> int:
-    return ctypes.cast(machine._as_parameter_, ctypes.c_void_p).value or 0
+    return ctypes.addressof(machine._as_parameter_.contents)
 
 
 @functools.cache
-def _offsets() -> tuple[int, int, int]:
+def _offsets() -> list[int]:
+    """Of each of the settings."""
     import llvmlite.binding as llvm
 
     cpu, features = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
@@ -53,12 +55,12 @@ def _offsets() -> tuple[int, int, int]:
             "cannot read this llvmlite's target machines; use jitcore.Engine(level=, cpu=, features=)"
         )
 
-    # Every layout of libstdc++'s string begins with a pointer to its characters.
-    return (
-        find(ctypes.c_int, lambda level, value: value == level),
-        find(ctypes.c_size_t, lambda _, value: _points_to(value, cpu)),
-        find(ctypes.c_size_t, lambda _, value: _points_to(value, features)),
-    )
+    def find_text(text: str) -> int:
+        """Every layout of libstdc++'s string begins with a pointer to its characters."""
+        return find(ctypes.c_size_t, lambda _, value: _points_to(value, text))
+
+    texts = cpu, features, machines[0].triple, str(machines[0].target_data)
+    return [find(ctypes.c_int, lambda level, value: value == level), *map(find_text, texts)]
 
 
 def _points_to(address: int, text: str) -> bool:

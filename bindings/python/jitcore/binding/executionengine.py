@@ -17,6 +17,11 @@ from .._tools import Perf
 from ..inputs import Input
 from ..namespace import Namespace
 from ._llvmlite import definition_in, engine_for, llvmlite, object_bytes, passed_through
+from ._target_machine import settings_of
+
+# Programs such as SymPy make an `ExecutionEngine` for each function. Their names are in their namespaces, so
+# those with the same settings can share a compiler.
+_shared_engine = functools.lru_cache(maxsize=16)(engine_for)
 
 
 class _ClosedError(Error, ctypes.ArgumentError):
@@ -44,7 +49,7 @@ class ExecutionEngine:
     def __init__(self, module: Any, target_machine: Any) -> None:
         _see_process()
         self._lock = threading.RLock()
-        self._machine = target_machine
+        self._settings = settings_of(target_machine)
         # These two are keyed by `id`, since a module's hash changes when it is closed.
         self._members: dict[int, _Member] = {}
         self._pending: dict[int, _Member] = {}
@@ -54,12 +59,11 @@ class ExecutionEngine:
         self._get_buffer: Callable[[Any], Bytes | None] | None = None
         self._has_code = False
         self._open(Perf.NONE)
-        self._layout = str(target_machine.target_data)
         self.add_module(module)
 
     def _open(self, perf: Perf) -> None:
         this = weakref.proxy(self)
-        self._engine = engine_for(self._machine, perf)
+        self._engine = _shared_engine(self._settings, perf)
         self._namespace = Namespace(
             self._engine,
             "mcjit",
@@ -88,7 +92,7 @@ class ExecutionEngine:
             if module.closed or module._owned:
                 raise InvalidArgumentError("the module is closed, or belongs to another engine")
             if not module.data_layout:
-                module.data_layout = self._layout
+                module.data_layout = self._settings.data_layout
             self._members[id(module)] = self._pending[id(module)] = _Member(module)
             module._owned = True
 
@@ -171,7 +175,7 @@ class ExecutionEngine:
     @functools.cached_property
     def target_data(self) -> Any:
         self._live()
-        return llvmlite().create_target_data(self._layout)
+        return llvmlite().create_target_data(self._settings.data_layout)
 
     def enable_jit_events(self) -> bool:
         """Writes perf's map file for this engine's code. Gives false if there already is some."""
@@ -257,7 +261,6 @@ class ExecutionEngine:
             member.module.close()
         if namespace is not None:
             end(namespace)
-            self._engine.close()
 
     def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
         if not is_finalizing():

@@ -17,6 +17,7 @@ from ..engine import Engine
 from ..inputs import Input, source_bytes
 from ..library import Library
 from ._llvmlite import engine_for, llvmlite, passed_through
+from ._target_machine import settings_of
 
 
 class ResourceTracker(Library):
@@ -147,7 +148,7 @@ def create_lljit_compiler(
 
     The two flags change nothing: there is one linker, and it never prints.
     """
-    return LLJIT(engine_for(target_machine))
+    return LLJIT(engine_for(None if target_machine is None else settings_of(target_machine)))
 
 
 def _in_llvmlites_words(error: Error, library: str, wanted: Iterable[str]) -> Error:
