@@ -56,6 +56,8 @@ def as_bytes(data: Bytes) -> bytes:
 
 def address_of(value: Any, what: str) -> int:
     """Of a ctypes function or variable, or of what a ctypes pointer points to. A number is itself."""
+    if type(value) is int and not value >> 64:
+        return value
     if hasattr(value, "__index__"):
         return unsigned(value, what)
     if isinstance(value, Placed):

@@ -179,9 +179,11 @@ class Namespace(Handle):
         self._call(_abi.jitcore_namespace_link_against, packed, len(inputs))
 
     def _find(self, symbol: str, lazy: bool, library: Any) -> int:
-        address = ctypes.c_uint64()
+        if not _cancel.is_armed:
+            _cancel.arm()
+        owner, address = self._live(), ctypes.c_uint64()
         lookup = _abi.jitcore_namespace_lookup_lazy if lazy else _abi.jitcore_namespace_lookup
-        self._call(lookup, encode(symbol), address, library)
+        checked(lookup, owner.pointer, encode(symbol), address, library)
         return address.value
 
     def _hold(self, symbol: str, lazy: bool) -> tuple[HostedLibrary, int]:
@@ -259,7 +261,9 @@ def _packed(module: Input) -> bytes:
 
 
 def _definition(lent: Lent, definition: Definition | str, address: int) -> bytes:
-    name, function, weak, hidden = Definition(definition) if isinstance(definition, str) else definition
+    if isinstance(definition, str):
+        return _pack_definition(lent.data(encode(definition)), address, 0)
+    name, function, weak, hidden = definition
     flags = (
         _abi.JITCORE_DEFINITION_FUNCTION * bool(function)
         | _abi.JITCORE_DEFINITION_WEAK * bool(weak)

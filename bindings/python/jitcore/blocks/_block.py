@@ -90,14 +90,17 @@ class Block(Runnable):
     @property
     def data_address(self) -> int:
         """Where its writable data is, or 0."""
-        address = ctypes.c_uint64()
-        checked(_abi.jitcore_block_data, self._state.pointer, self._id, address)
+        address, cache = ctypes.c_uint64(), self._state.pointer
+        if not _abi.jitcore_block_data(cache, self._id, address, None):
+            checked(_abi.jitcore_block_data, cache, self._id, address)
         return address.value
 
     def patch(self, at: int, value: int) -> None:
         """Replaces a patchable constant or object in one step. The value may be negative."""
         word = unsigned(value + (1 << 64) if -(1 << 63) <= value < 0 else value, "value")
-        checked(_abi.jitcore_block_patch, self._state.pointer, self._id, unsigned(at, "at", 32), word)
+        cache, at = self._state.pointer, unsigned(at, "at", 32)
+        if not _abi.jitcore_block_patch(cache, self._id, at, word, None):
+            checked(_abi.jitcore_block_patch, cache, self._id, at, word)
 
     def retarget(self, at: int, target: Target) -> None:
         """Points a patchable reference elsewhere in one step. Every target lasts as long as the block."""
@@ -108,7 +111,9 @@ class Block(Runnable):
             raise misfit("the target", error) from None
         if packer.kept:
             state.keeper.add_to_block(self._id, self._describe().owner, packer.kept)
-        checked(_abi.jitcore_block_retarget, state.pointer, self._id, unsigned(at, "at", 32), packed)
+        at = unsigned(at, "at", 32)
+        if not _abi.jitcore_block_retarget(state.pointer, self._id, at, packed, None):
+            checked(_abi.jitcore_block_retarget, state.pointer, self._id, at, packed)
 
     def _describe(self) -> Any:
         info = _abi.JitcoreBlockInfo()
