@@ -4,6 +4,7 @@
 |---|---|
 | module.{o,s}, names.txt | varied C functions, and their names in random order |
 | short.ll | a tenth as many, as IR |
+| modules.txt | a line for each small module: its function's name, and its IR |
 | {module,edited}.{code,relocations} | that code, and the same with a few constants changed |
 | wasmtime.map, wasmtime.o, pcs.txt | a section; an object that has it; its addresses in random order |
 | gc.o, llvm.map, depth.txt | statepoints, and a recursion to walk; their section; how deep to go |
@@ -20,7 +21,7 @@ from jitcore import Engine, Input, stackmap
 from jitcore.image import Image
 
 # How many of each there are at a scale of 1.
-UNITS = {"functions": 2, "short functions": 0.2, "safepoints": 10, "frames": 1, "blocks": 10}
+UNITS = {"functions": 2, "short functions": 0.2, "safepoints": 10, "frames": 1, "blocks": 10, "modules": 1}
 
 WORDS = ("parse", "emit", "node", "scan", "hash", "join", "tensor", "reduce", "x", "accumulate", "v2")
 
@@ -85,6 +86,14 @@ def module(name: str, source: str) -> None:
     )
 
 
+def modules(number: int) -> None:
+    chance, lines = random.Random(number), []
+    for index in range(number):
+        name, value = f"{chance.choice(WORDS)}_{index}", chance.randrange(1, 99)
+        lines.append(f"{name} define i64 @{name}() {{ ret i64 {value} }}")
+    write_lines("modules.txt", lines)
+
+
 def wasmtime_map(safepoints: int) -> None:
     chance, pc, entries = random.Random(safepoints), 0, []
     for _ in range(safepoints):
@@ -131,6 +140,7 @@ def main() -> None:
     module("module", source)
     module("edited", c_source(count("functions", scale), edited=True)[0])
     compile_c("clang-22", c_source(count("short functions", scale))[0], "short.ll", "-emit-llvm")
+    modules(count("modules", scale))
     wasmtime_map(count("safepoints", scale))
     llvm_map(count("safepoints", scale))
     write_lines("depth.txt", [count("frames", scale)])

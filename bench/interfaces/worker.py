@@ -8,13 +8,13 @@ from ctypes import CFUNCTYPE, c_uint64, c_void_p
 from functools import partial
 from pathlib import Path
 
-from jitcore import Engine, Input, stackmap
+from jitcore import Compiler, Definition, Engine, Input, Namespace, Tier, UndefinedSymbolError, stackmap
 from jitcore.blocks import CodeCache, Reference, ReferenceKind
 from jitcore.disasm import Code, Part, Relocation, disassemble, near_diff
 from jitcore.image import Image
 from jitcore.stackmap import Format, StackMap, Start
 
-engine = Engine()
+engine, built_in, tiered = Engine(), Engine(level=0), Engine(level="tiered")
 kept = ExitStack()
 
 
@@ -30,12 +30,93 @@ def linked(name):
     return kept.enter_context(engine.link("module", Input.file(name), Input.process()))
 
 
-def linking(kind, name):
+def linking(kind, name, engine=engine, optimizes=False):
     data = read(name)
 
     def work():
         with engine.link("module", kind(data), Input.process()) as library:
+            if optimizes and library.tier is Tier.FIRST:
+                library.optimize()
             return library.function("entry", c_uint64)()
+
+    return work
+
+
+def compiling():
+    source = read("short.ll")
+
+    def work():
+        file, compiler = built_in.compile_detailed(Input.ir(source))
+        return len(file) + (compiler is Compiler.BUILT_IN)
+
+    return work
+
+
+def failure():
+    linked("module.o")
+
+    def work():
+        try:
+            engine.lookup("module", "absent")
+        except UndefinedSymbolError:
+            return 1
+
+    return work
+
+
+def new_space():
+    return Namespace(built_in, process=True)
+
+
+def modules(lazy):
+    space = kept.enter_context(new_space())
+    sources = [line.split(" ", 1) for line in Path("modules.txt").read_text().splitlines()]
+
+    def work():
+        group, total = None, 0
+        for name, source in sources:
+            if lazy:
+                group = space.declare([Definition(name, function=True)], partial(Input.ir, source), group)
+            else:
+                group = space.add(Input.ir(source), group)
+            total += space.function(name, c_uint64, lazy=lazy)()
+        space.remove(group)
+        return total
+
+    return work
+
+
+def define():
+    space, addresses = kept.enter_context(new_space()), {name: 4096 for (name,) in rows("names.txt")}
+    first = next(iter(addresses))
+
+    def work():
+        group = space.define(addresses)
+        space.merge(space.define({}), group)
+        was_there = first in space
+        space.remove(group)
+        return int(was_there)
+
+    return work
+
+
+def space_lookup():
+    space, names = kept.enter_context(new_space()), [name for (name,) in rows("names.txt")]
+    space.add(Input.file("module.o"))
+    return lambda: len([space.lookup(name) for name in names])
+
+
+def space_life():
+    file, edited = read("module.o"), read("edited.o")
+
+    def work():
+        with new_space() as space:
+            space.link_against(Input.compiled(edited))
+            space.link(space.add(Input.compiled(file)))
+            space.initialize()
+            answer = space.function("entry", c_uint64)()
+            space.finalize()
+            return answer
 
     return work
 
@@ -133,6 +214,20 @@ def retarget():
     return lambda: it.stub.retarget(it.exit) or it.stub.retarget(None) or 1
 
 
+def patch():
+    it, zeroes = Blocks(), bytes(16)
+    fields = {"references": [Reference(8, ReferenceKind.ABSOLUTE, it.exit)], "patchable": {0: 8, 8: 8}}
+    blocks = [it.cache.publish(zeroes, data=zeroes, **fields) for _ in it.shapes]
+
+    def work():
+        for block in blocks:
+            block.patch(0, block.data_address)
+            block.retarget(8, it.stub)
+        return len(blocks)
+
+    return work
+
+
 def with_listing(use):
     code = read("module.code")
     return lambda: use(disassemble(code))
@@ -156,6 +251,16 @@ MEASURES = {
     "symbols": symbols,
     "ir": lambda: linking(Input.ir, "short.ll"),
     "assembly": lambda: linking(Input.assembly, "module.s"),
+    "failure": failure,
+    "built_in": lambda: linking(Input.ir, "short.ll", built_in),
+    "compile": compiling,
+    "tiered": lambda: linking(Input.ir, "short.ll", tiered),
+    "optimize": lambda: linking(Input.ir, "short.ll", tiered, optimizes=True),
+    "modules": lambda: modules(lazy=False),
+    "lazy": lambda: modules(lazy=True),
+    "define": define,
+    "space_lookup": space_lookup,
+    "space_life": space_life,
     "image": lambda: with_image(lambda image: len(image.apply(0x10000, lambda name: 0x8000))),
     "relocations": lambda: with_image(lambda image: sum([it.site for it in image.relocations])),
     "parse": lambda: with_map(Format.WASMTIME, len),
@@ -170,6 +275,7 @@ MEASURES = {
     "assume": assume,
     "invalidate": invalidate,
     "retarget": retarget,
+    "patch": patch,
     "text": lambda: with_listing(lambda listing: len(str(listing))),
     "instructions": lambda: with_listing(lambda listing: sum([len(it.mnemonic) for it in listing])),
     "diff": diff,

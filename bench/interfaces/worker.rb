@@ -8,6 +8,8 @@ require "jitcore"
 
 Input = Jitcore::Input
 ENGINE = Jitcore::Engine.new
+BUILT_IN = Jitcore::Engine.new(level: 0)
+TIERED = Jitcore::Engine.new(level: :tiered)
 KEPT = []
 
 def rows(name) = File.readlines(name).map(&:split)
@@ -16,9 +18,79 @@ def keep(handle) = KEPT.push(handle).last
 
 def linked(name) = keep(ENGINE.link("module", Input.file(name), Input.process))
 
-def linking(name)
+def linking(name, engine = ENGINE, optimizes: false)
   data = File.binread(name)
-  -> { ENGINE.link("module", yield(data), Input.process) { _1.call("entry") } }
+  lambda do
+    engine.link("module", yield(data), Input.process) do |library|
+      library.optimize if optimizes && library.tier == :first
+      library.call("entry")
+    end
+  end
+end
+
+def compiling
+  source = File.binread("short.ll")
+  -> { BUILT_IN.compile_detailed(Input.ir(source)).then { _1.object.bytesize + (_1.compiler == :built_in ? 1 : 0) } }
+end
+
+def failure
+  linked("module.o")
+  lambda do
+    ENGINE.lookup("module", "absent")
+  rescue Jitcore::UndefinedSymbolError
+    1
+  end
+end
+
+def new_space = Jitcore::Namespace.new(BUILT_IN, process: true)
+
+# The block adds a module to a group, and gives the group and what the module's function returns.
+def modules
+  space = keep(new_space)
+  sources = File.readlines("modules.txt", chomp: true).map { _1.split(" ", 2) }
+  lambda do
+    group = nil
+    sum = sources.sum do |name, source|
+      group, answer = yield space, name, source, group
+      answer
+    end
+    space.remove(group) && sum
+  end
+end
+
+def eager = modules { |space, name, source, group| [space.add(Input.ir(source), group:), space.call(name)] }
+
+def lazy
+  modules do |space, name, source, group|
+    [space.declare([Jitcore::Definition.new(name:, function: true)], group:) { Input.ir(source) }, space.call(name, lazy: true)]
+  end
+end
+
+def define
+  space = keep(new_space)
+  addresses = rows("names.txt").to_h { |name,| [name, 4096] }
+  first = addresses.keys.first
+  lambda do
+    group = space.define(addresses)
+    was_there = space.merge(space.define({}), group).include?(first)
+    space.remove(group) && was_there ? 1 : 0
+  end
+end
+
+def space_lookup
+  space = keep(new_space).tap { _1.add(Input.file("module.o")) }
+  names = rows("names.txt").flatten
+  -> { names.count { space.lookup(_1) } }
+end
+
+def space_life
+  file, edited = %w[module.o edited.o].map { File.binread(_1) }
+  lambda do
+    new_space.use do |space|
+      space.link_against(Input.compiled(edited)).link(space.add(Input.compiled(file))).start
+      space.call("entry").tap { space.finalize }
+    end
+  end
 end
 
 def lookup
@@ -73,6 +145,13 @@ class Blocks
   def invalidate = @cache.invalidate(:kind, 1)
 
   def retarget = @stub.retarget(@exit).retarget(nil) && 1
+
+  def patching
+    code = { inline: "\0" * 16, data: "\0" * 16, references: [{ at: 8, kind: :absolute, target: @exit }],
+             patchable: [{ at: 0, width: 8 }, { at: 8, width: 8 }] }
+    blocks = @shapes.map { @cache.publish(**code) }
+    -> { blocks.each { _1.patch(0, _1.data_address).retarget(8, @stub) }.size }
+  end
 end
 
 def with_listing(&use)
@@ -99,6 +178,16 @@ MEASURES = {
   symbols: -> { linked("module.o").then { |library| -> { library.symbols.sum { _1.name.size } } } },
   ir: -> { linking("short.ll") { Input.ir(_1) } },
   assembly: -> { linking("module.s") { Input.assembly(_1) } },
+  failure: -> { failure },
+  built_in: -> { linking("short.ll", BUILT_IN) { Input.ir(_1) } },
+  compile: -> { compiling },
+  tiered: -> { linking("short.ll", TIERED) { Input.ir(_1) } },
+  optimize: -> { linking("short.ll", TIERED, optimizes: true) { Input.ir(_1) } },
+  modules: -> { eager },
+  lazy: -> { lazy },
+  define: -> { define },
+  space_lookup: -> { space_lookup },
+  space_life: -> { space_life },
   image: -> { with_image { |image| image.apply(0x10000) { 0x8000 }.size } },
   relocations: -> { with_image { |image| image.relocations.sum(&:site) } },
   parse: -> { with_map(:wasmtime, &:size) },
@@ -112,6 +201,7 @@ MEASURES = {
   assume: -> { Blocks.new.then { |it| -> { it.reclaim_and_assume && it.invalidate } } },
   invalidate: -> { Blocks.new.then { |it| [-> { it.invalidate }, -> { it.reclaim_and_assume }] } },
   retarget: -> { Blocks.new.tap(&:add).then { |it| -> { it.retarget } } },
+  patch: -> { Blocks.new.patching },
   text: -> { with_listing { _1.to_s.bytesize } },
   instructions: -> { with_listing { |listing| listing.sum { _1.mnemonic.size } } },
   diff: -> { diff }

@@ -19,7 +19,8 @@ struct Blocks {
     std::vector<Shape> shapes;
 
     Blocks() {
-        JitcoreStubOptions options{sizeof options, exit, 0, 0, 0};
+        JitcoreStubOptions options{};
+        options.size = sizeof options, options.fallback = exit;
         check(jitcore_stub_new(cache, &options, &stub, &error));
         std::istringstream lines(read("blocks.txt"));
         for (std::string hex, rest; lines >> hex && std::getline(lines, rest);) {
@@ -88,5 +89,30 @@ inline Work retarget() {
     return {[it] {
         check(jitcore_stub_retarget(it->cache, it->stub.id, &it->exit, &error));
         return check(jitcore_stub_retarget(it->cache, it->stub.id, nullptr, &error));
+    }};
+}
+
+// Each block has a constant and then an address, both patchable.
+inline Work patch() {
+    auto it = std::make_shared<Blocks>();
+    const char zeroes[16] = {};
+    const JitcorePatchable fields[] = {{0, 8}, {8, 8}};
+    const JitcoreReference reference{8, JITCORE_REFERENCE_ABSOLUTE, it->exit, 0};
+    JitcoreCode code{};
+    code.size = sizeof code;
+    code.inline_part.data = code.data = zeroes, code.inline_part.len = code.data_len = sizeof zeroes;
+    code.references = &reference, code.reference_count = 1;
+    code.patchable = fields, code.patchable_count = 2;
+    std::vector<JitcoreEntry> blocks(it->shapes.size());
+    for (JitcoreEntry &block : blocks) check(jitcore_block_publish(it->cache, 0, &code, &block, &error));
+    return {[it, blocks] {
+        const JitcoreTarget stub{JITCORE_TARGET_STUB, it->stub.id, nullptr, nullptr};
+        for (const JitcoreEntry &block : blocks) {
+            uint64_t data;
+            check(jitcore_block_data(it->cache, block.id, &data, &error));
+            check(jitcore_block_patch(it->cache, block.id, 0, data, &error));
+            check(jitcore_block_retarget(it->cache, block.id, 8, &stub, &error));
+        }
+        return blocks.size();
     }};
 }

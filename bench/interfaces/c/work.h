@@ -13,13 +13,21 @@
 #include <vector>
 
 inline char *error;
-inline JitcoreEngine *engine;
+inline JitcoreEngine *engine, *built_in, *tiered;
 
 template <class Result> Result check(Result result) {
     if (result) return result;
     std::cerr << (error ? error : "a call found nothing") << '\n';
     std::exit(1);
 }
+
+inline JitcoreEngine *engine_at(uint32_t level) {
+    JitcoreOptions options{};
+    options.size = sizeof options, options.level = level;
+    return check(jitcore_engine_new(&options, &error));
+}
+
+inline uint64_t call(uint64_t function) { return reinterpret_cast<uint64_t (*)()>(function)(); }
 
 inline std::string read(const std::string &name) {
     std::ifstream file(name, std::ios::binary);

@@ -7,14 +7,25 @@
 #include "diff.h"
 #include "images.h"
 #include "linking.h"
+#include "namespaces.h"
 #include "stack_maps.h"
 
 const std::map<std::string, Work (*)()> measures{
-    {"link", [] { return linking(JITCORE_INPUT_OBJECT, "module.o"); }},
+    {"link", [] { return linking(engine, JITCORE_INPUT_OBJECT, "module.o"); }},
     {"lookup", lookup},
     {"symbols", symbols},
-    {"ir", [] { return linking(JITCORE_INPUT_IR, "short.ll"); }},
-    {"assembly", [] { return linking(JITCORE_INPUT_ASSEMBLY, "module.s"); }},
+    {"ir", [] { return linking(engine, JITCORE_INPUT_IR, "short.ll"); }},
+    {"assembly", [] { return linking(engine, JITCORE_INPUT_ASSEMBLY, "module.s"); }},
+    {"failure", failure},
+    {"built_in", [] { return linking(built_in, JITCORE_INPUT_IR, "short.ll"); }},
+    {"compile", compile},
+    {"tiered", [] { return linking(tiered, JITCORE_INPUT_IR, "short.ll"); }},
+    {"optimize", [] { return linking(tiered, JITCORE_INPUT_IR, "short.ll", true); }},
+    {"modules", modules},
+    {"lazy", lazy},
+    {"define", define},
+    {"space_lookup", space_lookup},
+    {"space_life", space_life},
     {"image", [] { return with_image(apply); }},
     {"relocations", [] { return with_image(sum_sites); }},
     {"parse", [] { return with_map(JITCORE_STACK_MAP_WASMTIME, jitcore_stack_map_count); }},
@@ -27,6 +38,7 @@ const std::map<std::string, Work (*)()> measures{
     {"assume", assume},
     {"invalidate", invalidate},
     {"retarget", retarget},
+    {"patch", patch},
     {"text", [] { return with_listing(text_length); }},
     {"instructions", [] { return with_listing(sum_mnemonics); }},
     {"diff", diff},
@@ -34,6 +46,7 @@ const std::map<std::string, Work (*)()> measures{
 
 int main() {
     engine = check(jitcore_engine_new(nullptr, &error));
+    built_in = engine_at(JITCORE_LEVEL_O0), tiered = engine_at(JITCORE_LEVEL_TIERED);
     std::string measure, folder, prepared;
     Work work;
     for (size_t times; std::cin >> measure >> times >> std::ws && std::getline(std::cin, folder);) {

@@ -40,6 +40,27 @@ sealed class Blocks : IDisposable
         });
     }
 
+    public Work Patching()
+    {
+        Position constant = Position.Inline(0), address = Position.Inline(8);
+        Block[] blocks = Array.ConvertAll(shapes, _ => cache.Publish(new()
+        {
+            Inline = new byte[16],
+            Data = new byte[16],
+            References = [new(address, ReferenceKind.Absolute, exit)],
+            Patchable = [new(constant, 8), new(address, 8)],
+        }));
+        return new(() =>
+        {
+            foreach (Block block in blocks)
+            {
+                block.Patch(constant, (ulong)block.GetDataAddress());
+                block.Retarget(address, stub);
+            }
+            return blocks.Length;
+        });
+    }
+
     public void Dispose() => cache.Dispose();
 
     private Block[] Add() => Array.ConvertAll(shapes, it => cache.Publish(new() { Inline = it.Code, References = it.References }));

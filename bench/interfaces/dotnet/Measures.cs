@@ -3,7 +3,8 @@ using Jitcore;
 
 static unsafe class Measures
 {
-    private static readonly Engine Engine = new();
+    public static readonly Engine BuiltIn = new(new() { Level = Level.O0 });
+    private static readonly Engine Engine = new(), Tiered = new(new() { Level = Level.Tiered });
     private static IDisposable? kept;
     private static Action<StackWalk>? onCollect;
 
@@ -18,6 +19,15 @@ static unsafe class Measures
             "symbols" => Lookup((library, _) => library.GetSymbols().Sum(symbol => symbol.Name.Length)),
             "ir" => Linking(File.ReadAllText("short.ll"), text => Input.IR(text)),
             "assembly" => Linking(File.ReadAllText("module.s"), text => Input.Assembly(text)),
+            "failure" => Lookup((_, _) => Fail()),
+            "built_in" => Linking(File.ReadAllText("short.ll"), text => Input.IR(text), BuiltIn),
+            "compile" => Compiling(File.ReadAllText("short.ll")),
+            "tiered" => Linking(File.ReadAllText("short.ll"), text => Input.IR(text), Tiered),
+            "optimize" => Linking(File.ReadAllText("short.ll"), text => Input.IR(text), Tiered, optimizes: true),
+            "modules" or "lazy" => Namespaces.Modules(Keep(Namespaces.Create()), isLazy: measure == "lazy"),
+            "define" => Namespaces.Defining(Keep(Namespaces.Create())),
+            "space_lookup" => Namespaces.LookingUp(Keep(Namespaces.Create())),
+            "space_life" => Namespaces.Life(File.ReadAllBytes("module.o"), File.ReadAllBytes("edited.o")),
             "image" => Using("module.o", file => new Image(file), image => image.Apply(0x10000, _ => 0x8000).Length),
             "relocations" => Using("module.o", file => new Image(file), image => image.Relocations.Sum(it => (long)it.Site)),
             "parse" => WithMap(StackMapFormat.Wasmtime, map => map.Count),
@@ -31,6 +41,7 @@ static unsafe class Measures
             "add" => new(Keep(new Blocks()).AddAndFree),
             "assume" or "invalidate" => Keep(new Blocks()).Invalidating(timesAssuming: measure == "assume"),
             "retarget" => Keep(new Blocks()).Retargeting(),
+            "patch" => Keep(new Blocks()).Patching(),
             "text" => WithListing(listing => listing.ToString().Length),
             "instructions" => WithListing(listing => listing.Instructions.Sum(it => it.Mnemonic.Length)),
             "diff" => Comparing(Side("module", 0x1000), Side("edited", 0x900000)),
@@ -40,15 +51,34 @@ static unsafe class Measures
 
     public static IEnumerable<string[]> Rows(string name) => File.ReadLines(name).Select(line => line.Split(' '));
 
+    public static long Call(nint function) => ((delegate* unmanaged<long>)function)();
+
     private static T Keep<T>(T handle) where T : IDisposable => (T)(kept = handle);
 
     private static Library Linked(string name) => Keep(Engine.Link("module", [Input.File(name), Input.Process]));
 
-    private static Work Linking<T>(T data, Func<T, Input> input) => new(() =>
+    private static Work Linking<T>(T data, Func<T, Input> input, Engine? engine = null, bool optimizes = false) => new(() =>
     {
-        using var library = Engine.Link("module", [input(data), Input.Process]);
-        return ((delegate* unmanaged<long>)library["entry"])();
+        using var library = (engine ?? Engine).Link("module", [input(data), Input.Process]);
+        if (optimizes && library.Tier == Tier.First) library.Optimize();
+        return Call(library["entry"]);
     });
+
+    private static Work Compiling(string source) =>
+        new(() => BuiltIn.Compile(Input.IR(source), out Compiler compiler).Length + (compiler == Compiler.BuiltIn ? 1 : 0));
+
+    private static long Fail()
+    {
+        try
+        {
+            Engine.Lookup("module", "absent", out _);
+            return 0;
+        }
+        catch (UndefinedSymbolException)
+        {
+            return 1;
+        }
+    }
 
     private static Work Lookup(Func<Library, string[], long> use)
     {
