@@ -4,7 +4,6 @@ static class CancelTests
     {
         using var engine = new Engine();
         using var space = new Namespace(engine);
-        if (engine.GetTarget().LlvmVersion == 0) return;
         Action<Input, CancellationToken>[] ways =
         [
             (input, token) => engine.Compile(input, token),

@@ -23,8 +23,7 @@ static class ErrorTests
     public static void FaultyFiles()
     {
         using var engine = new Engine();
-        bool hasLlvm = engine.GetTarget().LlvmVersion != 0;
-        string[] paths = [.. Directory.GetFileSystemEntries(Inputs, "*-*").Where(path => hasLlvm || !path.EndsWith(".ll"))];
+        string[] paths = Directory.GetFileSystemEntries(Inputs, "*-*");
         True(paths.Length > 10);
         foreach (string path in paths)
         {
@@ -53,7 +52,10 @@ static class ErrorTests
     {
         byte[] vast = File.ReadAllBytes(Path.Combine(Inputs, "parts/vast.o"));
         Fails(ErrorKind.OutOfMemory, () => _ = new Image(vast, new() { SizeLimit = 1ul << 60 }));
-        DirectoryInfo inTheWay = Directory.CreateDirectory($"/tmp/perf-{Environment.ProcessId}.map");
+        string perfMap = $"/tmp/perf-{Environment.ProcessId}.map";
+        // An earlier process with this id may have left one.
+        File.Delete(perfMap);
+        DirectoryInfo inTheWay = Directory.CreateDirectory(perfMap);
         try
         {
             Fails(ErrorKind.SystemFailure, () => _ = new Engine(new() { Perf = PerfOutputs.Map }));

@@ -1,9 +1,9 @@
 //! The one error type.
 
+use core::time::Duration;
 use std::fmt;
 use std::io;
 use std::sync::Arc;
-use std::time::Duration;
 
 /// The result of any fallible jitcore call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
