@@ -225,9 +225,10 @@ pub fn cancelled() -> Error {
 
 /// A module that LLVM runs out of memory on would do so each time.
 fn is_passing(kind: &ErrorKind) -> bool {
+    use std::io::ErrorKind::{StorageFull, WouldBlock};
     match kind {
         ErrorKind::System { source, .. } => {
-            jitcore_platform::is_shortage(source) || source.kind() == std::io::ErrorKind::WouldBlock
+            jitcore_platform::is_shortage(source) || matches!(source.kind(), WouldBlock | StorageFull)
         }
         kind => matches!(kind, ErrorKind::OutOfMemory { .. }),
     }

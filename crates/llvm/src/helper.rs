@@ -4,6 +4,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::io::{self, ErrorKind};
 
 use jitcore_platform::child::{Child, Patience};
+use jitcore_platform::is_shortage;
 use memchr::memmem;
 
 use super::launch;
@@ -26,8 +27,8 @@ pub enum Failure {
     Died(String),
     TimedOut,
     Cancelled,
-    /// The host has no room for the reply.
-    NoMemory,
+    /// The host lacks something just now, such as room for the reply.
+    Shortage(io::Error),
 }
 
 /// A failed exchange. The helper has been ended.
@@ -49,14 +50,15 @@ impl Helper {
     pub fn ask(&mut self, request: &Request<'_>, patience: Patience) -> Result<Reply, Broken> {
         let mut printed = Vec::new();
         let outcome = match self.child.send(&request.to_frame(self.tag), patience) {
-            Err(error) if matches!(error.kind(), ErrorKind::TimedOut | ErrorKind::Interrupted) => Err(error),
+            // No reply will come to half a request.
+            Err(error) if !has_hung_up(&error) => Err(error),
             // A helper that could not start has said why.
             sent => self.receive(&mut printed, patience).map_err(|error| sent.err().unwrap_or(error)),
         };
         let printed = String::from_utf8_lossy(&printed);
         match (outcome, printed.lines().find(|line| line.contains(UNKNOWN_SETTING))) {
             (Ok(reply), None) => Ok(reply),
-            (Err(error), None) => Err(self.broken(&error, &printed)),
+            (Err(error), None) => Err(self.broken(error, &printed)),
             (_, Some(complaint)) => {
                 // It would not complain a second time.
                 self.child.end();
@@ -85,17 +87,19 @@ impl Helper {
         Reply::from_fields(&pending[HEADER_LEN..len]).ok_or_else(|| ErrorKind::InvalidData.into())
     }
 
-    fn broken(&mut self, error: &io::Error, printed: &str) -> Broken {
+    fn broken(&mut self, error: io::Error, printed: &str) -> Broken {
         let status = self.child.end().map(|status| format!(" ({status})")).unwrap_or_default();
+        let before_reading = has_hung_up(&error);
         let failure = match error.kind() {
             ErrorKind::TimedOut => Failure::TimedOut,
             ErrorKind::Interrupted => Failure::Cancelled,
-            ErrorKind::OutOfMemory => Failure::NoMemory,
+            kind if kind == ErrorKind::OutOfMemory || is_shortage(&error) => Failure::Shortage(error),
             _ => Failure::Died(format!("{printed}\nthe process that runs LLVM ended{status}")),
         };
-        Broken {
-            failure,
-            before_reading: matches!(error.kind(), ErrorKind::BrokenPipe | ErrorKind::ConnectionReset),
-        }
+        Broken { failure, before_reading }
     }
+}
+
+fn has_hung_up(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::BrokenPipe | ErrorKind::ConnectionReset)
 }

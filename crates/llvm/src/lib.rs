@@ -20,7 +20,6 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use jitcore_base::error::{Error, ErrorKind, Result};
-use jitcore_base::room::no_memory;
 use jitcore_platform::child::Patience;
 
 use self::diagnostics::{ASSEMBLY_NAME, MODULE_NAME};
@@ -164,7 +163,7 @@ impl Helpers {
             Ok(Reply::Foreign(cause)) => Err(Error::input(label, tidy(&cause)).into_unsupported()),
             Ok(Reply::NoMemory) => Err(ErrorKind::CompilerOutOfMemory { input: label.to_string() }.into()),
             Ok(reply) => Ok(reply),
-            Err(Failure::NoMemory) => Err(no_memory()),
+            Err(Failure::Shortage(source)) => Err(Error::system("talk to the LLVM helper", source)),
             Err(Failure::NotStarted(source)) => Err(Error::system("start the LLVM helper", source)),
             Err(Failure::Died(last_words)) => Ok(Reply::Crashed(last_words)),
             Err(Failure::TimedOut) => Err(timed_out(label, "LLVM", job.time_limit)),

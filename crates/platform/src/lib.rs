@@ -56,7 +56,7 @@ fn check(result: libc::c_int) -> io::Result<libc::c_int> {
 
 /// Whether the system lacks something just now. Such an error must fail the call, not choose another way.
 pub fn is_shortage(error: &io::Error) -> bool {
-    matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE | libc::ENOMEM))
+    matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE | libc::ENOMEM | libc::ENOBUFS))
 }
 
 /// `None` for a file that is missing or forbidden. Only a shortage is an error.

@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use object::read::elf::{Dyn, FileHeader, ProgramHeader};
 use object::{LittleEndian as LE, ReadRef, elf};
 
-use super::file;
 use super::loader::{self, SharedObject};
+use super::{file, proc};
 
 const MACHINE: elf::Machine = if cfg!(target_arch = "x86_64") { elf::EM_X86_64 } else { elf::EM_AARCH64 };
 
@@ -161,7 +161,9 @@ pub fn as_opened_by(opener: &SharedObject, name: &CStr) -> CString {
     let text = name.to_bytes();
     let path = if text.contains(&b'/') {
         let file = || match opener.path() {
-            path if path.is_empty() => std::env::current_exe().ok(),
+            path if path.is_empty() => {
+                proc::program_behind_loader().unwrap_or_else(std::env::current_exe).ok()
+            }
             path => Some(as_path(path).into()),
         };
         // In a program with more rights than its user, the loader restricts `$ORIGIN`.

@@ -20,8 +20,10 @@ pub fn start_ticks(process: impl Display) -> Option<u64> {
 
 /// The file that is mapped at `address`. The loader's name for it may be relative to a folder since left.
 pub fn file_at(address: u64) -> io::Result<PathBuf> {
-    let maps = std::fs::read("/proc/thread-self/maps").map_err(|error| {
-        io::Error::new(error.kind(), format!("cannot read /proc/thread-self/maps: {error}"))
+    // A shortage stays as it is, so that callers can tell it from a missing /proc.
+    let maps = std::fs::read("/proc/thread-self/maps").map_err(|error| match error {
+        shortage if crate::is_shortage(&shortage) => shortage,
+        error => io::Error::new(error.kind(), format!("cannot read /proc/thread-self/maps: {error}")),
     })?;
     let path = maps.split(|&byte| byte == b'\n').find_map(|line| {
         let mut fields = line.splitn(6, |&byte| byte == b' ');
@@ -32,6 +34,13 @@ pub fn file_at(address: u64) -> io::Result<PathBuf> {
     let path = path.ok_or_else(|| io::Error::other("jitcore's own file is not known"))?.trim_ascii_start();
     // After an upgrade the path leads to a newer file, which serves as long as it speaks the same protocol.
     Ok(OsStr::from_bytes(path.strip_suffix(b" (deleted)").unwrap_or(path)).into())
+}
+
+/// The program's file, if it was started as an argument of the dynamic loader. `/proc` then takes the loader for it.
+pub fn program_behind_loader() -> Option<io::Result<PathBuf>> {
+    // SAFETY: `getauxval` has no preconditions.
+    let (loader, headers) = unsafe { (libc::getauxval(libc::AT_BASE), libc::getauxval(libc::AT_PHDR)) };
+    (loader == 0).then(|| file_at(headers))
 }
 
 /// The bytes of the running program. There are none without /proc, or if the program may only be executed.

@@ -12,7 +12,7 @@ use std::sync::atomic::AtomicI32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::loader;
-use super::proc::file_at;
+use super::proc::{file_at, program_behind_loader};
 
 /// Marks the new process. It holds the id of the one that started it.
 const MARK: &CStr = c"JITCORE_HELPER_OF";
@@ -64,11 +64,7 @@ fn is_privileged() -> bool {
 }
 
 fn host_program() -> io::Result<Command> {
-    let started_as_argument_of_loader = auxiliary(libc::AT_BASE) == 0;
-    if started_as_argument_of_loader {
-        return through_loader(&file_at(auxiliary(libc::AT_PHDR))?);
-    }
-    Ok(Command::new("/proc/self/exe"))
+    program_behind_loader().map_or_else(|| Ok(Command::new("/proc/self/exe")), |file| through_loader(&file?))
 }
 
 /// The dynamic loader needs no execute permission on what it runs.
