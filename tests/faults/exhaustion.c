@@ -1,6 +1,6 @@
 /* exhaustion OBJECT: with `malloc` used up, each call that creates something is refused, however often it is tried.
    Nothing is lost, and everything works once there is memory again. The object's `entry` returns 42. */
-#include "check.h"
+#include "../c/check.h"
 
 #include <sys/resource.h>
 
