@@ -9,7 +9,8 @@ use object::read::elf::{FileHeader, SectionHeader};
 use support::{Folder, LinkTrusted, assert_refused, c_object, call, object};
 
 const SOURCE: &str = r#"
-    long strtol(); long table[3] = {1, 2, 3}, zero[40]; static const char *volatile text = "39";
+    long strtol(const char *, char **, int);
+    long table[3] = {1, 2, 3}, zero[40]; static const char *volatile text = "39";
     long f(void) { return strtol(text, 0, 10) + table[2] + zero[7]; }"#;
 
 fn sample() -> Vec<u8> {

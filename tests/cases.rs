@@ -44,7 +44,7 @@ fn check(case: &Path, hosts: &[std::path::PathBuf]) {
     // A case's shared library is found by the run path. With large pages, Debian's qemu may fail to open one that is
     // needed by its full path, since it refuses system calls on the end of the loader's last page.
     let flags = "-w -pthread -Wl,-rpath,'$ORIGIN'";
-    out.shell(&format!("{linker} {model} {flags} reference.c {names}{lib_flags} -o reference"));
+    out.shell(&format!("{linker} {model} {flags} reference.c {names}{lib_flags} -ldl -o reference"));
     assert_eq!(stdout_of(&mut program(out.path("reference"))), expected, "with the system linker");
 
     assert_eq!(stdout_of(jitcore().args(["run", "--entry", "entry"]).args(&inputs).args(&libs)), expected);

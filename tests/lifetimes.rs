@@ -49,11 +49,11 @@ fn finalizing_runs_destructors_once_and_keeps_the_code() {
 
 #[test]
 fn exit_handlers_run_at_the_last_release_newest_first() {
-    let rest = "int atexit(), on_exit();
+    let rest = "int atexit(void (*)(void)), on_exit(void (*)(int, void *), void *);
         static void late(void) { trail = trail * 10 + 4; }
         static void second(int status, void *n) { trail = trail * 10 + (long)n + status; atexit(late); }
         static void first(void) { trail = trail * 10 + 2; }
-        long f(void) { return atexit(first) + on_exit(second, 3L); }";
+        long f(void) { return atexit(first) + on_exit(second, (void *)3); }";
     let (engine, trail) = (Engine::new().unwrap(), AtomicI64::new(0));
     let library = engine
         .library("a")

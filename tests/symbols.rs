@@ -112,7 +112,7 @@ fn a_library_with_no_code_exports_an_import() {
 fn symbols_are_listed_with_size_and_kind() {
     let source = r#"
         long table[5] = {1}; __thread int mine = 9; static long local;
-        long puts(); long f(void) { return puts(&local); }
+        int puts(const char *); long f(void) { return puts((char *)&local); }
         __asm__(".globl number\n.set number, 0x1234");
         __attribute__((visibility("hidden"))) const char secret[3] = "hi";"#;
     let engine = Engine::new().unwrap();
@@ -299,7 +299,8 @@ fn a_definition_that_the_runtime_would_ignore_is_refused() {
     let new = "#include <string>\nvoid *operator new(size_t) { static char room[99]; return room; }";
     let string = "void f(std::string &text) { text.append(50, 'x'); }";
     assert_refused(
-        link("a.cpp", &format!("{new} {string}"), ""),
+        // From C++20 on, the string's code is compiled into the object.
+        link("a.cpp", &format!("{new} {string}"), "-std=c++17"),
         &["operator new", "basic_string", "libstdc++.a"],
     );
 
