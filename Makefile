@@ -50,4 +50,4 @@ header:
 clean:
 	cargo clean
 
-include bench/bench.mk $(wildcard packaging/*.mk)
+include bench/bench.mk packaging/dist.mk $(filter-out %/dist.mk,$(wildcard packaging/*.mk))

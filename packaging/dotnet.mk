@@ -1,15 +1,15 @@
-# The NuGet package, which carries the library for this machine's CPU.
+# The NuGet package. There is one, and it carries the library for each of $(CPUS).
 
 DIST_TARGETS += dist-dotnet
-DOTNET_RUNTIME = linux-$(subst aarch64,arm64,$(subst x86_64,x64,$(shell uname -m)))
+dotnet_library = $(if $(filter $1,$(CPUS)),$(STAGE)/$1/libjitcore.so)
 
 .PHONY: dist-dotnet
-dist-dotnet: build
+dist-dotnet: $(CPUS:%=dist-build-%)
 	mkdir -p "$(DIST)" "$(TARGET)/dotnet"
-	strip -o "$(TARGET)/dotnet/libjitcore.so" "$(RELEASE)/libjitcore.so"
 	packaging/dotnet/sdk pack bindings/dotnet/Jitcore --source "$(TARGET)/dotnet" --output "$(DIST)" \
 	    -p:ArtifactsPath="$(TARGET)/dotnet" -p:Version=$(VERSION) \
-	    -p:NativeLibrary="$(TARGET)/dotnet/libjitcore.so" -p:NativeRuntime=$(DOTNET_RUNTIME)
+	    -p:X64Library="$(call dotnet_library,x86_64)" -p:Arm64Library="$(call dotnet_library,aarch64)" \
+	    -p:Glibc=$$(cd "$(STAGE)" && sort --version-sort $(CPUS:=/glibc) | tail -n 1)
 
 .PHONY: example-dotnet
 example-dotnet: dist-dotnet

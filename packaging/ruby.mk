@@ -1,16 +1,18 @@
 # The gem, which carries the library; and the extension alone, for tests and benchmarks. See docs/ruby.md.
 
 DIST_TARGETS += dist-ruby
-GEM_STAGE := $(TARGET)/dist-ruby
+GEM_STAGE = $(STAGE)/$*/gem
 
 .PHONY: dist-ruby
-dist-ruby: build
+dist-ruby: $(CPUS:%=dist-ruby-%)
+dist-ruby-%: dist-build-%
 	rm -rf "$(GEM_STAGE)"
 	mkdir -p "$(GEM_STAGE)" "$(DIST)"
 	cp -r $(addprefix bindings/ruby/,examples ext lib jitcore.gemspec) "$(GEM_STAGE)"
 	install -D -m 644 include/jitcore.h "$(GEM_STAGE)/ext/jitcore/vendor/jitcore.h"
-	strip -o "$(GEM_STAGE)/ext/jitcore/vendor/libjitcore.so.0" "$(RELEASE)/libjitcore.so"
-	cd "$(GEM_STAGE)" && JITCORE_VERSION=$(VERSION) gem build --silent jitcore.gemspec
+	cp "$(STAGE)/$*/libjitcore.so" "$(GEM_STAGE)/ext/jitcore/vendor/libjitcore.so.0"
+	cd "$(GEM_STAGE)" && JITCORE_VERSION=$(VERSION) JITCORE_CPU=$* JITCORE_GLIBC=$$(cat ../glibc) \
+	    gem build --silent jitcore.gemspec
 	mv "$(GEM_STAGE)"/*.gem "$(DIST)"
 
 # ruby-extension-PROFILE builds against that profile's library. Use it with `ruby -I $(TARGET)/PROFILE/ruby`.

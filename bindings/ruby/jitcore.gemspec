@@ -6,7 +6,8 @@ Gem::Specification.new do |spec|
   spec.version = ENV.fetch("JITCORE_VERSION")
   spec.summary = "The runtime half of a JIT compiler: link, look up, invalidate, walk and compare machine code"
   spec.authors = ["The jitcore project"]
-  spec.platform = Gem::Platform::CURRENT
+  spec.platform = "#{ENV.fetch("JITCORE_CPU")}-linux"
+  spec.requirements = ["glibc #{ENV.fetch("JITCORE_GLIBC")} or later"]
   spec.required_ruby_version = ">= 3.1"
   spec.files = Dir["{examples,ext,lib}/**/*"].select { |path| File.file?(path) }
   spec.extensions = ["ext/jitcore/extconf.rb"]

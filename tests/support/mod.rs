@@ -95,9 +95,12 @@ pub fn shared_library() -> PathBuf {
 }
 
 /// A file from the command's or the C library's package, which `cargo test` does not build. An emulated test cannot
-/// run cargo, so its suite has done so.
+/// run cargo, so its suite has done so. `JITCORE_TEST_BUILD` names the folder of another build to test.
 pub fn product(file: &str) -> PathBuf {
     static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
+        if let Some(folder) = std::env::var_os("JITCORE_TEST_BUILD") {
+            return folder.into();
+        }
         let folder = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().to_owned();
         if emulator().is_none() {
             let profile = folder.file_name().filter(|&name| name != "debug").unwrap_or("dev".as_ref());
@@ -204,7 +207,7 @@ impl Folder {
         // Only the old kind of run path outranks cargo's LD_LIBRARY_PATH, which may lead to an older build.
         command
             .arg(soname)
-            .args(["-Wl,--disable-new-dtags,-rpath,$ORIGIN", "-o"])
+            .args(["-ldl", "-Wl,--disable-new-dtags,-rpath,$ORIGIN", "-o"])
             .arg(self.path(&name))
             .args(flags.split_whitespace());
         stdout_of(&mut command);

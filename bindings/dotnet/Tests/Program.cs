@@ -5,6 +5,7 @@ using System.Reflection;
 
 if (args is ["--child", var scenario]) return ExitTests.Child(scenario);
 if (args is ["--perf-child"]) return PerfTests.Child();
+if (args is ["--without-llvm"]) return WithoutLlvm.Run();
 
 int passed = 0, failed = 0;
 foreach (Type type in Assembly.GetExecutingAssembly().GetTypes().Where(type => type.Name.EndsWith("Tests")))
