@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use crate::harness::{assert_none, built_in, sized, through, try_built_in};
-use crate::support::{Folder, MAIN, ROOT, have, jitcore, skip, stdout_of};
+use crate::support::{Folder, MAIN, ROOT, have, jitcore, real_sources, skip, stdout_of};
 
 const LEVELS: [&str; 3] = ["-O0", "-O1", "-O2"];
 
@@ -168,14 +168,14 @@ fn the_linkers_cases() {
 
 /// `files` are in a crate that `scripts/toolchains/compiler` has fetched.
 fn real_program(source: &str, files: &str, flags: &str) {
-    let toolchains = std::env::var("JITCORE_TOOLCHAINS").unwrap_or_default();
-    let files = format!("{toolchains}/real-sources/{files}");
-    let (folder, _) = files.rsplit_once('/').unwrap();
-    if !Path::new(folder).exists() {
-        return skip("the sources of Lua, zlib and SQLite");
-    }
+    let (folder, files) = files.rsplit_once('/').unwrap();
+    let Some(folder) = real_sources(folder) else { return };
+    let folder = folder.display();
     for level in sized(&LEVELS[..1], &LEVELS).iter().filter(|_| have(&["clang-22", "llc-22"])) {
-        compare(&format!("clang-22 -w -S -emit-llvm {level} {flags} -I{folder} $S/{source} {files}"), "");
+        compare(
+            &format!("clang-22 -w -S -emit-llvm {level} {flags} -I{folder} $S/{source} {folder}/{files}"),
+            "",
+        );
     }
 }
 

@@ -47,6 +47,17 @@ pub fn system_library(file: &str) -> Option<PathBuf> {
     })
 }
 
+/// A folder of Lua, zlib or SQLite, which `scripts/toolchains/compiler` fetches. If it is not there, the test is
+/// recorded as skipped.
+pub fn real_sources(folder: &str) -> Option<PathBuf> {
+    let toolchains = std::env::var_os("JITCORE_TOOLCHAINS").unwrap_or_default();
+    let path = Path::new(&toolchains).join("real-sources").join(folder);
+    path.exists().then_some(path).or_else(|| {
+        skip("the sources of Lua, zlib and SQLite");
+        None
+    })
+}
+
 /// Runs a command that must succeed.
 pub fn stdout_of(command: &mut Command) -> String {
     let Output { status, stdout, stderr } =
