@@ -145,6 +145,17 @@ pub fn prefault(range: Range<usize>) {
     unsafe { libc::madvise(start as *mut _, range.end - start, libc::MADV_POPULATE_WRITE) };
 }
 
+/// Asks for huge pages in a large buffer that is about to be filled. One takes the place of 512 faults.
+pub fn prefer_huge<T>(buffer: &mut [T]) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let Range { start, end } = buffer.as_mut_ptr_range();
+    let (start, end) = (start.addr().next_multiple_of(HUGE_PAGE), end.addr() / HUGE_PAGE * HUGE_PAGE);
+    if start < end {
+        // SAFETY: the advice changes no contents. A kernel without huge pages refuses it.
+        unsafe { libc::madvise(start as *mut _, end - start, libc::MADV_HUGEPAGE) };
+    }
+}
+
 /// The lowest address to which the main thread's stack may grow.
 pub fn stack_floor() -> usize {
     unsafe extern "C" {
