@@ -116,7 +116,7 @@ fn a_relative_vtable_is_compared_by_its_functions() {
         [[gnu::visibility("default")]] Base *make() { return new Shape; }"#;
     folder.write("a.cpp", source);
     let (forward, backward) = (["east", "west"], ["west", "east"]);
-    for (compiling, linking) in [("", ""), ("", "-s"), ("-fno-rtti", "")] {
+    for (compiling, linking) in [("", ""), ("", "-s"), ("-fno-rtti", ""), ("-fno-rtti", "-s")] {
         let build = |name: &str, [first, second]: [&str; 2], [early, late]: [&str; 2]| {
             folder.shell(&format!(
                 "clang++-22 -O1 -fPIC -fvisibility=hidden -fexperimental-relative-c++-abi-vtables {compiling} \

@@ -77,19 +77,120 @@ fn unknown_bytes_that_moved_are_uncertain() {
 
 #[test]
 fn what_a_function_falls_into_counts() {
-    let [f, g, h] = [function("f", "mov $1, %eax"), function("g", "ret"), function("h", "inc %eax; ret")];
-    let Some(folder) = assembled(X86_64, [format!("{f}{g}{h}"), format!("{f}{h}{g}")]) else { return };
-    assert_eq!(found(&folder, "a.o", "b.o"), ["f"]);
+    const AARCH64: &str = "llvm-mc-22 -triple=aarch64-linux-gnu -filetype=obj";
+    // As in a compiled file, where only the assembly has no unwind rules.
+    let compiled = format!(".ident \"a compiler\"\n{}", function("k", ".cfi_startproc\nret\n.cfi_endproc"));
+    let cases = [
+        (X86_64, "mov $1, %eax"),
+        (X86_64, "nop"),
+        (X86_64, "je 1f\nret\n1: nop"),
+        (X86_64, "syscall"),
+        (X86_64, "int $0x80"),
+        (X86_64, "call k"),
+        (AARCH64, "cbz x0, 1f\nret\n1: nop"),
+        (AARCH64, "bl k"),
+    ];
+    for (assembler, body) in cases {
+        let [f, g, h] = [function("f", body), function("g", "ret"), function("h", "nop\nret")];
+        let sources = [format!("{compiled}{f}{g}{h}"), format!("{compiled}{f}{h}{g}")];
+        let Some(folder) = assembled(assembler, sources) else { return };
+        assert_eq!(found(&folder, "a.o", "b.o"), ["f"], "{body}");
+    }
 }
 
 #[test]
 fn a_comdat_group_and_its_key_count() {
-    let sources =
-        |sections: [&str; 2]| sections.map(|it| format!(".section .text.f,{it}\n{}", function("f", "ret")));
-    let keyed = "\"axG\",@progbits,one,comdat";
-    for other in ["\"axG\",@progbits,two,comdat", "\"ax\",@progbits"] {
-        let Some(folder) = assembled(X86_64, sources([keyed, other])) else { return };
-        assert_eq!(found(&folder, "a.o", "b.o"), ["f"], "{other}");
+    let members = [
+        (".text.f,\"ax", "@progbits", function("f", "ret"), "f"),
+        (".text.g,\"ax", "@progbits", function("g", "ret"), "g"),
+        (".init_array,\"aw", "@init_array", ".quad f".into(), ".init_array"),
+    ];
+    for (start, kind, contents, name) in members {
+        let keyed = |key| format!(".section {start}G\",{kind},{key},comdat\n{contents}");
+        for other in [keyed("two"), format!(".section {start}\",{kind}\n{contents}")] {
+            let Some(folder) = assembled(X86_64, [keyed("one"), other.clone()]) else { return };
+            assert_eq!(found(&folder, "a.o", "b.o"), [name], "{other}");
+        }
+    }
+}
+
+#[test]
+fn zeros_after_a_jump_table_count_only_if_its_index_reaches_them() {
+    for (last, is_certain) in [(2, true), (5, false)] {
+        let f = function(
+            "f",
+            &format!(
+                "cmp w0, {last}\nb.hi 1f\nadrp x9, .Lcases\nadd x9, x9, :lo12:.Lcases\nadr x10, 1f\n\
+                 ldrb w11, [x9, x0]\nadd x10, x10, x11, lsl 2\nbr x10\n1: ret"
+            ),
+        );
+        let [cases, other] =
+            [".Lcases: .byte 2, 1, 0\n", ".balign 8\n.globl other\nother: .quad 1\n.size other, 8\n"];
+        let sources =
+            [[cases, other], [other, cases]].map(|data| format!("{f}.section .rodata\n{}", data.concat()));
+        let Some(folder) = assembled("llvm-mc-22 -triple=aarch64-linux-gnu -filetype=obj", sources) else {
+            return;
+        };
+        assert_eq!(found(&folder, "a.o", "b.o").is_empty(), is_certain);
+    }
+}
+
+#[test]
+fn an_address_between_two_arrays_is_uncertain_if_one_of_them_is_another() {
+    let array = |name: &str| format!(".type {name},@object\n{name}: .ascii \"{name:16}\"\n.size {name},16\n");
+    let users = function("f", "lea last-8(%rip), %rax\nret")
+        + &function("g", "lea one(%rip), %rax\nlea two(%rip), %rcx\nlea last(%rip), %rdx\nret");
+    let sources = [["one", "two", "last"], ["two", "one", "last"]]
+        .map(|names| format!("{users}.data\n{}", names.map(array).concat()));
+    let Some(folder) = assembled(X86_64, sources) else { return };
+    let report = report(&folder, "a.o b.o");
+    assert_eq!(
+        [&report["items"][0]["name"], &report["items"][0]["uncertain"]["flag"]],
+        ["f", "-fdata-sections"]
+    );
+}
+
+/// A stripped library in which `f` uses the first string and `g` uses "other". `is_moved` puts `g` first.
+fn library_of_strings(folder: &Folder, name: &str, strings: &str, is_moved: bool) {
+    let mut functions = [("f", ".Lfirst"), ("g", ".Lother")].map(|(name, string)| {
+        format!(".globl {name}\n{}", function(name, &format!("lea {string}(%rip), %rax\nret")))
+    });
+    functions.rotate_left(usize::from(is_moved));
+    let data = strings.split(' ').map(|word| match word.split_once(':') {
+        Some((label, text)) => format!(".L{label}: .ascii \"{text}\"\n"),
+        None => format!(".ascii \"{word}\"\n"),
+    });
+    folder.write("a.s", format!("{}.section .rodata\n{}", functions.concat(), data.collect::<String>()));
+    folder.shell(&format!("cc -shared -nostdlib -s a.s -o {name}"));
+}
+
+#[test]
+fn unused_strings_may_move_in_a_linked_file_but_not_change() {
+    let folder = Folder::new();
+    let changes_f = |a, b, is_moved| {
+        library_of_strings(&folder, "a.so", a, false);
+        library_of_strings(&folder, "b.so", b, is_moved);
+        let found = found(&folder, "a.so", "b.so");
+        assert!(found.contains(&".rodata".into()), "{b}");
+        found.contains(&"f".into())
+    };
+    let original = r"first:red\0 green\0 blue\0 other:other\0";
+    let moved = r"other:other\0 green\0 blue\0 first:red\0";
+    assert!(!changes_f(original, moved, true));
+    assert!(changes_f(original, moved, false));
+    for edited in [
+        r"other:other\0 grey\0 blue\0 first:red\0",
+        r"first:red\0 blue\0 green\0 other:other\0",
+        r"first:red\0 green\0 other:other\0",
+        r"first:green\0 other:other\0 red\0 blue\0",
+    ] {
+        assert!(changes_f(original, edited, true), "{edited}");
+    }
+    // These could be two tables with their last elements exchanged. The layout shows that, though no piece has moved.
+    changes_f(r"first:a\0 east\0 other:b\0 west\0", r"first:a\0 west\0 other:b\0 east\0", true);
+    // The second string is also the end of the first.
+    for is_moved in [false, true] {
+        assert!(changes_f(r"first:an other:other\0", r"first:an other:otter\0", is_moved));
     }
 }
 

@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use imara_diff::{Algorithm, Diff, Token};
 
 use super::landmarks::{STRETCH, stretches};
+use crate::disasm::unit::{Atom, Unit};
 
 /// What a line is, first exactly and then without regard to its targets.
 pub type Keys = [u64; 2];
@@ -15,9 +16,11 @@ pub type Keys = [u64; 2];
 pub struct Alignment {
     /// Whether the sides can differ only in their references.
     pub has_same_shapes: bool,
-    /// Whether, besides, each line starts where its partner does.
+    /// Whether, besides, each line starts where its partner does. Then nothing else is filled in.
     pub has_same_layout: bool,
-    pub rows: Vec<[Option<u32>; 2]>,
+    pub indexes: [LineIndex; 2],
+    /// Lines that stand side by side. Where one side has more, the last of them stand alone.
+    runs: Vec<[Range<u32>; 2]>,
     /// For each line, how many settled pairs come before it. Two branches agree if their targets' ranks do, so an
     /// inserted line belongs to the pair after it. Where nothing is inserted, every line has a rank of its own.
     ranks: [Vec<u32>; 2],
@@ -29,16 +32,25 @@ pub struct Alignment {
 
 impl Alignment {
     pub fn clear(&mut self) {
-        self.rows.clear();
+        self.runs.clear();
         self.ranks.iter_mut().for_each(Vec::clear);
         self.slides.clear();
         self.settled = 0;
     }
 
+    /// Which lines stand opposite each other, given that the first side has `count`.
+    pub fn rows(&self, count: u32) -> impl Iterator<Item = [Option<u32>; 2]> {
+        let whole = self.has_same_layout.then_some([0..count, 0..count]);
+        whole
+            .into_iter()
+            .chain(self.runs.iter().cloned())
+            .flat_map(|[mut a, mut b]| (0..a.len().max(b.len())).map(move |_| [a.next(), b.next()]))
+    }
+
     /// Sets the next `count` lines of each side opposite each other.
     pub fn pair(&mut self, count: u32) {
         let [a, b] = self.next();
-        self.rows.extend((0..count).map(|index| [Some(a + index), Some(b + index)]));
+        self.runs.push([a..a + count, b..b + count]);
         self.ranks.iter_mut().for_each(|ranks| ranks.extend(self.settled..self.settled + count));
         self.settled += count;
     }
@@ -62,8 +74,7 @@ impl Alignment {
             let room = (1..=self.settled - earliest).take_while(repeats).count() as u32;
             self.slides.push((side, self.settled - room, start..start + count));
         }
-        let line = |side: usize, index| (index < counts[side]).then_some(next[side] + index);
-        self.rows.extend((0..counts[0].max(counts[1])).map(|index| [line(0, index), line(1, index)]));
+        self.runs.push([0, 1].map(|side| next[side]..next[side] + counts[side]));
         for (ranks, count) in self.ranks.iter_mut().zip(counts) {
             ranks.extend(std::iter::repeat_n(self.settled, count as usize));
         }
@@ -80,6 +91,34 @@ impl Alignment {
                 let short = ranks[1 - side];
                 short <= rank && lines[*side] + rank == inserted.end + short
             })
+    }
+}
+
+/// Finds the line that a branch leads to without a search.
+#[derive(Default)]
+pub struct LineIndex {
+    /// For each 32 bytes, how many lines start before them, and a bit for each that starts among them.
+    blocks: Vec<(u32, u32)>,
+}
+
+impl LineIndex {
+    pub fn fill(&mut self, unit: &Unit<'_>, atom: &Atom) {
+        self.blocks.clear();
+        self.blocks.resize(unit.bytes(atom).len() / 32 + 1, (0, 0));
+        for offset in atom.lines.clone().map(|line| unit.offset(line)) {
+            self.blocks[offset as usize / 32].1 |= 1 << (offset % 32);
+        }
+        let mut count = 0;
+        for (before, starts) in &mut self.blocks {
+            *before = count;
+            count += starts.count_ones();
+        }
+    }
+
+    /// The line that holds `offset`, counted from the atom's first.
+    pub fn line_at(&self, offset: u32) -> u32 {
+        let (before, starts) = self.blocks[offset as usize / 32];
+        before + (starts << (31 - offset % 32)).count_ones() - 1
     }
 }
 

@@ -65,7 +65,17 @@ impl<'a> Comparer<'a> {
         };
         let mut rows = Vec::new();
         let is_piece = !is_code && a.atom(atom_a).is_piece;
-        if !(is_piece && targets.same_constants([atom_a, atom_b])) || targets.memo.doubt.take().is_some() {
+        // A host's callback is asked about each operand once, so it gets no first look.
+        let is_same = if is_piece {
+            targets.same_constants([atom_a, atom_b])
+        } else {
+            self.accept.is_none()
+                && parts[0][1].is_some() == parts[1][1].is_some()
+                && (own.atoms.into_iter().flatten().zip(&own.alignments)).all(|(atoms, alignment)| {
+                    alignment.has_same_layout && has_same_targets(&mut targets, atoms)
+                })
+        };
+        if targets.memo.doubt.take().is_some() || !is_same {
             for (part, atoms) in own.atoms.into_iter().enumerate() {
                 match atoms {
                     Some(atoms) => {
@@ -99,10 +109,15 @@ impl<'a> Comparer<'a> {
             units[0].shape(a..a + 1) == units[1].shape(b..b + 1)
                 || differing_constant(units, atoms, [a, b]).is_some()
         };
-        alignment.has_same_shapes = units[0].has_same_shapes(atom(0), units[1], atom(1));
-        alignment.has_same_layout = alignment.has_same_shapes
-            && atom(0).size == atom(1).size
-            && lines[0].clone().zip(lines[1].clone()).all(|(a, b)| units[0].offset(a) == units[1].offset(b));
+        alignment.has_same_layout = units[0].has_same_layout(atom(0), units[1], atom(1));
+        alignment.has_same_shapes =
+            alignment.has_same_layout || units[0].has_same_shapes(atom(0), units[1], atom(1));
+        if alignment.has_same_layout {
+            return;
+        }
+        for (side, index) in alignment.indexes.iter_mut().enumerate() {
+            index.fill(units[side], atom(side));
+        }
         if alignment.has_same_shapes
             || self.accept.is_some()
                 && lines[0].len() == lines[1].len()
@@ -146,6 +161,22 @@ fn unmatched(
     })
 }
 
+/// Whether there is unknown code near the atoms, and what lies around it is not the same.
+fn has_moved(units: [&Unit<'_>; 2], atoms: Pair) -> bool {
+    let surroundings = |side: usize| units[side].section_of(units[side].atom(atoms[side])).surroundings;
+    surroundings(0) != surroundings(1) && !units[0].is_placed
+}
+
+/// Whether two atoms of the same layout are equivalent. Most are, and then they need no rows.
+fn has_same_targets(targets: &mut Targets<'_>, atoms: Pair) -> bool {
+    let [a, b] = targets.references(atoms);
+    !has_moved(targets.units, atoms)
+        && a.len() == b.len()
+        && a.iter()
+            .zip(b)
+            .all(|(a, b)| (a.at, a.size) == (b.at, b.size) && targets.compare(atoms, [a, b]).is_ok())
+}
+
 fn compare_part(
     targets: &mut Targets<'_>,
     atoms: Pair,
@@ -156,9 +187,10 @@ fn compare_part(
 ) {
     let firsts = [0, 1].map(|side| targets.units[side].atom(atoms[side]).lines.start);
     let units = targets.units;
-    let [a, b] = [0, 1].map(|side| units[side].section_of(units[side].atom(atoms[side])).surroundings);
-    let has_moved = a != b && !units[0].is_placed;
-    rows.extend(alignment.rows.iter().map(|row| {
+    let has_moved = has_moved(units, atoms);
+    let count = units[0].atom(atoms[0]).lines.len();
+    rows.reserve(count.max(units[1].atom(atoms[1]).lines.len()) + count / 8);
+    alignment.rows(count as u32).for_each(|row| {
         targets.memo.doubt = None;
         let lines = [0, 1].map(|side| row[side].map(|line| firsts[side] + line));
         let reason = match lines {
@@ -183,8 +215,8 @@ fn compare_part(
             .filter(|_| reason.is_none());
         let mut row = Row::new(lines, part, reason.or(doubt.map(|_| Reason::Target)));
         row.doubt = doubt;
-        row
-    }));
+        rows.push(row);
+    });
 }
 
 fn compare_without_registers(

@@ -1,6 +1,6 @@
 //! Dividing two long listings into short stretches, since the time to align them grows faster than their length.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashMapExt};
 
 use crate::disasm::unit::digest;
 
@@ -42,17 +42,22 @@ pub fn stretches(lines: [&[u64]; 2]) -> Vec<[u32; 2]> {
 fn unique_runs(lines: [&[u64]; 2]) -> Vec<[u32; 2]> {
     const ABSENT: u32 = u32::MAX;
     const REPEATED: u32 = u32::MAX - 1;
-    // Both sides pick the same eighth of the runs.
-    let runs =
-        |side: usize| (0..).zip(lines[side].windows(RUN).map(digest)).filter(|run| run.1.is_multiple_of(8));
-    let mut places = HashMap::<u64, [u32; 2]>::default();
-    for side in 0..2 {
-        for (at, run) in runs(side) {
+    // Both sides pick the same eighth of the runs, by a few of their lines.
+    let runs = lines.map(|lines| {
+        let is_picked =
+            |run: &[u64]| (run[0] ^ run[1] >> 3 ^ run[RUN / 2] >> 6 ^ run[RUN - 1] >> 9).is_multiple_of(8);
+        let picked = (0..).zip(lines.windows(RUN)).filter(|(_, run)| is_picked(run));
+        picked.map(|(at, run)| (at, digest(run))).collect::<Vec<(u32, u64)>>()
+    });
+    let mut places = HashMap::<u64, [u32; 2]>::with_capacity(runs[0].len());
+    for (side, runs) in runs.iter().enumerate() {
+        for &(at, run) in runs {
             let place = &mut places.entry(run).or_insert([ABSENT; 2])[side];
             *place = if *place == ABSENT { at } else { REPEATED };
         }
     }
-    let unique = runs(0).map(|(_, run)| places[&run]).filter(|place| place.iter().all(|&at| at < REPEATED));
+    let unique =
+        runs[0].iter().map(|(_, run)| places[run]).filter(|place| place.iter().all(|&at| at < REPEATED));
     unique.map(|place| place.map(|at| at + RUN as u32 / 2)).collect()
 }
 

@@ -3,10 +3,10 @@
 //! A name settles it where there is one of the name. Statics of one name, made-up names and stripped functions go by
 //! their code, and by what refers to them. A wrong guess can only add differences, since partners are then compared.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::{HashMap, HashMapExt, HashSet};
+use smallvec::SmallVec;
 
 use crate::disasm::program::Object;
-use crate::disasm::sort::Arrange;
 use crate::disasm::unit::{Atom, AtomId, Base, Identity, Reference, Unit, digest};
 
 /// An object's index, and an atom of it.
@@ -22,36 +22,41 @@ pub struct Matching<'a> {
     pub names: HashMap<&'a [u8], &'a [u8]>,
 }
 
-#[derive(Clone, Copy)]
+/// An item that has no partner yet. The numbers are digests.
 struct Candidate<'a> {
-    /// What must be equal in this round.
-    key: (u64, &'a [u8]),
     place: Place,
-    object: u64,
-    /// A digest of the pairs that it refers to.
-    known_targets: u64,
-    atom: &'a Atom,
     unit: &'a Unit<'a>,
+    atom: &'a Atom,
+    object: u64,
+    /// These two are set once names have paired all that they can.
+    stem: u64,
+    shape: u64,
+    /// Of the pairs that it refers to.
+    known_targets: u64,
 }
 
-impl<'a> Candidate<'a> {
-    /// Its stem, with its kind and whatever else is in `more`.
-    fn stem_and(&self, more: u64) -> Option<(u64, &'a [u8])> {
-        Some((digest((more, self.atom.is_code, self.unit.cpu as u8)), self.unit.stem(self.atom)))
+impl Candidate<'_> {
+    /// A key of its kind, with whatever is in `more`.
+    fn key(&self, more: u64) -> Option<u64> {
+        Some(digest((more, self.atom.is_code, self.unit.cpu as u8)))
     }
 
-    /// A local name that a compiler has numbered says nothing.
-    fn name_and(&self, more: u64) -> Option<(u64, &'a [u8])> {
-        let name = self.unit.name(self.atom.name);
-        let is_numbered = self.atom.stem != self.atom.name && self.unit.stem(self.atom).contains(&b'?');
-        self.stem_and(more)
-            .map(|key| (key.0, name))
-            .filter(|_| self.atom.identity == Identity::Named && !is_numbered)
+    fn stem_and(&self, more: u64) -> Option<u64> {
+        self.key(self.stem.rotate_left(1) ^ more)
     }
 
-    fn shape(&self) -> u64 {
-        shape(self.unit, self.atom)
+    fn name_and(&self, more: u64) -> Option<u64> {
+        (self.atom.identity == Identity::Named && !self.atom.is_numbered).then_some(())?;
+        self.key(digest(self.unit.name(self.atom.name)) ^ more)
     }
+}
+
+/// Which of the candidates that share a key are paired.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Pairing {
+    /// Only where each side has one.
+    Unique,
+    InOrder,
 }
 
 /// A digest of its code or data, with the names and the constants that it refers to.
@@ -77,6 +82,10 @@ struct Matcher<'a> {
     /// Every pair so far, and how many of them have had their references followed.
     found: Vec<[Place; 2]>,
     followed: usize,
+    /// How many of the first of them have one name.
+    found_by_name: usize,
+    /// What partners refer to at the same place, but has another shape.
+    unlike: Vec<[Place; 2]>,
     /// The global symbols of each side that had no partner by name.
     by_name: [HashMap<&'a [u8], Place>; 2],
 }
@@ -89,59 +98,88 @@ pub fn pair_up<'a>(sides: [&'a [Object<'a>]; 2]) -> Matching<'a> {
         left_over: sides.map(candidates),
         found: Vec::new(),
         followed: 0,
+        found_by_name: 0,
+        unlike: Vec::new(),
         by_name: Default::default(),
     };
     let order: Vec<Place> = matcher.left_over[0].iter().map(|candidate| candidate.place).collect();
     // Objects of the same name go first, so that static functions keep to their files.
-    matcher.round(true, |it| it.name_and(it.object));
-    matcher.round(true, |it| it.name_and(0));
-    matcher.by_name = matcher.left_over.each_ref().map(|candidates| {
-        candidates
-            .iter()
-            .filter(|it| !it.atom.is_local)
-            .map(|it| (it.unit.name(it.atom.name), it.place))
-            .collect()
-    });
-    matcher.follow_references(true);
-    for has_object in [true, false] {
-        matcher.round(true, |it| it.stem_and(it.shape() ^ if has_object { it.object } else { 0 }));
-        matcher.follow_references(true);
+    matcher.round(Pairing::Unique, &|it| it.name_and(it.object));
+    matcher.round(Pairing::Unique, &|it| it.name_and(0));
+    matcher.found_by_name = matcher.found.len();
+    if !matcher.is_done() {
+        matcher.describe_left_over();
+        matcher.pair_alike();
+        matcher.pair_changed();
     }
-    // Wrappers that are alike differ in what they call. Each round settles one more level of them.
-    for _ in 0..4 {
-        matcher.note_known_targets();
-        matcher.round(true, |it| it.stem_and(it.shape() ^ it.known_targets));
-        matcher.follow_references(true);
-    }
-    matcher.followed = 0;
-    matcher.follow_references(false);
-    let filters: [fn(&Candidate<'_>) -> u64; 6] = [
-        |it| it.object ^ it.atom.digest ^ it.atom.users ^ it.shape(),
-        |it| it.atom.digest ^ it.shape(),
-        |it| it.object ^ it.atom.digest ^ it.atom.users,
-        |it| it.object ^ it.atom.digest,
-        |it| it.atom.digest ^ it.atom.users,
-        |it| it.atom.digest,
-    ];
-    for filter in filters {
-        matcher.round(false, |it| it.stem_and(filter(it)));
-    }
-    // What is left may have been renamed. Code as short as a `ret` is alike by chance.
-    const SHORTEST_RENAMED: u64 = 16;
-    matcher.round(true, |it| {
-        (it.atom.is_code && it.atom.size >= SHORTEST_RENAMED).then(|| (it.shape(), &[][..]))
-    });
     matcher.finish(order)
 }
 
 impl<'a> Matcher<'a> {
+    fn describe_left_over(&mut self) {
+        for (candidates, by_name) in self.left_over.iter_mut().zip(&mut self.by_name) {
+            for it in candidates {
+                (it.stem, it.shape) = (digest(it.unit.stem(it.atom)), shape(it.unit, it.atom));
+                if !it.atom.is_local {
+                    by_name.insert(it.unit.name(it.atom.name), it.place);
+                }
+            }
+        }
+    }
+
+    /// Pairs items that have the same stem and shape.
+    fn pair_alike(&mut self) {
+        const DEEPEST_WRAPPER: usize = 8;
+        self.follow_references(true);
+        self.round(Pairing::Unique, &|it| it.stem_and(it.shape ^ it.object));
+        self.follow_references(true);
+        self.round(Pairing::Unique, &|it| it.stem_and(it.shape));
+        self.follow_references(true);
+        // Wrappers that are alike differ in what they call. Each round settles one more level of them.
+        for _ in 0..DEEPEST_WRAPPER {
+            let before = self.found.len();
+            self.note_known_targets();
+            self.round(Pairing::Unique, &|it| it.stem_and(it.shape ^ it.known_targets));
+            if self.found.len() == before {
+                break;
+            }
+            self.follow_references(true);
+        }
+    }
+
+    /// Pairs the rest by ever weaker signs.
+    fn pair_changed(&mut self) {
+        /// Code as short as a `ret` is alike by chance.
+        const SHORTEST_RENAMED: u64 = 16;
+        for places in std::mem::take(&mut self.unlike) {
+            if self.are_free(places) {
+                self.pair(places);
+            }
+        }
+        self.follow_references(false);
+        let signs: [fn(&Candidate<'_>) -> u64; 6] = [
+            |it| it.object ^ it.atom.digest ^ it.atom.users ^ it.shape,
+            |it| it.atom.digest ^ it.shape,
+            |it| it.object ^ it.atom.digest ^ it.atom.users,
+            |it| it.object ^ it.atom.digest,
+            |it| it.atom.digest ^ it.atom.users,
+            |it| if it.atom.identity == Identity::Named { 0 } else { it.atom.digest },
+        ];
+        for sign in signs {
+            self.round(Pairing::InOrder, &|it| it.stem_and(sign(it)));
+        }
+        self.round(Pairing::Unique, &|it| {
+            it.key(it.shape).filter(|_| it.atom.is_code && it.atom.size >= SHORTEST_RENAMED)
+        });
+    }
+
     fn atom(&self, side: usize, (object, atom): Place) -> (&'a Unit<'a>, &'a Atom) {
         let unit = &self.sides[side][object as usize].unit;
         (unit, unit.atom(atom))
     }
 
-    fn are_free(&self, [a, b]: [Place; 2]) -> [bool; 2] {
-        [self.partners[a.0 as usize][a.1 as usize].is_none(), !self.is_taken[b.0 as usize][b.1 as usize]]
+    fn are_free(&self, [a, b]: [Place; 2]) -> bool {
+        self.partners[a.0 as usize][a.1 as usize].is_none() && !self.is_taken[b.0 as usize][b.1 as usize]
     }
 
     fn pair(&mut self, [a, b]: [Place; 2]) {
@@ -159,7 +197,7 @@ impl<'a> Matcher<'a> {
     fn place_of(&self, side: usize, object: u32, base: Base) -> Option<Place> {
         match base {
             Base::Atom(atom) => Some((object, atom)),
-            Base::Name(name) => {
+            Base::Name(name) if !self.by_name[side].is_empty() => {
                 self.by_name[side].get(self.sides[side][object as usize].unit.name(name)).copied()
             }
             _ => None,
@@ -167,21 +205,20 @@ impl<'a> Matcher<'a> {
     }
 
     fn note_known_targets(&mut self) {
-        for (side, index) in [0, 1]
-            .map(|side| (0..self.left_over[side].len()).map(move |index| (side, index)))
-            .into_iter()
-            .flatten()
-        {
-            let Candidate { place, unit, atom, .. } = self.left_over[side][index];
-            let in_b = |reference: &Reference| {
-                let (object, atom) = self.place_of(side, place.0, reference.target.base)?;
-                match side {
-                    0 => self.partners[object as usize][atom as usize],
-                    _ => self.is_taken[object as usize][atom as usize].then_some((object, atom)),
-                }
-            };
-            let targets = unit.references(atom.lines.clone()).iter().map(in_b);
-            self.left_over[side][index].known_targets = targets.fold(0, |key, target| digest((key, target)));
+        for side in 0..2 {
+            let mut candidates = std::mem::take(&mut self.left_over[side]);
+            for it in &mut candidates {
+                let in_b = |reference: &Reference| {
+                    let (object, atom) = self.place_of(side, it.place.0, reference.target.base)?;
+                    match side {
+                        0 => self.partners[object as usize][atom as usize],
+                        _ => self.is_taken[object as usize][atom as usize].then_some((object, atom)),
+                    }
+                };
+                let targets = it.unit.references(it.atom.lines.clone()).iter().map(in_b);
+                it.known_targets = targets.fold(0, |key, target| digest((key, target)));
+            }
+            self.left_over[side] = candidates;
         }
     }
 
@@ -189,43 +226,44 @@ impl<'a> Matcher<'a> {
         self.left_over.iter().any(Vec::is_empty)
     }
 
-    /// Pairs those of equal keys: in order, or only where each side has one.
-    fn round(&mut self, must_be_unique: bool, key: impl Fn(&Candidate<'a>) -> Option<(u64, &'a [u8])>) {
+    /// Pairs candidates of equal keys.
+    fn round(&mut self, pairing: Pairing, key: &dyn Fn(&Candidate<'a>) -> Option<u64>) {
         if self.is_done() {
             return;
         }
-        let [a, b] = self.left_over.each_ref().map(|candidates| {
-            let with_key =
-                |it: &Candidate<'a>| key(it).map(|key| Candidate { key: (digest(key), key.1), ..*it });
-            let mut keyed: Vec<_> = candidates.iter().filter_map(with_key).collect();
-            keyed.arrange_by(|candidate| (candidate.key, candidate.place));
-            keyed
-        });
-        let mut others = b.chunk_by(|x, y| x.key == y.key).peekable();
-        for group in a.chunk_by(|x, y| x.key == y.key) {
-            while others.next_if(|other| other[0].key < group[0].key).is_some() {}
-            let other = others.next_if(|other| other[0].key == group[0].key).unwrap_or_default();
-            if !must_be_unique || group.len() == 1 && other.len() == 1 {
-                group.iter().zip(other).for_each(|(a, b)| self.pair([a.place, b.place]));
+        let keys: Vec<_> = self.left_over[0].iter().map(key).collect();
+        // For each key, how many of A's candidates have it, and B's that do, last first.
+        let mut groups = HashMap::<u64, (u32, SmallVec<[Place; 2]>)>::with_capacity(keys.len());
+        keys.iter().flatten().for_each(|&key| groups.entry(key).or_default().0 += 1);
+        for it in self.left_over[1].iter().rev() {
+            if let Some((_, others)) = key(it).and_then(|key| groups.get_mut(&key)) {
+                others.push(it.place);
+            }
+        }
+        for (index, key) in keys.into_iter().enumerate() {
+            if let Some((count, others)) = key.and_then(|key| groups.get_mut(&key))
+                && (pairing == Pairing::InOrder || (*count, others.len()) == (1, 1))
+                && let Some(other) = others.pop()
+            {
+                self.pair([self.left_over[0][index].place, other]);
             }
         }
         self.drop_paired();
     }
 
-    /// Where partners have the same shape, what they refer to at each place are partners too, if their stems agree.
+    /// What partners refer to at each place are partners too, if their stems agree.
     fn follow_references(&mut self, needs_same_shape: bool) {
-        if self.is_done() {
-            return;
-        }
+        // Without names to go by, a reference leads only to its own object.
+        let mut is_open = vec![!self.by_name[0].is_empty(); self.sides[0].len()];
+        self.left_over[0].iter().for_each(|it| is_open[it.place.0 as usize] = true);
         let (mut pending, mut seen) = (Vec::new(), HashSet::default());
-        loop {
-            let Some(places) = pending
-                .pop()
-                .or_else(|| self.found.get(self.followed).copied().inspect(|_| self.followed += 1))
-            else {
-                return self.drop_paired();
-            };
-            let [(unit_a, a), (unit_b, b)] = [0, 1].map(|side| self.atom(side, places[side]));
+        while let Some(places) =
+            pending.pop().or_else(|| self.found.get(self.followed).copied().inspect(|_| self.followed += 1))
+        {
+            if !is_open[places[0].0 as usize] {
+                continue;
+            }
+            let [(unit_a, a), (unit_b, b)] = [self.atom(0, places[0]), self.atom(1, places[1])];
             pending.extend(a.cold.zip(b.cold).map(|(a, b)| [(places[0].0, a), (places[1].0, b)]));
             let references = [unit_a.references(a.lines.clone()), unit_b.references(b.lines.clone())];
             // An item of no bytes, such as a section's layout, lists things by where they lie.
@@ -233,39 +271,41 @@ impl<'a> Matcher<'a> {
                 continue;
             }
             for (left, right) in references[0].iter().zip(references[1]) {
-                let (Some(left), Some(right)) = (
-                    self.place_of(0, places[0].0, left.target.base),
-                    self.place_of(1, places[1].0, right.target.base),
-                ) else {
-                    continue;
-                };
-                let [(unit_x, x), (unit_y, y)] = [self.atom(0, left), self.atom(1, right)];
-                match (x.identity, y.identity) {
-                    _ if self.are_free([left, right]) != [true; 2] || !seen.insert([left, right]) => {}
-                    (Identity::None, Identity::None) => pending.push([left, right]),
-                    (Identity::Named, Identity::Named) | (Identity::Unnamed, Identity::Unnamed) => {
-                        let is_alike = || {
-                            x.lines.len() == y.lines.len()
-                                && unit_x.shape(x.lines.clone()) == unit_y.shape(y.lines.clone())
-                        };
-                        if x.is_code == y.is_code
-                            && unit_x.stem(x) == unit_y.stem(y)
-                            && (!needs_same_shape || is_alike())
-                        {
-                            self.pair([left, right]);
-                        }
-                    }
-                    _ => {}
+                if let Some(left) = self.place_of(0, places[0].0, left.target.base)
+                    && let Some(right) = self.place_of(1, places[1].0, right.target.base)
+                    && self.are_free([left, right])
+                    && seen.insert([left, right])
+                {
+                    self.consider([left, right], needs_same_shape, &mut pending);
                 }
             }
+        }
+        self.drop_paired();
+    }
+
+    /// Constants have no partners, but what they lead to may have. They are added to `pending`.
+    fn consider(&mut self, places: [Place; 2], needs_same_shape: bool, pending: &mut Vec<[Place; 2]>) {
+        let [(unit_a, a), (unit_b, b)] = [self.atom(0, places[0]), self.atom(1, places[1])];
+        match a.identity {
+            _ if a.identity != b.identity => {}
+            Identity::None => pending.push(places),
+            Identity::Named | Identity::Unnamed
+                if a.is_code == b.is_code && unit_a.has_stem_of(a, unit_b, b) =>
+            {
+                let is_alike = a.lines.len() == b.lines.len()
+                    && unit_a.shape(a.lines.clone()) == unit_b.shape(b.lines.clone());
+                if is_alike || !needs_same_shape { self.pair(places) } else { self.unlike.push(places) }
+            }
+            _ => {}
         }
     }
 
     fn finish(self, order: Vec<Place>) -> Matching<'a> {
-        let names = self.found.iter().filter_map(|&[a, b]| {
+        let names = self.found[self.found_by_name..].iter().filter_map(|&[a, b]| {
             let [(unit_a, a), (unit_b, b)] = [self.atom(0, a), self.atom(1, b)];
-            Some((unit_a.name(a.name), unit_b.name(b.name)))
-                .filter(|names| !a.is_local && !b.is_local && names.0 != names.1)
+            (!a.is_local && !b.is_local)
+                .then(|| (unit_a.name(a.name), unit_b.name(b.name)))
+                .filter(|names| names.0 != names.1)
         });
         let pairs =
             order.into_iter().map(|place| [Some(place), self.partners[place.0 as usize][place.1 as usize]]);
@@ -279,7 +319,8 @@ fn candidates<'a>(objects: &'a [Object<'a>]) -> Vec<Candidate<'a>> {
     for (index, object) in (0..).zip(objects) {
         let (name, unit) = (digest(object.name), &object.unit);
         candidates.extend(object.items().map(|item| Candidate {
-            key: (0, &[]),
+            stem: 0,
+            shape: 0,
             place: (index, item.atom),
             object: name,
             known_targets: 0,

@@ -37,6 +37,7 @@ pub struct Entry<'a> {
     /// The item in B.
     pub b: Option<Item<'a>>,
     pub(super) rows: Vec<Row>,
+    is_renamed: bool,
 }
 
 /// What became of an item.
@@ -134,7 +135,11 @@ impl<'a> Entry<'a> {
         let [a, b] = [0, 1].map(|side| {
             places[side].map(|(object, atom)| Item { object: &sides[side][object as usize], atom })
         });
-        Self { a, b, rows }
+        let is_renamed = a.zip(b).is_some_and(|(a, b)| {
+            let (left, right) = (&a.object.unit, &b.object.unit);
+            !left.has_stem_of(left.atom(a.atom), right, right.atom(b.atom))
+        });
+        Self { a, b, rows, is_renamed }
     }
 
     /// B's item, or else A's.
@@ -154,8 +159,7 @@ impl<'a> Entry<'a> {
 
     /// Whether the two were paired by their code, under different names.
     pub fn is_renamed(&self) -> bool {
-        let stem = |Item { object, atom }: Item<'a>| object.unit.stem(object.unit.atom(atom));
-        self.a.zip(self.b).is_some_and(|(a, b)| stem(a) != stem(b))
+        self.is_renamed
     }
 
     /// Why it counts as changed, if that is only because the files do not say enough.

@@ -4,7 +4,9 @@ use std::fmt;
 
 use crate::disasm::cpu::Form;
 use crate::disasm::printer::Printer;
+use crate::disasm::program::Object;
 use crate::disasm::read::elf::source::SourceMap;
+use crate::disasm::unit::AtomId;
 use crate::disasm::{Instruction, Item};
 
 /// Why two lines differ.
@@ -58,6 +60,8 @@ pub enum Doubt {
     UnknownCode,
     /// An address is both the start of some data and the end of a static array, and that array is another.
     ArrayEnd,
+    /// An address leads to the same place only if it belongs to one static array and not to its neighbour.
+    Neighbour,
     /// Zeros after a constant that has no size may be padding or elements.
     TrailingZeros,
     /// Rust functions that are defined elsewhere differ in their hashes alone.
@@ -70,6 +74,7 @@ impl Doubt {
         match self {
             Self::UnknownCode => ("unknown bytes may refer to code that has moved", "-ffunction-sections"),
             Self::ArrayEnd => ("an address may be the end of another static array", "-fdata-sections"),
+            Self::Neighbour => ("an address may belong to a neighbouring static array", "-fdata-sections"),
             Self::TrailingZeros => {
                 ("zeros after a constant may be padding or elements", "-fdata-sections -ffunction-sections")
             }
@@ -153,15 +158,13 @@ impl<'a> Lines<'a> {
     }
 
     fn line<'l>(&'l mut self, items: [Option<Item<'l>>; 2], row: &Row, skipped: usize) -> Line<'l> {
-        let is_shown = [row.reason.is_some() || !self.is_unified || row.line(1).is_none(), true];
+        let shows_a = row.reason.is_some() || !self.is_unified || row.line(1).is_none();
+        let sides = [Side::of(items[0], row, 0), Side::of(items[1], row, 1)];
         let [left, right] = &mut self.printers;
-        let [a, b] = [(0, left), (1, right)].map(|(side, printer)| {
-            let Item { object, atom } = items[side].filter(|_| is_shown[side] && row.lines[side] != NONE)?;
-            let part = object.unit.atom(atom).cold.filter(|_| row.is_cold).unwrap_or(atom);
-            Some(printer.print(&object.unit, part, row.lines[side]))
-        });
+        let a = sides[0].filter(|_| shows_a).map(|it| left.print(&it.object.unit, it.part, it.line));
+        let b = sides[1].map(|it| right.print(&it.object.unit, it.part, it.line));
         // The comparison knows only that the encodings differ.
-        let reason = match (row.reason, a.zip(b)) {
+        let reason = match (row.reason, a.as_ref().zip(b.as_ref())) {
             (Some(Reason::Operand | Reason::Relocation), Some((a, b)))
                 if a.mnemonic != b.mnemonic && !(a.is_data && b.is_data) =>
             {
@@ -170,22 +173,42 @@ impl<'a> Lines<'a> {
             (Some(Reason::Operand), Some((a, _))) if a.mnemonic == ".inst" => Some(Reason::Data),
             (reason, _) => reason,
         };
-        let parts = [0, 1].map(|side| {
-            let (Item { object, atom }, line) = items[side].zip(row.line(side))?;
-            Some((object, object.unit.atom(atom).cold.filter(|_| row.is_cold).unwrap_or(atom), line))
-        });
-        let sources = parts.map(|part| {
-            let (object, id, line) = part?;
-            let (atom, map) =
-                (object.unit.atom(id), object.source.get_or_init(|| SourceMap::of(object.bytes)));
-            let is_code = object.unit.form(line) == Form::Instruction;
-            map.at(atom.section, atom.start + u64::from(object.unit.offset(line))).filter(|_| is_code)
-        });
-        let branches = parts.map(|part| {
-            let (object, id, line) = part?;
-            let (atom, offset) = object.unit.references(line..line + 1).first()?.target.in_atom()?;
-            (atom == id && object.unit.form(line) == Form::Instruction).then_some(offset as u64)
-        });
+        let sources = [sides[0].and_then(Side::source), sides[1].and_then(Side::source)];
+        let branches = [sides[0].and_then(Side::branch), sides[1].and_then(Side::branch)];
         Line { a, b, reason, skipped, sources, branches }
+    }
+}
+
+/// Where one side of a row lies.
+#[derive(Clone, Copy)]
+struct Side<'a> {
+    object: &'a Object<'a>,
+    /// The item, or its cold part.
+    part: AtomId,
+    line: u32,
+}
+
+impl<'a> Side<'a> {
+    #[inline]
+    fn of(item: Option<Item<'a>>, row: &Row, side: usize) -> Option<Self> {
+        let (Item { object, atom }, line) = (item?, row.line(side)?);
+        let part = object.unit.atom(atom).cold.filter(|_| row.is_cold).unwrap_or(atom);
+        Some(Self { object, part, line })
+    }
+
+    #[inline]
+    fn source(self) -> Option<(&'a str, u32)> {
+        let (unit, map) =
+            (&self.object.unit, self.object.source.get_or_init(|| SourceMap::of(self.object.bytes)));
+        let atom = unit.atom(self.part);
+        let source = map.at(atom.section, atom.start + u64::from(unit.offset(self.line)));
+        source.filter(|_| unit.form(self.line) == Form::Instruction)
+    }
+
+    #[inline]
+    fn branch(self) -> Option<u64> {
+        let unit = &self.object.unit;
+        let (atom, offset) = unit.references(self.line..self.line + 1).first()?.target.in_atom()?;
+        (atom == self.part && unit.form(self.line) == Form::Instruction).then_some(offset as u64)
     }
 }

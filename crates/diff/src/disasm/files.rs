@@ -1,7 +1,7 @@
 //! Finding the objects in a file or a folder.
 
-use std::collections::{BTreeMap, HashSet};
-use std::ffi::OsStr;
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
 use std::io::Read;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
@@ -10,10 +10,12 @@ use std::path::{Path, PathBuf};
 use jitcore_base::error::{Error, Result};
 use jitcore_base::limits;
 use jitcore_link::input::{Format, Label, NameBudget, check_member_name};
+use jitcore_platform::pages::prefer_huge;
 use jitcore_platform::reads::ReadCounter;
 use object::read::archive::ArchiveFile;
 
 use super::read::elf::linked_header;
+use super::sort::arranged;
 
 /// The objects at a path, read into memory.
 #[derive(Default)]
@@ -91,7 +93,7 @@ impl Files {
             files.add_file(path, Path::new(""))?;
             return Ok(files);
         }
-        files.add_folder(path, Path::new(""), &mut HashSet::new())?;
+        files.add_folder(path, Path::new(""), &mut Vec::new())?;
         if files.contents.is_empty() && files.opaque.is_empty() {
             return Err(Error::input(Label::of_path(path), "the folder holds no object or archive"));
         }
@@ -118,17 +120,16 @@ impl Files {
         &self.contents[member.file][member.range.clone()]
     }
 
-    fn add_folder(&mut self, folder: &Path, name: &Path, ancestors: &mut HashSet<PathBuf>) -> Result<()> {
+    fn add_folder(&mut self, folder: &Path, name: &Path, ancestors: &mut Vec<PathBuf>) -> Result<()> {
         let real = folder.canonicalize().map_err(unreadable(folder))?;
-        if !ancestors.insert(real.clone()) {
+        if ancestors.contains(&real) {
             return Ok(());
         }
+        ancestors.push(real);
         self.reads.count(folder)?;
         let entries =
             folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
-        let mut entries: Vec<_> = entries.map_err(unreadable(folder))?;
-        entries.sort();
-        for entry in entries {
+        for entry in arranged::<OsString, _>(entries.map_err(unreadable(folder))?, |entry| entry) {
             let (path, name) = (folder.join(&entry), name.join(&entry));
             if path.is_dir() {
                 self.add_folder(&path, &name, ancestors)?;
@@ -136,7 +137,7 @@ impl Files {
                 self.add_file(&path, &name)?;
             }
         }
-        ancestors.remove(&real);
+        ancestors.pop();
         Ok(())
     }
 
@@ -158,6 +159,8 @@ impl Files {
         let (mut file, len) = jitcore_platform::file::open_regular(path).map_err(unreadable(path))?;
         Error::check_limit(format_args!("the size of {}", Label::of_path(path)), len, limits::INPUT_BYTES)?;
         let mut bytes = Vec::new();
+        bytes.try_reserve_exact(len as usize).map_err(|cause| unreadable(path)(cause.into()))?;
+        prefer_huge(bytes.spare_capacity_mut());
         file.read_to_end(&mut bytes).map_err(unreadable(path))?;
         self.contents.push(bytes);
         Ok(self.contents.len() - 1)

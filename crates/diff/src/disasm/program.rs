@@ -79,9 +79,8 @@ impl<'a> Program<'a> {
 
     /// The CPUs that its objects are for.
     pub fn cpus(&self) -> Vec<Cpu> {
-        let cpus: std::collections::BTreeSet<Cpu> =
-            self.objects.iter().map(|object| object.unit.cpu).collect();
-        cpus.into_iter().collect()
+        let is_used = |&cpu: &Cpu| self.objects.iter().any(|object| object.unit.cpu == cpu);
+        [Cpu::X86_64, Cpu::AArch64, Cpu::Wasm32].into_iter().filter(is_used).collect()
     }
 
     /// Its functions and data symbols, object by object. A constant with no name of its own is left to its users.
@@ -129,8 +128,7 @@ impl<'a> Item<'a> {
     /// How many instructions it has, with any cold part.
     pub fn instructions(&self) -> u64 {
         let unit = &self.object.unit;
-        let lines = unit.parts(self.atom).flat_map(|part| unit.atom(part).lines.clone());
-        lines.filter(|&line| unit.form(line) == super::cpu::Form::Instruction).count() as u64
+        unit.parts(self.atom).map(|part| u64::from(unit.atom(part).instructions)).sum()
     }
 
     /// Its lines, with addresses counted from its start.

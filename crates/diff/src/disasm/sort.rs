@@ -17,6 +17,13 @@ impl<T: Copy> Arrange<T> for [T] {
     }
 }
 
+/// As [`Arrange::arrange_by`], for items that cannot be copied.
+pub fn arranged<T, K: Ord + ?Sized>(items: Vec<T>, key: impl Fn(&T) -> &K) -> impl Iterator<Item = T> {
+    let order = order(items.len(), &|a, b| key(&items[a]).cmp(key(&items[b])));
+    let mut items: Vec<_> = items.into_iter().map(Some).collect();
+    order.into_iter().filter_map(move |index| items[index].take())
+}
+
 #[inline(never)]
 fn order(len: usize, compare: &dyn Fn(usize, usize) -> Ordering) -> Vec<usize> {
     let mut order: Vec<usize> = (0..len).collect();

@@ -12,6 +12,37 @@ impl Targets<'_> {
         references: [&Reference; 2],
         atoms: Pair,
     ) -> Result<Constants, Reason> {
+        self.compare_every_reading(references, atoms).or_else(|reason| {
+            let units = self.units;
+            let [a, b] = [0, 1].map(|side| units[side].readings(references[side].target));
+            let constants = if units[0].is_linked() {
+                let has_moved = units[0].code_order != units[1].code_order;
+                has_moved.then(|| self.compare_biased(a, b)).flatten()
+            } else {
+                let as_given = Some((references[0].target, references[1].target));
+                let mut readings = [a[0].zip(b[0]), a[1].zip(b[1]), as_given].into_iter().flatten();
+                let agreed = readings.find_map(|(a, b)| self.compare_targets(a, b).ok());
+                agreed.inspect(|_| self.note(Doubt::Neighbour))
+            };
+            Ok([constants.ok_or(reason)?, None])
+        })
+    }
+
+    /// A loop may start one element before its array. Another link order puts other data there, and then the address
+    /// keeps its distance from the array, but not from that data.
+    fn compare_biased(&mut self, [before_a, a]: Readings, [before_b, b]: Readings) -> Option<Option<Pair>> {
+        const LARGEST_ELEMENT: i64 = 32;
+        let keeps_distance = before_a.zip(before_b).is_some_and(|(a, b)| a.offset == b.offset);
+        let (a, b) =
+            a.zip(b).filter(|(a, _)| (-LARGEST_ELEMENT..0).contains(&a.offset) && !keeps_distance)?;
+        self.compare_targets(a, b).ok()
+    }
+
+    fn compare_every_reading(
+        &mut self,
+        references: [&Reference; 2],
+        atoms: Pair,
+    ) -> Result<Constants, Reason> {
         let (units, aims) = (self.units, references.map(|reference| reference.aim));
         let is_page = aims.contains(&Aim::Page);
         let [left, right] =

@@ -5,7 +5,7 @@ mod doubtful;
 
 use foldhash::HashMap;
 
-use self::constants::same_bytes;
+use self::constants::{is_whole_jump_table, same_bytes, same_own_bytes};
 use super::align::Alignment;
 use super::matching::Place;
 use super::relaxed::is_nop;
@@ -58,6 +58,7 @@ pub struct Memo {
 
 impl Memo {
     pub fn start(&mut self, objects: [u32; 2]) {
+        self.doubt = None;
         if std::mem::replace(&mut self.objects, objects) != objects {
             self.lasting = HashMap::default();
         }
@@ -82,10 +83,28 @@ pub struct Targets<'a> {
 impl<'a> Targets<'a> {
     pub fn compare(&mut self, users: Pair, references: [&Reference; 2]) -> Result<(), Reason> {
         let verdict = self.compare_places(references).and_then(|constants| {
-            let are_same = constants.into_iter().flatten().all(|constants| self.same_constants(constants));
+            let are_same =
+                constants.into_iter().flatten().all(|it| self.same_for_user(it, users[0], references[0]));
             if are_same { Ok(()) } else { Err(Reason::Data) }
         });
         verdict.or_else(|reason| if self.accepts(users, references) { Ok(()) } else { Err(reason) })
+    }
+
+    /// Whether two constants are the same, as far as A's `user` and its `reference` to them can tell.
+    fn same_for_user(&mut self, constants: Pair, user: AtomId, reference: &Reference) -> bool {
+        // A section's layout is an item of no bytes. It has to show the strings that a function may overlook.
+        let is_layout = self.units[0].is_linked() && self.units[0].atom(user).size == 0;
+        if is_layout && !same_own_bytes(self.units, constants) {
+            return false;
+        }
+        let earlier = self.memo.doubt;
+        let are_same = self.same_constants(constants);
+        if self.memo.doubt == Some(Doubt::TrailingZeros)
+            && is_whole_jump_table(self.units, constants, user, reference)
+        {
+            self.memo.doubt = earlier;
+        }
+        are_same
     }
 
     fn compare_places(&mut self, [a, b]: [&Reference; 2]) -> Result<Constants, Reason> {
@@ -195,7 +214,8 @@ impl<'a> Targets<'a> {
                 _ if offset < 0 => (None, offset),
                 len if offset >= len => (None, offset - len),
                 _ => {
-                    let line = unit.line_at(atom, offset as u32);
+                    let line =
+                        atom.lines.start + self.own.alignments[part].indexes[side].line_at(offset as u32);
                     // A jump to `nop`s is one to what follows them.
                     if i64::from(unit.offset(line)) == offset
                         && let Some(next) =
@@ -272,7 +292,7 @@ impl<'a> Targets<'a> {
         None
     }
 
-    fn references(&self, atoms: Pair) -> [&'a [Reference]; 2] {
+    pub fn references(&self, atoms: Pair) -> [&'a [Reference]; 2] {
         [0, 1].map(|side| self.units[side].references(self.units[side].atom(atoms[side]).lines.clone()))
     }
 

@@ -7,7 +7,7 @@ mod wasm32;
 mod x86_64;
 
 use std::fmt;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use object::elf;
 use smallvec::SmallVec;
@@ -204,6 +204,12 @@ pub fn is_nop(cpu: Cpu, instruction: &[u8]) -> bool {
         Cpu::AArch64 => aarch64::is_nop(instruction),
         Cpu::Wasm32 => instruction == [1],
     }
+}
+
+/// Whether the operand `at` an offset in `code` is a jump table that the code limits to one of these `sizes`.
+/// On x86-64 the entries have relocations, so the table's end is known anyway.
+pub fn is_bounded_table(cpu: Cpu, code: &[u8], at: usize, sizes: RangeInclusive<u64>) -> bool {
+    cpu == Cpu::AArch64 && aarch64::is_bounded_table(code, at, sizes)
 }
 
 /// Whether this is a long branch whose target a short one would reach.

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use super::{
     Atom, AtomId, Content, Definition, Draft, Identity, NameId, PADDING, Target, without_serial_number,
 };
-use crate::disasm::cpu;
+use crate::disasm::cpu::{self, Cpu};
 use crate::disasm::sort::Arrange;
 
 #[derive(Default)]
@@ -26,13 +26,22 @@ pub struct Property {
     pub target: Option<Target>,
 }
 
+impl Property {
+    pub fn new(text: impl Into<Cow<'static, str>>, target: Option<Target>) -> Self {
+        Self { text: text.into(), name: Draft::NO_NAME, target }
+    }
+}
+
 pub fn carve(draft: &mut Draft<'_>) -> Carving {
     let mut definitions = std::mem::take(&mut draft.definitions);
     // Of the symbols at one place, the first gives the atom its name.
-    definitions.arrange_by(|symbol| {
-        let size = std::cmp::Reverse(symbol.size.filter(|&size| size > 0));
-        (symbol.section, symbol.start, size, symbol.is_local, &draft.names[symbol.name as usize])
-    });
+    definitions.arrange_by(|symbol| (symbol.section, symbol.start));
+    for symbols in definitions.chunk_by_mut(|a, b| (a.section, a.start) == (b.section, b.start)) {
+        symbols.arrange_by(|symbol| {
+            let size = std::cmp::Reverse(symbol.size.filter(|&size| size > 0));
+            (size, symbol.is_local, &draft.names[symbol.name as usize])
+        });
+    }
     let mut carving = Carving::default();
     let mut rest = &definitions[..];
     for section in 0..draft.sections.len() as u32 {
@@ -101,7 +110,6 @@ impl Carving {
         };
         let atom = self.add(Atom {
             name: symbol.name,
-            stem: symbol.name,
             is_code: symbol.is_code,
             is_piece: symbol.size.is_none(),
             is_constant,
@@ -122,11 +130,7 @@ impl Carving {
     }
 
     pub fn add_property(&mut self, atom: AtomId, text: impl Into<Cow<'static, str>>, target: Option<Target>) {
-        self.properties.entry(atom).or_default().push(Property {
-            text: text.into(),
-            name: Draft::NO_NAME,
-            target,
-        });
+        self.properties.entry(atom).or_default().push(Property::new(text, target));
     }
 
     fn add_gap(&mut self, draft: &Draft<'_>, index: u32, gap: Range<u64>) {
@@ -136,7 +140,12 @@ impl Carving {
         let section = &draft.sections[index as usize];
         match section.content {
             Content::Code => {
-                let Extent { range: code, is_data } = Extent::of(draft, index, gap);
+                let Extent { range: mut code, is_data } = Extent::of(draft, index, gap);
+                // lld fills the gaps in AArch64 code with zeros, which are no instruction there.
+                if draft.cpu == Cpu::AArch64 && section.address.is_some() && !draft.is_placed {
+                    let words = section.slice(code.start, code.end - code.start).rchunks_exact(4);
+                    code.end -= 4 * words.take_while(|word| *word == [0; 4]).count() as u64;
+                }
                 if !code.is_empty() {
                     self.add(Atom {
                         is_code: !is_data,
@@ -236,7 +245,7 @@ pub fn nameless(draft: &Draft<'_>, section: u32, range: Range<u64>) -> Atom {
     let is_constant = content != Content::Variables;
     Atom {
         name,
-        stem: name,
+        is_numbered: false,
         section,
         start: range.start,
         size: range.end - range.start,
@@ -249,6 +258,7 @@ pub fn nameless(draft: &Draft<'_>, section: u32, range: Range<u64>) -> Atom {
         identity: if is_constant { Identity::None } else { Identity::Unnamed },
         cold: None,
         lines: 0..0,
+        instructions: 0,
         digest: 0,
         users: 0,
     }

@@ -6,14 +6,19 @@ use std::ops::Range;
 use foldhash::HashMap;
 
 use super::margins::Arrangement;
-use super::{Base, NameId, Target};
+use super::pieces::Cut;
+use super::{Atom, Base, NameId, Target};
 use crate::disasm::cpu::Cpu;
 
 pub struct Draft<'a> {
     pub cpu: Cpu,
     pub is_placed: bool,
-    /// An object that no compiler has signed.
-    pub is_handwritten: bool,
+    /// Whether a compiler has left its name in the file.
+    pub is_signed: bool,
+    /// The section and start of each function that has unwind rules. They are put in order when the draft is finished.
+    pub frames: Vec<(u32, u64)>,
+    /// Data that no symbol defines, but whose start is known.
+    pub cuts: Vec<Cut>,
     pub names: Vec<Cow<'a, [u8]>>,
     /// For each name that is not defined here, how it is declared.
     pub linkages: Vec<Option<Linkage>>,
@@ -77,6 +82,8 @@ pub struct Section<'a> {
     /// The most that anything in it is aligned to.
     pub alignment: u64,
     pub order: Order,
+    /// The key of its COMDAT group.
+    pub group: Option<Target>,
     pub arrangement: Arrangement,
     /// A digest of what lies at which distance from it, if any of its code is unknown.
     pub surroundings: u64,
@@ -155,7 +162,9 @@ impl<'a> Draft<'a> {
         Self {
             cpu,
             is_placed: false,
-            is_handwritten: false,
+            is_signed: false,
+            frames: Vec::new(),
+            cuts: Vec::new(),
             names: vec![Cow::default()],
             linkages: Vec::new(),
             sections: Vec::new(),
@@ -165,6 +174,16 @@ impl<'a> Draft<'a> {
             types: Vec::new(),
             stubs: HashMap::default(),
             anchors: Anchors::None,
+        }
+    }
+
+    /// Whether a function is a compiler's work. Assembly within a compiled file stands out by having no unwind rules.
+    pub fn is_compiled(&self, function: &Atom) -> bool {
+        // Distributions strip the compiler's name from linked files.
+        let is_linked = self.sections[function.section as usize].address.is_some();
+        match self.frames.binary_search(&(function.section, function.start)) {
+            Ok(_) => self.is_signed || is_linked,
+            Err(_) => self.is_signed && self.frames.is_empty(),
         }
     }
 

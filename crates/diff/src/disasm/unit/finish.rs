@@ -15,12 +15,12 @@ impl<'a> Draft<'a> {
         for section in &mut self.sections {
             section.sites.arrange_by(|site| site.offset);
         }
+        self.frames.arrange_by(|&start| start);
         let mut carving = carve::carve(&mut self);
         let mut decoded = lines::Decoded::new(&self);
         decoded.add_atoms(&self, &mut carving, true);
         if !self.is_placed && self.cpu != Cpu::Wasm32 {
-            let functions = carving.atoms.iter().filter(|atom| atom.is_code);
-            tables::restore(&mut self, functions.map(|atom| (atom, decoded.references_of(atom))));
+            tables::restore(&mut self, &carving.atoms, &decoded);
         }
         let cuts = pieces::divide(&self, &mut carving, &decoded.references);
         layouts::add(&self, &mut carving, &decoded.references, &cuts, &mut decoded.pages);
@@ -40,6 +40,7 @@ impl<'a> Draft<'a> {
             lines,
             shapes,
             references,
+            texts: Default::default(),
         };
         identity::resolve(&mut unit);
         unit.check_name_uses(label)?;

@@ -3,7 +3,7 @@
 //! For static data an object records only a section and an offset. Compilers point loops at an array's end and fold
 //! the 1 of `array[i - 1]` into its address, so such an address may belong to the data on either side of it.
 
-use super::{Aim, Atom, AtomId, Base, Content, Identity, PADDING, Reference, Target, Unit, digest};
+use super::{Aim, Atom, AtomId, Base, Content, Identity, PADDING, Reference, Target, Unit, digest, is_text};
 use crate::disasm::cpu::Form;
 
 /// In sizes of an array, how far before it an address may lie: `digits[c - '0']` lies five times its size before.
@@ -158,7 +158,6 @@ impl Unit<'_> {
     /// Whether it looks like a string literal, which code knows by its start.
     fn is_string(&self, atom: &Atom) -> bool {
         let bytes = self.bytes(atom);
-        let is_text = |byte: &u8| matches!(byte, b' '..=b'~' | b'\n' | b'\t');
         atom.is_piece
             && self.section_of(atom).content == Content::Pool
             && bytes.last() == Some(&0)

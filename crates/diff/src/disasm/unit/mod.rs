@@ -19,10 +19,14 @@ mod pieces;
 mod stems;
 mod tables;
 mod target;
+mod texts;
 
 use std::borrow::Cow;
 use std::hash::{BuildHasher, Hash};
 use std::ops::Range;
+use std::sync::OnceLock;
+
+use foldhash::HashMap;
 
 pub use self::draft::{
     Anchors, Attachment, Content, Definition, Draft, Linkage, Order, Origin, Section, Site, Stub,
@@ -31,10 +35,11 @@ pub use self::margins::Readings;
 use self::stems::without_serial_number;
 pub use self::stems::{Precision, without_made_up_parts};
 pub use self::target::{Base, Target};
+pub use self::texts::is_text;
 use super::cpu::{Cpu, Form};
 
 /// The largest gap that is taken for alignment.
-const PADDING: u64 = 64;
+pub const PADDING: u64 = 64;
 
 pub type AtomId = u32;
 pub type NameId = u32;
@@ -57,14 +62,16 @@ pub struct Unit<'a> {
     lines: Vec<Line>,
     shapes: Vec<u8>,
     references: Vec<Reference>,
+    /// See [`Unit::count_of_text`].
+    texts: OnceLock<HashMap<Box<[u8]>, u32>>,
 }
 
 #[derive(Clone)]
 pub struct Atom {
     /// Its symbol, or else its section's name.
     pub name: NameId,
-    /// That name without what a compiler made up, such as a hash.
-    pub stem: NameId,
+    /// Whether that name has the number of an unnamed type in it, and so says nothing.
+    pub is_numbered: bool,
     pub section: u32,
     pub start: u64,
     pub size: u64,
@@ -83,6 +90,8 @@ pub struct Atom {
     /// A function's cold part.
     pub cold: Option<AtomId>,
     pub lines: Range<u32>,
+    /// How many of those are instructions.
+    pub instructions: u32,
     /// Equal in atoms that may stand for each other. It only guides matching and alignment.
     pub digest: u64,
     /// A digest of the names of a static's users, which tells it from others of its name.
@@ -101,7 +110,9 @@ pub enum Identity {
     ColdPartOf(AtomId),
 }
 
+/// Lines take most of a unit's memory, so they are packed.
 #[derive(Clone, Copy)]
+#[repr(C, packed)]
 struct Line {
     /// From the start of the atom.
     offset: u32,
@@ -139,6 +150,7 @@ pub enum Aim {
 }
 
 impl Unit<'_> {
+    #[inline]
     pub fn name(&self, name: NameId) -> &[u8] {
         &self.names[name as usize]
     }
@@ -151,6 +163,11 @@ impl Unit<'_> {
     #[inline]
     pub fn atom(&self, atom: AtomId) -> &Atom {
         &self.atoms[atom as usize]
+    }
+
+    /// Whether it is a program or a shared library.
+    pub fn is_linked(&self) -> bool {
+        self.is_laid_out && !self.is_placed
     }
 
     pub fn line_count(&self) -> usize {
@@ -181,6 +198,7 @@ impl Unit<'_> {
         self.lines[line as usize].offset
     }
 
+    #[inline]
     pub fn line_bytes(&self, atom: &Atom, line: u32) -> &[u8] {
         let bytes = self.bytes(atom);
         let end = if line + 1 < atom.lines.end { self.offset(line + 1) as usize } else { bytes.len() };
@@ -189,7 +207,7 @@ impl Unit<'_> {
 
     /// The line that holds `offset` of an atom that has bytes.
     pub fn line_at(&self, atom: &Atom, offset: u32) -> u32 {
-        let lines = &self.lines[atom.lines.start as usize..atom.lines.end as usize];
+        let lines = self.lines_of(atom);
         atom.lines.start + lines.partition_point(|line| line.offset <= offset).saturating_sub(1) as u32
     }
 
@@ -217,12 +235,30 @@ impl Unit<'_> {
     /// Whether two atoms' lines have the same forms and shapes, one for one.
     pub fn has_same_shapes(&self, atom: &Atom, other: &Self, other_atom: &Atom) -> bool {
         fn outline<'u>(unit: &'u Unit<'_>, atom: &Atom) -> impl Iterator<Item = (Form, u32)> + use<'u> {
-            let lines = &unit.lines[atom.lines.start as usize..atom.lines.end as usize];
+            let lines = unit.lines_of(atom);
             lines.iter().map(|line| (line.form, line.shape_start - lines[0].shape_start))
         }
         atom.lines.len() == other_atom.lines.len()
             && self.shape(atom.lines.clone()) == other.shape(other_atom.lines.clone())
             && outline(self, atom).eq(outline(other, other_atom))
+    }
+
+    /// Whether they have the same shapes, and each line starts where the other's does and has as many references.
+    pub fn has_same_layout(&self, atom: &Atom, other: &Self, other_atom: &Atom) -> bool {
+        fn layout<'u>(unit: &'u Unit<'_>, atom: &Atom) -> impl Iterator<Item = (Form, [u32; 3])> + use<'u> {
+            let lines = unit.lines_of(atom);
+            lines.iter().map(|line| {
+                let references = line.first_reference - lines[0].first_reference;
+                (line.form, [line.offset, line.shape_start - lines[0].shape_start, references])
+            })
+        }
+        (atom.size, atom.lines.len()) == (other_atom.size, other_atom.lines.len())
+            && self.shape(atom.lines.clone()) == other.shape(other_atom.lines.clone())
+            && layout(self, atom).zip(layout(other, other_atom)).all(|(a, b)| a == b)
+    }
+
+    fn lines_of(&self, atom: &Atom) -> &[Line] {
+        &self.lines[atom.lines.start as usize..atom.lines.end as usize]
     }
 
     pub fn address_of(&self, target: Target) -> Option<u64> {
@@ -239,6 +275,6 @@ pub fn digest(value: impl Hash) -> u64 {
     foldhash::quality::FixedState::default().hash_one(value)
 }
 
-fn without_trailing_zeros(bytes: &[u8]) -> &[u8] {
+pub fn without_trailing_zeros(bytes: &[u8]) -> &[u8] {
     &bytes[..bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)]
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::carve::{Carving, nameless};
-use super::{Content, Draft, Origin, Reference, Target};
+use super::{Content, Draft, Origin, Reference, Section, Target, is_text};
 use crate::disasm::cpu;
 use crate::disasm::sort::Arrange;
 
@@ -14,24 +14,23 @@ pub type Cut = (u32, u64, u8);
 pub fn divide(draft: &Draft<'_>, carving: &mut Carving, from_code: &[Reference]) -> Vec<Cut> {
     let cuts = cuts(draft, carving, from_code);
     for (section, gap) in std::mem::take(&mut carving.gaps) {
+        let home = &draft.sections[section as usize];
         let own_cuts = cuts_in(&cuts, section, gap.clone());
         let first = own_cuts.first().map(|cut| cut.1);
-        let mut start = first
-            .filter(|&at| draft.sections[section as usize].pads_variables(&(gap.start..at)))
-            .unwrap_or(gap.start);
+        let mut start = first.filter(|&at| home.pads_variables(&(gap.start..at))).unwrap_or(gap.start);
         let mut add = |end: u64| {
             if end > start {
                 carving.add(nameless(draft, section, start..end));
                 start = end;
             }
         };
-        let bytes = draft.sections[section as usize].slice(gap.start, gap.end - gap.start);
-        match draft.sections[section as usize].content {
+        let bytes = home.slice(gap.start, gap.end - gap.start);
+        match home.content {
             Content::Records(size) => gap.clone().step_by(size as usize).for_each(&mut add),
             // A thread-local variable takes two slots, of which code names only the first.
             Content::Slots => {
                 let is_first_of_pair = |at: u64| {
-                    let sites = draft.sections[section as usize].sites_in(at, 8);
+                    let sites = home.sites_in(at, 8);
                     sites.iter().any(|site| cpu::starts_slot_pair(draft.cpu, site.kind))
                 };
                 gap.clone().step_by(8).filter(|&at| at < 8 || !is_first_of_pair(at - 8)).for_each(&mut add);
@@ -42,18 +41,32 @@ pub fn divide(draft: &Draft<'_>, carving: &mut Carving, from_code: &[Reference])
                 ends.for_each(|(count, _)| add((gap.start + count * size).min(gap.end)));
             }
             _ => {
-                let mut read_up_to = 0;
-                for &(_, at, width) in own_cuts {
+                let is_linked = home.address.is_some() && !draft.is_placed;
+                let (mut read_up_to, mut is_addressed) = (gap.start, true);
+                for &(_, at, width) in own_cuts.iter().chain(&[(section, gap.end, 0)]) {
                     if at >= read_up_to {
+                        // A linker may put a string that nothing uses straight after a number.
+                        if is_linked && !is_addressed && is_string_at(home, read_up_to..at) {
+                            add(read_up_to);
+                        }
                         add(at);
+                        is_addressed = false;
                     }
                     read_up_to = read_up_to.max(at.saturating_add(width.into()));
+                    is_addressed |= width == 0;
                 }
             }
         }
         add(gap.end);
     }
     cuts
+}
+
+/// Whether `range` starts with a string of at least two characters.
+fn is_string_at(section: &Section<'_>, range: Range<u64>) -> bool {
+    let bytes = section.slice(range.start, range.end - range.start);
+    let len = bytes.iter().take_while(|byte| is_text(byte)).count();
+    len >= 2 && section.sites_in(range.start, 1).is_empty() && bytes.get(len).is_none_or(|&byte| byte == 0)
 }
 
 fn cuts(draft: &Draft<'_>, carving: &Carving, from_code: &[Reference]) -> Vec<Cut> {
@@ -70,6 +83,7 @@ fn cuts(draft: &Draft<'_>, carving: &Carving, from_code: &[Reference]) -> Vec<Cu
         .filter_map(|reference| cut(reference.target, reference.width)))
     .chain(from_data.map(|site| site.target).chain(from_properties).filter_map(|target| cut(target, 0)))
     .collect();
+    cuts.extend(&draft.cuts);
     cuts.arrange_by(|&entry| entry);
     cuts.dedup();
     cuts

@@ -1,5 +1,10 @@
 //! The part of a name that a compiler did not make up.
 
+use super::digest;
+
+/// Stands for the number of an unnamed type in a stem.
+pub const TYPE_NUMBER: u8 = b'?';
+
 /// What is left of a made-up name says this much about which function it is.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Precision {
@@ -31,8 +36,7 @@ pub fn without_made_up_parts(name: &[u8], is_local: bool) -> Option<(Vec<u8>, Pr
     if !name.starts_with(b"_R") && !name.starts_with(b"_Z") {
         return None;
     }
-    // ThinLTO adds a number to the statics that it shares.
-    let name = memchr::memmem::rfind(name, b".llvm.").map_or(name, |suffix| &name[..suffix]);
+    let name = without_lto_suffix(name);
     if name.starts_with(b"_R") {
         let stem = jitcore_base::demangle::readable(name);
         return (stem.as_bytes() != name).then(|| (stem.into_bytes(), Precision::Unique));
@@ -45,8 +49,26 @@ pub fn without_made_up_parts(name: &[u8], is_local: bool) -> Option<(Vec<u8>, Pr
     is_local.then(|| without_type_numbers(name))?.map(|stem| (stem, Precision::Shared))
 }
 
+/// A digest of a name in Rust's v0 mangling that ignores its hashes, at a small part of the cost of its stem.
+pub fn rust_digest(name: &[u8]) -> Option<u64> {
+    let name = without_lto_suffix(name.strip_prefix(b"_R")?);
+    // A crate's hash is `Cs…_`. A back-reference, `B…_`, depends on the lengths of the hashes before it.
+    let words = name.split(|&byte| byte == b'_').map(|word| {
+        let is_made_up = |&at: &usize| word[at] == b'B' || word[at..].starts_with(b"Cs");
+        &word[..(0..word.len()).find(is_made_up).unwrap_or(word.len())]
+    });
+    Some(words.fold(0, |key, word| digest((key, word))))
+}
+
+/// ThinLTO adds a number to the statics that it shares.
+fn without_lto_suffix(name: &[u8]) -> &[u8] {
+    let suffix = memchr::memchr_iter(b'.', name).rfind(|&dot| name[dot..].starts_with(b".llvm."));
+    &name[..suffix.unwrap_or(name.len())]
+}
+
 /// Clang calls an unnamed type `3$_0`, and GCC `8._anon_0`; within a class or a function it is `Ut0_`.
 fn without_type_numbers(name: &[u8]) -> Option<Vec<u8>> {
+    memchr::memchr3(b'$', b'.', b'U', name)?;
     let (mut stem, mut rest, mut has_any) = (Vec::new(), name, false);
     while let [first, after @ ..] = rest {
         let marker = [&b"$_"[..], b"._anon_", b"Ut"].into_iter().find(|marker| rest.starts_with(marker));
@@ -65,7 +87,7 @@ fn without_type_numbers(name: &[u8]) -> Option<Vec<u8>> {
             None => None,
         };
         has_any |= len.is_some();
-        stem.push(if len.is_some() { b'?' } else { *first });
+        stem.push(if len.is_some() { TYPE_NUMBER } else { *first });
         rest = len.map_or(after, |len| &rest[len..]);
     }
     has_any.then_some(stem)

@@ -2,14 +2,16 @@
 
 use object::elf;
 
-use super::{Atom, Content, Draft, Origin, Reference, Site, Target};
+use super::lines::Decoded;
+use super::{Atom, Content, Draft, Origin, Site, Target, is_text};
 use crate::disasm::cpu::Cpu;
 use crate::disasm::sort::Arrange;
 
-/// `functions` come with their references.
-pub fn restore<'f>(draft: &mut Draft<'_>, functions: impl Iterator<Item = (&'f Atom, &'f [Reference])>) {
+/// `atoms` are those that symbols define, in order, and the code among them has been `decoded`.
+pub fn restore(draft: &mut Draft<'_>, atoms: &[Atom], decoded: &Decoded) {
     let mut starts = Vec::new();
-    for (function, references) in functions {
+    for function in atoms.iter().filter(|atom| atom.is_code) {
+        let references = decoded.references_of(function);
         let places = references.iter().filter_map(|reference| reference.target.anchor());
         let in_pools =
             places.filter(|&(section, ..)| draft.sections[section as usize].content == Content::Pool);
@@ -19,10 +21,17 @@ pub fn restore<'f>(draft: &mut Draft<'_>, functions: impl Iterator<Item = (&'f A
     starts.dedup_by_key(|&mut (section, at, _)| (section, at));
     let mut found = Vec::new();
     for (index, &(section, start, user)) in starts.iter().enumerate() {
-        let next = starts.get(index + 1).filter(|next| next.0 == section);
-        let table = Table { draft, section, start, end: next.map_or(u64::MAX, |next| next.1) };
-        let targets = table.cases(user).or_else(|| table.strings()).unwrap_or_default();
-        found.extend((start..).step_by(4).zip(targets).map(|(offset, target)| (section, offset, target)));
+        let next_use = starts.get(index + 1).map(|next| (next.0, next.1));
+        let next_symbol =
+            atoms.get(atoms.partition_point(|atom| (atom.section, atom.start) <= (section, start)));
+        let ends = next_use.into_iter().chain(next_symbol.map(|atom| (atom.section, atom.start)));
+        let end = ends.filter(|end| end.0 == section).map(|end| end.1).min().unwrap_or(u64::MAX);
+        let table = Table { draft, section, start, end };
+        let slots = match table.cases(user).or_else(|| table.strings()) {
+            Some(targets) => (start..).step_by(4).zip(targets).collect(),
+            None => table.virtual_functions(user, atoms).unwrap_or_default(),
+        };
+        found.extend(slots.into_iter().map(|(offset, target)| (section, offset, target)));
     }
     let kind = if draft.cpu == Cpu::AArch64 { elf::R_AARCH64_PREL32.0 } else { elf::R_X86_64_PC32.0 };
     for &(section, offset, target) in &found {
@@ -43,16 +52,35 @@ struct Table<'d, 'a> {
 }
 
 impl Table<'_, '_> {
+    /// The words up to the first that has a relocation.
+    fn words(&self) -> impl Iterator<Item = i32> {
+        let section = &self.draft.sections[self.section as usize];
+        let end = section.sites_in(self.start, u64::MAX).first().map_or(section.size, |site| site.offset);
+        let words = section.slice(self.start, end.min(self.end).saturating_sub(self.start)).as_chunks().0;
+        words.iter().map(|&word| i32::from_le_bytes(word))
+    }
+
+    /// The slots of a relative vtable that has neither a symbol nor a type, with their offsets. Its head is two zeros.
+    fn virtual_functions(&self, user: &Atom, atoms: &[Atom]) -> Option<Vec<(u64, Target)>> {
+        let section = &self.draft.sections[self.section as usize];
+        let (address, code) = (section.address?, self.draft.sections[user.section as usize].address?);
+        (section.slice(self.start.checked_sub(8)?, 8) == [0; 8] && self.start.is_multiple_of(4))
+            .then_some(())?;
+        let mut slots = Vec::new();
+        for (offset, word) in (self.start..).step_by(4).zip(self.words()) {
+            let entry = address.wrapping_add(self.start).wrapping_add_signed(word.into()).wrapping_sub(code);
+            if atoms.binary_search_by_key(&(user.section, entry), |atom| (atom.section, atom.start)).is_ok() {
+                slots.push((offset, Target::in_section(user.section, entry)));
+            } else if word != 0 {
+                break;
+            }
+        }
+        Some(slots)
+    }
+
     /// The offsets from the section's start that the first words lead to, as far as `place` accepts them.
     fn entries(&self, place: impl FnMut(u64) -> Option<Target>) -> Option<Vec<Target>> {
-        let section = &self.draft.sections[self.section as usize];
-        let end = section
-            .sites_in(self.start, u64::MAX)
-            .first()
-            .map_or(section.size, |site| site.offset)
-            .min(self.end);
-        let words = section.slice(self.start, end.saturating_sub(self.start)).as_chunks().0.iter();
-        let distances = words.map(|&word| i32::from_le_bytes(word)).take_while(|&distance| distance != 0);
+        let distances = self.words().take_while(|&distance| distance != 0);
         let targets: Vec<_> = distances
             .map(|distance| self.start.wrapping_add_signed(distance.into()))
             .map_while(place)
@@ -73,20 +101,20 @@ impl Table<'_, '_> {
         targets.filter(|_| is_users)
     }
 
-    /// LLVM turns an array of strings into their distances from the array, and puts them before it.
+    /// LLVM turns an array of strings into their distances from the array.
     fn strings(&self) -> Option<Vec<Target>> {
         let section = &self.draft.sections[self.section as usize];
-        // Only a linker moves them.
-        let bytes = if section.address.is_some() { section.bytes } else { section.slice(0, self.start) };
+        let bytes = section.bytes;
         let (mut words, mut is_unlike_numbers) = (0, false);
         let targets = self.entries(|offset| {
             let text = bytes.get(offset as usize..)?;
-            let len =
-                text.iter().take(256).take_while(|byte| matches!(byte, b' '..=b'~' | b'\n' | b'\t')).count();
+            let len = text.iter().take(256).take_while(|byte| is_text(byte)).count();
             let is_start = offset == 0 || bytes[offset as usize - 1] == 0;
+            // A linker makes the end of any string serve as the empty one.
+            let may_be_empty = is_start || section.address.is_some() && is_text(&bytes[offset as usize - 1]);
             words += usize::from(is_start && len > 0);
             is_unlike_numbers |= is_start && (len >= 4 || len > 0 && !offset.is_multiple_of(4));
-            (len == 256 || *text.get(len)? == 0 && (len > 0 || is_start))
+            (len == 256 || *text.get(len)? == 0 && (len > 0 || may_be_empty))
                 .then(|| Target::label(self.section, offset))
         })?;
         // Small numbers lead to zeros, and to the middle of text, by chance.

@@ -3,6 +3,7 @@
 mod pairs;
 mod registers;
 mod stand_ins;
+mod switches;
 mod word;
 
 use std::fmt::Write;
@@ -11,6 +12,7 @@ use capstone::arch::BuildsCapstone;
 use capstone::{Capstone, arch};
 use foldhash::HashMap;
 
+pub use self::switches::is_bounded_table;
 use self::word::{Class, Word};
 use super::{Decoded, Ending, Fields, Form, Pointee, Pointer, Spelled, Spelling, Sweep};
 

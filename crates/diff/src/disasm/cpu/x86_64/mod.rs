@@ -193,7 +193,8 @@ pub fn leading_padding(bytes: &[u8]) -> usize {
 }
 
 pub fn is_nop(bytes: &[u8]) -> bool {
-    steps(bytes).all(|step| step.mnemonic == Mnemonic::Nop)
+    let has_opcode = bytes.iter().any(|byte| matches!(byte, 0x90 | 0x1f));
+    has_opcode && steps(bytes).all(|step| step.mnemonic == Mnemonic::Nop)
 }
 
 pub fn stub_slot(bytes: &[u8], address: u64) -> Option<u64> {
@@ -223,7 +224,12 @@ pub fn ending(bytes: &[u8]) -> Ending {
     let last = steps(bytes).filter(|step| step.mnemonic != Mnemonic::Nop).last();
     match last.map(|last| (last.flow, last.mnemonic)) {
         Some((_, Mnemonic::Hlt)) => Ending::Stops,
-        None | Some((Some(FlowControl::Next | FlowControl::ConditionalBranch), _)) => Ending::RunsOn,
+        Some((_, Mnemonic::Syscall | Mnemonic::Int)) => Ending::RunsOn,
+        None
+        | Some((
+            Some(FlowControl::Next | FlowControl::ConditionalBranch | FlowControl::XbeginXabortXend),
+            _,
+        )) => Ending::RunsOn,
         Some((Some(FlowControl::Call | FlowControl::IndirectCall), _)) => Ending::Calls,
         _ => Ending::Stops,
     }

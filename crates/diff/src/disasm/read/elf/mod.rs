@@ -17,7 +17,8 @@ use object::{LittleEndian as LE, elf};
 use self::linked::Linked;
 use self::properties::{content, is_ordinary, words};
 use crate::disasm::cpu::Cpu;
-use crate::disasm::unit::{Anchors, Attachment, Content, Definition, Draft, NameId, Order, Section, Target};
+use crate::disasm::sort::Arrange;
+use crate::disasm::unit::{Anchors, Content, Definition, Draft, NameId, Order, Section, Target};
 
 /// The most memory that a section or a symbol takes in a draft.
 const ENTRY_BYTES: usize = 256;
@@ -65,8 +66,6 @@ pub fn read<'a>(bytes: &'a [u8], label: Label<'a>, keeps_unwind_rules: bool) -> 
         Linked::read(&mut reader, header)?;
         return Ok(reader.draft);
     }
-    reader.draft.is_handwritten =
-        !object.sections.iter().any(|section| object.section_name(section) == b".comment");
     reader.read_groups()?;
     for section in object.sections {
         if matches!(section.sh_type.get(LE), elf::SHT_RELA | elf::SHT_REL | elf::SHT_CREL) {
@@ -110,12 +109,15 @@ impl<'a> Reader<'a> {
     }
 
     fn read_sections(&mut self) -> Result<()> {
+        self.draft.sections.reserve(self.object.sections.len());
+        self.draft.names.reserve(self.object.sections.len() + self.object.symbols.len());
         for header in self.object.sections {
             let name = self.object.section_name(header);
             let content = content(header, name);
             let content = if self.is_linked { linked::content(header, name, content) } else { content };
             let is_stored = header.sh_type.get(LE) != elf::SHT_NOBITS;
             let bytes = if is_stored && content != Content::Ignored { self.contents(header)? } else { &[] };
+            self.draft.is_signed |= name == b".comment";
             if name == b".comment"
                 && self.draft.cpu == Cpu::AArch64
                 && self.draft.anchors != Anchors::Anywhere
@@ -228,7 +230,7 @@ impl<'a> Reader<'a> {
                 properties,
             });
         }
-        mappings.sort_unstable();
+        mappings.arrange_by(|&mapping| mapping);
         for (index, &(section, start, _)) in mappings.iter().enumerate().filter(|(_, mapping)| mapping.2) {
             let end =
                 mappings.get(index + 1).filter(|next| next.0 == section).map_or(u64::MAX, |next| next.1);
@@ -239,23 +241,17 @@ impl<'a> Reader<'a> {
 
     /// Of the groups that share a key, a linker keeps one. So the key decides which definitions stand or fall together.
     fn read_groups(&mut self) -> Result<()> {
-        let (object, mut keys) = (self.object, HashMap::default());
+        let object = self.object;
         for group in object.sections.iter().filter(|section| section.sh_type.get(LE) == elf::SHT_GROUP) {
             let mut words = self.contents(group)?.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word));
             if words.next().is_some_and(|flags| flags & 1 != 0) {
                 let key = self.draft.named(object.name_of(group.sh_info.get(LE) as usize)?);
-                keys.extend(words.map(|member| (member, key)));
+                for member in words {
+                    if let Some(section) = self.draft.sections.get_mut(member as usize) {
+                        section.group = Some(key);
+                    }
+                }
             }
-        }
-        for symbol in self.draft.definitions.iter().filter(|symbol| !symbol.is_local) {
-            let (section, start) = (symbol.section, symbol.start);
-            let group = keys.get(&section).map(|&key| Attachment {
-                section,
-                start,
-                text: ".comdat".into(),
-                target: Some(key),
-            });
-            self.draft.attachments.extend(group);
         }
         Ok(())
     }

@@ -8,6 +8,7 @@ use object::{LittleEndian as LE, elf};
 
 use super::kinds::{describe, is_page};
 use super::{Reader, unwind_rules};
+use crate::disasm::sort::Arrange;
 use crate::disasm::unit::{Attachment, Content, Origin, Site, Target};
 
 impl Reader<'_> {
@@ -70,7 +71,10 @@ impl Reader<'_> {
         }
         match content {
             Content::Ignored => self.attach_frames(stored, sites, table)?,
-            _ => self.draft.sections[index as usize].sites.append(&mut sites),
+            _ => match &mut self.draft.sections[index as usize].sites {
+                earlier if earlier.is_empty() => *earlier = sites,
+                earlier => earlier.append(&mut sites),
+            },
         }
         Ok(())
     }
@@ -83,7 +87,7 @@ impl Reader<'_> {
         mut sites: Vec<Site>,
         table: &input::SectionHeader,
     ) -> Result<()> {
-        sites.sort_by_key(|site| site.offset);
+        sites.arrange_by(|site| site.offset);
         let word = |at: usize| frames.get(at..)?.first_chunk().map(|&word| u32::from_le_bytes(word) as usize);
         let record = |start: usize| {
             let end = start + 4 + word(start)?;
@@ -92,36 +96,24 @@ impl Reader<'_> {
         };
         let mut start = 0;
         while let Some((end, own)) = record(start) {
-            let common = word(start + 4).and_then(|distance| record((start + 4).checked_sub(distance)?));
-            if let [function, table] = own
-                && let Some((section, at, beyond)) = function.target.anchor()
-            {
-                let personality =
-                    common.and_then(|(_, sites)| sites.first()).map(|site| (".personality", site));
-                for (text, site) in personality.into_iter().chain([(".exceptions", table)]) {
-                    let start = at.wrapping_add_signed(beyond);
-                    self.draft.attachments.push(Attachment {
-                        section,
-                        start,
-                        text: text.into(),
-                        target: Some(site.target),
-                    });
+            let common = || word(start + 4).and_then(|distance| record((start + 4).checked_sub(distance)?));
+            let function = own.first().and_then(|function| function.target.anchor());
+            if let Some((section, at, beyond)) = function.filter(|_| word(start + 4) != Some(0)) {
+                let at = at.wrapping_add_signed(beyond);
+                self.draft.frames.push((section, at));
+                if let [_, exceptions] = own {
+                    let personality =
+                        common().and_then(|(_, sites)| sites.first()).map(|site| (".personality", site));
+                    for (text, site) in personality.into_iter().chain([(".exceptions", exceptions)]) {
+                        let (text, target) = (text.into(), Some(site.target));
+                        self.draft.attachments.push(Attachment { section, start: at, text, target });
+                    }
                 }
-            }
-            if let Some((section, at, beyond)) = own.first().and_then(|function| function.target.anchor())
-                && self.keeps_unwind_rules
-                && word(start + 4) != Some(0)
-            {
-                let attached = unwind_rules::attach(
-                    &mut self.draft,
-                    frames,
-                    start,
-                    section,
-                    at.wrapping_add_signed(beyond),
-                );
-                attached.map_err(|cause| {
-                    self.object.section_error(table, format_args!("is for a damaged table: {cause}"))
-                })?;
+                if self.keeps_unwind_rules {
+                    unwind_rules::attach(&mut self.draft, frames, start, section, at).map_err(|cause| {
+                        self.object.section_error(table, format_args!("is for a damaged table: {cause}"))
+                    })?;
+                }
             }
             start = end;
         }

@@ -6,6 +6,7 @@ use jitcore_link::input::{Home, Label, Object, Rela};
 use object::{LittleEndian as LE, elf};
 
 use super::Header;
+use crate::disasm::sort::Arrange;
 
 /// In an object, section number `n` is taken to start at `n` times this.
 const SECTION_SHIFT: u32 = 36;
@@ -24,7 +25,7 @@ impl SourceMap {
     pub fn of(bytes: &[u8]) -> Self {
         let mut map = Self::default();
         map.read(bytes);
-        map.rows.sort_by_key(|&(address, _, line)| (address, line != 0));
+        map.rows.arrange_by(|&(address, _, line)| (address, line != 0));
         map
     }
 

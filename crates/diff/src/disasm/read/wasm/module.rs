@@ -7,6 +7,8 @@ use wasmparser::{
     RelocationEntry, SymbolInfo,
 };
 
+use crate::disasm::sort::arranged;
+
 pub type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
 /// How the names start of custom sections that only describe a module.
@@ -106,17 +108,17 @@ impl<'a> Module<'a> {
                 }
                 Payload::StartSection { func, .. } => module.uses.push((".start".into(), Some(func))),
                 Payload::ExportSection(exports) => {
-                    let first = module.uses.len();
+                    let mut uses = Vec::new();
                     for export in exports {
                         let wasmparser::Export { name, kind, index } = export?;
-                        module.uses.push(if kind == ExternalKind::Func {
+                        uses.push(if kind == ExternalKind::Func {
                             module.function_names.insert(index, name);
                             (format!(".export {name},"), Some(index))
                         } else {
                             (format!(".export {name}, {kind:?} {index}"), None)
                         });
                     }
-                    module.uses[first..].sort();
+                    module.uses.extend(arranged(uses, |export| &export.0));
                 }
                 Payload::ElementSection(elements) => {
                     elements.into_iter().try_for_each(|element| module.parse_element(element?))?

@@ -97,6 +97,18 @@ impl<'c, 'd, 'a> Cursor<'c, 'd, 'a> {
         }
     }
 
+    /// An instruction with no reference is its own shape. A copy of a fixed size needs no call.
+    #[inline(always)]
+    fn add_plain_shape(&mut self, range: Range<usize>) {
+        let shapes = &mut self.builder.out.shapes;
+        let end = shapes.len() + range.len();
+        match self.bytes[range.start..].first_chunk::<16>().filter(|chunk| range.len() <= chunk.len()) {
+            Some(chunk) => shapes.extend_from_slice(chunk),
+            None => shapes.extend_from_slice(&self.bytes[range]),
+        }
+        shapes.truncate(end);
+    }
+
     /// Whether a relocation shows that a value starts here, and not an instruction.
     #[inline]
     fn is_at_relocated_value(&self) -> bool {
@@ -123,6 +135,12 @@ impl<'c, 'd, 'a> Cursor<'c, 'd, 'a> {
             || end == self.bytes.len() && cpu::ending(cpu, bytes) == Ending::RunsOn
     }
 
+    /// The offset of an address in the atom's section, if it lies in that. No stub does.
+    #[inline]
+    fn own_offset(&self, address: u64) -> Option<u64> {
+        Some(address.wrapping_sub(self.section.address?)).filter(|&offset| offset < self.section.size)
+    }
+
     fn pointer_target(&mut self, pointee: Pointee) -> Option<Target> {
         let draft = self.builder.draft;
         match pointee {
@@ -132,6 +150,9 @@ impl<'c, 'd, 'a> Cursor<'c, 'd, 'a> {
             }
             Pointee::PageOf(address) => self.pointer_target(Pointee::Relative(address)),
             Pointee::Relative(address) if self.section.address.is_some() => {
+                if let Some(offset) = self.own_offset(address) {
+                    return Some(Target::in_section(self.atom.section, offset));
+                }
                 let stub = || draft.stubs.get(&address).map(|stub| stub.target);
                 Some(stub().or_else(|| self.builder.locate(address)).unwrap_or(Target::absolute(address)))
             }
@@ -176,7 +197,7 @@ impl<'c, 'd, 'a> Cursor<'c, 'd, 'a> {
             let (at, size) = (pointer.at, sweep.field_size(pointer.at));
             fields.insert(fields.partition_point(|field| field.start < at), at..at + size);
             let kind = match pointer.to {
-                Pointee::Relative(address) => {
+                Pointee::Relative(address) if self.own_offset(address).is_none() => {
                     self.builder.draft.stubs.get(&address).and_then(|stub| stub.relocation)
                 }
                 _ => None,
@@ -244,12 +265,15 @@ impl SweepUser for Cursor<'_, '_, '_> {
             }
             previous = start;
             self.builder.start_line(start, decoded.form);
-            let mut fields = Fields::new();
-            if decoded.pointer.is_some()
-                || self.sites.first().is_some_and(|site| self.site_offset(site) < end)
+            if decoded.form == Form::Instruction
+                && decoded.pointer.is_none()
+                && self.sites.first().is_none_or(|site| self.site_offset(site) >= end)
             {
+                self.add_plain_shape(start..end);
+            } else {
                 let first = self.builder.out.references.len();
-                fields = self.add_references(&sweep, &decoded);
+                let fields = self.add_references(&sweep, &decoded);
+                sweep.shape(&self.bytes[start..end], &fields, &mut self.builder.out.shapes);
                 for reference in &self.builder.out.references[first..] {
                     let place = reference.target.offset as u64;
                     let ahead = relative(place);
@@ -265,7 +289,6 @@ impl SweepUser for Cursor<'_, '_, '_> {
                     }
                 }
             }
-            sweep.shape(&self.bytes[start..end], &fields, &mut self.builder.out.shapes);
             self.offset = end;
         }
     }

@@ -2,6 +2,8 @@
 
 mod cursor;
 
+use jitcore_platform::pages::prefer_huge;
+
 use self::cursor::Cursor;
 use super::carve::{Carving, Property};
 use super::{Aim, Atom, Base, Content, Draft, Line, Origin, Reference, Section, Site, Target};
@@ -27,9 +29,9 @@ impl Decoded {
         };
         let (code, data) = (bytes(true), bytes(false));
         Self {
-            lines: Vec::with_capacity(code / 3 + data / 8),
-            shapes: Vec::with_capacity(code + code / 8 + data),
-            references: Vec::with_capacity(code / 16),
+            lines: large_vec(code / 3 + data / 8),
+            shapes: large_vec(code + code / 8 + data),
+            references: large_vec(code / 16),
             pages: Vec::new(),
         }
     }
@@ -47,6 +49,12 @@ impl Decoded {
         };
         &self.references[first(atom.lines.start)..first(atom.lines.end)]
     }
+}
+
+fn large_vec<T>(capacity: usize) -> Vec<T> {
+    let mut vec = Vec::with_capacity(capacity);
+    prefer_huge(vec.spare_capacity_mut());
+    vec
 }
 
 struct Builder<'d, 'a> {
@@ -81,25 +89,21 @@ impl<'d, 'a> Builder<'d, 'a> {
             } else {
                 cursor.add_data(bytes.len());
             }
+            let is_instruction = |line: &&Line| line.form == Form::Instruction;
+            atom.instructions = self.out.lines[first as usize..].iter().filter(is_instruction).count() as u32;
             if let Some(next) = is_code.then(|| self.continuation(atom, first)).flatten() {
                 let target = Some(Target::in_section(atom.section, next));
-                self.add_property(
-                    bytes.len(),
-                    &Property { text: ".continues".into(), name: Draft::NO_NAME, target },
-                );
+                self.add_property(bytes.len(), &Property::new(".continues", target));
             }
             if bytes.is_empty() && atom.size > 0 {
-                self.add_property(
-                    0,
-                    &Property {
-                        text: format!(".zero {}", atom.size).into(),
-                        name: Draft::NO_NAME,
-                        target: None,
-                    },
-                );
+                self.add_property(0, &Property::new(format!(".zero {}", atom.size), None));
             }
             for property in carving.properties.get(&id).into_iter().flatten() {
                 self.add_property(bytes.len(), property);
+            }
+            // A constant is compared through its users, and compilers differ on whether it joins their group.
+            if section.group.is_some() && !atom.is_constant {
+                self.add_property(bytes.len(), &Property::new(".comdat", section.group));
             }
             atom.lines = first..self.out.lines.len() as u32;
         }
@@ -111,19 +115,40 @@ impl<'d, 'a> Builder<'d, 'a> {
         const LONGEST_PADDING: u64 = 4096;
         let (draft, section, end) =
             (self.draft, &self.draft.sections[atom.section as usize], atom.start + atom.size);
-        let mut rest = section.slice(atom.start, atom.size);
-        let ending = self.out.lines[first as usize..].iter().rev().find_map(|line| {
-            let instruction;
-            (rest, instruction) = rest.split_at(line.offset as usize);
-            let is_code = line.form == Form::Instruction;
-            (!is_code || !cpu::is_nop(draft.cpu, instruction))
-                .then(|| is_code.then(|| cpu::ending(draft.cpu, instruction)))
-        })??;
-        if draft.is_placed || ending == Ending::Stops || ending == Ending::Calls && !draft.is_handwritten {
+        let is_last = match self.ending(atom, first)? {
+            Ending::Stops => true,
+            Ending::Calls => draft.is_compiled(atom),
+            Ending::RunsOn => false,
+        };
+        if draft.is_placed || is_last {
             return None;
         }
         let after = section.slice(end, LONGEST_PADDING.min(section.size - end));
         Some(end + cpu::leading_padding(draft.cpu, after) as u64).filter(|&next| next < section.size)
+    }
+
+    /// `None` if the function is empty or ends in data.
+    fn ending(&self, atom: &Atom, first: u32) -> Option<Ending> {
+        let (cpu, lines) = (self.draft.cpu, &self.out.lines[first as usize..]);
+        let references = &self.out.references[lines.first()?.first_reference as usize..];
+        let mut rest = self.draft.sections[atom.section as usize].slice(atom.start, atom.size);
+        for line in lines.iter().rev() {
+            let (before, instruction) = rest.split_at(line.offset as usize);
+            if line.form != Form::Instruction {
+                return None;
+            }
+            if !cpu::is_nop(cpu, instruction) {
+                let nops = atom.start + rest.len() as u64..atom.start + atom.size;
+                let leads_to_nops = |reference: &Reference| {
+                    let place = reference.target.anchor();
+                    place.is_some_and(|(section, at, _)| section == atom.section && nops.contains(&at))
+                };
+                let runs_on = !nops.is_empty() && references.iter().any(leads_to_nops);
+                return Some(if runs_on { Ending::RunsOn } else { cpu::ending(cpu, instruction) });
+            }
+            rest = before;
+        }
+        Some(Ending::RunsOn)
     }
 
     #[inline]

@@ -42,6 +42,7 @@ impl Linked<'_, '_> {
             {
                 continue;
             }
+            self.reader.draft.frames.push((section, start));
             if !defined.contains(&(section, start)) {
                 let name = format!("function.{}", self.reader.draft.definitions.len());
                 let (name, size) = (self.reader.draft.add_name(name.into_bytes()), Some(frame.len()));

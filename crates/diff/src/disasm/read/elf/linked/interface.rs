@@ -8,6 +8,7 @@ use object::{LittleEndian as LE, SymbolIndex, elf};
 use super::Linked;
 use crate::disasm::read::elf::properties::words;
 use crate::disasm::read::elf::{ENTRY_BYTES, Header};
+use crate::disasm::sort::arranged;
 use crate::disasm::unit::Target;
 
 impl<'a> Linked<'_, 'a> {
@@ -59,28 +60,28 @@ impl<'a> Linked<'_, 'a> {
         let mut exports = Vec::new();
         self.reader.room.take(table.len() * ENTRY_BYTES)?;
         for (index, symbol) in table.symbols().iter().enumerate() {
-            let mut name = table.symbol_name(LE, symbol).map_err(damaged)?.to_vec();
             let version = versions.version_index(LE, SymbolIndex(index));
-            if let Some(found) = versions.version(version.index()).map_err(damaged)? {
-                let is_default = !version.is_hidden() && !symbol.is_undefined(LE);
-                name.extend([if is_default { &b"@@"[..] } else { b"@" }, found.name()].concat());
-            }
+            let (mark, version_name): (&[u8], &[u8]) =
+                match versions.version(version.index()).map_err(damaged)? {
+                    Some(found) if version.is_hidden() || symbol.is_undefined(LE) => (b"@", found.name()),
+                    Some(found) => (b"@@", found.name()),
+                    None => (b"", b""),
+                };
+            let name = [table.symbol_name(LE, symbol).map_err(damaged)?, mark, version_name].concat();
             self.reader.names.spend(name.len())?;
             if !symbol.is_undefined(LE) && symbol.st_bind() != elf::STB_LOCAL {
-                let words = words(symbol, false).concat();
-                let value = symbol.st_value.get(LE);
+                let ([binding, visibility, kind], value) = (words(symbol, false), symbol.st_value.get(LE));
                 let target = if symbol.st_type() == elf::STT_TLS {
                     Target::absolute(value)
                 } else {
                     self.target(value)
                 };
-                exports.push((printable(&name), words, target.exactly()));
+                let text = [".export ", &printable(&name), ", ", binding, visibility, kind, ","].concat();
+                exports.push((text, Some(target.exactly())));
             }
             self.symbols.push(self.reader.draft.imported(name, symbol.st_bind() == elf::STB_WEAK, false));
         }
-        exports.sort_by(|a, b| a.0.cmp(&b.0));
-        let export = |(name, words, target)| (format!(".export {name}, {words},"), Some(target));
-        self.facts.extend(exports.into_iter().map(export));
+        self.facts.extend(arranged(exports, |export| &export.0));
         Ok(())
     }
 

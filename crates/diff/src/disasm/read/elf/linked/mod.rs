@@ -8,6 +8,7 @@ mod frames;
 mod interface;
 mod relocations;
 mod stubs;
+mod types;
 mod vtables;
 
 use foldhash::HashMap;
@@ -51,6 +52,7 @@ impl<'r, 'a> Linked<'r, 'a> {
         linked.read_stubs()?;
         linked.read_frames()?;
         linked.read_vtables()?;
+        linked.find_types();
         linked.reader.draft.add_facts(b"(file)", linked.facts);
         Ok(())
     }
