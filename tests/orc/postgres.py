@@ -4,20 +4,37 @@ import argparse
 import difflib
 import json
 import re
+import subprocess
 from contextlib import ExitStack
 from pathlib import Path
+from typing import NamedTuple
 
-from server import INTERPRETED, OPTIMISED, PARALLEL, SERIAL, UNOPTIMISED, Server, queries, start
+from server import HERE, INTERPRETED, OPTIMISED, PARALLEL, SERIAL, UNOPTIMISED, Server, queries, start
 
 # Regions for code show in a process's map under this name.
 OWN_MAPPINGS = "select pg_read_file('/proc/self/maps') like '%memfd:jitcore%';"
-OWN_KILOBYTES = (
-    "select sum(size[1]::int) "
+MEMORY = (
+    "select 'memory', heap_bytes(), 1024 * sum(size[1]::int) "
     r"from regexp_matches(pg_read_file('/proc/self/status'), 'Rss(?:Anon|Shmem):\s*(\d+)', 'g') size;"
 )
 
-# The allocator takes memory from the system in steps.
-SLACK_KILOBYTES = 512
+# PostgreSQL replaces its LLVM context after this many queries, so its heap is alike only that far apart.
+CYCLE = 102
+WARM_CYCLES = 3
+# This cache keeps up to a few hundred kB of freed blocks, which count as in use, and takes long to fill.
+NO_MALLOC_CACHE = "glibc.malloc.tcache_count=0"
+
+
+class Growth(NamedTuple):
+    """In bytes. `resident` also covers what malloc does not give out, such as code."""
+
+    heap: int
+    resident: int
+
+
+# malloc rounds a block up by where it finds room, and takes pages in steps. One block leaked for each query
+# would be at least 32 bytes, and so about 10 kB in the shortest run.
+SLACK = Growth(heap=4096, resident=512 * 1024)
 
 
 def check_rows(server: Server, optimised_step: int) -> None:
@@ -37,15 +54,20 @@ def check_that_jitcore_runs_the_code(server: Server) -> None:
     assert any(worker["JIT"]["Functions"] > 0 for worker in gather["Plans"][0]["Workers"]), gather
 
 
-def growth(server: Server, count: int) -> int:
-    """In kilobytes, over `count` queries in one warm connection. Every tenth fails."""
-
-    def batch(count: int) -> str:
-        lines = (f"select sum(region / {n % 10}) from customers where id > {n % 100};" for n in range(count))
-        return "\n".join([*lines, OWN_KILOBYTES, ""])
-
-    lines = server.run(UNOPTIMISED + batch(200) + batch(count)).splitlines()
-    return int(lines[-1]) - int(lines[200])
+def growth(server: Server, cycles: int) -> Growth:
+    """Over that many cycles of queries in one warm connection. Every tenth query fails."""
+    module = server.folder / "heap.so"
+    flags = ["-Wall", "-Wextra", "-Werror", "-shared", "-fPIC"]
+    subprocess.run(["cc", *flags, HERE / "heap.c", "-o", module], check=True)
+    assert not server.run(f"create function heap_bytes() returns int8 as '{module}' language c;")
+    lines = (f"select sum(region / {n % 10}) from customers where id > {n};" for n in range(CYCLE))
+    cycle = "\n".join(["set jit = on;", *lines, INTERPRETED, MEMORY, ""])
+    output = server.run(UNOPTIMISED + cycle * (WARM_CYCLES + cycles))
+    sizes = re.findall(r"^memory\|(\d+)\|(\d+)$", output, re.MULTILINE)
+    assert len(sizes) == WARM_CYCLES + cycles, output[-1000:]
+    return Growth(
+        *(int(last) - int(warm) for warm, last in zip(sizes[WARM_CYCLES - 1], sizes[-1], strict=True))
+    )
 
 
 def main() -> None:
@@ -55,17 +77,20 @@ def main() -> None:
     arguments = parser.parse_args()
     with ExitStack() as stack:
         ours, theirs = (
-            stack.enter_context(start(library, rows=2000)) for library in (arguments.library, None)
+            stack.enter_context(start(library, rows=2000, GLIBC_TUNABLES=NO_MALLOC_CACHE))
+            for library in (arguments.library, None)
         )
         check_that_jitcore_runs_the_code(ours)
         check_rows(ours, optimised_step=1 if arguments.long else 7)
-        count = 10_000 if arguments.long else 300
-        own, orcs = growth(ours, count), growth(theirs, count)
-        assert own <= orcs + SLACK_KILOBYTES, f"it grew by {own} kB, and by {orcs} kB on ORC"
+        cycles = 99 if arguments.long else 3
+        own, orcs = growth(ours, cycles), growth(theirs, cycles)
+        summary = f"over {cycles * CYCLE:,} queries, {own} on jitcore and {orcs} on ORC"
+        for own_bytes, orcs_bytes, slack in zip(own, orcs, SLACK, strict=True):
+            assert own_bytes <= max(orcs_bytes, 0) + slack, summary
         # After one worker's error, PostgreSQL ends the others with a FATAL of its own.
         troubles = re.findall(r".*(?:WARNING|by signal|FATAL:  (?!terminating background)).*", ours.log())
         assert not troubles, troubles
-    print(f"PostgreSQL: ok; {count} queries added {own} kB on jitcore, and {orcs} kB on ORC")
+    print(f"PostgreSQL: ok; {summary}")
 
 
 main()

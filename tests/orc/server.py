@@ -48,14 +48,15 @@ class Server:
 
 
 @contextmanager
-def start(library: Path | None, rows: int) -> Iterator[Server]:
+def start(library: Path | None, rows: int, **environment: str) -> Iterator[Server]:
     """Preloads `library`, and fills the tables of tables.sql."""
     with tempfile.TemporaryDirectory(prefix="jitcore-postgres-") as name:
         folder = Path(name)
         if OWNER:
             os.chown(folder, OWNER["user"], OWNER["group"])
-        # The server's user may be unable to reach the build folder.
-        environment = {"LD_PRELOAD": shutil.copy(library, folder)} if library else {}
+        if library:
+            # The server's user may be unable to reach the build folder.
+            environment["LD_PRELOAD"] = str(shutil.copy(library, folder))
         initdb = [PROGRAMS / "initdb", "--no-sync", "--auth=trust", "-Utest", "-EUTF8", "--locale=C", "data"]
         subprocess.run(initdb, cwd=folder, env={}, stdout=DEVNULL, check=True, **OWNER)
         settings = [
