@@ -68,7 +68,8 @@ def mcjit(_rounds: int) -> None:
     ):
         source = "".join(LOOP.format(index=index) for index in range(count))
         turns = [
-            [to_a_call(api, source, has_engine) for api in (binding, llvm)] for _ in range(max(10, 200 // count))
+            [to_a_call(api, source, has_engine) for api in (binding, llvm)]
+            for _ in range(max(10, 200 // count))
         ]
         assert len({result for turn in turns for _, result in turn}) == 1
         ours, theirs = (min(times)[0] for times in zip(*turns, strict=True))

@@ -10,16 +10,18 @@ from types import SimpleNamespace
 from typing import Any
 
 import llvmlite.binding as llvm
-from numba.core import codegen
+from numba.core import codegen, config
 
 from .binding._llvmlite import definition_in
 from .binding.executionengine import ExecutionEngine, _Member
+from .inputs import Input
 
 
 class LazyEngine(ExecutionEngine):
     def __init__(self, module: Any, target_machine: Any, use_lmm: bool | None = None) -> None:
         self._definers: dict[str, _Member] = {}
         self._cells: list[ctypes.c_size_t] = []
+        self._machine = target_machine
         super().__init__(module, target_machine)
 
     def add_module_with_names(self, module: Any) -> list[str]:
@@ -52,7 +54,9 @@ class LazyEngine(ExecutionEngine):
         """Only loads cached objects, whose modules are empty and so do not tell their names."""
         with self._lock:
             for member in list(self._pending.values()):
-                self._load_cached(member)
+                if not self._load_cached(member) and config.LLVM_PASS_TIMINGS and member.group is None:
+                    # Numba can time only the passes that run in this process, during this call.
+                    self._place(member, Input.compiled(self._machine.emit_object(member.module)))
             self._pending.clear()
 
     def get_global_value_address(self, name: str) -> int:
@@ -108,7 +112,17 @@ def _get_compiled_object(library: Any) -> Any:
     return codegen.CodeLibrary._get_compiled_object(library)
 
 
+def _get_llvm_str(library: Any) -> Any:
+    """MCJIT generates code from the module itself, so `inspect_llvm` shows how that has reshaped it."""
+    if not library._finalized or library._disable_inspection:
+        return codegen.CPUCodeLibrary.get_llvm_str(library)
+    with library._final_module.clone() as module:
+        library.codegen._tm.emit_object(module)
+        return str(module)
+
+
 def install() -> None:
     codegen.ll = SimpleNamespace(**{**vars(llvm), "create_mcjit_compiler": LazyEngine})
     codegen.JitEngine = _JitEngine
     codegen.JITCodeLibrary._get_compiled_object = _get_compiled_object
+    codegen.JITCodeLibrary.get_llvm_str = _get_llvm_str

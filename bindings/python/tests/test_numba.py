@@ -8,12 +8,14 @@ SWITCH = "import jitcore; jitcore.use_in_numba()\n"
 
 # A sample across Numba's areas. Any other can be run as docs/numba.md says.
 NUMBAS_TESTS = [
+    "doc_examples.test_llvm_pass_timings",
     "test_cfunc.TestCFunc.test_basic",
     "test_cfunc.TestCFunc.test_errors",
     "test_codegen.JITCPUCodegenTestCase.test_get_pointer_to_function",
     "test_codegen.JITCPUCodegenTestCase.test_serialize_unserialize_bitcode",
     "test_codegen.JITCPUCodegenTestCase.test_serialize_unserialize_object_code",
     "test_ctypes.TestCTypesUseCases.test_c_sin",
+    "test_debuginfo.TestDebugInfoEmission.test_DILocation",
     "test_dispatcher.TestDispatcherMethods.test_recompile",
     "test_exceptions.TestRaising.test_raise_class_nopython",
     "test_generators.TestGenerators.test_gen1",
