@@ -15,12 +15,14 @@ NUMBAS_TESTS = [
     "test_codegen.JITCPUCodegenTestCase.test_serialize_unserialize_bitcode",
     "test_codegen.JITCPUCodegenTestCase.test_serialize_unserialize_object_code",
     "test_ctypes.TestCTypesUseCases.test_c_sin",
-    "test_debuginfo.TestDebugInfoEmission.test_DILocation",
     "test_dispatcher.TestDispatcherMethods.test_recompile",
     "test_exceptions.TestRaising.test_raise_class_nopython",
     "test_generators.TestGenerators.test_gen1",
     "test_recursion.TestMutualRecursion",
 ]
+
+# At level 0 these fail on MCJIT too.
+OPTIMISED_TESTS = ["test_debuginfo.TestDebugInfoEmission.test_DILocation"]
 
 CACHED = """
     import numba, numpy
@@ -38,13 +40,14 @@ CACHED = """
 
 @pytest.mark.parametrize("level", ["0", "3"])
 def test_numbas_own_tests_pass(run_python, level):
+    names = NUMBAS_TESTS if level == "0" else NUMBAS_TESTS + OPTIMISED_TESTS
     program = f"""
         import unittest
         from numba.core.registry import cpu_target
-        suite = unittest.defaultTestLoader.loadTestsFromNames("numba.tests." + it for it in {NUMBAS_TESTS})
+        suite = unittest.defaultTestLoader.loadTestsFromNames("numba.tests." + it for it in {names})
         result = suite.run(unittest.TestResult())
         print(*(text for _, text in result.errors + result.failures + result.skipped), end="")
-        print(result.testsRun > {len(NUMBAS_TESTS)})
+        print(result.testsRun > {len(names)})
         print(isinstance(cpu_target.target_context.codegen()._engine._ee, jitcore.binding.ExecutionEngine))
     """
     assert run_python(SWITCH + textwrap.dedent(program), NUMBA_OPT=level) == "True\nTrue\n"
