@@ -57,6 +57,19 @@ def test_llvmlites_own_tests_pass(monkeypatch, case, level):
     assert [text for _, text in result.errors + result.failures + result.skipped] == []
 
 
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="these are x86-64's features")
+@pytest.mark.parametrize("level", [0, 2])
+def test_a_feature_of_another_release_of_llvm_is_ignored_and_a_made_up_one_is_not(level):
+    def answer(features):
+        target = binding.Target.from_default_triple().create_target_machine(features=features, opt=level)
+        return call(binding.create_mcjit_compiler(binding.parse_assembly(constant(7)), target), "f")
+
+    # No release has both.
+    assert answer("-avx512er,-amx-movrs") == 7
+    with pytest.raises(jitcore.Error, match="wings"):
+        answer("-avx512er,-amx-movrs,-wings")
+
+
 def test_the_engine_has_every_method_of_llvmlites():
     public = {name for name in dir(llvmlite.binding.ExecutionEngine) if name[0] != "_"}
     assert public <= set(dir(binding.ExecutionEngine))

@@ -7,14 +7,22 @@ use jitcore_platform::child::{Child, Patience};
 use jitcore_platform::is_shortage;
 use memchr::memmem;
 
-use super::launch;
 use super::protocol::{self, HEADER_LEN, Reply, Request};
+use super::{features, launch};
 
 /// Bytes to read at once, and bytes of LLVM's printing to keep.
 const CHUNK: usize = 32 << 10;
 
 /// LLVM only prints this about an unknown CPU or feature, and carries on without it.
 const UNKNOWN_SETTING: &str = " is not a recognized ";
+
+/// A feature that only other releases of LLVM have is no mistake: a host's own LLVM may have listed it for this CPU.
+fn is_about_a_bad_setting(line: &str) -> bool {
+    line.split_once(UNKNOWN_SETTING).is_some_and(|(quoted, _)| {
+        let feature = quoted.trim_matches('\'').strip_prefix(['+', '-']);
+        !(cfg!(target_arch = "x86_64") && feature.is_some_and(features::is_x86_64s))
+    })
+}
 
 pub struct Helper {
     child: Child,
@@ -56,7 +64,7 @@ impl Helper {
             sent => self.receive(&mut printed, patience).map_err(|error| sent.err().unwrap_or(error)),
         };
         let printed = String::from_utf8_lossy(&printed);
-        match (outcome, printed.lines().find(|line| line.contains(UNKNOWN_SETTING))) {
+        match (outcome, printed.lines().find(|line| is_about_a_bad_setting(line))) {
             (Ok(reply), None) => Ok(reply),
             (Err(error), None) => Err(self.broken(error, &printed)),
             (_, Some(complaint)) => {

@@ -7,6 +7,7 @@
 mod assembly;
 pub mod data_layout;
 mod diagnostics;
+pub mod features;
 mod helper;
 mod intel;
 mod launch;
