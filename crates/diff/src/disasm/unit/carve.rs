@@ -6,9 +6,7 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use super::{
-    Atom, AtomId, Content, Definition, Draft, Identity, NameId, PADDING, Target, without_serial_number,
-};
+use super::{Atom, AtomId, Content, Definition, Draft, Identity, PADDING, Target, without_serial_number};
 use crate::disasm::cpu::{self, Cpu};
 use crate::disasm::sort::Arrange;
 
@@ -22,14 +20,7 @@ pub struct Carving {
 
 pub struct Property {
     pub text: Cow<'static, str>,
-    pub name: NameId,
     pub target: Option<Target>,
-}
-
-impl Property {
-    pub fn new(text: impl Into<Cow<'static, str>>, target: Option<Target>) -> Self {
-        Self { text: text.into(), name: Draft::NO_NAME, target }
-    }
 }
 
 pub fn carve(draft: &mut Draft<'_>) -> Carving {
@@ -108,20 +99,16 @@ impl Carving {
             true => Identity::Unnamed,
             false => Identity::Named,
         };
-        let atom = self.add(Atom {
+        self.add(Atom {
             name: symbol.name,
+            properties: if identity == Identity::None { Draft::NO_NAME } else { symbol.properties },
             is_code: symbol.is_code,
             is_piece: symbol.size.is_none(),
             is_constant,
             is_local: symbol.is_local,
             identity,
             ..nameless(draft, symbol.section, symbol.start..symbol.start + size)
-        });
-        if identity != Identity::None && symbol.properties != Draft::NO_NAME {
-            self.properties
-                .insert(atom, vec![Property { text: "".into(), name: symbol.properties, target: None }]);
-        }
-        atom
+        })
     }
 
     pub fn add(&mut self, atom: Atom) -> AtomId {
@@ -130,7 +117,7 @@ impl Carving {
     }
 
     pub fn add_property(&mut self, atom: AtomId, text: impl Into<Cow<'static, str>>, target: Option<Target>) {
-        self.properties.entry(atom).or_default().push(Property::new(text, target));
+        self.properties.entry(atom).or_default().push(Property { text: text.into(), target });
     }
 
     fn add_gap(&mut self, draft: &Draft<'_>, index: u32, gap: Range<u64>) {
@@ -246,6 +233,7 @@ pub fn nameless(draft: &Draft<'_>, section: u32, range: Range<u64>) -> Atom {
     Atom {
         name,
         is_numbered: false,
+        properties: Draft::NO_NAME,
         section,
         start: range.start,
         size: range.end - range.start,

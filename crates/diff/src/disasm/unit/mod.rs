@@ -72,6 +72,8 @@ pub struct Atom {
     pub name: NameId,
     /// Whether that name has the number of an unnamed type in it, and so says nothing.
     pub is_numbered: bool,
+    /// See [`Definition::properties`].
+    properties: NameId,
     pub section: u32,
     pub start: u64,
     pub size: u64,

@@ -4,6 +4,7 @@ use wasmparser::{Import, TypeRef};
 
 use super::Reader;
 use super::module::Outcome;
+use crate::disasm::sort::Arrange;
 use crate::disasm::unit::{Base, Target};
 
 impl Reader<'_, '_> {
@@ -38,7 +39,7 @@ impl Reader<'_, '_> {
             let name = |target: &Target| {
                 if let Base::Name(name) = target.base { &*self.draft.names[name as usize] } else { &[] }
             };
-            functions.sort_by_key(name);
+            functions.arrange_by(name);
             facts.extend(functions.into_iter().map(|function| (".import".into(), Some(function))));
             for import in module.imports.iter().filter(|import| !is_function(import)) {
                 let text = format!(".import {}.{}", import.module, import.name);

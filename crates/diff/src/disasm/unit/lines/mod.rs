@@ -5,7 +5,7 @@ mod cursor;
 use jitcore_platform::pages::prefer_huge;
 
 use self::cursor::Cursor;
-use super::carve::{Carving, Property};
+use super::carve::Carving;
 use super::{Aim, Atom, Base, Content, Draft, Line, Origin, Reference, Section, Site, Target};
 use crate::disasm::cpu::{self, Cpu, Ending, Form};
 use crate::disasm::sort::Arrange;
@@ -93,17 +93,20 @@ impl<'d, 'a> Builder<'d, 'a> {
             atom.instructions = self.out.lines[first as usize..].iter().filter(is_instruction).count() as u32;
             if let Some(next) = is_code.then(|| self.continuation(atom, first)).flatten() {
                 let target = Some(Target::in_section(atom.section, next));
-                self.add_property(bytes.len(), &Property::new(".continues", target));
+                self.add_property(bytes.len(), b".continues", target);
             }
             if bytes.is_empty() && atom.size > 0 {
-                self.add_property(0, &Property::new(format!(".zero {}", atom.size), None));
+                self.add_property(0, format!(".zero {}", atom.size).as_bytes(), None);
+            }
+            if atom.properties != Draft::NO_NAME {
+                self.add_property(bytes.len(), &draft.names[atom.properties as usize], None);
             }
             for property in carving.properties.get(&id).into_iter().flatten() {
-                self.add_property(bytes.len(), property);
+                self.add_property(bytes.len(), property.text.as_bytes(), property.target);
             }
             // A constant is compared through its users, and compilers differ on whether it joins their group.
             if section.group.is_some() && !atom.is_constant {
-                self.add_property(bytes.len(), &Property::new(".comdat", section.group));
+                self.add_property(bytes.len(), b".comdat", section.group);
             }
             atom.lines = first..self.out.lines.len() as u32;
         }
@@ -157,10 +160,9 @@ impl<'d, 'a> Builder<'d, 'a> {
         self.out.lines.push(Line { offset: offset as u32, shape_start, first_reference, form });
     }
 
-    fn add_property(&mut self, offset: usize, property: &Property) {
+    fn add_property(&mut self, offset: usize, text: &[u8], target: Option<Target>) {
         self.start_line(offset, Form::Property);
-        self.out.shapes.extend_from_slice(property.text.as_bytes());
-        self.out.shapes.extend_from_slice(&self.draft.names[property.name as usize]);
+        self.out.shapes.extend_from_slice(text);
         let reference = |target| Reference {
             at: offset as u32,
             size: 0,
@@ -170,7 +172,7 @@ impl<'d, 'a> Builder<'d, 'a> {
             aim: Aim::Exact,
             target,
         };
-        self.out.references.extend(property.target.map(reference));
+        self.out.references.extend(target.map(reference));
     }
 
     /// The place in the buffer's own parts at `address`, or at the end of one.
