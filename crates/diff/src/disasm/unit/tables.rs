@@ -62,15 +62,19 @@ impl Table<'_, '_> {
 
     /// The slots of a relative vtable that has neither a symbol nor a type, with their offsets. Its head is two zeros.
     fn virtual_functions(&self, user: &Atom, atoms: &[Atom]) -> Option<Vec<(u64, Target)>> {
+        const LARGEST_CLASS: u32 = 1 << 20;
         let section = &self.draft.sections[self.section as usize];
         let (address, code) = (section.address?, self.draft.sections[user.section as usize].address?);
         (section.slice(self.start.checked_sub(8)?, 8) == [0; 8] && self.start.is_multiple_of(4))
             .then_some(())?;
-        let mut slots = Vec::new();
+        let (mut slots, mut point) = (Vec::new(), self.start);
         for (offset, word) in (self.start..).step_by(4).zip(self.words()) {
-            let entry = address.wrapping_add(self.start).wrapping_add_signed(word.into()).wrapping_sub(code);
+            let entry = address.wrapping_add(point).wrapping_add_signed(word.into()).wrapping_sub(code);
             if atoms.binary_search_by_key(&(user.section, entry), |atom| (atom.section, atom.start)).is_ok() {
                 slots.push((offset, Target::in_section(user.section, entry)));
+            } else if word != 0 && word.unsigned_abs() < LARGEST_CLASS && !slots.is_empty() {
+                // The head of another base's table ends with its offset to the top, and a zero.
+                point = offset + 8;
             } else if word != 0 {
                 break;
             }
