@@ -296,11 +296,10 @@ fn a_definition_that_the_runtime_would_ignore_is_refused() {
     let free = "void free(void *block) {}";
     let strdup = "char *strdup(const char *); long f(void) { free(strdup(\"\")); return 0; }";
     assert_refused(link("a.c", &format!("{free} {strdup}"), ""), &["'free'", "'strdup'", "host"]);
-    let new = "#include <string>\nvoid *operator new(size_t) { static char room[99]; return room; }";
-    let string = "void f(std::string &text) { text.append(50, 'x'); }";
+    let new = "#include <istream>\nvoid *operator new(size_t) { static char room[99]; return room; }";
+    let string = "void f(std::istream &from, std::string &text) { std::getline(from, text, 'x'); }";
     assert_refused(
-        // From C++20 on, the string's code is compiled into the object.
-        link("a.cpp", &format!("{new} {string}"), "-std=c++17"),
+        link("a.cpp", &format!("{new} {string}"), ""),
         &["operator new", "basic_string", "libstdc++.a"],
     );
 

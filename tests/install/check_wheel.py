@@ -5,6 +5,7 @@ The argument says what to link: `ir` with LLVM, `ir-without-llvm`, or an object 
 
 import importlib
 import importlib.metadata
+import os
 import sys
 from ctypes import c_int
 from pathlib import Path
@@ -29,3 +30,4 @@ else:
     sources = [jitcore.Input.compiled(Path(what).read_bytes())]
 for number, source in enumerate(sources):
     assert engine.link(str(number), source).function("answer", c_int)() == 42
+print(f"the wheel links {Path(what).name} on {os.uname().machine} with {os.confstr('CS_GNU_LIBC_VERSION')}")
