@@ -184,6 +184,8 @@ pub fn on_floats(ty: Scalar) -> Vec<Operation> {
             .filter(|_| ty.bits() <= 64)
             .map(|name| intrinsic(name, ty, &[ty; 2], "")),
     );
+    let ordered = ["minimumnum", "maximumnum"].iter().filter(|_| matches!(ty.bits(), 32 | 64));
+    all.extend(ordered.map(|name| intrinsic(name, ty, &[ty; 2], "")));
     // Either zero may be the result.
     let is_decided = move |it: &[u128]| (it[0] | it[1]) & ones(ty.bits() - 1) != 0;
     all.extend(["minnum", "maxnum"].map(|name| intrinsic(name, ty, &[ty; 2], "").only_if(is_decided)));

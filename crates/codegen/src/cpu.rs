@@ -70,6 +70,7 @@ pub struct Description {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Features {
     pub has_population_count: bool,
+    pub has_leading_zeros: bool,
     /// One instruction rounds a float to an integral value.
     pub has_rounding: bool,
     pub has_fused_multiply_add: bool,

@@ -27,6 +27,9 @@ __attribute__((noinline)) static void show(const char *text, long double value) 
         SHOW(modf##f(x, &whole)), SHOW(whole), sincos##f(x, &sine, &cosine), SHOW(sine), SHOW(cosine);     \
         SHOW(isnan(x)), SHOW(isinf(x)), SHOW(isnormal(x)), SHOW(fpclassify(x)), SHOW(!signbit(x));         \
         SHOW(__builtin_powi##f(x, 3)), SHOW(__imag__((x + y * I) * (y - x * I)));                          \
+        /* More values wait than the x87 has registers, and some wait for a call or a branch. */          \
+        SHOW((x - y) / ((x / y) - ((y - 1) / ((x - 2) - ((y / 3) / ((x - 4) - ((y - 5) / (x / 6 - y)))))))); \
+        SHOW((x - 1) / (y - exp##f(x) / (x < y - 1 ? x - y : y / x))), whole = x - y, SHOW(whole / (x - whole * whole)); \
         if (!(fabsl(x) < 1e19L)) return;                                                                   \
         SHOW(frexp##f(x, &exponent)), SHOW(exponent), SHOW((unsigned long)fabs##f(x)), SHOW((__int128)x);  \
         volatile unsigned long large = fabs##f(x);                                                         \

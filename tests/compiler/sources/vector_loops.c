@@ -37,6 +37,11 @@ struct arrays {
     X(pairs, h[0][i] = (int16_t)(b[1][2 * i] * b[1][2 * i + 1])) \
     X(grey, b[0][i] = (uint8_t)((77 * b[1][3 * i] + 150 * b[1][3 * i + 1] + 29 * b[1][3 * i + 2]) >> 8)) \
     X(look_up, f[0][i] = f[1][b[1][i]] * f[2][i]) \
+    X(filter, h[0][i] = (int16_t)((h[1][i] * 3 + h[2][i] * 7 + w[1][i] % 999 * 11) >> 4)) \
+    X(lighten, b[0][i] = (uint8_t)(b[1][i] + b[2][i] > 255 ? 255 : b[1][i] + b[2][i])) \
+    X(top, (h[0][i] = (int16_t)((uint32_t)w[1][i] >> 16), b[0][i] = (uint8_t)((uint32_t)w[2][i] >> 23))) \
+    X(bytes, b[0][i] = (uint8_t)__builtin_fminf(__builtin_fmaxf(f[1][i], 0), 255)) \
+    X(large, d[0][i] = (double)q[1][i]) \
     X(swap, w[0][i] = (int32_t)__builtin_bswap32((uint32_t)w[1][i]))
 
 #define b all.b

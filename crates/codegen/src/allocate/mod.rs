@@ -100,7 +100,8 @@ impl Allocator {
         self.homes.clear();
         self.homes.resize(function.locations.len(), NO_HOME);
 
-        let (buckets, budget) = (self.sort_webs(), (BUDGET * function.instructions.len()) as isize);
+        let (buckets, budget) =
+            (self.sort_webs(&mut function.locations), (BUDGET * function.instructions.len()) as isize);
         let cpu = cpu.description();
         let used = if function.frame.saves_unused { cpu.callee_saved } else { 0 };
         let mut run = Run { allocator: self, function, cpu, budget, used, spill_bytes: 0, slots: [0; 64] };
@@ -120,14 +121,19 @@ impl Allocator {
         }
     }
 
-    /// The first web of each bucket, from the lightest. Within a bucket, webs keep the order of the code.
-    fn sort_webs(&mut self) -> [Temp; BUCKETS] {
+    /// The first web of each bucket, from the lightest. Within a bucket, webs keep the order of the code. A needless copy
+    /// gets no home, and so is not made.
+    fn sort_webs(&mut self, locations: &mut [Location]) -> [Temp; BUCKETS] {
         const LIGHTEST: u32 = (1.0f32 / 4096.0).to_bits() >> 22;
         let summaries = &self.liveness.summaries;
         let mut buckets = [Temp::NONE; BUCKETS];
         self.next_in_bucket.clear();
         self.next_in_bucket.resize(summaries.len(), Temp::NONE);
         for (index, summary) in summaries.iter().enumerate().rev() {
+            if summary.is_needless_copy() {
+                locations[index] = Location::None;
+                continue;
+            }
             if !summary.is_mentioned() || summary.web.index() != index {
                 continue;
             }

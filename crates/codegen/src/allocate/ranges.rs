@@ -4,7 +4,7 @@
 //! last time may share a register with the result.
 
 use crate::cpu::Place;
-use crate::low::{Function, Location, Op, Temp};
+use crate::low::{Function, Location, Op, READS_VARIABLE, Temp};
 
 pub const NONE: u32 = u32::MAX;
 
@@ -38,12 +38,23 @@ pub struct Summary {
     /// Temps that edges copy to one another form a web: a circular list, and a union-find tree.
     pub next_in_web: Temp,
     pub web: Temp,
+    /// The position that set it last, so far.
+    set_at: u32,
+    /// It is a copy of the variable `related[0]`.
+    is_copy: bool,
+    is_used: bool,
 }
 
 impl Summary {
     #[inline]
     pub fn is_mentioned(&self) -> bool {
         self.newest.range.block != NONE
+    }
+
+    /// Whether all its users read the variable that it copies.
+    #[inline]
+    pub fn is_needless_copy(&self) -> bool {
+        self.is_copy && !self.is_used
     }
 
     /// Its one range, if it never leaves its block.
@@ -75,7 +86,8 @@ struct Site {
 }
 
 impl Liveness {
-    pub fn scan(&mut self, function: &Function) {
+    /// It also lets users read a variable in place of its copy.
+    pub fn scan(&mut self, function: &mut Function) {
         self.summaries.clear();
         self.summaries.extend((0..function.locations.len() as u32).map(|temp| Summary {
             newest: Mentions {
@@ -88,6 +100,9 @@ impl Liveness {
             wanted: 0,
             next_in_web: Temp(temp),
             web: Temp(temp),
+            set_at: 0,
+            is_copy: false,
+            is_used: false,
         }));
         self.earlier.clear();
         self.calls_before.clear();
@@ -96,11 +111,11 @@ impl Liveness {
         self.blocks.clear();
         self.blocks.resize(function.blocks.len(), (NONE, Temp::NONE, 0));
         let (mut start, mut calls) = (0, 0);
-        while let Some(label) = function.instructions.get(start) {
-            let block = &function.blocks[label.extra as usize];
+        while let Some(&label) = function.instructions.get(start) {
+            let block = function.blocks[label.extra as usize];
             let site = Site { block: label.extra as u32, start: block.start, frequency: block.frequency };
             for &parameter in block.parameters.of(&function.parameters) {
-                self.mention(function, site, parameter, block.start, false);
+                self.mention(&function.locations, site, parameter, block.start, false);
             }
             self.calls_before[start + 1] = calls;
             for position in block.start + 1..block.end {
@@ -114,25 +129,30 @@ impl Liveness {
 
     /// Gives whether it is a call.
     #[inline(always)]
-    fn scan_instruction(&mut self, function: &Function, site: Site, position: u32) -> bool {
-        let instruction = &function.instructions[position as usize];
-        for input in instruction.inputs {
-            if input != Temp::NONE {
-                self.mention(function, site, input, position, true);
+    fn scan_instruction(&mut self, function: &mut Function, site: Site, position: u32) -> bool {
+        let Function { instructions, locations, calls, passed, .. } = function;
+        let instruction = &mut instructions[position as usize];
+        for input in &mut instruction.inputs {
+            if *input != Temp::NONE {
+                *input = self.original(site, *input);
+                self.mention(locations, site, *input, position, true);
             }
         }
         let (result, first) = (instruction.result, instruction.inputs[0]);
         if result != Temp::NONE {
-            self.mention(function, site, result, position, false);
-            self.summaries[result.index()].related[0] = first;
+            self.mention(locations, site, result, position, false);
+            let summary = &mut self.summaries[result.index()];
+            (summary.related[0], summary.set_at) = (first, position);
+            summary.is_copy = instruction.op == Op::Move && instruction.extra == READS_VARIABLE;
             self.summaries[first.index()].related[1] = result;
             return instruction.op == Op::ThreadAddress;
         }
         if let Op::Enter | Op::Call | Op::TailCall | Op::Return = instruction.op {
-            let call = &function.calls[instruction.extra as usize];
+            let call = &calls[instruction.extra as usize];
             for (parts, is_use) in [(call.arguments, true), (call.results, false)] {
-                for part in parts.of(&function.passed) {
-                    self.mention(function, site, part.temp, position, is_use);
+                for part in &mut passed[parts.range()] {
+                    part.temp = self.original(site, part.temp);
+                    self.mention(locations, site, part.temp, position, is_use);
                     if let Place::Register(register) = part.place {
                         self.summaries[part.temp.index()].wanted |= 1 << register;
                     }
@@ -142,13 +162,21 @@ impl Liveness {
         instruction.op == Op::Call
     }
 
+    /// The variable that `temp` was copied from in this block, if that has not been set since; or else `temp`.
+    #[inline(always)]
+    fn original(&self, site: Site, temp: Temp) -> Temp {
+        let &Summary { is_copy, set_at, related: [variable, _], .. } = &self.summaries[temp.index()];
+        let is_current = is_copy && set_at >= site.start && self.summaries[variable.index()].set_at < set_at;
+        if is_current { variable } else { temp }
+    }
+
     fn scan_edges(&mut self, function: &Function, site: Site) {
         let block = &function.blocks[site.block as usize];
         for edge in block.edges.of(&function.edges) {
             let next = std::mem::replace(&mut self.blocks[edge.block as usize].0, self.links.len() as u32);
             self.links.push((site.block, next));
             for copy in edge.copies.of(&function.copies) {
-                self.mention(function, site, copy.from, block.end, true);
+                self.mention(&function.locations, site, copy.from, block.end, true);
                 if function.locations[copy.from.index()] == function.locations[copy.to.index()] {
                     self.join_webs(copy.from, copy.to);
                 }
@@ -157,12 +185,13 @@ impl Liveness {
     }
 
     #[inline(always)]
-    fn mention(&mut self, function: &Function, site: Site, temp: Temp, position: u32, is_use: bool) {
-        if !matches!(function.locations[temp.index()], Location::Unallocated(_)) {
+    fn mention(&mut self, locations: &[Location], site: Site, temp: Temp, position: u32, is_use: bool) {
+        if !matches!(locations[temp.index()], Location::Unallocated(_)) {
             return;
         }
         let summary = &mut self.summaries[temp.index()];
         let end = position + u32::from(!is_use);
+        summary.is_used |= is_use;
         summary.weight += site.frequency;
         if summary.newest.range.block == site.block {
             summary.newest.range.end = end;

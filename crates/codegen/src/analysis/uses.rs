@@ -19,6 +19,8 @@ pub struct Usage {
     pub is_used_as_data: bool,
     /// For an `alloca`: as something other than the address of a plain load or store of its whole type.
     pub is_used_as_memory: bool,
+    /// As the address of a store: never, once, or more often.
+    pub stores: u8,
 }
 
 /// What a phi takes on one edge.
@@ -87,7 +89,12 @@ impl Uses {
                 let access = |address, ty| Roles { address, accessed: ty, ..Roles::NONE };
                 let roles = match instruction.op {
                     Op::Load(it) => access(0, is_plain(it).then_some(instruction.ty)),
-                    Op::Store(it) => access(1, is_plain(it).then(|| module.type_of(body, operands[0]))),
+                    Op::Store(it) => {
+                        if let Some(address) = operands[1].as_local() {
+                            self.usages[address].stores = self.usages[address].stores.saturating_add(1);
+                        }
+                        access(1, is_plain(it).then(|| module.type_of(body, operands[0])))
+                    }
                     Op::ElementAddress(_) => access(0, None),
                     Op::Branch | Op::Select => Roles { condition: 0, ..Roles::NONE },
                     Op::Call(_) if is_hint(operands[0]) => continue,

@@ -182,6 +182,11 @@ impl Builder<'_> {
     /// Leading or trailing zeroes. With `is_never_zero`, 0 may give anything.
     pub fn count_zeros(&mut self, value: Int, is_leading: bool, is_never_zero: bool) -> Int {
         let (halves, bits) = (self.halves(value, false), u64::from(value.bits));
+        if is_leading && bits <= 64 && self.function.features.has_leading_zeros {
+            let count = self.unary(Op::LeadingZeros, Mode::I64, halves[0]);
+            let count = if bits == 64 { count } else { self.with_number(Op::Sub, count, 64 - bits) };
+            return self.resize(Int::new(count, 64), value.bits, false);
+        }
         let mut count = if is_never_zero { Temp::NONE } else { self.number(bits) };
         // The half that decides comes last.
         let order = if is_leading { [0, 1] } else { [1, 0] };

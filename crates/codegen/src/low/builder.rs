@@ -135,6 +135,14 @@ impl<'a> Builder<'a> {
         self.unary(Op::Move, mode, value)
     }
 
+    /// The value that a variable has now.
+    #[inline]
+    pub fn read(&mut self, mode: Mode, variable: Temp) -> Temp {
+        let result = self.temp(mode);
+        self.push(Op::Move, mode, result, [variable, Temp::NONE, Temp::NONE], super::READS_VARIABLE);
+        result
+    }
+
     #[inline]
     pub fn flag(&mut self, condition: Condition) -> Temp {
         let result = self.unary(Op::Flag(condition), Mode::I8, Temp::NONE);

@@ -225,6 +225,14 @@ impl Builder<'_> {
         if is_signed || value.bits < 64 {
             return convert(self, whole);
         }
+        if kind == FloatKind::Double {
+            // Each half converts exactly, so only their sum is rounded, and nothing branches on the top bit.
+            let halves = [self.with_number(Op::LShr, whole, 32), self.extend(whole, 32, false)];
+            let ([upper, lower], scale) =
+                (halves.map(|half| convert(self, half)), self.float(2f64.powi(32), kind));
+            let upper = self.float_binary(BinaryOp::FMul, upper, scale);
+            return self.float_binary(BinaryOp::FAdd, upper, lower);
+        }
         // Only what the result needs is worked out, since anything else could raise an exception.
         let (start, excess) = if kind == FloatKind::X87 {
             (convert(self, whole), self.float(2f64.powi(64), kind))

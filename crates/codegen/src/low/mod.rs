@@ -128,7 +128,7 @@ pub enum Condition {
 pub enum Op {
     /// Starts block `extra`, and sets its parameters.
     Label,
-    /// Between any two classes, keeping the low bits.
+    /// Between any two classes, keeping the low bits. `extra` is [`READS_VARIABLE`] or 0.
     Move,
     /// From `mode` to 64 bits.
     Extend {
@@ -153,6 +153,8 @@ pub enum Op {
     /// The number of the highest or lowest set bit. There must be one.
     HighestBit,
     LowestBit,
+    /// These need their features.
+    LeadingZeros,
     PopulationCount,
     // These also work on `V128`.
     And,
@@ -183,6 +185,9 @@ pub enum Op {
     FSub,
     FMul,
     FDiv,
+    /// Not `F80`. These give the second input unless the first wins outright.
+    FMin,
+    FMax,
     FSqrt,
     /// `F80` only. Other floats use masks.
     FNegate,
@@ -243,6 +248,28 @@ pub enum Op {
     IndirectJump,
     Trap,
 }
+
+impl Op {
+    /// Whether other code may run before the next operation.
+    pub fn may_leave_block(self) -> bool {
+        use Op::*;
+        matches!(
+            self,
+            Call | ThreadAddress
+                | Breakpoint
+                | TailCall
+                | Return
+                | Jump
+                | Branch(_)
+                | Switch
+                | IndirectJump
+                | Trap
+        )
+    }
+}
+
+/// Marks a `Move` whose result is set only there. Its users may read the input instead, until that is set again.
+pub const READS_VARIABLE: i32 = 1;
 
 /// What the CPU or the thread can be asked for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

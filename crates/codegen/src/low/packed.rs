@@ -54,6 +54,9 @@ pub enum Extension {
     Zero,
     Sign,
     Mask,
+    /// For truncating lanes that fit the result as signed numbers, or as unsigned ones.
+    FitsSigned,
+    FitsUnsigned,
 }
 
 impl Builder<'_> {
@@ -132,7 +135,7 @@ impl Builder<'_> {
     ) -> Temps {
         let mut parts = Temps::from_slice(parts);
         while shape.lane > to {
-            parts = parts.chunks(2).map(|pair| self.narrow(shape.lane, pair, extension)).collect();
+            parts = parts.chunks(2).map(|pair| self.narrow(shape.lane, to, pair, extension)).collect();
             shape.lane = Mode::holding(shape.lane.bits() / 2);
         }
         if shape.lane < to && self.has_vector_op(SignExtend, shape.lane) {
@@ -145,7 +148,7 @@ impl Builder<'_> {
                 let above = match extension {
                     Extension::Zero => self.literal(0),
                     Extension::Sign => self.signs(lane, part),
-                    Extension::Mask => part,
+                    _ => part,
                 };
                 for op in
                     [InterleaveLower, InterleaveUpper].into_iter().take(shape.part_count() - wider.len())
@@ -201,14 +204,19 @@ impl Builder<'_> {
         }
     }
 
-    /// One or two parts into one.
-    fn narrow(&mut self, wide: Mode, pair: &[Temp], extension: Extension) -> Temp {
+    /// One or two parts into one, with lanes of half the width, on their way `to` a mode.
+    fn narrow(&mut self, wide: Mode, to: Mode, pair: &[Temp], extension: Extension) -> Temp {
         let last = pair.len() - 1;
         if wide == Mode::I64 {
             return self.vector_with(PermuteTwo, Mode::I32, [pair[0], pair[last], Temp::NONE], 0b10_00_10_00);
         }
-        if extension == Extension::Mask {
-            return self.vector(Narrow, wide, pair[0], pair[last]);
+        let clamping = match extension {
+            Extension::FitsUnsigned if 2 * to.bits() == wide.bits() => Some(NarrowToUnsigned),
+            Extension::Mask | Extension::FitsSigned | Extension::FitsUnsigned => Some(Narrow),
+            Extension::Zero | Extension::Sign => None,
+        };
+        if let Some(part) = clamping.and_then(|op| self.try_vector(op, wide, pair[0], pair[last])) {
+            return part;
         }
         let halves: Temps = pair.iter().map(|&part| self.half_of_lanes(wide, part, false)).collect();
         self.join_halves(wide, halves[0], halves[last])

@@ -207,9 +207,25 @@ impl Builder<'_> {
         if let Some(product) = self.try_vector(Mul, lane, a, b) {
             return product;
         }
+        let ones = u128::MAX >> (128 - lane.bits());
+        if let Some(factor) =
+            self.known_vector(b).filter(|known| *known == (known & ones) * (u128::MAX / ones))
+        {
+            let neighbours = [(Add, (factor & ones).wrapping_sub(1)), (Sub, (factor & ones) + 1)];
+            if let Some((op, power)) =
+                neighbours.into_iter().find(|&(_, it)| it.is_power_of_two() && it <= ones)
+            {
+                let shifted = self.shift_lanes(Shl, lane, a, power.ilog2());
+                return self.vector(op, lane, shifted, a);
+            }
+        }
         let (wide, op, half) =
             if lane == Mode::I8 { (Mode::I16, Mul, 8) } else { (Mode::I64, MulLowerHalves, 32) };
-        let [upper_a, upper_b] = [a, b].map(|factor| self.vector_shift(LShr, wide, factor, half));
+        let [upper_a, upper_b] = [a, b].map(|factor| match self.known_vector(factor) {
+            // The bits that come down from the next lane are masked off.
+            Some(known) => self.literal(known >> half & (u128::MAX / ((1 << half) + 1))),
+            None => self.vector_shift(LShr, wide, factor, half),
+        });
         let mut lower = self.vector(op, wide, a, b);
         let upper = if lane == Mode::I64 {
             let crossed = [self.vector(op, wide, upper_a, b), self.vector(op, wide, upper_b, a)];

@@ -2,7 +2,7 @@
 
 use jitcore_ir::{Access, Align, BinaryOp, Error, IntPredicate, Op, Ordering, Result, Type, UpdateOp, Value};
 
-use super::intrinsic_table::{Extreme, Intrinsic};
+use super::intrinsic_table::{Extreme, ExtremeRule, Intrinsic};
 use super::parts::{Parts, Scalar};
 use super::{Lowered, Lowering};
 use crate::low::{self, Address, Condition, Edge, Int, Mode, Temp};
@@ -145,14 +145,16 @@ impl Lowering<'_> {
         use IntPredicate::*;
         if let Some(kind) = self.float_kind(ty).filter(|_| update != UpdateOp::Exchange) {
             let operands = [old, value].map(|bits| self.reinterpret(bits.into(), Some(kind)));
-            let extreme = |is_max, keeps_nan| Intrinsic::FloatExtreme(Extreme { is_max, keeps_nan });
+            let extreme = |is_max, rule| Intrinsic::FloatExtreme(Extreme { is_max, rule });
             let new = match update {
                 UpdateOp::FAdd => self.scalar_operation(Op::Binary(BinaryOp::FAdd), ty, &operands),
                 UpdateOp::FSub => self.scalar_operation(Op::Binary(BinaryOp::FSub), ty, &operands),
                 UpdateOp::FMax | UpdateOp::FMin => {
-                    self.numeric(extreme(update == UpdateOp::FMax, false), ty, &operands)
+                    self.numeric(extreme(update == UpdateOp::FMax, ExtremeRule::Loose), ty, &operands)
                 }
-                _ => self.numeric(extreme(update == UpdateOp::FMaximum, true), ty, &operands),
+                _ => {
+                    self.numeric(extreme(update == UpdateOp::FMaximum, ExtremeRule::KeepsNan), ty, &operands)
+                }
             };
             return Ok(self.reinterpret(new, None).int());
         }

@@ -94,8 +94,17 @@ pub type Names = &'static [&'static str; 4];
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Extreme {
     pub is_max: bool,
-    /// A NaN wins, as opposed to losing.
-    pub keeps_nan: bool,
+    pub rule: ExtremeRule,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ExtremeRule {
+    /// A NaN loses, and either of two zeroes may win. Only this one may raise an exception for a quiet NaN.
+    Loose,
+    /// A NaN loses, and a negative zero is the lesser.
+    Ordered,
+    /// A NaN wins, and a negative zero is the lesser.
+    KeepsNan,
 }
 
 macro_rules! libm {
@@ -108,7 +117,7 @@ macro_rules! libm {
 fn named(name: &[u8]) -> Option<Intrinsic> {
     use BinaryOp::{Add, Mul, Shl, Sub};
     use Intrinsic::*;
-    let extreme = |is_max, keeps_nan| FloatExtreme(Extreme { is_max, keeps_nan });
+    let extreme = |is_max, rule| FloatExtreme(Extreme { is_max, rule });
     if let Some(name) = name.strip_prefix(b"experimental.constrained.") {
         return constrained(name);
     }
@@ -202,10 +211,12 @@ fn named(name: &[u8]) -> Option<Intrinsic> {
         b"roundeven" => Round(Rounding::NearestEven, libm!("roundeven")),
         b"nearbyint" => Round(Rounding::Current, libm!("nearbyint")),
         b"rint" => Round(Rounding::Current, libm!("rint")),
-        b"maxnum" | b"maximumnum" => extreme(true, false),
-        b"minnum" | b"minimumnum" => extreme(false, false),
-        b"maximum" => extreme(true, true),
-        b"minimum" => extreme(false, true),
+        b"maxnum" => extreme(true, ExtremeRule::Loose),
+        b"maximumnum" => extreme(true, ExtremeRule::Ordered),
+        b"minnum" => extreme(false, ExtremeRule::Loose),
+        b"minimumnum" => extreme(false, ExtremeRule::Ordered),
+        b"maximum" => extreme(true, ExtremeRule::KeepsNan),
+        b"minimum" => extreme(false, ExtremeRule::KeepsNan),
         b"fptosi.sat" => FloatToSaturated { is_signed: true },
         b"fptoui.sat" => FloatToSaturated { is_signed: false },
         b"is.fpclass" => FloatClass,
@@ -244,6 +255,9 @@ fn constrained(name: &[u8]) -> Option<Intrinsic> {
         b"fcmp" | b"fcmps" => Intrinsic::StrictCompare { is_signalling: name == b"fcmps" },
         // The instruction that rounds is told to raise no exception.
         b"rint" => Intrinsic::Math(libm!("rint")),
+        b"maxnum" | b"minnum" => {
+            Intrinsic::FloatExtreme(Extreme { is_max: name == b"maxnum", rule: ExtremeRule::Ordered })
+        }
         _ => Intrinsic::Strict(match name {
             b"fadd" => Op::Binary(BinaryOp::FAdd),
             b"fsub" => Op::Binary(BinaryOp::FSub),

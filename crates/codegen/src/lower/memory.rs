@@ -17,11 +17,6 @@ impl Lowering<'_> {
         }
     }
 
-    #[inline(always)]
-    fn variable(&self, pointer: Value) -> Option<Temp> {
-        if let Lowered::Variable(variable) = self.values[pointer.as_local()?] { Some(variable) } else { None }
-    }
-
     pub(super) fn alloca(
         &mut self,
         index: usize,
@@ -96,12 +91,16 @@ impl Lowering<'_> {
 
     #[inline(always)]
     pub(super) fn load(&mut self, access: Access, ty: Type, pointer: Value) -> Result<Lowered> {
-        if let Some(variable) = self.variable(pointer) {
+        match (pointer.as_local().map(|index| self.values[index]), plain_mode(ty)) {
+            (Some(Lowered::Fixed(value)), _) => return Ok(Lowered::One(value)),
+            (Some(Lowered::Variable(variable)), Some(mode)) => {
+                return Ok(Lowered::One(self.builder.read(mode, variable)));
+            }
             // An `i1` that was never set must still be 0 or 1.
-            return Ok(Lowered::One(match plain_mode(ty) {
-                Some(mode) => self.builder.copy(mode, variable),
-                None => self.builder.wrap(variable, 1).low,
-            }));
+            (Some(Lowered::Variable(variable)), None) => {
+                return Ok(Lowered::One(self.builder.wrap(variable, 1).low));
+            }
+            _ => {}
         }
         if access.ordering != Ordering::NotAtomic {
             return self.atomic_load(access, ty, pointer);
@@ -141,8 +140,16 @@ impl Lowering<'_> {
 
     #[inline(always)]
     pub(super) fn store(&mut self, access: Access, value: Value, pointer: Value) -> Result<()> {
-        if let Some(variable) = self.variable(pointer) {
-            return self.one(value).map(|value| self.builder.assign(variable, value));
+        if let Some(index) = pointer.as_local()
+            && let Lowered::Variable(variable) = self.values[index]
+        {
+            let value = self.one(value)?;
+            if self.block == 0 && self.uses.usages[index].stores == 1 {
+                self.values[index] = Lowered::Fixed(value);
+            } else {
+                self.builder.assign(variable, value);
+            }
+            return Ok(());
         }
         if access.ordering != Ordering::NotAtomic {
             return self.atomic_store(access, value, pointer);

@@ -46,6 +46,8 @@ enum Lowered {
     Address(Address),
     /// An `alloca` that lives in this temp.
     Variable(Temp),
+    /// Such an `alloca` whose only store was of this value, in the first block.
+    Fixed(Temp),
     Loose(vectors::Loose),
 }
 
@@ -269,7 +271,7 @@ impl<'a> Lowering<'a> {
             Lowered::Parts(parts) => parts.of(&self.parts).into(),
             Lowered::Address(address) => Parts::from_slice(&[self.builder.address_value(address)]),
             Lowered::Loose(loose) => self.tighten(loose),
-            Lowered::Pending | Lowered::Variable(_) => {
+            Lowered::Pending | Lowered::Variable(_) | Lowered::Fixed(_) => {
                 unreachable!("a verified value is defined before its use")
             }
         }

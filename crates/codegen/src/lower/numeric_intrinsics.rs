@@ -3,7 +3,7 @@
 use jitcore_ir::{BinaryOp, FloatKind, FloatPredicate, IntPredicate, Type};
 
 use super::Lowering;
-use super::intrinsic_table::{Extreme, Intrinsic};
+use super::intrinsic_table::{Extreme, ExtremeRule, Intrinsic};
 use super::parts::Scalar;
 use crate::low::{Builder, Float, Int, Mode, Op};
 
@@ -109,19 +109,24 @@ impl Lowering<'_> {
 
 /// Equal operands may be zeroes of both signs, of which the negative is the lesser.
 fn float_extreme(builder: &mut Builder<'_>, extreme: Extreme, a: Float, b: Float) -> Float {
-    let tie = builder.op(if extreme.is_max { Op::And } else { Op::Or }, Mode::V128, a.temp, b.temp);
-    let (left, right) = if extreme.is_max { (a, b) } else { (b, a) };
-    let nan_picks = if extreme.keeps_nan { [a, b] } else { [b, a] };
-    let choices = [
-        (FloatPredicate(FloatPredicate::GREATER), left, right, a),
-        (FloatPredicate(FloatPredicate::EQUAL), a, b, a.with(tie)),
-        (UNORDERED, a, a, nan_picks[0]),
-        (UNORDERED, b, b, nan_picks[1]),
-    ];
-    choices.into_iter().fold(b, |chosen, (predicate, x, y, pick)| {
+    let choose = |builder: &mut Builder<'_>, predicate, x, y, pick, otherwise| {
         let holds = builder.compare_floats(predicate, x, y);
-        builder.select_float(holds, pick, chosen)
-    })
+        builder.select_float(holds, pick, otherwise)
+    };
+    // This is `a` unless `b` wins outright.
+    let mut chosen =
+        if extreme.rule == ExtremeRule::Loose && matches!(a.kind, FloatKind::Single | FloatKind::Double) {
+            a.with(builder.op(if extreme.is_max { Op::FMax } else { Op::FMin }, a.mode(), b.temp, a.temp))
+        } else {
+            let (left, right) = if extreme.is_max { (b, a) } else { (a, b) };
+            choose(builder, FloatPredicate(FloatPredicate::GREATER), left, right, b, a)
+        };
+    if extreme.rule != ExtremeRule::Loose {
+        let tie = builder.op(if extreme.is_max { Op::And } else { Op::Or }, Mode::V128, a.temp, b.temp);
+        chosen = choose(builder, FloatPredicate(FloatPredicate::EQUAL), a, b, a.with(tie), chosen);
+    }
+    let tested = if extreme.rule == ExtremeRule::KeepsNan { b } else { a };
+    choose(builder, UNORDERED, tested, tested, b, chosen)
 }
 
 fn saturated(builder: &mut Builder<'_>, value: Float, bits: u32, is_signed: bool) -> Int {

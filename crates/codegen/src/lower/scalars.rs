@@ -42,8 +42,16 @@ impl Lowering<'_> {
 
     #[inline]
     fn extends_its_load(&mut self, value: Value, int: Int) -> bool {
-        let is_only_use =
-            |index: usize| self.uses.usages[index].count == 1 && matches!(self.body[index].op, Op::Load(_));
+        // What is loaded from a `Fixed` variable is another instruction's result.
+        let is_fixed = |pointer: Value| {
+            pointer.as_local().is_some_and(|it| matches!(self.values[it], Lowered::Fixed(_)))
+        };
+        let is_only_use = |index: usize| {
+            let load = &self.body[index];
+            self.uses.usages[index].count == 1
+                && matches!(load.op, Op::Load(_))
+                && !is_fixed(self.module[load.operands][0])
+        };
         value.as_local().is_some_and(is_only_use) && self.builder.sign_extend_last_load(int.low, int.bits)
     }
 

@@ -7,6 +7,7 @@ use super::avx::{MOVUPS, MOVUPS_TO};
 use super::control::Deferred;
 use super::frame::Layout;
 use super::moves::Moves;
+use super::x87::X87;
 use crate::allocate::Allocation;
 use crate::cpu::MachineCode;
 use crate::low::{Class, Function, Instruction, Location, Mode, Op, Temp, sign_extended};
@@ -24,6 +25,7 @@ pub struct Encoder<'a> {
     pub layout: Layout,
     pub block: usize,
     pub moves: Moves,
+    pub x87: X87,
     /// Code that goes after the last block.
     pub deferred: Vec<Deferred>,
     /// The offsets of jump tables' entries among the constants. Each holds a label until the end.
@@ -42,6 +44,7 @@ pub fn encode(function: &Function, allocation: &Allocation<'_>, code: &mut Machi
         layout: Layout::of(function, allocation)?,
         block: 0,
         moves: Moves::default(),
+        x87: X87::default(),
         deferred: Vec::new(),
         table_entries: Vec::new(),
         ticks: Vec::new(),
@@ -53,7 +56,9 @@ pub fn encode(function: &Function, allocation: &Allocation<'_>, code: &mut Machi
     encoder.replaceable_entry();
     encoder.prologue();
     for (position, instruction) in function.instructions.iter().enumerate() {
-        encoder.instruction(position, instruction);
+        if encoder.x87.kept.is_empty() || !encoder.settle_x87(instruction) {
+            encoder.instruction(position, instruction);
+        }
     }
     encoder.finish_ticks();
     encoder.finish();
@@ -65,7 +70,9 @@ impl Encoder<'_> {
     fn instruction(&mut self, position: usize, it: &Instruction) {
         match it.op {
             Op::Label => self.label(it.extra as usize),
+            Op::Move if self.location(it.result) == Location::None => {}
             Op::Move => self.transfer(self.location(it.result), self.location(it.inputs[0])),
+            Op::Load { .. } | Op::Store if it.mode == Mode::F80 => self.x87(it),
             Op::Load { is_signed } => self.load(it, is_signed),
             Op::Store => self.store(it),
             Op::Address => self.address_value(it),
@@ -85,7 +92,9 @@ impl Encoder<'_> {
             Op::Mul | Op::MulFlags { is_signed: true } => self.multiply(it),
             Op::Divide { .. } | Op::MulHigh { .. } | Op::MulFlags { .. } => self.with_rdx(it),
             Op::Shl | Op::LShr | Op::AShr | Op::RotateLeft | Op::RotateRight => self.shift(it),
-            Op::ByteSwap | Op::HighestBit | Op::LowestBit | Op::PopulationCount => self.bits(it),
+            Op::ByteSwap | Op::HighestBit | Op::LeadingZeros | Op::LowestBit | Op::PopulationCount => {
+                self.bits(it)
+            }
             Op::Compare if it.mode.class() != Class::Int => self.compare_floats(it),
             Op::Compare => self.compare(it),
             Op::Test => self.test(it),
@@ -95,6 +104,8 @@ impl Encoder<'_> {
             | Op::FSub
             | Op::FMul
             | Op::FDiv
+            | Op::FMin
+            | Op::FMax
             | Op::FSqrt
             | Op::FNegate
             | Op::FAbs
@@ -282,10 +293,6 @@ impl Encoder<'_> {
         let (opcode, spare) = match it.mode {
             Mode::F32 | Mode::F64 => (Opcode::scalar(0x0f_10, it.mode), XMM15),
             Mode::V128 => (Opcode::new(0x0f_10), XMM15),
-            Mode::F80 => {
-                self.push_x87_from(address, Mode::F80);
-                return self.pop_x87(it.result, Mode::F80);
-            }
             mode => (super::integers::extension(mode, is_signed), RAX),
         };
         let work = self.work(it.result, spare);
@@ -299,10 +306,6 @@ impl Encoder<'_> {
         let (opcode, spare) = match it.mode {
             Mode::F32 | Mode::F64 => (Opcode::scalar(0x0f_11, it.mode), XMM15),
             Mode::V128 => (Opcode::new(0x0f_11), XMM15),
-            Mode::F80 => {
-                self.push_x87(value, Mode::F80);
-                return self.pop_x87_to(address, Mode::F80);
-            }
             mode => match self.immediate(value, mode) {
                 Some(number) => {
                     return self.asm.op_with(

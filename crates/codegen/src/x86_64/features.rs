@@ -53,6 +53,7 @@ pub fn of(module: &Module, attributes: &FunctionAttributes, target: Target<'_>) 
     let changes = attributes.features.map_or(target.features.as_bytes(), |features| &module[features]);
     let (mut level, mut has_popcnt, mut has_fma, prefers_256) =
         named(cpu).ok_or_else(|| Error::declined(format_args!("the CPU '{}'", printable(cpu))))?;
+    let mut has_lzcnt = level >= Level::Avx2;
     for change in changes.split(|&byte| byte == b',') {
         let Some((&sign, feature)) = change.split_first() else { continue };
         let (needs, without) = match feature {
@@ -77,6 +78,7 @@ pub fn of(module: &Module, attributes: &FunctionAttributes, target: Target<'_>) 
         level = if sign == b'+' { level.max(needs) } else { level.min(without.unwrap_or(level)) };
         match feature {
             b"popcnt" => has_popcnt = sign == b'+',
+            b"lzcnt" => has_lzcnt = sign == b'+',
             b"fma" => has_fma = sign == b'+',
             _ => {}
         }
@@ -88,6 +90,7 @@ pub fn of(module: &Module, attributes: &FunctionAttributes, target: Target<'_>) 
     let uses_512 = preferred_bits >= 512 || attributes.required_vector_bits.is_none_or(|bits| bits > 256);
     Ok(Features {
         has_population_count: has_popcnt,
+        has_leading_zeros: has_lzcnt,
         has_rounding: level >= Level::Sse41,
         has_fused_multiply_add: has_fma && level >= Level::Avx,
         has_wide_arithmetic: level >= Level::Avx2,

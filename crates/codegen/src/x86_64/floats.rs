@@ -1,15 +1,13 @@
-//! Operations on floats, with SSE and with the x87.
+//! Operations on floats, with SSE.
 
 use super::assembler::*;
-use super::encoder::{Encoder, MOV, MOV_TO};
-use crate::low::{Instruction, Location, Mode, Op, Temp};
-
-/// Below the stack pointer, where the ABI leaves room. The x87 converts only to and from memory.
-pub const RED_ZONE: Rm = Rm::at(RSP, -24);
+use super::encoder::Encoder;
+use super::x87::is_for_x87;
+use crate::low::{Instruction, Mode, Op, Temp};
 
 impl Encoder<'_> {
     pub fn float(&mut self, it: &Instruction) {
-        if it.mode == Mode::F80 || it.op == Op::FloatConvert(Mode::F80) {
+        if is_for_x87(it) {
             return self.x87(it);
         }
         let [mut a, mut b, c] = it.inputs;
@@ -18,6 +16,8 @@ impl Encoder<'_> {
             Op::FAdd => Opcode::scalar(0x0f_58, it.mode),
             Op::FMul => Opcode::scalar(0x0f_59, it.mode),
             Op::FSub => Opcode::scalar(0x0f_5c, it.mode),
+            Op::FMin => Opcode::scalar(0x0f_5d, it.mode),
+            Op::FMax => Opcode::scalar(0x0f_5f, it.mode),
             Op::FDiv => Opcode::scalar(0x0f_5e, it.mode),
             Op::And => Opcode::new(0x0f_54),
             Op::Or => Opcode::new(0x0f_56),
@@ -55,7 +55,9 @@ impl Encoder<'_> {
                 return self.put(it.result, work);
             }
         };
-        if !matches!(it.op, Op::FSub | Op::FDiv) && self.location(b) == self.location(it.result) {
+        if !matches!(it.op, Op::FSub | Op::FDiv | Op::FMin | Op::FMax)
+            && self.location(b) == self.location(it.result)
+        {
             (a, b) = (b, a);
         }
         let work = self.work_from(it.result, a, b, XMM15);
@@ -77,82 +79,9 @@ impl Encoder<'_> {
     pub fn compare_floats(&mut self, it: &Instruction) {
         let [a, b, _] = it.inputs;
         if it.mode == Mode::F80 {
-            self.push_x87(b, it.mode);
-            self.push_x87(a, it.mode);
-            // `fucomip`, and then a pop.
-            return self.asm.bytes(&[0xdf, 0xe9, 0xdd, 0xd8]);
+            return self.x87(it);
         }
         let (a, b) = (self.register(a, XMM15), self.rm(b, XMM14));
         self.asm.op(Opcode::prefixed(if it.mode == Mode::F64 { 0x66 } else { 0 }, 0x0f_2e), a, b);
-    }
-
-    fn x87(&mut self, it: &Instruction) {
-        let [a, b, _] = it.inputs;
-        match it.op {
-            Op::IntToFloat => {
-                let source = self.register(a, RAX);
-                self.asm.op(MOV_TO, source, RED_ZONE);
-                self.asm.op(Opcode::new(0xdf), 5, RED_ZONE);
-            }
-            Op::FloatConvert(from) => self.push_x87(a, from),
-            _ => self.push_x87(a, Mode::F80),
-        }
-        if b != Temp::NONE {
-            self.push_x87(b, Mode::F80);
-        }
-        self.asm.bytes(match it.op {
-            Op::FAdd => &[0xde, 0xc1],
-            Op::FMul => &[0xde, 0xc9],
-            Op::FSub => &[0xde, 0xe9],
-            Op::FDiv => &[0xde, 0xf9],
-            Op::FSqrt => &[0xd9, 0xfa],
-            Op::FNegate => &[0xd9, 0xe0],
-            Op::FAbs => &[0xd9, 0xe1],
-            _ => &[],
-        });
-        if it.op != Op::FloatToInt {
-            return self.pop_x87(it.result, it.mode);
-        }
-        let work = self.work(it.result, RAX);
-        self.asm.op(Opcode::new(0xdd), 1, RED_ZONE);
-        self.asm.op(MOV, work, RED_ZONE);
-        self.put(it.result, work);
-    }
-
-    pub fn push_x87(&mut self, value: Temp, mode: Mode) {
-        let mut source = self.rm(value, XMM15);
-        if let Rm::Register(register) = source {
-            self.asm.op(Opcode::new(0x0f_11), register, RED_ZONE);
-            source = RED_ZONE;
-        }
-        self.push_x87_from(source, mode);
-    }
-
-    pub fn push_x87_from(&mut self, address: Rm, mode: Mode) {
-        let (opcode, operation) = match mode {
-            Mode::F32 => (0xd9, 0),
-            Mode::F64 => (0xdd, 0),
-            _ => (0xdb, 5),
-        };
-        self.asm.op(Opcode::new(opcode), operation, address);
-    }
-
-    pub fn pop_x87(&mut self, result: Temp, mode: Mode) {
-        match self.location(result) {
-            Location::Spill(_, offset) => self.pop_x87_to(self.layout.spill(offset), mode),
-            _ => {
-                self.pop_x87_to(RED_ZONE, mode);
-                self.asm.op(Opcode::scalar(0x0f_10, mode), self.work(result, XMM15), RED_ZONE);
-            }
-        }
-    }
-
-    pub fn pop_x87_to(&mut self, address: Rm, mode: Mode) {
-        let (opcode, operation) = match mode {
-            Mode::F32 => (0xd9, 3),
-            Mode::F64 => (0xdd, 3),
-            _ => (0xdb, 7),
-        };
-        self.asm.op(Opcode::new(opcode), operation, address);
     }
 }

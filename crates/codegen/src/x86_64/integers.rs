@@ -201,6 +201,7 @@ impl Encoder<'_> {
         match it.op {
             Op::ByteSwap => self.asm.op_plus_register(sized(Opcode::new(0x0f_c8)), work),
             Op::HighestBit => self.asm.op_registers(sized(Opcode::new(0x0f_bd)), work, work),
+            Op::LeadingZeros => self.asm.op_registers(sized(Opcode::prefixed(0xf3, 0x0f_bd)), work, work),
             // `tzcnt`, which an older CPU runs as `bsf`.
             Op::LowestBit => self.asm.op_registers(sized(Opcode::prefixed(0xf3, 0x0f_bc)), work, work),
             _ => self.asm.op_registers(sized(Opcode::prefixed(0xf3, 0x0f_b8)), work, work),

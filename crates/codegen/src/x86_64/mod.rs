@@ -17,6 +17,7 @@ mod moves;
 mod state;
 mod ticks;
 mod vectors;
+mod x87;
 
 use jitcore_ir::{Convention, FunctionAttributes, Module, Result};
 use object::elf;

@@ -2,8 +2,8 @@
 
 use super::assembler::*;
 use super::encoder::{Encoder, MOV};
-use super::floats::RED_ZONE;
 use super::integers::AND;
+use super::x87::RED_ZONE;
 use crate::low::{Mode, State, Temp};
 
 impl Encoder<'_> {

@@ -18,6 +18,8 @@ const BYTES_PER_OPERAND: usize = 16;
 pub struct FunctionChecker {
     graph: Graph,
     dominators: Dominators,
+    /// They are found on demand, since unoptimised code seldom needs them.
+    has_dominators: bool,
     /// By instruction.
     blocks: Vec<u32>,
     /// By block: for the phi being checked, how many edges it has yet to list, and the value that it gave.
@@ -76,7 +78,7 @@ impl FunctionChecker {
         }
         self.graph.find_predecessors();
         require(self.graph.predecessors(0).is_empty(), "nothing may branch to a function's first block")?;
-        self.dominators.find(&self.graph);
+        self.has_dominators = false;
         self.is_only_entry.clear();
         self.is_only_entry.resize(blocks.len(), Cell::new(false));
         self.edges.clear();
@@ -119,8 +121,9 @@ impl FunctionChecker {
         }
         for operand in operands {
             if let Some(used) = operand.as_local().filter(|used| !(start..index).contains(used)) {
-                let is_defined =
-                    self.blocks[used] as usize != block || used < index || !self.dominators.is_reached(block);
+                let is_defined = self.blocks[used] as usize != block
+                    || used < index
+                    || !self.dominators().is_reached(block);
                 require(is_defined && self.is_available(context, used, block), NOT_DOMINATED)?;
             }
         }
@@ -128,10 +131,23 @@ impl FunctionChecker {
     }
 
     /// Whether an instruction has run whenever `block` does. An invoke's result exists only along its normal edge.
-    #[inline]
-    fn is_available(&self, context: Context<'_>, used: usize, block: usize) -> bool {
+    #[inline(always)]
+    fn is_available(&mut self, context: Context<'_>, used: usize, block: usize) -> bool {
+        let home = self.blocks[used] as usize;
+        let is_plain = (home == 0 || home == block) && !matches!(context.body[used].op, Op::Invoke(_));
+        is_plain || self.is_dominated(context, used, block)
+    }
+
+    fn dominators(&mut self) -> &Dominators {
+        if !std::mem::replace(&mut self.has_dominators, true) {
+            self.dominators.find(&self.graph);
+        }
+        &self.dominators
+    }
+
+    fn is_dominated(&mut self, context: Context<'_>, used: usize, block: usize) -> bool {
         let (home, instruction) = (self.blocks[used] as usize, &context.body[used]);
-        if !self.dominators.dominates(home, block) {
+        if !self.dominators().dominates(home, block) {
             return false;
         }
         let (Op::Invoke(_), &[.., normal, _]) = (instruction.op, &context.module[instruction.operands])

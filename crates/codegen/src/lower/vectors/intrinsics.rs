@@ -7,7 +7,7 @@ use super::masked::Spacing;
 use super::numeric_intrinsics::Reduction;
 use super::operations::Picks;
 use crate::low::{Int, sign_extended};
-use crate::lower::intrinsic_table::Extreme;
+use crate::lower::intrinsic_table::{Extreme, ExtremeRule};
 use crate::lower::parts::{Parts, Scalar};
 use crate::lower::{Lowered, Lowering};
 
@@ -38,8 +38,7 @@ impl VectorIntrinsic {
     pub fn named(name: &[u8]) -> Option<Self> {
         let binary = |op| Self::Reduce(Reduction::Binary(op));
         let choose = |predicate| Self::Reduce(Reduction::Choose(predicate));
-        let extreme =
-            |is_max, keeps_nan| Self::Reduce(Reduction::FloatExtreme(Extreme { is_max, keeps_nan }));
+        let extreme = |is_max, rule| Self::Reduce(Reduction::FloatExtreme(Extreme { is_max, rule }));
         Some(match name.strip_prefix(b"experimental.").unwrap_or(name) {
             b"vector.reduce.add" => binary(BinaryOp::Add),
             b"vector.reduce.mul" => binary(BinaryOp::Mul),
@@ -52,10 +51,10 @@ impl VectorIntrinsic {
             b"vector.reduce.smin" => choose(IntPredicate::Slt),
             b"vector.reduce.umax" => choose(IntPredicate::Ugt),
             b"vector.reduce.umin" => choose(IntPredicate::Ult),
-            b"vector.reduce.fmax" => extreme(true, false),
-            b"vector.reduce.fmin" => extreme(false, false),
-            b"vector.reduce.fmaximum" => extreme(true, true),
-            b"vector.reduce.fminimum" => extreme(false, true),
+            b"vector.reduce.fmax" => extreme(true, ExtremeRule::Loose),
+            b"vector.reduce.fmin" => extreme(false, ExtremeRule::Loose),
+            b"vector.reduce.fmaximum" => extreme(true, ExtremeRule::KeepsNan),
+            b"vector.reduce.fminimum" => extreme(false, ExtremeRule::KeepsNan),
             b"masked.load" => Self::Load(Spacing::InPlace),
             b"masked.gather" => Self::Load(Spacing::Scattered),
             b"masked.expandload" => Self::Load(Spacing::Compressed),

@@ -3,7 +3,7 @@
 use jitcore_ir::{BinaryOp, FloatPredicate, IntPredicate, Op, Result, Type, Value};
 
 use crate::low::{Builder, Mode, Shape, Temp, VectorOp};
-use crate::lower::intrinsic_table::{Extreme, Intrinsic};
+use crate::lower::intrinsic_table::{Extreme, ExtremeRule, Intrinsic};
 use crate::lower::{Lowered, Lowering};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -156,19 +156,35 @@ fn float_extreme(builder: &mut Builder<'_>, extreme: Extreme, lane: Mode, a: Tem
     let (op, tie) =
         if extreme.is_max { (VectorOp::Max, VectorOp::And) } else { (VectorOp::Min, VectorOp::Or) };
     let unordered = FloatPredicate(FloatPredicate::UNORDERED);
-    let [first, second] = [(a, b), (b, a)].map(|(a, b)| {
+    let keeps_nan = extreme.rule == ExtremeRule::KeepsNan;
+    let in_order = |builder: &mut Builder<'_>, a, b| {
         // With a NaN on either side this is `b`, which is right unless `b` is one that must lose.
         let plain = builder.vector(op, lane, a, b);
-        if extreme.keeps_nan {
+        if keeps_nan || is_never_nan(builder, lane, b) {
             return plain;
         }
         let loses = builder.vector_compare_floats(unordered, lane, b, b);
         builder.blend(loses, a, plain)
-    });
+    };
+    if extreme.rule == ExtremeRule::Loose {
+        return if is_never_nan(builder, lane, b) {
+            in_order(builder, a, b)
+        } else {
+            in_order(builder, b, a)
+        };
+    }
+    let (first, second) = (in_order(builder, a, b), in_order(builder, b, a));
     let result = builder.bitwise(tie, first, second);
-    let (a, b) = if extreme.keeps_nan { (a, b) } else { (first, second) };
+    let (a, b) = if keeps_nan { (a, b) } else { (first, second) };
     let is_nan = builder.vector_compare_floats(unordered, lane, a, b);
     let quiet_nan = if lane == Mode::F32 { f32::NAN.to_bits().into() } else { f64::NAN.to_bits() };
     let nan = builder.bitwise_with(VectorOp::And, lane, is_nan, quiet_nan);
     builder.bitwise(VectorOp::Or, result, nan)
+}
+
+fn is_never_nan(builder: &Builder<'_>, lane: Mode, part: Temp) -> bool {
+    builder.known_vector(part).is_some_and(|bits| match lane {
+        Mode::F32 => (0..4).all(|at| !f32::from_bits((bits >> (32 * at)) as u32).is_nan()),
+        _ => (0..2).all(|at| !f64::from_bits((bits >> (64 * at)) as u64).is_nan()),
+    })
 }
