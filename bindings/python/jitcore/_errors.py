@@ -6,7 +6,7 @@ from itertools import starmap
 from typing import Any
 
 from . import _abi
-from ._kinds import error_from
+from ._kinds import Error, error_from
 
 
 class Raised(list[BaseException]):
@@ -30,6 +30,18 @@ thread = _Thread()
 dispose_string = _abi.jitcore_string_dispose
 
 
+def take_error(error: c_void_p) -> Error:
+    """Frees a message, and gives its exception.
+
+    The caller's own clean-up frees it only if a signal's handler raises first. That alone would leak on
+    Python 3.10, where a handler can also run just as the clean-up starts.
+    """
+    failure = error_from(error.value or 0)
+    message, error.value = error.value, None
+    dispose_string(message)
+    return failure
+
+
 def checked(function: Any, *arguments: Any, into: Any = None) -> Any:
     """Calls a function whose last parameter is `char **error`, and raises what it or its callbacks did.
 
@@ -46,8 +58,10 @@ def checked(function: Any, *arguments: Any, into: Any = None) -> Any:
         else:
             (result,) = starmap(function, [(*arguments, error)])
             into.pointer = result
-        if error.value and not raised:
-            raise error_from(error.value)
+        if error.value and raised:
+            take_error(error)
+        elif error.value:
+            raise take_error(error)
     finally:
         if raised is not outer:
             thread.raised = outer

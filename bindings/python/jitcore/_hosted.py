@@ -10,8 +10,7 @@ import weakref
 from ctypes import c_void_p
 
 from . import _abi
-from ._errors import checked, dispose_string
-from ._kinds import error_from
+from ._errors import checked, dispose_string, take_error
 from ._owner import Owner
 
 
@@ -24,7 +23,7 @@ class LibraryOwner(Owner):
         try:
             pointer, self.pointer = self.pointer, 0
             if pointer and self.dispose and not self.dispose(pointer, error):
-                raise error_from(error.value or 0)
+                raise take_error(error)
         finally:
             if error:
                 dispose_string(error)

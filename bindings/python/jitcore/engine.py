@@ -18,10 +18,9 @@ from typing import Any, Literal, NamedTuple
 from . import _abi, _cancel
 from ._callbacks import as_resolver
 from ._convert import BYTES_HEADER, address_of, borrow, encode, encode_path
-from ._errors import checked, dispose_string, thread
+from ._errors import checked, dispose_string, take_error, thread
 from ._handle import Handle
 from ._hosted import HostedLibrary, LibraryOwner
-from ._kinds import error_from
 from ._owner import Owner, checked_text, claim
 from ._tools import Perf, tool_options
 from .inputs import Input, not_an_input
@@ -192,7 +191,7 @@ class Engine(Handle):
                 # This is `checked`, for the usual link, where a callback can raise only by making it fail.
                 (owner.pointer,) = starmap(_link, [arguments])
                 if not owner.pointer:
-                    raise thread.raised.pop() if thread.raised else error_from(error.value or 0)
+                    raise thread.raised.pop() if thread.raised else take_error(error)
             # A signal that came during the link is handled as this call starts.
             library._owner = claim(owner)
         except BaseException:

@@ -241,10 +241,13 @@ def test_no_memory_is_left_behind(interrupt, compile_c, engine, kind):
         "message": fail,
     }[kind]
 
-    def in_use_after(rounds):
+    def growth(rounds):
+        gc.collect()
+        before = malloc_in_use()
         interrupt(attempt, rounds=rounds)
         gc.collect()
-        return malloc_in_use()
+        return malloc_in_use() - before
 
-    before = in_use_after(200)
-    assert in_use_after(1500) - before < 4 << 10
+    growth(200)
+    # A table may grow once, but a leak shows in every run.
+    assert any(growth(1500) < 2 << 10 for _ in range(3))
