@@ -8,7 +8,7 @@ use jitcore::disasm::{Files, Program};
 use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
 
 use crate::objects::differing;
-use crate::support::{Folder, ROOT, have, real_sources};
+use crate::support::{Folder, ROOT, have, real_sources, system_library};
 
 const TARGETS: [&str; 2] = ["x86_64-linux-gnu", "aarch64-linux-gnu"];
 
@@ -110,5 +110,13 @@ fn templates_of_the_cxx_library() {
         for target in TARGETS {
             check_links(target, &format!("'{ROOT}'/tests/diff/real_programs/*.cpp"));
         }
+    }
+}
+
+#[test]
+fn a_library_is_equivalent_to_itself() {
+    for path in ["libz.a", "liblua5.4.a", "libssl.a"].into_iter().filter_map(system_library) {
+        let path = path.to_str().unwrap();
+        assert_eq!(changed_functions(&Folder::new(), path, path), [""; 0], "{path}");
     }
 }

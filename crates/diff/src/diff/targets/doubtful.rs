@@ -64,7 +64,7 @@ impl Targets<'_> {
             // In a linked file the data's layout is an item of its own.
             if let [Some(a), Some(b)] = ends
                 && !units[0].is_laid_out
-                && !self.are_partners([a, b])
+                && !self.are_same_array([a, b])
             {
                 self.note(Doubt::ArrayEnd);
             }
@@ -86,6 +86,15 @@ impl Targets<'_> {
         let mut pairs = a.into_iter().flatten().flat_map(|a| b.into_iter().flatten().map(move |b| (a, b)));
         let constants = pairs.find_map(|(a, b)| self.compare_targets(a, b).ok()).ok_or(Reason::Target)?;
         Ok([constants.filter(|_| !is_page), None])
+    }
+
+    /// Constants with made-up names, such as `__func__.3`, have no partners, and go by their contents.
+    fn are_same_array(&mut self, arrays: Pair) -> bool {
+        let is_nameless = |side: usize| {
+            let atom = self.units[side].atom(arrays[side]);
+            atom.is_constant && atom.identity != Identity::Named
+        };
+        self.are_partners(arrays) || is_nameless(0) && is_nameless(1) && self.same_constants(arrays)
     }
 
     fn compare_arrays_ahead(&mut self, references: [&Reference; 2]) -> Result<(), Reason> {
