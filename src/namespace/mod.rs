@@ -35,6 +35,7 @@ use jitcore_base::room::check_shortage;
 use jitcore_base::{demangle, text};
 use jitcore_platform::fork::Lock;
 use jitcore_runtime::library::Library;
+use jitcore_runtime::process::shared_state::SharedState;
 
 pub use self::module::{Content, Definition, Group, Module};
 pub use self::options::Options;
@@ -116,6 +117,9 @@ impl Namespace {
         check_shortage()?;
         let (outline, stage) = self.open(module.body, &module.label)?;
         let entry = Entry { label: module.label, definitions: outline.definitions, stage };
+        if self.0.options.is_redefinable && !matches!(entry.stage, Stage::Known(_)) {
+            self.refuse_shared_state(&entry)?;
+        }
         let mut table = self.0.table.lock();
         module.group.map_or(Ok(()), |group| table.check_group(group))?;
         let serial = table.next_number();
@@ -131,6 +135,21 @@ impl Namespace {
         let group = module.group.unwrap_or_else(|| table.new_group());
         table.insert(serial, entry, group);
         Ok(group)
+    }
+
+    /// A link checks who else uses a replaced allocator by following its imports, and cannot see through a stub.
+    fn refuse_shared_state(&self, entry: &Entry) -> Result<()> {
+        for definition in entry.definitions.iter().filter(|it| !it.is_hidden) {
+            if SharedState::replaced_by(&definition.name).is_some() {
+                let name = demangle::symbol(&definition.name);
+                let cause = format_args!(
+                    "it defines '{name}', but the runtime's own cannot be replaced in a namespace that allows \
+                     redefinition; define it in the host, or give it another name"
+                );
+                return Err(Error::input(self.label(&entry.label), cause).into_unsupported());
+            }
+        }
+        Ok(())
     }
 
     /// Asks `generator` for each name that no module defines, after the generators that were added before it. It is

@@ -196,3 +196,17 @@ fn exceptions_pass_through_stubs_and_leave_a_substitute() {
     add(&other, Module::lazy(&other, [(Definition::function("g"), (*b"absent").into())]).unwrap());
     assert_eq!(call(&other, "entry"), 20);
 }
+
+#[test]
+fn only_the_host_replaces_an_allocator_where_functions_may_be_redefined() {
+    let space = usual(Options::default().redefinable());
+    let new = object("a.cpp", "void *operator new(unsigned long) { static char room[99]; return room; }", "");
+    assert_refused(try_add(&space, Module::object(new)), &["operator new", "redefinition"]);
+    assert_refused(try_add(&space, c("void free(void *block) {}")), &["'free'", "redefinition"]);
+    add(&space, Module::addresses([(Definition::function("malloc"), libc::malloc as *const () as u64)]));
+    add(
+        &space,
+        c("void *malloc(unsigned long); long entry(void) { void *volatile p = malloc(1); return !!p; }"),
+    );
+    assert_eq!(call(&space, "entry"), 1);
+}

@@ -29,6 +29,7 @@ use crate::process::shared_state::ExceptionSymbol;
 const WORDS: usize = 5;
 const DESTRUCTOR: usize = 2;
 const DELETING_DESTRUCTOR: usize = 3;
+const OPERATOR_NEW: &[u8] = b"_Znwm";
 /// The forms of `operator delete` that a deleting destructor ends in, best first. The second ignores the size.
 const OPERATORS: [&[u8]; 2] = [b"_ZdlPvm", b"_ZdlPv"];
 
@@ -96,7 +97,7 @@ impl OperatorDelete {
         let named = |name| own(name).map(Self::Own).or_else(|| Some(Self::InDependency(in_library(name)?.0)));
         // Code that deletes only through vtables names no `operator delete`. It lies beside `operator new`.
         let beside_new =
-            |name| Some(Self::InDependency(in_library(b"_Znwm")?.1.export(Name::new(name))?.address));
+            |name| Some(Self::InDependency(in_library(OPERATOR_NEW)?.1.export(Name::new(name))?.address));
         OPERATORS.into_iter().find_map(named).or_else(|| OPERATORS.into_iter().find_map(beside_new))
     }
 }
@@ -111,7 +112,9 @@ impl ExceptionVtables {
     /// Redirects the link's uses of the runtime's vtables and constructors. `None` if it keeps `operator delete`.
     #[cold]
     pub fn new(link: &mut Bound<'_, Host>, environment: &impl Environment) -> Result<Option<Box<Self>>> {
-        let Some(operator_delete) = OperatorDelete::of(link) else { return Ok(None) };
+        let Some(operator_delete) = OperatorDelete::of(link) else {
+            return refuse_unknown_operator_delete(link).map(|()| None);
+        };
         let mut all = Box::new(Self { vtables: Vec::new(), operator_delete });
         for id in 0..link.symbols().entries.len() as SymbolId {
             let name = link.symbols().hashed_name(id);
@@ -161,6 +164,26 @@ impl Drop for ExceptionVtables {
     fn drop(&mut self) {
         let mut unused = UNUSED.lock();
         self.vtables.iter().for_each(|&vtable| unused.entry(vtable.original).or_default().push(vtable));
+    }
+}
+
+/// A library that has only `operator new` may have left `operator delete` to one that this link does not name.
+fn refuse_unknown_operator_delete(link: &Bound<'_, Host>) -> Result<()> {
+    let symbols = link.symbols();
+    let owner = symbols.id(Name::new(OPERATOR_NEW)).and_then(|id| Library::at(link.outside_address(id)?));
+    let names_delete = OPERATORS.iter().any(|name| symbols.id(Name::new(name)).is_some());
+    let makes_exception = |&id: &SymbolId| {
+        let symbol = link.outside_address(id).and_then(|_| ExceptionSymbol::named(symbols.name(id)));
+        !matches!(symbol, None | Some(ExceptionSymbol::Other))
+    };
+    match (owner, (0..symbols.entries.len() as SymbolId).find(makes_exception)) {
+        (Some(_), Some(id)) if !names_delete => Err(Error::input(
+            demangle::symbol(symbols.name(id)),
+            "such an exception might not be freed by the 'operator delete' that goes with the replaced 'operator \
+             new'; define both operators in one library or module",
+        )
+        .into_unsupported()),
+        _ => Ok(()),
     }
 }
 
