@@ -4,7 +4,8 @@
 //!
 //! 1. `analysis` orders the blocks, finds the loops, and notes how each value is used.
 //! 2. `lower` selects operations that any 64-bit CPU has, on values that fit a register. That form is in `low`.
-//! 3. `allocate` finds each value's live range, and gives it one register or stack slot.
+//! 3. `allocate` finds each value's live range, and gives it one register or stack slot. Loops keep their constants
+//!    in the registers that are left.
 //! 4. The [`Cpu`] encodes it.
 //!
 //! `object` then adds the module's data, and the tables for unwinding.

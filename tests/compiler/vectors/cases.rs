@@ -25,7 +25,7 @@ impl Case {
             operands: Vec::new(),
             random: random.fork(),
         };
-        let kinds: [fn(&mut Self); 14] = [
+        let kinds: [fn(&mut Self); 18] = [
             Self::binary,
             Self::binary,
             Self::compare,
@@ -40,8 +40,21 @@ impl Case {
             Self::reduce,
             Self::masked,
             Self::rearrange,
+            Self::widened,
+            Self::widened,
+            Self::widened,
+            Self::widened,
         ];
         pick(random, &kinds)(&mut case);
+        // A loop keeps its constants in registers.
+        if random.bool() {
+            case.body = format!(
+                "%trips = alloca i1\nstore i1 true, ptr %trips\nbr label %loop\nloop:\n{}\
+                 %again = load i1, ptr %trips\nstore i1 false, ptr %trips\n\
+                 br i1 %again, label %loop, label %end\nend:\n",
+                case.body
+            );
+        }
         case
     }
 
@@ -69,7 +82,7 @@ impl Case {
     }
 
     /// Short enough that it would fit with lanes of `other`.
-    fn vector(&mut self, lane: Lane, other: Lane) -> Vector {
+    pub fn vector(&mut self, lane: Lane, other: Lane) -> Vector {
         Vector::of(lane, 8 * ROOM / lane.bits().max(other.bits()), &mut self.random)
     }
 
@@ -111,9 +124,10 @@ impl Case {
 
     /// From memory, a constant, a splat or a comparison.
     pub fn operand(&mut self, ty: Vector, domain: Domain) -> String {
+        let is_full = (self.operands.len() + 1) * ROOM as usize > size_of::<Slots>();
         let mut literal = || ty.lane.literal(ty.lane.edge(domain, &mut self.random));
         let (first, lanes) = (literal(), (0..ty.len).map(|_| literal()).collect::<Vec<_>>());
-        match self.random.u8(..10) {
+        match self.random.u8(..if is_full { 2 } else { 10 }) {
             0 => format!("<{}>", lanes.join(", ")),
             1 => format!("splat ({first})"),
             2 if !self.operands.is_empty() => format!("splat ({first})"),

@@ -4,6 +4,7 @@ mod calls;
 mod cases;
 mod intrinsics;
 mod types;
+mod widened;
 
 use std::fmt::Write;
 
@@ -35,7 +36,7 @@ fn operations_agree_with_llvm() {
     }
     let (mut random, mut faults) = (random(), Vec::new());
     for cpu in std::iter::repeat_n(cpus(), sized(1, 12)).flatten() {
-        let cases: Vec<_> = (0..sized(400, 500)).map(|_| Case::new(&mut random)).collect();
+        let cases: Vec<_> = (0..500).map(|_| Case::new(&mut random)).collect();
         let mut declarations: Vec<_> = cases.iter().flat_map(|case| case.declarations.clone()).collect();
         declarations.sort();
         declarations.dedup();
@@ -44,7 +45,9 @@ fn operations_agree_with_llvm() {
             let header = format!("define void @f{number}(ptr %in, ptr %out) \"target-cpu\"=\"{cpu}\"");
             writeln!(ir, "{header} {{\n{}ret void\n}}", case.body).unwrap();
         }
-        let libraries = [built_in(&ir), llc(&ir, "-O0")].map(|object| link(&[&object]));
+        // With AVX-512, LLVM 22 crashes on some of these, and so does its code.
+        let theirs = llc(ir.replace("x86-64-v4", "x86-64-v3"), "-O0");
+        let libraries = [built_in(&ir), theirs].map(|object| link(&[&object]));
         for (number, case) in cases.iter().enumerate() {
             let [ours, theirs] = libraries.each_ref().map(|library| kernel(library, &format!("f{number}")));
             let fault = (0..24).find_map(|_| {

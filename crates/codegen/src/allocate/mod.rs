@@ -4,6 +4,7 @@
 //! calls overwrite is saved around each call that it lives across. The work is bounded by a budget in proportion to the
 //! function's size. Once that is spent, long-lived temps get stack slots of their own, which needs no live range.
 
+mod invariants;
 mod ranges;
 
 use self::ranges::{Liveness, Range};
@@ -111,6 +112,7 @@ impl Allocator {
                 web = run.allocator.next_in_bucket[web.index()];
             }
         }
+        run.keep_invariants();
         let Run { used, spill_bytes, slots, .. } = run;
         let save_slots = std::array::from_fn(|register| slots[register]);
         Allocation {

@@ -206,6 +206,12 @@ impl Liveness {
         summary.newest = Mentions { range, is_live_in: is_use, next };
     }
 
+    /// One for each edge.
+    pub fn predecessors(&self, block: u32) -> impl Iterator<Item = u32> {
+        let link = |number: u32| self.links.get(number as usize);
+        std::iter::successors(link(self.blocks[block as usize].0), move |it| link(it.1)).map(|it| it.0)
+    }
+
     pub fn web_of(&mut self, mut temp: Temp) -> Temp {
         loop {
             let parent = self.summaries[temp.index()].web;

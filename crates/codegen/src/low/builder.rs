@@ -18,6 +18,8 @@ pub struct Builder<'a> {
     pub(super) block: u32,
     /// Operations on vectors are on wide parts for now.
     pub is_wide: bool,
+    /// The function has operations on vectors.
+    pub has_vectors: bool,
 }
 
 impl<'a> Builder<'a> {
@@ -29,6 +31,7 @@ impl<'a> Builder<'a> {
             clean_bits: Vec::new(),
             block: 0,
             is_wide: false,
+            has_vectors: false,
         }
     }
 
@@ -47,6 +50,7 @@ impl<'a> Builder<'a> {
         function.cases.clear();
         function.literals.clear();
         function.frame = Default::default();
+        self.has_vectors = false;
         self.clean_bits.clear();
         function.instructions.reserve(instruction_count + 8);
         function.locations.reserve(2 * instruction_count + 8);

@@ -11,6 +11,7 @@ mod integers;
 mod memory;
 mod packed;
 mod shuffles;
+mod unused;
 mod vectors;
 mod wide;
 
@@ -367,6 +368,8 @@ pub struct Frame {
     pub forced_align: Option<Align>,
     /// It calls, or looks at its frame.
     pub is_needed: bool,
+    /// It moves the stack pointer as it runs.
+    pub is_dynamic: bool,
     /// It calls `setjmp` or the like, so nothing that lives across a call may move or share its place.
     pub is_entered_twice: bool,
     /// It has `WideVector` operations. Each vector register, slot and literal then has 32 bytes.

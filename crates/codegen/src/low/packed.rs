@@ -134,9 +134,8 @@ impl Builder<'_> {
         extension: Extension,
     ) -> Temps {
         let mut parts = Temps::from_slice(parts);
-        while shape.lane > to {
-            parts = parts.chunks(2).map(|pair| self.narrow(shape.lane, to, pair, extension)).collect();
-            shape.lane = Mode::holding(shape.lane.bits() / 2);
+        if shape.lane > to {
+            return self.truncate_lanes(shape, parts, to, extension);
         }
         if shape.lane < to && self.has_vector_op(SignExtend, shape.lane) {
             return self.extend_lanes(shape, &parts, to, extension != Extension::Zero);
@@ -157,6 +156,36 @@ impl Builder<'_> {
                 }
             }
             parts = wider;
+        }
+        parts
+    }
+
+    /// With wide operations, the parts are wide for as long as the lanes fill such parts.
+    pub fn truncate_lanes(
+        &mut self,
+        mut shape: Shape,
+        mut parts: Temps,
+        to: Mode,
+        mut extension: Extension,
+    ) -> Temps {
+        while shape.lane > to {
+            if (shape.lane, to) == (Mode::I32, Mode::I8)
+                && matches!(extension, Extension::Zero | Extension::Sign)
+            {
+                parts.iter_mut().for_each(|part| *part = self.bitwise_with(And, Mode::I32, *part, 0xff));
+                extension = Extension::FitsUnsigned;
+            }
+            let wide = shape.lane;
+            shape.lane = Mode::holding(wide.bits() / 2);
+            if self.is_wide && !shape.fills_wide_parts() {
+                (parts, self.is_wide) = (self.split_parts(&parts), false);
+            }
+            let narrow = |pair: &[Temp]| match self.narrow(wide, to, pair, extension) {
+                // Each half was made from the same half of both inputs.
+                part if self.is_wide => self.vector_unary(PermuteQuarters, Mode::I64, part, 0b11_01_10_00),
+                part => part,
+            };
+            parts = parts.chunks(2).map(narrow).collect();
         }
         parts
     }
@@ -190,6 +219,7 @@ impl Builder<'_> {
 
     fn wide_op(&mut self, op: super::VectorOp, a: Temp, b: Temp) -> Temp {
         let result = self.temp(Mode::V128);
+        self.has_vectors = true;
         self.push(Op::WideVector(op), Mode::I64, result, [a, b, Temp::NONE], 0);
         result
     }
@@ -202,6 +232,12 @@ impl Builder<'_> {
             }
             _ => address,
         }
+    }
+
+    /// Whether `resize_lanes` clamps a signed number that does not `fit` after all.
+    pub fn narrowing_clamps(&self, from: Mode, to: Mode, fit: Extension) -> bool {
+        let last = if fit == Extension::FitsUnsigned { NarrowToUnsigned } else { Narrow };
+        self.has_vector_op(Narrow, from) && self.has_vector_op(last, Mode::holding(2 * to.bits()))
     }
 
     /// One or two parts into one, with lanes of half the width, on their way `to` a mode.

@@ -8,6 +8,24 @@ use super::{Builder, Mode, Temp};
 /// For each byte of a result, the number of a byte in the sources, unless any will do.
 type Pattern = [Option<usize>; 16];
 
+/// Also gives the sources that it uses, in the order in which it numbers them. Each has 16 bytes.
+fn pattern_of<T: PartialEq>(
+    lane: Mode,
+    picks: &[Option<usize>],
+    source: impl Fn(usize) -> T,
+) -> (Pattern, SmallVec<[T; 16]>) {
+    let (size, mut used) = (lane.bits() as usize / 8, SmallVec::new());
+    let pattern = std::array::from_fn(|at| {
+        let byte = (*picks.get(at / size)?)? * size + at % size;
+        let number = used.iter().position(|it| *it == source(byte / 16)).unwrap_or_else(|| {
+            used.push(source(byte / 16));
+            used.len() - 1
+        });
+        Some(16 * number + byte % 16)
+    });
+    (pattern, used)
+}
+
 fn follows(pattern: &Pattern, source_of: impl Fn(usize) -> usize) -> bool {
     pattern.iter().enumerate().all(|(at, source)| source.is_none_or(|source| source == source_of(at)))
 }
@@ -45,16 +63,27 @@ fn bytes_where(holds: impl Fn(usize) -> bool) -> u128 {
 impl Builder<'_> {
     /// One part, of the lanes that `picks` numbers across all the `sources`.
     pub fn shuffle(&mut self, lane: Mode, sources: &[Temp], picks: &[Option<usize>]) -> Temp {
-        let (size, mut used) = (lane.bits() as usize / 8, SmallVec::<[Temp; 16]>::new());
-        let pattern = std::array::from_fn(|at| {
-            let byte = (*picks.get(at / size)?)? * size + at % size;
-            let number = used.iter().position(|&part| part == sources[byte / 16]).unwrap_or_else(|| {
-                used.push(sources[byte / 16]);
-                used.len() - 1
-            });
-            Some(16 * number + byte % 16)
-        });
+        let (pattern, used) = pattern_of(lane, picks, |part| sources[part]);
         self.shuffle_bytes(&used, &pattern)
+    }
+
+    /// The same in wide parts, if both halves of the result take their lanes in the same way.
+    pub fn shuffle_wide(&mut self, lane: Mode, sources: &[Temp], picks: &[Option<usize>]) -> Option<Temp> {
+        let (lower, upper) = picks.split_at(picks.len() / 2);
+        let [(pattern, lower), (other, upper)] =
+            [lower, upper].map(|picks| pattern_of(lane, picks, |half| half));
+        if pattern != other {
+            return None;
+        }
+        let gather = |(lower, upper): (usize, usize)| match [lower, upper].map(|half| sources[half / 2]) {
+            [part, other] if part == other && (lower % 2, upper % 2) == (0, 1) => part,
+            [a, b] => {
+                let selector = (2 + upper % 2) << 4 | (lower % 2);
+                self.vector_with(PermuteHalves, Mode::I64, [a, b, Temp::NONE], selector as i32)
+            }
+        };
+        let gathered: SmallVec<[Temp; 4]> = lower.into_iter().zip(upper).map(gather).collect();
+        Some(self.shuffle_bytes(&gathered, &pattern))
     }
 
     fn shuffle_bytes(&mut self, sources: &[Temp], pattern: &Pattern) -> Temp {

@@ -22,9 +22,17 @@ pub enum VectorOp {
     SubSaturated,
     AddSaturatedUnsigned,
     SubSaturatedUnsigned,
+    /// Unsigned, and rounded up.
+    Average,
+    MulHigh,
     MulHighUnsigned,
     /// The whole products of the lanes' lower halves, unsigned.
     MulLowerHalves,
+    MulLowerHalvesSigned,
+    /// The sum of each two signed products, in a lane of twice the width.
+    MulAddPairs,
+    /// The sum of each eight unsigned distances between the inputs, in a lane of 64 bits.
+    SumDistances,
     FusedMultiplyAdd,
     /// `extra` is a `Rounding`.
     Round,
@@ -80,6 +88,10 @@ pub enum VectorOp {
     /// Of two halves.
     Join,
     UpperHalf,
+    /// Bits 0 and 1 of `extra` choose the lower half among the inputs' four, and bits 4 and 5 the upper.
+    PermuteHalves,
+    /// As `Permute`, in lanes of 64 bits.
+    PermuteQuarters,
     /// With the operands of `Op::Load` and `Op::Store`.
     Load,
     Store,
@@ -109,6 +121,7 @@ impl Builder<'_> {
 
     pub fn vector_with(&mut self, op: VectorOp, lane: Mode, inputs: [Temp; 3], extra: i32) -> Temp {
         let result = self.temp(if matches!(op, SignBits | Extract) { Mode::I64 } else { Mode::V128 });
+        self.has_vectors = true;
         self.push(self.vector_op(op), lane, result, inputs, extra);
         result
     }
@@ -218,6 +231,13 @@ impl Builder<'_> {
                 let shifted = self.shift_lanes(Shl, lane, a, power.ilog2());
                 return self.vector(op, lane, shifted, a);
             }
+            if let factor @ 1.. = factor & ones
+                && factor.count_ones() == 2
+            {
+                let [lower, upper] =
+                    [factor.trailing_zeros(), factor.ilog2()].map(|it| self.shift_lanes(Shl, lane, a, it));
+                return self.vector(Add, lane, lower, upper);
+            }
         }
         let (wide, op, half) =
             if lane == Mode::I8 { (Mode::I16, Mul, 8) } else { (Mode::I64, MulLowerHalves, 32) };
@@ -269,7 +289,7 @@ impl Builder<'_> {
         self.bitwise_with(And, lane, shifted, if op == Shl { 0xff << count } else { 0xff >> count })
     }
 
-    /// Multiplies by the reciprocal, rounded up, as for scalars. A signed dividend goes by its magnitude.
+    /// Multiplies by the reciprocal, rounded up, as for scalars.
     fn vector_quotient(&mut self, op: BinaryOp, lane: Mode, a: Temp, divisor: Int) -> Option<Temp> {
         let bits = lane.bits();
         let divisor = self.known(divisor.low)? & u64::MAX >> (64 - bits);
@@ -283,14 +303,26 @@ impl Builder<'_> {
             return Some(self.vector_shift(AShr, lane, sum, divisor.ilog2()));
         }
         let log = divisor.next_power_of_two().trailing_zeros();
-        let quotient = if matches!(op, BinaryOp::SDiv | BinaryOp::SRem) {
+        let (power, is_signed) = (1 << (bits - 1 + log), matches!(op, BinaryOp::SDiv | BinaryOp::SRem));
+        let reciprocal = power / divisor + 1;
+        let quotient = if is_signed {
             let sign = self.vector_shift(AShr, lane, a, bits - 1);
-            let magnitude = self.negate_where(lane, sign, a);
-            let high = self.high_product(lane, magnitude, (1 << (bits - 1 + log)) / divisor + 1);
-            let quotient = self.vector_shift(LShr, lane, high, log - 1);
-            self.negate_where(lane, sign, quotient)
+            if let Some(high) = self.high_product(lane, a, reciprocal, true) {
+                // The reciprocal's top bit was taken for a sign.
+                let high = self.vector(Add, lane, high, a);
+                let floor = self.vector_shift(AShr, lane, high, log - 1);
+                self.vector(Sub, lane, floor, sign)
+            } else {
+                let magnitude = self.negate_where(lane, sign, a);
+                let high = self.high_product(lane, magnitude, reciprocal, false)?;
+                let quotient = self.vector_shift(LShr, lane, high, log - 1);
+                self.negate_where(lane, sign, quotient)
+            }
+        } else if reciprocal * divisor - power <= 1 << (log - 1) {
+            let high = self.high_product(lane, a, reciprocal, false)?;
+            self.vector_shift(LShr, lane, high, log - 1)
         } else {
-            let high = self.high_product(lane, a, (1 << (bits + log)) / divisor + 1);
+            let high = self.high_product(lane, a, (1 << (bits + log)) / divisor + 1, false)?;
             let rest = self.vector(Sub, lane, a, high);
             let half = self.vector_shift(LShr, lane, rest, 1);
             let sum = self.vector(Add, lane, half, high);
@@ -304,14 +336,18 @@ impl Builder<'_> {
         Some(self.vector(Sub, lane, a, product))
     }
 
-    fn high_product(&mut self, lane: Mode, a: Temp, factor: u64) -> Temp {
+    /// `None` if the CPU cannot multiply such numbers.
+    fn high_product(&mut self, lane: Mode, a: Temp, factor: u64, is_signed: bool) -> Option<Temp> {
         let factor = self.repeated(lane, factor);
-        self.try_vector(MulHighUnsigned, lane, a, factor).unwrap_or_else(|| {
-            let odd = self.vector_shift(LShr, Mode::I64, a, 32);
-            let [even, odd] = [a, odd].map(|half| self.vector(MulLowerHalves, Mode::I64, half, factor));
-            let high = self.vector_with(PermuteTwo, lane, [even, odd, Temp::NONE], 0b11_01_11_01);
-            self.vector_unary(Permute, lane, high, 0b11_01_10_00)
-        })
+        if lane == Mode::I16 {
+            return self.try_vector(if is_signed { MulHigh } else { MulHighUnsigned }, lane, a, factor);
+        }
+        let op = if is_signed { MulLowerHalvesSigned } else { MulLowerHalves };
+        let even = self.try_vector(op, Mode::I64, a, factor)?;
+        let odd = self.vector_unary(Permute, lane, a, 0b11_11_01_01);
+        let odd = self.vector(op, Mode::I64, odd, factor);
+        let high = self.vector_with(PermuteTwo, lane, [even, odd, Temp::NONE], 0b11_01_11_01);
+        Some(self.vector_unary(Permute, lane, high, 0b11_01_10_00))
     }
 
     fn negate_where(&mut self, lane: Mode, mask: Temp, a: Temp) -> Temp {
@@ -401,13 +437,36 @@ impl Builder<'_> {
         })
     }
 
-    /// The bits are added in pairs, in fours, and so on.
+    /// The bits of each byte are counted, and then each lane's bytes are added.
     pub fn vector_population_count(&mut self, lane: Mode, a: Temp) -> Temp {
-        (0..lane.bits().ilog2()).map(|step| 1 << step).fold(a, |sums, width: u32| {
-            let shifted = self.vector_shift(LShr, Mode::I64, sums, width);
-            let [lower, upper] = [sums, shifted]
-                .map(|half| self.bitwise_with(And, Mode::I64, half, u64::MAX / ((1 << width) + 1)));
-            self.vector(Add, Mode::I64, lower, upper)
-        })
+        let mut sums = if self.has_vector_op(PermuteBytes, Mode::I8) {
+            let table = self.literal(u128::from_le_bytes(std::array::from_fn(|at| at.count_ones() as u8)));
+            let halves = [self.bitwise_with(And, Mode::I8, a, 15), self.shift_lanes(LShr, Mode::I8, a, 4)];
+            let [lower, upper] = halves.map(|half| self.vector(PermuteBytes, Mode::I8, table, half));
+            self.vector(Add, Mode::I8, lower, upper)
+        } else {
+            let odd = self.vector_shift(LShr, Mode::I64, a, 1);
+            let odd = self.bitwise_with(And, Mode::I8, odd, 0x55);
+            let pairs = self.vector(Sub, Mode::I8, a, odd);
+            let halves = [pairs, self.vector_shift(LShr, Mode::I64, pairs, 2)];
+            let [lower, upper] = halves.map(|half| self.bitwise_with(And, Mode::I8, half, 0x33));
+            let fours = self.vector(Add, Mode::I8, lower, upper);
+            self.add_neighbours(fours, 4)
+        };
+        if lane == Mode::I64 && self.has_vector_op(SumDistances, Mode::I8) {
+            let zero = self.literal(0);
+            return self.vector(SumDistances, Mode::I8, sums, zero);
+        }
+        for width in [8, 16, 32].into_iter().take_while(|&width| width < lane.bits()) {
+            sums = self.add_neighbours(sums, width);
+        }
+        sums
+    }
+
+    /// Adds each two fields of `width` bits. Their sum must fit one.
+    fn add_neighbours(&mut self, fields: Temp, width: u32) -> Temp {
+        let shifted = self.vector_shift(LShr, Mode::I64, fields, width);
+        let sums = self.vector(Add, Mode::I64, shifted, fields);
+        self.bitwise_with(And, Mode::I64, sums, u64::MAX / ((1 << width) + 1))
     }
 }

@@ -55,7 +55,7 @@ impl Lowering<'_> {
             Intrinsic::StackRestore => {
                 let saved = self.one(arguments[0])?;
                 self.builder.effect(low::Op::StackRestore, Mode::I64, saved, none);
-                self.builder.function.frame.is_needed = true;
+                self.builder.function.frame.is_dynamic = true;
                 none
             }
             Intrinsic::FrameAddress | Intrinsic::ReturnAddress => {

@@ -41,7 +41,7 @@ impl Lowering<'_> {
         let padded = self.builder.with_number(low::Op::Add, bytes, align.max(STACK_ALIGN) - 1);
         let rounded = self.builder.with_number(low::Op::And, padded, STACK_ALIGN.wrapping_neg());
         let start = self.builder.unary(low::Op::StackAllocate, Mode::I64, rounded);
-        self.builder.function.frame.is_needed = true;
+        self.builder.function.frame.is_dynamic = true;
         Ok(Lowered::One(self.builder.align_up(start, align)))
     }
 

@@ -172,6 +172,9 @@ impl<'a> Lowering<'a> {
             self.check_size()?;
         }
         self.finish_edges();
+        if self.builder.has_vectors {
+            self.builder.drop_unused_vectors();
+        }
         self.growth.end(self.size())
     }
 

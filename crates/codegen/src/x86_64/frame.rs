@@ -9,7 +9,7 @@ use jitcore_ir::{Error, Result};
 
 use super::assembler::*;
 use super::encoder::{Encoder, LEA, MOV, MOV_TO, MOVAPS_TO};
-use super::integers::{AND, BELOW_OR_EQUAL, SUB};
+use super::integers::{ADD, AND, BELOW_OR_EQUAL, SUB};
 use crate::allocate::Allocation;
 use crate::low::{Area, Function, Instruction, Location, Mode, Op, STACK_ALIGN};
 
@@ -46,7 +46,7 @@ impl Layout {
         let [pushed, above_spills, above_locals, size, outgoing] =
             [pushed, above_spills, above_locals, size, outgoing].map(|bytes| bytes as i32);
         Ok(Self {
-            has_frame: frame.is_needed || size != 0,
+            has_frame: frame.is_needed || frame.is_dynamic || size != 0,
             pushed,
             above_spills,
             above_locals,
@@ -157,17 +157,19 @@ impl Encoder<'_> {
         if !self.layout.has_frame {
             return leave(self);
         }
-        if self.layout.pushed == 0 {
-            self.asm.bytes(&[0xc9]);
-        } else {
-            self.asm.op(LEA, RSP, Rm::at(RBP, -self.layout.pushed));
-            for register in
-                (0..16).rev().filter(|register| self.allocation.used_callee_saved >> register & 1 != 0)
-            {
-                self.asm.op_plus_register(Opcode::new(0x58), register);
-            }
-            self.asm.bytes(&[0x5d]);
+        let (frame, Layout { size, pushed, .. }) = (&self.function.frame, self.layout);
+        if frame.is_dynamic || frame.forced_align.is_some() {
+            self.asm.op(LEA, RSP, Rm::at(RBP, -pushed));
+        } else if size != pushed {
+            // Taking it from `rbp` would wait for the last callee to have loaded that.
+            self.asm.alu_with(ADD, Mode::I64, Rm::Register(RSP), size - pushed);
         }
+        for register in
+            (0..16).rev().filter(|register| self.allocation.used_callee_saved >> register & 1 != 0)
+        {
+            self.asm.op_plus_register(Opcode::new(0x58), register);
+        }
+        self.asm.bytes(&[0x5d]);
         // Remember the rules, say that only the return address is left, and bring them back.
         self.describe(&[0x0a, 0x0c, 7, 8]);
         leave(self);

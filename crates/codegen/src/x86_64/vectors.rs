@@ -43,8 +43,13 @@ fn spelling(op: VectorOp, lane: Mode) -> Option<(u8, u32, Level)> {
         (SubSaturated, _) => [0xe8, 0xe9, 0, 0],
         (AddSaturatedUnsigned, _) => [0xdc, 0xdd, 0, 0],
         (SubSaturatedUnsigned, _) => [0xd8, 0xd9, 0, 0],
+        (Average, _) => [0xe0, 0xe3, 0, 0],
+        (MulHigh, _) => [0, 0xe5, 0, 0],
         (MulHighUnsigned, _) => [0, 0xe4, 0, 0],
         (MulLowerHalves, _) => [0, 0, 0, 0xf4],
+        (MulLowerHalvesSigned, _) => [0, 0, 0, 0x3828],
+        (MulAddPairs, _) => [0, 0xf5, 0, 0],
+        (SumDistances, _) => [0xf6, 0, 0, 0],
         (And, _) => [0xdb; 4],
         (Or, _) => [0xeb; 4],
         (Xor, _) => [0xef; 4],
@@ -53,6 +58,8 @@ fn spelling(op: VectorOp, lane: Mode) -> Option<(u8, u32, Level)> {
         (ZeroExtend, _) => [0x3830, 0x3833, 0x3835, 0],
         (Join, _) => [0x3a38; 4],
         (UpperHalf, _) => [0x3a39; 4],
+        (PermuteHalves, _) => [0x3a46; 4],
+        (PermuteQuarters, _) => [0, 0, 0, 0x3a00],
         (Load, _) => return Some((0, 0x0f_10, Level::Sse2)),
         (Store, _) => return Some((0, 0x0f_11, Level::Sse2)),
         (Equal, _) => [0x74, 0x75, 0x76, 0x3829],
@@ -83,7 +90,7 @@ fn spelling(op: VectorOp, lane: Mode) -> Option<(u8, u32, Level)> {
         _ => return None,
     };
     let level = match op {
-        ShlEach | LShrEach | AShrEach | Join | UpperHalf => Level::Avx2,
+        ShlEach | LShrEach | AShrEach | Join | UpperHalf | PermuteHalves | PermuteQuarters => Level::Avx2,
         MaskedLoad | MaskedStore => Level::Avx,
         Greater => Level::Sse42,
         _ => Level::Sse41,
@@ -111,11 +118,15 @@ impl Encoder<'_> {
             spelling += it.extra as u32 - it.mode as u32 - 1;
         }
         let (mut opcode, [mut a, mut b, c]) = (Opcode::prefixed(prefix, spelling), it.inputs);
-        if it.mode.bits() == 64 && matches!(op, Extract | FusedMultiplyAdd | ShlEach | LShrEach) {
+        if it.mode.bits() == 64
+            && matches!(op, Extract | FusedMultiplyAdd | ShlEach | LShrEach | PermuteQuarters)
+        {
             opcode = opcode.wide();
         }
         let immediate = match (op, self.location(b)) {
-            (Permute | PermuteUpper | PermuteTwo | Extract, _) => Some(it.extra),
+            (Permute | PermuteUpper | PermuteTwo | PermuteHalves | PermuteQuarters | Extract, _) => {
+                Some(it.extra)
+            }
             (FloatCompare, _) => Some(FLOAT_PREDICATES[it.extra as usize]),
             // The 8 suppresses the exception for an inexact result.
             (Round, _) => Some(it.extra | 8),
@@ -171,7 +182,18 @@ impl Encoder<'_> {
             _ => {
                 let commutes = matches!(
                     op,
-                    Add | Mul | And | Or | Xor | MulLowerHalves | Equal | MinUnsigned | MaxUnsigned
+                    Add | Mul
+                        | And
+                        | Or
+                        | Xor
+                        | Average
+                        | MulHigh
+                        | MulHighUnsigned
+                        | MulLowerHalves
+                        | MulAddPairs
+                        | Equal
+                        | MinUnsigned
+                        | MaxUnsigned
                 ) || matches!(op, Min | Max) && it.mode <= Mode::I64;
                 let is_in_memory = !matches!(self.location(a), Location::Register(_));
                 if commutes

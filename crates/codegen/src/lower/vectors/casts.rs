@@ -1,10 +1,8 @@
 //! Conversions of vectors.
 
-use jitcore_ir::{BinaryOp, CastOp, IntPredicate, Op, Result, Type, Value};
-use smallvec::SmallVec;
+use jitcore_ir::{CastOp, Result, Type, Value};
 
 use crate::low::{Builder, Extension, Mode, Shape, Temp, VectorOp};
-use crate::lower::intrinsic_table::{Intrinsic, of_callee};
 use crate::lower::parts::Parts;
 use crate::lower::{Lowered, Lowering};
 
@@ -54,16 +52,23 @@ impl Lowering<'_> {
     pub(super) fn vector_cast(&mut self, cast: CastOp, ty: Type, value: Value) -> Result<Option<Lowered>> {
         let from = self.type_of(value);
         let parts = match (self.native_shape(from), self.native_shape(ty), cast) {
+            (Some(source), Some(result), CastOp::Trunc) => {
+                return self.truncate(value, source, result).map(Some);
+            }
+            (Some(source), Some(result), CastOp::SIToFP | CastOp::UIToFP)
+                if (source.lane, result.lane) == (Mode::I64, Mode::F64) =>
+            {
+                let is_signed = cast == CastOp::SIToFP;
+                let parts = self
+                    .part_by_part(source, &[value], |it, [a, ..]| Some(long_to_double(it, a, is_signed)))?;
+                return parts.map(|parts| self.keep_widest(result, &parts)).transpose();
+            }
             (Some(source), Some(result), _) => {
                 if let Some(lowered) = self.wide_cast(cast, value, source, result)? {
                     return Ok(Some(lowered));
                 }
                 let parts = self.parts_of(value)?;
-                if cast == CastOp::Trunc && self.used_bits(value) <= result.lane.bits() {
-                    Some(self.builder.resize_lanes(source, &parts, result.lane, Extension::FitsUnsigned))
-                } else {
-                    convert(&mut self.builder, cast, source, result.lane, &parts)
-                }
+                convert(&mut self.builder, cast, source, result.lane, &parts)
             }
             (Some(source), None, CastOp::Trunc) if self.element(ty) == Type::I1 => {
                 let parts: Parts = self
@@ -99,27 +104,6 @@ impl Lowering<'_> {
         };
         parts.map(|parts| self.keep(&parts)).transpose()
     }
-
-    /// How many low bits of its lanes may be set, as far as the instruction that makes a vector shows.
-    fn used_bits(&self, value: Value) -> u32 {
-        let all = self.module.types.bits(self.element(self.type_of(value))) as u32;
-        let Some(instruction) = value.as_local().map(|index| &self.body[index]) else { return all };
-        let operands = &self.module[instruction.operands];
-        let last =
-            || self.known_lanes(*operands.last()?)?.into_iter().collect::<Option<SmallVec<[u64; 16]>>>();
-        let is_minimum =
-            || of_callee(&self.intrinsics, operands[0]) == Some(Intrinsic::Choose(IntPredicate::Ult));
-        let widest = || Some(64 - last()?.into_iter().max()?.leading_zeros());
-        let used = match instruction.op {
-            Op::Binary(BinaryOp::LShr) => {
-                last().and_then(|it| all.checked_sub(it.into_iter().min()?.try_into().ok()?))
-            }
-            Op::Binary(BinaryOp::And) => widest(),
-            Op::Call(_) if is_minimum() => widest(),
-            _ => None,
-        };
-        used.unwrap_or(all)
-    }
 }
 
 fn convert(builder: &mut Builder<'_>, cast: CastOp, shape: Shape, to: Mode, parts: &[Temp]) -> Option<Parts> {
@@ -142,9 +126,6 @@ fn convert(builder: &mut Builder<'_>, cast: CastOp, shape: Shape, to: Mode, part
         CastOp::UIToFP if shape.lane == Mode::I32 => {
             let parts = builder.resize_lanes(shape, parts, Mode::holding(to.bits()), extension);
             parts.iter().map(|&part| unsigned_to_float(builder, to, part)).collect()
-        }
-        CastOp::UIToFP if to == Mode::F64 => {
-            parts.iter().map(|&part| long_to_double(builder, part)).collect()
         }
         CastOp::FPToSI | CastOp::FPToUI if fits_i32(to) => {
             let parts = match shape.lane {
@@ -182,13 +163,15 @@ fn unsigned_to_float(builder: &mut Builder<'_>, lane: Mode, part: Temp) -> Temp 
     builder.vector(VectorOp::Add, lane, upper, lower)
 }
 
-/// From unsigned integers of 64 bits. The last bit of 2^52 is worth 1, and that of 2^84 is worth 2^32.
-fn long_to_double(builder: &mut Builder<'_>, part: Temp) -> Temp {
-    let [lower_bias, upper_bias] = [52, 84].map(|exponent| 2f64.powi(exponent));
+/// From integers of 64 bits. The last bit of 2^52 is worth 1, and that of 2^84 is worth 2^32. Flipping the sign bit
+/// adds 2^63 to a signed number.
+fn long_to_double(builder: &mut Builder<'_>, part: Temp, is_signed: bool) -> Temp {
+    let [lower_bias, upper_bias] =
+        [2f64.powi(52), 2f64.powi(84) + if is_signed { 2f64.powi(63) } else { 0.0 }];
     let lower = builder.bitwise_with(VectorOp::And, Mode::I64, part, u32::MAX.into());
     let lower = builder.bitwise_with(VectorOp::Or, Mode::I64, lower, lower_bias.to_bits());
     let upper = builder.vector_shift(VectorOp::LShr, Mode::I64, part, 32);
-    let upper = builder.bitwise_with(VectorOp::Or, Mode::I64, upper, upper_bias.to_bits());
+    let upper = builder.bitwise_with(VectorOp::Xor, Mode::I64, upper, upper_bias.to_bits());
     let both = builder.repeated(Mode::F64, (lower_bias + upper_bias).to_bits());
     let upper = builder.vector(VectorOp::Sub, Mode::F64, upper, both);
     builder.vector(VectorOp::Add, Mode::F64, upper, lower)

@@ -3,6 +3,7 @@
 //! A vector of two or more common scalars has a [`Shape`], and is packed in `V128` parts. One of `i1` is then a mask.
 //! Any other vector has its lanes' parts. What no instruction does to a whole part is done lane by lane.
 
+mod bounds;
 mod casts;
 mod intrinsics;
 mod long_integers;
@@ -11,6 +12,7 @@ mod memory;
 mod numeric_intrinsics;
 mod operations;
 mod passing;
+mod small_lanes;
 mod wide;
 
 use jitcore_ir::{BinaryOp, ConstantKind, Error, FloatKind, Result, Span, Type, TypeKind, Value, ValueKind};

@@ -51,6 +51,11 @@ impl Lowering<'_> {
         arguments: &[Value],
     ) -> Result<Option<Lowered>> {
         let Some(shape @ Shape { lane, .. }) = self.native_shape(ty) else { return Ok(None) };
+        if let (Intrinsic::Choose(predicate), &[a, b]) = (intrinsic, arguments)
+            && let Some(chosen) = self.small_choice(predicate, shape, [a, b])?
+        {
+            return Ok(Some(chosen));
+        }
         let vectors = arguments.iter().take_while(|&&argument| self.type_of(argument) == ty).count();
         let count = match intrinsic {
             _ if vectors == 0 => return Ok(None),

@@ -94,6 +94,11 @@ impl Lowering<'_> {
     fn arithmetic(&mut self, op: Op, ty: Type, operands: &[Value]) -> Result<Option<Lowered>> {
         use BinaryOp::*;
         let Some(shape @ Shape { lane, .. }) = self.native_shape(ty) else { return Ok(None) };
+        if op == Op::Binary(Mul)
+            && let Some(product) = self.small_product(shape, operands[0], operands[1])?
+        {
+            return Ok(Some(product));
+        }
         if let Op::Binary(op @ (Shl | LShr | AShr | UDiv | SDiv | URem | SRem)) = op
             && let Some(b) = self.splat_of(operands[1])?
             && let Some(parts) =
@@ -171,6 +176,8 @@ impl Lowering<'_> {
         let is_mask = self.element(ty) == Type::I1;
         if is_mask {
             shape.lane = self.shape_for_masks(sources).lane;
+        } else if let Some(shuffled) = self.wide_shuffle(shape, sources, picks)? {
+            return Ok(shuffled);
         }
         // Each source's first lane, as `picks` counts and as the parts do.
         let (mut parts, mut starts, mut count) = (Parts::new(), SmallVec::<[_; 2]>::new(), 0);

@@ -115,6 +115,31 @@ impl Lowering<'_> {
         self.check_size().map(|()| true)
     }
 
+    /// `None` if a source is not in wide parts, or the halves of a part are not made alike.
+    pub(super) fn wide_shuffle(
+        &mut self,
+        shape: Shape,
+        sources: &[Value],
+        picks: &[Option<usize>],
+    ) -> Result<Option<Lowered>> {
+        let Some(source) = self.wide_shape(self.type_of(sources[0])) else { return Ok(None) };
+        let is_alike = sources.iter().all(|&other| self.type_of(other) == self.type_of(sources[0]));
+        if !self.is_wide(shape) || !is_alike || picks.iter().all(|&pick| pick == picks[0]) {
+            return Ok(None);
+        }
+        let mut parts = Parts::new();
+        sources
+            .iter()
+            .try_for_each(|&value| self.widest_parts(value, source).map(|more| parts.extend(more)))?;
+        let result: Option<Parts> = self.at_widest(shape, |it| {
+            picks
+                .chunks(2 * shape.lanes_per_part())
+                .map(|picks| it.shuffle_wide(shape.lane, &parts, picks))
+                .collect()
+        });
+        result.map(|result| self.keep_widest(shape, &result)).transpose()
+    }
+
     /// The conversions that have wide instructions. Between `F64` and a narrower lane, only the side of `F64` is wide.
     pub(super) fn wide_cast(
         &mut self,
