@@ -143,9 +143,9 @@ impl Liveness {
             self.mention(locations, site, result, position, false);
             let summary = &mut self.summaries[result.index()];
             (summary.related[0], summary.set_at) = (first, position);
-            summary.is_copy = instruction.op == Op::Move && instruction.extra == READS_VARIABLE;
+            summary.is_copy = matches!(instruction.op, Op::Move) && instruction.extra == READS_VARIABLE;
             self.summaries[first.index()].related[1] = result;
-            return instruction.op == Op::ThreadAddress;
+            return matches!(instruction.op, Op::ThreadAddress);
         }
         if let Op::Enter | Op::Call | Op::TailCall | Op::Return = instruction.op {
             let call = &calls[instruction.extra as usize];
@@ -159,7 +159,7 @@ impl Liveness {
                 }
             }
         }
-        instruction.op == Op::Call
+        matches!(instruction.op, Op::Call)
     }
 
     /// The variable that `temp` was copied from in this block, if that has not been set since; or else `temp`.

@@ -73,7 +73,7 @@ impl Uses {
         // Only a phi can come before what it uses. So once those are counted, going backwards meets each value after
         // all its uses, and what only dead instructions use is dead too.
         for (number, block) in blocks.iter().enumerate().filter(|(number, _)| flow.is_reached(*number)) {
-            for index in block.range().take_while(|&index| body[index].op == Op::Phi) {
+            for index in block.range().take_while(|&index| matches!(body[index].op, Op::Phi)) {
                 let operands = &module[body[index].operands];
                 self.add_incoming(number as u32, index as u32, operands);
                 self.count(body, operands, 0..0, Roles::NONE);

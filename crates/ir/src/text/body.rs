@@ -179,7 +179,13 @@ impl<'a> Reader<'a> {
             for forward in &mut self.body.forwards[first_forward..] {
                 forward.operand += base as u32;
             }
-            self.module.operands.append(&mut self.value_stack);
+            // A copy of a known length needs no call.
+            match self.value_stack[..] {
+                [only] => self.module.operands.push(only),
+                [first, second] => self.module.operands.extend([first, second]),
+                ref many => self.module.operands.extend_from_slice(many),
+            }
+            self.value_stack.clear();
             let operands = Span::since(base, &self.module.operands);
             let ty = match ty {
                 Some(ty) => ty,

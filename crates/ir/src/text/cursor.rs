@@ -13,6 +13,8 @@ pub struct Cursor<'a> {
 
 const IN_KEYWORD: u8 = 1;
 const IN_NAME: u8 = 2;
+/// Also a comment.
+const STARTS_SPACE: u8 = 4;
 
 static CLASSES: [u8; 256] = {
     let (mut classes, mut byte) = ([0; 256], 0u8);
@@ -20,6 +22,7 @@ static CLASSES: [u8; 256] = {
         classes[byte as usize] = match byte {
             b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' => IN_KEYWORD | IN_NAME,
             b'-' | b'$' | b'.' => IN_NAME,
+            0..=b' ' | b';' | b'/' => STARTS_SPACE,
             _ => 0,
         };
         byte += 1;
@@ -64,21 +67,31 @@ impl<'a> Cursor<'a> {
     #[inline(always)]
     pub fn advance(&mut self, len: usize) {
         self.position += len;
-        self.position += usize::from(self.peek() == b' ');
-        if matches!(self.peek(), 0..=b' ' | b';' | b'/') {
-            self.skip_space();
+        let starts_token = |byte: u8| CLASSES[usize::from(byte)] & STARTS_SPACE == 0;
+        match self.text.get(self.position..self.position + 2) {
+            Some(&[b' ', next]) if starts_token(next) => self.position += 1,
+            Some(&[first, _]) if starts_token(first) => {}
+            _ => self.skip_space(),
         }
     }
 
+    /// What follows most instructions comes first, and needs no frame.
+    #[inline(never)]
     fn skip_space(&mut self) {
-        let mut rest = self.rest();
-        // What follows most instructions.
-        if let [b'\n', b' ', b' ', b'%' | b'a'..=b'z', ..] = rest {
-            self.position += 3;
-            return;
+        match self.rest() {
+            [b'\n', b' ', b' ', b'%' | b'a'..=b'z', ..] => self.position += 3,
+            [b'\n', b'\n', b'0'..=b'9' | b'a'..=b'z', ..] => self.position += 2,
+            _ => self.skip_any_space(),
         }
+    }
+
+    #[inline(never)]
+    fn skip_any_space(&mut self) {
+        let mut rest = self.rest();
         loop {
             rest = match rest {
+                // Some forty come between a label and its comment.
+                _ if rest.starts_with(&[b' '; 8]) => &rest[8..],
                 [b' ' | b'\n' | b'\r' | b'\t' | 0, after @ ..] => after,
                 [b';', ..] => &rest[memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len())..],
                 [b'/', b'*', after @ ..] => match memchr::memmem::find(after, b"*/") {
@@ -189,7 +202,7 @@ impl<'a> Cursor<'a> {
     #[inline(always)]
     pub fn name(&mut self, sigil_len: usize) -> Result<Name<'a>> {
         let (number, len) = self.digits(sigil_len);
-        if (1..10).contains(&len) && CLASSES[usize::from(self.peek_at(sigil_len + len))] == 0 {
+        if (1..10).contains(&len) && CLASSES[usize::from(self.peek_at(sigil_len + len))] & IN_NAME == 0 {
             self.advance(sigil_len + len);
             return Ok(Name::Number(number as u32));
         }
