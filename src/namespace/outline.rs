@@ -2,6 +2,7 @@
 
 use jitcore_base::error::Result;
 use jitcore_base::room::check_room;
+use jitcore_base::sort::arranged;
 use jitcore_ir::{GlobalKind, Linkage, Visibility};
 use jitcore_link::arch::{Arch, Host};
 use jitcore_link::input::{Home, Label, NameBudget, Object, without_default_version};
@@ -87,7 +88,7 @@ impl Outline {
         }
         // `name` and `name@@VERSION` may be one definition.
         if memchr::memchr(b'@', object.symbol_names).is_some() {
-            definitions.sort_by(|first, second| first.name.cmp(&second.name));
+            definitions = arranged(definitions, |it| &it.name).collect();
             definitions.dedup_by(|first, second| first.name == second.name);
         }
         let mut names = object.sections.iter().map(|section| object.section_name_onward(section));

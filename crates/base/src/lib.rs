@@ -5,4 +5,5 @@ pub mod error;
 pub mod limits;
 pub mod panics;
 pub mod room;
+pub mod sort;
 pub mod text;

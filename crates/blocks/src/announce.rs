@@ -1,6 +1,7 @@
 //! Telling debuggers and profilers about a block.
 
 use jitcore_base::error::{Error, Result};
+use jitcore_base::sort::Arrange;
 use jitcore_base::text;
 use jitcore_runtime::process::tools::{Announcement, Function, ShownCode};
 
@@ -69,7 +70,7 @@ impl State {
             let start = placement[part].body.start as u64;
             let lines = code.lines.iter().filter(|line| line.at.part() == part);
             let mut lines: Vec<_> = lines.map(|line| (start + line.at.offset() as u64, line.line)).collect();
-            lines.sort_by_key(|&(address, _)| address);
+            lines.arrange_by(|&(address, _)| address);
             Function {
                 name: [&name, ["", ".cold"][part]].concat(),
                 code: start..start + code_size(code, part) as u64,

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::mpsc::{self, RecvTimeoutError};
 
 use jitcore_base::error::Result;
+use jitcore_base::sort::Arrange;
 use jitcore_link::input::Format;
 use jitcore_platform::background;
 use jitcore_platform::child::Patience;
@@ -45,7 +46,7 @@ pub fn compile_each<L: Display + Sync>(
     }
     // The largest go first, so that the threads finish together.
     let mut order: Vec<usize> = (0..units.len()).collect();
-    order.sort_by_key(|&index| std::cmp::Reverse(work_in(units[index].source)));
+    order.arrange_by(|&index| std::cmp::Reverse(work_in(units[index].source)));
     let (next, first_failure, was_cancelled) =
         (AtomicUsize::new(0), AtomicUsize::new(usize::MAX), AtomicBool::new(false));
     let (sender, receiver) = mpsc::channel();

@@ -6,6 +6,7 @@
 
 use jitcore_base::error::{Error, Result};
 use jitcore_base::room::check_room;
+use jitcore_base::sort::Arrange;
 use jitcore_base::text::printable;
 use jitcore_link::arch::Extent;
 use object::elf;
@@ -25,7 +26,7 @@ impl Image {
         }
         check_room(3 * self.sections.len() * size_of::<usize>())?;
         let mut order: Vec<usize> = (0..self.sections.len()).filter(|&it| self.sections[it].placed).collect();
-        order.sort_by_key(|&number| match &self.sections[number] {
+        order.arrange_by(|&number| match &self.sections[number] {
             fixed if self.is_fixed(fixed) => (0, fixed.address),
             appended if appended.is(elf::SHT_PROGBITS) => (1, 0),
             appended => (2 + u8::from(appended.is(elf::SHT_NOBITS)), 0),

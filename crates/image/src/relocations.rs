@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use jitcore_base::error::{Error, Result};
+use jitcore_base::sort::Arrange;
 use object::read::elf::{Crel, CrelIterator, FileHeader, RelrIterator};
 use object::{Endianness, elf};
 
@@ -70,7 +71,7 @@ impl<Elf: FileHeader<Endian = Endianness>> Reader<'_, Elf> {
             .filter(|section| kinds.iter().any(|&kind| section.is(kind)))
             .copied()
             .collect();
-        tables.sort_by_key(|table| !table.is(elf::SHT_REL));
+        tables.arrange_by(|table| !table.is(elf::SHT_REL));
         if tables.iter().map(|table| table.size).sum::<u64>() > self.file.len() as u64 {
             return Err(image.error("its relocation tables overlap"));
         }

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::fmt::Display;
 
 use jitcore_base::error::{Error, Result};
+use jitcore_base::sort::Arrange;
 use object::read::elf::{ElfFile64, ElfSymbolTable64};
 use object::{
     Architecture, LittleEndian, Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, Relocation,
@@ -148,7 +149,7 @@ impl<'a> Functions<'a> {
             ))
         });
         let mut functions: Vec<_> = functions.collect();
-        functions.sort_by_key(|&(start, size, _)| (start, size));
+        functions.arrange_by(|&(start, size, _)| (start, size));
         Self(functions)
     }
 

@@ -2,6 +2,9 @@
 //!
 //! This runs after every temp has its home, so it never causes a spill.
 
+use std::cmp::Reverse;
+
+use jitcore_base::sort::Arrange;
 use jitcore_ir::Span;
 use smallvec::SmallVec;
 
@@ -82,7 +85,7 @@ impl Run<'_> {
             }
         }
         let least = LEAST_SHARE * function.blocks[found.blocks[0] as usize].frequency;
-        constants.sort_by(|a, b| b.2.total_cmp(&a.2));
+        constants.arrange_by(|it| Reverse(it.2.to_bits()));
         let mut kept = SmallVec::<[EdgeCopy; MOST_CONSTANTS]>::new();
         for &(location, from, _) in constants.iter().take_while(|it| it.2 >= least) {
             let is_vector = matches!(location, Location::Literal(_));

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use jitcore_base::sort::Arrange;
 use jitcore_codegen::tiering::{JUMP_BYTES, UNKNOWN, pair};
 use jitcore_ir::{GlobalKind, Linkage, Module};
 
@@ -41,7 +42,7 @@ impl<'a> Plan<'a> {
     pub fn new(number: usize, module: Module, text: Vec<u8>, table: &'a [u64], has_passes: bool) -> Self {
         let (mut unnamed, named): (Vec<_>, Vec<_>) =
             (0..module.globals.len()).partition(|&index| module.globals[index].name.is_empty());
-        unnamed.sort_by_key(|&index| {
+        unnamed.arrange_by(|&index| {
             let rank = match module.globals[index].kind {
                 GlobalKind::Variable { .. } => 0,
                 GlobalKind::Alias(_) => 1,

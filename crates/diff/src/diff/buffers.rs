@@ -3,6 +3,7 @@
 use std::fmt;
 
 use jitcore_base::error::Result;
+use jitcore_base::sort::Arrange;
 
 use super::compare::Comparer;
 use super::matching::pair_up;
@@ -11,7 +12,6 @@ use super::rows::{Line, Lines, Reason};
 use super::targets::{Accept, Operand};
 use crate::disasm::printer::Printer;
 use crate::disasm::program::Object;
-use crate::disasm::sort::Arrange;
 use crate::disasm::{Code, Instruction, Listing, read};
 
 /// Every difference between two functions. It displays with a line for each side of each.

@@ -9,13 +9,13 @@ use std::path::{Path, PathBuf};
 
 use jitcore_base::error::{Error, Result};
 use jitcore_base::limits;
+use jitcore_base::sort::arranged;
 use jitcore_link::input::{Format, Label, NameBudget, check_member_name};
 use jitcore_platform::pages::prefer_huge;
 use jitcore_platform::reads::ReadCounter;
 use object::read::archive::ArchiveFile;
 
 use super::read::elf::linked_header;
-use super::sort::arranged;
 
 /// The objects at a path, read into memory.
 #[derive(Default)]

@@ -20,7 +20,6 @@ pub(crate) mod parallel;
 pub(crate) mod printer;
 pub(crate) mod program;
 pub(crate) mod read;
-pub(crate) mod sort;
 pub(crate) mod unit;
 
 pub use self::code::{Annotation, AnnotationKind, Code, Part, PartKind, Relocation};

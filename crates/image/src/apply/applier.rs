@@ -8,6 +8,7 @@ use std::marker::PhantomData;
 
 use jitcore_base::demangle;
 use jitcore_base::error::{Error, ErrorKind, Result};
+use jitcore_base::sort::Arrange;
 use jitcore_base::text;
 use jitcore_link::arch::aarch64::AArch64;
 use jitcore_link::arch::x86_64::X86_64;
@@ -193,7 +194,7 @@ impl<'i, A: Dynamic> Applier<'i, A> {
         targets.extend(
             waiting.iter().map(|(_, change)| self.target(change.value, A::needs(change.kind) & ENTRIES)),
         );
-        targets.sort_unstable_by_key(|target| target.value);
+        targets.arrange_by(|target| target.value);
         targets.dedup_by(|next, kept| {
             let is_same = next.value == kept.value;
             if is_same {

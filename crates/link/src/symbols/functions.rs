@@ -1,5 +1,7 @@
 //! Finding the function that an address is in.
 
+use jitcore_base::sort::Arrange;
+
 use std::ffi::CStr;
 
 /// Functions by address, local ones included.
@@ -37,7 +39,7 @@ impl FunctionTable {
 
     pub fn sorted(mut self) -> Self {
         // Stable, so that a global name, which comes after the local ones, is the one found.
-        self.functions.sort_by_key(|&(address, size, _)| (address, size));
+        self.functions.arrange_by(|&(address, size, _)| (address, size));
         self
     }
 

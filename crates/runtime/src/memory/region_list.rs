@@ -81,7 +81,7 @@ impl PoolRegion {
     pub fn all() -> Vec<Arc<Self>> {
         let mut all: Vec<_> =
             REGIONS.lock().iter().filter_map(|(_, holder)| holder.as_ref()?.upgrade()).collect();
-        all.sort_by_key(|region| region.serial);
+        all.sort_unstable_by_key(|region| region.serial);
         all
     }
 

@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use jitcore_base::demangle;
 use jitcore_base::error::Result;
+use jitcore_base::sort::Arrange;
 
 use self::values::{push_atom, push_name, push_number, separate, spell_data, spell_property};
 use super::code::{Annotation, AnnotationKind, Code};
@@ -15,7 +16,6 @@ use super::instruction::{Instruction, push_byte};
 use super::listing::Listing;
 use super::read;
 use super::unit::{Atom, AtomId, Base, Identity, Linkage, Reference, Target, Unit};
-use crate::disasm::sort::Arrange;
 
 #[derive(Default)]
 pub struct Printer<'a> {

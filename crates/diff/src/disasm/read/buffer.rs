@@ -2,10 +2,10 @@
 
 use jitcore_base::error::{Error, Result};
 use jitcore_base::limits;
+use jitcore_base::sort::Arrange;
 
 use crate::disasm::code::{Code, Part, PartKind, Relocation};
 use crate::disasm::cpu::Cpu;
-use crate::disasm::sort::Arrange;
 use crate::disasm::unit::{Content, Definition, Draft, Origin, Site, Target};
 
 /// Each part becomes the section with its index.

@@ -5,10 +5,10 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use foldhash::HashMap;
+use jitcore_base::sort::Arrange;
 
 use super::{Atom, AtomId, Content, Definition, Draft, Identity, PADDING, Target, without_serial_number};
 use crate::disasm::cpu::{self, Cpu};
-use crate::disasm::sort::Arrange;
 
 #[derive(Default)]
 pub struct Carving {

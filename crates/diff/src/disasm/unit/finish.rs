@@ -4,10 +4,10 @@ use std::fmt::Display;
 
 use jitcore_base::error::{Error, Result};
 use jitcore_base::room::check_room;
+use jitcore_base::sort::Arrange;
 
 use super::{Base, Content, Draft, Section, Unit, carve, identity, layouts, lines, margins, pieces, tables};
 use crate::disasm::cpu::Cpu;
-use crate::disasm::sort::Arrange;
 
 impl<'a> Draft<'a> {
     pub fn finish(mut self, label: impl Display) -> Result<Unit<'a>> {

@@ -1,10 +1,11 @@
 //! Sections whose order is part of what the code means. An atom that lists that order makes it count.
 
+use jitcore_base::sort::Arrange;
+
 use super::carve::{Carving, nameless};
 use super::pieces::{Cut, cuts_in};
 use super::{Anchors, Atom, Content, Draft, Identity, Order, Reference, Target};
 use crate::disasm::cpu::PAGE;
-use crate::disasm::sort::Arrange;
 
 /// `pages` are those that code reaches into at offsets that could not be followed.
 pub fn add(

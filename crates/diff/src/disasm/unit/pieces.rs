@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
+use jitcore_base::sort::Arrange;
+
 use super::carve::{Carving, nameless};
 use super::{Content, Draft, Origin, Reference, Section, Target, is_text};
 use crate::disasm::cpu;
-use crate::disasm::sort::Arrange;
 
 /// A place that something refers to, and how many bytes are read there at once.
 pub type Cut = (u32, u64, u8);

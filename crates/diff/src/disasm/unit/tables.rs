@@ -1,11 +1,11 @@
 //! Tables of distances that an assembler or a linker has already worked out. Each entry gets its relocation back.
 
+use jitcore_base::sort::Arrange;
 use object::elf;
 
 use super::lines::Decoded;
 use super::{Atom, Content, Draft, Origin, Site, Target, is_text};
 use crate::disasm::cpu::Cpu;
-use crate::disasm::sort::Arrange;
 
 /// `atoms` are those that symbols define, in order, and the code among them has been `decoded`.
 pub fn restore(draft: &mut Draft<'_>, atoms: &[Atom], decoded: &Decoded) {

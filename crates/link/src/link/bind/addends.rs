@@ -3,6 +3,7 @@
 //! On AArch64 the addend goes into the entry. Each such sum is given a nameless symbol, with entries of its own.
 
 use jitcore_base::error::Result;
+use jitcore_base::sort::Arrange;
 use object::LittleEndian as LE;
 
 use super::{Bound, Linkage};
@@ -30,7 +31,7 @@ impl<A: Arch> Bound<'_, A> {
                 ((id, relocation.r_addend.get(LE)), A::needs(relocation.r_type(LE, false)))
             })
             .collect();
-        wanted.sort_unstable_by_key(|wanted| wanted.0);
+        wanted.arrange_by(|wanted| wanted.0);
         for uses in wanted.chunk_by(|first, second| first.0 == second.0) {
             let (id, addend) = uses[0].0;
             let mut sum = Binding {

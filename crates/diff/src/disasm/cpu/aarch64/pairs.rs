@@ -1,11 +1,11 @@
 //! Addresses that placed code builds from several instructions, with no relocation to say so.
 
 use foldhash::{HashMap, HashSet};
+use jitcore_base::sort::Arrange;
 
 use super::registers::{may_write, reads};
 use super::word::{Class, Word};
 use crate::disasm::cpu::Pointee;
-use crate::disasm::sort::Arrange;
 
 /// How many instructions a page is followed through. Past that, the `adrp` is compared by its page.
 const REACH: usize = 1024;

@@ -10,6 +10,7 @@ mod unwind_rules;
 use foldhash::HashMap;
 use jitcore_base::error::{Error, Result};
 use jitcore_base::room::Room;
+use jitcore_base::sort::Arrange;
 use jitcore_link::input::{self, Home, Label, NameBudget, Object};
 use object::read::elf::FileHeader;
 use object::{LittleEndian as LE, elf};
@@ -17,7 +18,6 @@ use object::{LittleEndian as LE, elf};
 use self::linked::Linked;
 use self::properties::{content, is_ordinary, words};
 use crate::disasm::cpu::Cpu;
-use crate::disasm::sort::Arrange;
 use crate::disasm::unit::{Anchors, Content, Definition, Draft, NameId, Order, Section, Target};
 
 /// The most memory that a section or a symbol takes in a draft.

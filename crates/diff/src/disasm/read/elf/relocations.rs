@@ -3,12 +3,12 @@
 use std::borrow::Cow;
 
 use jitcore_base::error::Result;
+use jitcore_base::sort::Arrange;
 use jitcore_link::input::{self, Home, Rela};
 use object::{LittleEndian as LE, elf};
 
 use super::kinds::{describe, is_page};
 use super::{Reader, unwind_rules};
-use crate::disasm::sort::Arrange;
 use crate::disasm::unit::{Attachment, Content, Origin, Site, Target};
 
 impl Reader<'_> {

@@ -1,12 +1,12 @@
 //! Which line of source each instruction comes from.
 
 use gimli::{AttributeValue, DebugLine, DebugLineOffset, LittleEndian};
+use jitcore_base::sort::Arrange;
 use jitcore_base::text::printable;
 use jitcore_link::input::{Home, Label, Object, Rela};
 use object::{LittleEndian as LE, elf};
 
 use super::Header;
-use crate::disasm::sort::Arrange;
 
 /// In an object, section number `n` is taken to start at `n` times this.
 const SECTION_SHIFT: u32 = 36;

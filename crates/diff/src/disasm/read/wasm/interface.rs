@@ -1,10 +1,10 @@
 //! A wasm file's imports, exports, constructors and other sections.
 
+use jitcore_base::sort::Arrange;
 use wasmparser::{Import, TypeRef};
 
 use super::Reader;
 use super::module::Outcome;
-use crate::disasm::sort::Arrange;
 use crate::disasm::unit::{Base, Target};
 
 impl Reader<'_, '_> {

@@ -2,12 +2,11 @@
 
 use std::ops::Range;
 
+use jitcore_base::sort::arranged;
 use wasmparser::{
     ElementItems, ElementKind, ExternalKind, Import, KnownCustom, Linking, Name, Operator, Parser, Payload,
     RelocationEntry, SymbolInfo,
 };
-
-use crate::disasm::sort::arranged;
 
 pub type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 

@@ -4,9 +4,10 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
+use jitcore_base::sort::Arrange;
+
 use super::Builder;
 use crate::disasm::cpu::{self, Cpu, Ending, Fields, Form, Pointee, Sweep, SweepUser};
-use crate::disasm::sort::Arrange;
 use crate::disasm::unit::{Atom, Base, Origin, Reference, Section, Site, Target};
 
 const DATA_LINE: usize = 16;

@@ -2,13 +2,13 @@
 
 mod cursor;
 
+use jitcore_base::sort::Arrange;
 use jitcore_platform::pages::prefer_huge;
 
 use self::cursor::Cursor;
 use super::carve::Carving;
 use super::{Aim, Atom, Base, Content, Draft, Line, Origin, Reference, Section, Site, Target};
 use crate::disasm::cpu::{self, Cpu, Ending, Form};
-use crate::disasm::sort::Arrange;
 
 /// The lines of the atoms that have been added.
 #[derive(Default)]

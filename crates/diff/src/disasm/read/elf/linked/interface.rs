@@ -1,6 +1,7 @@
 //! What a linked file tells the loader.
 
 use jitcore_base::error::Result;
+use jitcore_base::sort::arranged;
 use jitcore_base::text::printable;
 use object::read::elf::{FileHeader, SectionTable, Sym, SymbolTable, VersionTable};
 use object::{LittleEndian as LE, SymbolIndex, elf};
@@ -8,7 +9,6 @@ use object::{LittleEndian as LE, SymbolIndex, elf};
 use super::Linked;
 use crate::disasm::read::elf::properties::words;
 use crate::disasm::read::elf::{ENTRY_BYTES, Header};
-use crate::disasm::sort::arranged;
 use crate::disasm::unit::Target;
 
 impl<'a> Linked<'_, 'a> {

@@ -13,13 +13,13 @@ mod vtables;
 
 use foldhash::HashMap;
 use jitcore_base::error::Result;
+use jitcore_base::sort::Arrange;
 use jitcore_link::input;
 use object::{LittleEndian as LE, elf};
 
 use self::stubs::{Slot, holds_stubs};
 use super::{Header, Reader};
 use crate::disasm::cpu;
-use crate::disasm::sort::Arrange;
 use crate::disasm::unit::{Content, Order, Section, Target};
 
 pub struct Linked<'r, 'a> {

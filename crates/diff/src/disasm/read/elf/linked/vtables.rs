@@ -7,10 +7,10 @@
 
 use foldhash::HashSet;
 use jitcore_base::error::Result;
+use jitcore_base::sort::Arrange;
 
 use super::Linked;
 use crate::disasm::read::elf::ENTRY_BYTES;
-use crate::disasm::sort::Arrange;
 use crate::disasm::unit::{Content, Origin, Site, Target};
 
 const WORD: usize = 4;

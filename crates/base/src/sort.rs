@@ -1,7 +1,8 @@
-//! One sort for every type. Each use of the standard library's would add some 7 KB to `libjitcore.so`.
+//! One sort for every type. Each use of the standard library's would add 4 to 7 KB to `libjitcore.so`.
 
 use std::cmp::Ordering;
 
+/// Sorting a slice.
 pub trait Arrange<T> {
     /// A stable sort, which is quickest on what is already in order.
     fn arrange_by<K: Ord>(&mut self, key: impl Fn(&T) -> K);
