@@ -3,7 +3,7 @@
 mod handmade;
 mod support;
 
-use handmade::{CODE, CONSTANT, HOST, Object, with_headers};
+use handmade::{ADDRESS, CODE, CONSTANT, HOST, Object, WRITABLE, with_headers};
 use jitcore::Engine;
 use jitcore::image::{Image, Options};
 use object::{LittleEndian as LE, elf};
@@ -32,4 +32,16 @@ fn a_got_entry_needs_a_symbol_table() {
         table.sh_info.set(LE, 0);
     });
     assert_refused(Engine::new().unwrap().library("a").object(&bytes).link_trusted(), &["no symbol table"]);
+}
+
+#[test]
+fn an_indirect_function_must_be_in_code() {
+    for binding in [elf::STB_LOCAL, elf::STB_GLOBAL, elf::STB_WEAK] {
+        let mut object = Object::new();
+        let data = object.section(".data", WRITABLE, 8, &[0; 8]);
+        let chosen = object.symbol("chosen", binding.0 << 4 | elf::STT_GNU_IFUNC.0, data, 0, 8);
+        object.relocate(data, [(0, ADDRESS, chosen, 0)]);
+        let linked = Engine::new().unwrap().library("a").object(&object.finish()).link_trusted();
+        assert_refused(linked, &["'chosen'", "not executable"]);
+    }
 }

@@ -9,7 +9,7 @@ use jitcore_link::arch::x86_64::X86_64;
 use jitcore_link::input::{Label, Object};
 
 use crate::accepted;
-use crate::paper::link_on_paper;
+use crate::paper::{Outside, link_on_paper};
 
 /// A link may fail for want of a symbol, but the object must be well formed.
 pub fn compile(source: &[u8]) {
@@ -18,7 +18,7 @@ pub fn compile(source: &[u8]) {
     match jitcore_ir::read(source).and_then(compile) {
         Ok(object) => {
             Object::parse(&object, Label::default(), X86_64::MACHINE).unwrap();
-            accepted(link_on_paper::<X86_64>(&[object], None, true));
+            accepted(link_on_paper::<X86_64>(&[object], None, true, Outside { has_dependencies: true }));
         }
         Err(error) => _ = black_box((error.message(), error.place(source))),
     }

@@ -10,7 +10,7 @@ use jitcore_link::arch::x86_64::X86_64;
 use jitcore_link::arch::{Arch, Host};
 
 use crate::accepted;
-use crate::paper::{Outcome, link_on_paper};
+use crate::paper::{Outcome, Outside, link_on_paper};
 
 /// Links `inputs` at made-up addresses for the CPU of the first, and then into this process if nothing would run.
 /// `path` is where a thin archive lies.
@@ -19,8 +19,10 @@ pub fn link(inputs: &[Vec<u8>], path: Option<&Path>) {
     let machine = inputs[0].get(MACHINE_OFFSET).copied().unwrap_or_default();
     let is_for = |cpu: object::elf::Machine| cpu.0 == machine.into();
     let link = if is_for(AArch64::MACHINE) { link_on_paper::<AArch64> } else { link_on_paper::<X86_64> };
-    let [near, far] = [true, false].map(|stay_near| accepted(link(inputs, path, stay_near)));
-    if is_for(Host::MACHINE) && near.or(far) == Some(Outcome::Inert) {
+    // A dependency's definition may take the place of one that would run.
+    let outside = Outside { has_dependencies: inputs[0].len().is_multiple_of(3) };
+    let [near, far] = [true, false].map(|stay_near| accepted(link(inputs, path, stay_near, outside)));
+    if is_for(Host::MACHINE) && !outside.has_dependencies && near.or(far) == Some(Outcome::Inert) {
         link_into_process(inputs);
     }
 }

@@ -25,7 +25,12 @@ pub enum Outcome {
     TooLarge,
 }
 
-pub fn link_on_paper<A: Arch>(inputs: &[Vec<u8>], path: Option<&Path>, stay_near: bool) -> Result<Outcome> {
+pub fn link_on_paper<A: Arch>(
+    inputs: &[Vec<u8>],
+    path: Option<&Path>,
+    stay_near: bool,
+    mut outside: Outside,
+) -> Result<Outcome> {
     let arena = &Bump::new();
     let mut link = Inputs::<A>::new(arena, &Estimate { objects: 2, ..Estimate::default() });
     for bytes in inputs {
@@ -37,15 +42,15 @@ pub fn link_on_paper<A: Arch>(inputs: &[Vec<u8>], path: Option<&Path>, stay_near
                 label,
                 path,
                 A::MACHINE,
-                &Outside,
+                arena.alloc(outside),
             )?))?;
         } else {
             link.add_object(&Object::parse(bytes, label, A::MACHINE)?)?;
         }
     }
-    let mut link = LaidOut::new(Bound::new(link, &mut Outside, stay_near.then_some(u64::MAX))?, &Outside, 1)?;
+    let mut link = LaidOut::new(Bound::new(link, &mut outside, stay_near.then_some(u64::MAX))?, &outside, 1)?;
     if !stay_near {
-        link = link.away_from_outside_data(&Outside)?;
+        link = link.away_from_outside_data(&outside)?;
     }
     let layout = link.layout().clone();
     if layout.code.size.max(layout.zero_from).max(layout.thread_block.size) > LARGEST_WRITTEN {
@@ -72,7 +77,10 @@ pub fn link_on_paper<A: Arch>(inputs: &[Vec<u8>], path: Option<&Path>, stay_near
 }
 
 /// A process in which a name's length and last letter decide what it is.
-struct Outside;
+#[derive(Clone, Copy)]
+pub struct Outside {
+    pub has_dependencies: bool,
+}
 
 impl Environment for Outside {
     fn find(&mut self, name: Name<'_>) -> Result<Option<External>> {
@@ -89,11 +97,12 @@ impl Environment for Outside {
     }
 
     fn has_dependencies(&self) -> bool {
-        true
+        self.has_dependencies
     }
 
     fn find_instance(&mut self, name: Name<'_>, _own: WeakDefinition) -> Option<Instance> {
-        let external = self.find(name).ok()?.filter(|_| name.bytes.len().is_multiple_of(2))?;
+        let external =
+            self.find(name).ok()?.filter(|_| self.has_dependencies && name.bytes.len().is_multiple_of(2))?;
         Some(Instance { external, size: name.bytes.len() as u64 })
     }
 

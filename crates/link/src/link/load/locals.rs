@@ -54,7 +54,10 @@ impl<'a, A: Arch> Inputs<'a, A> {
                     let name = demangle::symbol(object.name_of(index)?);
                     return Err(object.error(format_args!("'{name}' is used, but its section is not loaded")));
                 }
-                part => !part.is_thread_local() && symbol.st_type() != elf::STT_GNU_IFUNC,
+                part => {
+                    check_resolver(object, index, part)?;
+                    !part.is_thread_local() && symbol.st_type() != elf::STT_GNU_IFUNC
+                }
             },
             _ => false,
         };
@@ -87,4 +90,13 @@ impl<'a, A: Arch> Inputs<'a, A> {
         }
         Ok(())
     }
+}
+
+/// jitcore calls an indirect function's resolver, so that must be code.
+pub(super) fn check_resolver(object: &Object<'_>, index: usize, part: Part) -> Result<()> {
+    if object.symbols[index].st_type() != elf::STT_GNU_IFUNC || part == Part::Code || !part.is_loaded() {
+        return Ok(());
+    }
+    let name = demangle::symbol(object.name_of(index)?);
+    Err(object.error(format_args!("'{name}' is an indirect function, but its section is not executable")))
 }

@@ -5,6 +5,7 @@ use jitcore_base::{demangle, limits};
 use object::{LittleEndian as LE, elf};
 
 use super::Inputs;
+use super::locals::check_resolver;
 use crate::arch::{Arch, Needs};
 use crate::input::{Home, NameBudget, Object, Symbol, until_nul, without_default_version};
 use crate::link::objects::{SectionPlacement, Use, ordinary_placements};
@@ -106,6 +107,7 @@ impl<'a, A: Arch> Inputs<'a, A> {
                     }
                     return Ok(());
                 }
+                check_resolver(object, index, part)?;
                 // This is how clang writes a C++ variable of which a program has one instance.
                 is_unique |= symbol.st_bind() == elf::STB_WEAK
                     && part >= Part::ReadOnly
