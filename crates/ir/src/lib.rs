@@ -12,7 +12,7 @@ mod instruction;
 mod meter;
 mod module;
 mod span;
-pub mod text;
+mod text;
 mod types;
 mod verify;
 

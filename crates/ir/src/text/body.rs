@@ -130,7 +130,7 @@ impl<'a> Reader<'a> {
         loop {
             let offset = self.at.offset();
             let mut name = None;
-            if self.at.is_at_label(self.at.word()) {
+            if self.at.peek().is_ascii_digit() || self.at.is_at_label(self.at.word()) {
                 name = Some(self.at.name(0)?);
                 self.at.expect(b':')?;
             }

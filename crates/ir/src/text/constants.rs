@@ -8,6 +8,15 @@ use crate::{ConstantKind, Error, Global, Op, Result, Span, Type, TypeKind, Value
 impl Reader<'_> {
     #[inline]
     pub(super) fn constant(&mut self, ty: Type) -> Result<Value> {
+        if let (Type::I32 | Type::I64, Some((number, len))) = (ty, self.at.small_number(0)) {
+            self.at.advance(len);
+            return Ok(self.module.add_constant(ty, ConstantKind::Bits(number.into())));
+        }
+        self.any_constant(ty)
+    }
+
+    #[inline(never)]
+    fn any_constant(&mut self, ty: Type) -> Result<Value> {
         let kind = match self.at.peek() {
             b'0'..=b'9' | b'-' | b'+' => self.number_literal(ty)?,
             b'@' => return self.global_reference(ty),

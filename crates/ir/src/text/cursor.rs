@@ -8,7 +8,8 @@ use crate::{Error, Result};
 #[derive(Clone, Copy, Default)]
 pub struct Cursor<'a> {
     text: &'a [u8],
-    position: usize,
+    /// In 32 bits, adding to it is known not to overflow.
+    position: u32,
 }
 
 const IN_KEYWORD: u8 = 1;
@@ -30,6 +31,11 @@ static CLASSES: [u8; 256] = {
     classes
 };
 
+#[inline(always)]
+fn starts_token(byte: u8) -> bool {
+    CLASSES[usize::from(byte)] & STARTS_SPACE == 0
+}
+
 impl<'a> Cursor<'a> {
     pub fn new(text: &'a [u8]) -> Self {
         let mut cursor = Self { text, position: 0 };
@@ -39,17 +45,34 @@ impl<'a> Cursor<'a> {
 
     #[inline]
     pub fn offset(&self) -> u32 {
-        self.position as u32
+        self.position
+    }
+
+    #[inline(always)]
+    fn position(&self) -> usize {
+        self.position as usize
     }
 
     #[inline]
     pub fn is_at_end(&self) -> bool {
-        self.position >= self.text.len()
+        self.position() >= self.text.len()
     }
 
     #[inline]
     pub fn rest(&self) -> &'a [u8] {
-        self.text.get(self.position..).unwrap_or_default()
+        self.text.get(self.position()..).unwrap_or_default()
+    }
+
+    /// The next `N` bytes, unless the text ends first.
+    #[inline(always)]
+    pub fn ahead<const N: usize>(&self) -> Option<&'a [u8; N]> {
+        self.text.get(self.position()..self.position() + N)?.try_into().ok()
+    }
+
+    /// Whether exactly these bytes are here.
+    #[inline(always)]
+    pub fn is_at<const N: usize>(&self, bytes: &[u8; N]) -> bool {
+        self.ahead() == Some(bytes)
     }
 
     /// 0 at the end.
@@ -60,15 +83,20 @@ impl<'a> Cursor<'a> {
 
     #[inline(always)]
     pub fn peek_at(&self, distance: usize) -> u8 {
-        self.text.get(self.position + distance).copied().unwrap_or(0)
+        self.text.get(self.position() + distance).copied().unwrap_or(0)
+    }
+
+    /// Moves to a token that is known to start `len` bytes on.
+    #[inline(always)]
+    pub fn skip(&mut self, len: usize) {
+        self.position += len as u32;
     }
 
     /// Moves past a token of `len` bytes, and the space after it.
     #[inline(always)]
     pub fn advance(&mut self, len: usize) {
-        self.position += len;
-        let starts_token = |byte: u8| CLASSES[usize::from(byte)] & STARTS_SPACE == 0;
-        match self.text.get(self.position..self.position + 2) {
+        self.position += len as u32;
+        match self.ahead() {
             Some(&[b' ', next]) if starts_token(next) => self.position += 1,
             Some(&[first, _]) if starts_token(first) => {}
             _ => self.skip_space(),
@@ -101,7 +129,7 @@ impl<'a> Cursor<'a> {
                 _ => break,
             };
         }
-        self.position = self.text.len() - rest.len();
+        self.position = (self.text.len() - rest.len()) as u32;
     }
 
     #[inline(always)]
@@ -132,7 +160,7 @@ impl<'a> Cursor<'a> {
 
     #[inline(always)]
     fn run(&self, from: usize, class: u8) -> &'a [u8] {
-        let rest = self.text.get(self.position + from..).unwrap_or_default();
+        let rest = self.text.get(self.position() + from..).unwrap_or_default();
         &rest[..rest.iter().position(|&byte| CLASSES[usize::from(byte)] & class == 0).unwrap_or(rest.len())]
     }
 
@@ -144,7 +172,7 @@ impl<'a> Cursor<'a> {
 
     #[inline(always)]
     pub fn is_at_word<const N: usize>(&self, word: &[u8; N]) -> bool {
-        self.rest().first_chunk() == Some(word) && CLASSES[usize::from(self.peek_at(N))] & IN_KEYWORD == 0
+        self.is_at(word) && CLASSES[usize::from(self.peek_at(N))] & IN_KEYWORD == 0
     }
 
     #[inline(always)]
@@ -168,16 +196,29 @@ impl<'a> Cursor<'a> {
         meaning(word).inspect(|_| self.advance(word.len()))
     }
 
+    /// The value and the length of a whole token of up to four digits, at `from`. They are all read at once.
+    #[inline(always)]
+    pub fn small_number(&self, from: usize) -> Option<(u32, usize)> {
+        let bytes: &[u8; 5] =
+            self.text.get(self.position() + from..self.position() + from + 5)?.try_into().ok()?;
+        let digits = u32::from_le_bytes(*bytes.first_chunk()?) ^ 0x3030_3030;
+        let len = (((digits.wrapping_add(0x7676_7676) | digits) & 0x8080_8080).trailing_zeros() / 8) as usize;
+        if len == 0 || CLASSES[usize::from(bytes[len])] & IN_NAME != 0 {
+            return None;
+        }
+        let digits = digits << (32 - 8 * len);
+        let pairs = (digits.wrapping_mul(10) + (digits >> 8)) & 0x00ff_00ff;
+        Some((pairs.wrapping_mul(100 << 16 | 1) >> 16, len))
+    }
+
     /// The value and the length of the up to 19 digits at `from`.
     #[inline(always)]
     pub fn digits(&self, from: usize) -> (u64, usize) {
-        let (mut value, mut len) = (0, 0);
-        while let digit @ 0..=9 = self.peek_at(from + len).wrapping_sub(b'0')
-            && len < 19
-        {
-            (value, len) = (value * 10 + u64::from(digit), len + 1);
-        }
-        (value, len)
+        let rest = self.text.get(self.position() + from..).unwrap_or_default();
+        let digits = rest[..rest.len().min(19)].iter().map(|byte| byte.wrapping_sub(b'0'));
+        digits
+            .take_while(|&digit| digit < 10)
+            .fold((0, 0), |(value, len), digit| (value * 10 + u64::from(digit), len + 1))
     }
 
     #[inline(always)]
@@ -201,19 +242,23 @@ impl<'a> Cursor<'a> {
     /// The name that starts after `sigil_len` bytes.
     #[inline(always)]
     pub fn name(&mut self, sigil_len: usize) -> Result<Name<'a>> {
+        if let Some((number, len)) = self.small_number(sigil_len) {
+            self.advance(sigil_len + len);
+            return Ok(Name::Number(number));
+        }
+        self.other_name(sigil_len)
+    }
+
+    #[inline(never)]
+    fn other_name(&mut self, sigil_len: usize) -> Result<Name<'a>> {
         let (number, len) = self.digits(sigil_len);
         if (1..10).contains(&len) && CLASSES[usize::from(self.peek_at(sigil_len + len))] & IN_NAME == 0 {
             self.advance(sigil_len + len);
             return Ok(Name::Number(number as u32));
         }
-        self.spelled_name(sigil_len)
-    }
-
-    #[inline]
-    fn spelled_name(&mut self, sigil_len: usize) -> Result<Name<'a>> {
         let name = self.run(sigil_len, IN_NAME);
         if name.is_empty() {
-            self.position += sigil_len;
+            self.position += sigil_len as u32;
             return if self.peek() == b'"' {
                 self.quoted().map(Name::Text)
             } else {
@@ -291,4 +336,17 @@ pub fn unescape(mut text: &[u8], bytes: &mut Vec<u8>) {
         bytes.push(byte);
         text = &text[len..];
     }
+}
+
+#[test]
+fn a_small_number_is_a_whole_token_of_digits() {
+    for number in 0..12_000u32 {
+        for next in [b',', b' ', b'\n', b':', b'/', b'a', b'.', b'-', 0xff] {
+            let digits = number.to_string();
+            let text = [digits.as_bytes(), &[next], b"99999"].concat();
+            let is_small = number < 10_000 && !matches!(next, b'a' | b'.' | b'-');
+            assert_eq!(Cursor::new(&text).small_number(0), is_small.then_some((number, digits.len())));
+        }
+    }
+    assert_eq!(Cursor::new(b",12345").small_number(0), None);
 }

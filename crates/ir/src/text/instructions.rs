@@ -10,34 +10,44 @@ impl Reader<'_> {
     /// Leaves the operands on their stack. Where it gives no type for the result, it leaves theirs on the stack of types.
     #[inline(always)]
     pub(super) fn instruction(&mut self) -> Result<(Op, Option<Type>)> {
+        // These are most of any module, and are known without finding the end of their word.
+        if self.at.eat_word(b"load") {
+            let mut access = self.access_prefix();
+            let ty = self.ty()?;
+            self.at.expect(b',')?;
+            self.typed_operand()?;
+            self.access_suffix(&mut access)?;
+            return Ok((Op::Load(access), Some(ty)));
+        }
+        if self.at.eat_word(b"store") {
+            let mut access = self.access_prefix();
+            self.typed_operand()?;
+            self.at.expect(b',')?;
+            self.typed_operand()?;
+            self.access_suffix(&mut access)?;
+            return Ok((Op::Store(access), Some(Type::VOID)));
+        }
+        if self.at.eat_word(b"getelementptr") {
+            _ = self.at.eat_word(b"inbounds") && self.at.eat_word(b"nuw");
+            self.skip_flags();
+            let source = self.ty()?;
+            self.at.expect(b',')?;
+            return self.operand_list().map(|()| (Op::ElementAddress(source), None));
+        }
+        if self.at.eat_word(b"br") {
+            if self.at.is_at_word(b"label") {
+                return self.label().map(|()| (Op::Jump, Some(Type::VOID)));
+            }
+            self.typed_operand()?;
+            for _ in 0..2 {
+                self.at.expect(b',')?;
+                self.label()?;
+            }
+            return Ok((Op::Branch, Some(Type::VOID)));
+        }
         let (before, word) = (self.at, self.at.word());
         self.at.advance(word.len());
         let (op, ty) = match word {
-            b"load" => {
-                let mut access = self.access_prefix();
-                let ty = self.ty()?;
-                self.at.expect(b',')?;
-                self.typed_operand()?;
-                self.access_suffix(&mut access)?;
-                (Op::Load(access), ty)
-            }
-            b"store" => {
-                let mut access = self.access_prefix();
-                self.typed_operand()?;
-                self.at.expect(b',')?;
-                self.typed_operand()?;
-                self.access_suffix(&mut access)?;
-                (Op::Store(access), Type::VOID)
-            }
-            b"br" if self.at.is_at_word(b"label") => self.label().map(|()| (Op::Jump, Type::VOID))?,
-            b"br" => {
-                self.typed_operand()?;
-                for _ in 0..2 {
-                    self.at.expect(b',')?;
-                    self.label()?;
-                }
-                (Op::Branch, Type::VOID)
-            }
             b"call" => self.call(Tail::No)?,
             b"tail" => self.at.expect_word(b"call").and_then(|()| self.call(Tail::May))?,
             b"phi" => (Op::Phi, self.phi()?),
@@ -126,12 +136,6 @@ impl Reader<'_> {
     fn operation(&mut self, op: Op) -> Result<(Op, Option<Type>)> {
         let op = self.flags_and_predicate(op)?;
         Ok(match op {
-            Op::ElementAddress(_) => {
-                let source = self.ty()?;
-                self.at.expect(b',')?;
-                self.operand_list()?;
-                (Op::ElementAddress(source), None)
-            }
             Op::Binary(_) | Op::IntCompare(_) | Op::FloatCompare(_) => {
                 let ty = self.typed_operand()?;
                 self.at.expect(b',')?;
@@ -157,6 +161,9 @@ impl Reader<'_> {
     /// An atomic access gets its true ordering from `access_suffix`.
     #[inline(always)]
     fn access_prefix(&mut self) -> Access {
+        if !matches!(self.at.peek(), b'a' | b'v') {
+            return Access { align: None, is_volatile: false, ordering: Ordering::NotAtomic };
+        }
         let ordering = if self.at.eat_word(b"atomic") { Ordering::Unordered } else { Ordering::NotAtomic };
         Access { align: None, is_volatile: self.at.eat_word(b"volatile"), ordering }
     }
@@ -172,20 +179,8 @@ impl Reader<'_> {
 
     #[inline(always)]
     fn optional_alignment(&mut self) -> Result<Option<Align>> {
-        if let Some(
-            [
-                b',',
-                b' ',
-                b'a',
-                b'l',
-                b'i',
-                b'g',
-                b'n',
-                b' ',
-                digit @ (b'1' | b'2' | b'4' | b'8'),
-                b',' | b'\n',
-            ],
-        ) = self.at.rest().first_chunk()
+        if let Some([start @ .., digit @ (b'1' | b'2' | b'4' | b'8'), b',' | b'\n']) = self.at.ahead::<10>()
+            && start == b", align "
         {
             self.at.advance(9);
             return Ok(Some(Align((digit - b'0').trailing_zeros() as u8)));

@@ -51,7 +51,7 @@ impl<T> Default for Names<'_, T> {
 /// Two spellings of a name differ only if one has an escape.
 #[inline]
 fn meaning(text: &[u8]) -> Cow<'_, [u8]> {
-    if !text.contains(&b'\\') {
+    if !text.iter().fold(false, |found, &byte| found | (byte == b'\\')) {
         return text.into();
     }
     let mut bytes = Vec::new();

@@ -6,19 +6,29 @@ use crate::{Error, Result, Type};
 impl Reader<'_> {
     #[inline(always)]
     pub(super) fn ty(&mut self) -> Result<Type> {
-        let (ty, len) = match self.at.rest().first_chunk() {
-            Some(b"ptr ") if self.at.peek_at(4) != b'a' => (Type::PTR, 3),
-            Some(b"i32 " | b"i32,") => (Type::I32, 3),
-            Some(b"i64 " | b"i64,") => (Type::I64, 3),
-            Some(b"ptr,") => (Type::PTR, 3),
-            Some([b'i', b'8', b' ' | b',', _]) => (Type::I8, 2),
-            Some([b'i', b'1', b' ', _]) => (Type::I1, 2),
-            _ => return self.any_type(),
+        let Some(bytes) = self.at.ahead::<5>() else { return self.any_type() };
+        // Comparing words is quicker than matching byte by byte.
+        let first_three = u32::from_le_bytes([bytes[0], bytes[1], bytes[2], bytes[3]]) & 0xff_ffff;
+        let is = |[a, b, c]: [u8; 3]| first_three == u32::from_le_bytes([a, b, c, 0]);
+        let (ty, len) = match () {
+            () if is(*b"ptr") => (Type::PTR, 3),
+            () if is(*b"i32") => (Type::I32, 3),
+            () if is(*b"i64") => (Type::I64, 3),
+            () if bytes.starts_with(b"i8") => (Type::I8, 2),
+            () if is(*b"i16") => (Type::I16, 3),
+            () if bytes.starts_with(b"i1") => (Type::I1, 2),
+            () => return self.any_type(),
         };
-        self.at.advance(len);
-        if matches!(self.at.peek(), b'*' | b'(' | b'a') { self.suffixes(ty) } else { Ok(ty) }
+        // What else follows may be part of the type.
+        match bytes[len..] {
+            [b' ', b'%' | b'0'..=b'9' | b'n' | b'@', ..] => self.at.skip(len + 1),
+            [b',', ..] => self.at.skip(len),
+            _ => return self.any_type(),
+        }
+        Ok(ty)
     }
 
+    #[inline(never)]
     fn any_type(&mut self) -> Result<Type> {
         let offset = self.at.offset();
         let ty = match self.at.peek() {
