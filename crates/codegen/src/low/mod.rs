@@ -12,6 +12,8 @@ mod memory;
 mod packed;
 mod shuffles;
 mod unused;
+mod vector_division;
+mod vector_op;
 mod vectors;
 mod wide;
 
@@ -22,7 +24,7 @@ pub use self::floats::Float;
 pub use self::integers::{Int, sign_extended};
 pub use self::memory::Address;
 pub use self::packed::{Extension, Shape};
-pub use self::vectors::VectorOp;
+pub use self::vector_op::VectorOp;
 use crate::cpu::{Features, Passed};
 use crate::symbols::Symbol;
 

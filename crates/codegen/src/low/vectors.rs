@@ -2,113 +2,8 @@
 
 use jitcore_ir::{BinaryOp, FloatPredicate, IntPredicate};
 
+use super::VectorOp::{self, *};
 use super::{Builder, Int, Mode, Op, Temp};
-
-/// An instruction's mode is that of its inputs' lanes. `Cpu::has_vector_op` says which of these there are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum VectorOp {
-    Add,
-    Sub,
-    Mul,
-    Div,
-    Sqrt,
-    Abs,
-    /// Of floats, these give the second input unless the first wins outright.
-    Min,
-    Max,
-    MinUnsigned,
-    MaxUnsigned,
-    AddSaturated,
-    SubSaturated,
-    AddSaturatedUnsigned,
-    SubSaturatedUnsigned,
-    /// Unsigned, and rounded up.
-    Average,
-    MulHigh,
-    MulHighUnsigned,
-    /// The whole products of the lanes' lower halves, unsigned.
-    MulLowerHalves,
-    MulLowerHalvesSigned,
-    /// The sum of each two signed products, in a lane of twice the width.
-    MulAddPairs,
-    /// The sum of each eight unsigned distances between the inputs, in a lane of 64 bits.
-    SumDistances,
-    FusedMultiplyAdd,
-    /// `extra` is a `Rounding`.
-    Round,
-    And,
-    Or,
-    Xor,
-    /// The second input, without the bits of the first.
-    AndNot,
-
-    // Each lane becomes all ones or all zeroes.
-    Equal,
-    Greater,
-    /// `extra` is a `FloatPredicate` that is one outcome or less-or-equal, or else the opposite. It is never greater.
-    FloatCompare,
-
-    // By one count: a number, or the low 64 bits of a vector.
-    Shl,
-    LShr,
-    AShr,
-    // By a count for each lane.
-    ShlEach,
-    LShrEach,
-    AShrEach,
-
-    // Integers are `I32`. Where lanes change their width, the narrow ones are the low ones.
-    IntToSingle,
-    IntToDouble,
-    FloatToInt,
-    /// From `F32` to `F64`, or the other way.
-    FloatConvert,
-    /// Both inputs' signed lanes, clamped to half their width.
-    Narrow,
-    NarrowToUnsigned,
-    /// To the mode whose number is `extra`. These and the conversions go across the halves of a wide part.
-    ZeroExtend,
-    SignExtend,
-
-    /// Lanes from the inputs by turns, out of their lower or upper halves.
-    InterleaveLower,
-    InterleaveUpper,
-    /// Each two bits of `extra` choose among four lanes. In `I16` those are the lower four.
-    Permute,
-    PermuteUpper,
-    /// As `Permute`, but the last two lanes come from the second input.
-    PermuteTwo,
-    /// Each byte of the second input chooses one of the first.
-    PermuteBytes,
-    /// The whole vector moves by a number of bytes, and zeroes come in.
-    BytesUp,
-    BytesDown,
-
-    // These are only for wide parts.
-    /// Of two halves.
-    Join,
-    UpperHalf,
-    /// Bits 0 and 1 of `extra` choose the lower half among the inputs' four, and bits 4 and 5 the upper.
-    PermuteHalves,
-    /// As `Permute`, in lanes of 64 bits.
-    PermuteQuarters,
-    /// With the operands of `Op::Load` and `Op::Store`.
-    Load,
-    Store,
-
-    // These give an integer.
-    /// A bit for each lane.
-    SignBits,
-    /// Lane number `extra`.
-    Extract,
-
-    // The address is input 0 plus `extra`, and input 1 is the mask. Lanes that are not loaded are 0.
-    MaskedLoad,
-    /// Of input 2.
-    MaskedStore,
-}
-
-use VectorOp::*;
 
 impl Builder<'_> {
     pub fn has_vector_op(&self, op: VectorOp, lane: Mode) -> bool {
@@ -216,7 +111,7 @@ impl Builder<'_> {
         Some(self.vector_with(PermuteTwo, Mode::I32, [lower, upper, Temp::NONE], selector))
     }
 
-    fn vector_product(&mut self, lane: Mode, a: Temp, b: Temp) -> Temp {
+    pub(super) fn vector_product(&mut self, lane: Mode, a: Temp, b: Temp) -> Temp {
         if let Some(product) = self.try_vector(Mul, lane, a, b) {
             return product;
         }
@@ -289,68 +184,7 @@ impl Builder<'_> {
         self.bitwise_with(And, lane, shifted, if op == Shl { 0xff << count } else { 0xff >> count })
     }
 
-    /// Multiplies by the reciprocal, rounded up, as for scalars.
-    fn vector_quotient(&mut self, op: BinaryOp, lane: Mode, a: Temp, divisor: Int) -> Option<Temp> {
-        let bits = lane.bits();
-        let divisor = self.known(divisor.low)? & u64::MAX >> (64 - bits);
-        if !matches!(lane, Mode::I16 | Mode::I32) || !(2..1 << (bits - 1)).contains(&divisor) {
-            return None;
-        }
-        if op == BinaryOp::SDiv && divisor.is_power_of_two() {
-            let sign = self.vector_shift(AShr, lane, a, bits - 1);
-            let bias = self.vector_shift(LShr, lane, sign, bits - divisor.ilog2());
-            let sum = self.vector(Add, lane, bias, a);
-            return Some(self.vector_shift(AShr, lane, sum, divisor.ilog2()));
-        }
-        let log = divisor.next_power_of_two().trailing_zeros();
-        let (power, is_signed) = (1 << (bits - 1 + log), matches!(op, BinaryOp::SDiv | BinaryOp::SRem));
-        let reciprocal = power / divisor + 1;
-        let quotient = if is_signed {
-            let sign = self.vector_shift(AShr, lane, a, bits - 1);
-            if let Some(high) = self.high_product(lane, a, reciprocal, true) {
-                // The reciprocal's top bit was taken for a sign.
-                let high = self.vector(Add, lane, high, a);
-                let floor = self.vector_shift(AShr, lane, high, log - 1);
-                self.vector(Sub, lane, floor, sign)
-            } else {
-                let magnitude = self.negate_where(lane, sign, a);
-                let high = self.high_product(lane, magnitude, reciprocal, false)?;
-                let quotient = self.vector_shift(LShr, lane, high, log - 1);
-                self.negate_where(lane, sign, quotient)
-            }
-        } else if reciprocal * divisor - power <= 1 << (log - 1) {
-            let high = self.high_product(lane, a, reciprocal, false)?;
-            self.vector_shift(LShr, lane, high, log - 1)
-        } else {
-            let high = self.high_product(lane, a, (1 << (bits + log)) / divisor + 1, false)?;
-            let rest = self.vector(Sub, lane, a, high);
-            let half = self.vector_shift(LShr, lane, rest, 1);
-            let sum = self.vector(Add, lane, half, high);
-            self.vector_shift(LShr, lane, sum, log - 1)
-        };
-        if matches!(op, BinaryOp::SDiv | BinaryOp::UDiv) {
-            return Some(quotient);
-        }
-        let divisor = self.repeated(lane, divisor);
-        let product = self.vector_product(lane, quotient, divisor);
-        Some(self.vector(Sub, lane, a, product))
-    }
-
-    /// `None` if the CPU cannot multiply such numbers.
-    fn high_product(&mut self, lane: Mode, a: Temp, factor: u64, is_signed: bool) -> Option<Temp> {
-        let factor = self.repeated(lane, factor);
-        if lane == Mode::I16 {
-            return self.try_vector(if is_signed { MulHigh } else { MulHighUnsigned }, lane, a, factor);
-        }
-        let op = if is_signed { MulLowerHalvesSigned } else { MulLowerHalves };
-        let even = self.try_vector(op, Mode::I64, a, factor)?;
-        let odd = self.vector_unary(Permute, lane, a, 0b11_11_01_01);
-        let odd = self.vector(op, Mode::I64, odd, factor);
-        let high = self.vector_with(PermuteTwo, lane, [even, odd, Temp::NONE], 0b11_01_11_01);
-        Some(self.vector_unary(Permute, lane, high, 0b11_01_10_00))
-    }
-
-    fn negate_where(&mut self, lane: Mode, mask: Temp, a: Temp) -> Temp {
+    pub(super) fn negate_where(&mut self, lane: Mode, mask: Temp, a: Temp) -> Temp {
         let flipped = self.bitwise(Xor, a, mask);
         self.vector(Sub, lane, flipped, mask)
     }
