@@ -1,5 +1,6 @@
 //! Whole programs from real front ends print what they do when LLVM compiles the same IR.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
@@ -134,8 +135,8 @@ fn the_linkers_cases() {
         return;
     }
     let mut count = 0;
-    for case in fs::read_dir(Path::new(ROOT).join("tests/cases")).unwrap().map(|entry| entry.unwrap().path())
-    {
+    let cases = fs::read_dir(Path::new(ROOT).join("tests/cases")).unwrap().map(|entry| entry.unwrap().path());
+    for case in cases.collect::<BTreeSet<_>>() {
         let text = fs::read_to_string(case.join("case.txt")).unwrap();
         let field = |name: &str| text.lines().find_map(|line| line.strip_prefix(name)).unwrap_or("").trim();
         let has_assembly = |entry: fs::DirEntry| fs::read_to_string(entry.path()).unwrap().contains("asm");

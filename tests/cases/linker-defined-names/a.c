@@ -11,7 +11,9 @@ extern const char __executable_start[], __GNU_EH_FRAME_HDR[];
 extern Function __init_array_start[], __init_array_end[], __fini_array_start[], __fini_array_end[];
 extern Function __preinit_array_start[], __preinit_array_end[];
 
-static int started, initialised = 1;
+/* Clang would otherwise run the constructors as it compiles. */
+static volatile int started;
+static int initialised = 1;
 static char zeroes[100000];
 __attribute__((constructor(200))) static void early(void) { started += 1; }
 __attribute__((constructor)) static void late(void) { started += 10; }
