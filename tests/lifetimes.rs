@@ -155,6 +155,19 @@ fn a_long_chain_of_dependencies_unloads_without_recursion() {
 }
 
 #[test]
+fn the_error_for_a_taken_name_does_not_search_all_of_many_libraries() {
+    let engine = Engine::new().unwrap();
+    let _base = engine.library("base").link_trusted().unwrap();
+    let depend = |n: usize| engine.library(&n.to_string()).dependency("base").link_trusted().unwrap();
+    let dependents = Vec::from_iter((0..5_000).map(depend));
+    let refusal = |name| engine.library(name).link_trusted().unwrap_err().to_string();
+    assert!(refusal("7").ends_with("held by 1 handle"));
+    assert!(refusal("base").ends_with("held by 1 handle and one or more dependent libraries"));
+    drop(dependents);
+    assert!(refusal("base").ends_with("held by 1 handle"));
+}
+
+#[test]
 fn reused_memory_starts_as_the_object_says() {
     let engine = Engine::new().unwrap();
     for size in [8, 3_000, 40_000, 300_000, 3_000_000] {

@@ -12,7 +12,7 @@ use jitcore_base::error::{ErrorKind, Result};
 use jitcore_base::text;
 use jitcore_platform::fork::{ForkGuard, ThreadMark};
 
-use super::{Contents, Dependency, Shared, indirect, names, teardown};
+use super::{Contents, Dependency, Shared, holders, indirect, names, teardown};
 use crate::memory;
 
 /// Set once the last handle has been released. From then on the library cannot be found by name.
@@ -56,6 +56,7 @@ impl Library {
             Shared {
                 references: AtomicUsize::new(1),
                 worker: AtomicU64::new(ThreadMark::current().0),
+                uses: AtomicU32::new(0),
                 thread_destructors: AtomicU32::new(0),
                 has_exit_handlers: AtomicBool::new(false),
                 known_to_libc: AtomicBool::new(false),
@@ -69,9 +70,12 @@ impl Library {
         if engine != UNLISTED && !unsafe { names::insert(shared) } {
             // SAFETY: nothing else has seen the pointer.
             drop(unsafe { Box::from_raw(shared.as_ptr()) });
-            return Err(names::in_use(engine, name));
+            return Err(holders::name_in_use(engine, name));
         }
         let library = Self(shared);
+        for dependency in library.contents().linked_dependencies() {
+            dependency.shared().uses.fetch_add(1, Relaxed);
+        }
         library.contents().memory.publish_owner(shared.cast());
         Ok(library)
     }
@@ -200,6 +204,9 @@ unsafe fn free(shared: NonNull<Shared>, no_fork: Option<ForkGuard>) -> Vec<Libra
         Box::from_raw(shared.as_ptr())
     };
     indirect::forget(&library);
+    for dependency in library.contents.linked_dependencies() {
+        dependency.shared().uses.fetch_sub(1, Relaxed);
+    }
     let Some(attachments) = &mut library.contents.attachments else { return Vec::new() };
     attachments.tiering = None;
     // Shared libraries stay in the list, and go after the library's memory.

@@ -8,6 +8,7 @@ mod dlfcn;
 mod exception_vtables;
 mod function;
 mod handle;
+mod holders;
 mod indirect;
 mod names;
 mod stack_maps;
@@ -95,6 +96,13 @@ impl Contents {
     }
 
     #[inline]
+    fn linked_dependencies(&self) -> impl Iterator<Item = &Library> {
+        self.dependencies()
+            .iter()
+            .filter_map(|it| if let Dependency::Library(it) = it { Some(it) } else { None })
+    }
+
+    #[inline]
     fn weight(&self) -> u64 {
         self.attachments.as_ref().map_or(0, |attachments| attachments.weight)
     }
@@ -112,6 +120,8 @@ pub struct Shared {
     /// The `ThreadMark` of the thread that is running the constructors or destructors, or 0. No other thread can find
     /// the library meanwhile.
     worker: AtomicU64,
+    /// How many of the references are in other libraries' lists of dependencies.
+    uses: AtomicU32,
     /// How many of the references are pending destructors of thread-local variables.
     thread_destructors: AtomicU32,
     /// Whether `teardown` has anything to do.

@@ -1,17 +1,13 @@
 //! Every engine's library names, in one table that is split so that threads seldom meet.
 
 use std::ptr::NonNull;
-use std::sync::atomic::Ordering::Relaxed;
 
 use hashbrown::hash_table::{Entry, HashTable};
-use jitcore_base::error::{Error, ErrorKind};
-use jitcore_base::text;
 use jitcore_link::symbols::Name;
 use jitcore_platform::fork::{Guard, Lock, Padded, ThreadMark};
-
 use smallvec::SmallVec;
 
-use super::{Dependency, Shared};
+use super::Shared;
 
 const SHARDS: usize = 64;
 
@@ -111,53 +107,7 @@ pub fn find<T>(engine: u64, name: &[u8], visit: impl FnOnce(NonNull<Shared>) -> 
     visit(shard(hash).find(hash, |named| named.is(hash, engine, name))?.library)
 }
 
-/// The error for a name that is taken, which says what keeps its library alive.
-#[cold]
-pub fn in_use(engine: u64, name: &[u8]) -> Error {
-    let holders = holders_of(engine, name).unwrap_or_else(|| "a library that has just been released".into());
-    ErrorKind::NameInUse { name: text::printable(name), holders }.into()
-}
-
-fn holders_of(engine: u64, name: &[u8]) -> Option<String> {
-    const DEPENDENTS_SHOWN: usize = 3;
-    let hash = hash(engine, name);
-    let (held, references, destructors, work) = {
-        let shard = shard(hash);
-        let named = shard.find(hash, |named| named.is(hash, engine, name))?;
-        let shared = named.shared();
-        let work = shared.worker().map(|_| if shared.is_closing() { "destructors" } else { "constructors" });
-        (named.library, shared.reference_count(), shared.thread_destructors.load(Relaxed) as usize, work)
-    };
-    if let Some(work) = work {
-        return Some(format!("its {work}, which are running"));
-    }
-    let (mut dependents, mut uses) = (Vec::new(), 0);
-    for shard in &NAMES {
-        for other in shard.0.lock().iter().map(Named::shared) {
-            let is_held = |it: &&Dependency| matches!(it, Dependency::Library(it) if it.as_raw() == held);
-            let count = other.contents.dependencies().iter().filter(is_held).count();
-            dependents.extend((count > 0).then(|| format!("'{}'", text::printable(&other.key.name))));
-            uses += count;
-        }
-    }
-    let (count, mut holders) = (dependents.len(), Vec::new());
-    dependents.sort_unstable();
-    dependents.truncate(DEPENDENTS_SHOWN);
-    dependents.extend((count > DEPENDENTS_SHOWN).then(|| "...".into()));
-    match references.saturating_sub(uses + destructors) {
-        0 => {}
-        1 => holders.push("1 handle".into()),
-        handles => holders.push(format!("{handles} handles")),
-    }
-    match count {
-        0 => {}
-        1 => holders.push(format!("the dependent library {}", dependents[0])),
-        _ => holders.push(format!("{count} dependent libraries ({})", dependents.join(", "))),
-    }
-    match destructors {
-        0 => {}
-        1 => holders.push("a thread_local destructor that runs when its thread ends".into()),
-        _ => holders.push(format!("{destructors} thread_local destructors that run when their threads end")),
-    }
-    (!holders.is_empty()).then(|| holders.join(" and "))
+/// Visits the libraries of all engines, in no order, while `visit` gives `true`.
+pub fn visit_while(mut visit: impl FnMut(&Shared) -> bool) {
+    NAMES.iter().all(|shard| shard.0.lock().iter().all(|named| visit(named.shared())));
 }
