@@ -204,14 +204,17 @@ unsafe fn free(shared: NonNull<Shared>, no_fork: Option<ForkGuard>) -> Vec<Libra
         Box::from_raw(shared.as_ptr())
     };
     indirect::forget(&library);
-    for dependency in library.contents.linked_dependencies() {
-        dependency.shared().uses.fetch_sub(1, Relaxed);
-    }
     let Some(attachments) = &mut library.contents.attachments else { return Vec::new() };
     attachments.tiering = None;
     // Shared libraries stay in the list, and go after the library's memory.
     let linked = attachments.dependencies.extract_if(.., |dependency| dependency.as_shared().is_none());
-    linked.filter_map(|it| if let Dependency::Library(library) = it { Some(library) } else { None }).collect()
+    let linked = Vec::from_iter(
+        linked.filter_map(|it| if let Dependency::Library(it) = it { Some(it) } else { None }),
+    );
+    for dependency in &linked {
+        dependency.shared().uses.fetch_sub(1, Relaxed);
+    }
+    linked
 }
 
 impl Clone for Library {

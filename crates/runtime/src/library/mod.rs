@@ -97,9 +97,7 @@ impl Contents {
 
     #[inline]
     fn linked_dependencies(&self) -> impl Iterator<Item = &Library> {
-        self.dependencies()
-            .iter()
-            .filter_map(|it| if let Dependency::Library(it) = it { Some(it) } else { None })
+        self.dependencies().iter().filter_map(Dependency::as_linked)
     }
 
     #[inline]
